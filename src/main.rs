@@ -1,1 +1,5 @@
+//! Outhook, an outbound webhook service. `docs/architecture.md` is the map of these modules.
+mod clock;
+mod model;
+
 fn main() {}

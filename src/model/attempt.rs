@@ -1,0 +1,39 @@
+//! One try at a delivery.
+use super::destination::Shape;
+use super::id::AttemptId;
+use super::time::Time;
+use std::time::Duration;
+
+/// What is kept of a try. The request is not: it can be rendered again from the event and `shape`.
+#[derive(Clone, Debug)]
+pub struct Attempt {
+    pub id: AttemptId,
+    /// Also the timestamp that was signed.
+    pub started_at: Time,
+    pub duration_ms: u32,
+    pub status: Option<u16>,
+    /// Why it failed, in plain words; none on a 2xx.
+    pub error: Option<String>,
+    /// The start of the reply, as text with the destination's credentials removed.
+    pub response: Option<String>,
+    pub shape: Shape,
+    /// Fingerprints of the secrets that signed it, separated by spaces.
+    pub signed_with: String,
+}
+
+impl Attempt {
+    pub fn succeeded(&self) -> bool {
+        self.error.is_none()
+    }
+}
+
+/// What a try says about its destination, beyond success or failure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Signal {
+    None,
+    TimedOut,
+    /// A 429 with a usable `Retry-After`.
+    Hold(Duration),
+    /// The service says that this URL will never work again, and punishes further tries.
+    Dead,
+}

@@ -1,0 +1,169 @@
+//! What a publisher sends. The SQL publish of each engine repeats these rules.
+use super::id::{EventId, TeamId};
+use super::invalid::{Invalid, check_no_nul, check_text};
+use super::time::Time;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+pub const MAX_DATA_BYTES: usize = 1 << 20;
+pub const MAX_MESSAGE_BYTES: usize = 256 << 10;
+const MAX_DEPTH: usize = 128;
+const MAX_NAME: usize = 255;
+
+/// What people read of an event in Slack and Discord.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Message {
+    pub title: String,
+    pub text: String,
+    /// An http or https link
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Field>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Field {
+    pub name: String,
+    pub value: String,
+}
+
+impl Message {
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a message holds only strings")
+    }
+
+    fn check(&self) -> Result<(), Invalid> {
+        check_no_nul("message.title", &self.title)?;
+        check_no_nul("message.text", &self.text)?;
+        for field in &self.fields {
+            check_no_nul("message.fields", &field.name)?;
+            check_no_nul("message.fields", &field.value)?;
+        }
+        if let Some(url) = &self.url {
+            check_no_nul("message.url", url)?;
+            let after_scheme = url.strip_prefix("https://").or(url.strip_prefix("http://"));
+            if after_scheme.is_none_or(str::is_empty) {
+                let fix = "start message.url with http:// or https://";
+                return Err(Invalid::new("message.url", "url-malformed", fix));
+            }
+        }
+        if self.to_json().len() > MAX_MESSAGE_BYTES {
+            return Err(Invalid::new("message", "too-large", "keep message within 256 KiB"));
+        }
+        Ok(())
+    }
+}
+
+/// An event on its way into the store.
+#[derive(Clone, Debug)]
+pub struct NewEvent {
+    pub event_type: String,
+    /// Receivers get exactly these bytes.
+    pub data: Box<RawValue>,
+    pub dedupe_key: Option<String>,
+    pub occurred_at: Option<Time>,
+    pub message: Option<Message>,
+}
+
+impl NewEvent {
+    /// One of Outhook's own events, which take no dedupe key.
+    pub fn built_in(event_type: &str, data: &impl Serialize, message: Message) -> Self {
+        let data = serde_json::value::to_raw_value(data).expect("built-in event data is plain JSON");
+        Self {
+            event_type: event_type.into(),
+            data,
+            dedupe_key: None,
+            occurred_at: None,
+            message: Some(message),
+        }
+    }
+
+    /// The rules for an event from outside. Reason `too-large` stands for a limit in bytes.
+    pub fn check(&self) -> Result<(), Invalid> {
+        check_type("type", &self.event_type)?;
+        if self.event_type.starts_with("outhook.") {
+            let fix = "choose a type outside outhook.*, which is reserved";
+            return Err(Invalid::new("type", "type-reserved", fix));
+        }
+        if self.data.get().len() > MAX_DATA_BYTES {
+            return Err(Invalid::new("data", "too-large", "keep data within 1 MiB"));
+        }
+        if nests_deeper_than(self.data.get(), MAX_DEPTH) {
+            return Err(Invalid::new("data", "too-deep", "nest data at most 128 levels deep"));
+        }
+        if let Some(key) = &self.dedupe_key {
+            check_text("dedupe_key", key, MAX_NAME)?;
+        }
+        self.message.as_ref().map_or(Ok(()), Message::check)
+    }
+}
+
+/// A stored event. `data` and `message` are bytes because a SQLite publisher can store any.
+#[derive(Debug)]
+pub struct Event {
+    pub id: EventId,
+    pub team_id: TeamId,
+    pub event_type: String,
+    pub created_at: Time,
+    pub occurred_at: Option<Time>,
+    pub data: Vec<u8>,
+    pub message: Option<Vec<u8>>,
+}
+
+pub fn check_type(field: &str, name: &str) -> Result<(), Invalid> {
+    let is_word = |word: &str| {
+        !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-')
+    };
+    if name.len() > MAX_NAME || !name.split('.').all(is_word) {
+        let fix =
+            format!("write {field} as dotted words of A-Z, a-z, 0-9, _ and -, in at most 255 characters");
+        return Err(Invalid::new(field, "type-malformed", fix));
+    }
+    Ok(())
+}
+
+fn nests_deeper_than(json: &str, limit: usize) -> bool {
+    // Most payloads have too few brackets to matter, and counting them vectorises.
+    if json.bytes().filter(|b| matches!(b, b'[' | b'{')).count() <= limit {
+        return false;
+    }
+    let (mut depth, mut in_string, mut bytes) = (0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string && depth == limit => return true,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth -= 1,
+            _ => {}
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn depth_counts_brackets_outside_strings() {
+        let nested = |depth, inner| format!("{}{inner}{}", "[".repeat(depth), "]".repeat(depth));
+        assert!(!nests_deeper_than(&nested(128, r#""\"[[[{\\""#), MAX_DEPTH));
+        assert!(nests_deeper_than(&nested(128, "{}"), MAX_DEPTH));
+        assert!(!nests_deeper_than(&nested(1, &["[]"; 500].join(",")), MAX_DEPTH));
+    }
+
+    #[test]
+    fn a_type_is_dotted_words() {
+        for name in ["a", "order.paid", "vm-2.disk_full.v1"] {
+            assert_eq!(check_type("type", name), Ok(()));
+        }
+        for name in ["", ".a", "a.", "a..b", "a b", "vm.*", "é", "a\n", &"a".repeat(256)] {
+            assert!(check_type("type", name).is_err(), "{name}");
+        }
+    }
+}

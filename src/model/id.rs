@@ -1,0 +1,178 @@
+//! Public IDs: 8 base-62 digits of Unix milliseconds, then 14 random ones.
+//! The text is the ID, so plain SQL can make one and both engines sort it bytewise.
+use super::time::Time;
+use rand::distr::{Alphanumeric, Distribution};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use std::fmt;
+use std::str::FromStr;
+
+const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+const LENGTH: usize = 22;
+const TIME_DIGITS: usize = 8;
+const LAST_MILLISECOND: i64 = 62_i64.pow(TIME_DIGITS as u32) - 1;
+
+#[derive(Debug, thiserror::Error)]
+#[error("an ID is 22 characters of 0-9, A-Z and a-z")]
+pub struct NotAnId;
+
+fn first_at(time: Time) -> [u8; LENGTH] {
+    let mut id = [b'0'; LENGTH];
+    let mut millis = time.millis().clamp(0, LAST_MILLISECOND);
+    for digit in id[..TIME_DIGITS].iter_mut().rev() {
+        *digit = DIGITS[(millis % 62) as usize];
+        millis /= 62;
+    }
+    id
+}
+
+fn random_at(time: Time) -> [u8; LENGTH] {
+    let mut id = first_at(time);
+    let mut rng = rand::rng();
+    id[TIME_DIGITS..].fill_with(|| Alphanumeric.sample(&mut rng));
+    id
+}
+
+fn parse(text: &str) -> Result<[u8; LENGTH], NotAnId> {
+    let id: [u8; LENGTH] = text.as_bytes().try_into().map_err(|_| NotAnId)?;
+    id.iter().all(u8::is_ascii_alphanumeric).then_some(id).ok_or(NotAnId)
+}
+
+/// What every kind of ID can do.
+pub trait Id: Copy + Ord + FromStr<Err = NotAnId> + fmt::Display + Send + Sync + 'static {
+    fn new(now: Time) -> Self;
+    /// Sorts before every ID made at `time` or later, so that a time filter is a range of IDs.
+    fn first_at(time: Time) -> Self;
+    fn as_str(&self) -> &str;
+}
+
+macro_rules! ids {
+    ($($name:ident),*) => {$(
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
+        #[schema(value_type = String, pattern = "^[0-9A-Za-z]{22}$")]
+        pub struct $name([u8; LENGTH]);
+
+        impl Id for $name {
+            fn new(now: Time) -> Self {
+                Self(random_at(now))
+            }
+
+            fn first_at(time: Time) -> Self {
+                Self(first_at(time))
+            }
+
+            fn as_str(&self) -> &str {
+                str::from_utf8(&self.0).expect("an ID is ASCII")
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = NotAnId;
+            fn from_str(text: &str) -> Result<Self, NotAnId> {
+                parse(text).map(Self)
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(self.as_str())
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(self.as_str())
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    )*};
+}
+
+ids!(TeamId, AccountId, TokenId, DestinationId, EventId, DeliveryId, AttemptId);
+
+impl TeamId {
+    /// The built-in team `ext:outhook`, which hears of trouble. The first migration creates it.
+    pub const OPERATOR: Self = Self([b'0'; LENGTH]);
+}
+
+/// A team as a caller names it: by its ID, or as `ext:` and its external ID.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum TeamRef {
+    Id(TeamId),
+    External(String),
+}
+
+impl TeamRef {
+    pub const OPERATOR_EXTERNAL_ID: &str = "outhook";
+    pub const MAX_EXTERNAL_ID: usize = 255;
+
+    pub fn is_operator(&self) -> bool {
+        match self {
+            Self::Id(id) => *id == TeamId::OPERATOR,
+            Self::External(external) => external == Self::OPERATOR_EXTERNAL_ID,
+        }
+    }
+}
+
+impl From<TeamId> for TeamRef {
+    fn from(id: TeamId) -> Self {
+        Self::Id(id)
+    }
+}
+
+impl FromStr for TeamRef {
+    type Err = NotAnId;
+    fn from_str(text: &str) -> Result<Self, NotAnId> {
+        let Some(external) = text.strip_prefix("ext:") else { return text.parse().map(Self::Id) };
+        let fits = (1..=Self::MAX_EXTERNAL_ID).contains(&external.chars().count());
+        (fits && !external.contains('\0')).then(|| Self::External(external.into())).ok_or(NotAnId)
+    }
+}
+
+impl fmt::Display for TeamRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Id(id) => id.fmt(f),
+            Self::External(external) => write!(f, "ext:{external}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn refuses_other_spellings() {
+        let uuid = "0190b6f0-7c2e-7b1a-9c3d-5e6f7a8b9c0d";
+        for text in ["", uuid, "000000000000000000000", "000000000000000000000-", "00000000000000000000é"] {
+            assert!(text.parse::<EventId>().is_err(), "{text}");
+        }
+        assert!("ext:".parse::<TeamRef>().is_err());
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn ids_sort_by_time_and_read_back(millis in 0..LAST_MILLISECOND / 2, gap in 1..100_000_i64) {
+            let (early, late) = (Time::from_millis(millis), Time::from_millis(millis + gap));
+            let id = EventId::new(early);
+            prop_assert!(EventId::first_at(early) <= id && id < EventId::first_at(late));
+            prop_assert!(id.as_str() < EventId::new(late).as_str());
+            prop_assert_ne!(id, EventId::new(early));
+            prop_assert_eq!(id.to_string().parse::<EventId>().unwrap(), id);
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Input that breaks a rule.
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Invalid {
+    pub field: String,
+    /// Names the broken rule, so that the console can say it in the reader's language.
+    pub reason: &'static str,
+    /// Says what to change. It never repeats a value that may be a credential.
+    pub message: String,
+}
+
+impl Invalid {
+    pub fn new(field: impl Into<String>, reason: &'static str, message: impl Into<String>) -> Self {
+        Self { field: field.into(), reason, message: message.into() }
+    }
+
+    /// The same fault, seen from the object that holds this one.
+    pub fn within(self, parent: impl std::fmt::Display) -> Self {
+        Self { field: format!("{parent}.{}", self.field), ..self }
+    }
+}
+
+/// PostgreSQL cannot store NUL, so neither engine takes it.
+pub fn check_no_nul(field: &str, text: &str) -> Result<(), Invalid> {
+    if text.contains('\0') {
+        return Err(Invalid::new(field, "nul", format!("remove the NUL character from {field}")));
+    }
+    Ok(())
+}
+
+/// Checks for 1 to `max` characters, none of them NUL.
+pub fn check_text(field: &str, text: &str, max: usize) -> Result<(), Invalid> {
+    let reason = match text.chars().count() {
+        0 => "empty",
+        count if count > max => "too-long",
+        _ => return check_no_nul(field, text),
+    };
+    Err(Invalid::new(field, reason, format!("give {field} 1 to {max} characters")))
+}

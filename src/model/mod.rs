@@ -1,0 +1,17 @@
+//! The product's nouns and their rules. Nothing here touches the database, the network or the clock.
+pub mod attempt;
+pub mod destination;
+pub mod event;
+pub mod id;
+pub mod invalid;
+pub mod retry;
+pub mod secret;
+pub mod target;
+pub mod time;
+
+/// Property tests draw from a fixed seed, so that a failure shows on every machine.
+#[cfg(test)]
+pub fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(8040), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,127 @@
+//! When a failed attempt is tried again.
+use super::time::Time;
+use serde::{Deserialize, Serialize};
+use std::time::{Duration, UNIX_EPOCH};
+use strum::{EnumString, IntoStaticStr};
+
+const SHORTEST_HOLD: Duration = Duration::from_secs(1);
+const LONGEST_HOLD: Duration = Duration::from_secs(3600);
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema, EnumString, IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum RetryPolicy {
+    Exponential,
+    Stepped,
+}
+
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    pub base: Duration,
+    pub cap: Duration,
+    pub steps: Vec<Duration>,
+    pub expire_after: Duration,
+}
+
+impl Schedule {
+    /// The wait after failed try number `tries`, counted from 1; none when the policy has run out.
+    pub fn wait(&self, policy: RetryPolicy, tries: u32, hold: Option<Duration>) -> Option<Duration> {
+        let earlier = tries.saturating_sub(1);
+        match policy {
+            RetryPolicy::Exponential => {
+                Some(hold.unwrap_or(self.base.saturating_mul(2_u32.saturating_pow(earlier)).min(self.cap)))
+            }
+            RetryPolicy::Stepped => Some(hold.unwrap_or_default().max(*self.steps.get(earlier as usize)?)),
+        }
+    }
+
+    /// What a delivery that ran out of time says for itself.
+    pub fn abandoned(&self) -> String {
+        match self.expire_after.as_secs() {
+            seconds if seconds >= 7200 && seconds % 3600 == 0 => {
+                format!("abandoned: expired undelivered after {} hours", seconds / 3600)
+            }
+            _ => format!(
+                "abandoned: expired undelivered after {}",
+                humantime::format_duration(self.expire_after)
+            ),
+        }
+    }
+}
+
+/// The hold that a `Retry-After` header asks for, if it is whole seconds or an HTTP date.
+pub fn retry_after(header: &str, now: Time) -> Option<Duration> {
+    let header = header.trim();
+    let wait = if !header.is_empty() && header.bytes().all(|b| b.is_ascii_digit()) {
+        header.parse().map_or(LONGEST_HOLD, Duration::from_secs)
+    } else {
+        let date = httpdate::parse_http_date(header).ok()?;
+        (Time::EPOCH + date.duration_since(UNIX_EPOCH).ok()?).since(now)
+    };
+    Some(wait.clamp(SHORTEST_HOLD, LONGEST_HOLD))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::RetryPolicy::{Exponential, Stepped};
+    use super::*;
+    use proptest::prelude::*;
+
+    fn defaults() -> Schedule {
+        Schedule {
+            base: Duration::from_secs(60),
+            cap: Duration::from_secs(3600),
+            steps: [1, 5, 25, 125, 625].map(Duration::from_secs).into(),
+            expire_after: Duration::from_secs(72 * 3600),
+        }
+    }
+
+    #[test]
+    fn each_policy_waits_as_documented() {
+        let waits = |policy| -> Vec<_> {
+            (1..=8).map_while(|tries| defaults().wait(policy, tries, None)).map(|d| d.as_secs()).collect()
+        };
+        assert_eq!(waits(Exponential), [60, 120, 240, 480, 960, 1920, 3600, 3600]);
+        assert_eq!(waits(Stepped), [1, 5, 25, 125, 625]);
+    }
+
+    #[test]
+    fn reads_retry_after() {
+        let now = "2026-03-01T09:00:00Z".parse().unwrap();
+        for (header, seconds) in [
+            ("120", Some(120)),
+            ("0", Some(1)),
+            ("99999999999999999999999", Some(3600)),
+            ("Sun, 01 Mar 2026 09:00:30 GMT", Some(30)),
+            ("Sunday, 01-Mar-26 09:00:30 GMT", Some(30)),
+            ("Sun Mar  1 09:00:30 2026", Some(30)),
+            ("Sun, 01 Mar 2026 08:00:00 GMT", Some(1)),
+            ("-5", None),
+            ("+5", None),
+            ("1.5", None),
+            ("", None),
+        ] {
+            assert_eq!(retry_after(header, now).map(|d| d.as_secs()), seconds, "{header}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn exponential_waits_grow_up_to_the_cap(tries in prop_oneof![1..40_u32, 1..u32::MAX]) {
+            let wait = |tries| defaults().wait(Exponential, tries, None).unwrap();
+            prop_assert!(wait(tries) <= wait(tries + 1) && wait(tries + 1) <= defaults().cap);
+        }
+
+        #[test]
+        fn a_hold_replaces_the_wait_but_never_shortens_a_step(tries in 1..=5_u32, header in "[0-9]{1,25}") {
+            let (schedule, hold) = (defaults(), retry_after(&header, Time::EPOCH));
+            prop_assert!((SHORTEST_HOLD..=LONGEST_HOLD).contains(&hold.unwrap()));
+            prop_assert_eq!(schedule.wait(Exponential, tries, hold), hold);
+            prop_assert_eq!(schedule.wait(Stepped, tries, hold), hold.max(schedule.wait(Stepped, tries, None)));
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Signing secrets.
+use base64::{Engine, prelude::BASE64_STANDARD};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+
+const PREFIX: &str = "whsec_";
+
+/// Masked in `Debug` and not serialisable: the text leaves only through [`Self::expose`].
+#[derive(Clone, Debug, Deserialize, utoipa::ToSchema)]
+#[schema(value_type = String)]
+pub struct SigningSecret(SecretString);
+
+impl SigningSecret {
+    pub fn generate() -> Self {
+        Self::from_key(&rand::random::<[u8; 32]>())
+    }
+
+    /// The `whsec_` spelling of an HMAC key.
+    pub fn from_key(key: &[u8]) -> Self {
+        format!("{PREFIX}{}", BASE64_STANDARD.encode(key)).into()
+    }
+
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+
+    /// The HMAC key of Standard Webhooks, unless this is free text brought for format `nn`.
+    pub fn decoded_key(&self) -> Option<Vec<u8>> {
+        BASE64_STANDARD.decode(self.expose().strip_prefix(PREFIX)?).ok()
+    }
+
+    /// Tells secrets apart without showing one: the first 8 hex digits of the text's SHA-256.
+    pub fn fingerprint(&self) -> String {
+        hex::encode(&ring::digest::digest(&ring::digest::SHA256, self.expose().as_bytes()).as_ref()[..4])
+    }
+}
+
+impl From<String> for SigningSecret {
+    fn from(text: String) -> Self {
+        Self(text.into())
+    }
+}

@@ -1,0 +1,143 @@
+//! The URL that a destination is sent to: the rules of each kind, and its mask.
+use super::destination::Kind;
+use super::invalid::{Invalid, check_text};
+use std::cell::Cell;
+use std::fmt;
+use url::{SyntaxViolation, Url};
+
+const MAX_LENGTH: usize = 2048;
+const SLACK_HOST: &str = "hooks.slack.com";
+const DISCORD_HOSTS: [&str; 4] = ["discord.com", "discordapp.com", "ptb.discord.com", "canary.discord.com"];
+
+/// A chat URL is a credential, so `Debug` and `Display` show its mask.
+#[derive(Clone, PartialEq)]
+pub struct Target {
+    kind: Kind,
+    url: Url,
+}
+
+impl Target {
+    /// Checks the parsed URL, which is the one that gets sent: parsing resolves `..` and odd host spellings.
+    pub fn parse(kind: Kind, text: &str, allow_http: bool) -> Result<Self, Invalid> {
+        let refuse = |reason, fix: &str| Err(Invalid::new("url", reason, fix));
+        let text = text.trim();
+        check_text("url", text, MAX_LENGTH)?;
+
+        // An empty `user@` or a missing host leaves no trace in the parsed URL.
+        let (has_user, lacks_host) = (Cell::new(false), Cell::new(false));
+        let note = |violation| match violation {
+            SyntaxViolation::EmbeddedCredentials => has_user.set(true),
+            SyntaxViolation::ExpectedDoubleSlash => lacks_host.set(true),
+            _ => {}
+        };
+        let parsed = Url::options().syntax_violation_callback(Some(&note)).parse(text);
+        let Some(url) = parsed.ok().filter(|url| url.has_host() && !lacks_host.get()) else {
+            return refuse(
+                "url-malformed",
+                "give a whole URL with a host, such as https://example.com/hooks",
+            );
+        };
+        check_text("url", url.as_str(), MAX_LENGTH)?;
+        if url.scheme() != "https" && !(allow_http && url.scheme() == "http") {
+            return refuse("url-not-https", "use an https URL");
+        }
+        if has_user.get() {
+            return refuse("url-userinfo", "remove user@ from the URL; send credentials in headers instead");
+        }
+        if url.fragment().is_some() {
+            return refuse("url-fragment", "remove the #fragment from the URL");
+        }
+        let is_at = |hosts: &[&str], path| {
+            let on_host = url.host_str().is_some_and(|host| hosts.contains(&host));
+            url.scheme() == "https" && on_host && url.port().is_none() && url.path().starts_with(path)
+        };
+        match kind {
+            Kind::Slack if !is_at(&[SLACK_HOST], "/services/") => refuse(
+                "url-not-slack",
+                "use a Slack URL, which starts with https://hooks.slack.com/services/",
+            ),
+            Kind::Discord if !is_at(&DISCORD_HOSTS, "/api/webhooks/") => refuse(
+                "url-not-discord",
+                "use a Discord URL, which starts with https://discord.com/api/webhooks/",
+            ),
+            _ => Ok(Self { kind, url }),
+        }
+    }
+
+    /// A URL that passed [`Self::parse`] before it was stored.
+    pub fn stored(kind: Kind, url: Url) -> Self {
+        Self { kind, url }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn expose(&self) -> &Url {
+        &self.url
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text = self.url.as_str();
+        match self.kind {
+            Kind::Webhook => f.write_str(text),
+            // A parsed URL is ASCII, so four bytes are four characters.
+            Kind::Slack | Kind::Discord => {
+                write!(f, "https://{}/…{}", self.url.host_str().unwrap_or_default(), &text[text.len() - 4..])
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn names_the_rule_that_a_url_breaks() {
+        let too_long = format!("https://example.com/{}", "a".repeat(2029));
+        for (kind, url, reason) in [
+            (Kind::Webhook, "  ", "empty"),
+            (Kind::Webhook, &too_long, "too-long"),
+            (Kind::Webhook, "example.com/hook", "url-malformed"),
+            (Kind::Webhook, "https:///hook", "url-malformed"),
+            (Kind::Webhook, "https:example.com", "url-malformed"),
+            (Kind::Webhook, "http://example.com", "url-not-https"),
+            (Kind::Webhook, "https://@example.com", "url-userinfo"),
+            (Kind::Webhook, "https://:@example.com", "url-userinfo"),
+            (Kind::Webhook, "https://example.com/#", "url-fragment"),
+            (Kind::Slack, "https://hooks.slack.com.example.com/services/a", "url-not-slack"),
+            (Kind::Slack, "https://hooks.slack.com/services/../api", "url-not-slack"),
+            (Kind::Slack, "https://hooks.slack.com:8443/services/a", "url-not-slack"),
+            (Kind::Discord, "https://discord.com/api/users/1", "url-not-discord"),
+        ] {
+            assert_eq!(Target::parse(kind, url, false).unwrap_err().reason, reason, "{url}");
+        }
+        assert!(Target::parse(Kind::Webhook, &too_long[..2048], false).is_ok());
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn an_accepted_chat_url_is_at_the_service_and_is_masked(
+            host in "(hooks\\.slack\\.com|HOOKS\\.slack\\.com:443|example\\.com)[@#?\\\\.]{0,1}",
+            path in "(/|\\.\\.|%2e|[@#?é\\\\]|[a-z]{3}){0,4}",
+        ) {
+            let text = format!("https://{host}/services/{path}/SECRETwxyz");
+            if let Ok(target) = Target::parse(Kind::Slack, &text, false) {
+                prop_assert!(target.expose().as_str().starts_with("https://hooks.slack.com/services/"));
+                prop_assert_eq!(format!("{target:?}"), "https://hooks.slack.com/…wxyz");
+            }
+        }
+    }
+}
