@@ -1,9 +1,12 @@
 //! The product's nouns and their rules. Nothing here touches the database, the network or the clock.
 pub mod attempt;
+pub mod billing;
 pub mod destination;
 pub mod event;
 pub mod id;
 pub mod invalid;
+pub mod money;
+pub mod period;
 pub mod retry;
 pub mod secret;
 pub mod target;
