@@ -1,0 +1,2 @@
+//! What reaches receivers, and when.
+mod formats;

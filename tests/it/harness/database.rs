@@ -1,0 +1,150 @@
+//! A database for one test, and SQL access to it as an application has it.
+use std::path::Path;
+use tokio_postgres::{NoTls, SimpleQueryMessage};
+use url::Url;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Engine {
+    Sqlite,
+    Postgres,
+}
+
+pub struct Database {
+    pub url: String,
+    /// The URL and the statement that drop it from the shared cluster.
+    removal: Option<(String, String)>,
+}
+
+impl Database {
+    pub async fn create(engine: Engine, dir: &Path) -> Self {
+        if engine == Engine::Sqlite {
+            return Self::at(format!("sqlite://{}", dir.join("outhook.db").display()));
+        }
+        let cluster = std::env::var("OUTHOOK_TEST_POSTGRES")
+            .expect("run scripts/test, or set OUTHOOK_TEST_POSTGRES to a superuser's postgres:// URL");
+        let name = format!("outhook_test_{:016x}", rand::random::<u64>());
+        Sql::connect(&cluster).await.execute(&format!("CREATE DATABASE {name}")).await;
+        let mut url = Url::parse(&cluster).unwrap();
+        url.set_path(&name);
+        Self { url: url.into(), removal: Some((cluster, format!("DROP DATABASE {name} WITH (FORCE)"))) }
+    }
+
+    pub fn at(url: String) -> Self {
+        Self { url, removal: None }
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        let Some((cluster, statement)) = self.removal.take() else { return };
+        let remove = async move { Sql::connect(&cluster).await.execute(&statement).await };
+        let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        // A failure has printed its panic, and must not hide the test's own result.
+        std::thread::spawn(move || runtime().block_on(remove)).join().ok();
+    }
+}
+
+/// One connection. Write ` outhook.events`: on SQLite it becomes ` outhook_events`.
+pub enum Sql {
+    Sqlite(std::sync::Mutex<rusqlite::Connection>),
+    Postgres(tokio_postgres::Client),
+}
+
+impl Sql {
+    pub async fn connect(url: &str) -> Self {
+        Self::try_connect(url).await.unwrap_or_else(|error| panic!("cannot open {url}: {error:#}"))
+    }
+
+    pub async fn try_connect(url: &str) -> anyhow::Result<Self> {
+        if let Some(file) = url.strip_prefix("sqlite://") {
+            let connection = rusqlite::Connection::open(file)?;
+            connection.busy_timeout(super::PATIENCE)?;
+            return Ok(Self::Sqlite(connection.into()));
+        }
+        let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
+        tokio::spawn(connection);
+        Ok(Self::Postgres(client))
+    }
+
+    /// Runs any number of statements.
+    pub async fn execute(&self, sql: &str) {
+        self.try_execute(sql).await.unwrap_or_else(|error| panic!("{sql:.500}: {error:#}"));
+    }
+
+    pub async fn try_execute(&self, sql: &str) -> anyhow::Result<()> {
+        match self {
+            Self::Sqlite(connection) => Ok(connection.lock().unwrap().execute_batch(&for_sqlite(sql))?),
+            Self::Postgres(client) => Ok(client.batch_execute(sql).await?),
+        }
+    }
+
+    /// The rows of a query, with each value as text and NULL as `NULL`.
+    pub async fn rows(&self, sql: &str) -> Vec<Vec<String>> {
+        match self {
+            Self::Sqlite(connection) => {
+                let connection = connection.lock().unwrap();
+                let mut statement = connection.prepare(&for_sqlite(sql)).unwrap();
+                let width = statement.column_count();
+                let rows =
+                    statement.query_map([], |row| (0..width).map(|i| row.get(i).map(as_text)).collect());
+                rows.unwrap().map(Result::unwrap).collect()
+            }
+            Self::Postgres(client) => {
+                let messages = client.simple_query(sql).await.unwrap();
+                let values = |message| match message {
+                    SimpleQueryMessage::Row(row) => {
+                        Some((0..row.len()).map(|i| row.get(i).unwrap_or("NULL").to_owned()).collect())
+                    }
+                    _ => None,
+                };
+                messages.into_iter().filter_map(values).collect()
+            }
+        }
+    }
+
+    /// `count("outhook.events WHERE type = 'a'")`
+    pub async fn count(&self, from: &str) -> usize {
+        self.rows(&format!("SELECT count(*) FROM {from}")).await[0][0].parse().unwrap()
+    }
+
+    pub async fn begin(&self) {
+        self.execute(if matches!(self, Self::Sqlite(_)) { "BEGIN IMMEDIATE" } else { "BEGIN" }).await;
+    }
+
+    /// Publishes with named text arguments: `team`, `event_type`, `data` and the optional ones.
+    pub async fn try_publish(&self, arguments: &[(&str, &str)]) -> anyhow::Result<()> {
+        let list = |item: fn(&str, String) -> String| {
+            let quoted = |value: &str| format!("'{}'", value.replace('\'', "''"));
+            arguments.iter().map(|(name, value)| item(name, quoted(value))).collect::<Vec<_>>().join(", ")
+        };
+        let statement = match self {
+            Self::Sqlite(_) => {
+                let (names, values) = (list(|name, _| name.into()), list(|_, value| value));
+                format!("INSERT INTO outhook_publish ({names}) VALUES ({values})")
+            }
+            Self::Postgres(_) => {
+                format!("SELECT outhook.publish({})", list(|name, value| format!("{name} => {value}")))
+            }
+        };
+        self.try_execute(&statement).await
+    }
+
+    pub async fn publish(&self, team: &str, event_type: &str, data: &str) {
+        self.try_publish(&[("team", team), ("event_type", event_type), ("data", data)]).await.unwrap();
+    }
+}
+
+fn for_sqlite(sql: &str) -> String {
+    sql.replace(" outhook.", " outhook_")
+}
+
+fn as_text(value: rusqlite::types::Value) -> String {
+    use rusqlite::types::Value;
+    match value {
+        Value::Null => "NULL".into(),
+        Value::Integer(number) => number.to_string(),
+        Value::Real(number) => number.to_string(),
+        Value::Text(text) => text,
+        Value::Blob(bytes) => format!("\\x{}", hex::encode(bytes)),
+    }
+}

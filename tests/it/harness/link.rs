@@ -1,0 +1,67 @@
+//! A TCP link to a database, which a test can break.
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+use url::Url;
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Open,
+    Cut,
+    Stalled,
+}
+
+pub struct Link {
+    /// The database's URL, by way of this link.
+    pub url: String,
+    state: watch::Sender<State>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Link {
+    pub async fn to(database_url: &str) -> Self {
+        let mut url = Url::parse(database_url).unwrap();
+        let target = format!("{}:{}", url.host_str().unwrap(), url.port().unwrap_or(5432));
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        url.set_host(Some("127.0.0.1")).unwrap();
+        url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
+        let (state, watcher) = watch::channel(State::Open);
+        let task = tokio::spawn(async move {
+            while let Ok((near, _)) = listener.accept().await {
+                tokio::spawn(carry(near, target.clone(), watcher.clone()));
+            }
+        });
+        Self { url: url.into(), state, _task: AbortOnDropHandle::new(task) }
+    }
+
+    /// Closes every connection, and new ones as they come.
+    pub fn cut(&self) {
+        self.state.send_replace(State::Cut);
+    }
+
+    /// Keeps connections open but carries nothing, like a network that drops packets.
+    pub fn stall(&self) {
+        self.state.send_replace(State::Stalled);
+    }
+
+    /// What a stall held back arrives now.
+    pub fn mend(&self) {
+        self.state.send_replace(State::Open);
+    }
+}
+
+async fn carry(mut near: TcpStream, target: String, mut state: watch::Receiver<State>) {
+    let mut copy = std::pin::pin!(async {
+        let mut far = TcpStream::connect(target).await?;
+        near.set_nodelay(true)?;
+        far.set_nodelay(true)?;
+        tokio::io::copy_bidirectional(&mut near, &mut far).await
+    });
+    while let now @ (State::Open | State::Stalled) = { *state.borrow_and_update() } {
+        tokio::select! {
+            biased;
+            changed = state.changed() => if changed.is_err() { return },
+            _ = &mut copy, if now == State::Open => return,
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! A PostgreSQL cluster or a PgBouncer that belongs to one test.
+use super::{Process, Sql, certificates, until};
+use rustix::process::{Signal, geteuid};
+use std::fs::Permissions;
+use std::net::Ipv4Addr;
+use std::os::unix::{fs::PermissionsExt, process::CommandExt};
+use std::path::Path;
+use std::process::Command;
+use tempfile::TempDir;
+use url::Url;
+
+/// Outside the range that the system hands out, so that nothing takes it during a restart.
+const PORT: u16 = 15432;
+/// Neither program runs as root.
+const NOBODY: u32 = 65534;
+
+pub struct Cluster {
+    /// For the superuser `postgres`.
+    pub url: String,
+    host: Ipv4Addr,
+    server: Option<Process>,
+    home: Home,
+}
+
+impl Cluster {
+    pub async fn start() -> Self {
+        Self::create().await.started().await
+    }
+
+    /// Takes TLS connections alone, with a certificate from the test authority.
+    pub async fn start_with_tls() -> Self {
+        let cluster = Self::create().await;
+        let (certificate, key) = certificates::issue(&[&cluster.host.to_string()]);
+        cluster.home.write("data/server.crt", &certificate.pem());
+        cluster.home.write("data/server.key", &key.serialize_pem());
+        cluster.home.write("data/postgresql.auto.conf", "ssl = on");
+        cluster.home.write("data/pg_hba.conf", "hostssl all all 127.0.0.0/8 trust");
+        cluster.started().await
+    }
+
+    async fn create() -> Self {
+        let (home, host) = (Home::new(), own_loopback_address());
+        let options = "-D data -U postgres -A trust -E UTF8 --no-locale --no-sync";
+        Process::run(home.command("initdb").args(options.split(' '))).await.success();
+        Self { url: format!("postgres://postgres@{host}:{PORT}/postgres"), host, server: None, home }
+    }
+
+    async fn started(mut self) -> Self {
+        self.resume().await;
+        self
+    }
+
+    /// Stops at once with no checkpoint, so that the next start recovers from the log.
+    pub fn crash(&mut self) {
+        self.server = None;
+    }
+
+    pub async fn resume(&mut self) {
+        let mut command = self.home.command("postgres");
+        command.args(["-D", "data", "-F", "-k", "", "-h", &self.host.to_string(), "-p", &PORT.to_string()]);
+        let server = self.server.insert(Process::spawn(&mut command).ended_by(Signal::QUIT));
+        until("PostgreSQL to start", async || {
+            assert!(server.is_running());
+            server.logs().contains("ready to accept connections")
+        })
+        .await;
+    }
+}
+
+/// In transaction mode, with few server connections so that clients really share them.
+pub struct PgBouncer {
+    /// The database's URL, by way of PgBouncer.
+    pub url: String,
+    _process: Process,
+    _home: Home,
+}
+
+impl PgBouncer {
+    pub async fn to(database_url: &str) -> Self {
+        let (home, host, mut url) = (Home::new(), own_loopback_address(), Url::parse(database_url).unwrap());
+        let (server, port, user) = (url.host_str().unwrap(), url.port().unwrap_or(5432), url.username());
+        let settings = format!(
+            "[databases]\n* = host={server} port={port} user={user}\n\
+             [pgbouncer]\nlisten_addr = {host}\nlisten_port = {PORT}\nunix_socket_dir =\nauth_type = any\n\
+             pool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n"
+        );
+        home.write("pgbouncer.ini", &settings);
+        let process = Process::spawn(home.command("pgbouncer").arg("pgbouncer.ini"));
+        url.set_host(Some(&host.to_string())).unwrap();
+        url.set_port(Some(PORT)).unwrap();
+        until("PgBouncer to start", async || Sql::try_connect(url.as_str()).await.is_ok()).await;
+        Self { url: url.into(), _process: process, _home: home }
+    }
+}
+
+/// All of 127/8 is loopback, so tests side by side need not agree on ports.
+fn own_loopback_address() -> Ipv4Addr {
+    Ipv4Addr::new(127, rand::random_range(1..255), rand::random(), rand::random_range(1..255))
+}
+
+/// A folder, and commands that run in it, of an ordinary user.
+struct Home(TempDir);
+
+impl Home {
+    fn new() -> Self {
+        let home = Self(TempDir::new().unwrap());
+        hand_over(home.0.path());
+        home
+    }
+
+    fn write(&self, name: &str, content: &str) {
+        let file = self.0.path().join(name);
+        std::fs::write(&file, content).unwrap();
+        std::fs::set_permissions(&file, Permissions::from_mode(0o600)).unwrap();
+        hand_over(&file);
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.0);
+        if geteuid().is_root() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+}
+
+fn hand_over(path: &Path) {
+    if geteuid().is_root() {
+        std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+    }
+}

@@ -1,0 +1,5 @@
+//! Black-box tests: each starts the real binary and uses it as an operator, a customer or an application would.
+#[macro_use]
+mod harness;
+
+mod delivery;
