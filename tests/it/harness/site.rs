@@ -88,7 +88,8 @@ impl Site {
 
     /// `outhook` in the site's folder, with the site's settings as its whole environment.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_outhook"));
+        let other_build = std::env::var_os("OUTHOOK_TEST_BINARY");
+        let mut command = Command::new(other_build.unwrap_or(env!("CARGO_BIN_EXE_outhook").into()));
         let settings = self.settings.iter().map(|(name, value)| (format!("OUTHOOK_{name}"), value));
         command.args(arguments).current_dir(&self.dir).env_clear().envs(settings);
         command
