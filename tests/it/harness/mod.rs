@@ -21,10 +21,11 @@ mod receiver;
 mod site;
 mod team;
 
+pub use certificates::tls_acceptor;
 pub use client::{Client, Reply};
 pub use database::{Engine, Sql};
 pub use link::Link;
-pub use postgres::{Cluster, PgBouncer};
+pub use postgres::{Cluster, PgBouncer, own_loopback_address};
 pub use process::{Output, Process};
 pub use receiver::{Answer, Receiver, Request};
 pub use serde_json::{Value, json};

@@ -55,6 +55,16 @@ impl Cluster {
         self.server = None;
     }
 
+    /// Until the next start, the server's writes past this offset in any file fail.
+    pub async fn limit_file_size(&self, bytes: u64) {
+        let server = self.server.as_ref().unwrap().id();
+        let children = std::fs::read_to_string(format!("/proc/{server}/task/{server}/children")).unwrap();
+        let limit = |pid| format!("prlimit --fsize={bytes} --pid {pid};");
+        // A child may have ended since, so the server comes last and gives the exit code.
+        let script: String = children.split_whitespace().chain([&*server.to_string()]).map(limit).collect();
+        Process::run(self.home.command("sh").args(["-c", &script])).await.success();
+    }
+
     pub async fn resume(&mut self) {
         let mut command = self.home.command("postgres");
         command.args(["-D", "data", "-F", "-k", "", "-h", &self.host.to_string(), "-p", &PORT.to_string()]);
@@ -94,7 +104,7 @@ impl PgBouncer {
 }
 
 /// All of 127/8 is loopback, so tests side by side need not agree on ports.
-fn own_loopback_address() -> Ipv4Addr {
+pub fn own_loopback_address() -> Ipv4Addr {
     Ipv4Addr::new(127, rand::random_range(1..255), rand::random(), rand::random_range(1..255))
 }
 

@@ -1,6 +1,6 @@
 //! A child process whose output is kept, and which dies with its test.
 use super::{Value, eventually};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use std::process::{Child, Command, Stdio};
 use tempfile::NamedTempFile;
 
@@ -51,6 +51,15 @@ impl Process {
             Some(line?.0.to_owned())
         })
         .await
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Sets a soft limit, or lifts it.
+    pub fn limit(&self, resource: Resource, current: Option<u64>) {
+        prlimit(Some(Pid::from_child(&self.child)), resource, Rlimit { current, maximum: None }).unwrap();
     }
 
     pub fn is_running(&mut self) -> bool {

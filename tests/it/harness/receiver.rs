@@ -92,15 +92,10 @@ struct State {
 impl Receiver {
     /// Its certificate is good for `receiver.test`, `*.receiver.test`, `127.0.0.1` and the chat hosts.
     pub async fn start(ip: &str) -> Self {
-        let (certificate, key) =
-            certificates::issue(&[&[HOST, "*.receiver.test", ip], &CHAT_HOSTS[..]].concat());
-        let tls =
-            rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let tls = tls.with_single_cert(vec![certificate.into()], key.into()).unwrap();
+        let tls = certificates::tls_acceptor(&[&[HOST, "*.receiver.test", ip], &CHAT_HOSTS[..]].concat());
         let listener = TcpListener::bind((ip, 0)).await.unwrap();
         let (address, shared) = (listener.local_addr().unwrap(), Arc::<Shared>::default());
-        let task = tokio::spawn(shared.clone().accept(listener, Arc::new(tls).into()));
+        let task = tokio::spawn(shared.clone().accept(listener, tls));
         Self { address, shared, _task: AbortOnDropHandle::new(task) }
     }
 

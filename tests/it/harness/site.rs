@@ -88,10 +88,16 @@ impl Site {
 
     /// `outhook` in the site's folder, with the site's settings as its whole environment.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let other_build = std::env::var_os("OUTHOOK_TEST_BINARY");
-        let mut command = Command::new(other_build.unwrap_or(env!("CARGO_BIN_EXE_outhook").into()));
+        self.command_under(&[], arguments)
+    }
+
+    /// The same through a program that runs another, such as `nice`.
+    pub fn command_under(&self, wrapper: &[&str], arguments: &[&str]) -> Command {
+        let binary = std::env::var("OUTHOOK_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_outhook").into());
+        let words = [wrapper, &[&binary], arguments].concat();
+        let mut command = Command::new(words[0]);
         let settings = self.settings.iter().map(|(name, value)| (format!("OUTHOOK_{name}"), value));
-        command.args(arguments).current_dir(&self.dir).env_clear().envs(settings);
+        command.args(&words[1..]).current_dir(&self.dir).env_clear().envs(settings);
         command
     }
 

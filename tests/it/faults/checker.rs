@@ -1,0 +1,197 @@
+//! Outhook's guarantees, as a pure function of the ledger.
+use super::installation::{Fault, LEASE};
+use super::ledger::{Fate, Ledger, Receipt, Span};
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::time::{Duration, Instant};
+
+/// A request is still in flight, for Outhook, until its outcome is committed.
+const TIME_TO_RECORD: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Violation {
+    Lost,
+    RolledBackButSent,
+    SentToLaterDestination,
+    SentToAnotherTeam,
+    BadSignature,
+    ChangedId,
+    DuplicateWithoutFault,
+    BadReply,
+}
+
+#[derive(Default)]
+pub struct Verdict {
+    pub violations: BTreeMap<Violation, Vec<String>>,
+    faults: BTreeMap<Fault, usize>,
+    acknowledged: usize,
+    rolled_back: usize,
+    unknown: usize,
+    requests: usize,
+    delivered: usize,
+    duplicates: usize,
+}
+
+pub fn check(ledger: &Ledger) -> Verdict {
+    let events_with = |fate| ledger.events.iter().filter(|event| event.fate == fate).count();
+    let mut verdict = Verdict {
+        acknowledged: events_with(Fate::Acknowledged),
+        rolled_back: events_with(Fate::RolledBack),
+        unknown: events_with(Fate::Unknown),
+        requests: ledger.receipts.len(),
+        ..Verdict::default()
+    };
+    for (fault, _) in &ledger.faults {
+        *verdict.faults.entry(*fault).or_default() += 1;
+    }
+    if !ledger.bad_replies.is_empty() {
+        verdict.violations.insert(Violation::BadReply, ledger.bad_replies.clone());
+    }
+
+    let (mut ids, mut accepted_at) = (HashMap::new(), HashMap::new());
+    for receipt in &ledger.receipts {
+        let delivery = (receipt.event, receipt.destination);
+        if let Some(violation) = wrong_in_itself(ledger, receipt) {
+            verdict.note(violation, delivery);
+        }
+        if *ids.entry(receipt.event).or_insert(&receipt.webhook_id) != &receipt.webhook_id {
+            verdict.note(Violation::ChangedId, delivery);
+        }
+        if let Some(&accepted) = accepted_at.get(&delivery) {
+            verdict.duplicates += 1;
+            if !ledger.faults.iter().any(|(_, fault)| explains(fault, accepted, receipt.at)) {
+                verdict.note(Violation::DuplicateWithoutFault, delivery);
+            }
+        }
+        if receipt.accepted {
+            accepted_at.insert(delivery, receipt.at);
+        }
+    }
+    verdict.delivered = accepted_at.len();
+    for delivery in owed(ledger, |event| ids.contains_key(&event)) {
+        if !accepted_at.contains_key(&delivery) {
+            verdict.note(Violation::Lost, delivery);
+        }
+    }
+    verdict
+}
+
+fn wrong_in_itself(ledger: &Ledger, receipt: &Receipt) -> Option<Violation> {
+    let (event, destination) = (&ledger.events[receipt.event], &ledger.destinations[receipt.destination]);
+    if event.team != destination.team {
+        Some(Violation::SentToAnotherTeam)
+    } else if event.fate == Fate::RolledBack {
+        Some(Violation::RolledBackButSent)
+    } else if event.fate == Fate::Acknowledged && event.published.to < destination.registered.from {
+        Some(Violation::SentToLaterDestination)
+    } else {
+        (!receipt.well_signed).then_some(Violation::BadSignature)
+    }
+}
+
+/// The accepted request was in flight at the fault, and the repeat came after the fault began.
+/// A lease that a fault kept from being renewed may run out after the fault is over.
+fn explains(fault: &Span, accepted: Instant, repeated: Instant) -> bool {
+    fault.from <= accepted + TIME_TO_RECORD && accepted <= fault.to + LEASE && fault.from <= repeated
+}
+
+/// An event whose commit went unanswered is owed to all its destinations once one of them has `seen` it.
+fn owed(ledger: &Ledger, seen: impl Fn(usize) -> bool) -> impl Iterator<Item = (usize, usize)> {
+    let events = ledger.events.iter().enumerate();
+    let committed = events.filter(move |(number, event)| match event.fate {
+        Fate::Acknowledged => true,
+        Fate::RolledBack => false,
+        Fate::Unknown => seen(*number),
+    });
+    committed.flat_map(|(number, event)| {
+        let destinations = ledger.destinations.iter().enumerate();
+        destinations
+            .filter(|(_, to)| to.team == event.team && to.registered.to < event.published.from)
+            .map(move |(destination, _)| (number, destination))
+    })
+}
+
+impl Verdict {
+    fn note(&mut self, violation: Violation, (event, destination): (usize, usize)) {
+        self.violations
+            .entry(violation)
+            .or_default()
+            .push(format!("event {event} to destination {destination}"));
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { faults, acknowledged, rolled_back, unknown, requests, delivered, duplicates, .. } = self;
+        writeln!(f, "{} faults {faults:?}", faults.values().sum::<usize>())?;
+        writeln!(f, "{acknowledged} events acknowledged, {rolled_back} rolled back, {unknown} unanswered")?;
+        writeln!(f, "{delivered} deliveries in {requests} requests, {duplicates} of them duplicates")?;
+        for (violation, cases) in &self.violations {
+            writeln!(f, "{violation:?}: {} cases, the first: {}", cases.len(), cases[0])?;
+        }
+        Ok(())
+    }
+}
+
+mod tests {
+    use super::super::ledger::{Destination, Event};
+    use super::*;
+
+    /// The violations once `change` is made to a run in which one event reached both of its destinations.
+    fn violations(change: impl FnOnce(&mut Ledger, &dyn Fn(u64) -> Span)) -> Vec<Violation> {
+        let start = Instant::now();
+        let second = |n| Span { from: start + Duration::from_secs(n), to: start + Duration::from_secs(n) };
+        let destination = |_| Destination { team: 0, secret: String::new(), registered: second(0) };
+        let receipt = |destination| Receipt {
+            event: 0,
+            destination,
+            webhook_id: "one".into(),
+            well_signed: true,
+            accepted: true,
+            at: second(20).from,
+        };
+        let mut ledger = Ledger {
+            destinations: (0..2).map(destination).collect(),
+            events: vec![Event { team: 0, fate: Fate::Acknowledged, published: second(10) }],
+            receipts: (0..2).map(receipt).collect(),
+            ..Ledger::default()
+        };
+        change(&mut ledger, &second);
+        check(&ledger).violations.into_keys().collect()
+    }
+
+    #[test]
+    fn finds_each_broken_guarantee() {
+        use Violation::*;
+        assert_eq!(violations(|_, _| {}), []);
+        assert_eq!(violations(|run, _| run.receipts[1].accepted = false), [Lost]);
+        assert_eq!(violations(|run, _| run.events[0].fate = Fate::RolledBack), [RolledBackButSent]);
+        assert_eq!(violations(|run, at| run.destinations[1].registered = at(11)), [SentToLaterDestination]);
+        assert_eq!(violations(|run, _| run.destinations[1].team = 1), [SentToAnotherTeam]);
+        assert_eq!(violations(|run, _| run.receipts[1].well_signed = false), [BadSignature]);
+        assert_eq!(violations(|run, _| run.receipts[1].webhook_id = "two".into()), [ChangedId]);
+    }
+
+    #[test]
+    fn an_unanswered_commit_reaches_all_or_none() {
+        let reaching = |destinations| {
+            violations(|run, _| {
+                run.events[0].fate = Fate::Unknown;
+                run.receipts.truncate(destinations);
+            })
+        };
+        assert_eq!([0, 1, 2].map(reaching), [vec![], vec![Violation::Lost], vec![]]);
+    }
+
+    #[test]
+    fn only_a_fault_near_the_first_request_excuses_a_duplicate() {
+        let excused_by_fault_at = |second| {
+            let found = violations(|run, at| {
+                run.receipts.push(Receipt { at: at(40).from, ..run.receipts[0].clone() });
+                run.faults.push((Fault::Kill, at(second)));
+            });
+            found.is_empty()
+        };
+        assert_eq!([5, 21, 30, 50].map(excused_by_fault_at), [false, true, false, false]);
+    }
+}

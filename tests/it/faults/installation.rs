@@ -1,0 +1,163 @@
+//! The processes under test, and the ways to break them.
+use crate::harness::*;
+use rand::prelude::*;
+use rustix::process::Resource;
+use std::net::SocketAddr;
+use tokio::time::sleep;
+
+pub const LEASE: Duration = Duration::from_secs(3);
+const NODES: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    Kill,
+    /// On SQLite this is the database's restart: the next process recovers the log.
+    KillAll,
+    Terminate,
+    Freeze,
+    /// A file-size limit makes the database's writes fail part-way, and needs no privilege to mount a disk.
+    FullDisk,
+    DatabaseCrash,
+}
+
+impl Fault {
+    pub fn kinds(engine: Engine) -> &'static [Self] {
+        use Fault::*;
+        match engine {
+            Engine::Sqlite => &[Kill, KillAll, Terminate, Freeze, FullDisk],
+            Engine::Postgres => &[Kill, KillAll, Terminate, Freeze, FullDisk, DatabaseCrash],
+        }
+    }
+}
+
+pub struct Installation {
+    nodes: Vec<Server>,
+    pub site: Site,
+    cluster: Option<Cluster>,
+}
+
+impl Installation {
+    pub async fn start(engine: Engine) -> Self {
+        let (site, cluster) = match engine {
+            Engine::Sqlite => (Site::new(engine).await, None),
+            Engine::Postgres => {
+                let cluster = Cluster::start().await;
+                (Site::on(&cluster.url).await.with("PARTITIONS", "2"), Some(cluster))
+            }
+        };
+        let lease = format!("{}s", LEASE.as_secs());
+        let site = site.with("LEASE", &lease).with("RETRY_BASE", "100ms").with("RETRY_CAP", "1s");
+        let mut nodes = Vec::new();
+        for _ in 0..NODES {
+            nodes.push(serve(&site, (own_loopback_address(), 8040).into()).await);
+        }
+        Self { nodes, site, cluster }
+    }
+
+    /// They outlast restarts, since each node keeps its address.
+    pub fn clients(&self) -> Vec<Client> {
+        self.nodes.iter().map(|node| node.api.clone()).collect()
+    }
+
+    /// Returns when every process is ready again. Only those that the fault ended are restarted.
+    pub async fn suffer(&mut self, fault: Fault, rng: &mut StdRng) {
+        let outage = rng.random_range(LEASE / 10..LEASE * 3 / 2);
+        let victim = self.leader_from(rng.random_range(0..NODES)).await;
+        match fault {
+            Fault::Kill => {
+                self.nodes[victim].kill();
+                sleep(outage).await;
+                self.restart(victim).await;
+            }
+            Fault::KillAll => {
+                self.nodes.iter_mut().for_each(|node| node.kill());
+                for node in 0..NODES {
+                    self.restart(node).await;
+                }
+            }
+            Fault::Terminate => {
+                self.nodes[victim].terminate().await.success();
+                self.restart(victim).await;
+            }
+            Fault::Freeze => {
+                self.nodes[victim].freeze();
+                sleep(outage).await;
+                self.nodes[victim].thaw();
+            }
+            Fault::FullDisk => self.fill_disk(rng.random_range(0..256 << 10), outage).await,
+            Fault::DatabaseCrash => self.crash_database(outage).await,
+        }
+        for node in &mut self.nodes {
+            until(&format!("readiness after {fault:?}"), async || {
+                assert!(node.is_running(), "a process ended at {fault:?}");
+                node.api.try_send("GET", "/readyz", "").await.is_ok_and(|reply| reply.status == 200)
+            })
+            .await;
+        }
+    }
+
+    /// Waits for as long as the backlog shrinks.
+    pub async fn drain(&self) {
+        let sql = self.site.sql().await;
+        while let pending @ 1.. = sql.count("(SELECT 1 FROM outhook.queue) AS pending").await {
+            let shrunk = async || sql.count("(SELECT 1 FROM outhook.queue) AS pending").await < pending;
+            until(&format!("{pending} pending deliveries to move"), shrunk).await;
+            sleep(SECOND / 4).await;
+        }
+    }
+
+    pub async fn stop(mut self) {
+        for node in &mut self.nodes {
+            node.terminate().await.success();
+            assert_no_panic(node);
+        }
+    }
+
+    /// The first node from `first` on that leads, or else `first`.
+    async fn leader_from(&self, first: usize) -> usize {
+        for node in (first..NODES).chain(0..first) {
+            let status = self.nodes[node].api.get("/v1/status").await.json();
+            let mut leaders = status["leaders"].as_array().into_iter().flatten();
+            if leaders.any(|leader| leader["node"] == status["node"]) {
+                return node;
+            }
+        }
+        first
+    }
+
+    async fn restart(&mut self, node: usize) {
+        assert_no_panic(&self.nodes[node]);
+        self.nodes[node] = serve(&self.site, self.nodes[node].api.address()).await;
+    }
+
+    async fn fill_disk(&mut self, file_size: u64, outage: Duration) {
+        if let Some(cluster) = &self.cluster {
+            // PostgreSQL stops when it cannot write its log, and its operator starts it again.
+            cluster.limit_file_size(file_size).await;
+            sleep(outage).await;
+            self.crash_database(Duration::ZERO).await;
+        } else {
+            self.nodes.iter().for_each(|node| node.limit(Resource::Fsize, Some(file_size)));
+            sleep(outage).await;
+            self.nodes.iter().for_each(|node| node.limit(Resource::Fsize, None));
+        }
+    }
+
+    async fn crash_database(&mut self, outage: Duration) {
+        let cluster = self.cluster.as_mut().unwrap();
+        cluster.crash();
+        sleep(outage).await;
+        cluster.resume().await;
+    }
+}
+
+async fn serve(site: &Site, address: SocketAddr) -> Server {
+    // With that signal ignored, a write past the file-size limit fails as on a full disk.
+    let mut command = site.command_under(&["env", "--ignore-signal=XFSZ"], &["serve"]);
+    Server::listening(Process::spawn(command.env("OUTHOOK_LISTEN", address.to_string()))).await
+}
+
+fn assert_no_panic(node: &Server) {
+    let logs = node.logs();
+    assert_eq!(logs.lines().find(|line| line.contains("panicked")), None);
+}

@@ -1,0 +1,68 @@
+//! What happened in a run, as seen from outside Outhook. Teams, destinations and events go by their index.
+use super::installation::Fault;
+use std::time::Instant;
+
+#[derive(Default)]
+pub struct Ledger {
+    /// Public IDs.
+    pub teams: Vec<String>,
+    pub destinations: Vec<Destination>,
+    pub events: Vec<Event>,
+    /// In order of arrival.
+    pub receipts: Vec<Receipt>,
+    /// From each fault's start until every process was ready again.
+    pub faults: Vec<(Fault, Span)>,
+    /// Answers to a publish that neither took it nor asked for a retry.
+    pub bad_replies: Vec<String>,
+}
+
+/// A commit lies somewhere between its request and its acknowledgement.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub from: Instant,
+    pub to: Instant,
+}
+
+impl Span {
+    pub fn now() -> Self {
+        let now = Instant::now();
+        Self { from: now, to: now }
+    }
+}
+
+pub struct Destination {
+    pub team: usize,
+    pub secret: String,
+    pub registered: Span,
+}
+
+pub struct Event {
+    pub team: usize,
+    pub fate: Fate,
+    pub published: Span,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    Acknowledged,
+    RolledBack,
+    /// The connection broke during the commit.
+    Unknown,
+}
+
+#[derive(Clone)]
+pub struct Receipt {
+    pub event: usize,
+    pub destination: usize,
+    pub webhook_id: String,
+    pub well_signed: bool,
+    /// The receiver answered 200.
+    pub accepted: bool,
+    pub at: Instant,
+}
+
+impl Ledger {
+    pub fn receipts_accepted(&self) -> usize {
+        self.receipts.iter().filter(|receipt| receipt.accepted).count()
+    }
+}

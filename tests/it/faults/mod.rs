@@ -1,0 +1,85 @@
+//! Two processes deliver for HTTP and SQL publishers to flaky receivers, while things break around them.
+//! Afterwards the checker holds what arrived against what was published.
+//!
+//! The seed fixes what each actor chooses, though not how their steps interleave. For a long run, set
+//! `OUTHOOK_TEST_FAULTS` and `OUTHOOK_TEST_DELIVERIES` (both for each engine), and `OUTHOOK_TEST_SEED`.
+mod checker;
+mod installation;
+mod ledger;
+mod publishers;
+mod receivers;
+
+use crate::harness::*;
+use installation::{Fault, Installation};
+use ledger::{Ledger, Span};
+use publishers::Publishers;
+use rand::prelude::*;
+use receivers::Receivers;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+use tokio::time::sleep;
+
+const TEAMS: usize = 12;
+const FIRST_DESTINATIONS: usize = 4;
+const MOST_DESTINATIONS: usize = 8;
+/// Publishers are paced so that the deliveries last about as long as the faults.
+const SECONDS_FOR_A_FAULT: f64 = 3.5;
+
+type Shared = Arc<Mutex<Ledger>>;
+
+on_both_engines!(nothing_is_lost);
+async fn nothing_is_lost(engine: Engine) {
+    let kinds = Fault::kinds(engine);
+    let (faults, deliveries) = (number("FAULTS", kinds.len()), number("DELIVERIES", 3_000));
+    let mut rng = StdRng::seed_from_u64(number("SEED", 1) as u64);
+    let ledger = Shared::default();
+    let mut installation = Installation::start(engine).await;
+    let receivers = Receivers::start(&ledger, rng.fork()).await;
+    let api = installation.clients();
+    for team in 0..TEAMS {
+        let id = Team::create(&api[0], &installation.site.receiver, &format!("team-{team}")).await.id;
+        ledger.lock().unwrap().teams.push(id);
+        for _ in 0..FIRST_DESTINATIONS {
+            receivers.register(&api[0], team).await;
+        }
+    }
+
+    let rate = deliveries as f64 / (faults as f64 * SECONDS_FOR_A_FAULT);
+    let publishers = Publishers::start(&ledger, &api, &installation.site.database.url, rate, &mut rng);
+    let first_hundred = async || ledger.lock().unwrap().receipts.len() >= 100;
+    until("deliveries before any fault, when no duplicate has an excuse", first_hundred).await;
+
+    let mut deck = Vec::new();
+    for done in 0.. {
+        if done >= faults && ledger.lock().unwrap().receipts_accepted() >= deliveries {
+            break;
+        }
+        if deck.is_empty() {
+            deck = kinds.sample(&mut rng, kinds.len()).copied().collect();
+        }
+        let (fault, from) = (deck.pop().unwrap(), Instant::now());
+        installation.suffer(fault, &mut rng).await;
+        ledger.lock().unwrap().faults.push((fault, Span { from, to: Instant::now() }));
+        if done < TEAMS * (MOST_DESTINATIONS - FIRST_DESTINATIONS) {
+            receivers.register(api.choose(&mut rng).unwrap(), done % TEAMS).await;
+        }
+        sleep(rng.random_range(Duration::ZERO..3 * SECOND)).await;
+    }
+    publishers.stop().await;
+    installation.drain().await;
+
+    let sql = installation.site.sql().await;
+    let successes =
+        "SELECT 1 FROM outhook.attempts WHERE status = 200 GROUP BY delivery_id HAVING count(*) > 1";
+    let sent_after_success = sql.count(&format!("({successes}) AS repeated")).await;
+    installation.stop().await;
+
+    let verdict = checker::check(&ledger.lock().unwrap());
+    println!("{engine:?}: {verdict}");
+    assert!(verdict.violations.is_empty());
+    assert_eq!(sent_after_success, 0, "deliveries were sent again after a recorded success");
+}
+
+fn number(name: &str, default: usize) -> usize {
+    std::env::var(format!("OUTHOOK_TEST_{name}")).map_or(default, |text| text.parse().unwrap())
+}
