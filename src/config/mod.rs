@@ -1,0 +1,109 @@
+//! Settings. Each is a flag and an environment variable, and a secret one can also come from a file.
+mod database;
+mod delivery;
+pub mod parse;
+
+pub use database::Database;
+
+use crate::model::destination::Format;
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Args, ValueEnum, value_parser};
+use secrecy::{ExposeSecret, SecretString};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use tracing::level_filters::LevelFilter;
+use url::Url;
+
+/// Everything that `serve` takes.
+#[derive(Args, Clone, Debug)]
+pub struct Config {
+    #[command(flatten)]
+    pub server: Server,
+    #[command(flatten)]
+    pub database: Database,
+    #[command(flatten)]
+    pub network: delivery::Network,
+    #[command(flatten)]
+    pub delivery: delivery::Delivery,
+}
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Server")]
+pub struct Server {
+    /// Where the API and the console listen
+    #[arg(long, env = "OUTHOOK_LISTEN", value_name = "IP:PORT", default_value = "127.0.0.1:8040", value_parser = parse::address)]
+    pub listen: SocketAddr,
+    /// The base of console links [default: from --listen]
+    #[arg(long, env = "OUTHOOK_PUBLIC_URL", value_name = "URL", value_parser = parse::web_url)]
+    pub public_url: Option<Url>,
+    /// The platform's own login, where a signed-out visitor is sent
+    #[arg(long, env = "OUTHOOK_LOGIN_URL", value_name = "URL", value_parser = parse::web_url)]
+    pub login_url: Option<Url>,
+    /// An operator token of your own making [default: one is generated at first start]
+    #[arg(long, env = "OUTHOOK_OPERATOR_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    pub operator_token: Option<SecretString>,
+    /// A file that holds the operator token
+    #[arg(long, env = "OUTHOOK_OPERATOR_TOKEN_FILE", value_name = "FILE")]
+    pub operator_token_file: Option<PathBuf>,
+    /// The platform's name in Discord, the console and User-Agent
+    #[arg(long, env = "OUTHOOK_BRAND", value_name = "NAME", default_value = "Outhook", value_parser = parse::brand)]
+    pub brand: String,
+    /// The format of a new webhook destination that names none: standard, nn or svix
+    #[arg(long, env = "OUTHOOK_DEFAULT_FORMAT", value_name = "FORMAT", default_value = "standard", value_parser = parse::format)]
+    pub default_format: Format,
+    /// What the headers of format nn start with
+    #[arg(long, env = "OUTHOOK_HEADER_PREFIX", value_name = "PREFIX", default_value = "NN", value_parser = parse::header_prefix)]
+    pub header_prefix: String,
+    /// Most destinations for one team
+    #[arg(long, env = "OUTHOOK_MAX_DESTINATIONS", value_name = "N", default_value = "10")]
+    #[arg(value_parser = value_parser!(u16).range(1..=1000))]
+    pub max_destinations: u16,
+    /// The least severe level that is logged: error, warn, info or debug
+    #[arg(long, env = "OUTHOOK_LOG", value_name = "LEVEL", default_value = "info")]
+    pub log: LevelFilter,
+    /// How logs are written to standard error
+    #[arg(long, env = "OUTHOOK_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Server {
+    pub fn operator_token(&self) -> Result<Option<SecretString>> {
+        let token = secret("OPERATOR_TOKEN", &self.operator_token, &self.operator_token_file)?;
+        let fits_a_header = |token: &SecretString| token.expose_secret().bytes().all(|b| b.is_ascii_graphic());
+        ensure!(
+            token.as_ref().is_none_or(fits_a_header),
+            "OUTHOOK_OPERATOR_TOKEN may hold only printable ASCII and no spaces; make one with: openssl rand -hex 32"
+        );
+        Ok(token)
+    }
+
+    /// `bound` is the listener's real address, which differs from the setting when that asked for port 0.
+    pub fn public_url(&self, mut bound: SocketAddr) -> Url {
+        if bound.ip().is_unspecified() {
+            bound.set_ip([127, 0, 0, 1].into());
+        }
+        let own = || format!("http://{}", SocketAddr::new(bound.ip(), bound.port())).parse().expect("an address is a host");
+        self.public_url.clone().unwrap_or_else(own)
+    }
+}
+
+/// A secret setting, from its value or from its `…_FILE` form.
+pub fn secret(name: &str, value: &Option<SecretString>, file: &Option<PathBuf>) -> Result<Option<SecretString>> {
+    let secret: SecretString = match (value, file) {
+        (None, None) => return Ok(None),
+        (Some(_), Some(_)) => bail!("OUTHOOK_{name} and OUTHOOK_{name}_FILE are both set; keep one"),
+        (Some(value), None) => value.clone(),
+        (None, Some(file)) => {
+            let cannot = || format!("OUTHOOK_{name}_FILE: cannot read {}", file.display());
+            std::fs::read_to_string(file).with_context(cannot)?.trim_start_matches('\u{feff}').trim().into()
+        }
+    };
+    ensure!(!secret.expose_secret().is_empty(), "OUTHOOK_{name} is empty; give it a value or unset it");
+    Ok(Some(secret))
+}

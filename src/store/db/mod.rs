@@ -1,0 +1,152 @@
+//! One way to run a statement on either engine.
+//!
+//! Statements are written in PostgreSQL's spelling, and [`sqlite::translate`] lists what is rewritten for
+//! SQLite. Parameters come from [`params!`], and rows are read by position into any [`FromRow`].
+pub mod postgres;
+mod postgres_tls;
+pub mod sqlite;
+mod value;
+
+pub use value::{Cell, FromCell, FromRow, Row, ToValue, Value};
+pub(super) use value::{params, text_enums};
+
+use super::{Error, Location, Result};
+use std::time::Duration;
+
+#[derive(Clone)]
+pub enum Db {
+    Sqlite(sqlite::Database),
+    Postgres(postgres::Database),
+}
+
+impl Db {
+    pub async fn connect(location: &Location) -> Result<Self> {
+        Ok(match location {
+            Location::Sqlite(path) => Self::Sqlite(sqlite::Database::open(path).await?),
+            Location::Postgres { url, ca_file } => Self::Postgres(postgres::Database::new(url, ca_file.as_deref())?),
+        })
+    }
+
+    /// The same database through connections that nobody else can use up. SQLite's one writer stays shared.
+    pub fn reserve(&self, connections: usize, timeout: Duration) -> Self {
+        match self {
+            Self::Sqlite(database) => Self::Sqlite(database.reserve(connections)),
+            Self::Postgres(database) => Self::Postgres(database.reserve(connections, timeout)),
+        }
+    }
+
+    /// Picks a statement's spelling, for the few that the engines cannot share.
+    pub fn either<T>(&self, sqlite: T, postgres: T) -> T {
+        match self {
+            Self::Sqlite(_) => sqlite,
+            Self::Postgres(_) => postgres,
+        }
+    }
+
+    /// A connection outside any transaction, for code that reads the same way inside one.
+    pub async fn read(&self) -> Result<Tx> {
+        Ok(match self {
+            Self::Sqlite(database) => Tx::Sqlite(database.reader().await?),
+            Self::Postgres(database) => Tx::Postgres(database.connection().await?),
+        })
+    }
+
+    /// Reads. A write that returns rows needs a transaction, since SQLite's readers cannot write.
+    pub async fn all<T: FromRow>(&self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
+        self.read().await?.all(sql, params).await
+    }
+
+    pub async fn optional<T: FromRow>(&self, sql: &str, params: Vec<Value>) -> Result<Option<T>> {
+        Ok(self.all(sql, params).await?.into_iter().next())
+    }
+
+    pub async fn one<T: FromRow>(&self, sql: &str, params: Vec<Value>) -> Result<T> {
+        self.optional(sql, params).await?.ok_or_else(no_row)
+    }
+
+    /// Commits one write, and returns how many rows it changed.
+    pub async fn execute(&self, sql: &str, params: Vec<Value>) -> Result<u64> {
+        match self {
+            Self::Sqlite(database) => Tx::Sqlite(database.writer().await?).execute(sql, params).await,
+            Self::Postgres(database) => database.connection().await?.execute(sql, &params).await,
+        }
+    }
+
+    pub async fn begin(&self) -> Result<Tx> {
+        let mut tx = match self {
+            Self::Sqlite(database) => Tx::Sqlite(database.writer().await?),
+            Self::Postgres(database) => Tx::Postgres(database.connection().await?.for_transaction()),
+        };
+        tx.script(self.either("BEGIN IMMEDIATE", postgres::BEGIN)).await?;
+        Ok(tx)
+    }
+}
+
+/// A writing transaction, rolled back unless committed. On SQLite it holds the only writer: keep it short.
+pub enum Tx {
+    Sqlite(sqlite::Connection),
+    Postgres(postgres::Connection),
+}
+
+impl Tx {
+    pub async fn all<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
+        let rows = match self {
+            Self::Sqlite(connection) => {
+                let sql = sqlite::translate(sql);
+                connection.run(move |sqlite| sqlite::query(sqlite, &sql, &params)).await?
+            }
+            Self::Postgres(connection) => connection.query(sql, &params).await?,
+        };
+        rows.into_iter().map(|mut row| T::from_row(&mut row)).collect()
+    }
+
+    pub async fn optional<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<Option<T>> {
+        Ok(self.all(sql, params).await?.into_iter().next())
+    }
+
+    pub async fn one<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<T> {
+        self.optional(sql, params).await?.ok_or_else(no_row)
+    }
+
+    /// Returns how many rows changed.
+    pub async fn execute(&mut self, sql: &str, params: Vec<Value>) -> Result<u64> {
+        match self {
+            Self::Sqlite(_) => Ok(self.execute_each(sql, vec![params]).await?.into_iter().sum()),
+            Self::Postgres(connection) => connection.execute(sql, &params).await,
+        }
+    }
+
+    /// Runs one statement for each set of parameters, with no round trip between them.
+    pub async fn execute_each(&mut self, sql: &str, sets: Vec<Vec<Value>>) -> Result<Vec<u64>> {
+        match self {
+            _ if sets.is_empty() => Ok(Vec::new()),
+            Self::Sqlite(connection) => {
+                let sql = sqlite::translate(sql);
+                connection.run(move |sqlite| sets.iter().map(|set| sqlite::execute(sqlite, &sql, set)).collect()).await
+            }
+            Self::Postgres(connection) => connection.execute_each(sql, &sets).await,
+        }
+    }
+
+    /// Runs several statements exactly as written.
+    pub async fn script(&mut self, sql: &str) -> Result<()> {
+        match self {
+            Self::Sqlite(connection) => {
+                let sql = sql.to_owned();
+                connection.run(move |sqlite| Ok(sqlite.execute_batch(&sql)?)).await
+            }
+            Self::Postgres(connection) => connection.script(sql).await,
+        }
+    }
+
+    pub async fn commit(mut self) -> Result<()> {
+        match self {
+            Self::Sqlite(_) => self.script("COMMIT").await,
+            Self::Postgres(connection) => connection.commit().await,
+        }
+    }
+}
+
+fn no_row() -> Error {
+    Error::Failed("a statement returned no row".into())
+}

@@ -1,0 +1,217 @@
+//! SQLite: one writer and a few readers, each used from a blocking thread.
+use super::{Cell, Row, Value};
+use crate::store::{Error, Result};
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{ErrorCode, ToSql, ffi, params_from_iter};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+const READERS: usize = 4;
+/// How long to wait for a connection, and then for an application that holds the write lock.
+const PATIENCE: Duration = Duration::from_secs(5);
+const WRITER: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16000;
+    PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
+const READER: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -2000";
+
+#[derive(Clone)]
+pub struct Database {
+    writer: Arc<Pool>,
+    readers: Arc<Pool>,
+}
+
+impl Database {
+    pub async fn open(path: &Path) -> Result<Self> {
+        let cannot = |cause: String| Error::Setup(format!("cannot open {}: {cause}", path.display()));
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder).map_err(|error| cannot(error.to_string()))?;
+        }
+        let database = Self { writer: Pool::new(path, 1, WRITER), readers: Pool::new(path, READERS, READER) };
+        // Switching to WAL does not wait for a process that is doing the same.
+        for _ in 0..100 {
+            match database.writer().await {
+                Ok(_) => return Ok(database),
+                Err(Error::Contended) => tokio::time::sleep(Duration::from_millis(50)).await,
+                Err(Error::Unavailable(cause) | Error::Failed(cause)) => return Err(cannot(cause)),
+                Err(error) => return Err(error),
+            }
+        }
+        Err(Error::Contended)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.writer.path
+    }
+
+    pub fn reserve(&self, readers: usize) -> Self {
+        Self { writer: self.writer.clone(), readers: Pool::new(self.path(), readers, READER) }
+    }
+
+    pub async fn reader(&self) -> Result<Connection> {
+        self.readers.take().await
+    }
+
+    pub async fn writer(&self) -> Result<Connection> {
+        self.writer.take().await
+    }
+
+    /// A whole transaction in one trip to the blocking thread, so that the write lock never waits on the runtime.
+    pub async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let transaction = |sqlite: &rusqlite::Connection| {
+            execute(sqlite, "BEGIN IMMEDIATE", &[])?;
+            let result = work(sqlite)?;
+            execute(sqlite, "COMMIT", &[]).map(|_| result)
+        };
+        self.writer().await?.run(transaction).await
+    }
+}
+
+struct Pool {
+    path: Box<Path>,
+    pragmas: &'static str,
+    idle: Mutex<Vec<rusqlite::Connection>>,
+    turns: Arc<Semaphore>,
+}
+
+impl Pool {
+    fn new(path: &Path, size: usize, pragmas: &'static str) -> Arc<Self> {
+        Arc::new(Self { path: path.into(), pragmas, idle: Mutex::default(), turns: Semaphore::new(size).into() })
+    }
+
+    async fn take(self: &Arc<Self>) -> Result<Connection> {
+        let turn = tokio::time::timeout(PATIENCE, self.turns.clone().acquire_owned()).await;
+        let turn = turn.ok().and_then(Result::ok).ok_or(Error::Overloaded)?;
+        let idle = self.idle.lock().expect("no holder panics").pop();
+        let pool = self.clone();
+        let sqlite = match idle {
+            Some(sqlite) => sqlite,
+            None => blocking(move || pool.connect()).await??,
+        };
+        Ok(Connection(Some(Loan { sqlite: Some(sqlite), pool: self.clone(), _turn: turn })))
+    }
+
+    fn connect(&self) -> Result<rusqlite::Connection> {
+        let sqlite = rusqlite::Connection::open(&self.path)?;
+        sqlite.busy_timeout(PATIENCE)?;
+        sqlite.set_prepared_statement_cache_capacity(64);
+        sqlite.execute_batch(self.pragmas)?;
+        Ok(sqlite)
+    }
+}
+
+/// Goes back to its pool with no transaction open, on whichever thread it is dropped.
+struct Loan {
+    sqlite: Option<rusqlite::Connection>,
+    pool: Arc<Pool>,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let is_clean = |sqlite: &rusqlite::Connection| sqlite.is_autocommit() || sqlite.execute_batch("ROLLBACK").is_ok();
+        self.pool.idle.lock().expect("no holder panics").extend(self.sqlite.take().filter(is_clean));
+    }
+}
+
+pub struct Connection(Option<Loan>);
+
+impl Connection {
+    pub async fn run<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let loan = self.0.take().ok_or_else(|| Error::Failed("an earlier statement was cancelled".into()))?;
+        let (result, loan) = blocking(move || (work(loan.sqlite.as_ref().expect("lent until dropped")), loan)).await?;
+        self.0 = Some(loan);
+        result
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| Error::Failed(error.to_string()))
+}
+
+/// Respells a PostgreSQL statement. Row locks go, because a transaction here holds the only writer.
+pub fn translate(sql: &str) -> String {
+    let respellings = [
+        ("outhook.", "outhook_"),
+        ("$", "?"),
+        (" FOR UPDATE", ""),
+        (" SKIP LOCKED", ""),
+        (" COLLATE \"C\"", ""),
+        (" BYTEA", " BLOB"),
+    ];
+    let mut sql = respellings.iter().fold(sql.to_owned(), |sql, (from, to)| sql.replace(from, to));
+    while let Some((before, rest)) = sql.split_once("= ANY(")
+        && let Some((array, after)) = rest.split_once(')')
+    {
+        sql = format!("{before}IN (SELECT value FROM json_each({array})){after}");
+    }
+    sql
+}
+
+pub fn query(sqlite: &rusqlite::Connection, sql: &str, params: &[Value]) -> Result<Vec<Row>> {
+    let mut statement = sqlite.prepare_cached(sql)?;
+    let columns = statement.column_count();
+    let read = |row: &rusqlite::Row| (0..columns).map(|column| row.get_ref(column).map(cell)).collect();
+    let rows = statement.query_map(params_from_iter(params), read)?;
+    Ok(rows.map(|cells| cells.map(Row::new)).collect::<Result<_, _>>()?)
+}
+
+pub fn execute(sqlite: &rusqlite::Connection, sql: &str, params: &[Value]) -> Result<u64> {
+    Ok(sqlite.prepare_cached(sql)?.execute(params_from_iter(params))? as u64)
+}
+
+fn cell(value: ValueRef) -> Cell {
+    match value {
+        ValueRef::Null => Cell::Null,
+        ValueRef::Integer(int) => Cell::Int(int),
+        ValueRef::Real(real) => Cell::Bytes(real.to_string().into()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Cell::Bytes(bytes.into()),
+    }
+}
+
+impl ToSql for Value {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        let json = match self {
+            Self::Bool(value) => return value.to_sql(),
+            Self::Int(value) => return value.to_sql(),
+            Self::Text(value) => return value.to_sql(),
+            Self::Bytes(value) => return value.to_sql(),
+            Self::Ints(values) => serde_json::to_string(values),
+            Self::Texts(values) => serde_json::to_string(values),
+        };
+        Ok(json.expect("numbers and strings are JSON").into())
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        let Some(failure) = error.sqlite_error() else { return Self::Failed(error.to_string()) };
+        match (failure.code, failure.extended_code) {
+            (_, ffi::SQLITE_CONSTRAINT_UNIQUE | ffi::SQLITE_CONSTRAINT_PRIMARYKEY) => Self::Duplicate,
+            (ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::FileLockingProtocolFailed, _) => {
+                Self::Contended
+            }
+            (ErrorCode::DiskFull | ErrorCode::SystemIoFailure | ErrorCode::CannotOpen | ErrorCode::ReadOnly, _) => {
+                Self::Unavailable(error.to_string())
+            }
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn respells_names_parameters_arrays_and_locks() {
+        assert_eq!(
+            super::translate("SELECT id FROM outhook.teams WHERE id = ANY($1) AND name = $2 FOR UPDATE"),
+            "SELECT id FROM outhook_teams WHERE id IN (SELECT value FROM json_each(?1)) AND name = ?2",
+        );
+    }
+}

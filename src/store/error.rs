@@ -1,0 +1,31 @@
+//! Why the store could not do what was asked, sorted by what the caller should do next.
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// Try again later. A write that ended this way may still have been committed.
+    #[error("the database is unavailable: {0}")]
+    Unavailable(String),
+    /// Nothing was written; try again soon.
+    #[error("another transaction holds a lock that this one needs")]
+    Contended,
+    /// Nothing was written; try again soon.
+    #[error("more work is waiting than the database can take")]
+    Overloaded,
+    /// A unique index refused the row.
+    #[error("such a row already exists")]
+    Duplicate,
+    /// The operator has to change something first.
+    #[error("{0}")]
+    Setup(String),
+    /// A fault in Outhook or in the stored data.
+    #[error("the database refused a statement: {0}")]
+    Failed(String),
+}
+
+impl Error {
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unavailable(_) | Self::Contended | Self::Overloaded)
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,102 @@
+//! Bringing the schema up to date.
+use super::db::{Db, Tx, params, sqlite};
+use super::{Error, Location, Result};
+use std::time::Duration;
+
+const LONGEST_MIGRATION: Duration = Duration::from_secs(3600);
+const TRIES: u32 = 100;
+/// A migration that queued for a table's lock would make the application queue behind it.
+const POSTGRES_PRELUDE: &str = "SET LOCAL lock_timeout = '200ms'; SELECT pg_advisory_xact_lock(8040804080408040)";
+
+struct Migration {
+    /// The oldest newest-migration with which a release can run on the result.
+    compatible_from: usize,
+    tables: &'static str,
+    sqlite: &'static [&'static str],
+    postgres: &'static [&'static str],
+}
+
+const MIGRATIONS: [Migration; 1] = [Migration {
+    compatible_from: 1,
+    tables: include_str!("migrations/0001/tables.sql"),
+    sqlite: &[include_str!("migrations/0001/sqlite.sql")],
+    postgres: &[
+        include_str!("migrations/0001/postgres_publish.sql"),
+        include_str!("migrations/0001/postgres_dispatch.sql"),
+    ],
+}];
+
+/// `IF NOT EXISTS` would ask for the right to create schemas even when this one was made for us.
+const POSTGRES_SCHEMA: &str =
+    "DO $$ BEGIN IF to_regnamespace('outhook') IS NULL THEN CREATE SCHEMA outhook; END IF; END $$;";
+
+/// The statements that take a schema from version `from` to the newest.
+pub fn migration_sql(location: &Location, from: usize) -> String {
+    let mut parts = Vec::new();
+    for (migration, version) in MIGRATIONS.iter().zip(1..).skip(from) {
+        let note = format!("INSERT INTO outhook.migrations VALUES ({version}, {});\n", migration.compatible_from);
+        match location {
+            Location::Sqlite(_) => {
+                parts.extend([sqlite::translate(migration.tables), migration.sqlite.join("\n"), sqlite::translate(&note)]);
+            }
+            Location::Postgres { .. } => {
+                let tables = migration.tables.replace(" WITHOUT ROWID", "");
+                parts.extend([POSTGRES_SCHEMA.into(), tables, migration.postgres.join("\n"), note]);
+            }
+        }
+    }
+    parts.join("\n")
+}
+
+/// Migrates without opening the store, and so needs no key. Returns the schema's version.
+pub async fn migrate(location: &Location) -> Result<usize> {
+    prepare(&Db::connect(location).await?, location, true).await
+}
+
+/// Makes sure that this release can run on the schema, and returns its version.
+pub(super) async fn prepare(db: &Db, location: &Location, may_migrate: bool) -> Result<usize> {
+    let db = db.reserve(1, LONGEST_MIGRATION);
+    for _ in 0..TRIES {
+        let version = version(&db, &mut db.read().await?).await?;
+        if version >= MIGRATIONS.len() {
+            return Ok(version);
+        }
+        if !may_migrate {
+            return Err(Error::Setup(format!(
+                "the schema is at version {version} and this release needs {}, but OUTHOOK_MIGRATE is false; \
+                 run: outhook migrate",
+                MIGRATIONS.len()
+            )));
+        }
+        match apply(&db, location).await {
+            Err(Error::Contended) => tokio::time::sleep(Duration::from_millis(300)).await,
+            result => result?,
+        }
+    }
+    Err(Error::Contended)
+}
+
+async fn apply(db: &Db, location: &Location) -> Result<()> {
+    let mut tx = db.begin().await?;
+    tx.script(db.either("", POSTGRES_PRELUDE)).await?;
+    let from = version(db, &mut tx).await?;
+    tx.script(&migration_sql(location, from)).await?;
+    tx.commit().await
+}
+
+async fn version(db: &Db, tx: &mut Tx) -> Result<usize> {
+    let has_table = db.either(
+        "SELECT 1 FROM sqlite_schema WHERE name = 'outhook_migrations'",
+        "SELECT 1 FROM pg_tables WHERE schemaname = 'outhook' AND tablename = 'migrations'",
+    );
+    if tx.optional::<i64>(has_table, params![]).await?.is_none() {
+        return Ok(0);
+    }
+    let newest = "SELECT max(version), max(compatible_from) FROM outhook.migrations";
+    match tx.one::<(usize, usize)>(newest, params![]).await? {
+        (version, compatible_from) if compatible_from > MIGRATIONS.len() => Err(Error::Setup(format!(
+            "the schema is at version {version}, which this release is too old to use; upgrade Outhook"
+        ))),
+        (version, _) => Ok(version),
+    }
+}

@@ -1,0 +1,45 @@
+//! All SQL, cut at whole atomic operations. Each file adds one topic's methods to [`Store`].
+mod db;
+pub mod destinations;
+mod error;
+mod location;
+mod migrate;
+pub mod publish;
+mod vault;
+
+pub use error::{Error, Result};
+pub use location::Location;
+pub use migrate::{migrate, migration_sql};
+pub use vault::{Key, Keys};
+
+use crate::clock::Clock;
+use db::{Db, params};
+use publish::Intake;
+use std::sync::Arc;
+use std::time::Duration;
+use vault::Vault;
+
+#[derive(Clone)]
+pub struct Store {
+    db: Db,
+    vault: Arc<Vault>,
+    intake: Intake,
+}
+
+impl Store {
+    pub async fn open(location: &Location, keys: Keys, may_migrate: bool, clock: Clock) -> Result<Self> {
+        let db = Db::connect(location).await?;
+        migrate::prepare(&db, location, may_migrate).await?;
+        let vault = Arc::new(Vault::open(&db, keys).await?);
+        Ok(Self { intake: Intake::start(&db, clock), db, vault })
+    }
+
+    /// The same store on connections of its own, so that a busy API cannot starve the caller.
+    pub fn reserve(&self, connections: usize, timeout: Duration) -> Self {
+        Self { db: self.db.reserve(connections, timeout), ..self.clone() }
+    }
+
+    pub async fn ping(&self) -> Result<()> {
+        self.db.one::<i64>("SELECT partitions FROM outhook.installation", params![]).await.map(drop)
+    }
+}

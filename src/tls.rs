@@ -1,0 +1,35 @@
+//! The certificates that outgoing connections trust, to receivers and to PostgreSQL alike.
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read certificates from {path}: {cause}; name a file of PEM certificates")]
+pub struct BadRoots {
+    path: PathBuf,
+    cause: String,
+}
+
+/// The system's roots, and those in `extra`.
+pub fn roots(extra: Option<&Path>) -> Result<RootCertStore, BadRoots> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+    if let Some(path) = extra {
+        let bad = |cause: String| BadRoots { path: path.into(), cause };
+        let certificates = CertificateDer::pem_file_iter(path)
+            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+            .map_err(|error| bad(error.to_string()))?;
+        if let (0, _) = roots.add_parsable_certificates(certificates) {
+            return Err(bad("it holds none".into()));
+        }
+    }
+    Ok(roots)
+}
+
+pub fn client() -> ConfigBuilder<ClientConfig, WantsVerifier> {
+    ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .with_safe_default_protocol_versions()
+        .expect("ring supports the default TLS versions")
+}
