@@ -1,6 +1,13 @@
 //! Outhook, an outbound webhook service. `docs/architecture.md` is the map of these modules.
+mod cli;
 mod clock;
+mod config;
 mod model;
+mod store;
+mod tls;
 mod wire;
 
-fn main() {}
+#[tokio::main]
+async fn main() -> std::process::ExitCode {
+    cli::run().await
+}

@@ -1,4 +1,5 @@
 //! The certificates that outgoing connections trust, to receivers and to PostgreSQL alike.
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
@@ -28,8 +29,13 @@ pub fn roots(extra: Option<&Path>) -> Result<RootCertStore, BadRoots> {
     Ok(roots)
 }
 
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time")]
+pub fn provider() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 pub fn client() -> ConfigBuilder<ClientConfig, WantsVerifier> {
-    ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    ClientConfig::builder_with_provider(Arc::new(provider()))
         .with_safe_default_protocol_versions()
         .expect("ring supports the default TLS versions")
 }

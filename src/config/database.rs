@@ -43,7 +43,9 @@ impl Database {
     pub fn location(&self) -> Result<Location> {
         let url = secret("DATABASE_URL", &self.database_url, &self.database_url_file)?;
         Location::parse(url.as_ref().map_or(DEFAULT_URL, |url| url.expose_secret()), self.ca_file.as_deref())
-            .context("OUTHOOK_DATABASE_URL is malformed; write sqlite://PATH or postgres://USER@HOST/DATABASE")
+            .context(
+                "OUTHOOK_DATABASE_URL is malformed; write sqlite://PATH or postgres://USER@HOST/DATABASE",
+            )
     }
 
     pub async fn open(&self, clock: Clock) -> Result<Store> {
@@ -56,6 +58,7 @@ impl Database {
 }
 
 fn key(name: &str, value: &Option<SecretString>, file: &Option<PathBuf>) -> Result<Option<Key>> {
-    let fix = || format!("OUTHOOK_{name} is not the base64 of 32 bytes; make a key with: openssl rand -base64 32");
+    let fix =
+        || format!("OUTHOOK_{name} is not the base64 of 32 bytes; make a key with: openssl rand -base64 32");
     secret(name, value, file)?.map(|text| Key::parse(text.expose_secret()).with_context(fix)).transpose()
 }

@@ -20,7 +20,13 @@ pub struct Network {
     #[arg(value_delimiter = ',', value_parser = parse::network)]
     pub operator_allow_networks: Vec<IpNet>,
     /// Accept http:// destinations, for development
-    #[arg(long, env = "OUTHOOK_ALLOW_HTTP", value_name = "BOOL", default_value = "false", default_missing_value = "true")]
+    #[arg(
+        long,
+        env = "OUTHOOK_ALLOW_HTTP",
+        value_name = "BOOL",
+        default_value = "false",
+        default_missing_value = "true"
+    )]
     #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
     pub allow_http: bool,
     /// Dial another address for a host, with the TLS name unchanged and the guard still applied
@@ -74,7 +80,13 @@ pub struct Delivery {
     #[arg(long, env = "OUTHOOK_DISABLE_AFTER", value_name = "TIME", value_parser = parse::duration)]
     pub disable_after: Option<Duration>,
     /// Disable a destination that answers 410
-    #[arg(long, env = "OUTHOOK_DISABLE_ON_GONE", value_name = "BOOL", default_value = "false", default_missing_value = "true")]
+    #[arg(
+        long,
+        env = "OUTHOOK_DISABLE_ON_GONE",
+        value_name = "BOOL",
+        default_value = "false",
+        default_missing_value = "true"
+    )]
     #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
     pub disable_on_gone: bool,
     /// Keep an event, with its deliveries and attempts, for this long

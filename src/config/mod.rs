@@ -75,7 +75,8 @@ pub enum LogFormat {
 impl Server {
     pub fn operator_token(&self) -> Result<Option<SecretString>> {
         let token = secret("OPERATOR_TOKEN", &self.operator_token, &self.operator_token_file)?;
-        let fits_a_header = |token: &SecretString| token.expose_secret().bytes().all(|b| b.is_ascii_graphic());
+        let fits_a_header =
+            |token: &SecretString| token.expose_secret().bytes().all(|b| b.is_ascii_graphic());
         ensure!(
             token.as_ref().is_none_or(fits_a_header),
             "OUTHOOK_OPERATOR_TOKEN may hold only printable ASCII and no spaces; make one with: openssl rand -hex 32"
@@ -88,13 +89,21 @@ impl Server {
         if bound.ip().is_unspecified() {
             bound.set_ip([127, 0, 0, 1].into());
         }
-        let own = || format!("http://{}", SocketAddr::new(bound.ip(), bound.port())).parse().expect("an address is a host");
+        let own = || {
+            format!("http://{}", SocketAddr::new(bound.ip(), bound.port()))
+                .parse()
+                .expect("an address is a host")
+        };
         self.public_url.clone().unwrap_or_else(own)
     }
 }
 
 /// A secret setting, from its value or from its `…_FILE` form.
-pub fn secret(name: &str, value: &Option<SecretString>, file: &Option<PathBuf>) -> Result<Option<SecretString>> {
+pub fn secret(
+    name: &str,
+    value: &Option<SecretString>,
+    file: &Option<PathBuf>,
+) -> Result<Option<SecretString>> {
     let secret: SecretString = match (value, file) {
         (None, None) => return Ok(None),
         (Some(_), Some(_)) => bail!("OUTHOOK_{name} and OUTHOOK_{name}_FILE are both set; keep one"),

@@ -7,7 +7,8 @@ use url::Url;
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 86_400);
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero() && *duration <= LONGEST);
+    let duration =
+        humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero() && *duration <= LONGEST);
     duration.ok_or("write a duration above zero, such as 500ms, 10s, 5m, 72h or 30d")
 }
 
@@ -40,7 +41,8 @@ pub fn brand(text: &str) -> Result<String, &'static str> {
 
 pub fn header_prefix(text: &str) -> Result<String, &'static str> {
     let prefix = text.trim_end_matches('-');
-    let is_token = (1..=64).contains(&prefix.len()) && prefix.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
+    let is_token =
+        (1..=64).contains(&prefix.len()) && prefix.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
     is_token.then(|| prefix.into()).ok_or("write letters, digits and -, such as X-Acme")
 }
 

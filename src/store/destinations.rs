@@ -62,7 +62,8 @@ impl Store {
         change: impl FnOnce(&mut Destination) -> Result<(), E>,
     ) -> Result<Option<Destination>, E> {
         let mut tx = self.db.begin().await?;
-        let read = format!("SELECT {COLUMNS} FROM outhook.destinations WHERE id = $1 AND team_id = $2 FOR UPDATE");
+        let read =
+            format!("SELECT {COLUMNS} FROM outhook.destinations WHERE id = $1 AND team_id = $2 FOR UPDATE");
         let Some(sealed) = tx.optional::<Sealed>(&read, params![id, team]).await? else { return Ok(None) };
         let mut destination = sealed.open(&self.vault)?;
         change(&mut destination)?;
@@ -82,7 +83,11 @@ impl Store {
         if tx.execute(delete, params![id, team]).await? == 0 {
             return Ok(false);
         }
-        tx.execute("INSERT INTO outhook.deleted_destinations (id, team_id) VALUES ($1, $2)", params![id, team]).await?;
+        tx.execute(
+            "INSERT INTO outhook.deleted_destinations (id, team_id) VALUES ($1, $2)",
+            params![id, team],
+        )
+        .await?;
         tx.commit().await.map(|()| true)
     }
 
@@ -91,10 +96,12 @@ impl Store {
         let (mut after, mut count) = (String::new(), 0);
         loop {
             let mut tx = self.db.begin().await?;
-            let read = "SELECT id, sealed FROM outhook.destinations WHERE id > $1 ORDER BY id LIMIT $2 FOR UPDATE";
+            let read =
+                "SELECT id, sealed FROM outhook.destinations WHERE id > $1 ORDER BY id LIMIT $2 FOR UPDATE";
             let rows: Vec<(DestinationId, Vec<u8>)> = tx.all(read, params![after, REKEY_BATCH]).await?;
             let Some((last, _)) = rows.last() else {
-                tx.execute("UPDATE outhook.installation SET key_check = $1", params![self.vault.check()]).await?;
+                tx.execute("UPDATE outhook.installation SET key_check = $1", params![self.vault.check()])
+                    .await?;
                 return tx.commit().await.map(|()| count);
             };
             (after, count) = (last.to_string(), count + rows.len());
@@ -140,8 +147,15 @@ fn values(vault: &Vault, destination: &Destination) -> Vec<Value> {
     let secrets = Secrets {
         url: destination.target.expose().to_string(),
         secret: destination.secret.as_ref().map(|secret| secret.expose().into()),
-        previous_secret: destination.previous_secret.as_ref().map(|(secret, until)| (secret.expose().into(), *until)),
-        headers: destination.headers.iter().map(|(name, value)| (name.clone(), value.expose_secret().into())).collect(),
+        previous_secret: destination
+            .previous_secret
+            .as_ref()
+            .map(|(secret, until)| (secret.expose().into(), *until)),
+        headers: destination
+            .headers
+            .iter()
+            .map(|(name, value)| (name.clone(), value.expose_secret().into()))
+            .collect(),
     };
     params![
         destination.id,
@@ -211,7 +225,8 @@ impl FromRow for Sealed {
 impl Sealed {
     pub fn open(self, vault: &Vault) -> Result<Destination> {
         let damaged = || Error::Failed(format!("destination {} is damaged", self.id));
-        let secrets: Secrets = serde_json::from_slice(&unseal(vault, self.id, &self.sealed)?).map_err(|_| damaged())?;
+        let secrets: Secrets =
+            serde_json::from_slice(&unseal(vault, self.id, &self.sealed)?).map_err(|_| damaged())?;
         let event_types = self.event_types.as_deref().map(serde_json::from_str).transpose();
         Ok(Destination {
             target: Target::stored(self.kind, secrets.url.parse().map_err(|_| damaged())?),

@@ -6,7 +6,8 @@ use std::time::Duration;
 const LONGEST_MIGRATION: Duration = Duration::from_secs(3600);
 const TRIES: u32 = 100;
 /// A migration that queued for a table's lock would make the application queue behind it.
-const POSTGRES_PRELUDE: &str = "SET LOCAL lock_timeout = '200ms'; SELECT pg_advisory_xact_lock(8040804080408040)";
+const POSTGRES_PRELUDE: &str =
+    "SET LOCAL lock_timeout = '200ms'; SELECT pg_advisory_xact_lock(8040804080408040)";
 
 struct Migration {
     /// The oldest newest-migration with which a release can run on the result.
@@ -34,10 +35,15 @@ const POSTGRES_SCHEMA: &str =
 pub fn migration_sql(location: &Location, from: usize) -> String {
     let mut parts = Vec::new();
     for (migration, version) in MIGRATIONS.iter().zip(1..).skip(from) {
-        let note = format!("INSERT INTO outhook.migrations VALUES ({version}, {});\n", migration.compatible_from);
+        let note =
+            format!("INSERT INTO outhook.migrations VALUES ({version}, {});\n", migration.compatible_from);
         match location {
             Location::Sqlite(_) => {
-                parts.extend([sqlite::translate(migration.tables), migration.sqlite.join("\n"), sqlite::translate(&note)]);
+                parts.extend([
+                    sqlite::translate(migration.tables),
+                    migration.sqlite.join("\n"),
+                    sqlite::translate(&note),
+                ]);
             }
             Location::Postgres { .. } => {
                 let tables = migration.tables.replace(" WITHOUT ROWID", "");

@@ -52,7 +52,9 @@ impl Vault {
         }
         let fix = "OUTHOOK_SECRET_KEY is not the key that this database was encrypted with; \
             set that key, or give it as OUTHOOK_PREVIOUS_SECRET_KEY and run: outhook rekey";
-        vault.unseal(CHECK, &db.one::<Vec<u8>>(read_check, params![]).await?).ok_or(Error::Setup(fix.into()))?;
+        vault
+            .unseal(CHECK, &db.one::<Vec<u8>>(read_check, params![]).await?)
+            .ok_or(Error::Setup(fix.into()))?;
         Ok(vault)
     }
 
@@ -74,7 +76,10 @@ impl Vault {
         let (nonce, cipher) = sealed.split_first_chunk()?;
         std::iter::once(&self.current).chain(&self.previous).find_map(|Key(key)| {
             let mut buffer = cipher.to_vec();
-            let length = key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), &mut buffer).ok()?.len();
+            let length = key
+                .open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), &mut buffer)
+                .ok()?
+                .len();
             buffer.truncate(length);
             Some(buffer)
         })
@@ -84,7 +89,10 @@ impl Vault {
 /// Only a database that has never had a key gets a new file.
 fn key_file(path: &Path, is_new: bool) -> Result<Key> {
     let unusable = |cause: String| {
-        Error::Setup(format!("cannot use {}: {cause}; restore that file or set OUTHOOK_SECRET_KEY", path.display()))
+        Error::Setup(format!(
+            "cannot use {}: {cause}; restore that file or set OUTHOOK_SECRET_KEY",
+            path.display()
+        ))
     };
     if is_new && !path.exists() {
         create_key_file(path).map_err(|error| unusable(error.to_string()))?;

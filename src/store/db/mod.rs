@@ -23,7 +23,9 @@ impl Db {
     pub async fn connect(location: &Location) -> Result<Self> {
         Ok(match location {
             Location::Sqlite(path) => Self::Sqlite(sqlite::Database::open(path).await?),
-            Location::Postgres { url, ca_file } => Self::Postgres(postgres::Database::new(url, ca_file.as_deref())?),
+            Location::Postgres { url, ca_file } => {
+                Self::Postgres(postgres::Database::new(url, ca_file.as_deref())?)
+            }
         })
     }
 
@@ -122,7 +124,9 @@ impl Tx {
             _ if sets.is_empty() => Ok(Vec::new()),
             Self::Sqlite(connection) => {
                 let sql = sqlite::translate(sql);
-                connection.run(move |sqlite| sets.iter().map(|set| sqlite::execute(sqlite, &sql, set)).collect()).await
+                connection
+                    .run(move |sqlite| sets.iter().map(|set| sqlite::execute(sqlite, &sql, set)).collect())
+                    .await
             }
             Self::Postgres(connection) => connection.execute_each(sql, &sets).await,
         }

@@ -29,7 +29,8 @@ pub struct Database {
 impl Database {
     pub fn new(url: &SecretString, ca_file: Option<&Path>) -> Result<Self> {
         let (url, tls) = postgres_tls::split(url.expose_secret(), ca_file)?;
-        let malformed = |error| Error::Setup(format!("OUTHOOK_DATABASE_URL is malformed: {}", causes(&error)));
+        let malformed =
+            |error| Error::Setup(format!("OUTHOOK_DATABASE_URL is malformed: {}", causes(&error)));
         let mut config: tokio_postgres::Config = url.parse().map_err(malformed)?;
         if config.get_application_name().is_none() {
             config.application_name("outhook");
@@ -41,7 +42,11 @@ impl Database {
         Self::with(self.settings.clone(), connections, timeout)
     }
 
-    fn with(settings: Arc<(tokio_postgres::Config, MakeRustlsConnect)>, size: usize, timeout: Duration) -> Self {
+    fn with(
+        settings: Arc<(tokio_postgres::Config, MakeRustlsConnect)>,
+        size: usize,
+        timeout: Duration,
+    ) -> Self {
         let pool = Pool::builder(Manager::new(settings.0.clone(), settings.1.clone()))
             .max_size(size)
             .runtime(Runtime::Tokio1)
@@ -81,7 +86,10 @@ impl Connection {
         let (client, turn) = self.start();
         let rows = turn.finish(client.query_typed(sql, &params)).await?;
         let cells = |row: &tokio_postgres::Row| (0..row.len()).map(|column| row.try_get(column)).collect();
-        Ok(rows.iter().map(|row| Result::map(cells(row), Row::new)).collect::<Result<_, tokio_postgres::Error>>()?)
+        Ok(rows
+            .iter()
+            .map(|row| Result::map(cells(row), Row::new))
+            .collect::<Result<_, tokio_postgres::Error>>()?)
     }
 
     pub async fn execute(&mut self, sql: &str, params: &[Value]) -> Result<u64> {
@@ -93,7 +101,8 @@ impl Connection {
     /// Only inside a transaction, which keeps a pooler on the server where the statement was prepared.
     pub async fn execute_each(&mut self, sql: &str, sets: &[Vec<Value>]) -> Result<Vec<u64>> {
         let types: Vec<_> = sets.iter().take(1).flatten().map(|value| typed(value).1).collect();
-        let sets: Vec<Vec<_>> = sets.iter().map(|set| set.iter().map(|value| typed(value).0).collect()).collect();
+        let sets: Vec<Vec<_>> =
+            sets.iter().map(|set| set.iter().map(|value| typed(value).0).collect()).collect();
         let (client, turn) = self.start();
         let statement = turn.finish(client.prepare_typed(sql, &types)).await?;
         let (client, turn) = self.start();
@@ -117,7 +126,10 @@ impl Connection {
 
     fn start(&mut self) -> (&tokio_postgres::Client, Turn<'_>) {
         self.busy = true;
-        (self.client.as_ref().expect("held until dropped"), Turn { busy: &mut self.busy, timeout: self.timeout })
+        (
+            self.client.as_ref().expect("held until dropped"),
+            Turn { busy: &mut self.busy, timeout: self.timeout },
+        )
     }
 }
 
@@ -144,7 +156,10 @@ impl Drop for Connection {
         } else if self.in_transaction {
             let timeout = self.timeout;
             tokio::spawn(async move {
-                if !matches!(tokio::time::timeout(timeout, client.batch_execute("ROLLBACK")).await, Ok(Ok(()))) {
+                if !matches!(
+                    tokio::time::timeout(timeout, client.batch_execute("ROLLBACK")).await,
+                    Ok(Ok(()))
+                ) {
                     drop(Object::take(client));
                 }
             });

@@ -31,7 +31,7 @@ pub fn split(url: &str, ca_file: Option<&Path>) -> Result<(String, MakeRustlsCon
         let roots = tls::roots(roots_file.as_deref()).map_err(|error| Error::Setup(error.to_string()))?;
         tls::client().with_root_certificates(roots)
     } else {
-        let algorithms = crypto::ring::default_provider().signature_verification_algorithms;
+        let algorithms = tls::provider().signature_verification_algorithms;
         tls::client().dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate(algorithms)))
     };
     Ok((format!("{base}?{}", kept.join("&")), MakeRustlsConnect::new(config.with_no_client_auth())))

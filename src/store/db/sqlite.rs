@@ -1,7 +1,7 @@
 //! SQLite: one writer and a few readers, each used from a blocking thread.
 use super::{Cell, Row, Value};
 use crate::store::{Error, Result};
-use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, ToSql, ffi, params_from_iter};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -79,7 +79,12 @@ struct Pool {
 
 impl Pool {
     fn new(path: &Path, size: usize, pragmas: &'static str) -> Arc<Self> {
-        Arc::new(Self { path: path.into(), pragmas, idle: Mutex::default(), turns: Semaphore::new(size).into() })
+        Arc::new(Self {
+            path: path.into(),
+            pragmas,
+            idle: Mutex::default(),
+            turns: Semaphore::new(size).into(),
+        })
     }
 
     async fn take(self: &Arc<Self>) -> Result<Connection> {
@@ -112,7 +117,9 @@ struct Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        let is_clean = |sqlite: &rusqlite::Connection| sqlite.is_autocommit() || sqlite.execute_batch("ROLLBACK").is_ok();
+        let is_clean = |sqlite: &rusqlite::Connection| {
+            sqlite.is_autocommit() || sqlite.execute_batch("ROLLBACK").is_ok()
+        };
         self.pool.idle.lock().expect("no holder panics").extend(self.sqlite.take().filter(is_clean));
     }
 }
@@ -125,7 +132,8 @@ impl Connection {
         work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let loan = self.0.take().ok_or_else(|| Error::Failed("an earlier statement was cancelled".into()))?;
-        let (result, loan) = blocking(move || (work(loan.sqlite.as_ref().expect("lent until dropped")), loan)).await?;
+        let (result, loan) =
+            blocking(move || (work(loan.sqlite.as_ref().expect("lent until dropped")), loan)).await?;
         self.0 = Some(loan);
         result
     }
@@ -176,30 +184,35 @@ fn cell(value: ValueRef) -> Cell {
 }
 
 impl ToSql for Value {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+    fn to_sql(&self, slot: Assign) -> rusqlite::Result<()> {
         let json = match self {
-            Self::Bool(value) => return value.to_sql(),
-            Self::Int(value) => return value.to_sql(),
-            Self::Text(value) => return value.to_sql(),
-            Self::Bytes(value) => return value.to_sql(),
+            Self::Bool(value) => return value.to_sql(slot),
+            Self::Int(value) => return value.to_sql(slot),
+            Self::Text(value) => return value.to_sql(slot),
+            Self::Bytes(value) => return value.to_sql(slot),
             Self::Ints(values) => serde_json::to_string(values),
             Self::Texts(values) => serde_json::to_string(values),
         };
-        Ok(json.expect("numbers and strings are JSON").into())
+        json.expect("numbers and strings are JSON").to_sql(slot)
     }
 }
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
         let Some(failure) = error.sqlite_error() else { return Self::Failed(error.to_string()) };
-        match (failure.code, failure.extended_code) {
+        match (failure.code, failure.extended_code.get()) {
             (_, ffi::SQLITE_CONSTRAINT_UNIQUE | ffi::SQLITE_CONSTRAINT_PRIMARYKEY) => Self::Duplicate,
-            (ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::FileLockingProtocolFailed, _) => {
-                Self::Contended
-            }
-            (ErrorCode::DiskFull | ErrorCode::SystemIoFailure | ErrorCode::CannotOpen | ErrorCode::ReadOnly, _) => {
-                Self::Unavailable(error.to_string())
-            }
+            (
+                ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::FileLockingProtocolFailed,
+                _,
+            ) => Self::Contended,
+            (
+                ErrorCode::DiskFull
+                | ErrorCode::SystemIoFailure
+                | ErrorCode::CannotOpen
+                | ErrorCode::ReadOnly,
+                _,
+            ) => Self::Unavailable(error.to_string()),
             _ => Self::Failed(error.to_string()),
         }
     }

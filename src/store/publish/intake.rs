@@ -45,7 +45,8 @@ impl Intake {
         let weight: usize = request.iter().map(|(_, event)| event.data.get().len().max(EVENT_WEIGHT)).sum();
         let room = self.room.clone().try_acquire_many_owned(weight.min(CAPACITY) as u32);
         let (reply, answer) = oneshot::channel();
-        let waiting = Waiting { request, since: Instant::now(), room: room.map_err(|_| Error::Overloaded)?, reply };
+        let waiting =
+            Waiting { request, since: Instant::now(), room: room.map_err(|_| Error::Overloaded)?, reply };
         let stopped = || Error::Unavailable("Outhook is stopping".into());
         self.queue.send(waiting).map_err(|_| stopped())?;
         answer.await.map_err(|_| stopped())?
@@ -70,12 +71,15 @@ impl Committer {
             let mut result = self.commit(&group).await;
             if let (Err(Error::Contended), Db::Postgres(_)) = (&result, &self.db) {
                 // An application holds someone's dedupe key, uncommitted. Only that publish should wait.
-                let has_key = |one: &mut Waiting| one.request.iter().any(|(_, event)| event.dedupe_key.is_some());
+                let has_key =
+                    |one: &mut Waiting| one.request.iter().any(|(_, event)| event.dedupe_key.is_some());
                 group.extract_if(.., has_key).for_each(|one| alone.commit_alone(one));
                 result = self.commit(&group).await;
             }
             match result {
-                Ok(publications) => group.into_iter().zip(publications).for_each(|(one, done)| one.answer(Ok(done))),
+                Ok(publications) => {
+                    group.into_iter().zip(publications).for_each(|(one, done)| one.answer(Ok(done)))
+                }
                 Err(error @ (Error::Unavailable(_) | Error::Overloaded)) => {
                     group.into_iter().for_each(|one| one.answer(Err(error.clone())));
                 }
@@ -90,7 +94,9 @@ impl Committer {
             let mut pause = Duration::from_millis(20);
             let result = loop {
                 match committer.commit(std::slice::from_ref(&one)).await {
-                    Err(Error::Contended) if one.since.elapsed() < LONGEST_CONTENTION => tokio::time::sleep(pause).await,
+                    Err(Error::Contended) if one.since.elapsed() < LONGEST_CONTENTION => {
+                        tokio::time::sleep(pause).await
+                    }
                     result => break result.map(|mut publications| publications.remove(0)),
                 }
                 pause = (pause * 2).min(Duration::from_millis(500));
@@ -104,8 +110,12 @@ impl Committer {
         let clock = self.clock.clone();
         let publications = match &self.db {
             _ if requests.is_empty() => Vec::new(),
-            Db::Sqlite(database) => database.write(move |db| sqlite::accept(db, &requests, clock.now())).await?,
-            Db::Postgres(database) => postgres::accept(&mut database.connection().await?, &requests, clock.now()).await?,
+            Db::Sqlite(database) => {
+                database.write(move |db| sqlite::accept(db, &requests, clock.now())).await?
+            }
+            Db::Postgres(database) => {
+                postgres::accept(&mut database.connection().await?, &requests, clock.now()).await?
+            }
         };
         self.committed.notify_one();
         Ok(publications)

@@ -45,10 +45,13 @@ impl Store {
 impl Tx {
     /// Outhook's own events, committed with whatever raised them. One for a deleted team is dropped.
     pub(super) async fn publish(&mut self, events: Vec<(TeamId, NewEvent)>, now: Time) -> Result<()> {
-        let requests: Vec<Request> = events.into_iter().map(|(team, event)| [(team.into(), event)].into()).collect();
+        let requests: Vec<Request> =
+            events.into_iter().map(|(team, event)| [(team.into(), event)].into()).collect();
         match self {
             _ if requests.is_empty() => Ok(()),
-            Self::Sqlite(connection) => connection.run(move |db| sqlite::accept(db, &requests, now)).await.map(drop),
+            Self::Sqlite(connection) => {
+                connection.run(move |db| sqlite::accept(db, &requests, now)).await.map(drop)
+            }
             Self::Postgres(connection) => postgres::accept(connection, &requests, now).await.map(drop),
         }
     }

@@ -6,12 +6,18 @@ use crate::model::time::Time;
 use crate::store::Result;
 use crate::store::db::{FromRow, ToValue, Value, postgres::Connection};
 
-pub async fn accept(connection: &mut Connection, requests: &[Request], now: Time) -> Result<Vec<Publication>> {
+pub async fn accept(
+    connection: &mut Connection,
+    requests: &[Request],
+    now: Time,
+) -> Result<Vec<Publication>> {
     let entries = || requests.iter().flat_map(|request| request.iter());
     let events = || entries().map(|(_, event)| event);
     let ids: Vec<_> = entries().map(|_| EventId::new(now)).collect();
     let params = [
-        Value::ints(requests.iter().enumerate().flat_map(|(number, request)| request.iter().map(move |_| number))),
+        Value::ints(
+            requests.iter().enumerate().flat_map(|(number, request)| request.iter().map(move |_| number)),
+        ),
         Value::texts(entries().map(|(team, _)| team.to_string())),
         Value::texts(ids.iter().copied()),
         Value::texts(events().map(|event| &event.event_type)),

@@ -24,7 +24,9 @@ fn accept_one(db: &Connection, request: &Request, now: Time) -> Result<Publicati
 fn find_team(db: &Connection, team: &TeamRef) -> Result<Option<TeamId>> {
     let (sql, key) = match team {
         TeamRef::Id(id) => ("SELECT id FROM outhook_teams WHERE id = ?1 AND deleted_at IS NULL", id.as_str()),
-        TeamRef::External(external) => ("SELECT id FROM outhook_teams WHERE external_id = ?1", external.as_str()),
+        TeamRef::External(external) => {
+            ("SELECT id FROM outhook_teams WHERE external_id = ?1", external.as_str())
+        }
     };
     sqlite::query(db, sql, &params![key])?.first_mut().map(|row| row.take()).transpose()
 }
@@ -37,10 +39,20 @@ fn insert(db: &Connection, team: TeamId, event: &NewEvent, now: Time) -> Result<
         return Ok(Receipt { id: row.take()?, duplicate: true });
     }
     let id = EventId::new(now);
-    let sql = "INSERT INTO outhook_events (id, team_id, type, dedupe_key, created_at, occurred_at, message, data)
+    let sql =
+        "INSERT INTO outhook_events (id, team_id, type, dedupe_key, created_at, occurred_at, message, data)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)";
     let message = event.message.as_ref().map(Message::to_json);
-    let values = params![id, team, event.event_type, event.dedupe_key, now, event.occurred_at, message, event.data.get()];
+    let values = params![
+        id,
+        team,
+        event.event_type,
+        event.dedupe_key,
+        now,
+        event.occurred_at,
+        message,
+        event.data.get()
+    ];
     sqlite::execute(db, sql, &values)?;
     Ok(Receipt { id, duplicate: false })
 }
