@@ -4,3 +4,5 @@ mod harness;
 
 mod delivery;
 mod faults;
+mod limits;
+mod wire_formats;

@@ -1,0 +1,79 @@
+use super::{MIB, Raw, beside_normal_traffic, in_time};
+use crate::harness::*;
+use futures_util::future::join_all;
+
+on_both_engines!(slow_and_idle_clients_are_dropped);
+
+/// One test for all kinds, because each takes as long as the server's timeout.
+async fn slow_and_idle_clients_are_dropped(engine: Engine) {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    beside_normal_traffic(engine, async |team| {
+        tokio::join!(
+            thousands_that_say_nothing(team),
+            idle_after_a_request(team),
+            a_head_that_trickles(team),
+            a_body_that_trickles(team),
+            large_bodies_that_stop_short(team),
+            a_client_that_never_reads(team),
+        );
+    })
+    .await;
+}
+
+async fn thousands_that_say_nothing(team: &Team) {
+    let mut connections = Vec::new();
+    for _ in 0..3_000 {
+        connections.push(Raw::connect(team).await);
+    }
+    for connection in connections {
+        assert!(matches!(connection.closed_with().await, None | Some(408)));
+    }
+}
+
+async fn idle_after_a_request(team: &Team) {
+    let mut connection = Raw::connect(team).await;
+    connection.send(b"GET /healthz HTTP/1.1\r\nhost: outhook\r\n\r\n").await;
+    assert_eq!(connection.closed_with().await, Some(200));
+}
+
+async fn a_head_that_trickles(team: &Team) {
+    let mut connection = Raw::connect(team).await;
+    connection.send(b"GET /healthz HTTP/1.1\r\nslow: ").await;
+    trickle(&mut connection).await;
+    assert!(matches!(connection.closed_with().await, None | Some(408)));
+}
+
+async fn a_body_that_trickles(team: &Team) {
+    let mut connection = Raw::post(team, &team.path("/events"), "content-length: 100000").await;
+    trickle(&mut connection).await;
+    assert_eq!(connection.closed_with().await, Some(408));
+}
+
+async fn trickle(connection: &mut Raw) {
+    let byte_by_byte = async {
+        while connection.send(b" ").await {
+            tokio::time::sleep(SECOND / 2).await;
+        }
+    };
+    in_time("the server to drop a trickle", byte_by_byte).await;
+}
+
+/// Together they are larger than the memory cap.
+async fn large_bodies_that_stop_short(team: &Team) {
+    let most_of_it = vec![b' '; 7 * MIB];
+    let upload = async |_| {
+        let framing = format!("content-length: {}", 8 * MIB);
+        let mut connection = Raw::post(team, "/v1/events/batch", &framing).await;
+        connection.send(&most_of_it).await;
+        let status = connection.closed_with().await;
+        assert!(matches!(status, Some(408 | 429 | 503)), "{status:?}");
+    };
+    join_all((0..64).map(upload)).await;
+}
+
+async fn a_client_that_never_reads(team: &Team) {
+    let mut connection = Raw::connect(team).await;
+    let ask_again_and_again =
+        async { while connection.send(b"GET /openapi.json HTTP/1.1\r\nhost: outhook\r\n\r\n").await {} };
+    in_time("the server to drop a client that never reads", ask_again_and_again).await;
+}
