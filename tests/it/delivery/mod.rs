@@ -1,2 +1,11 @@
 //! What reaches receivers, and when.
+mod alerts;
+mod chat;
+mod durability;
 mod formats;
+mod isolation;
+mod network;
+mod options;
+mod replies;
+mod retention;
+mod retries;

@@ -89,3 +89,14 @@ pub fn text(value: &Value) -> String {
 pub fn time(value: &Value) -> jiff::Timestamp {
     text(value).parse().unwrap()
 }
+
+pub fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items = Vec::from_iter(items);
+    items.sort();
+    items
+}
+
+#[track_caller]
+pub fn assert_contains(whole: &str, part: &str) {
+    assert!(whole.contains(part), "no {part:?} in {whole:?}");
+}

@@ -1,5 +1,5 @@
 //! A TLS receiver that records requests and answers as a test tells it to. It also stands in for Slack and Discord.
-use super::{Value, certificates, eventually, until};
+use super::{Value, certificates, eventually, sorted, until};
 use hyper::header::{HeaderMap, HeaderName};
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
@@ -127,6 +127,11 @@ impl Receiver {
 
     pub fn count(&self, path: &str) -> usize {
         self.shared.state().requests.iter().filter(|request| request.path.starts_with(path)).count()
+    }
+
+    /// The `webhook-id` of each request so far, sorted, with repeats.
+    pub fn event_ids(&self, path: &str) -> Vec<String> {
+        sorted(self.requests(path).iter().map(|request| request.header("webhook-id").to_owned()))
     }
 
     /// Waits for at least `count` requests, and gives all that came.

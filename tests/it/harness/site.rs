@@ -66,6 +66,11 @@ impl Site {
         self
     }
 
+    /// A request that hangs stays in flight for the whole test.
+    pub fn without_timeouts(self) -> Self {
+        self.with("REQUEST_TIMEOUT", "10m").with("DELIVERY_DEADLINE", "10m")
+    }
+
     /// For the processes started from now on.
     pub fn set(&mut self, name: &str, value: &str) {
         self.settings.insert(name.into(), value.into());
@@ -169,6 +174,14 @@ impl App {
     /// Makes the team `ext:NAME`.
     pub async fn team(&self, name: &str) -> Team {
         Team::create(&self.api, &self.receiver, name).await
+    }
+
+    /// Sends an event of another team all the way, after which whatever was due and free to go has been taken up.
+    /// This is how a test shows that something is not sent.
+    pub async fn catch_up(&self) {
+        let team = self.team(&format!("marker-{:08x}", rand::random::<u32>())).await;
+        team.webhook("/marker").await;
+        team.delivery_with(&team.publish("marker", json!({})).await, "status", "delivered").await;
     }
 
     /// Makes an account that is a member of `team`, and gives a client with its access token.
