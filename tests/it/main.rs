@@ -2,7 +2,9 @@
 #[macro_use]
 mod harness;
 
+mod cluster;
 mod delivery;
 mod faults;
 mod limits;
 mod wire_formats;
+mod publish;

@@ -40,7 +40,8 @@ async fn discord_is_never_asked_twice_about_a_dead_webhook(engine: Engine) {
     for (status, code) in [(404, 10015), (401, 50027)] {
         let (team, path) = (app.team(&format!("team-{code}")).await, format!("/api/v10/webhooks/1/{code}"));
         let hook = team.discord(&code.to_string()).await;
-        app.receiver.answer(&path, Answer::reply(status, &[], json!({"message": "No", "code": code}).to_string()));
+        app.receiver
+            .answer(&path, Answer::reply(status, &[], json!({"message": "No", "code": code}).to_string()));
         let id = team.publish("ping", json!({})).await;
         team.delivery_with(&id, "attempts", 1).await;
         assert_eq!(app.api.get(&hook.path).await.expect(200)["disabled"], true);
@@ -61,7 +62,9 @@ async fn other_chat_errors_are_retried(engine: Engine) {
     team.webhook("/lookalike").await;
     let unknown_webhook = r#"{"message": "Unknown Webhook", "code": 10015}"#;
     let unknown_channel = r#"{"message": "Unknown Channel", "code": 10003}"#;
-    for (path, body) in [("/services", "no_service"), ("/api", unknown_channel), ("/lookalike", unknown_webhook)] {
+    for (path, body) in
+        [("/services", "no_service"), ("/api", unknown_channel), ("/lookalike", unknown_webhook)]
+    {
         app.receiver.answer_in_turn(path, [Answer::reply(404, &[], body), Answer::status(200)]);
     }
     team.publish("ping", json!({})).await;

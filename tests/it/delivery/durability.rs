@@ -17,7 +17,9 @@ async fn every_acknowledged_event_arrives_after_kill_9(engine: Engine) {
 
     let acknowledged = Mutex::new(BTreeSet::new());
     let publish_until_it_dies = async |_| {
-        while let Ok(reply) = team.api.try_send("POST", &team.path("/events"), r#"{"type":"a","data":1}"#).await {
+        while let Ok(reply) =
+            team.api.try_send("POST", &team.path("/events"), r#"{"type":"a","data":1}"#).await
+        {
             acknowledged.lock().unwrap().insert(text(&reply.expect(202)["id"]));
         }
     };
@@ -67,5 +69,7 @@ async fn sigterm_waits_no_longer_than_the_deadline(engine: Engine) {
     app.server.terminate().await.success();
     let sql = app.sql().await;
     assert_eq!(sql.count("outhook.queue").await, 100);
-    assert!(sql.count("outhook.attempts WHERE error LIKE '%timed out%'").await >= app.receiver.count("/hook"));
+    assert!(
+        sql.count("outhook.attempts WHERE error LIKE '%timed out%'").await >= app.receiver.count("/hook")
+    );
 }

@@ -68,7 +68,8 @@ async fn format_svix_passes_the_svix_library(engine: Engine) {
     assert!(request.is_signed_with(hook.secret()));
     let names = ["svix-id", "svix-timestamp", "svix-signature"];
     let headers: Value = names.into_iter().map(|name| (name, request.header(name))).collect();
-    let verify = "import json, sys, svix; svix.Webhook(sys.argv[1]).verify(sys.argv[2], json.loads(sys.argv[3]))";
+    let verify =
+        "import json, sys, svix; svix.Webhook(sys.argv[1]).verify(sys.argv[2], json.loads(sys.argv[3]))";
     let arguments = ["-c", verify, hook.secret(), &request.body, &headers.to_string()];
     Process::run(Command::new("python3").args(arguments)).await.success();
 }
@@ -81,7 +82,10 @@ async fn data_arrives_byte_for_byte_on_every_attempt(engine: Engine) {
         app.receiver.answer_in_turn(&format!("/{format}"), [Answer::status(503), Answer::status(200)]);
     }
     let data = r#"{"z":1,"a":9007199254740993,"f":2.50,"e":1e3,"s":"x\u0000y", "z" : "\u00e9é\/"}"#;
-    app.api.send("POST", &team.path("/events"), format!(r#"{{"data":{data},"type":"odd"}}"#)).await.expect(202);
+    app.api
+        .send("POST", &team.path("/events"), format!(r#"{{"data":{data},"type":"odd"}}"#))
+        .await
+        .expect(202);
 
     let requests = app.receiver.wait_for("/", 6).await;
     for request in requests {

@@ -89,7 +89,8 @@ async fn a_certificate_must_be_trusted_and_match(engine: Engine) {
     misnamed.dns.set("impostor.test", &["127.0.0.1"]);
     for (app, host) in [(untrusted, "receiver.test"), (misnamed, "impostor.test")] {
         let team = app.team("acme").await;
-        team.webhook_with("", json!({"url": format!("https://{host}:{}/", app.receiver.address.port())})).await;
+        team.webhook_with("", json!({"url": format!("https://{host}:{}/", app.receiver.address.port())}))
+            .await;
         assert_contains(&first_error(&team).await, "certificate");
         assert_eq!(app.receiver.count("/"), 0);
     }
@@ -97,7 +98,8 @@ async fn a_certificate_must_be_trusted_and_match(engine: Engine) {
 
 async fn proxy_settings_in_the_environment_are_ignored(engine: Engine) {
     let (site, proxy) = (Site::new(engine).await, Receiver::start("127.0.0.1").await);
-    let variables = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY"].map(|name| (name, format!("http://{}", proxy.address)));
+    let variables =
+        ["HTTPS_PROXY", "https_proxy", "ALL_PROXY"].map(|name| (name, format!("http://{}", proxy.address)));
     let server = Server::listening(Process::spawn(site.command(&["serve"]).envs(variables))).await;
     let team = Team::create(&server.api, &site.receiver, "acme").await;
     team.webhook("/hook").await;
@@ -107,7 +109,8 @@ async fn proxy_settings_in_the_environment_are_ignored(engine: Engine) {
 }
 
 async fn a_silent_receiver_times_out(engine: Engine) {
-    let app = Site::new(engine).await.with("CONNECT_TIMEOUT", "1s").with("REQUEST_TIMEOUT", "2s").start().await;
+    let app =
+        Site::new(engine).await.with("CONNECT_TIMEOUT", "1s").with("REQUEST_TIMEOUT", "2s").start().await;
     let no_handshake = TcpListener::bind("127.0.0.1:0").await.unwrap();
     app.receiver.answer("/silent", Answer::Hang);
     app.receiver.answer("/half", Answer::Bytes("HTTP/1.1 200 OK\r\nx-never".into()));

@@ -34,7 +34,8 @@ async fn a_rate_limit_paces_one_destination(engine: Engine) {
     team.publish_many(16).await;
     team.settled().await;
 
-    let starts = sorted(team.deliveries("").await.iter().map(|d| time(&d["last_attempt_at"]).as_millisecond()));
+    let starts =
+        sorted(team.deliveries("").await.iter().map(|d| time(&d["last_attempt_at"]).as_millisecond()));
     assert_eq!(starts.len(), 16);
     // A start is stamped a little after it is allowed, so single gaps prove less than the whole span.
     assert!(starts[15] - starts[0] >= 2500, "{starts:?}");

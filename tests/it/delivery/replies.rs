@@ -26,7 +26,11 @@ async fn any_2xx_is_delivered_once_whatever_its_body(engine: Engine) {
         ("cut-short", Answer::BytesThenClose("HTTP/1.1 200 OK\r\ncontent-length: 100\r\n\r\n".into()), ""),
         ("chunked", raw(&format!("{chunked}0\r\n\r\n")), "ok"),
         ("bad-chunk", raw(&format!("{chunked}not a size\r\n")), ""),
-        ("early-hints", raw("HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"), "ok"),
+        (
+            "early-hints",
+            raw("HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok"),
+            "ok",
+        ),
     ];
     for (name, answer, excerpt) in cases {
         let (team, path) = (app.team(name).await, format!("/{name}/"));
@@ -48,7 +52,8 @@ async fn any_other_reply_is_a_failed_attempt(engine: Engine) {
     let elsewhere = app.receiver.url("/elsewhere");
     let statuses = [301, 302, 307, 308, 400, 401, 404, 410, 429, 500, 503]
         .map(|status| (Answer::reply(status, &[("location", &elsewhere)], "ok"), json!(status)));
-    let not_http = ["SSH-2.0-OpenSSH\r\n", "HTTP/1.1 2", ""].map(|bytes| (Answer::BytesThenClose(bytes.into()), Value::Null));
+    let not_http = ["SSH-2.0-OpenSSH\r\n", "HTTP/1.1 2", ""]
+        .map(|bytes| (Answer::BytesThenClose(bytes.into()), Value::Null));
     for (n, (answer, status)) in statuses.into_iter().chain(not_http).enumerate() {
         let (team, path) = (app.team(&format!("team-{n}")).await, format!("/{n}/"));
         let hook = team.webhook(&path).await;
@@ -67,7 +72,8 @@ async fn a_kept_alive_connection_that_dies_costs_no_attempt(engine: Engine) {
     let app = App::start(engine).await;
     let team = app.team("acme").await;
     team.webhook("/hook").await;
-    app.receiver.answer_in_turn("/hook", [Answer::status(200), Answer::BytesThenClose(vec![]), Answer::status(200)]);
+    app.receiver
+        .answer_in_turn("/hook", [Answer::status(200), Answer::BytesThenClose(vec![]), Answer::status(200)]);
     team.delivery_with(&team.publish("first", json!({})).await, "status", "delivered").await;
     let id = team.publish("second", json!({})).await;
 
@@ -83,7 +89,8 @@ async fn a_stored_reply_holds_none_of_our_credentials(engine: Engine) {
     team.webhook_with("/hook", json!({"headers": {"Authorization": "Bearer hunter2-hunter2"}})).await;
     team.slack("SlackTokenSlackToken").await;
     app.receiver.answer("/hook", Answer::reply(400, &[], "refused: Bearer hunter2-hunter2"));
-    app.receiver.answer("/services", Answer::reply(404, &[], "refused: /services/T1/B1/SlackTokenSlackToken"));
+    app.receiver
+        .answer("/services", Answer::reply(404, &[], "refused: /services/T1/B1/SlackTokenSlackToken"));
     team.publish("ping", json!({})).await;
 
     until("both attempts", async || team.deliveries("").await.iter().all(|d| d["attempts"] == 1)).await;

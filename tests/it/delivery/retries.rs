@@ -50,7 +50,9 @@ async fn exponential_waits_double_up_to_an_hour(engine: Engine) {
     let delivery = team.delivery_with(&id, "status", "delivered").await;
     assert_eq!((&delivery["attempts"], &delivery["next_attempt_at"]), (&json!(9), &Value::Null));
     let requests = app.receiver.requests("/hook");
-    assert!(requests.iter().all(|request| request.header("webhook-id") == id && request.body == requests[0].body));
+    assert!(
+        requests.iter().all(|request| request.header("webhook-id") == id && request.body == requests[0].body)
+    );
     let stamp = |n: usize| requests[n].header("webhook-timestamp").parse::<u64>().unwrap();
     assert!(stamp(8) - stamp(7) >= 3600, "each attempt is signed with its own time");
 }

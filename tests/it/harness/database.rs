@@ -72,8 +72,12 @@ impl Sql {
     }
 
     pub async fn try_execute(&self, sql: &str) -> anyhow::Result<()> {
+        self.execute_verbatim(&self.spelled(sql)).await
+    }
+
+    pub async fn execute_verbatim(&self, sql: &str) -> anyhow::Result<()> {
         match self {
-            Self::Sqlite(connection) => Ok(connection.lock().unwrap().execute_batch(&for_sqlite(sql))?),
+            Self::Sqlite(connection) => Ok(connection.lock().unwrap().execute_batch(sql)?),
             Self::Postgres(client) => Ok(client.batch_execute(sql).await?),
         }
     }
@@ -83,7 +87,7 @@ impl Sql {
         match self {
             Self::Sqlite(connection) => {
                 let connection = connection.lock().unwrap();
-                let mut statement = connection.prepare(&for_sqlite(sql)).unwrap();
+                let mut statement = connection.prepare(&self.spelled(sql)).unwrap();
                 let width = statement.column_count();
                 let rows =
                     statement.query_map([], |row| (0..width).map(|i| row.get(i).map(as_text)).collect());
@@ -126,16 +130,16 @@ impl Sql {
                 format!("SELECT outhook.publish({})", list(|name, value| format!("{name} => {value}")))
             }
         };
-        self.try_execute(&statement).await
+        self.execute_verbatim(&statement).await
     }
 
     pub async fn publish(&self, team: &str, event_type: &str, data: &str) {
         self.try_publish(&[("team", team), ("event_type", event_type), ("data", data)]).await.unwrap();
     }
-}
 
-fn for_sqlite(sql: &str) -> String {
-    sql.replace(" outhook.", " outhook_")
+    fn spelled(&self, sql: &str) -> String {
+        if matches!(self, Self::Sqlite(_)) { sql.replace(" outhook.", " outhook_") } else { sql.into() }
+    }
 }
 
 fn as_text(value: rusqlite::types::Value) -> String {

@@ -1,0 +1,54 @@
+//! Ways to reach PostgreSQL.
+use super::until_it_leads;
+use crate::harness::*;
+
+#[tokio::test]
+async fn everything_works_through_pgbouncer_in_transaction_mode() {
+    let site = Site::new(Engine::Postgres).await;
+    let bouncer = PgBouncer::to(&site.database.url).await;
+    let mut app = site.with("DATABASE_URL", &bouncer.url).start().await;
+    let team = app.team("acme").await;
+    team.webhook_with("/hook", json!({"retry": "stepped"})).await;
+    app.receiver.answer_in_turn("/hook", [Answer::status(500), Answer::status(200)]);
+    Sql::connect(&bouncer.url).await.publish("ext:acme", "by.sql", "{}").await;
+    app.receiver.wait_for("/hook", 2).await;
+
+    let follower = app.serve().await;
+    let teams = [team.clone(), team.through(&follower.api)];
+    futures_util::future::join_all(
+        teams.iter().cycle().take(100).map(|team| team.publish("by.http", json!({}))),
+    )
+    .await;
+    app.server.terminate().await.success();
+    until_it_leads(&follower).await;
+    teams[1].publish_many(100).await;
+
+    teams[1].settled().await;
+    assert_eq!(teams[1].deliveries("status=delivered").await.len(), 201);
+    assert_eq!(app.receiver.count("/hook"), 202);
+}
+
+#[tokio::test]
+async fn postgres_is_reached_over_tls() {
+    let cluster = Cluster::start_with_tls().await;
+    let app = Site::on(&format!("{}?sslmode=require", cluster.url)).await.start().await;
+    app.catch_up().await;
+
+    let plain = Site::on(&format!("{}?sslmode=disable", cluster.url)).await;
+    assert_contains(&plain.run(&["migrate"]).await.failure(), "no encryption");
+    let verified = Site::on(&format!("{}?sslmode=verify-full", cluster.url)).await;
+    verified.run(&["migrate"]).await.success();
+    assert_contains(&verified.without("CA_FILE").run(&["migrate"]).await.failure(), "certificate");
+}
+
+#[tokio::test]
+async fn a_failure_to_connect_shows_no_password() {
+    let site = Site::new(Engine::Postgres).await;
+    let link = Link::to(&site.database.url).await;
+    link.cut();
+    let mut url = url::Url::parse(&link.url).unwrap();
+    url.set_password(Some("hunter2")).unwrap();
+    let error = site.with("DATABASE_URL", url.as_str()).run(&["migrate"]).await.failure();
+    assert_contains(&error, "DATABASE_URL");
+    assert!(!error.contains("hunter2"), "{error}");
+}

@@ -1,0 +1,84 @@
+use crate::harness::*;
+
+on_both_engines!(
+    processes_that_start_at_once_migrate_safely,
+    printed_sql_makes_a_schema_that_needs_no_migration,
+    the_applications_own_tables_are_left_alone,
+    a_newer_schema_is_used_only_if_it_allows_that,
+    a_wrong_key_stops_start_up,
+);
+
+async fn processes_that_start_at_once_migrate_safely(engine: Engine) {
+    let site = Site::new(engine).await;
+    for output in futures_util::future::join_all((0..6).map(|_| site.run(&["migrate"]))).await {
+        output.success();
+    }
+    assert_eq!(site.sql().await.count("outhook.teams").await, 1);
+    site.with("MIGRATE", "false").start().await.catch_up().await;
+}
+
+async fn printed_sql_makes_a_schema_that_needs_no_migration(engine: Engine) {
+    let site = Site::new(engine).await.with("MIGRATE", "false");
+    let printed = site.run(&["migrate", "--print-sql"]).await.success();
+    assert_contains(&site.run(&["serve"]).await.failure(), "outhook migrate");
+
+    // As a migration tool would run it.
+    let sql = site.sql().await;
+    sql.begin().await;
+    sql.execute_verbatim(&printed).await.unwrap();
+    sql.execute("COMMIT").await;
+    sql.publish("ext:acme", "before.the.first.start", "{}").await;
+    site.start().await.catch_up().await;
+}
+
+async fn the_applications_own_tables_are_left_alone(engine: Engine) {
+    let site = Site::new(engine).await;
+    let sql = site.sql().await;
+    sql.execute("CREATE TABLE events (id integer); CREATE TABLE migrations (version integer); INSERT INTO events VALUES (7)").await;
+    site.run(&["migrate"]).await.success();
+
+    let outside = match engine {
+        Engine::Sqlite => {
+            "SELECT name FROM sqlite_schema WHERE name NOT GLOB 'outhook_*' AND name NOT GLOB 'sqlite_*'"
+        }
+        Engine::Postgres => {
+            "SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace
+             UNION SELECT proname FROM pg_proc WHERE pronamespace = 'public'::regnamespace"
+        }
+    };
+    assert_eq!(sorted(sql.rows(outside).await.concat()), ["events", "migrations"]);
+    assert_eq!(sql.rows("SELECT id FROM events").await, [["7"]]);
+}
+
+async fn a_newer_schema_is_used_only_if_it_allows_that(engine: Engine) {
+    let mut app = App::start(engine).await;
+    let sql = app.sql().await;
+    sql.execute(
+        "INSERT INTO outhook.migrations SELECT max(version) + 1, max(version) FROM outhook.migrations",
+    )
+    .await;
+    app.restart().await;
+    app.catch_up().await;
+
+    sql.execute(
+        "INSERT INTO outhook.migrations SELECT max(version) + 1, max(version) FROM outhook.migrations",
+    )
+    .await;
+    assert_contains(&app.run(&["serve"]).await.failure(), "newer");
+}
+
+async fn a_wrong_key_stops_start_up(engine: Engine) {
+    let mut app = App::start(engine).await;
+    app.server.terminate().await.success();
+    let wrong = "/".repeat(42) + "8=";
+    app.set("SECRET_KEY", &wrong);
+    let error = app.run(&["serve"]).await.failure();
+    assert_contains(&error, "SECRET_KEY");
+    assert!(!error.contains(&wrong));
+}
+
+#[tokio::test]
+async fn postgres_needs_a_key_from_outside() {
+    let site = Site::new(Engine::Postgres).await.without("SECRET_KEY");
+    assert_contains(&site.run(&["serve"]).await.failure(), "SECRET_KEY");
+}

@@ -1,0 +1,143 @@
+//! What the operator's own team hears.
+use crate::harness::*;
+
+on_both_engines!(
+    an_outage_is_reported_once_and_one_call_recovers_it,
+    a_passing_failure_is_not_reported,
+    the_operators_own_trouble_is_not_reported,
+    the_operator_may_disable_on_410,
+    the_operator_may_disable_after_unbroken_failure,
+);
+
+async fn watched(site: Site) -> (App, Team) {
+    let app = site.start().await;
+    Team::find(&app.api, &app.receiver, "outhook").await.webhook("/operator").await;
+    let team = app.team("acme").await;
+    (app, team)
+}
+
+/// The data of the events of one type that the operator has received.
+fn heard(app: &App, event_type: &str) -> Vec<Value> {
+    let events = app.receiver.requests("/operator").into_iter().map(|request| request.json());
+    events.filter(|event| event["type"] == event_type).map(|event| event["data"].clone()).collect()
+}
+
+async fn hear(app: &App, event_type: &str, team: &Team, hook: &Hook) -> Value {
+    let data = eventually(event_type, async || heard(app, event_type).pop()).await;
+    assert_eq!((&data["team_id"], &data["external_id"]), (&json!(team.id), &json!("acme")), "{data}");
+    assert_eq!(data["webhook_id"], hook.id);
+    data
+}
+
+async fn an_outage_is_reported_once_and_one_call_recovers_it(engine: Engine) {
+    let (app, team) = watched(Site::new(engine).await).await;
+    let (hook, since) = (team.webhook("/hook").await, app.now() - SECOND);
+    app.receiver.answer("/hook", Answer::status(503));
+    let ids = sorted(team.publish_many(50).await);
+    until("first attempts", async || team.deliveries("").await.iter().all(|d| d["attempts"] == 1)).await;
+    app.advance(6 * MINUTE);
+    hear(&app, "outhook.destination.failing", &team, &hook).await;
+
+    app.advance(72 * HOUR);
+    team.settled().await;
+    assert_eq!(team.deliveries("status=failed").await.len(), 50);
+    app.advance(6 * MINUTE);
+    hear(&app, "outhook.delivery.failed", &team, &hook).await;
+
+    app.receiver.answer("/hook", Answer::status(200));
+    let refused = app.receiver.count("/hook");
+    let recovery = app.api.post(&format!("{}/recover", hook.path), json!({"since": since.to_string()})).await;
+    assert!(recovery.status < 300, "{recovery:?}");
+    let requests = app.receiver.wait_for("/hook", refused + 50).await;
+    assert_eq!(sorted(requests[refused..].iter().map(|request| request.header("webhook-id"))), ids);
+    team.settled().await;
+    app.advance(6 * MINUTE);
+    hear(&app, "outhook.destination.recovered", &team, &hook).await;
+
+    app.catch_up().await;
+    assert_eq!(app.receiver.count("/operator"), 3, "{:#?}", app.receiver.requests("/operator"));
+}
+
+/// Has another destination fail for long enough to be reported, and gives all that the operator was sent.
+async fn reports_up_to_a_real_outage(app: &App) -> Vec<Value> {
+    let team = app.team("marker").await;
+    team.webhook("/down").await;
+    app.receiver.answer("/down", Answer::status(500));
+    team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
+    app.advance(6 * MINUTE);
+    eventually("a report", async || {
+        let events = app.api.list("/v1/teams/ext:outhook/events").await;
+        let latest_is_marker = app.receiver.requests("/operator").iter().any(|r| r.body.contains(&team.id));
+        latest_is_marker.then_some(events)
+    })
+    .await
+}
+
+async fn a_passing_failure_is_not_reported(engine: Engine) {
+    let (app, team) = watched(Site::new(engine).await).await;
+    team.webhook("/hook").await;
+    app.receiver.answer_in_turn("/hook", [Answer::status(500), Answer::status(200)]);
+    team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
+    app.advance(MINUTE);
+    team.settled().await;
+
+    assert_eq!(reports_up_to_a_real_outage(&app).await.len(), 1);
+}
+
+async fn the_operators_own_trouble_is_not_reported(engine: Engine) {
+    let (app, _) = watched(Site::new(engine).await.with("EXPIRE_AFTER", "1h")).await;
+    app.receiver.answer("/operator", Answer::status(500));
+    assert_eq!(reports_up_to_a_real_outage(&app).await.len(), 1);
+
+    let operator = Team::find(&app.api, &app.receiver, "outhook").await;
+    // The outage's delivery fails and is reported, and then that report fails too.
+    for failed in 1..=2 {
+        app.advance(2 * HOUR);
+        until("a report to fail", async || operator.deliveries("status=failed").await.len() >= failed).await;
+    }
+    app.advance(2 * HOUR);
+    operator.settled().await;
+    app.catch_up().await;
+    assert_eq!(app.sql().await.count("outhook.published WHERE data LIKE '%\"outhook\"%'").await, 0);
+}
+
+async fn the_operator_may_disable_on_410(engine: Engine) {
+    let (app, team) = watched(Site::new(engine).await.with("DISABLE_ON_GONE", "true")).await;
+    let hook = team.webhook("/hook").await;
+    app.receiver.answer_in_turn("/hook", [Answer::status(410), Answer::status(200)]);
+    let id = team.publish("ping", json!({})).await;
+
+    assert_contains(&hear(&app, "outhook.destination.disabled", &team, &hook).await.to_string(), "410");
+    app.advance(HOUR);
+    app.catch_up().await;
+    team.delivery_with(&id, "waiting_for", "disabled").await;
+    assert_eq!(app.receiver.count("/hook"), 1);
+
+    app.api.patch(&hook.path, json!({"disabled": false})).await.expect(200);
+    team.delivery_with(&id, "status", "delivered").await;
+}
+
+async fn the_operator_may_disable_after_unbroken_failure(engine: Engine) {
+    let (app, team) = watched(Site::new(engine).await.with("DISABLE_AFTER", "24h")).await;
+    let hook = team.webhook("/hook").await;
+    let is_disabled = async || app.api.get(&hook.path).await.expect(200)["disabled"] == true;
+    let fail_for_20_hours = async || {
+        app.receiver.answer("/hook", Answer::status(500));
+        let id = team.publish("ping", json!({})).await;
+        team.delivery_with(&id, "attempts", 1).await;
+        app.advance(20 * HOUR);
+        team.delivery_with(&id, "attempts", 2).await;
+    };
+
+    fail_for_20_hours().await;
+    app.receiver.answer("/hook", Answer::status(200));
+    app.advance(HOUR);
+    team.settled().await;
+    fail_for_20_hours().await;
+    app.catch_up().await;
+    assert!(!is_disabled().await, "a success broke the run");
+
+    app.advance(5 * HOUR);
+    hear(&app, "outhook.destination.disabled", &team, &hook).await;
+    assert!(is_disabled().await);
+}

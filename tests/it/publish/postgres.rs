@@ -1,0 +1,155 @@
+//! What is particular to `outhook.publish`: transactions side by side, types and grants.
+use crate::harness::*;
+
+async fn acme() -> (App, Team) {
+    let app = App::start(Engine::Postgres).await;
+    let team = app.team("acme").await;
+    team.webhook("/hook").await;
+    (app, team)
+}
+
+fn keyed(key: &str) -> String {
+    format!(
+        "SELECT outhook.publish(team => 'ext:acme', event_type => 'sql', data => '1', dedupe_key => '{key}')"
+    )
+}
+
+async fn until_something_waits_for_a_lock(site: &Site) {
+    let (sql, waiting) = (
+        site.sql().await,
+        "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
+    );
+    until("a wait for the open transaction", async || sql.count(waiting).await > 0).await;
+}
+
+#[tokio::test]
+async fn a_late_commit_is_delivered_after_later_events() {
+    let (app, team) = acme().await;
+    let sql = app.sql().await;
+    sql.begin().await;
+    let late = sql.rows(&keyed("late")).await.concat().concat();
+    team.publish_many(100).await;
+    team.settled().await;
+    assert_eq!(app.receiver.count("/hook"), 100);
+
+    sql.execute("COMMIT").await;
+    assert_eq!(app.receiver.wait_for("/hook", 101).await[100].header("webhook-id"), late);
+}
+
+#[tokio::test]
+async fn a_commit_after_its_destination_was_deleted_ends_as_failed() {
+    let app = App::start(Engine::Postgres).await;
+    let (team, sql) = (app.team("acme").await, app.sql().await);
+    let hook = team.webhook("/hook").await;
+    sql.begin().await;
+    let late = sql.rows(&keyed("late")).await.concat().concat();
+    app.api.delete(&hook.path).await.expect(204);
+    until("the deletion to be finished", async || sql.count("outhook.deleted_destinations").await == 0).await;
+    sql.execute("COMMIT").await;
+
+    assert_contains(&text(&team.delivery_with(&late, "status", "failed").await["last_error"]), "deleted");
+    assert_eq!(app.receiver.count("/hook"), 0);
+}
+
+#[tokio::test]
+async fn an_uncommitted_dedupe_key_delays_nothing_else() {
+    let (app, team) = acme().await;
+    let sql = app.sql().await;
+    sql.begin().await;
+    let first = sql.rows(&keyed("held")).await.concat().concat();
+
+    // More of them than Outhook has connections.
+    let (events, same_key) = (team.path("/events"), json!({"type": "http", "data": 1, "dedupe_key": "held"}));
+    let rivals = futures_util::future::join_all((0..40).map(|_| app.api.post(&events, same_key.clone())));
+    let (rivals, ()) = tokio::join!(rivals, async {
+        until_something_waits_for_a_lock(&app).await;
+        team.publish_event(json!({"type": "http", "data": 1, "dedupe_key": "free"})).await;
+        app.sql().await.execute(&keyed("also free")).await;
+        team.webhook("/new").await;
+        app.receiver.wait_for("/hook", 2).await;
+        sql.execute("COMMIT").await;
+    });
+
+    for rival in rivals {
+        let told_to_retry = rival.status == 503 && rival.header("retry-after").is_some();
+        assert!(told_to_retry || rival.expect(200)["id"] == first, "{rival:?}");
+    }
+    team.settled().await;
+    assert_eq!(app.receiver.count("/hook"), 3);
+}
+
+#[tokio::test]
+async fn racing_transactions_agree_on_one_event_and_one_new_team() {
+    let app = App::start(Engine::Postgres).await;
+    let (first, second) = (app.sql().await, app.sql().await);
+    for key in ["the team is new", "the team exists"] {
+        let publish = keyed(key);
+        first.begin().await;
+        let id = first.rows(&publish).await;
+        let (repeat, ()) = tokio::join!(second.rows(&publish), async {
+            until_something_waits_for_a_lock(&app).await;
+            first.execute("COMMIT").await;
+        });
+        assert_eq!(repeat, id);
+    }
+
+    second.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1").await;
+    first.execute(&keyed("unseen")).await;
+    let error = second.try_execute(&keyed("unseen")).await.unwrap_err();
+    assert_contains(&format!("{error:#}"), "could not serialize");
+}
+
+#[tokio::test]
+async fn data_may_be_text_json_or_jsonb() {
+    let (app, team) = acme().await;
+    let sql = app.sql().await;
+    for cast in ["", "::text", "::varchar", "::json", "::jsonb"] {
+        let message = format!(r#"'{{"title":"T","text":"x"}}'{cast}"#);
+        for optional in [String::new(), format!(", occurred_at => now(), message => {message}")] {
+            let data = format!(r#"'{{"b":1e2,"a":1}}'{cast}"#);
+            sql.execute(&format!(
+                "SELECT outhook.publish(team => 'ext:acme', event_type => 'a', data => {data}{optional})"
+            ))
+            .await;
+        }
+    }
+
+    team.settled().await;
+    let ending =
+        |data: &str| app.receiver.requests("/hook").iter().filter(|r| r.body.ends_with(data)).count();
+    assert_eq!((ending(r#"{"b":1e2,"a":1}}"#), ending(r#"{"a": 1, "b": 100}}"#)), (8, 2));
+}
+
+#[tokio::test]
+async fn two_grants_let_a_role_publish_and_nothing_more() {
+    let cluster = Cluster::start().await;
+    let admin = Sql::connect(&cluster.url).await;
+    admin
+        .execute(
+            "CREATE ROLE service LOGIN; CREATE ROLE shop LOGIN; GRANT CREATE ON DATABASE postgres TO service",
+        )
+        .await;
+    let as_role = |role| cluster.url.replace("postgres@", &format!("{role}@"));
+    let app = Site::on(&as_role("service")).await.start().await;
+    app.team("acme").await.webhook("/hook").await;
+    let shop = Sql::connect(&as_role("shop")).await;
+    let refuses = async |statement: &str| {
+        assert_contains(
+            &format!("{:#}", shop.try_execute(statement).await.unwrap_err()),
+            "permission denied",
+        );
+    };
+
+    admin.execute("GRANT USAGE ON SCHEMA outhook TO shop").await;
+    refuses(&keyed("k")).await;
+    admin.execute("GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA outhook TO shop").await;
+    // The function runs with its owner's rights, so it must not look at what its caller can define.
+    shop.execute("CREATE TEMP TABLE events (); CREATE TEMP TABLE teams (); SET search_path = pg_temp").await;
+    shop.execute(&keyed("k")).await;
+    shop.publish("ext:newcomer", "a", "1").await;
+    app.receiver.first("/hook").await;
+
+    for table in ["events", "destinations", "tokens", "published"] {
+        refuses(&format!("SELECT * FROM outhook.{table}")).await;
+    }
+}
