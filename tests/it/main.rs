@@ -6,5 +6,5 @@ mod cluster;
 mod delivery;
 mod faults;
 mod limits;
-mod wire_formats;
 mod publish;
+mod wire_formats;
