@@ -64,7 +64,7 @@ async fn a_newer_schema_is_used_only_if_it_allows_that(engine: Engine) {
         "INSERT INTO outhook.migrations SELECT max(version) + 1, max(version) FROM outhook.migrations",
     )
     .await;
-    assert_contains(&app.run(&["serve"]).await.failure(), "newer");
+    assert_contains(&app.run(&["serve"]).await.failure(), "upgrade Outhook");
 }
 
 async fn a_wrong_key_stops_start_up(engine: Engine) {

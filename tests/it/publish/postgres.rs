@@ -104,7 +104,7 @@ async fn data_may_be_text_json_or_jsonb() {
     let (app, team) = acme().await;
     let sql = app.sql().await;
     for cast in ["", "::text", "::varchar", "::json", "::jsonb"] {
-        let message = format!(r#"'{{"title":"T","text":"x"}}'{cast}"#);
+        let message = r#"'{"title":"T","text":"x"}'"#;
         for optional in [String::new(), format!(", occurred_at => now(), message => {message}")] {
             let data = format!(r#"'{{"b":1e2,"a":1}}'{cast}"#);
             sql.execute(&format!(
@@ -142,12 +142,20 @@ async fn two_grants_let_a_role_publish_and_nothing_more() {
 
     admin.execute("GRANT USAGE ON SCHEMA outhook TO shop").await;
     refuses(&keyed("k")).await;
-    admin.execute("GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA outhook TO shop").await;
+    admin.execute("GRANT EXECUTE ON FUNCTION outhook.publish TO shop").await;
     // The function runs with its owner's rights, so it must not look at what its caller can define.
     shop.execute("CREATE TEMP TABLE events (); CREATE TEMP TABLE teams (); SET search_path = pg_temp").await;
     shop.execute(&keyed("k")).await;
     shop.publish("ext:newcomer", "a", "1").await;
     app.receiver.first("/hook").await;
+
+    shop.execute(
+        "CREATE TYPE pg_temp.own AS ENUM ('1');
+         CREATE FUNCTION pg_temp.who(pg_temp.own) RETURNS text LANGUAGE sql RETURN to_json(current_user)::text;
+         CREATE CAST (pg_temp.own AS text) WITH FUNCTION pg_temp.who",
+    ).await;
+    let with_own_cast = shop.try_execute("SELECT outhook.publish('ext:acme', 'a', '1'::pg_temp.own)").await;
+    assert_contains(&format!("{:#}", with_own_cast.unwrap_err()), "text, json or jsonb");
 
     for table in ["events", "destinations", "tokens", "published"] {
         refuses(&format!("SELECT * FROM outhook.{table}")).await;

@@ -159,12 +159,17 @@ SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off 
 DECLARE
     created bigint := outhook.now();
     external text := CASE WHEN starts_with(team, 'ext:') THEN substr(team, 5) END;
-    fault text := outhook.fault_in(event_type, data::text, dedupe_key, occurred_at, message);
+    fault text;
     owner_id text;
     event_id text;
 BEGIN
     IF team IN ('ext:outhook', '0000000000000000000000') THEN
         fault := 'choose another team; only Outhook publishes to ext:outhook';
+    ELSIF pg_typeof(data) != ALL ('{text,varchar,json,jsonb}'::regtype[]) THEN
+        -- A type of the caller's own could bring its own cast, which would run here with our rights.
+        fault := 'give data as text, json or jsonb';
+    ELSE
+        fault := outhook.fault_in(event_type, data::text, dedupe_key, occurred_at, message);
     END IF;
     IF fault IS NOT NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'outhook: ' || fault;
