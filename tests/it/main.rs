@@ -3,8 +3,9 @@
 mod harness;
 
 mod cluster;
+mod contract;
 mod delivery;
 mod faults;
+mod fixtures;
 mod limits;
 mod publish;
-mod wire_formats;

@@ -1,5 +1,5 @@
 //! A child process whose output is kept, and which dies with its test.
-use super::{Value, eventually};
+use super::{Duration, PATIENCE, Value, eventually, within};
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use std::process::{Child, Command, Stdio};
 use tempfile::NamedTempFile;
@@ -93,8 +93,12 @@ impl Process {
     }
 
     pub async fn wait(&mut self) -> Output {
+        self.wait_up_to(PATIENCE).await
+    }
+
+    pub async fn wait_up_to(&mut self, patience: Duration) -> Output {
         let what = format!("{} to end", self.name);
-        let status = eventually(&what, async || self.child.try_wait().unwrap()).await;
+        let status = within(patience, &what, async || self.child.try_wait().unwrap()).await;
         Output { code: status.code(), stdout: self.stdout(), stderr: self.logs() }
     }
 }

@@ -1,0 +1,3 @@
+//! What outside programs are written against: the webhook formats and the OpenAPI document.
+mod formats;
+mod openapi;
