@@ -1,8 +1,10 @@
 //! Outhook, an outbound webhook service. `docs/architecture.md` is the map of these modules.
+mod api;
 mod cli;
 mod clock;
 mod config;
 mod model;
+mod service;
 mod store;
 mod tls;
 mod wire;

@@ -149,9 +149,22 @@ impl Destination {
     }
 
     pub fn rotate(&mut self, secret: SigningSecret, overlap: Duration, now: Time) {
-        let old = self.secret.replace(secret);
+        let is_repeat = self.secret.as_ref().is_some_and(|current| current.expose() == secret.expose());
+        let replaced = self.secret.replace(secret);
+        // A rotation sent twice must not push out the secret that receivers still hold.
+        let still_signing = self.previous_secret.take().filter(|(_, until)| now < *until);
+        let old = if is_repeat { still_signing.map(|(previous, _)| previous) } else { replaced };
         let overlaps = !overlap.is_zero() && self.shape() != Shape::Nn;
         self.previous_secret = old.filter(|_| overlaps).map(|old| (old, now + overlap));
+    }
+
+    /// A person's choice. Enabling starts a run of failures afresh, or its length would disable it again at once.
+    pub fn set_disabled(&mut self, disabled: bool, now: Time) {
+        if self.disabled && !disabled {
+            self.disabled_reason = None;
+            self.failing_since = self.failing_since.and(Some(now));
+        }
+        self.disabled = disabled;
     }
 
     /// Header values are credentials for one origin, so they do not follow the URL to another.

@@ -84,11 +84,7 @@ impl NewEvent {
 
     /// The rules for an event from outside. Reason `too-large` stands for a limit in bytes.
     pub fn check(&self) -> Result<(), Invalid> {
-        check_type("type", &self.event_type)?;
-        if self.event_type.starts_with("outhook.") {
-            let fix = "choose a type outside outhook.*, which is reserved";
-            return Err(Invalid::new("type", "type-reserved", fix));
-        }
+        check_own_type("type", &self.event_type)?;
         if self.data.get().len() > MAX_DATA_BYTES {
             return Err(Invalid::new("data", "too-large", "keep data within 1 MiB"));
         }
@@ -112,6 +108,25 @@ pub struct Event {
     pub occurred_at: Option<Time>,
     pub data: Vec<u8>,
     pub message: Option<Vec<u8>>,
+}
+
+/// An event as its team's history shows it.
+#[derive(Debug)]
+pub struct KeyedEvent {
+    pub event: Event,
+    pub dedupe_key: Option<String>,
+}
+
+/// The rule for a type of the platform's own.
+pub fn check_own_type(field: &str, name: &str) -> Result<(), Invalid> {
+    if name.starts_with("outhook.") {
+        return Err(Invalid::new(
+            field,
+            "type-reserved",
+            "choose a type outside outhook.*, which is reserved",
+        ));
+    }
+    check_type(field, name)
 }
 
 pub fn check_type(field: &str, name: &str) -> Result<(), Invalid> {

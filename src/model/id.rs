@@ -98,7 +98,7 @@ macro_rules! ids {
     )*};
 }
 
-ids!(TeamId, AccountId, TokenId, DestinationId, EventId, DeliveryId, AttemptId);
+ids!(TeamId, AccountId, MemberId, TokenId, DestinationId, EventId, DeliveryId, AttemptId);
 
 impl TeamId {
     /// The built-in team `ext:outhook`, which hears of trouble. The first migration creates it.
@@ -136,6 +136,13 @@ impl FromStr for TeamRef {
         let Some(external) = text.strip_prefix("ext:") else { return text.parse().map(Self::Id) };
         let fits = (1..=Self::MAX_EXTERNAL_ID).contains(&external.chars().count());
         (fits && !external.contains('\0')).then(|| Self::External(external.into())).ok_or(NotAnId)
+    }
+}
+
+impl<'de> Deserialize<'de> for TeamRef {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let fix = |_| serde::de::Error::custom("give a team's ID, or ext: and its external_id");
+        String::deserialize(deserializer)?.parse().map_err(fix)
     }
 }
 

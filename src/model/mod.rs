@@ -1,16 +1,21 @@
 //! The product's nouns and their rules. Nothing here touches the database, the network or the clock.
 pub mod attempt;
 pub mod billing;
+pub mod catalogue;
+pub mod delivery;
 pub mod destination;
 pub mod event;
 pub mod id;
 pub mod invalid;
 pub mod money;
+pub mod page;
 pub mod period;
 pub mod retry;
 pub mod secret;
 pub mod target;
+pub mod team;
 pub mod time;
+pub mod token;
 
 /// Property tests draw from a fixed seed, so that a failure shows on every machine.
 #[cfg(test)]

@@ -29,3 +29,12 @@ impl Error {
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Whether a write went through, for one that a unique index may refuse.
+pub(super) fn unless_duplicate<T>(written: Result<T>) -> Result<bool> {
+    match written {
+        Ok(_) => Ok(true),
+        Err(Error::Duplicate) => Ok(false),
+        Err(error) => Err(error),
+    }
+}

@@ -1,10 +1,19 @@
 //! All SQL, cut at whole atomic operations. Each file adds one topic's methods to [`Store`].
+mod accounts;
+mod catalogue;
 mod db;
+mod deliveries;
 pub mod destinations;
 mod error;
+mod events;
+mod listing;
 mod location;
+mod members;
 mod migrate;
 pub mod publish;
+mod replay;
+mod teams;
+pub mod tokens;
 mod vault;
 
 pub use error::{Error, Result};
@@ -14,6 +23,7 @@ pub use vault::{Key, Keys};
 
 use crate::clock::Clock;
 use db::{Db, params};
+use error::unless_duplicate;
 use publish::Intake;
 use std::sync::Arc;
 use std::time::Duration;

@@ -34,12 +34,15 @@ CREATE TABLE outhook.accounts (
 ) WITHOUT ROWID;
 
 CREATE TABLE outhook.members (
+    -- Orders a team's members by when they joined.
+    id TEXT COLLATE "C" NOT NULL,
     team_id TEXT COLLATE "C" NOT NULL,
     account_id TEXT COLLATE "C" NOT NULL,
     role TEXT NOT NULL,
     created_at BIGINT NOT NULL,
     PRIMARY KEY (team_id, account_id)
 ) WITHOUT ROWID;
+CREATE INDEX outhook_members_by_team ON outhook.members (team_id, id);
 CREATE INDEX outhook_members_by_account ON outhook.members (account_id, team_id);
 
 -- Keys have a scope; access tokens have an account.

@@ -1,0 +1,91 @@
+//! Accounts, and who the caller is.
+use super::error::ApiError;
+use super::extract::{Json, Listing, Path};
+use crate::model::id::AccountId;
+use crate::model::page::{Page, Paging};
+use crate::model::team::Account;
+use crate::service::accounts::{AccountChange, AccountFilter, NewAccount};
+use crate::service::{Caller, Me, Service, Written};
+use axum::extract::State;
+use axum::http::StatusCode;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(get_me))
+        .routes(routes!(create_account, list_accounts))
+        .routes(routes!(get_account, update_account, delete_account))
+}
+
+/// Say who the caller is
+///
+/// Any token.
+#[utoipa::path(get, path = "/v1/me", tag = "Accounts", responses((status = 200, body = Me)))]
+async fn get_me(State(service): State<Service>, caller: Caller) -> Result<Json<Me>, ApiError> {
+    Ok(Json(service.me(&caller).await?))
+}
+
+/// Create an account
+///
+/// Operator only.
+#[utoipa::path(post, path = "/v1/accounts", tag = "Accounts", request_body = NewAccount,
+    responses((status = 201, body = Account)))]
+async fn create_account(
+    State(service): State<Service>,
+    caller: Caller,
+    Json(new): Json<NewAccount>,
+) -> Result<Written<Account>, ApiError> {
+    Ok(Written::Created(service.create_account(&caller, new).await?))
+}
+
+/// List accounts
+///
+/// Operator only.
+#[utoipa::path(get, path = "/v1/accounts", tag = "Accounts", params(AccountFilter, Paging),
+    responses((status = 200, body = Page<Account>)))]
+async fn list_accounts(
+    State(service): State<Service>,
+    caller: Caller,
+    Listing(filter, paging): Listing<AccountFilter>,
+) -> Result<Json<Page<Account>>, ApiError> {
+    Ok(Json(service.list_accounts(&caller, &filter, &paging).await?))
+}
+
+/// Read an account
+///
+/// Operator only.
+#[utoipa::path(get, path = "/v1/accounts/{account}", tag = "Accounts", responses((status = 200, body = Account)))]
+async fn get_account(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(id): Path<AccountId>,
+) -> Result<Json<Account>, ApiError> {
+    Ok(Json(service.account(&caller, id).await?))
+}
+
+/// Change an account
+///
+/// Operator only.
+#[utoipa::path(patch, path = "/v1/accounts/{account}", tag = "Accounts", request_body = AccountChange,
+    responses((status = 200, body = Account)))]
+async fn update_account(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(id): Path<AccountId>,
+    Json(change): Json<AccountChange>,
+) -> Result<Json<Account>, ApiError> {
+    Ok(Json(service.change_account(&caller, id, change).await?))
+}
+
+/// Delete an account
+///
+/// Operator only. Its memberships, tokens and console sessions go with it.
+#[utoipa::path(delete, path = "/v1/accounts/{account}", tag = "Accounts", responses((status = 204)))]
+async fn delete_account(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(id): Path<AccountId>,
+) -> Result<StatusCode, ApiError> {
+    service.delete_account(&caller, id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

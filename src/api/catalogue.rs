@@ -1,0 +1,82 @@
+//! The event catalogue.
+use super::error::ApiError;
+use super::extract::{Json, Listing, Path};
+use crate::model::catalogue::{EventType, Resource};
+use crate::model::page::{Page, Paging};
+use crate::service::catalogue::NewEventType;
+use crate::service::{Caller, Service, Written};
+use axum::extract::State;
+use axum::http::StatusCode;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(list_event_types))
+        .routes(routes!(get_event_type, put_event_type, delete_event_type))
+        .routes(routes!(list_resources))
+}
+
+/// List event types
+///
+/// Any token. Sorted by name, and the built-in types are always there.
+#[utoipa::path(get, path = "/v1/event-types", tag = "Catalogue", params(Paging),
+    responses((status = 200, body = Page<EventType>)))]
+async fn list_event_types(
+    State(service): State<Service>,
+    caller: Caller,
+    Listing(_, paging): Listing,
+) -> Result<Json<Page<EventType>>, ApiError> {
+    Ok(Json(service.list_event_types(&caller, &paging).await?))
+}
+
+/// Read an event type
+///
+/// Any token.
+#[utoipa::path(get, path = "/v1/event-types/{name}", tag = "Catalogue", responses((status = 200, body = EventType)))]
+async fn get_event_type(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(name): Path<String>,
+) -> Result<Json<EventType>, ApiError> {
+    Ok(Json(service.event_type(&caller, &name).await?))
+}
+
+/// Describe an event type
+///
+/// Operator only. This is documentation: events are not checked against it.
+#[utoipa::path(put, path = "/v1/event-types/{name}", tag = "Catalogue", request_body = NewEventType,
+    responses((status = 200, body = EventType), (status = 201, body = EventType)))]
+async fn put_event_type(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(name): Path<String>,
+    Json(new): Json<NewEventType>,
+) -> Result<Written<EventType>, ApiError> {
+    Ok(service.put_event_type(&caller, name, new).await?)
+}
+
+/// Remove an event type from the catalogue
+///
+/// Operator only. Events of that type can still be published.
+#[utoipa::path(delete, path = "/v1/event-types/{name}", tag = "Catalogue", responses((status = 204)))]
+async fn delete_event_type(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(name): Path<String>,
+) -> Result<StatusCode, ApiError> {
+    service.delete_event_type(&caller, &name).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List event types by resource
+///
+/// Any token. A resource is the first word of its events' names.
+#[utoipa::path(get, path = "/v1/resources", tag = "Catalogue", params(Paging),
+    responses((status = 200, body = Page<Resource>)))]
+async fn list_resources(
+    State(service): State<Service>,
+    caller: Caller,
+    Listing(_, paging): Listing,
+) -> Result<Json<Page<Resource>>, ApiError> {
+    Ok(Json(service.list_resources(&caller, &paging).await?))
+}

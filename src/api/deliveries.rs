@@ -1,0 +1,144 @@
+//! Deliveries and their attempts, and sending them again.
+use super::error::ApiError;
+use super::extract::{Json, Listing, Path};
+use crate::model::delivery::{Delivery, DeliveryFilter};
+use crate::model::id::{AttemptId, DeliveryId, DestinationId, TeamRef};
+use crate::model::page::{Page, Paging};
+use crate::model::time::Time;
+use crate::service::history::SentAttempt;
+use crate::service::replay::Recovery;
+use crate::service::{Caller, Service};
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(list_deliveries))
+        .routes(routes!(get_delivery))
+        .routes(routes!(list_attempts))
+        .routes(routes!(retry_delivery))
+        .routes(routes!(recover_webhook))
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Attempt)]
+pub struct AttemptReply {
+    id: AttemptId,
+    started_at: Time,
+    duration_ms: u32,
+    /// The reply's HTTP status, if one came
+    #[schema(required)]
+    status: Option<u16>,
+    /// Why it failed; null on a 2xx
+    #[schema(required)]
+    error: Option<String>,
+    /// The first 4 KiB of the reply, with the destination's credentials removed
+    #[schema(required)]
+    response: Option<String>,
+    request: AttemptRequest,
+}
+
+/// Enough of the request to debug a signature.
+#[derive(Serialize, ToSchema)]
+struct AttemptRequest {
+    /// Null if the event's data could not be sent
+    #[schema(required)]
+    body: Option<String>,
+    /// The Unix seconds that were signed
+    timestamp: i64,
+    /// For each secret that signed it, the first 8 hex digits of that text's SHA-256
+    secrets: Vec<String>,
+}
+
+impl From<SentAttempt> for AttemptReply {
+    fn from(SentAttempt { attempt, body }: SentAttempt) -> Self {
+        let secrets = attempt.signed_with.split_whitespace().map(Into::into).collect();
+        Self {
+            id: attempt.id,
+            started_at: attempt.started_at,
+            duration_ms: attempt.duration_ms,
+            status: attempt.status,
+            error: attempt.error,
+            response: attempt.response,
+            request: AttemptRequest { body, timestamp: attempt.started_at.seconds(), secrets },
+        }
+    }
+}
+
+/// List deliveries
+///
+/// Any role.
+#[utoipa::path(get, path = "/v1/teams/{team}/deliveries", tag = "Deliveries", params(DeliveryFilter, Paging),
+    responses((status = 200, body = Page<Delivery>)))]
+async fn list_deliveries(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+    Listing(filter, paging): Listing<DeliveryFilter>,
+) -> Result<Json<Page<Delivery>>, ApiError> {
+    Ok(Json(service.list_deliveries(&caller, &team, &filter, &paging).await?))
+}
+
+/// Read a delivery
+///
+/// Any role.
+#[utoipa::path(get, path = "/v1/teams/{team}/deliveries/{id}", tag = "Deliveries",
+    responses((status = 200, body = Delivery)))]
+async fn get_delivery(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, id)): Path<(TeamRef, DeliveryId)>,
+) -> Result<Json<Delivery>, ApiError> {
+    Ok(Json(service.delivery(&caller, &team, id).await?))
+}
+
+/// List a delivery's attempts
+///
+/// Any role. A page ends early once its request bodies reach 4 MiB.
+#[utoipa::path(get, path = "/v1/teams/{team}/deliveries/{id}/attempts", tag = "Deliveries", params(Paging),
+    responses((status = 200, body = Page<AttemptReply>)))]
+async fn list_attempts(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, id)): Path<(TeamRef, DeliveryId)>,
+    Listing(_, paging): Listing,
+) -> Result<Json<Page<AttemptReply>>, ApiError> {
+    Ok(Json(service.list_attempts(&caller, &team, id, &paging).await?.map(Into::into)))
+}
+
+/// Send a delivery now
+///
+/// Verified owner or billing. It keeps its IDs, and starts a fresh schedule and expiry.
+#[utoipa::path(post, path = "/v1/teams/{team}/deliveries/{id}/retry", tag = "Deliveries",
+    responses((status = 202, body = Delivery)))]
+async fn retry_delivery(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, id)): Path<(TeamRef, DeliveryId)>,
+) -> Result<(StatusCode, Json<Delivery>), ApiError> {
+    Ok((StatusCode::ACCEPTED, Json(service.retry(&caller, &team, id).await?)))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Recovered {
+    /// How many deliveries are now due
+    recovered: u64,
+}
+
+/// Retry everything that a destination missed
+///
+/// Verified owner or billing. Retries its pending and failed deliveries created between two times.
+#[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/recover", tag = "Deliveries", request_body = Recovery,
+    responses((status = 202, body = Recovered)))]
+async fn recover_webhook(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, id)): Path<(TeamRef, DestinationId)>,
+    Json(recovery): Json<Recovery>,
+) -> Result<(StatusCode, Json<Recovered>), ApiError> {
+    let recovered = service.recover(&caller, &team, id, recovery).await?;
+    Ok((StatusCode::ACCEPTED, Json(Recovered { recovered })))
+}

@@ -1,0 +1,93 @@
+//! The events that a team has been sent.
+use super::error::ApiError;
+use super::extract::{Json, Listing, Path};
+use crate::model::delivery::EventFilter;
+use crate::model::event::{KeyedEvent, Message};
+use crate::model::id::{EventId, TeamId, TeamRef};
+use crate::model::page::{Page, Paging};
+use crate::model::time::Time;
+use crate::service::{Caller, Service};
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new().routes(routes!(list_events)).routes(routes!(get_event, erase_event))
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Event)]
+struct EventReply {
+    id: EventId,
+    team_id: TeamId,
+    #[serde(rename = "type")]
+    event_type: String,
+    created_at: Time,
+    #[schema(required)]
+    occurred_at: Option<Time>,
+    #[schema(required)]
+    dedupe_key: Option<String>,
+    #[schema(required)]
+    message: Option<Message>,
+    /// As it was published. Null also if an application stored bytes that are not JSON
+    #[schema(value_type = Value)]
+    data: Option<Box<RawValue>>,
+}
+
+impl From<KeyedEvent> for EventReply {
+    fn from(KeyedEvent { event, dedupe_key }: KeyedEvent) -> Self {
+        Self {
+            id: event.id,
+            team_id: event.team_id,
+            event_type: event.event_type,
+            created_at: event.created_at,
+            occurred_at: event.occurred_at,
+            dedupe_key,
+            message: event.message.and_then(|message| serde_json::from_slice(&message).ok()),
+            data: serde_json::from_slice(&event.data).ok(),
+        }
+    }
+}
+
+/// List events
+///
+/// Any role. A page ends early once its payloads reach 4 MiB.
+#[utoipa::path(get, path = "/v1/teams/{team}/events", tag = "Events", params(EventFilter, Paging),
+    responses((status = 200, body = Page<EventReply>)))]
+async fn list_events(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+    Listing(filter, paging): Listing<EventFilter>,
+) -> Result<Json<Page<EventReply>>, ApiError> {
+    Ok(Json(service.list_events(&caller, &team, &filter, &paging).await?.map(Into::into)))
+}
+
+/// Read an event
+///
+/// Any role.
+#[utoipa::path(get, path = "/v1/teams/{team}/events/{id}", tag = "Events",
+    responses((status = 200, body = EventReply)))]
+async fn get_event(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, id)): Path<(TeamRef, EventId)>,
+) -> Result<Json<EventReply>, ApiError> {
+    Ok(Json(service.event(&caller, &team, id).await?.into()))
+}
+
+/// Erase an event
+///
+/// Operator only. Its deliveries and attempts go with it, and its dedupe key is free again.
+#[utoipa::path(delete, path = "/v1/teams/{team}/events/{id}", tag = "Events", responses((status = 204)))]
+async fn erase_event(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, id)): Path<(TeamRef, EventId)>,
+) -> Result<StatusCode, ApiError> {
+    service.erase_event(&caller, &team, id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

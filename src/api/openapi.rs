@@ -1,0 +1,119 @@
+//! The OpenAPI document. Handlers describe what is theirs alone; what all routes share is added here.
+use super::error::ApiError;
+use super::extract::Json;
+use crate::model::delivery::DeliveryStatus;
+use crate::service::Service;
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+use std::sync::LazyLock;
+use utoipa::OpenApi;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
+
+const ERRORS: [(u16, &str); 10] = [
+    (400, "The body is not JSON"),
+    (401, "No valid token"),
+    (403, "The token's role or scope does not allow this, or its account is unverified"),
+    (404, "Unknown, or another team's"),
+    (408, "The body came too slowly"),
+    (409, "A conflict with what is stored, or a limit reached"),
+    (413, "Too large"),
+    (422, "An invalid or unknown field"),
+    (429, "Overloaded or rate-limited; try again after Retry-After"),
+    (503, "The database is away; try again after Retry-After"),
+];
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Outhook", description = "Sends a platform's events to its customers' webhooks, Slack and Discord."),
+    components(schemas(ApiError, DeliveryStatus)),
+    security(("bearer" = []))
+)]
+struct Outline;
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new().routes(routes!(get_openapi))
+}
+
+/// Describe every route
+///
+/// No token.
+#[utoipa::path(get, path = "/openapi.json", tag = "Operations", security(()), responses((status = 200, body = Object)))]
+async fn get_openapi() -> Json<&'static Value> {
+    Json(&DOCUMENT)
+}
+
+fn document() -> Value {
+    let mut document = json!(Outline::openapi().merge_from(super::routes().into_openapi()));
+    document["components"]["securitySchemes"] = json!({"bearer": {"type": "http", "scheme": "bearer"}});
+    for (status, description) in ERRORS {
+        document["components"]["responses"][status.to_string()] = error_reply(status, description);
+    }
+    for (path, methods) in members(&mut document["paths"]) {
+        for (method, operation) in members(methods) {
+            add_path_parameters(operation, path);
+            add_replies(operation, path, method);
+        }
+    }
+    document
+}
+
+fn members(object: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
+    object.as_object_mut().into_iter().flatten()
+}
+
+fn error_reply(status: u16, description: &str) -> Value {
+    let content = json!({"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}});
+    let mut reply = json!({"description": description, "content": content});
+    if matches!(status, 429 | 503) {
+        let seconds =
+            json!({"description": "Seconds to wait", "required": true, "schema": {"type": "integer"}});
+        reply["headers"]["Retry-After"] = seconds;
+    }
+    reply
+}
+
+fn add_path_parameters(operation: &mut Value, path: &str) {
+    let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let in_path = names.map(|name| {
+        let (description, pattern) = match name {
+            "team" => {
+                ("A team's ID, or `ext:` and its external ID", r"^([0-9A-Za-z]{22}|ext:[^\x00]{1,255})$")
+            }
+            "name" => ("An event type", r"^[0-9A-Za-z_-]+(\.[0-9A-Za-z_-]+)*$"),
+            _ => ("An ID", "^[0-9A-Za-z]{22}$"),
+        };
+        let schema = json!({"type": "string", "pattern": pattern});
+        json!({"name": name, "in": "path", "required": true, "description": description, "schema": schema})
+    });
+    let declared = operation["parameters"].as_array().cloned().unwrap_or_default();
+    operation["parameters"] = in_path.chain(declared).collect();
+}
+
+fn add_replies(operation: &mut Value, path: &str, method: &str) {
+    for (status, reply) in members(&mut operation["responses"]) {
+        if reply["description"].as_str().is_none_or(str::is_empty) {
+            reply["description"] = status.parse().ok().and_then(|s: StatusCode| s.canonical_reason()).into();
+        }
+    }
+    if operation.get("security").is_some() {
+        return;
+    }
+    let has_body = operation.get("requestBody").is_some();
+    let has_query =
+        operation["parameters"].as_array().is_some_and(|all| all.iter().any(|p| p["in"] == "query"));
+    for (status, _) in ERRORS {
+        let is_possible = match status {
+            400 | 408 | 413 => has_body,
+            404 => has_body || path.contains('{'),
+            409 | 429 => method != "get",
+            422 => has_body || has_query,
+            _ => true,
+        };
+        if is_possible {
+            operation["responses"][status.to_string()] =
+                json!({"$ref": format!("#/components/responses/{status}")});
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Publishing. These handlers read their bodies last, so that only a publisher can take memory for a large one.
+use super::error::ApiError;
+use super::extract::{Json, Path};
+use crate::model::event::{Message, NewEvent};
+use crate::model::id::{EventId, TeamRef};
+use crate::model::invalid::Invalid;
+use crate::model::time::Time;
+use crate::model::token::Scope;
+use crate::service::publish;
+use crate::service::{Caller, Service};
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, StatusCode};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new().routes(routes!(publish_event)).routes(routes!(publish_batch))
+}
+
+/// serde cannot flatten a struct that holds raw JSON, so a macro gives both bodies the same fields.
+macro_rules! event_body {
+    ($name:ident { $($own:tt)* }) => {
+        #[derive(Deserialize, ToSchema)]
+        #[serde(deny_unknown_fields)]
+        struct $name {
+            $($own)*
+            /// Dotted words; `outhook.*` is reserved
+            #[serde(rename = "type")]
+            #[schema(pattern = r"^[0-9A-Za-z_-]+(\.[0-9A-Za-z_-]+)*$", max_length = 255, example = "order.paid")]
+            event_type: String,
+            /// Any JSON within 1 MiB and 128 levels. Receivers get these very bytes
+            #[schema(value_type = Value)]
+            data: Box<RawValue>,
+            /// Publishing a key that the team has used before does nothing
+            #[schema(min_length = 1, max_length = 255)]
+            dedupe_key: Option<String>,
+            occurred_at: Option<Time>,
+            message: Option<Message>,
+        }
+
+        impl From<$name> for NewEvent {
+            fn from($name { event_type, data, dedupe_key, occurred_at, message, .. }: $name) -> Self {
+                Self { event_type, data, dedupe_key, occurred_at, message }
+            }
+        }
+    };
+}
+
+event_body!(PublishRequest {});
+event_body!(BatchEvent {
+    /// The team's ID, or `ext:` and its external ID
+    #[schema(value_type = String, pattern = r"^([0-9A-Za-z]{22}|ext:[^\x00]{1,255})$")]
+    team_id: TeamRef,
+});
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Batch {
+    #[schema(max_items = 1000)]
+    events: Vec<BatchEvent>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Receipt {
+    /// For a duplicate, the first event's ID
+    id: EventId,
+    duplicate: bool,
+}
+
+impl From<publish::Receipt> for Receipt {
+    fn from(publish::Receipt { id, duplicate }: publish::Receipt) -> Self {
+        Self { id, duplicate }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Receipts {
+    /// In the order of `events`
+    items: Vec<Receipt>,
+}
+
+/// Publish an event
+///
+/// Publish key or operator. Answers once the event and a delivery for each destination are durable.
+#[utoipa::path(post, path = "/v1/teams/{team}/events", tag = "Events", request_body = PublishRequest,
+    params(("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
+        description = "Another way to give `dedupe_key`")),
+    responses((status = 202, body = Receipt), (status = 200, description = "A duplicate", body = Receipt)))]
+async fn publish_event(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+    request: Request,
+) -> Result<(StatusCode, Json<Receipt>), ApiError> {
+    service.authorize_publish(&caller, &team).await?;
+    let (head, body) = request.into_parts();
+    let mut event = NewEvent::from(Json::<PublishRequest>::read(body).await?);
+    for header in head.headers.get_all("idempotency-key") {
+        adopt_key(&mut event, header)?;
+    }
+    let receipt = Receipt::from(service.publish(&caller, team, event).await?);
+    Ok((if receipt.duplicate { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(receipt)))
+}
+
+fn adopt_key(event: &mut NewEvent, header: &HeaderValue) -> Result<(), Invalid> {
+    let refuse = |reason, fix| Invalid::new("dedupe_key", reason, fix);
+    let key = str::from_utf8(header.as_bytes())
+        .map_err(|_| refuse("malformed", "send Idempotency-Key in UTF-8"))?;
+    if event.dedupe_key.get_or_insert_with(|| key.into()) != key {
+        return Err(refuse("mismatch", "give one key: dedupe_key and Idempotency-Key differ"));
+    }
+    Ok(())
+}
+
+/// Publish up to 1,000 events
+///
+/// Publish key or operator. All are stored, or none.
+#[utoipa::path(post, path = "/v1/events/batch", tag = "Events", request_body = Batch,
+    responses((status = 202, body = Receipts)))]
+async fn publish_batch(
+    State(service): State<Service>,
+    caller: Caller,
+    request: Request,
+) -> Result<(StatusCode, Json<Receipts>), ApiError> {
+    caller.require(Scope::Publish)?;
+    let batch = Json::<Batch>::read(request.into_body()).await?;
+    let events = batch.events.into_iter().map(|event| (event.team_id.clone(), event.into())).collect();
+    let items = service.publish_batch(&caller, events).await?.into_iter().map(Into::into).collect();
+    Ok((StatusCode::ACCEPTED, Json(Receipts { items })))
+}

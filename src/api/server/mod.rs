@@ -1,0 +1,73 @@
+//! The HTTP server. Connections, request bodies and every wait on a client are bounded.
+pub mod body;
+mod connection;
+mod request;
+
+use axum::Router;
+use request::Requests;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::TcpListener;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+const MAX_CONNECTIONS: u32 = 4096;
+/// How long requests in progress may take once the server is told to stop.
+const STOP_WITHIN: Duration = Duration::from_secs(15);
+
+/// What every connection shares.
+struct Server {
+    requests: Requests,
+    stop: CancellationToken,
+    /// Asks the oldest connection to close after the request that it is serving, if any.
+    make_room: Notify,
+}
+
+/// Answers requests until `stop`, and then those already begun.
+pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToken) {
+    let server = Arc::new(Server { requests: Requests::new(router), stop, make_room: Notify::new() });
+    let capacity = capacity();
+    let slots = Arc::new(Semaphore::new(capacity as usize));
+    server.stop.run_until_cancelled(accept(listener, &server, &slots)).await;
+    if timeout(STOP_WITHIN, slots.acquire_many(capacity)).await.is_err() {
+        tracing::warn!("stopping with requests still unanswered");
+    }
+}
+
+/// Leaves half of the process's file descriptors to deliveries and the database.
+fn capacity() -> u32 {
+    let descriptors = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
+    (descriptors / 2).min(MAX_CONNECTIONS.into()) as u32
+}
+
+async fn accept(listener: TcpListener, server: &Arc<Server>, slots: &Arc<Semaphore>) {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let slot = free_slot(server, slots).await;
+                let server = server.clone();
+                tokio::spawn(async move {
+                    connection::run(stream, &server).await;
+                    drop(slot);
+                });
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+/// Old connections give way to a new one, so that idle clients cannot lock the others out.
+async fn free_slot(server: &Server, slots: &Arc<Semaphore>) -> OwnedSemaphorePermit {
+    loop {
+        if slots.available_permits() == 0 {
+            server.make_room.notify_one();
+        }
+        if let Ok(Ok(slot)) = timeout(Duration::from_millis(2), slots.clone().acquire_owned()).await {
+            return slot;
+        }
+    }
+}

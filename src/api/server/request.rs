@@ -1,0 +1,76 @@
+//! What every request goes through: an ID, bounds on its body, the router and a line in the log.
+use super::body::Bodies;
+use crate::api::error::Cause;
+use axum::Router;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
+use axum::response::Response;
+use hyper::body::Incoming;
+use hyper::service::Service as _;
+use hyper_util::service::TowerToHyperService;
+use std::sync::Arc;
+use std::time::Instant;
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+const MAX_REQUEST_ID: usize = 128;
+
+pub struct Requests {
+    router: TowerToHyperService<Router>,
+    bodies: Bodies,
+}
+
+impl Requests {
+    pub fn new(router: Router) -> Self {
+        Self { router: TowerToHyperService::new(router), bodies: Bodies::new() }
+    }
+
+    pub async fn answer(&self, request: Request<Incoming>) -> Response {
+        let started = Instant::now();
+        let (method, uri, id) =
+            (request.method().clone(), request.uri().clone(), request_id(request.headers()));
+        // A body counts against memory until the reply, as what was parsed from it lives that long.
+        let reservation = Arc::default();
+        let request = request.map(|body| self.bodies.bound(uri.path(), body, &reservation));
+        let Ok(mut response) = self.router.call(request).await;
+        log(&method, &uri, &id, &response, started);
+        response.headers_mut().insert(REQUEST_ID, id);
+        response
+    }
+}
+
+/// The caller's own ID, when it is plain enough to log, lets one search follow a request through both systems.
+fn request_id(headers: &HeaderMap) -> HeaderValue {
+    let is_plain = |id: &&HeaderValue| {
+        (1..=MAX_REQUEST_ID).contains(&id.len())
+            && id.as_bytes().iter().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(byte))
+    };
+    let fresh = || HeaderValue::try_from(hex::encode(rand::random::<[u8; 12]>())).expect("hex fits a header");
+    headers.get(REQUEST_ID).filter(is_plain).cloned().unwrap_or_else(fresh)
+}
+
+fn log(method: &Method, uri: &Uri, id: &HeaderValue, response: &Response, started: Instant) {
+    let status = response.status();
+    let cause = response.extensions().get::<Cause>().map(|cause| cause.0.as_str());
+    // The query is left out, since a console link's holds a credential.
+    macro_rules! line {
+        ($level:ident) => {
+            tracing::$level!(
+                request_id = id.to_str().unwrap_or_default(),
+                method = method.as_str(),
+                path = uri.path(),
+                status = status.as_u16(),
+                millis = started.elapsed().as_millis() as u64,
+                cause,
+                "request"
+            )
+        };
+    }
+    // Reads, publishes and refusals for overload come too often for a line each.
+    let is_routine = status == StatusCode::TOO_MANY_REQUESTS
+        || status.as_u16() < 400 && (method.is_safe() || Bodies::is_intake(uri.path()));
+    match status {
+        StatusCode::INTERNAL_SERVER_ERROR => line!(error),
+        _ if status.is_server_error() => line!(warn),
+        _ if is_routine => line!(debug),
+        _ => line!(info),
+    }
+}

@@ -1,0 +1,146 @@
+//! Teams and their members.
+use super::error::ApiError;
+use super::extract::{Json, Listing, Path};
+use crate::model::id::{AccountId, TeamRef};
+use crate::model::page::{Page, Paging};
+use crate::model::team::{Member, Role, Team};
+use crate::service::teams::{NewTeam, TeamChange, TeamFilter};
+use crate::service::{Caller, Service, Written};
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(create_team, list_teams))
+        .routes(routes!(get_team, put_team, update_team, delete_team))
+        .routes(routes!(list_members))
+        .routes(routes!(put_member, delete_member))
+}
+
+/// Create a team
+///
+/// Operator only.
+#[utoipa::path(post, path = "/v1/teams", tag = "Teams", request_body = NewTeam, responses((status = 201, body = Team)))]
+async fn create_team(
+    State(service): State<Service>,
+    caller: Caller,
+    Json(new): Json<NewTeam>,
+) -> Result<Written<Team>, ApiError> {
+    Ok(Written::Created(service.create_team(&caller, new).await?))
+}
+
+/// List teams
+///
+/// Operator only. The built-in team `ext:outhook` comes last.
+#[utoipa::path(get, path = "/v1/teams", tag = "Teams", params(TeamFilter, Paging),
+    responses((status = 200, body = Page<Team>)))]
+async fn list_teams(
+    State(service): State<Service>,
+    caller: Caller,
+    Listing(filter, paging): Listing<TeamFilter>,
+) -> Result<Json<Page<Team>>, ApiError> {
+    Ok(Json(service.list_teams(&caller, &filter, &paging).await?))
+}
+
+/// Read a team
+///
+/// Operator only.
+#[utoipa::path(get, path = "/v1/teams/{team}", tag = "Teams", responses((status = 200, body = Team)))]
+async fn get_team(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+) -> Result<Json<Team>, ApiError> {
+    Ok(Json(service.team(&caller, &team).await?))
+}
+
+/// Create or rename a team
+///
+/// Operator only. Creates the team when `ext:` and an external ID name none yet.
+#[utoipa::path(put, path = "/v1/teams/{team}", tag = "Teams", request_body = NewTeam,
+    responses((status = 200, body = Team), (status = 201, body = Team)))]
+async fn put_team(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+    Json(new): Json<NewTeam>,
+) -> Result<Written<Team>, ApiError> {
+    Ok(service.put_team(&caller, &team, new).await?)
+}
+
+/// Change a team
+///
+/// Operator only.
+#[utoipa::path(patch, path = "/v1/teams/{team}", tag = "Teams", request_body = TeamChange,
+    responses((status = 200, body = Team)))]
+async fn update_team(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+    Json(change): Json<TeamChange>,
+) -> Result<Json<Team>, ApiError> {
+    Ok(Json(service.change_team(&caller, &team, change).await?))
+}
+
+/// Delete a team
+///
+/// Operator only. Sending stops at once, and all the team's data is erased within the hour.
+#[utoipa::path(delete, path = "/v1/teams/{team}", tag = "Teams", responses((status = 204)))]
+async fn delete_team(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+) -> Result<StatusCode, ApiError> {
+    service.delete_team(&caller, &team).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// List a team's members
+///
+/// Operator only.
+#[utoipa::path(get, path = "/v1/teams/{team}/members", tag = "Teams", params(Paging),
+    responses((status = 200, body = Page<Member>)))]
+async fn list_members(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+    Listing(_, paging): Listing,
+) -> Result<Json<Page<Member>>, ApiError> {
+    Ok(Json(service.list_members(&caller, &team, &paging).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewMember {
+    role: Role,
+}
+
+/// Add a member, or change one's role
+///
+/// Operator only.
+#[utoipa::path(put, path = "/v1/teams/{team}/members/{account}", tag = "Teams", request_body = NewMember,
+    responses((status = 200, body = Member), (status = 201, body = Member)))]
+async fn put_member(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, account)): Path<(TeamRef, AccountId)>,
+    Json(new): Json<NewMember>,
+) -> Result<Written<Member>, ApiError> {
+    Ok(service.put_member(&caller, &team, account, new.role).await?)
+}
+
+/// Remove a member
+///
+/// Operator only.
+#[utoipa::path(delete, path = "/v1/teams/{team}/members/{account}", tag = "Teams", responses((status = 204)))]
+async fn delete_member(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, account)): Path<(TeamRef, AccountId)>,
+) -> Result<StatusCode, ApiError> {
+    service.delete_member(&caller, &team, account).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

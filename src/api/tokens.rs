@@ -1,0 +1,118 @@
+//! The operator's keys and accounts' access tokens.
+use super::error::ApiError;
+use super::extract::{Json, Listing, Path};
+use crate::model::id::{AccountId, TokenId};
+use crate::model::page::{Page, Paging};
+use crate::model::token::{AccessToken, Key};
+use crate::service::tokens::{NewAccessToken, NewKey};
+use crate::service::{Caller, Service, Written};
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(create_key, list_keys))
+        .routes(routes!(delete_key))
+        .routes(routes!(create_access_token, list_access_tokens))
+        .routes(routes!(delete_access_token))
+}
+
+#[derive(Serialize, ToSchema)]
+struct IssuedKey {
+    #[serde(flatten)]
+    key: Key,
+    /// Shown in this reply alone
+    token: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct IssuedAccessToken {
+    #[serde(flatten)]
+    access: AccessToken,
+    /// Shown in this reply alone
+    token: String,
+}
+
+/// Create a key
+///
+/// Operator only.
+#[utoipa::path(post, path = "/v1/keys", tag = "Tokens", request_body = NewKey,
+    responses((status = 201, body = IssuedKey)))]
+async fn create_key(
+    State(service): State<Service>,
+    caller: Caller,
+    Json(new): Json<NewKey>,
+) -> Result<Written<IssuedKey>, ApiError> {
+    let (key, token) = service.create_key(&caller, new).await?;
+    Ok(Written::Created(IssuedKey { key, token: token.expose().into() }))
+}
+
+/// List keys
+///
+/// Operator only.
+#[utoipa::path(get, path = "/v1/keys", tag = "Tokens", params(Paging), responses((status = 200, body = Page<Key>)))]
+async fn list_keys(
+    State(service): State<Service>,
+    caller: Caller,
+    Listing(_, paging): Listing,
+) -> Result<Json<Page<Key>>, ApiError> {
+    Ok(Json(service.list_keys(&caller, &paging).await?))
+}
+
+/// Revoke a key
+///
+/// Operator only. Other processes refuse it within half a second.
+#[utoipa::path(delete, path = "/v1/keys/{id}", tag = "Tokens", responses((status = 204)))]
+async fn delete_key(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(id): Path<TokenId>,
+) -> Result<StatusCode, ApiError> {
+    service.delete_key(&caller, id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Create an access token
+///
+/// Operator only. The token acts as the account.
+#[utoipa::path(post, path = "/v1/accounts/{account}/tokens", tag = "Tokens", request_body = NewAccessToken,
+    responses((status = 201, body = IssuedAccessToken)))]
+async fn create_access_token(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(account): Path<AccountId>,
+    Json(new): Json<NewAccessToken>,
+) -> Result<Written<IssuedAccessToken>, ApiError> {
+    let (access, token) = service.create_access_token(&caller, account, new).await?;
+    Ok(Written::Created(IssuedAccessToken { access, token: token.expose().into() }))
+}
+
+/// List an account's access tokens
+///
+/// Operator only.
+#[utoipa::path(get, path = "/v1/accounts/{account}/tokens", tag = "Tokens", params(Paging),
+    responses((status = 200, body = Page<AccessToken>)))]
+async fn list_access_tokens(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(account): Path<AccountId>,
+    Listing(_, paging): Listing,
+) -> Result<Json<Page<AccessToken>>, ApiError> {
+    Ok(Json(service.list_access_tokens(&caller, account, &paging).await?))
+}
+
+/// Revoke an access token
+///
+/// Operator only.
+#[utoipa::path(delete, path = "/v1/accounts/{account}/tokens/{id}", tag = "Tokens", responses((status = 204)))]
+async fn delete_access_token(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((account, id)): Path<(AccountId, TokenId)>,
+) -> Result<StatusCode, ApiError> {
+    service.delete_access_token(&caller, account, id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

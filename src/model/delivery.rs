@@ -1,0 +1,123 @@
+//! A delivery as its team reads it, and the filters over a team's history.
+use super::id::{DeliveryId, DestinationId, EventId};
+use super::time::Time;
+use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
+use utoipa::{IntoParams, ToSchema};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum DeliveryStatus {
+    Pending,
+    Delivered,
+    Failed,
+}
+
+/// Why a pending delivery has not gone yet. `retry_after` is the hold that a 429 asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum WaitingFor {
+    Backoff,
+    RetryAfter,
+    RateLimit,
+    Disabled,
+    Capacity,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Delivery {
+    pub id: DeliveryId,
+    pub event_id: EventId,
+    pub event_type: String,
+    pub webhook_id: DestinationId,
+    pub status: DeliveryStatus,
+    /// How many attempts were made
+    pub attempts: u32,
+    pub created_at: Time,
+    #[schema(required)]
+    pub last_attempt_at: Option<Time>,
+    #[schema(required)]
+    pub next_attempt_at: Option<Time>,
+    /// The HTTP status of the last attempt, if it got one
+    #[schema(required)]
+    pub last_status: Option<u16>,
+    /// Why the delivery, or else its last attempt, failed
+    #[schema(required)]
+    pub last_error: Option<String>,
+    /// Only while pending
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub waiting_for: Option<WaitingFor>,
+}
+
+impl Delivery {
+    /// A wait makes it pending, whatever became of it before.
+    pub fn waiting(self, wait: Option<Wait>, now: Time) -> Self {
+        let Some(wait) = wait else { return self };
+        Self {
+            status: DeliveryStatus::Pending,
+            next_attempt_at: Some(wait.next_attempt_at()),
+            waiting_for: Some(wait.reason(now)),
+            ..self
+        }
+    }
+}
+
+/// What stands between a pending delivery and its next attempt.
+pub struct Wait {
+    pub due_at: Time,
+    pub disabled: bool,
+    pub held_until: Option<Time>,
+    pub rate_limited: bool,
+}
+
+impl Wait {
+    fn next_attempt_at(&self) -> Time {
+        self.held_until.map_or(self.due_at, |until| until.max(self.due_at))
+    }
+
+    fn reason(&self, now: Time) -> WaitingFor {
+        if self.disabled {
+            WaitingFor::Disabled
+        } else if self.held_until.is_some_and(|until| until > now) {
+            WaitingFor::RetryAfter
+        } else if self.due_at > now {
+            WaitingFor::Backoff
+        } else if self.rate_limited {
+            WaitingFor::RateLimit
+        } else {
+            WaitingFor::Capacity
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct DeliveryFilter {
+    pub status: Option<DeliveryStatus>,
+    pub webhook_id: Option<DestinationId>,
+    pub event_id: Option<EventId>,
+    /// Created at or after this time
+    pub since: Option<Time>,
+    /// Created before this time
+    pub until: Option<Time>,
+    /// Failed at or after this time
+    pub failed_since: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct EventFilter {
+    /// Exactly this event type
+    #[serde(rename = "type")]
+    #[param(pattern = r"^[0-9A-Za-z_-]+(\.[0-9A-Za-z_-]+)*$", max_length = 255)]
+    pub event_type: Option<String>,
+    /// Created at or after this time
+    pub since: Option<Time>,
+    /// Created before this time
+    pub until: Option<Time>,
+}

@@ -1,0 +1,120 @@
+//! Lists, a page at a time. A cursor is the last row's key, so rows that arrive meanwhile shift nothing.
+use super::invalid::Invalid;
+use serde::{Deserialize, Serialize};
+use std::str::FromStr;
+use utoipa::{IntoParams, ToSchema};
+
+const DEFAULT_LIMIT: u32 = 50;
+const MAX_LIMIT: u32 = 250;
+const MAX_PAYLOAD_BYTES: usize = 4 << 20;
+
+/// Which page a caller asks for.
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// The most items to return
+    #[param(minimum = 1, maximum = 250, default = 50)]
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the page before
+    #[param(pattern = "^[0-9A-Za-z_.-]{1,255}$")]
+    pub cursor: Option<String>,
+}
+
+impl Paging {
+    pub fn window<K: FromStr>(&self) -> Result<Window<K>, Invalid> {
+        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
+        if !(1..=MAX_LIMIT).contains(&limit) {
+            return Err(Invalid::new("limit", "limit-range", format!("set limit between 1 and {MAX_LIMIT}")));
+        }
+        let after = self.cursor.as_deref().map(str::parse).transpose().map_err(|_| {
+            Invalid::new("cursor", "cursor-malformed", "pass the next_cursor of the page before, unchanged")
+        })?;
+        Ok(Window { limit: limit as usize, after })
+    }
+}
+
+/// A checked [`Paging`] over rows keyed by `K`.
+#[derive(Clone, Copy, Debug)]
+pub struct Window<K> {
+    pub limit: usize,
+    pub after: Option<K>,
+}
+
+impl<K: ToString> Window<K> {
+    /// One row more than the page holds, which tells whether another page follows.
+    pub fn rows_to_read(&self) -> i64 {
+        self.limit as i64 + 1
+    }
+
+    /// Ends the page with the row at which payloads of these sizes fill it.
+    pub fn within_bytes(self, sizes: impl Iterator<Item = usize>) -> Self {
+        let mut total = 0;
+        let filled_at = sizes.take(self.limit).position(|size| {
+            total += size;
+            total >= MAX_PAYLOAD_BYTES
+        });
+        Self { limit: filled_at.map_or(self.limit, |index| index + 1), ..self }
+    }
+
+    pub fn page<T>(&self, mut items: Vec<T>, key: impl Fn(&T) -> K) -> Page<T> {
+        let more = items.len() > self.limit;
+        items.truncate(self.limit);
+        Page { next_cursor: items.last().filter(|_| more).map(|last| key(last).to_string()), items }
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Pass it as `cursor` for the next page; null on the last
+    #[schema(required)]
+    pub next_cursor: Option<String>,
+}
+
+impl<T> Page<T> {
+    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
+        Page { items: self.items.into_iter().map(convert).collect(), next_cursor: self.next_cursor }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::id::{EventId, Id};
+    use crate::model::time::Time;
+    use proptest::prelude::*;
+    use std::collections::BTreeSet;
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn cursors_visit_each_row_once_while_newer_ones_arrive(
+            times in prop::collection::vec(0..4_i64, 0..60),
+            limit in 1..20_u32,
+        ) {
+            let mut rows: BTreeSet<_> = times.into_iter().map(|t| EventId::new(Time::from_millis(t))).collect();
+            let expected: Vec<_> = rows.iter().rev().copied().collect();
+            let (mut seen, mut cursor) = (Vec::new(), None);
+            loop {
+                let window = Paging { limit: Some(limit), cursor }.window::<EventId>().unwrap();
+                let older = rows.iter().rev().copied().filter(|id| window.after.is_none_or(|after| *id < after));
+                let page = window.page(older.take(window.rows_to_read() as usize).collect(), |id| *id);
+                prop_assert!(!page.items.is_empty() || expected.is_empty());
+                seen.extend(page.items);
+                rows.insert(EventId::new(Time::from_millis(4)));
+                cursor = page.next_cursor;
+                if cursor.is_none() {
+                    break;
+                }
+            }
+            prop_assert_eq!(seen, expected);
+        }
+
+        #[test]
+        fn a_made_up_cursor_is_refused_by_name(cursor in ".{0,21}") {
+            let refusal = Paging { limit: None, cursor: Some(cursor) }.window::<EventId>().unwrap_err();
+            prop_assert_eq!(refusal.field, "cursor");
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The platform's customers, and the people who act for them.
+use super::id::{AccountId, Id, MemberId, TeamId, TeamRef};
+use super::invalid::{Invalid, check_text};
+use super::time::Time;
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+use utoipa::ToSchema;
+
+const MAX_NAME: usize = 255;
+const MAX_EMAIL: usize = 254;
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Team {
+    pub id: TeamId,
+    pub name: String,
+    /// The platform's own ID for the team
+    #[schema(required)]
+    pub external_id: Option<String>,
+    /// Spend has reached the budget, and the team asked to be paused then
+    pub paused: bool,
+    pub created_at: Time,
+}
+
+impl Team {
+    pub fn new(name: &str, external_id: Option<String>, now: Time) -> Result<Self, Invalid> {
+        check_external_id(external_id.as_deref())?;
+        Ok(Self {
+            id: TeamId::new(now),
+            name: parse_name(name)?,
+            external_id,
+            paused: false,
+            created_at: now,
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Account {
+    pub id: AccountId,
+    pub email: String,
+    /// Only a verified account may write
+    pub verified: bool,
+    pub created_at: Time,
+}
+
+/// Every role reads its team's data; `owner` and `billing` also write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumString, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Role {
+    Owner,
+    Member,
+    Billing,
+}
+
+impl Role {
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Owner | Self::Billing)
+    }
+}
+
+/// An account's place in a team, as the team sees it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Member {
+    /// Orders a team's members by when they joined.
+    #[serde(skip)]
+    pub id: MemberId,
+    pub team_id: TeamId,
+    pub account_id: AccountId,
+    pub email: String,
+    pub role: Role,
+    pub created_at: Time,
+}
+
+/// An account's place in a team, as the account sees it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Membership {
+    #[serde(flatten)]
+    pub team: Team,
+    pub role: Role,
+}
+
+/// The name of a team or a token.
+pub fn parse_name(text: &str) -> Result<String, Invalid> {
+    check_text("name", text.trim(), MAX_NAME).map(|()| text.trim().into())
+}
+
+pub fn check_external_id(external_id: Option<&str>) -> Result<(), Invalid> {
+    external_id.map_or(Ok(()), |id| check_text("external_id", id, TeamRef::MAX_EXTERNAL_ID))
+}
+
+/// An address in lower case, so that one person has one account however it is typed.
+pub fn parse_email(text: &str) -> Result<String, Invalid> {
+    let email = text.trim().to_lowercase();
+    check_text("email", &email, MAX_EMAIL)?;
+    let has_both_parts =
+        email.rsplit_once('@').is_some_and(|(user, host)| !user.is_empty() && !host.is_empty());
+    if !has_both_parts || email.contains(|c: char| c.is_whitespace() || c.is_control()) {
+        return Err(Invalid::new("email", "email-malformed", "give an address such as name@example.com"));
+    }
+    Ok(email)
+}

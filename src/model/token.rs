@@ -1,0 +1,72 @@
+//! Bearer tokens: the operator's keys and accounts' access tokens.
+use super::id::{AccountId, TokenId};
+use super::time::Time;
+use rand::distr::{Alphanumeric, SampleString};
+use ring::digest::{SHA256, digest};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+use utoipa::ToSchema;
+
+/// Lets secret scanners recognise a leaked token.
+const PREFIX: &str = "ohk_";
+/// 256 bits.
+const RANDOM_CHARACTERS: usize = 43;
+
+/// What a key may do: everything, only post events and usage, or only read status and metrics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumString, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Scope {
+    Operator,
+    Publish,
+    Monitor,
+}
+
+/// A new token's text. It is shown once, and only its hash is stored.
+#[derive(Clone, Debug)]
+pub struct Token(SecretString);
+
+impl Token {
+    pub fn generate() -> Self {
+        Self(format!("{PREFIX}{}", Alphanumeric.sample_string(&mut rand::rng(), RANDOM_CHARACTERS)).into())
+    }
+
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+
+    pub fn hash(&self) -> TokenHash {
+        TokenHash::of(self.expose())
+    }
+}
+
+/// Tokens are long and random, so one fast hash protects them, and comparing hashes reveals nothing by its timing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TokenHash(pub [u8; 32]);
+
+impl TokenHash {
+    pub fn of(text: &str) -> Self {
+        Self(digest(&SHA256, text.as_bytes()).as_ref().try_into().expect("SHA-256 gives 32 bytes"))
+    }
+}
+
+/// A token of the operator's.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Key {
+    pub id: TokenId,
+    pub name: String,
+    pub scope: Scope,
+    pub created_at: Time,
+}
+
+/// A token that acts as an account.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct AccessToken {
+    pub id: TokenId,
+    pub account_id: AccountId,
+    pub name: String,
+    pub created_at: Time,
+    #[schema(required)]
+    pub expires_at: Option<Time>,
+}

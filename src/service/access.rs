@@ -1,0 +1,137 @@
+//! Who is calling, and what they may do.
+use super::{Error, Result, Service};
+use crate::model::id::{TeamId, TeamRef};
+use crate::model::team::{Account, Membership, Role, Team};
+use crate::model::token::{Scope, TokenHash};
+use crate::store::tokens::Holder;
+use serde::Serialize;
+use std::time::Instant;
+use utoipa::ToSchema;
+
+#[derive(Clone, Debug)]
+pub enum Caller {
+    Key(Scope),
+    /// A console link confines the account to `only_team`.
+    Account {
+        account: Account,
+        only_team: Option<TeamId>,
+    },
+}
+
+impl Caller {
+    /// Also whoever runs a command on the database itself.
+    pub const OPERATOR: Self = Self::Key(Scope::Operator);
+
+    pub fn is_operator(&self) -> bool {
+        matches!(self, Self::Key(Scope::Operator))
+    }
+
+    /// Lets through a key of this scope, and the operator.
+    pub fn require(&self, scope: Scope) -> Result<()> {
+        match self {
+            Self::Key(own) if *own == scope || *own == Scope::Operator => Ok(()),
+            _ => Err(Error::Forbidden(match scope {
+                Scope::Operator => "use an operator token",
+                Scope::Publish => "use a key of scope publish or operator",
+                Scope::Monitor => "use a key of scope monitor or operator",
+            })),
+        }
+    }
+}
+
+/// What an operation asks of its caller within a team.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Need {
+    /// Any role.
+    Read,
+    /// A verified `owner` or `billing`.
+    Write,
+    /// A `publish` key.
+    Publish,
+    /// The operator alone.
+    Operate,
+}
+
+#[derive(Clone, Debug)]
+pub struct TeamAccess {
+    pub team: Team,
+    /// A key has none.
+    pub role: Option<Role>,
+    pub may_write: bool,
+}
+
+/// Who a token stands for.
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Me {
+    #[schema(title = "MeAsKey")]
+    Key { scope: Scope },
+    #[schema(title = "MeAsAccount")]
+    Account {
+        account: Account,
+        /// The account's newest 250 teams
+        teams: Vec<Membership>,
+    },
+}
+
+impl Service {
+    pub async fn authenticate(&self, token: &TokenHash) -> Result<Caller> {
+        if self.settings.operator_token == Some(*token) {
+            return Ok(Caller::OPERATOR);
+        }
+        let asked_at = Instant::now();
+        if let Some(scope) = self.known_keys.get(token, asked_at) {
+            return Ok(Caller::Key(scope));
+        }
+        match self.store.token_holder(token, self.now()).await?.ok_or(Error::Unauthenticated)? {
+            Holder::Key(scope) => {
+                self.known_keys.put(*token, scope, asked_at);
+                Ok(Caller::Key(scope))
+            }
+            Holder::Account(account) => Ok(Caller::Account { account, only_team: None }),
+        }
+    }
+
+    /// To an account, a team that it is not in does not exist.
+    pub async fn authorize(&self, caller: &Caller, team: &TeamRef, need: Need) -> Result<TeamAccess> {
+        let scope = if need == Need::Publish { Scope::Publish } else { Scope::Operator };
+        let Caller::Account { account, only_team } = caller else {
+            caller.require(scope)?;
+            let team = self.store.team(team).await?.ok_or(Error::NotFound("team"))?;
+            return Ok(TeamAccess { team, role: None, may_write: caller.is_operator() });
+        };
+        let membership = self.store.membership(team, account.id).await?;
+        let Membership { team, role } = membership
+            .filter(|membership| only_team.is_none_or(|only| only == membership.team.id))
+            .ok_or(Error::NotFound("team"))?;
+        match need {
+            Need::Publish | Need::Operate => caller.require(scope)?,
+            Need::Write if !role.writes() => {
+                return Err(Error::Forbidden("ask someone with the role owner or billing to do this"));
+            }
+            Need::Write if !account.verified => return Err(Error::Unverified),
+            Need::Read | Need::Write => {}
+        }
+        Ok(TeamAccess { team, role: Some(role), may_write: role.writes() && account.verified })
+    }
+
+    /// [`Self::authorize`], for the many operations that want only the team's ID.
+    pub(super) async fn team_id(&self, caller: &Caller, team: &TeamRef, need: Need) -> Result<TeamId> {
+        Ok(self.authorize(caller, team, need).await?.team.id)
+    }
+
+    pub async fn me(&self, caller: &Caller) -> Result<Me> {
+        Ok(match caller {
+            Caller::Key(scope) => Me::Key { scope: *scope },
+            Caller::Account { account, only_team } => {
+                let teams = match *only_team {
+                    Some(team) => {
+                        self.store.membership(&team.into(), account.id).await?.into_iter().collect()
+                    }
+                    None => self.store.memberships(account.id).await?,
+                };
+                Me::Account { account: account.clone(), teams }
+            }
+        })
+    }
+}

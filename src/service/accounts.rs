@@ -1,0 +1,86 @@
+//! Accounts, which stand for people whom the platform has signed in.
+use super::{Caller, Error, Result, Service};
+use crate::model::id::{AccountId, Id};
+use crate::model::invalid::check_no_nul;
+use crate::model::page::{Page, Paging};
+use crate::model::team::{Account, parse_email};
+use crate::model::token::Scope;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewAccount {
+    /// Unique, and stored in lower case
+    #[schema(format = Email, max_length = 254)]
+    pub email: String,
+    #[serde(default)]
+    pub verified: bool,
+}
+
+/// Fields that are left out stay as they are.
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AccountChange {
+    #[schema(format = Email, max_length = 254)]
+    pub email: Option<String>,
+    pub verified: Option<bool>,
+}
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct AccountFilter {
+    /// Exactly this address, in any letter case
+    pub email: Option<String>,
+}
+
+fn email_taken() -> Error {
+    Error::conflict("email", "email-taken", "an account has this email already; find it with ?email=")
+}
+
+impl Service {
+    pub async fn create_account(&self, caller: &Caller, new: NewAccount) -> Result<Account> {
+        caller.require(Scope::Operator)?;
+        let (email, now) = (parse_email(&new.email)?, self.now());
+        let account = Account { id: AccountId::new(now), email, verified: new.verified, created_at: now };
+        self.store.insert_account(&account).await?.then_some(account).ok_or_else(email_taken)
+    }
+
+    pub async fn list_accounts(
+        &self,
+        caller: &Caller,
+        filter: &AccountFilter,
+        paging: &Paging,
+    ) -> Result<Page<Account>> {
+        caller.require(Scope::Operator)?;
+        let email = filter.email.as_deref().map(|email| email.trim().to_lowercase());
+        check_no_nul("email", email.as_deref().unwrap_or_default())?;
+        Ok(self.store.accounts(email, paging.window()?).await?)
+    }
+
+    pub async fn account(&self, caller: &Caller, id: AccountId) -> Result<Account> {
+        caller.require(Scope::Operator)?;
+        self.store.account(id).await?.ok_or(Error::NotFound("account"))
+    }
+
+    pub async fn change_account(
+        &self,
+        caller: &Caller,
+        id: AccountId,
+        change: AccountChange,
+    ) -> Result<Account> {
+        caller.require(Scope::Operator)?;
+        let email = change.email.as_deref().map(parse_email).transpose()?;
+        if !self.store.update_account(id, email, change.verified).await? {
+            return Err(email_taken());
+        }
+        self.account(caller, id).await
+    }
+
+    /// Its memberships, tokens and console sessions go with it.
+    pub async fn delete_account(&self, caller: &Caller, id: AccountId) -> Result<()> {
+        caller.require(Scope::Operator)?;
+        self.store.delete_account(id).await?.then_some(()).ok_or(Error::NotFound("account"))
+    }
+}

@@ -1,0 +1,59 @@
+//! Why an operation was not done. Each message says what to change.
+use crate::model::invalid::Invalid;
+use crate::store;
+use std::time::Duration;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "send a valid token as Authorization: Bearer TOKEN; this one is missing, unknown, revoked or expired"
+    )]
+    Unauthenticated,
+    #[error("{0}")]
+    Forbidden(&'static str),
+    #[error("verify this account's email before making changes")]
+    Unverified,
+    /// Names the kind of thing. Another team's is not found either.
+    #[error("no such {0}; check the ID")]
+    NotFound(&'static str),
+    /// Something named in a field, rather than in the path, is not found.
+    #[error(transparent)]
+    Missing(Invalid),
+    /// The request is sound, but what is stored stands in its way.
+    #[error(transparent)]
+    Conflict(Invalid),
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    /// `reason` names the limit, as [`Invalid::reason`] names a rule.
+    #[error("{why}; try again in {} seconds", wait.as_secs_f64().ceil())]
+    Throttled { reason: &'static str, why: &'static str, wait: Duration },
+    #[error("more work is waiting than the database can take; try again shortly")]
+    Overloaded,
+    #[error("the database is unavailable; try again shortly")]
+    Unavailable(#[source] store::Error),
+    #[error("something went wrong in Outhook; the operator's log has the cause")]
+    Internal(#[source] store::Error),
+}
+
+impl Error {
+    pub fn invalid(field: &str, reason: &'static str, message: impl Into<String>) -> Self {
+        Self::Invalid(Invalid::new(field, reason, message))
+    }
+
+    /// `field` is empty when no one field is at fault.
+    pub fn conflict(field: &str, reason: &'static str, message: impl Into<String>) -> Self {
+        Self::Conflict(Invalid::new(field, reason, message))
+    }
+}
+
+impl From<store::Error> for Error {
+    fn from(error: store::Error) -> Self {
+        match error {
+            store::Error::Overloaded => Self::Overloaded,
+            _ if error.is_transient() => Self::Unavailable(error),
+            _ => Self::Internal(error),
+        }
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -1,0 +1,76 @@
+//! What a team was sent: its events, their deliveries, and each attempt.
+use super::{Caller, Error, Need, Result, Service};
+use crate::model::attempt::Attempt;
+use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter};
+use crate::model::event::{KeyedEvent, check_type};
+use crate::model::id::{DeliveryId, EventId, TeamId, TeamRef};
+use crate::model::page::{Page, Paging};
+
+#[derive(Debug)]
+pub struct SentAttempt {
+    pub attempt: Attempt,
+    /// The request's body; none if the event could not be rendered.
+    pub body: Option<String>,
+}
+
+impl Service {
+    pub async fn list_events(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        filter: &EventFilter,
+        paging: &Paging,
+    ) -> Result<Page<KeyedEvent>> {
+        let team = self.team_id(caller, team, Need::Read).await?;
+        if let Some(event_type) = &filter.event_type {
+            check_type("type", event_type)?;
+        }
+        Ok(self.store.events(team, filter, paging.window()?).await?)
+    }
+
+    pub async fn event(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<KeyedEvent> {
+        let team = self.team_id(caller, team, Need::Read).await?;
+        self.store.event(team, id).await?.ok_or(Error::NotFound("event"))
+    }
+
+    pub async fn erase_event(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<()> {
+        let team = self.team_id(caller, team, Need::Operate).await?;
+        self.store.erase_event(team, id).await?.then_some(()).ok_or(Error::NotFound("event"))
+    }
+
+    pub async fn list_deliveries(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        filter: &DeliveryFilter,
+        paging: &Paging,
+    ) -> Result<Page<Delivery>> {
+        let team = self.team_id(caller, team, Need::Read).await?;
+        Ok(self.store.deliveries(team, filter, paging.window()?, self.now()).await?)
+    }
+
+    pub async fn delivery(&self, caller: &Caller, team: &TeamRef, id: DeliveryId) -> Result<Delivery> {
+        self.find_delivery(self.team_id(caller, team, Need::Read).await?, id).await
+    }
+
+    pub(super) async fn find_delivery(&self, team: TeamId, id: DeliveryId) -> Result<Delivery> {
+        self.store.delivery(team, id, self.now()).await?.ok_or(Error::NotFound("delivery"))
+    }
+
+    /// Requests are not stored, so each body is rendered again from the event.
+    pub async fn list_attempts(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        id: DeliveryId,
+        paging: &Paging,
+    ) -> Result<Page<SentAttempt>> {
+        let team = self.team_id(caller, team, Need::Read).await?;
+        let delivery = self.find_delivery(team, id).await?;
+        let event =
+            self.store.event(team, delivery.event_id).await?.ok_or(Error::NotFound("delivery"))?.event;
+        let window = paging.window()?.within_bytes(std::iter::repeat(event.data.len()));
+        let attempts = self.store.attempts(id, window).await?;
+        Ok(attempts.map(|attempt| SentAttempt { body: None, attempt }))
+    }
+}

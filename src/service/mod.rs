@@ -1,0 +1,91 @@
+//! Each operation once, with who may do it. The API, the console and the commands all call these.
+mod access;
+pub mod accounts;
+pub mod catalogue;
+pub mod destinations;
+mod error;
+pub mod history;
+mod known_keys;
+pub mod publish;
+pub mod replay;
+pub mod teams;
+pub mod tokens;
+
+pub use access::{Caller, Me, Need, TeamAccess};
+pub use error::{Error, Result};
+
+use crate::clock::Clock;
+use crate::model::destination::Format;
+use crate::model::time::Time;
+use crate::model::token::TokenHash;
+use crate::store::Store;
+use known_keys::KnownKeys;
+use serde::{Deserialize, Deserializer};
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+use url::Url;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub operator_token: Option<TokenHash>,
+    pub public_url: Url,
+    pub login_url: Option<Url>,
+    pub brand: String,
+    pub default_format: Format,
+    pub header_prefix: String,
+    pub max_destinations: usize,
+    pub allow_http: bool,
+    pub show_failed_for: Duration,
+}
+
+/// Cheap to clone, as every request does.
+#[derive(Clone)]
+pub struct Service(Arc<Parts>);
+
+pub struct Parts {
+    store: Store,
+    clock: Clock,
+    settings: Settings,
+    known_keys: KnownKeys,
+}
+
+impl Deref for Service {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl Service {
+    pub fn new(store: Store, clock: Clock, settings: Settings) -> Self {
+        Self(Arc::new(Parts { store, clock, settings, known_keys: KnownKeys::default() }))
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn now(&self) -> Time {
+        self.clock.now()
+    }
+}
+
+/// What an operation that may create left in the store.
+#[derive(Debug)]
+pub enum Written<T> {
+    Created(T),
+    Updated(T),
+}
+
+impl<T> Written<T> {
+    fn new(is_new: bool, object: T) -> Self {
+        if is_new { Self::Created(object) } else { Self::Updated(object) }
+    }
+}
+
+/// For a field of a change, where null means "unset" and absence means "keep".
+fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<Option<T>>, D::Error> {
+    Option::deserialize(field).map(Some)
+}

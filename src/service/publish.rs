@@ -1,0 +1,54 @@
+//! Publishing. For a key this reads nothing: the store finds the team as it commits.
+use super::{Caller, Error, Need, Result, Service};
+use crate::model::event::NewEvent;
+use crate::model::id::TeamRef;
+use crate::model::invalid::Invalid;
+use crate::model::token::Scope;
+use crate::store::publish::Publication;
+pub use crate::store::publish::Receipt;
+
+const MAX_BATCH: usize = 1000;
+const BUILT_IN_TEAM: Error = Error::Forbidden("choose another team: only Outhook publishes to ext:outhook");
+
+impl Service {
+    pub async fn authorize_publish(&self, caller: &Caller, team: &TeamRef) -> Result<()> {
+        match caller {
+            Caller::Key(_) => caller.require(Scope::Publish)?,
+            Caller::Account { .. } => drop(self.authorize(caller, team, Need::Publish).await?),
+        }
+        if team.is_operator() { Err(BUILT_IN_TEAM) } else { Ok(()) }
+    }
+
+    pub async fn publish(&self, caller: &Caller, team: TeamRef, event: NewEvent) -> Result<Receipt> {
+        self.authorize_publish(caller, &team).await?;
+        event.check()?;
+        match self.store.publish(vec![(team, event)]).await? {
+            Publication::Stored(receipts) => Ok(receipts[0]),
+            Publication::UnknownTeam(_) => Err(Error::NotFound("team")),
+        }
+    }
+
+    /// Stores all the events or none, and answers for each in order.
+    pub async fn publish_batch(
+        &self,
+        caller: &Caller,
+        events: Vec<(TeamRef, NewEvent)>,
+    ) -> Result<Vec<Receipt>> {
+        caller.require(Scope::Publish)?;
+        if events.len() > MAX_BATCH {
+            return Err(Error::invalid("events", "too-large", "send at most 1,000 events in a batch"));
+        }
+        let place = |index| format!("events[{index}]");
+        for (index, (team, event)) in events.iter().enumerate() {
+            self.authorize_publish(caller, team).await?;
+            event.check().map_err(|invalid| invalid.within(place(index)))?;
+        }
+        match self.store.publish(events).await? {
+            Publication::Stored(receipts) => Ok(receipts),
+            Publication::UnknownTeam(index) => {
+                let unknown = Invalid::new("team_id", "unknown-team", "no such team; create it first");
+                Err(Error::Missing(unknown.within(place(index))))
+            }
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Sending deliveries again, under the IDs that they had.
+use super::{Caller, Error, Need, Result, Service};
+use crate::model::delivery::Delivery;
+use crate::model::id::{DeliveryId, DestinationId, TeamRef};
+use crate::model::time::Time;
+use serde::Deserialize;
+use std::time::Duration;
+use utoipa::ToSchema;
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Recovery {
+    /// Created at or after this time
+    pub since: Time,
+    /// Created before this time; by default, up to now
+    pub until: Option<Time>,
+}
+
+impl Service {
+    pub async fn retry(&self, caller: &Caller, team: &TeamRef, id: DeliveryId) -> Result<Delivery> {
+        let team = self.team_id(caller, team, Need::Write).await?;
+        let delivery = self.find_delivery(team, id).await?;
+        if self.store.destination(team, delivery.webhook_id).await?.is_none() {
+            let fix = "this delivery's destination is deleted; publish the event again for a new one";
+            return Err(Error::conflict("", "destination-deleted", fix));
+        }
+        self.store.retry(id, self.now()).await?;
+        self.find_delivery(team, id).await
+    }
+
+    /// Returns how many deliveries are due again.
+    pub async fn recover(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        id: DestinationId,
+        recovery: Recovery,
+    ) -> Result<u64> {
+        let destination = self.find_destination(caller, team, id, Need::Write).await?;
+        if recovery.until.is_some_and(|until| until < recovery.since) {
+            return Err(Error::invalid("until", "until-before-since", "give an until that is after since"));
+        }
+        // Stopping at the present lets the walk end however fast events arrive.
+        let now = self.now();
+        let until = recovery.until.unwrap_or(Time::MAX).min(now + Duration::from_millis(1));
+        Ok(self.store.recover(destination.team_id, id, (recovery.since, until), now).await?)
+    }
+}

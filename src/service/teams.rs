@@ -1,0 +1,144 @@
+//! Teams and their members, which only the operator manages.
+use super::{Caller, Error, Need, Result, Service, Written, nullable};
+use crate::model::id::{AccountId, TeamId, TeamRef};
+use crate::model::page::{Page, Paging};
+use crate::model::team::{Member, Role, Team, check_external_id, parse_name};
+use crate::model::token::Scope;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewTeam {
+    #[schema(min_length = 1, max_length = 255)]
+    pub name: String,
+    /// The platform's own ID for the team, unique among teams
+    #[schema(min_length = 1, max_length = 255)]
+    pub external_id: Option<String>,
+}
+
+/// Fields that are left out stay as they are.
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct TeamChange {
+    #[schema(min_length = 1, max_length = 255)]
+    pub name: Option<String>,
+    /// Null removes it
+    #[serde(deserialize_with = "nullable")]
+    #[schema(min_length = 1, max_length = 255)]
+    pub external_id: Option<Option<String>>,
+}
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct TeamFilter {
+    pub paused: Option<bool>,
+}
+
+fn external_id_taken() -> Error {
+    Error::conflict(
+        "external_id",
+        "external-id-taken",
+        "another team has this external_id; use that team or another ID",
+    )
+}
+
+fn built_in_team(field: &str) -> Error {
+    Error::conflict(
+        field,
+        "built-in-team",
+        "ext:outhook is built in; only its name, members and destinations can change",
+    )
+}
+
+impl Service {
+    pub async fn create_team(&self, caller: &Caller, new: NewTeam) -> Result<Team> {
+        caller.require(Scope::Operator)?;
+        let team = Team::new(&new.name, new.external_id, self.now())?;
+        self.store.insert_team(&team).await?.then_some(team).ok_or_else(external_id_taken)
+    }
+
+    /// Renames the team, or creates it when an external ID names none yet.
+    pub async fn put_team(&self, caller: &Caller, team: &TeamRef, new: NewTeam) -> Result<Written<Team>> {
+        let (TeamRef::External(external_id), true) = (team, caller.is_operator()) else {
+            let change = TeamChange { name: Some(new.name), external_id: new.external_id.map(Some) };
+            return self.change_team(caller, team, change).await.map(Written::Updated);
+        };
+        if new.external_id.is_some_and(|other| other != *external_id) {
+            return Err(Error::invalid(
+                "external_id",
+                "mismatch",
+                "leave out external_id; the path gives it",
+            ));
+        }
+        let proposed = Team::new(&new.name, Some(external_id.clone()), self.now())?;
+        let stored = self.store.upsert_team(&proposed).await?;
+        Ok(Written::new(stored.id == proposed.id, stored))
+    }
+
+    pub async fn list_teams(
+        &self,
+        caller: &Caller,
+        filter: &TeamFilter,
+        paging: &Paging,
+    ) -> Result<Page<Team>> {
+        caller.require(Scope::Operator)?;
+        Ok(self.store.teams(filter.paused, paging.window()?).await?)
+    }
+
+    pub async fn team(&self, caller: &Caller, team: &TeamRef) -> Result<Team> {
+        Ok(self.authorize(caller, team, Need::Operate).await?.team)
+    }
+
+    pub async fn change_team(&self, caller: &Caller, team: &TeamRef, change: TeamChange) -> Result<Team> {
+        let team = self.team(caller, team).await?;
+        let name = change.name.as_deref().map(parse_name).transpose()?;
+        let external_id = change.external_id.filter(|external_id| *external_id != team.external_id);
+        if let Some(external_id) = &external_id {
+            check_external_id(external_id.as_deref())?;
+            if team.id == TeamId::OPERATOR {
+                return Err(built_in_team("external_id"));
+            }
+        }
+        if !self.store.update_team(team.id, name, external_id).await? {
+            return Err(external_id_taken());
+        }
+        self.team(caller, &team.id.into()).await
+    }
+
+    /// Sending stops at once; the chores erase the team's data afterwards.
+    pub async fn delete_team(&self, caller: &Caller, team: &TeamRef) -> Result<()> {
+        match self.team_id(caller, team, Need::Operate).await? {
+            TeamId::OPERATOR => Err(built_in_team("")),
+            team => Ok(self.store.delete_team(team, self.now()).await?),
+        }
+    }
+
+    pub async fn put_member(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        account: AccountId,
+        role: Role,
+    ) -> Result<Written<Member>> {
+        let team = self.team_id(caller, team, Need::Operate).await?;
+        let stored = self.store.put_member(team, account, role, self.now()).await?;
+        stored.map(|(is_new, member)| Written::new(is_new, member)).ok_or(Error::NotFound("account"))
+    }
+
+    pub async fn list_members(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        paging: &Paging,
+    ) -> Result<Page<Member>> {
+        let team = self.team_id(caller, team, Need::Operate).await?;
+        Ok(self.store.members(team, paging.window()?).await?)
+    }
+
+    pub async fn delete_member(&self, caller: &Caller, team: &TeamRef, account: AccountId) -> Result<()> {
+        let team = self.team_id(caller, team, Need::Operate).await?;
+        self.store.delete_member(team, account).await?.then_some(()).ok_or(Error::NotFound("member"))
+    }
+}

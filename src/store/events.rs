@@ -1,0 +1,68 @@
+//! Reading a team's events, and erasing one.
+use super::db::{FromRow, Row, Value, params};
+use super::listing::Conditions;
+use super::{Result, Store};
+use crate::model::delivery::EventFilter;
+use crate::model::event::{Event, KeyedEvent};
+use crate::model::id::{EventId, TeamId};
+use crate::model::page::{Page, Window};
+
+const EVENTS: &str =
+    "SELECT id, team_id, type, created_at, occurred_at, data, message, dedupe_key FROM outhook.events";
+
+impl FromRow for KeyedEvent {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, team_id, event_type, created_at, occurred_at, data, message, dedupe_key) =
+            FromRow::from_row(row)?;
+        Ok(Self {
+            event: Event { id, team_id, event_type, created_at, occurred_at, data, message },
+            dedupe_key,
+        })
+    }
+}
+
+impl Store {
+    pub async fn event(&self, team: TeamId, id: EventId) -> Result<Option<KeyedEvent>> {
+        self.db.optional(&format!("{EVENTS} WHERE id = $1 AND team_id = $2"), params![id, team]).await
+    }
+
+    /// Sizes are read first, so that a page of large events is cut before it is in memory.
+    pub async fn events(
+        &self,
+        team: TeamId,
+        filter: &EventFilter,
+        window: Window<EventId>,
+    ) -> Result<Page<KeyedEvent>> {
+        let (page, params) = Conditions::default()
+            .and("team_id =", team)
+            .and_some("type =", filter.event_type.as_ref())
+            .page_between(window, filter.since, filter.until);
+        let sizes = format!(
+            "SELECT id, octet_length(data) + coalesce(octet_length(message), 0) FROM outhook.events {page}"
+        );
+        let sizes: Vec<(EventId, usize)> = self.db.all(&sizes, params).await?;
+        let page = window.within_bytes(sizes.iter().map(|(_, bytes)| *bytes)).page(sizes, |(id, _)| *id);
+        let ids = Value::texts(page.items.iter().map(|(id, _)| *id));
+        let items =
+            self.db.all(&format!("{EVENTS} WHERE id = ANY($1) ORDER BY id DESC"), params![ids]).await?;
+        Ok(Page { items, next_cursor: page.next_cursor })
+    }
+
+    pub async fn erase_event(&self, team: TeamId, id: EventId) -> Result<bool> {
+        let mut tx = self.db.begin().await?;
+        if tx.execute("DELETE FROM outhook.events WHERE id = $1 AND team_id = $2", params![id, team]).await?
+            == 0
+        {
+            return Ok(false);
+        }
+        // The queue goes first: an attempt is recorded only while its row is there.
+        for sql in [
+            "DELETE FROM outhook.queue WHERE id IN (SELECT id FROM outhook.deliveries WHERE event_id = $1)",
+            "DELETE FROM outhook.attempts WHERE delivery_id IN (SELECT id FROM outhook.deliveries WHERE event_id = $1)",
+            "DELETE FROM outhook.deliveries WHERE event_id = $1",
+        ] {
+            tx.execute(sql, params![id]).await?;
+        }
+        tx.commit().await.map(|()| true)
+    }
+}

@@ -1,0 +1,52 @@
+//! The part of a list's statement that depends on its filters and its page.
+use super::db::{ToValue, Value};
+use crate::model::id::Id;
+use crate::model::page::Window;
+use crate::model::time::Time;
+
+/// Conditions joined by `AND`. Only filters in use appear, since `$1 IS NULL OR …` hides an index from SQLite.
+#[derive(Default)]
+pub struct Conditions {
+    clauses: Vec<String>,
+    params: Vec<Value>,
+}
+
+impl Conditions {
+    pub fn always(mut self, clause: &'static str) -> Self {
+        self.clauses.push(clause.into());
+        self
+    }
+
+    /// `comparison` is what stands before the value, such as `"team_id ="`.
+    pub fn and(mut self, comparison: &'static str, value: impl ToValue) -> Self {
+        self.params.push(value.to_value());
+        self.clauses.push(format!("{comparison} ${}", self.params.len()));
+        self
+    }
+
+    pub fn and_some(self, comparison: &'static str, value: Option<impl ToValue>) -> Self {
+        match value {
+            Some(value) => self.and(comparison, value),
+            None => self,
+        }
+    }
+
+    /// `WHERE` to `LIMIT`, for a page of rows keyed by `id`, newest first.
+    pub fn page<I: Id>(self, window: Window<I>) -> (String, Vec<Value>) {
+        self.page_between(window, None, None)
+    }
+
+    /// An ID begins with its creation time, so times are bounds on the index that orders the list.
+    pub fn page_between<I: Id>(
+        self,
+        window: Window<I>,
+        since: Option<Time>,
+        until: Option<Time>,
+    ) -> (String, Vec<Value>) {
+        let before = window.after.into_iter().chain(until.map(I::first_at)).min();
+        let Self { clauses, mut params } =
+            self.always("TRUE").and_some("id >=", since.map(I::first_at)).and_some("id <", before);
+        params.push(window.rows_to_read().to_value());
+        (format!("WHERE {} ORDER BY id DESC LIMIT ${}", clauses.join(" AND "), params.len()), params)
+    }
+}
