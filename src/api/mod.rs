@@ -1,6 +1,7 @@
 //! The HTTP API. A handler parses its request, calls one operation of the service, and renders the result.
 mod accounts;
 mod catalogue;
+mod console_links;
 mod deliveries;
 mod destinations;
 mod error;
@@ -29,6 +30,7 @@ fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .merge(accounts::routes())
         .merge(catalogue::routes())
+        .merge(console_links::routes())
         .merge(deliveries::routes())
         .merge(destinations::routes())
         .merge(events::routes())

@@ -5,6 +5,7 @@ pub mod catalogue;
 pub mod delivery;
 pub mod destination;
 pub mod event;
+pub mod health;
 pub mod id;
 pub mod invalid;
 pub mod money;

@@ -4,10 +4,12 @@ pub mod accounts;
 pub mod catalogue;
 pub mod destinations;
 mod error;
+mod health;
 pub mod history;
 mod known_keys;
 pub mod publish;
 pub mod replay;
+pub mod sessions;
 pub mod teams;
 pub mod tokens;
 

@@ -65,6 +65,8 @@ CREATE TABLE outhook.sessions (
     team_id TEXT COLLATE "C",
     token_hash BYTEA,
     return_url TEXT,
+    -- What the next page says once, encrypted.
+    notice BYTEA,
     expires_at BIGINT NOT NULL
 ) WITHOUT ROWID;
 CREATE INDEX outhook_sessions_by_expiry ON outhook.sessions (expires_at);
