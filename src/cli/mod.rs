@@ -1,5 +1,10 @@
 //! The command line.
+mod listen;
 mod migrate;
+mod receiver;
+mod remote;
+mod terminal;
+mod upkeep;
 
 use clap::error::ContextKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -11,19 +16,56 @@ use std::process::ExitCode;
 enum Command {
     /// Migrate the database and exit
     Migrate(migrate::Args),
+    /// Receive webhooks locally: print each request and verify its signature
+    Listen(listen::Args),
+    /// Copy a SQLite database, also while it is in use
+    Backup(upkeep::Backup),
+    /// Encrypt stored secrets afresh under the secret key
+    Rekey(crate::config::Database),
+    /// Show who leads and what is waiting
+    Status(remote::status::Args),
+    /// List, add and delete teams
+    Teams(remote::teams::Args),
+    /// Manage a team's destinations
+    Webhooks(remote::webhooks::Args),
+    /// Publish one event
+    Publish(remote::publish::Args),
+    /// Inspect and retry a team's deliveries
+    Deliveries(remote::deliveries::Args),
+    /// Print a script that completes these commands in a shell
+    Completions {
+        /// The shell that is to load it
+        shell: clap_complete::Shell,
+    },
 }
 
 pub async fn run() -> ExitCode {
     let result = match parse() {
         Command::Migrate(args) => migrate::run(args).await,
+        Command::Listen(args) => listen::run(args).await,
+        Command::Backup(args) => upkeep::backup(args),
+        Command::Rekey(database) => upkeep::rekey(database).await,
+        Command::Status(args) => remote::status::run(args).await,
+        Command::Teams(args) => remote::teams::run(args).await,
+        Command::Webhooks(args) => remote::webhooks::run(args).await,
+        Command::Publish(args) => remote::publish::run(args).await,
+        Command::Deliveries(args) => remote::deliveries::run(args).await,
+        Command::Completions { shell } => completions(shell),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", terminal::clean(format_args!("{error:#}")));
             ExitCode::FAILURE
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "outhook", &mut script);
+    anstream::print!("{}", String::from_utf8(script)?);
+    Ok(())
 }
 
 fn parse() -> Command {

@@ -92,20 +92,14 @@ pub struct Billing {
 }
 
 impl Billing {
-    /// The budget that spend is held against, if this team is to be alerted at all.
-    pub fn watched_budget(&self) -> Option<i64> {
-        self.budget.budget_minor.filter(|_| self.plan.billed)
-    }
-
-    pub fn thresholds_reached(&self, spend: i64) -> impl Iterator<Item = i64> {
-        let budget = self.watched_budget().map(i128::from);
-        THRESHOLDS.into_iter().filter(move |threshold| {
-            budget.is_some_and(|budget| i128::from(spend) * 100 >= budget * i128::from(*threshold))
-        })
+    /// Never true of a team that is not billed or has no budget.
+    pub fn has_reached(&self, threshold: i64, spend: i64) -> bool {
+        let reached = |budget| i128::from(spend) * 100 >= i128::from(budget) * i128::from(threshold);
+        self.plan.billed && self.budget.budget_minor.is_some_and(reached)
     }
 
     pub fn pauses_at(&self, spend: i64) -> bool {
-        self.budget.pause_on_budget && self.watched_budget().is_some_and(|budget| spend >= budget)
+        self.budget.pause_on_budget && self.has_reached(100, spend)
     }
 }
 
@@ -167,18 +161,15 @@ mod tests {
 
     #[test]
     fn a_threshold_of_an_odd_budget_is_not_reached_early() {
-        let reached = |spend| billing(101, 0).thresholds_reached(spend).collect::<Vec<_>>();
-        assert_eq!(
-            [50, 51, 75, 76, 100].map(reached),
-            [vec![], vec![50], vec![50], vec![50, 75], vec![50, 75]]
-        );
-        assert_eq!(reached(i64::MAX), THRESHOLDS);
+        let first = |threshold| (0..).find(|spend| billing(101, 0).has_reached(threshold, *spend));
+        assert_eq!(THRESHOLDS.map(first), [51, 76, 101].map(Some));
+        assert!(billing(MAX_MINOR, 0).has_reached(100, i64::MAX));
     }
 
     #[test]
     fn a_team_that_is_not_billed_or_has_no_budget_is_left_alone() {
         for billing in [Billing { plan: Plan::default(), ..billing(100, 0) }, billing(0, 0)] {
-            assert_eq!((billing.thresholds_reached(500).count(), billing.pauses_at(500)), (0, false));
+            assert!(!billing.has_reached(50, 500) && !billing.pauses_at(500));
         }
     }
 
@@ -195,7 +186,7 @@ mod tests {
             let spend = billing.plan.spend(millionths.iter().map(|n| Amount::from_parts(0, *n)).sum());
             let exact = (millionths.iter().sum::<i64>() - credit * 1_000_000).max(0);
             prop_assert!(spend * 1_000_000 <= exact && exact < (spend + 1) * 1_000_000);
-            prop_assert_eq!(billing.pauses_at(spend), billing.thresholds_reached(spend).any(|t| t == 100));
+            prop_assert_eq!(billing.pauses_at(spend), exact >= budget * 1_000_000);
         }
     }
 }

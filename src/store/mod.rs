@@ -1,6 +1,8 @@
 //! All SQL, cut at whole atomic operations. Each file adds one topic's methods to [`Store`].
 mod accounts;
 mod catalogue;
+mod backup;
+pub mod billing;
 mod db;
 mod deliveries;
 pub mod destinations;
@@ -8,6 +10,7 @@ mod error;
 mod events;
 mod health;
 mod listing;
+mod import;
 mod location;
 mod members;
 mod migrate;
@@ -18,6 +21,7 @@ mod teams;
 pub mod tokens;
 mod vault;
 
+pub use backup::backup;
 pub use error::{Error, Result};
 pub use location::Location;
 pub use migrate::{migrate, migration_sql};

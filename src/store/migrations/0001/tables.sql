@@ -10,8 +10,7 @@ CREATE TABLE outhook.migrations (
 CREATE TABLE outhook.installation (
     -- A known text, sealed with the secret key, by which a wrong key is noticed at start.
     key_check BYTEA,
-    partitions BIGINT NOT NULL,
-    spend_checked_at BIGINT
+    partitions BIGINT NOT NULL
 );
 INSERT INTO outhook.installation (partitions) VALUES (1);
 
@@ -197,10 +196,10 @@ CREATE TABLE outhook.billing (
     pause_on_budget BOOLEAN NOT NULL DEFAULT FALSE,
     paused BOOLEAN NOT NULL DEFAULT FALSE,
     pause_sequence BIGINT NOT NULL DEFAULT 0,
-    -- 0 after a change, else the start of the next period: nothing else can alter the check's result.
+    -- The first unchecked change, else the start of the next period: nothing else can alter the check's result.
     check_at BIGINT
 ) WITHOUT ROWID;
-CREATE INDEX outhook_billing_by_check ON outhook.billing (check_at) WHERE check_at IS NOT NULL;
+CREATE INDEX outhook_billing_by_check ON outhook.billing (check_at, team_id) WHERE check_at IS NOT NULL;
 CREATE INDEX outhook_billing_paused ON outhook.billing (team_id) WHERE paused;
 
 CREATE TABLE outhook.usage (

@@ -1,0 +1,140 @@
+//! The local receiver behind `listen` and `dev`. It checks signatures as a customer's own code would,
+//! and so shares none of the code that makes them.
+use super::terminal::{BAD, BOLD, GOOD, clean};
+use crate::model::secret::SigningSecret;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper::http::request::Parts;
+use hyper::server::conn::http1;
+use hyper::{HeaderMap, Request, Response, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use ring::hmac;
+use std::sync::Arc;
+use tokio::net::TcpListener;
+use tokio::sync::{Semaphore, mpsc};
+
+const MAX_BODY_BYTES: usize = 2 << 20;
+const MAX_CONNECTIONS: usize = 256;
+const TOLERANCE_SECONDS: u64 = 300;
+
+pub struct Receiver {
+    pub secret: Option<SigningSecret>,
+    /// What format `nn`'s headers start with.
+    pub header_prefix: String,
+    /// The answer to every request but one with a bad signature, which gets 401.
+    pub status: StatusCode,
+}
+
+pub struct Arrival {
+    pub head: Parts,
+    pub body: Bytes,
+    /// None when there is no secret to check it with.
+    pub verdict: Option<Result<(), &'static str>>,
+    pub answer: StatusCode,
+}
+
+impl Arrival {
+    /// One line, with styles: what came, whether its signature holds, and what was answered.
+    pub fn headline(&self) -> String {
+        let verdict = match self.verdict {
+            Some(Ok(())) => format!("{GOOD}signature verified{GOOD:#}"),
+            Some(Err(why)) => format!("{BAD}signature rejected: {why}{BAD:#}"),
+            None => "signature not checked".into(),
+        };
+        let (method, path) = (&self.head.method, clean(&self.head.uri));
+        format!("{BOLD}{method} {path}{BOLD:#}, {verdict}, answered {}", self.answer.as_u16())
+    }
+}
+
+impl Receiver {
+    /// Answers requests in the background, and hands each one over.
+    pub fn start(self, listener: TcpListener) -> mpsc::Receiver<Arrival> {
+        let (sender, arrivals) = mpsc::channel(16);
+        let (this, slots) = (Arc::new(self), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+        tokio::spawn(async move {
+            while let Ok(slot) = slots.clone().acquire_owned().await {
+                let Ok((stream, _)) = listener.accept().await else { continue };
+                let (this, sender) = (this.clone(), sender.clone());
+                tokio::spawn(async move {
+                    let answer = hyper::service::service_fn(|request| this.answer(request, &sender));
+                    let mut http = http1::Builder::new();
+                    // A broken connection is the sender's to report.
+                    http.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), answer).await.ok();
+                    drop(slot);
+                });
+            }
+        });
+        arrivals
+    }
+
+    async fn answer(
+        &self,
+        request: Request<Incoming>,
+        arrivals: &mpsc::Sender<Arrival>,
+    ) -> anyhow::Result<Response<String>> {
+        let (head, body) = request.into_parts();
+        let body =
+            Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
+        let now = crate::clock::Clock::system().now().seconds();
+        let verdict =
+            self.secret.as_ref().map(|secret| verify(secret, &self.header_prefix, &head.headers, &body, now));
+        let answer = if let Some(Err(_)) = verdict { StatusCode::UNAUTHORIZED } else { self.status };
+        arrivals.send(Arrival { head, body, verdict, answer }).await?;
+        Ok(Response::builder()
+            .status(answer)
+            .body(verdict.and_then(Result::err).unwrap_or_default().into())?)
+    }
+}
+
+fn verify(
+    secret: &SigningSecret,
+    prefix: &str,
+    headers: &HeaderMap,
+    body: &[u8],
+    now: i64,
+) -> Result<(), &'static str> {
+    let header = |prefix: &str, name: &str| {
+        let value = headers.get(format!("{prefix}-{name}")).and_then(|value| value.to_str().ok());
+        value.ok_or("a signing header is missing")
+    };
+    let (key, timestamp, signed, signatures): (_, _, _, Vec<_>) =
+        if let Ok(list) = header("webhook", "signature") {
+            let key = secret.decoded_key().ok_or("this format needs a secret that starts with whsec_")?;
+            let (id, timestamp) = (header("webhook", "id")?, header("webhook", "timestamp")?);
+            let decode = |signature: &str| BASE64_STANDARD.decode(signature.strip_prefix("v1,")?).ok();
+            (key, timestamp, format!("{id}.{timestamp}."), list.split(' ').filter_map(decode).collect())
+        } else {
+            let (signature, timestamp) = (header(prefix, "signature")?, header(prefix, "timestamp")?);
+            let signature = signature.strip_prefix("sha256=").and_then(|digits| hex::decode(digits).ok());
+            (secret.expose().into(), timestamp, format!("{timestamp}."), signature.into_iter().collect())
+        };
+    let (key, signed) = (hmac::Key::new(hmac::HMAC_SHA256, &key), [signed.as_bytes(), body].concat());
+    if !signatures.iter().any(|signature| hmac::verify(&key, &signed, signature).is_ok()) {
+        return Err("it was not made with this secret for this body");
+    }
+    let is_fresh = timestamp.parse().is_ok_and(|sent| now.abs_diff(sent) <= TOLERANCE_SECONDS);
+    is_fresh.then_some(()).ok_or("its timestamp is more than 5 minutes off")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_published_vector_holds_while_it_is_fresh_and_whole() {
+        let secret = SigningSecret::from("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw".to_owned());
+        let headers = [
+            ("webhook-id", "msg_p5jXN8AQM9LWM0D4loKWxJek"),
+            ("webhook-timestamp", "1614265330"),
+            ("webhook-signature", "v1,AAAA v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="),
+        ];
+        let headers = headers.map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let (headers, body) = (HeaderMap::from_iter(headers), br#"{"test": 2432232314}"#);
+        assert_eq!(verify(&secret, "NN", &headers, body, 1_614_265_630), Ok(()));
+        assert!(verify(&secret, "NN", &headers, body, 1_614_265_631).is_err());
+        assert!(verify(&secret, "NN", &headers, b"{}", 1_614_265_330).is_err());
+        assert!(verify(&secret, "NN", &HeaderMap::new(), body, 1_614_265_330).is_err());
+    }
+}

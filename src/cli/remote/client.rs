@@ -1,0 +1,133 @@
+//! One request to the API, and what to tell the user when it fails.
+use super::reply::Reply;
+use crate::config::{parse, secret};
+use crate::tls;
+use anyhow::{Context, Result, anyhow, bail};
+use http_body_util::{BodyExt, Limited};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
+use hyper::{Method, Request, StatusCode};
+use hyper_util::rt::TokioIo;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Serialize;
+use serde_json::Value;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use url::{Position, Url};
+
+const MAX_REPLY_BYTES: usize = 256 << 20;
+/// Long enough for the server to recover a million deliveries.
+const PATIENCE: Duration = Duration::from_secs(300);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Server")]
+pub struct Api {
+    /// Where Outhook answers
+    #[arg(long, global = true, env = "OUTHOOK_URL", default_value = "http://127.0.0.1:8040")]
+    #[arg(value_parser = parse::web_url)]
+    url: Url,
+    /// A key or an access token
+    #[arg(long, global = true, env = "OUTHOOK_TOKEN", hide_env_values = true)]
+    token: Option<SecretString>,
+    /// A file that holds the token
+    #[arg(long, global = true, env = "OUTHOOK_TOKEN_FILE", value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// PEM roots to trust besides the system's
+    #[arg(long, global = true, env = "OUTHOOK_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// Print the API's reply as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+/// A route below `/v1`, as segments that are escaped when it is sent.
+pub struct Route(Vec<String>);
+
+impl Route {
+    pub fn top(name: &str) -> Self {
+        Self(vec!["v1".into(), name.into()])
+    }
+
+    pub fn join(&self, segment: impl ToString) -> Self {
+        Self([&self.0[..], &[segment.to_string()]].concat())
+    }
+}
+
+impl Api {
+    pub async fn get(&self, route: &Route, query: impl Serialize) -> Result<Reply> {
+        self.call(Method::GET, route, &serde_urlencoded::to_string(query)?, String::new()).await
+    }
+
+    pub async fn send(&self, method: Method, route: &Route, body: impl Serialize) -> Result<Reply> {
+        self.call(method, route, "", serde_json::to_string(&body)?).await
+    }
+
+    pub async fn delete(&self, route: &Route) -> Result<Reply> {
+        self.call(Method::DELETE, route, "", String::new()).await
+    }
+
+    async fn call(&self, method: Method, route: &Route, query: &str, body: String) -> Result<Reply> {
+        let mut url = self.url.clone();
+        url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(&route.0);
+        url.set_query(Some(query).filter(|query| !query.is_empty()));
+        let request = Request::builder()
+            .method(method)
+            .uri(&url[Position::BeforePath..Position::AfterQuery])
+            .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
+            .header(AUTHORIZATION, self.authorization()?)
+            .header(CONTENT_TYPE, "application/json")
+            .body(body)?;
+
+        let server = url.origin().ascii_serialization();
+        let answer = tokio::time::timeout(PATIENCE, self.connect_and_send(request)).await;
+        let (status, text) = answer.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
+            anyhow!("no answer from {server} ({error:#}); start `outhook serve`, or set OUTHOOK_URL")
+        })?;
+        let text = if status == StatusCode::NO_CONTENT { "{}".into() } else { text };
+        let value: Value = serde_json::from_str(&text).unwrap_or_default();
+        match value["error"]["message"].as_str() {
+            _ if status.is_success() && value.is_object() => Ok(Reply { text, value, as_json: self.json }),
+            Some(_) if status == StatusCode::UNAUTHORIZED => {
+                bail!(
+                    "{server} refused the token; check OUTHOOK_TOKEN, or make a new one with `outhook token`"
+                )
+            }
+            Some(message) => bail!("{message} ({status})"),
+            None => bail!("{server} answered {status}, but not as Outhook does; check OUTHOOK_URL"),
+        }
+    }
+
+    fn authorization(&self) -> Result<HeaderValue> {
+        let token = secret("TOKEN", &self.token, &self.token_file)?;
+        let token = token.context("set OUTHOOK_TOKEN to a token; `outhook token` makes one")?;
+        let header = format!("Bearer {}", token.expose_secret().trim());
+        header.parse().ok().context("set OUTHOOK_TOKEN to one line of text")
+    }
+
+    async fn connect_and_send(&self, request: Request<String>) -> Result<(StatusCode, String)> {
+        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let port = self.url.port_or_known_default().unwrap_or_default();
+        let socket = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect((host, port))).await??;
+        if self.url.scheme() == "http" {
+            return exchange(socket, request).await;
+        }
+        let trusting = tls::client().with_root_certificates(tls::roots(self.ca_file.as_deref())?);
+        let tls = TlsConnector::from(Arc::new(trusting.with_no_client_auth()));
+        exchange(tls.connect(host.to_owned().try_into()?, socket).await?, request).await
+    }
+}
+
+async fn exchange(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    request: Request<String>,
+) -> Result<(StatusCode, String)> {
+    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    let (head, body) = sender.send_request(request).await?.into_parts();
+    let body = Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
+    Ok((head.status, String::from_utf8_lossy(&body.to_bytes()).into()))
+}

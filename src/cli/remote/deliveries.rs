@@ -1,0 +1,106 @@
+//! `outhook deliveries`
+use super::client::{Api, Route};
+use super::{OfTeam, Page, Span};
+use crate::model::id::{DeliveryId, DestinationId, EventId};
+use hyper::Method;
+use serde::Serialize;
+use serde_json::json;
+
+const COLUMNS: [&str; 7] =
+    ["id", "event_type", "webhook_id", "status", "attempts", "waiting_for", "last_error"];
+const FIELDS: [&str; 11] = [
+    "id",
+    "event_id",
+    "event_type",
+    "webhook_id",
+    "status",
+    "attempts",
+    "last_attempt_at",
+    "last_status",
+    "last_error",
+    "next_attempt_at",
+    "waiting_for",
+];
+const ATTEMPT_COLUMNS: [&str; 5] = ["started_at", "duration_ms", "status", "error", "response"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    api: Api,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List a team's deliveries, newest first
+    List {
+        #[command(flatten)]
+        team: OfTeam,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Show one delivery
+    Show(Delivery),
+    /// List its attempts, newest first
+    Attempts {
+        #[command(flatten)]
+        delivery: Delivery,
+        #[command(flatten)]
+        page: Page,
+    },
+    /// Send it now, under the same IDs
+    Retry(Delivery),
+}
+
+#[derive(clap::Args)]
+struct Delivery {
+    #[command(flatten)]
+    team: OfTeam,
+    /// The delivery's ID
+    id: DeliveryId,
+}
+
+impl Delivery {
+    fn route(&self) -> Route {
+        self.team.route().join("deliveries").join(self.id)
+    }
+}
+
+#[derive(clap::Args, Serialize)]
+struct Filter {
+    /// Only those in this state
+    #[arg(long, value_parser = ["pending", "delivered", "failed"])]
+    status: Option<String>,
+    /// Only those to this destination
+    #[arg(long = "webhook", value_name = "ID")]
+    webhook_id: Option<DestinationId>,
+    /// Only those of this event
+    #[arg(long = "event", value_name = "ID")]
+    event_id: Option<EventId>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    span: Span,
+    #[command(flatten)]
+    #[serde(flatten)]
+    page: Page,
+}
+
+pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
+    match action {
+        Action::List { team, filter } => {
+            api.get(&team.route().join("deliveries"), filter).await?.list(&COLUMNS, "No deliveries.");
+        }
+        Action::Show(delivery) => api.get(&delivery.route(), ()).await?.object(&FIELDS),
+        Action::Attempts { delivery, page } => {
+            api.get(&delivery.route().join("attempts"), page)
+                .await?
+                .list(&ATTEMPT_COLUMNS, "No attempts yet.");
+        }
+        Action::Retry(delivery) => {
+            let reply = api.send(Method::POST, &delivery.route().join("retry"), json!({})).await?;
+            reply.say(format!("Sending {} again.", delivery.id));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! The commands for daily work. Each is a call to a running server's API, which checks the values and the rights.
+mod client;
+pub mod deliveries;
+pub mod publish;
+mod reply;
+pub mod status;
+pub mod teams;
+pub mod webhooks;
+
+use crate::model::id::TeamRef;
+use crate::model::time::Time;
+use client::Route;
+use serde::Serialize;
+
+#[derive(clap::Args)]
+struct OfTeam {
+    /// The team's ID, or ext: and its external ID
+    #[arg(value_parser = parse_team)]
+    team: TeamRef,
+}
+
+impl OfTeam {
+    fn route(&self) -> Route {
+        Route::top("teams").join(&self.team)
+    }
+}
+
+fn parse_team(text: &str) -> Result<TeamRef, &'static str> {
+    text.parse().map_err(|_| "give a team's ID, or ext: and its external ID; `outhook teams` lists them")
+}
+
+#[derive(clap::Args, Serialize)]
+struct Span {
+    /// Created at or after this: a time, or an age such as 2h
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    since: Option<Time>,
+    /// Created before this
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    until: Option<Time>,
+}
+
+/// A time, or how long ago.
+fn parse_time(text: &str) -> Result<Time, &'static str> {
+    let ago = || Some(crate::clock::Clock::system().now() - humantime::parse_duration(text).ok()?);
+    text.parse().ok().or_else(ago).ok_or("give a time such as 2026-03-01T09:30:00Z, or an age such as 2h")
+}
+
+#[derive(clap::Args, Default, Serialize)]
+struct Page {
+    /// How many to list, up to 250 [default: 50]
+    #[arg(long, value_name = "COUNT")]
+    limit: Option<u32>,
+    /// Go on from where an earlier list ended
+    #[arg(long)]
+    cursor: Option<String>,
+}

@@ -1,0 +1,56 @@
+//! `outhook publish`
+use super::client::Api;
+use super::reply::cell;
+use super::{OfTeam, parse_time};
+use crate::model::event::MAX_DATA_BYTES;
+use crate::model::time::Time;
+use anyhow::{Context, ensure};
+use hyper::Method;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use std::io::Read;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    team: OfTeam,
+    /// Dotted words, such as order.paid
+    #[arg(value_name = "TYPE")]
+    event_type: String,
+    /// Any JSON, or - to read it from standard input
+    #[arg(default_value = "{}", allow_negative_numbers = true)]
+    data: String,
+    /// Makes a repeat with the same key a no-op
+    #[arg(long, value_name = "KEY")]
+    dedupe_key: Option<String>,
+    /// When it happened: a time, or an age such as 2h
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    occurred_at: Option<Time>,
+    #[command(flatten)]
+    api: Api,
+}
+
+#[derive(Serialize)]
+struct Event {
+    #[serde(rename = "type")]
+    event_type: String,
+    data: Box<RawValue>,
+    dedupe_key: Option<String>,
+    occurred_at: Option<Time>,
+}
+
+pub async fn run(
+    Args { team, event_type, mut data, dedupe_key, occurred_at, api }: Args,
+) -> anyhow::Result<()> {
+    if data == "-" {
+        let room = MAX_DATA_BYTES + "\r\n".len();
+        data = std::io::read_to_string(std::io::stdin().take(room as u64 + 1)).context("cannot read DATA")?;
+        ensure!(data.len() <= room, "keep DATA within 1 MiB");
+    }
+    let data = RawValue::from_string(data).context(r#"give DATA as JSON, such as '{"order":7}'"#)?;
+    let event = Event { event_type, data, dedupe_key, occurred_at };
+    let reply = api.send(Method::POST, &team.route().join("events"), event).await?;
+    let verb = if reply.value["duplicate"] == true { "Already published as" } else { "Published" };
+    reply.say(format!("{verb} {}", cell(&reply.value["id"])));
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! `outhook status`
+use super::client::{Api, Route};
+use super::reply::{cell, print_items};
+use crate::cli::terminal::print_table;
+use anstream::println;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    api: Api,
+}
+
+pub async fn run(Args { api }: Args) -> anyhow::Result<()> {
+    api.get(&Route::top("status"), ()).await?.show(|status| {
+        let oldest = status["oldest_due_seconds"].as_f64().map_or("-".into(), |age| format!("{age:.1} s"));
+        let lines = [
+            ("Answered by", cell(&status["node"])),
+            ("Pending deliveries", cell(&status["pending"])),
+            ("Oldest due delivery", oldest),
+            ("Last spend check", cell(&status["last_spend_check"])),
+        ];
+        print_table(lines.map(|(label, value)| vec![label.into(), value]));
+        println!();
+        print_items(
+            &status["leaders"],
+            &["partition", "node", "term"],
+            "Nobody leads, so nothing is being sent.",
+        );
+    });
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! `outhook teams`
+use super::client::{Api, Route};
+use super::{OfTeam, Page};
+use anyhow::ensure;
+use hyper::Method;
+use serde::Serialize;
+
+const FIELDS: [&str; 5] = ["id", "name", "external_id", "paused", "created_at"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    #[command(flatten)]
+    api: Api,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List teams, newest first (the default)
+    List(Filter),
+    /// Add a team
+    Create(NewTeam),
+    /// Show one team
+    Show(OfTeam),
+    /// Stop sending for a team, and erase all its data
+    Delete {
+        #[command(flatten)]
+        team: OfTeam,
+        /// Confirm it
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+#[derive(clap::Args, Default, Serialize)]
+struct Filter {
+    /// Only those paused by their budget
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    paused: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    page: Page,
+}
+
+#[derive(clap::Args, Serialize)]
+struct NewTeam {
+    /// What people call it
+    name: String,
+    /// Your own ID for it, so that ext:ID names it
+    #[arg(long, value_name = "ID")]
+    external_id: Option<String>,
+}
+
+pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
+    let teams = Route::top("teams");
+    match action.unwrap_or(Action::List(Filter::default())) {
+        Action::List(filter) => api.get(&teams, filter).await?.list(&FIELDS, "No teams."),
+        Action::Create(team) => api.send(Method::POST, &teams, team).await?.object(&FIELDS),
+        Action::Show(team) => api.get(&team.route(), ()).await?.object(&FIELDS),
+        Action::Delete { team, yes } => {
+            ensure!(yes, "this erases the team with its destinations, events and usage; add --yes to go on");
+            api.delete(&team.route()).await?.say(format!("Deleted {}.", team.team));
+        }
+    }
+    Ok(())
+}

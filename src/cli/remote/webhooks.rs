@@ -1,0 +1,154 @@
+//! `outhook webhooks`
+use super::client::{Api, Route};
+use super::reply::cell;
+use super::{OfTeam, Span};
+use crate::model::id::DestinationId;
+use anyhow::ensure;
+use hyper::Method;
+use serde::Serialize;
+use serde_json::json;
+
+const COLUMNS: [&str; 6] = ["id", "kind", "name", "url", "event_types", "disabled"];
+const FIELDS: [&str; 14] = [
+    "id",
+    "kind",
+    "name",
+    "url",
+    "created_at",
+    "external_id",
+    "event_types",
+    "format",
+    "retry",
+    "rate_limit",
+    "disabled",
+    "disabled_reason",
+    "failing_since",
+    "secret",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    api: Api,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List a team's destinations
+    List(OfTeam),
+    /// Add a destination, and print its secret, this once
+    Create {
+        #[command(flatten)]
+        team: OfTeam,
+        #[command(flatten)]
+        webhook: NewWebhook,
+    },
+    /// Show one destination
+    Show(Webhook),
+    /// Send it one test event, and fail unless it answers 2xx
+    Test(Webhook),
+    /// Hold its deliveries
+    Disable(Webhook),
+    /// Let its deliveries go again
+    Enable(Webhook),
+    /// Give it a new secret, and print that, this once
+    RotateSecret {
+        #[command(flatten)]
+        webhook: Webhook,
+        /// How long the old secret signs too
+        #[arg(long, value_name = "DURATION", default_value = "24h")]
+        overlap: String,
+    },
+    /// Send again its pending and failed deliveries since a time
+    #[command(mut_arg("since", |since| since.required(true)))]
+    Recover {
+        #[command(flatten)]
+        webhook: Webhook,
+        #[command(flatten)]
+        span: Span,
+    },
+    /// Remove it; its pending deliveries fail
+    Delete(Webhook),
+}
+
+#[derive(clap::Args)]
+struct Webhook {
+    #[command(flatten)]
+    team: OfTeam,
+    /// The destination's ID
+    id: DestinationId,
+}
+
+impl Webhook {
+    fn route(&self) -> Route {
+        self.team.route().join("webhooks").join(self.id)
+    }
+}
+
+#[derive(clap::Args, Serialize)]
+struct NewWebhook {
+    /// What people call it
+    name: String,
+    /// Where to send
+    #[arg(id = "destination_url", value_name = "URL")]
+    url: String,
+    /// What is at that URL
+    #[arg(long, default_value = "webhook", value_parser = ["webhook", "slack", "discord"])]
+    kind: String,
+    /// Send only these types, such as order.paid,vm.*
+    #[arg(long, value_name = "TYPES", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event_types: Option<Vec<String>>,
+    /// The body and signature that it expects
+    #[arg(long, value_parser = ["standard", "nn", "svix"])]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    format: Option<String>,
+    /// Your own ID for it; a second one with the same is refused
+    #[arg(long, value_name = "ID")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    external_id: Option<String>,
+    /// The most requests a second
+    #[arg(long, value_name = "COUNT")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rate_limit: Option<u32>,
+}
+
+pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
+    let post =
+        async |webhook: Webhook, verb, body| api.send(Method::POST, &webhook.route().join(verb), body).await;
+    let set_disabled = async |webhook: Webhook, disabled: bool| {
+        api.send(Method::PATCH, &webhook.route(), json!({"disabled": disabled})).await
+    };
+    match action {
+        Action::List(team) => {
+            api.get(&team.route().join("webhooks"), [("limit", 250)])
+                .await?
+                .list(&COLUMNS, "No destinations.");
+        }
+        Action::Create { team, webhook } => {
+            api.send(Method::POST, &team.route().join("webhooks"), webhook).await?.object(&FIELDS);
+        }
+        Action::Show(webhook) => api.get(&webhook.route(), ()).await?.object(&FIELDS),
+        Action::Test(webhook) => {
+            let attempt = post(webhook, "test", json!({})).await?;
+            attempt.object(&["started_at", "duration_ms", "status", "response"]);
+            let error = &attempt.value["error"];
+            ensure!(error.is_null(), "the test event was not delivered: {}", cell(error));
+        }
+        Action::Disable(webhook) => set_disabled(webhook, true).await?.say("Disabled. Its deliveries wait."),
+        Action::Enable(webhook) => set_disabled(webhook, false).await?.say("Enabled."),
+        Action::RotateSecret { webhook, overlap } => {
+            post(webhook, "rotate-secret", json!({"overlap": overlap})).await?.object(&["secret"]);
+        }
+        Action::Recover { webhook, span } => {
+            let reply = post(webhook, "recover", json!(span)).await?;
+            reply.say(format!("Deliveries being sent again: {}", cell(&reply.value["recovered"])));
+        }
+        Action::Delete(webhook) => {
+            api.delete(&webhook.route()).await?.say(format!("Deleted {}.", webhook.id))
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! `outhook token`, `backup` and `rekey`, which work on the database itself and need no running server.
+use super::terminal::clean;
+use crate::clock::Clock;
+use crate::config::Database;
+use crate::store::{self, Location};
+use anstream::println;
+use anyhow::{Result, bail, ensure};
+use std::path::PathBuf;
+
+/// Where the database is. These commands would otherwise make an empty one at a mistyped path, and succeed.
+pub fn existing(database: &Database) -> Result<Location> {
+    let location = database.location()?;
+    if let Location::Sqlite(path) = &location {
+        let fix = "run this where `outhook serve` runs, or set OUTHOOK_DATABASE_URL";
+        ensure!(path.exists(), "there is no database at {}; {fix}", path.display());
+    }
+    Ok(location)
+}
+
+#[derive(clap::Args)]
+pub struct Backup {
+    /// Where to write the copy; it must not exist yet
+    file: PathBuf,
+    #[command(flatten)]
+    database: Database,
+}
+
+pub fn backup(Backup { file, database }: Backup) -> Result<()> {
+    let Location::Sqlite(path) = existing(&database)? else {
+        bail!("this copies SQLite only; for PostgreSQL run: pg_dump --schema=outhook");
+    };
+    ensure!(!file.exists(), "{} exists already; choose another name", file.display());
+    store::backup(&path, &file)?;
+    println!("Copied {} to {}.", clean(path.display()), clean(file.display()));
+    println!("The copy does not hold the secret key, and cannot be used without it.");
+    Ok(())
+}
+
+pub async fn rekey(database: Database) -> Result<()> {
+    existing(&database)?;
+    let count = database.open(Clock::system()).await?.rekey().await?;
+    println!("Destinations now encrypted under OUTHOOK_SECRET_KEY: {count}");
+    println!("Once every process runs with that key, OUTHOOK_PREVIOUS_SECRET_KEY can go.");
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! Plans, budgets and usage. Every change locks the team's billing row and makes it due for a check,
+//! so a check never misses a change that commits beside it.
+mod check;
+
+pub use check::{Finding, News};
+
+use super::db::{FromRow, Row, Tx, params};
+use super::{Error, Result, Store};
+use crate::model::billing::{Billing, Budget, Plan, UsageRecord};
+use crate::model::id::TeamId;
+use crate::model::money::{Amount, MAX_MINOR};
+use crate::model::period::{Period, day_of};
+use crate::model::time::Time;
+use std::collections::BTreeMap;
+
+const COLUMNS: &str = "billed, currency, monthly_credit_minor, period_start_day, has_plan, budget_minor, pause_on_budget, paused";
+/// Keeps a day with one more report on top, and a month of such days, within 64 bits.
+const MAX_IN_A_DAY: i64 = 100 * MAX_MINOR;
+
+impl FromRow for Billing {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let unknown = |_| Error::Failed("a plan has an unknown currency".into());
+        Ok(Self {
+            plan: Plan {
+                billed: row.take()?,
+                currency: row.take::<String>()?.parse().map_err(unknown)?,
+                monthly_credit_minor: row.take()?,
+                period_start_day: row.take()?,
+            },
+            has_plan: row.take()?,
+            budget: Budget { budget_minor: row.take()?, pause_on_budget: row.take()? },
+            paused: row.take()?,
+        })
+    }
+}
+
+impl FromRow for Amount {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self::from_parts(row.take()?, row.take()?))
+    }
+}
+
+impl Store {
+    pub async fn billing(&self, team: TeamId) -> Result<Billing> {
+        let sql = format!("SELECT {COLUMNS} FROM outhook.billing WHERE team_id = $1");
+        Ok(self.db.optional(&sql, params![team]).await?.unwrap_or_default())
+    }
+
+    /// Metered usage for each day of `period` that has any.
+    pub async fn usage_by_day(&self, team: TeamId, period: Period) -> Result<BTreeMap<Time, Amount>> {
+        let sql = "SELECT day, whole, millionths FROM outhook.usage_days
+            WHERE team_id = $1 AND day >= $2 AND day < $3";
+        Ok(self.db.all(sql, params![team, period.start, period.end]).await?.into_iter().collect())
+    }
+
+    pub async fn set_budget(&self, team: TeamId, budget: Budget, now: Time) -> Result<()> {
+        let (mut tx, _) = self.change_billing(team, now).await?;
+        let sql = "UPDATE outhook.billing SET budget_minor = $2, pause_on_budget = $3 WHERE team_id = $1";
+        tx.execute(sql, params![team, budget.budget_minor, budget.pause_on_budget]).await?;
+        tx.commit().await
+    }
+
+    /// False, with nothing stored, when usage in one currency would come to be counted in another.
+    pub async fn set_plan(&self, team: TeamId, plan: Plan, now: Time) -> Result<bool> {
+        let (mut tx, Billing { plan: old, .. }) = self.change_billing(team, now).await?;
+        let since = old.period(now).start.min(plan.period(now).start);
+        let used = "SELECT 1 FROM outhook.usage_days WHERE team_id = $1 AND day >= $2 LIMIT 1";
+        if plan.currency != old.currency && tx.optional::<i64>(used, params![team, since]).await?.is_some() {
+            return Ok(false);
+        }
+        let sql = "UPDATE outhook.billing
+            SET billed = $2, currency = $3, monthly_credit_minor = $4, period_start_day = $5, has_plan = TRUE
+            WHERE team_id = $1";
+        let Plan { billed, currency, monthly_credit_minor, period_start_day } = plan;
+        tx.execute(sql, params![team, billed, currency.code(), monthly_credit_minor, period_start_day])
+            .await?;
+        tx.commit().await.map(|()| true)
+    }
+
+    /// Returns how many records were new; none, with nothing stored, if a day's total would grow out of range.
+    pub async fn add_usage(&self, team: TeamId, records: &[UsageRecord], now: Time) -> Result<Option<usize>> {
+        let (mut tx, _) = self.change_billing(team, now).await?;
+        let time = |record: &UsageRecord| record.occurred_at.unwrap_or(now);
+        let insert = "INSERT INTO outhook.usage (team_id, id, category, amount_minor, occurred_at)
+            VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
+        let values = |record: &UsageRecord| {
+            params![
+                team,
+                record.id,
+                <&str>::from(record.category),
+                record.amount_minor.to_string(),
+                time(record)
+            ]
+        };
+        let inserted = tx.execute_each(insert, records.iter().map(values).collect()).await?;
+        let new: Vec<_> = records.iter().zip(inserted).filter(|(_, rows)| *rows > 0).collect();
+
+        // A day with nothing but fees gets its row too, which is how a change of currency learns of them.
+        let mut days = BTreeMap::<Time, Amount>::new();
+        for (record, _) in &new {
+            *days.entry(day_of(time(record))).or_default() += record.metered();
+        }
+        let add = "INSERT INTO outhook.usage_days AS total (team_id, day, whole, millionths)
+            VALUES ($1, $2, $3, $4) ON CONFLICT (team_id, day) DO UPDATE
+            SET whole = total.whole + excluded.whole, millionths = total.millionths + excluded.millionths
+            RETURNING whole";
+        for (day, amount) in days {
+            let (whole, millionths) = amount.parts();
+            if tx.one::<i64>(add, params![team, day, whole, millionths]).await?.abs() > MAX_IN_A_DAY {
+                return Ok(None);
+            }
+        }
+        tx.commit().await.map(|()| Some(new.len()))
+    }
+
+    async fn change_billing(&self, team: TeamId, now: Time) -> Result<(Tx, Billing)> {
+        let sql = format!(
+            "INSERT INTO outhook.billing AS kept (team_id, check_at) VALUES ($1, $2) ON CONFLICT (team_id)
+             DO UPDATE SET check_at = CASE WHEN kept.check_at < $2 THEN kept.check_at ELSE $2 END
+             RETURNING {COLUMNS}"
+        );
+        let mut tx = self.db.begin().await?;
+        let billing = tx.one(&sql, params![team, now]).await?;
+        Ok((tx, billing))
+    }
+}
