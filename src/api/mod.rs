@@ -1,5 +1,6 @@
 //! The HTTP API. A handler parses its request, calls one operation of the service, and renders the result.
 mod accounts;
+mod billing;
 mod catalogue;
 mod console_links;
 mod deliveries;
@@ -29,6 +30,7 @@ use utoipa_axum::router::OpenApiRouter;
 fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .merge(accounts::routes())
+        .merge(billing::routes())
         .merge(catalogue::routes())
         .merge(console_links::routes())
         .merge(deliveries::routes())

@@ -1,6 +1,7 @@
 //! Each operation once, with who may do it. The API, the console and the commands all call these.
 mod access;
 pub mod accounts;
+pub mod billing;
 pub mod catalogue;
 pub mod destinations;
 mod error;

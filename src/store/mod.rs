@@ -1,16 +1,16 @@
 //! All SQL, cut at whole atomic operations. Each file adds one topic's methods to [`Store`].
 mod accounts;
-mod catalogue;
 mod backup;
 pub mod billing;
+mod catalogue;
 mod db;
 mod deliveries;
 pub mod destinations;
 mod error;
 mod events;
 mod health;
-mod listing;
 mod import;
+mod listing;
 mod location;
 mod members;
 mod migrate;

@@ -1,0 +1,174 @@
+//! A team's plan, budget, usage and spend.
+use super::error::ApiError;
+use super::extract::{Json, Path};
+use crate::model::billing::{Budget, Plan, THRESHOLDS, UsageRecord};
+use crate::model::id::TeamRef;
+use crate::model::money::Currency;
+use crate::model::time::Time;
+use crate::service::{Caller, Service};
+use axum::extract::State;
+use axum::http::StatusCode;
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(get_spend_settings, put_spend_settings))
+        .routes(routes!(get_plan, put_plan))
+        .routes(routes!(report_usage))
+        .routes(routes!(get_spend_status))
+}
+
+#[derive(Serialize, ToSchema)]
+struct SpendSettings {
+    #[schema(required)]
+    budget_minor: Option<i64>,
+    pause_on_budget: bool,
+    /// The percentages of the budget at which the team is told
+    thresholds: [i64; 3],
+}
+
+impl From<Budget> for SpendSettings {
+    fn from(Budget { budget_minor, pause_on_budget }: Budget) -> Self {
+        Self { budget_minor, pause_on_budget, thresholds: THRESHOLDS }
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewSpendSettings {
+    /// For each period; 0 or null means no budget
+    #[serde(deserialize_with = "Option::deserialize")]
+    #[schema(required, minimum = 0, maximum = 1_000_000_000_000_000_i64)]
+    budget_minor: Option<i64>,
+    /// Mark the team as paused once spend reaches the budget
+    pause_on_budget: bool,
+    #[serde(
+        default,
+        rename = "webhook_url",
+        alias = "webhook_secret",
+        deserialize_with = "moved_to_webhooks"
+    )]
+    #[schema(ignore)]
+    _old_webhook: (),
+}
+
+/// Callers written for the old one-webhook setting are told where it went.
+fn moved_to_webhooks<'de, D: Deserializer<'de>>(_: D) -> Result<(), D::Error> {
+    Err(serde::de::Error::custom("remove it, and register the receiver with POST /v1/teams/{team}/webhooks"))
+}
+
+/// Read the budget
+#[utoipa::path(get, path = "/v1/teams/{team}/billing/spend", tag = "Billing",
+    responses((status = 200, body = SpendSettings)))]
+async fn get_spend_settings(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+) -> Result<Json<SpendSettings>, ApiError> {
+    Ok(Json(service.billing(&caller, &team).await?.budget.into()))
+}
+
+/// Set the budget
+///
+/// Any team may save one, but only a billed team is alerted or paused.
+#[utoipa::path(put, path = "/v1/teams/{team}/billing/spend", tag = "Billing", request_body = NewSpendSettings,
+    responses((status = 200, body = SpendSettings)))]
+async fn put_spend_settings(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+    Json(new): Json<NewSpendSettings>,
+) -> Result<Json<SpendSettings>, ApiError> {
+    let budget = Budget::new(new.budget_minor, new.pause_on_budget)?;
+    service.set_budget(&caller, &team, budget).await?;
+    Ok(Json(budget.into()))
+}
+
+/// Read the plan
+#[utoipa::path(get, path = "/v1/teams/{team}/billing/plan", tag = "Billing", responses((status = 200, body = Plan)))]
+async fn get_plan(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+) -> Result<Json<Plan>, ApiError> {
+    Ok(Json(service.billing(&caller, &team).await?.plan))
+}
+
+/// Set the plan
+///
+/// Operator only. The currency cannot change once this period has usage.
+#[utoipa::path(put, path = "/v1/teams/{team}/billing/plan", tag = "Billing", request_body = Plan,
+    responses((status = 200, body = Plan)))]
+async fn put_plan(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+    Json(plan): Json<Plan>,
+) -> Result<Json<Plan>, ApiError> {
+    service.set_plan(&caller, &team, plan).await?;
+    Ok(Json(plan))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Usage {
+    #[schema(max_items = 1000)]
+    records: Vec<UsageRecord>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct UsageReceipt {
+    /// Records that were new
+    accepted: usize,
+    /// Records whose `id` the team had already used
+    duplicates: usize,
+}
+
+/// Report usage
+///
+/// Needs a publish or operator key. All records are stored or none, and the team's spend is checked soon after.
+#[utoipa::path(post, path = "/v1/teams/{team}/billing/usage", tag = "Billing", request_body = Usage,
+    responses((status = 202, body = UsageReceipt)))]
+async fn report_usage(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+    Json(Usage { records }): Json<Usage>,
+) -> Result<(StatusCode, Json<UsageReceipt>), ApiError> {
+    let accepted = service.report_usage(&caller, &team, &records).await?;
+    Ok((StatusCode::ACCEPTED, Json(UsageReceipt { accepted, duplicates: records.len() - accepted })))
+}
+
+#[derive(Serialize, ToSchema)]
+struct SpendStatus {
+    period_start: Time,
+    /// Traffic and compute in this period, less the plan's monthly credit, rounded down
+    spend_minor: i64,
+    #[schema(required)]
+    budget_minor: Option<i64>,
+    currency: Currency,
+    currency_minor_digits: u32,
+    paused: bool,
+}
+
+/// Read this period's spend
+#[utoipa::path(get, path = "/v1/teams/{team}/billing/status", tag = "Billing",
+    responses((status = 200, body = SpendStatus)))]
+async fn get_spend_status(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+) -> Result<Json<SpendStatus>, ApiError> {
+    let spend = service.spend(&caller, &team).await?;
+    let currency = spend.billing.plan.currency;
+    Ok(Json(SpendStatus {
+        period_start: spend.period.start,
+        spend_minor: spend.spend_minor,
+        budget_minor: spend.billing.budget.budget_minor,
+        currency,
+        currency_minor_digits: currency.digits(),
+        paused: spend.billing.paused,
+    }))
+}
