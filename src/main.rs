@@ -3,6 +3,8 @@ mod api;
 mod cli;
 mod clock;
 mod config;
+mod dispatch;
+mod egress;
 mod model;
 mod service;
 mod store;

@@ -36,4 +36,6 @@ pub enum Signal {
     Hold(Duration),
     /// The service says that this URL will never work again, and punishes further tries.
     Dead,
+    /// No request could be made of this event, and none ever can.
+    Unusable,
 }

@@ -108,6 +108,8 @@ pub struct Event {
     pub occurred_at: Option<Time>,
     pub data: Vec<u8>,
     pub message: Option<Vec<u8>>,
+    /// Published inside an application's transaction, and so checked by SQL alone.
+    pub from_sql: bool,
 }
 
 /// An event as its team's history shows it.

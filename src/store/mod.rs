@@ -10,15 +10,18 @@ mod error;
 mod events;
 mod health;
 mod import;
+pub mod leases;
 mod listing;
 mod location;
 mod members;
 mod migrate;
 pub mod publish;
+pub mod queue;
 mod replay;
 pub mod sessions;
 mod teams;
 pub mod tokens;
+pub mod troubles;
 mod vault;
 
 pub use backup::backup;

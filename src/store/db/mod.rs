@@ -124,9 +124,7 @@ impl Tx {
             _ if sets.is_empty() => Ok(Vec::new()),
             Self::Sqlite(connection) => {
                 let sql = sqlite::translate(sql);
-                connection
-                    .run(move |sqlite| sets.iter().map(|set| sqlite::execute(sqlite, &sql, set)).collect())
-                    .await
+                connection.run(move |sqlite| sqlite::execute_each(sqlite, &sql, &sets)).await
             }
             Self::Postgres(connection) => connection.execute_each(sql, &sets).await,
         }

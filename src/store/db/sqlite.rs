@@ -174,6 +174,11 @@ pub fn execute(sqlite: &rusqlite::Connection, sql: &str, params: &[Value]) -> Re
     Ok(sqlite.prepare_cached(sql)?.execute(params_from_iter(params))? as u64)
 }
 
+pub fn execute_each(sqlite: &rusqlite::Connection, sql: &str, sets: &[Vec<Value>]) -> Result<Vec<u64>> {
+    let mut statement = sqlite.prepare_cached(sql)?;
+    sets.iter().map(|set| Ok(statement.execute(params_from_iter(set))? as u64)).collect()
+}
+
 fn cell(value: ValueRef) -> Cell {
     match value {
         ValueRef::Null => Cell::Null,

@@ -10,8 +10,8 @@ BEGIN
                 '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz', (random() & 16777215) % 62 + 1, 1
             ), '')
             FROM json_each('[0,0,0,0,0,0,0,0,0,0,0,0,0,0]')
-            -- Without a reference to the outer row, all rows would get the same digits.
-            WHERE destination.id IS NOT NULL
+            -- Without a reference to the outer row that the planner has to keep, all rows get the same digits.
+            WHERE destination.id != ''
         ),
         NEW.id, NEW.team_id, destination.id
     FROM outhook_destinations AS destination

@@ -114,6 +114,7 @@ CREATE TABLE outhook.troubles (
     team_id TEXT COLLATE "C" NOT NULL,
     -- Occurrences since the last report.
     unreported BIGINT NOT NULL,
+    reported_at BIGINT,
     -- When to look at this row next; NULL while it waits for the destination to change.
     review_at BIGINT,
     PRIMARY KEY (destination_id, kind)

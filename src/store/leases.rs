@@ -1,0 +1,125 @@
+//! Who may send: the holder of a lease row on PostgreSQL, or of a file lock on SQLite.
+use super::db::{Db, FromRow, Row, Value, params};
+use super::location::beside;
+use super::{Error, Result, Store};
+use serde::{Deserialize, Serialize};
+use std::fs::{File, TryLockError};
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+/// One leader's time over one partition. A partition's terms are numbered upwards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Term {
+    pub partition: u32,
+    pub partitions: u32,
+    pub number: i64,
+}
+
+pub struct Lease {
+    pub term: Term,
+    /// None for a file lock, which lasts as long as the process.
+    pub remaining: Option<Duration>,
+    /// Another process has less than its share, and should be left this one.
+    pub is_surplus: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Leader {
+    pub partition: u32,
+    pub node: String,
+    pub term: i64,
+}
+
+/// One process's standing in the election.
+pub struct Candidate {
+    db: Db,
+    node: String,
+    lease: Duration,
+    partitions: u32,
+    lock: Option<(File, Term)>,
+}
+
+impl Store {
+    pub fn candidate(&self, node: &str, lease: Duration, partitions: u32) -> Result<Candidate> {
+        if partitions > self.db.either(1, u32::MAX) {
+            return Err(Error::Setup("OUTHOOK_PARTITIONS above 1 needs PostgreSQL; unset it".into()));
+        }
+        // A renewal that hangs has to leave time for another.
+        let db = self.db.reserve(1, (lease / 4).max(Duration::from_millis(500)));
+        Ok(Candidate { db, node: node.into(), lease, partitions, lock: None })
+    }
+
+    pub async fn leaders(&self) -> Result<Vec<Leader>> {
+        match &self.db {
+            Db::Sqlite(database) => Ok(last_leader(&beside(database.path(), "lock")).into_iter().collect()),
+            Db::Postgres(_) => {
+                let sql = "SELECT partition, node, term FROM outhook.leases WHERE expires_at > outhook.now() ORDER BY 1";
+                self.db.all(sql, params![]).await
+            }
+        }
+    }
+}
+
+impl Candidate {
+    /// Renews `held`, gives up whatever else this node has, and takes its share of what is free if it `wants_more`.
+    pub async fn stand(&mut self, held: &[Term], wants_more: bool) -> Result<Vec<Lease>> {
+        let Db::Sqlite(database) = &self.db else {
+            let sql = "SELECT * FROM outhook.stand($1, $2, $3, $4, $5, $6)";
+            let partitions = Value::ints(held.iter().map(|term| term.partition));
+            let terms = Value::ints(held.iter().map(|term| term.number));
+            let lease = self.lease.as_millis() as usize;
+            return self
+                .db
+                .all(sql, params![self.node, lease, self.partitions, partitions, terms, wants_more])
+                .await;
+        };
+        if self.lock.is_none() && wants_more {
+            let path = beside(database.path(), "lock");
+            let cannot = |error| Error::Unavailable(format!("cannot lock {}: {error}", path.display()));
+            self.lock = try_lock(&path, &self.node).map_err(cannot)?;
+        }
+        Ok(self.lock.iter().map(|&(_, term)| Lease { term, remaining: None, is_surplus: false }).collect())
+    }
+
+    /// Lets the others take over at once.
+    pub async fn withdraw(self) -> Result<()> {
+        if let Db::Postgres(_) = self.db {
+            let sql = "WITH gone AS (DELETE FROM outhook.nodes WHERE name = $1)
+                UPDATE outhook.leases SET expires_at = 0 WHERE node = $1";
+            self.db.execute(sql, params![self.node]).await?;
+        }
+        Ok(())
+    }
+}
+
+fn try_lock(path: &Path, node: &str) -> std::io::Result<Option<(File, Term)>> {
+    let mut file = File::options().create(true).append(true).open(path)?;
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => return Ok(None),
+        Err(TryLockError::Error(error)) => return Err(error),
+    }
+    let leader =
+        Leader { partition: 0, node: node.into(), term: last_leader(path).map_or(1, |last| last.term + 1) };
+    file.set_len(0)?;
+    file.write_all(&serde_json::to_vec(&leader)?)?;
+    Ok(Some((file, Term { partition: 0, partitions: 1, number: leader.term })))
+}
+
+fn last_leader(lock_file: &Path) -> Option<Leader> {
+    serde_json::from_slice(&std::fs::read(lock_file).ok()?).ok()
+}
+
+impl FromRow for Leader {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self { partition: row.take()?, node: row.take()?, term: row.take()? })
+    }
+}
+
+impl FromRow for Lease {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let term = Term { partition: row.take()?, partitions: row.take()?, number: row.take()? };
+        Ok(Self { term, remaining: Some(Duration::from_millis(row.take()?)), is_surplus: row.take()? })
+    }
+}
