@@ -3,6 +3,7 @@ mod listen;
 mod migrate;
 mod receiver;
 mod remote;
+mod serve;
 mod terminal;
 mod upkeep;
 
@@ -14,6 +15,8 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(name = "outhook", version, max_term_width = 110)]
 enum Command {
+    /// Run the API, the console and the dispatcher
+    Serve(Box<crate::config::Config>),
     /// Migrate the database and exit
     Migrate(migrate::Args),
     /// Receive webhooks locally: print each request and verify its signature
@@ -41,6 +44,7 @@ enum Command {
 
 pub async fn run() -> ExitCode {
     let result = match parse() {
+        Command::Serve(config) => serve::run(*config).await,
         Command::Migrate(args) => migrate::run(args).await,
         Command::Listen(args) => listen::run(args).await,
         Command::Backup(args) => upkeep::backup(args),

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 use std::time::{Duration, UNIX_EPOCH};
 use strum::{EnumString, IntoStaticStr};
 
+/// What a delivery says for itself when it had nowhere left to go.
+pub const DESTINATION_DELETED: &str = "the destination was deleted";
 const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
 

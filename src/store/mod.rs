@@ -15,6 +15,7 @@ mod listing;
 mod location;
 mod members;
 mod migrate;
+mod outage;
 pub mod publish;
 pub mod queue;
 mod replay;
@@ -28,6 +29,7 @@ pub use backup::backup;
 pub use error::{Error, Result};
 pub use location::Location;
 pub use migrate::{migrate, migration_sql};
+pub use outage::Outage;
 pub use vault::{Key, Keys};
 
 use crate::clock::Clock;

@@ -4,16 +4,10 @@ use crate::model::trouble::Trouble;
 
 text_enums!(Trouble);
 
-/// Takes the destination, the kind, the team, how many times it happened, and when to review it.
-/// A row that is already up for review stays so. The operator's own team has no troubles, or they would breed.
-pub(super) const NOTE: &str = "INSERT INTO outhook.troubles AS old (destination_id, kind, team_id, unreported, review_at)
+/// Takes the destination, the kind, the team, how many times it happened, and the time.
+/// The operator's own team has no troubles, or they would breed.
+pub(super) const NOTE: &str =
+    "INSERT INTO outhook.troubles AS old (destination_id, kind, team_id, unreported, review_at)
     SELECT $1, $2, $3, $4, $5 WHERE $3 != '0000000000000000000000'
     ON CONFLICT (destination_id, kind) DO UPDATE
-    SET unreported = old.unreported + excluded.unreported, review_at = coalesce(old.review_at, excluded.review_at)";
-
-/// Takes a destination that is about to be disabled, and the time.
-pub(super) const NOTE_DISABLING: &str =
-    "INSERT INTO outhook.troubles AS old (destination_id, kind, team_id, unreported, review_at)
-    SELECT id, 'disabled', team_id, 1, $2 FROM outhook.destinations
-    WHERE id = $1 AND NOT disabled AND team_id != '0000000000000000000000'
-    ON CONFLICT (destination_id, kind) DO UPDATE SET unreported = old.unreported + 1";
+    SET unreported = old.unreported + excluded.unreported, review_at = excluded.review_at";

@@ -1,11 +1,12 @@
 //! Group commit: publishes that arrive while one commit runs share the next.
 use super::{Publication, Request, postgres, sqlite};
 use crate::clock::Clock;
+use crate::model::time::Time;
 use crate::store::db::Db;
 use crate::store::{Error, Result};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, mpsc, oneshot};
 
 /// Bytes of events that may wait. Each counts for at least [`EVENT_WEIGHT`], which bounds their number too.
 const CAPACITY: usize = 32 << 20;
@@ -21,7 +22,7 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Intake {
     queue: mpsc::UnboundedSender<Waiting>,
     room: Arc<Semaphore>,
-    committed: Arc<Notify>,
+    committed: broadcast::Sender<Time>,
 }
 
 struct Waiting {
@@ -34,7 +35,7 @@ struct Waiting {
 impl Intake {
     pub fn start(db: &Db, clock: Clock) -> Self {
         let (queue, waiting) = mpsc::unbounded_channel();
-        let committed = Arc::new(Notify::new());
+        let committed = broadcast::Sender::new(64);
         let shared = Committer { db: db.reserve(1, COMMIT_TIMEOUT), clock, committed: committed.clone() };
         let alone = Committer { db: db.reserve(2, COMMIT_TIMEOUT), ..shared.clone() };
         tokio::spawn(shared.run(waiting, alone));
@@ -52,8 +53,22 @@ impl Intake {
         answer.await.map_err(|_| stopped())?
     }
 
-    pub async fn committed(&self) {
-        self.committed.notified().await;
+    pub fn commits(&self) -> Commits {
+        Commits(self.committed.subscribe())
+    }
+}
+
+/// Hints of what this process publishes. Some may be lost, so a reader polls as well.
+pub struct Commits(broadcast::Receiver<Time>);
+
+impl Commits {
+    /// Waits for a commit, and returns the earliest due time among all those since the last call.
+    pub async fn earliest(&mut self) -> Time {
+        loop {
+            if let Ok(first) = self.0.recv().await {
+                return std::iter::from_fn(|| self.0.try_recv().ok()).fold(first, Time::min);
+            }
+        }
     }
 }
 
@@ -61,7 +76,7 @@ impl Intake {
 struct Committer {
     db: Db,
     clock: Clock,
-    committed: Arc<Notify>,
+    committed: broadcast::Sender<Time>,
 }
 
 impl Committer {
@@ -107,17 +122,16 @@ impl Committer {
 
     async fn commit(&self, group: &[Waiting]) -> Result<Vec<Publication>> {
         let requests: Vec<_> = group.iter().map(|one| one.request.clone()).collect();
-        let clock = self.clock.clone();
+        let now = self.clock.now();
         let publications = match &self.db {
             _ if requests.is_empty() => Vec::new(),
-            Db::Sqlite(database) => {
-                database.write(move |db| sqlite::accept(db, &requests, clock.now())).await?
-            }
+            Db::Sqlite(database) => database.write(move |db| sqlite::accept(db, &requests, now)).await?,
             Db::Postgres(database) => {
-                postgres::accept(&mut database.connection().await?, &requests, clock.now()).await?
+                postgres::accept(&mut database.connection().await?, &requests, now).await?
             }
         };
-        self.committed.notify_one();
+        // Nobody listens in a process that does not lead.
+        let _ = self.committed.send(now);
         Ok(publications)
     }
 }

@@ -4,6 +4,7 @@ mod intake;
 mod postgres;
 mod sqlite;
 
+pub use intake::Commits;
 pub(super) use intake::Intake;
 
 use super::db::Tx;
@@ -36,9 +37,8 @@ impl Store {
         self.intake.publish(events.into()).await
     }
 
-    /// Resolves when this process has committed new events since the last call.
-    pub async fn published(&self) {
-        self.intake.committed().await;
+    pub fn commits(&self) -> Commits {
+        self.intake.commits()
     }
 }
 

@@ -1,7 +1,9 @@
 //! The queue of pending deliveries, as its leader reads it. Reading claims nothing, so a crash undoes nothing.
+mod effects;
 mod record;
 
-pub use record::{Effect, Fate, Outcome, Recording};
+pub use effects::Effects;
+pub use record::{Fate, Outcome, Recording};
 
 use super::db::{FromRow, Row, Value, params};
 use super::destinations::{self, Sealed};
@@ -85,12 +87,12 @@ impl Store {
     }
 
     /// Moves due deliveries out of everyone's way. Any leader may: it changes only where they are found.
-    pub async fn park(&self, ids: &[DeliveryId], now: Time) -> Result<()> {
+    pub async fn park(&self, ids: impl Iterator<Item = DeliveryId>, now: Time) -> Result<()> {
         let sql = self.db.either(
             "UPDATE outhook.queue SET parked = TRUE WHERE id = ANY($1) AND +due_at <= $2",
             "SELECT outhook.park($1, $2)",
         );
-        self.db.execute(sql, params![Value::texts(ids.iter().copied()), now]).await.map(drop)
+        self.db.execute(sql, params![Value::texts(ids), now]).await.map(drop)
     }
 
     /// One destination's parked deliveries, oldest first.

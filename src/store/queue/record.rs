@@ -1,21 +1,19 @@
 //! Writing down what came of deliveries, many in one commit. Doing so twice changes nothing.
+use super::Due;
+use super::effects::{self, Effects};
 use crate::model::attempt::Attempt;
-use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::time::Time;
-use crate::model::trouble::Trouble;
 use crate::store::db::{Db, Tx, Value, params, sqlite};
 use crate::store::leases::Term;
-use crate::store::{Result, Store, troubles};
+use crate::store::{Result, Store};
 
 pub struct Outcome {
-    pub delivery: DeliveryId,
-    pub team: TeamId,
-    pub destination: DestinationId,
+    pub due: Due,
     /// The fate applies only while the queue's row still has this one.
     pub generation: i64,
     pub attempt: Option<Attempt>,
     pub fate: Fate,
-    pub effects: Vec<Effect>,
+    pub effects: Effects,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,16 +24,6 @@ pub enum Fate {
     Failed(Option<String>),
 }
 
-/// What an outcome means for its destination, and for the operator.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Effect {
-    StartedFailing { tell_operator_at: Time },
-    Recovered,
-    HeldUntil(Time),
-    Disabled(&'static str),
-    GaveUp,
-}
-
 #[derive(Debug, PartialEq)]
 pub enum Recording {
     Written,
@@ -44,11 +32,11 @@ pub enum Recording {
 }
 
 /// Statements, each with the sets of parameters to run it for.
-type Writes = Vec<(&'static str, Vec<Vec<Value>>)>;
+pub type Writes = Vec<(&'static str, Vec<Vec<Value>>)>;
 
 impl Store {
     pub async fn record(&self, term: Term, outcomes: &[Outcome], now: Time) -> Result<Recording> {
-        let effects = effect_writes(outcomes, now);
+        let effects = effects::writes(outcomes, now);
         let database = match &self.db {
             Db::Postgres(database) => database,
             // The file lock cannot pass to another process while this one lives, so there is no term to check.
@@ -84,9 +72,8 @@ impl Store {
 }
 
 fn sqlite_writes(outcomes: &[Outcome], now: Time) -> Writes {
-    let (mut attempts, mut delivered, mut failed, mut finished, mut retried) =
-        <(Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>)>::default();
-    for &Outcome { delivery: id, generation, ref attempt, ref fate, .. } in outcomes {
+    let [mut attempts, mut delivered, mut failed, mut finished, mut retried] = [const { Vec::new() }; 5];
+    for &Outcome { due: Due { id, .. }, generation, ref attempt, ref fate, .. } in outcomes {
         attempts.extend(attempt.as_ref().map(|a| {
             params![
                 id,
@@ -139,7 +126,7 @@ fn postgres_params(term: Term, outcomes: &[Outcome], now: Time) -> Vec<Value> {
     params![
         term.partition,
         term.number,
-        Value::texts(outcomes.iter().map(|outcome| outcome.delivery)),
+        Value::texts(outcomes.iter().map(|outcome| outcome.due.id)),
         Value::ints(outcomes.iter().map(|outcome| outcome.generation)),
         Value::ints(fates().map(|fate| if let Fate::RetryAt(time) = fate { Some(*time) } else { None })),
         Value::ints(fates().map(|fate| matches!(fate, Fate::Failed(_)).then_some(now))),
@@ -157,42 +144,4 @@ fn postgres_params(term: Term, outcomes: &[Outcome], now: Time) -> Vec<Value> {
         Value::texts(attempts().map(|attempt| Some(&attempt?.signed_with))),
         Value::texts(attempts().map(|attempt| attempt?.response.as_ref())),
     ]
-}
-
-/// In the order of the outcomes, since a destination may fail and recover within one batch.
-fn effect_writes(outcomes: &[Outcome], now: Time) -> Writes {
-    let mut writes = Writes::new();
-    let mut write = |sql, params| match writes.last_mut() {
-        Some((last, sets)) if *last == sql => sets.push(params),
-        _ => writes.push((sql, vec![params])),
-    };
-    for &Outcome { destination: id, team, ref effects, .. } in outcomes {
-        for effect in effects {
-            let trouble = match *effect {
-                Effect::StartedFailing { tell_operator_at } => {
-                    let sql = "UPDATE outhook.destinations SET failing_since = $2 WHERE id = $1 AND failing_since IS NULL";
-                    write(sql, params![id, now]);
-                    (Trouble::Failing, tell_operator_at)
-                }
-                Effect::Recovered => {
-                    write("UPDATE outhook.destinations SET failing_since = NULL WHERE id = $1", params![id]);
-                    (Trouble::Failing, now)
-                }
-                Effect::HeldUntil(time) => {
-                    let sql = "UPDATE outhook.destinations SET held_until = $2 WHERE id = $1 AND coalesce(held_until, 0) < $2";
-                    write(sql, params![id, time]);
-                    continue;
-                }
-                Effect::Disabled(reason) => {
-                    write(troubles::NOTE_DISABLING, params![id, now]);
-                    let sql = "UPDATE outhook.destinations SET disabled = TRUE, disabled_reason = $2 WHERE id = $1 AND NOT disabled";
-                    write(sql, params![id, reason]);
-                    continue;
-                }
-                Effect::GaveUp => (Trouble::Failed, now),
-            };
-            write(troubles::NOTE, params![id, trouble.0, team, 1, trouble.1]);
-        }
-    }
-    writes
 }

@@ -1,0 +1,159 @@
+//! `outhook serve`: wires the parts together and runs them until a signal.
+use crate::clock::Clock;
+use crate::config::{Config, LogFormat};
+use crate::dispatch::{self, Dispatcher, Health, Sender};
+use crate::egress::{self, Egress, Guard};
+use crate::model::token::TokenHash;
+use crate::service::{self, Service};
+use crate::wire::Renderer;
+use crate::{api, tls};
+use anyhow::{Context, Result};
+use futures_util::future::try_join_all;
+use secrecy::ExposeSecret;
+use std::io::Write;
+use std::net::SocketAddr;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+use url::Url;
+
+pub struct Running {
+    pub service: Service,
+    pub address: SocketAddr,
+    tasks: Vec<JoinHandle<()>>,
+}
+
+pub async fn run(config: Config) -> Result<()> {
+    let running = start(config).await?;
+    if let Some(token) = running.service.first_operator_token().await? {
+        println!("Operator token: {}", token.expose());
+        println!("It is shown only this once. If it is lost, `outhook token` makes another.");
+    }
+    // Nobody may be reading.
+    let _ = writeln!(std::io::stdout(), "Listening on http://{}", running.address);
+    running.until_stopped().await
+}
+
+pub async fn start(config: Config) -> Result<Running> {
+    start_logging(&config);
+    if let Err(error) = rlimit::increase_nofile_limit(65_536) {
+        tracing::warn!(%error, "could not raise the limit on open files");
+    }
+    let listen = config.server.listen;
+    let cannot_listen = || format!("cannot listen on {listen}; free that port or change OUTHOOK_LISTEN");
+    let listener = TcpListener::bind(listen).await.with_context(cannot_listen)?;
+    let address = listener.local_addr()?;
+    let public_url = config.server.public_url(address);
+
+    let (clock, health) = (Clock::system(), Health::new());
+    let sender = sender(&config, &public_url, &clock)?;
+    let settings = service_settings(&config, public_url)?;
+    let store = config.database.open(clock.clone()).await?;
+    let service = Service::new(store.clone(), clock.clone(), settings);
+
+    let stop = stop_on_signal()?;
+    tracing::info!(node = health.node(), version = env!("CARGO_PKG_VERSION"), %address, "starting");
+    let dispatcher = Dispatcher { store, sender, clock, health, settings: dispatch_settings(&config) };
+    let tasks = vec![
+        dispatcher.start(stop.clone())?,
+        tokio::spawn(api::serve(listener, api::router(service.clone()), stop)),
+    ];
+    Ok(Running { service, address, tasks })
+}
+
+impl Running {
+    pub async fn until_stopped(self) -> Result<()> {
+        try_join_all(self.tasks).await.context("a part of the server failed")?;
+        tracing::info!("stopped");
+        Ok(())
+    }
+}
+
+fn stop_on_signal() -> Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let stopping = stop.clone();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping once the requests in flight have ended");
+        stopping.cancel();
+        // A second Ctrl-C means now. What is in flight stays pending.
+        interrupt.recv().await;
+        std::process::exit(130);
+    });
+    Ok(stop)
+}
+
+fn start_logging(config: &Config) {
+    // Libraries may log URLs and statements' parameters at their lower levels.
+    let filter = Targets::new()
+        .with_default(LevelFilter::ERROR.min(config.server.log))
+        .with_target("outhook", config.server.log);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    let lines = match config.server.log_format {
+        LogFormat::Text => lines.boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(filter).init();
+}
+
+fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Sender> {
+    let network = config.network.clone();
+    let settings = egress::Settings {
+        guard: Guard {
+            allow: network.allow_networks,
+            deny: network.deny_networks,
+            operator_allow: network.operator_allow_networks,
+        },
+        connect_to: network.connect_to,
+        dns_servers: network.dns_servers,
+        connect_timeout: network.connect_timeout,
+        request_timeout: network.request_timeout,
+        deadline: network.delivery_deadline,
+    };
+    let roots = tls::roots(config.database.ca_file.as_deref()).context("OUTHOOK_CA_FILE")?;
+    let renderer = Renderer::new(&config.server.brand, &config.server.header_prefix, public_url);
+    Ok(Sender::new(renderer, Egress::new(settings, roots), clock.clone(), config.delivery.partitions))
+}
+
+fn service_settings(config: &Config, public_url: Url) -> Result<service::Settings> {
+    let server = &config.server;
+    Ok(service::Settings {
+        operator_token: server.operator_token()?.map(|token| TokenHash::of(token.expose_secret())),
+        public_url,
+        login_url: server.login_url.clone(),
+        brand: server.brand.clone(),
+        default_format: server.default_format,
+        header_prefix: server.header_prefix.clone(),
+        max_destinations: server.max_destinations.into(),
+        allow_http: config.network.allow_http,
+        show_failed_for: config.delivery.show_failed_for,
+    })
+}
+
+fn dispatch_settings(config: &Config) -> dispatch::Settings {
+    let delivery = &config.delivery;
+    dispatch::Settings {
+        workers: delivery.workers.into(),
+        claim_size: delivery.claim_size.into(),
+        poll_every: delivery.poll_every,
+        delivery_deadline: config.network.delivery_deadline,
+        lease: delivery.lease,
+        partitions: delivery.partitions,
+        policy: dispatch::Policy {
+            schedule: delivery.schedule(),
+            disable_on_gone: delivery.disable_on_gone,
+            disable_after: delivery.disable_after,
+        },
+    }
+}
