@@ -103,11 +103,13 @@ fn resolver(servers: &[SocketAddr]) -> Result<TokioResolver, hickory_resolver::n
 /// Tries the families in turn, so that a broken IPv6 route costs one head start and no more.
 async fn first_to_connect(addresses: Vec<SocketAddr>) -> Result<TcpStream, Failure> {
     let (v6, v4): (Vec<_>, Vec<_>) = addresses.into_iter().partition(SocketAddr::is_ipv6);
-    let mut untried = (0..MOST_ADDRESSES).flat_map(|n| [v6.get(n), v4.get(n)]).flatten().take(MOST_ADDRESSES);
+    let in_turn: Vec<_> =
+        (0..MOST_ADDRESSES).flat_map(|n| [v6.get(n), v4.get(n)]).flatten().copied().collect();
+    let mut untried = in_turn.into_iter().take(MOST_ADDRESSES);
     let mut trying = FuturesUnordered::new();
     let mut failure = Failure::Dns("the host name has no address");
     loop {
-        trying.extend(untried.next().map(|address| TcpStream::connect(*address)));
+        trying.extend(untried.next().map(TcpStream::connect));
         match tokio::time::timeout(HEAD_START, trying.next()).await {
             Ok(Some(Ok(tcp))) => return Ok(tcp),
             Ok(Some(Err(error))) => failure = Failure::Connect(error),
