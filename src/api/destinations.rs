@@ -1,4 +1,5 @@
 //! A team's destinations, which the routes call webhooks.
+use super::deliveries::AttemptReply;
 use super::error::ApiError;
 use super::extract::{Json, Listing, Path};
 use crate::model::destination::{Destination, Format, Kind};
@@ -19,6 +20,7 @@ pub fn routes() -> OpenApiRouter<Service> {
         .routes(routes!(create_webhook, list_webhooks))
         .routes(routes!(get_webhook, update_webhook, delete_webhook))
         .routes(routes!(rotate_secret))
+        .routes(routes!(test_webhook))
 }
 
 /// A destination. Optional fields are left out while unset.
@@ -161,4 +163,17 @@ async fn rotate_secret(
     Json(rotation): Json<Rotation>,
 ) -> Result<Json<Webhook>, ApiError> {
     Ok(Json(Webhook::with_secret(service.rotate_secret(&caller, &team, id, rotation).await?)))
+}
+
+/// Send a test event
+///
+/// Verified owner or billing. Sends one `outhook.test` event to this destination, once, and stores nothing.
+#[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/test", tag = "Destinations",
+    responses((status = 200, description = "The attempt, whether or not it succeeded", body = AttemptReply)))]
+async fn test_webhook(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, id)): Path<(TeamRef, DestinationId)>,
+) -> Result<Json<AttemptReply>, ApiError> {
+    Ok(Json(service.test_destination(&caller, &team, id).await?.into()))
 }

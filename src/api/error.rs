@@ -123,6 +123,7 @@ impl From<Error> for ApiError {
             Error::Conflict(invalid) => Self::about(Code::Conflict, invalid.clone()),
             Error::Invalid(invalid) => invalid.clone().into(),
             Error::Throttled { wait, .. } => Self { retry_after: Some(*wait), ..plain(Code::RateLimited) },
+            Error::Stalled => plain(Code::Unavailable),
             Error::Overloaded => plain(Code::Overloaded),
             Error::Unavailable(cause) => {
                 Self { cause: Some(Cause(cause.to_string())), ..plain(Code::Unavailable) }

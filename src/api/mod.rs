@@ -12,6 +12,7 @@ mod openapi;
 mod publish;
 mod reference;
 mod server;
+mod status;
 mod teams;
 mod tokens;
 
@@ -39,6 +40,7 @@ fn routes() -> OpenApiRouter<Service> {
         .merge(openapi::routes())
         .merge(publish::routes())
         .merge(reference::routes())
+        .merge(status::routes())
         .merge(teams::routes())
         .merge(tokens::routes())
 }

@@ -53,7 +53,7 @@ pub async fn start(config: Config) -> Result<Running> {
     let sender = sender(&config, &public_url, &clock)?;
     let settings = service_settings(&config, public_url)?;
     let store = config.database.open(clock.clone()).await?;
-    let service = Service::new(store.clone(), clock.clone(), settings);
+    let service = Service::new(store.clone(), sender.clone(), clock.clone(), settings, health.clone());
 
     let stop = stop_on_signal()?;
     tracing::info!(node = health.node(), version = env!("CARGO_PKG_VERSION"), %address, "starting");

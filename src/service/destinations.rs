@@ -1,13 +1,13 @@
 //! Registering, changing and deleting a team's destinations.
 use super::{Caller, Error, Need, Result, Service, nullable};
 use crate::model::destination::{Destination, Format, Kind};
-use crate::model::id::{DestinationId, TeamId, TeamRef};
+use crate::model::id::{DestinationId, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::retry::RetryPolicy;
 use crate::model::secret::SigningSecret;
 use crate::model::target::Target;
 use crate::store::{self, destinations::Creation};
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -133,7 +133,7 @@ impl Service {
         new: NewDestination,
     ) -> Result<Destination> {
         let team = self.team_id(caller, team, Need::Write).await?;
-        let target = self.target(team, new.kind, &new.url).await?;
+        let target = self.target(new.kind, &new.url)?;
         let (plain, brings_secret) =
             (Destination::new(team, &new.name, target, self.now()), new.secret.is_some());
         let destination = Destination {
@@ -151,6 +151,7 @@ impl Service {
         if brings_secret {
             destination.check_brought_secret()?;
         }
+        self.sender.vet(&destination).await?;
         let limit = self.settings.max_destinations;
         match self
             .store
@@ -202,11 +203,11 @@ impl Service {
         change: DestinationChange,
     ) -> Result<Destination> {
         let before = self.find_destination(caller, team, id, Need::Write).await?;
-        // Looking the host up can take seconds, so it is done before the row is locked.
-        let target = match &change.url {
-            Some(url) => Some(self.target(before.team_id, before.kind(), url).await?),
-            None => None,
-        };
+        let target = change.url.map(|url| self.target(before.kind(), &url)).transpose()?;
+        if let Some(target) = target.clone() {
+            // Looking the host up can take seconds, so it is done before the row is locked.
+            self.sender.vet(&Destination { target, ..before.clone() }).await?;
+        }
         self.edit_destination(&before, |destination| {
             if let Some(target) = target {
                 destination.retarget(target);
@@ -276,10 +277,8 @@ impl Service {
         edited.map_err(explain_duplicate)?.ok_or(Error::NotFound("destination"))
     }
 
-    async fn target(&self, team: TeamId, kind: Kind, url: &SecretString) -> Result<Target> {
-        let target =
-            Target::parse(kind, secrecy::ExposeSecret::expose_secret(url), self.settings.allow_http)?;
-        Ok(target)
+    fn target(&self, kind: Kind, url: &SecretString) -> Result<Target> {
+        Ok(Target::parse(kind, url.expose_secret(), self.settings.allow_http)?)
     }
 
     /// Unset already means `standard`.

@@ -29,6 +29,8 @@ pub enum Error {
     Throttled { reason: &'static str, why: &'static str, wait: Duration },
     #[error("more work is waiting than the database can take; try again shortly")]
     Overloaded,
+    #[error("this process leads, but its dispatcher has stopped turning; restart it")]
+    Stalled,
     #[error("the database is unavailable; try again shortly")]
     Unavailable(#[source] store::Error),
     #[error("something went wrong in Outhook; the operator's log has the cause")]

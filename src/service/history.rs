@@ -2,7 +2,7 @@
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::attempt::Attempt;
 use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter};
-use crate::model::event::{KeyedEvent, check_type};
+use crate::model::event::{Event, KeyedEvent, check_type};
 use crate::model::id::{DeliveryId, EventId, TeamId, TeamRef};
 use crate::model::page::{Page, Paging};
 
@@ -71,6 +71,11 @@ impl Service {
             self.store.event(team, delivery.event_id).await?.ok_or(Error::NotFound("delivery"))?.event;
         let window = paging.window()?.within_bytes(std::iter::repeat(event.data.len()));
         let attempts = self.store.attempts(id, window).await?;
-        Ok(attempts.map(|attempt| SentAttempt { body: None, attempt }))
+        Ok(attempts.map(|attempt| self.with_body(attempt, &event)))
+    }
+
+    pub(super) fn with_body(&self, attempt: Attempt, event: &Event) -> SentAttempt {
+        let body = self.sender.body(attempt.shape, event).ok().and_then(|body| String::from_utf8(body).ok());
+        SentAttempt { attempt, body }
     }
 }

@@ -11,22 +11,27 @@ mod known_keys;
 pub mod publish;
 pub mod replay;
 pub mod sessions;
+pub mod status;
 pub mod teams;
+mod test_sends;
 pub mod tokens;
 
 pub use access::{Caller, Me, Need, TeamAccess};
 pub use error::{Error, Result};
 
 use crate::clock::Clock;
+use crate::dispatch::{Health, Sender};
 use crate::model::destination::Format;
 use crate::model::time::Time;
 use crate::model::token::TokenHash;
 use crate::store::Store;
 use known_keys::KnownKeys;
+use prometheus_client::metrics::counter::Counter;
 use serde::{Deserialize, Deserializer};
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
+use test_sends::RecentTests;
 use url::Url;
 
 #[derive(Clone, Debug)]
@@ -48,9 +53,13 @@ pub struct Service(Arc<Parts>);
 
 pub struct Parts {
     store: Store,
+    sender: Sender,
     clock: Clock,
     settings: Settings,
+    health: Health,
     known_keys: KnownKeys,
+    recent_tests: RecentTests,
+    published: Counter,
 }
 
 impl Deref for Service {
@@ -62,8 +71,9 @@ impl Deref for Service {
 }
 
 impl Service {
-    pub fn new(store: Store, clock: Clock, settings: Settings) -> Self {
-        Self(Arc::new(Parts { store, clock, settings, known_keys: KnownKeys::default() }))
+    pub fn new(store: Store, sender: Sender, clock: Clock, settings: Settings, health: Health) -> Self {
+        let (known_keys, recent_tests, published) = Default::default();
+        Self(Arc::new(Parts { store, sender, clock, settings, health, known_keys, recent_tests, published }))
     }
 
     pub fn settings(&self) -> &Settings {

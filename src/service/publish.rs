@@ -22,7 +22,7 @@ impl Service {
     pub async fn publish(&self, caller: &Caller, team: TeamRef, event: NewEvent) -> Result<Receipt> {
         self.authorize_publish(caller, &team).await?;
         event.check()?;
-        match self.store.publish(vec![(team, event)]).await? {
+        match self.store_events(vec![(team, event)]).await? {
             Publication::Stored(receipts) => Ok(receipts[0]),
             Publication::UnknownTeam(_) => Err(Error::NotFound("team")),
         }
@@ -43,12 +43,20 @@ impl Service {
             self.authorize_publish(caller, team).await?;
             event.check().map_err(|invalid| invalid.within(place(index)))?;
         }
-        match self.store.publish(events).await? {
+        match self.store_events(events).await? {
             Publication::Stored(receipts) => Ok(receipts),
             Publication::UnknownTeam(index) => {
                 let unknown = Invalid::new("team_id", "unknown-team", "no such team; create it first");
                 Err(Error::Missing(unknown.within(place(index))))
             }
         }
+    }
+
+    async fn store_events(&self, events: Vec<(TeamRef, NewEvent)>) -> Result<Publication> {
+        let publication = self.store.publish(events).await?;
+        if let Publication::Stored(receipts) = &publication {
+            self.published.inc_by(receipts.iter().filter(|receipt| !receipt.duplicate).count() as u64);
+        }
+        Ok(publication)
     }
 }

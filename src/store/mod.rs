@@ -1,5 +1,6 @@
 //! All SQL, cut at whole atomic operations. Each file adds one topic's methods to [`Store`].
 mod accounts;
+mod backlog;
 mod backup;
 pub mod billing;
 mod catalogue;

@@ -2,6 +2,7 @@
 #[macro_use]
 mod harness;
 
+mod api;
 mod cluster;
 mod contract;
 mod delivery;

@@ -1,0 +1,67 @@
+//! Health checks, status and metrics.
+use super::error::ApiError;
+use super::extract::Json;
+use crate::service::status::Status;
+use crate::service::{Caller, Service};
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new()
+        .routes(routes!(get_health))
+        .routes(routes!(get_readiness))
+        .routes(routes!(get_status))
+        .routes(routes!(get_metrics))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    #[schema(example = "ok")]
+    status: &'static str,
+}
+
+const OK: Json<Health> = Json(Health { status: "ok" });
+
+/// Check that the process lives
+///
+/// No token.
+#[utoipa::path(get, path = "/healthz", tag = "Operations", security(()), responses((status = 200, body = Health)))]
+async fn get_health() -> Json<Health> {
+    OK
+}
+
+/// Check that the process can work
+///
+/// No token. The database answers and, on a leader, the dispatcher is turning.
+#[utoipa::path(get, path = "/readyz", tag = "Operations", security(()),
+    responses((status = 200, body = Health), (status = 503, body = ApiError)))]
+async fn get_readiness(State(service): State<Service>) -> Result<Json<Health>, ApiError> {
+    service.readiness().await?;
+    Ok(OK)
+}
+
+/// Read who leads, and the backlog
+///
+/// Monitor key or operator.
+#[utoipa::path(get, path = "/v1/status", tag = "Operations", responses((status = 200, body = Status)))]
+async fn get_status(State(service): State<Service>, caller: Caller) -> Result<Json<Status>, ApiError> {
+    Ok(Json(service.status(&caller).await?))
+}
+
+/// Read metrics for Prometheus
+///
+/// Monitor key or operator.
+#[utoipa::path(get, path = "/metrics", tag = "Operations",
+    responses((status = 200, content_type = "application/openmetrics-text", body = String)))]
+async fn get_metrics(State(service): State<Service>, caller: Caller) -> Result<impl IntoResponse, ApiError> {
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &service.metrics(&caller).await?)
+        .expect("a string takes any text");
+    Ok(([(CONTENT_TYPE, OPEN_METRICS)], text))
+}

@@ -1,0 +1,73 @@
+//! How the installation is doing.
+use super::{Caller, Error, Result, Service};
+use crate::model::time::Time;
+use crate::model::token::Scope;
+pub use crate::store::leases::Leader;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Status {
+    /// The process that answered
+    pub node: String,
+    /// One for each partition that has a leader
+    pub leaders: Vec<Leader>,
+    /// Deliveries that are neither delivered nor failed
+    pub pending: u64,
+    /// How long the oldest delivery that is due and free to go has waited; 0 if there is none
+    pub oldest_due_seconds: f64,
+    /// Every change of usage or budget before this time has been checked
+    pub last_spend_check: Time,
+}
+
+impl Service {
+    /// Whether this process can do its work: the database answers, and so does its dispatcher if it leads.
+    pub async fn readiness(&self) -> Result<()> {
+        self.store.ping().await.map_err(Error::Unavailable)?;
+        self.health.is_turning().then_some(()).ok_or(Error::Stalled)
+    }
+
+    pub async fn status(&self, caller: &Caller) -> Result<Status> {
+        caller.require(Scope::Monitor)?;
+        let now = self.now();
+        let backlog = self.store.backlog(now).await?;
+        Ok(Status {
+            node: self.health.node().into(),
+            leaders: self.store.leaders().await?,
+            pending: backlog.pending,
+            oldest_due_seconds: now.since(backlog.oldest_due_at.unwrap_or(now)).as_secs_f64(),
+            last_spend_check: self.store.spend_checked_through(now).await?,
+        })
+    }
+
+    /// The status as gauges, beside this process's counters. No label names a team or a destination.
+    pub async fn metrics(&self, caller: &Caller) -> Result<Registry> {
+        let status = self.status(caller).await?;
+        let led_here = status.leaders.iter().filter(|leader| leader.node == status.node).count();
+        let checked_at = status.last_spend_check.seconds();
+        let mut registry = Registry::with_prefix("outhook");
+        for (name, help, value) in [
+            ("leading_partitions", "Partitions that this process leads", led_here as f64),
+            ("leaders", "Partitions that have a leader", status.leaders.len() as f64),
+            ("pending_deliveries", "Deliveries neither delivered nor failed", status.pending as f64),
+            (
+                "oldest_due_seconds",
+                "Wait of the oldest delivery that is due and free to go",
+                status.oldest_due_seconds,
+            ),
+            (
+                "last_spend_check_timestamp_seconds",
+                "Spend has been checked up to this time",
+                checked_at as f64,
+            ),
+        ] {
+            registry.register(name, help, ConstGauge::new(value));
+        }
+        let help = "Events that this process stored from HTTP publishes";
+        registry.register("events_published", help, self.published.clone());
+        self.health.register(&mut registry);
+        Ok(registry)
+    }
+}

@@ -1,0 +1,96 @@
+//! Trying a destination with one marked event. Nothing of it is stored.
+use super::history::SentAttempt;
+use super::{Caller, Error, Need, Result, Service};
+use crate::model::attempt::Signal;
+use crate::model::destination::{Destination, Kind};
+use crate::model::event::{Event, Message};
+use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId, TeamRef};
+use crate::model::time::Time;
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::time::Duration;
+
+const PERIOD: Duration = Duration::from_secs(60);
+const MOST_FOR_A_TEAM: usize = 10;
+const MOST_IN_ALL: usize = 1000;
+
+/// The tests that this process sent in the last minute, oldest first.
+#[derive(Default)]
+pub struct RecentTests(Mutex<VecDeque<(Time, TeamId)>>);
+
+impl RecentTests {
+    /// Counts one more, or says how long to wait for that.
+    fn admit(&self, team: TeamId, now: Time) -> Result<(), Duration> {
+        let mut recent = self.0.lock().unwrap();
+        recent.retain(|(sent_at, _)| now < *sent_at + PERIOD);
+        let teams_limit = recent.iter().rev().filter(|(_, other)| *other == team).nth(MOST_FOR_A_TEAM - 1);
+        if let Some((sent_at, _)) = teams_limit.or(recent.iter().nth_back(MOST_IN_ALL - 1)) {
+            return Err((*sent_at + PERIOD).since(now));
+        }
+        recent.push_back((now, team));
+        Ok(())
+    }
+}
+
+impl Service {
+    pub async fn test_destination(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        id: DestinationId,
+    ) -> Result<SentAttempt> {
+        let destination = self.find_destination(caller, team, id, Need::Write).await?;
+        let now = self.now();
+        self.admit_test(&destination, now)?;
+        let event = self.test_event(&destination, now);
+        let (attempt, signal) = self.sender.send(DeliveryId::new(now), &event, &destination).await;
+        if matches!(signal, Signal::Hold(_) | Signal::Dead) {
+            self.edit_destination(&destination, |destination| {
+                if let Signal::Hold(hold) = signal {
+                    destination.held_until = destination.held_until.max(Some(self.now() + hold));
+                } else {
+                    (destination.disabled, destination.disabled_reason) = (true, attempt.error.clone());
+                }
+                Ok(())
+            })
+            .await?;
+        }
+        Ok(self.with_body(attempt, &event))
+    }
+
+    fn admit_test(&self, destination: &Destination, now: Time) -> Result<()> {
+        // Discord bans senders that keep calling a webhook that it has rejected.
+        if destination.kind() == Kind::Discord && destination.disabled_reason.is_some() {
+            let fix = "Outhook disabled this destination; give it a working url and enable it first";
+            return Err(Error::conflict("", "destination-dead", fix));
+        }
+        if let Some(until) = self.sender.quiet_until(destination) {
+            let why = "the receiver asked for a pause";
+            return Err(Error::Throttled { reason: "destination-held", why, wait: until.since(now) });
+        }
+        let why = "too many tests were sent in the last minute";
+        self.recent_tests.admit(destination.team_id, now).map_err(|wait| Error::Throttled {
+            reason: "too-many-tests",
+            why,
+            wait,
+        })
+    }
+
+    fn test_event(&self, destination: &Destination, now: Time) -> Event {
+        let message = Message {
+            title: format!("Test from {}", self.settings.brand),
+            text: format!("This is a test of the destination \"{}\". It works.", destination.name),
+            ..Message::default()
+        };
+        Event {
+            id: EventId::new(now),
+            team_id: destination.team_id,
+            event_type: "outhook.test".into(),
+            created_at: now,
+            occurred_at: None,
+            from_sql: false,
+            data: br#"{"test":true}"#.into(),
+            message: Some(message.to_json().into()),
+        }
+    }
+}

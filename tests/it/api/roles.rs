@@ -1,0 +1,210 @@
+//! Every kind of caller on every route. The routes come from `/openapi.json`, so a new one cannot be left out.
+use super::{acme, key};
+use crate::harness::*;
+
+on_both_engines!(each_caller_gets_what_its_role_allows, another_teams_ids_are_not_found);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Who {
+    Anyone,
+    SignedIn,
+    Reader,
+    Writer,
+    Publisher,
+    Monitor,
+    Operator,
+}
+use Who::*;
+
+/// Who may call each route, and a good body for it. Deletes come last, each before what holds its object.
+fn routes() -> Vec<(&'static str, Who, Value)> {
+    let none = Value::Null;
+    let webhook = json!({"kind": "webhook", "name": "Orders", "url": "https://receiver.test/"});
+    let usage = json!({"records": [{"id": "u1", "category": "traffic", "amount_minor": 1}]});
+    let plan = json!({"billed": true, "currency": "USD", "monthly_credit_minor": 0});
+    vec![
+        ("GET /healthz", Anyone, none.clone()),
+        ("GET /readyz", Anyone, none.clone()),
+        ("GET /openapi.json", Anyone, none.clone()),
+        ("GET /docs", Anyone, none.clone()),
+        ("GET /metrics", Monitor, none.clone()),
+        ("GET /v1/status", Monitor, none.clone()),
+        ("GET /v1/me", SignedIn, none.clone()),
+        ("PUT /v1/event-types/{name}", Operator, json!({"description": "Paid", "example": {}})),
+        ("GET /v1/event-types", SignedIn, none.clone()),
+        ("GET /v1/event-types/{name}", SignedIn, none.clone()),
+        ("GET /v1/resources", SignedIn, none.clone()),
+        ("POST /v1/keys", Operator, json!({"name": "CI", "scope": "operator"})),
+        ("GET /v1/keys", Operator, none.clone()),
+        ("POST /v1/accounts", Operator, json!({"email": "new@example.com"})),
+        ("GET /v1/accounts", Operator, none.clone()),
+        ("GET /v1/accounts/{account}", Operator, none.clone()),
+        ("PATCH /v1/accounts/{account}", Operator, json!({"verified": true})),
+        ("POST /v1/accounts/{account}/tokens", Operator, json!({"name": "CI"})),
+        ("GET /v1/accounts/{account}/tokens", Operator, none.clone()),
+        ("POST /v1/teams", Operator, json!({"name": "New"})),
+        ("GET /v1/teams", Operator, none.clone()),
+        ("GET /v1/teams/{team}", Operator, none.clone()),
+        ("PUT /v1/teams/{team}", Operator, json!({"name": "Acme"})),
+        ("PATCH /v1/teams/{team}", Operator, json!({"name": "Acme"})),
+        ("PUT /v1/teams/{team}/members/{account}", Operator, json!({"role": "owner"})),
+        ("GET /v1/teams/{team}/members", Operator, none.clone()),
+        ("POST /v1/teams/{team}/console-links", Operator, json!({"email": "a@example.com", "role": "owner"})),
+        ("POST /v1/teams/{team}/webhooks", Writer, webhook),
+        ("GET /v1/teams/{team}/webhooks", Reader, none.clone()),
+        ("GET /v1/teams/{team}/webhooks/{id}", Reader, none.clone()),
+        ("PATCH /v1/teams/{team}/webhooks/{id}", Writer, json!({"name": "Renamed"})),
+        ("POST /v1/teams/{team}/webhooks/{id}/rotate-secret", Writer, json!({})),
+        ("POST /v1/teams/{team}/webhooks/{id}/test", Writer, none.clone()),
+        ("POST /v1/teams/{team}/webhooks/{id}/recover", Writer, json!({"since": "2020-01-01T00:00:00Z"})),
+        ("GET /v1/teams/{team}/events", Reader, none.clone()),
+        ("GET /v1/teams/{team}/events/{id}", Reader, none.clone()),
+        ("GET /v1/teams/{team}/deliveries", Reader, none.clone()),
+        ("GET /v1/teams/{team}/deliveries/{id}", Reader, none.clone()),
+        ("GET /v1/teams/{team}/deliveries/{id}/attempts", Reader, none.clone()),
+        ("POST /v1/teams/{team}/deliveries/{id}/retry", Writer, none.clone()),
+        ("PUT /v1/teams/{team}/billing/plan", Operator, plan),
+        ("GET /v1/teams/{team}/billing/plan", Reader, none.clone()),
+        (
+            "PUT /v1/teams/{team}/billing/spend",
+            Writer,
+            json!({"budget_minor": 100, "pause_on_budget": false}),
+        ),
+        ("GET /v1/teams/{team}/billing/spend", Reader, none.clone()),
+        ("GET /v1/teams/{team}/billing/status", Reader, none.clone()),
+        ("POST /v1/teams/{team}/billing/usage", Publisher, usage),
+        ("POST /v1/teams/{team}/events", Publisher, json!({"type": "a", "data": 1})),
+        (
+            "POST /v1/events/batch",
+            Publisher,
+            json!({"events": [{"team_id": "ext:acme", "type": "a", "data": 1}]}),
+        ),
+        ("DELETE /v1/event-types/{name}", Operator, none.clone()),
+        ("DELETE /v1/keys/{id}", Operator, none.clone()),
+        ("DELETE /v1/accounts/{account}/tokens/{id}", Operator, none.clone()),
+        ("DELETE /v1/teams/{team}/events/{id}", Operator, none.clone()),
+        ("DELETE /v1/teams/{team}/webhooks/{id}", Writer, none.clone()),
+        ("DELETE /v1/teams/{team}/members/{account}", Operator, none.clone()),
+        ("DELETE /v1/accounts/{account}", Operator, none.clone()),
+        ("DELETE /v1/teams/{team}", Operator, none),
+    ]
+}
+
+/// A real object for each kind of path parameter.
+struct Objects(Vec<(&'static str, String)>);
+
+impl Objects {
+    async fn make(app: &App, team: &Team) -> Self {
+        let create = async |path: &str, body| text(&app.api.post(path, body).await.expect(201)["id"]);
+        let account = create("/v1/accounts", json!({"email": "someone@example.com"})).await;
+        let hook = team.webhook("/hook").await;
+        let event = team.publish("order.paid", json!({})).await;
+        Self(vec![
+            ("teams", team.id.clone()),
+            ("keys", create("/v1/keys", json!({"name": "Old", "scope": "monitor"})).await),
+            ("tokens", create(&format!("/v1/accounts/{account}/tokens"), json!({"name": "Old"})).await),
+            ("members", account.clone()),
+            ("accounts", account),
+            ("webhooks", hook.id),
+            ("deliveries", text(&team.delivery_with(&event, "status", "delivered").await["id"])),
+            ("events", event),
+            ("event-types", "order.paid".into()),
+        ])
+    }
+
+    fn set(&mut self, collection: &'static str, id: &str) {
+        self.0.insert(0, (collection, id.into()));
+    }
+
+    async fn call(&self, caller: &Client, route: &str, body: &Value) -> Reply {
+        let (method, template) = route.split_once(' ').unwrap();
+        let mut segments: Vec<&str> = template.split('/').collect();
+        for index in 1..segments.len() {
+            if segments[index].starts_with('{') {
+                segments[index] = &self.0.iter().find(|(name, _)| *name == segments[index - 1]).unwrap().1;
+            }
+        }
+        caller
+            .send(method, &segments.join("/"), if body.is_null() { String::new() } else { body.to_string() })
+            .await
+    }
+}
+
+async fn documented_routes(app: &App) -> Vec<String> {
+    let document = app.api.get("/openapi.json").await.expect(200);
+    sorted(document["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
+        methods.as_object().unwrap().keys().map(move |method| format!("{} {path}", method.to_uppercase()))
+    }))
+}
+
+async fn each_caller_gets_what_its_role_allows(engine: Engine) {
+    let (app, team) = acme(engine).await;
+    assert_eq!(sorted(routes().iter().map(|(route, ..)| route.to_string())), documented_routes(&app).await);
+
+    let other = app.team("other").await;
+    let (reads, writes) = (&[SignedIn, Reader][..], &[SignedIn, Reader, Writer][..]);
+    let callers = [
+        ("nobody", app.api.anonymous(), &[][..]),
+        ("a wrong token", app.api.with_token("ohk_wrong"), &[]),
+        ("a monitor key", key(&app, "monitor").await, &[SignedIn, Monitor]),
+        ("a publish key", key(&app, "publish").await, &[SignedIn, Publisher]),
+        ("another team's owner", app.member(&other.id, "owner", true).await, &[SignedIn]),
+        ("a member", app.member(&team.id, "member", true).await, reads),
+        ("an unverified owner", app.member(&team.id, "owner", false).await, reads),
+        ("an unverified billing", app.member(&team.id, "billing", false).await, reads),
+        ("an owner", app.member(&team.id, "owner", true).await, writes),
+        ("a billing", app.member(&team.id, "billing", true).await, writes),
+        (
+            "an operator key",
+            key(&app, "operator").await,
+            &[SignedIn, Reader, Writer, Publisher, Monitor, Operator],
+        ),
+    ];
+    let mut objects = Objects::make(&app, &team).await;
+    for (route, who, body) in routes() {
+        for (name, caller, may) in &callers {
+            let is_allowed = who == Anyone || may.contains(&who);
+            let reply = objects.call(caller, route, &body).await;
+            let refusal = match *name {
+                _ if is_allowed => {
+                    assert!((200..300).contains(&reply.status), "{name}: {reply:?}");
+                    if route == "DELETE /v1/teams/{team}/webhooks/{id}" {
+                        objects.set("webhooks", &team.webhook("/hook").await.id);
+                    }
+                    continue;
+                }
+                "nobody" | "a wrong token" => (401, "unauthenticated"),
+                "another team's owner" if route.contains("{team}") => (404, "not_found"),
+                "an unverified owner" | "an unverified billing" if who == Writer => (403, "unverified"),
+                _ => (403, "forbidden"),
+            };
+            assert_eq!((reply.status, &*text(&reply.json()["error"]["code"])), refusal, "{name}: {reply:?}");
+        }
+    }
+}
+
+/// Each route is given the caller's own team with an ID from another.
+async fn another_teams_ids_are_not_found(engine: Engine) {
+    let (app, victim) = acme(engine).await;
+    let mut objects = Objects::make(&app, &victim).await;
+    let state = async || (app.api.list(&victim.path("/webhooks")).await, victim.deliveries("").await);
+    let before = state().await;
+
+    let own = app.team("own").await;
+    objects.set("teams", &own.id);
+    let owner = app.member(&own.id, "owner", true).await;
+    for (route, who, body) in routes() {
+        if route.contains("{team}") && route.contains("{id}") {
+            objects.call(&app.api, route, &body).await.expect(404);
+            objects.call(&owner, route, &body).await.expect(if who == Operator { 403 } else { 404 });
+        }
+    }
+    for filter in ["event_id", "webhook_id"] {
+        assert_eq!(
+            own.deliveries(&format!("{filter}={}", text(&before.1[0][filter]))).await,
+            [] as [Value; 0]
+        );
+    }
+    assert_eq!(state().await, before);
+    assert_eq!(app.receiver.count("/hook"), 1);
+}
