@@ -3,6 +3,7 @@ mod api;
 mod cli;
 mod clock;
 mod config;
+mod console;
 mod dispatch;
 mod egress;
 mod model;

@@ -6,7 +6,7 @@ use crate::egress::{self, Egress, Guard};
 use crate::model::token::TokenHash;
 use crate::service::{self, Service};
 use crate::wire::Renderer;
-use crate::{api, tls};
+use crate::{api, console, tls};
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use secrecy::ExposeSecret;
@@ -58,10 +58,8 @@ pub async fn start(config: Config) -> Result<Running> {
     let stop = stop_on_signal()?;
     tracing::info!(node = health.node(), version = env!("CARGO_PKG_VERSION"), %address, "starting");
     let dispatcher = Dispatcher { store, sender, clock, health, settings: dispatch_settings(&config) };
-    let tasks = vec![
-        dispatcher.start(stop.clone())?,
-        tokio::spawn(api::serve(listener, api::router(service.clone()), stop)),
-    ];
+    let router = api::router(service.clone()).merge(console::router(service.clone()));
+    let tasks = vec![dispatcher.start(stop.clone())?, tokio::spawn(api::serve(listener, router, stop))];
     Ok(Running { service, address, tasks })
 }
 
@@ -138,6 +136,8 @@ fn service_settings(config: &Config, public_url: Url) -> Result<service::Setting
         max_destinations: server.max_destinations.into(),
         allow_http: config.network.allow_http,
         show_failed_for: config.delivery.show_failed_for,
+        schedule: config.delivery.schedule(),
+        request_timeout: config.network.request_timeout,
     })
 }
 

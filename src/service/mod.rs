@@ -22,6 +22,7 @@ pub use error::{Error, Result};
 use crate::clock::Clock;
 use crate::dispatch::{Health, Sender};
 use crate::model::destination::Format;
+use crate::model::retry::Schedule;
 use crate::model::time::Time;
 use crate::model::token::TokenHash;
 use crate::store::Store;
@@ -45,6 +46,9 @@ pub struct Settings {
     pub max_destinations: usize,
     pub allow_http: bool,
     pub show_failed_for: Duration,
+    /// For the console's guide to quote.
+    pub schedule: Schedule,
+    pub request_timeout: Duration,
 }
 
 /// Cheap to clone, as every request does.

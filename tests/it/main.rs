@@ -4,6 +4,7 @@ mod harness;
 
 mod api;
 mod cluster;
+mod console;
 mod contract;
 mod delivery;
 mod faults;

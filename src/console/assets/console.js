@@ -1,0 +1,44 @@
+// Conveniences only: every page and form works without this file.
+
+/** @param {HTMLTimeElement} time */
+function showInLocalZone(time) {
+  const options = /** @type {const} */ ({ dateStyle: "medium", timeStyle: "medium" });
+  time.title = time.textContent ?? "";
+  time.textContent = new Date(time.dateTime).toLocaleString(document.documentElement.lang, options);
+}
+
+/** @param {HTMLButtonElement} button */
+function enableCopying(button) {
+  const source = document.getElementById(button.dataset.copy ?? "");
+  const label = button.textContent;
+  if (!source) return;
+  button.hidden = false;
+  button.addEventListener("click", async () => {
+    // Where the browser withholds the clipboard, the selection is left ready for Ctrl+C.
+    getSelection()?.selectAllChildren(source);
+    await navigator.clipboard.writeText(source.textContent ?? "");
+    button.textContent = button.dataset.copied ?? label;
+    setTimeout(() => (button.textContent = label), 2000);
+  });
+}
+
+/** A double click must not add a destination twice. @param {HTMLFormElement} form */
+function submitOnce(form) {
+  form.addEventListener("submit", (event) => {
+    if (form.ariaBusy) event.preventDefault();
+    form.ariaBusy = "true";
+  });
+  addEventListener("pageshow", () => (form.ariaBusy = null));
+}
+
+/** @param {HTMLDetailsElement} menu */
+function closeWhenLeft(menu) {
+  addEventListener("click", (event) => (menu.open &&= event.composedPath().includes(menu)));
+  addEventListener("keydown", (event) => (menu.open &&= event.key !== "Escape"));
+}
+
+document.querySelectorAll("time").forEach(showInLocalZone);
+document.querySelectorAll("button").forEach(enableCopying);
+[...document.forms].filter((form) => form.method === "post").forEach(submitOnce);
+[...document.querySelectorAll("details")].filter((it) => it.matches(".menu")).forEach(closeWhenLeft);
+document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });

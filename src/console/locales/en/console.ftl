@@ -1,0 +1,256 @@
+## Navigation
+
+nav-all-teams = All teams
+nav-contents = Contents
+nav-language = English
+nav-operator = Operator
+nav-return = Back to { $brand }
+nav-sections = Sections
+nav-signed-in-as = Signed in as { $who }
+nav-skip = Skip to content
+nav-switch-team = Switch team
+
+## Pages
+
+page-billing = Billing
+    .about = Follow this period’s spend, set a budget, and choose where alerts go.
+page-catalogue = Event types
+    .about = The events that you can receive, with an example of each.
+page-deliveries = Deliveries
+    .about = Every event sent to your destinations, and what came of it.
+page-failed = Failed deliveries
+page-guide = Guide
+    .about = How to receive events in Slack, in Discord, or on your own server.
+page-link = Continue to { $team }
+    .about = You will be signed in as { $email }.
+page-sign-in = Sign in
+    .about = Open the console from your { $brand } account, or paste a token.
+page-webhooks = Webhooks
+    .about = Get events as they happen, on your server or in chat.
+
+## Cards
+
+card-add-destination = Add a destination
+card-attempts = Attempts
+card-budget = Budget
+card-deliveries = History
+card-destinations = Webhook destinations
+card-failed = Failed deliveries
+    .about = These will not be sent again unless you retry them.
+card-history = Last 14 days
+card-payload = Payload
+card-settings = Settings
+card-signing = Signing secret
+    .about = A secret is shown only when it is made. Its fingerprint is the start of its SHA-256.
+card-spend = This period
+card-summary = Summary
+
+empty-attempts = No attempts yet
+    .about = Each try appears here, with the receiver’s reply.
+empty-deliveries = No deliveries yet
+    .about = When an event is sent to a destination, it appears here.
+empty-destinations = No destinations yet
+    .about = Add your server’s URL, or a Slack or Discord channel, to start receiving events.
+empty-failed = Nothing has failed
+    .about = A delivery that runs out of retries appears here, ready to be sent again.
+empty-matches = Nothing matches
+    .about = Try fewer filters, or check the spelling.
+
+## Fields
+
+field-budget = Budget for each period
+    .hint = You get an alert at 50%, 75% and 100%. Leave it empty for no budget.
+field-chat-url = New URL
+    .hint = Leave it empty to keep the current one.
+field-destination-name = Name
+field-disabled = Disable this destination
+    .hint = Deliveries wait until you enable it again, or until they expire.
+field-event-types = Event types
+    .hint = Names or prefixes, such as order.paid, vm.*. Leave it empty for every event.
+field-format = Format
+field-kind = Kind
+field-overlap = Keep signing with the old secret for
+    .hint = Until then requests carry both signatures, so you have time to update your receiver.
+field-pause = Pause at 100%
+    .hint = Your usage is paused once spend reaches the budget. Webhooks keep arriving.
+field-period = Period
+field-rate-limit = Rate limit
+    .hint = Requests a second. Empty means no limit.
+field-recover = Recover deliveries to
+field-retry = Retries
+field-token = Token
+    .hint = An access token, or the operator’s.
+field-url = URL
+
+kind-discord = Discord
+    .hint = Paste the channel’s webhook URL, which starts with https://discord.com/api/webhooks/. It is masked once saved.
+kind-slack = Slack
+    .hint = Paste the incoming webhook’s URL, which starts with https://hooks.slack.com/services/. It is masked once saved.
+kind-webhook = Webhook
+    .hint = Signed JSON is posted to this https URL. Give the final address: redirects are not followed.
+
+format-nn = nn (timestamp and hex signature)
+format-standard = Standard Webhooks
+format-svix = Svix-compatible
+
+retry-default = The format’s default
+retry-exponential = Exponential
+retry-stepped = Stepped
+
+## Actions, and what they leave behind
+
+action-add-destination = Add destination
+action-cancel = Cancel
+action-continue = Continue
+action-copied = Copied
+action-copy = Copy
+action-delete = Delete
+action-dismiss = Dismiss
+action-filter = Filter
+action-home = Go to the console
+action-more-options = Format and event types
+action-newest = First page
+action-older = Next page
+action-platform-login = Sign in with { $brand }
+action-read-guide = Read the guide
+action-recover = Recover
+action-retry = Retry
+action-rotate = Rotate secret
+action-save = Save changes
+action-save-budget = Save budget
+action-see-all = See all failed deliveries
+action-see-deliveries = See deliveries
+action-show-example = Example
+action-show-exchange = Request and reply
+action-show-schema = JSON schema
+action-sign-in = Sign in
+action-sign-out = Sign out
+action-test = Send a test
+
+confirm-delete = Delete “{ $name }”?
+    .about = It stops receiving events at once, and its pending deliveries fail. This cannot be undone.
+confirm-rotate = Rotate the signing secret?
+    .nn = This format has room for one signature, so the new secret takes over at once.
+
+done-added = Added “{ $name }”.
+done-budget = Budget saved.
+done-copy-secret = Copy the signing secret now. It will not be shown again.
+done-deleted = Destination deleted.
+done-recovered =
+    { $count ->
+        [0] There was nothing to send again.
+        [one] Sending { $count } delivery again.
+       *[other] Sending { $count } deliveries again.
+    }
+done-retried = Sending it again. Reload to see the result.
+done-rotated = Secret rotated.
+done-saved = Changes saved.
+done-test-delivered = The test was delivered.
+done-test-failed = The test failed.
+
+note-credit = Traffic and compute, less your plan’s monthly credit of { $credit }.
+note-disabled = This destination was disabled automatically. Mend it, then enable it under Settings.
+note-not-billed = This team is not billed for usage, so a budget raises no alert and pauses nothing.
+note-paused = Usage is paused
+    .about = Spend has reached the budget. Raise the budget or turn off pausing to resume.
+note-recover = Sends every failed and pending delivery created in that period now, under the same IDs.
+note-sampled = A busy day is counted by its latest { $limit } deliveries.
+
+## Labels and states
+
+label-actions = Actions
+label-all = All
+label-attempts = Attempts
+label-budget-used = Used
+label-cause = Recorded cause
+label-created = Created
+label-deleted-destination = Deleted destination
+label-delivery-id = Delivery ID
+label-destination = Destination
+label-event = Event
+label-event-id = Event ID
+label-failing-since = Failing since
+label-fingerprint = Secret’s fingerprint
+label-headers = Extra headers
+label-held-until = On hold until
+label-id = ID
+label-latest = Latest result
+label-next-attempt = Next attempt
+label-no-overlap = No time: stop at once
+label-not-set = Not set
+label-old-fingerprint = Old secret’s fingerprint
+label-old-until = Old secret signs until
+label-request-body = Request body
+label-response-body = Reply
+label-signed-timestamp = Signed timestamp
+label-spend = Spend
+label-status = Status
+label-success = Success rate
+label-used = { $count } of { $limit }
+label-waiting = Waiting for
+
+health-active = Active
+health-disabled = Disabled
+health-failing = Failing
+health-held = On hold
+
+status-delivered = Delivered
+status-failed = Failed
+status-pending = Pending
+
+waiting-backoff = The next retry
+waiting-capacity = Its turn
+waiting-disabled = The destination to be enabled
+waiting-rate_limit = The destination’s rate limit
+waiting-retry_after = The pause that the receiver asked for (429)
+
+chart-day = { $day }: { $delivered } delivered, { $pending } pending, { $failed } failed
+chart-outcomes = Deliveries on each day, by status
+chart-spend = Running spend in this period, now { $spend }
+
+## Times
+
+time-day =
+    { $month ->
+       *[1] Jan
+        [2] Feb
+        [3] Mar
+        [4] Apr
+        [5] May
+        [6] Jun
+        [7] Jul
+        [8] Aug
+        [9] Sep
+        [10] Oct
+        [11] Nov
+        [12] Dec
+    } { $day }
+time-days = { $count } days
+time-hours =
+    { $count ->
+        [one] { $count } hour
+       *[other] { $count } hours
+    }
+time-last = Last { $duration }
+time-milliseconds = { $count } ms
+time-minutes =
+    { $count ->
+        [one] { $count } minute
+       *[other] { $count } minutes
+    }
+time-seconds =
+    { $count ->
+        [one] { $count } second
+       *[other] { $count } seconds
+    }
+
+## Outhook's own event types
+
+event-billing-spend-threshold_reached = This period’s spend has reached 50, 75 or 100% of the budget. Amounts are in minor units of the currency.
+event-outhook-delivery-failed = Deliveries to a team’s destination have failed for good.
+event-outhook-destination-disabled = A team’s destination was disabled automatically.
+event-outhook-destination-failing = Every attempt at a team’s destination has been failing.
+event-outhook-destination-recovered = A destination that was failing has taken a delivery.
+event-outhook-team-paused = A team that asked to be paused at its budget has reached it. The highest sequence is the latest.
+event-outhook-team-resumed = A team is no longer paused. The highest sequence is the latest.
+event-outhook-test = Someone sent a test to this destination.

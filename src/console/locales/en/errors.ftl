@@ -1,0 +1,78 @@
+## Error pages
+
+problem-dead-link = This link no longer works
+    .about = A link works once, for ten minutes. Go back to where you came from and open the console again.
+problem-forbidden = You cannot do that
+    .about = Your role does not allow it. Ask an owner of the team.
+problem-internal = Something went wrong
+    .about = The fault is ours, and it has been logged.
+problem-no-team = You are in no team
+    .about = Ask a team’s owner to add you, then open the console again.
+problem-not-found = Not found
+    .about = This page does not exist, was deleted, or belongs to another team.
+problem-read-only = Only an owner or a billing member can make changes.
+problem-refused = That could not be done
+problem-stale-form = This form has expired
+    .about = Nothing was changed. Go back, reload the page and try again.
+problem-throttled = Not so fast
+    .about = Too much has been sent for now. Try again in { $wait }.
+problem-too-large = That is too much text
+    .about = Nothing was changed. Go back and shorten it.
+problem-unavailable = The console is unavailable
+    .about = Try again in a moment.
+problem-unverified = Your email is not verified
+    .about = Verify your email to make changes.
+
+## Broken rules, by the name of the rule. An attribute is the wording for one field.
+
+invalid-destination-deleted = Its destination has been deleted, so it cannot be sent again.
+invalid-email-malformed = Enter an address such as name@example.com.
+invalid-email-taken = An account already has this email.
+invalid-empty = Fill in this field.
+    .name = Enter a name.
+    .url = Enter a URL.
+invalid-event-types-malformed = List up to 256 event types such as order.paid, or prefixes such as vm.*, with commas between them.
+invalid-external-id-taken = A team already has this external ID.
+invalid-limit-reached = The team has as many destinations as it may. Delete one first.
+invalid-money-malformed = Enter an amount such as 1,000.50, with no more decimal places than the currency has.
+invalid-money-not-whole = Enter a whole amount, such as 50,000.
+invalid-nul = Remove the invisible NUL character.
+invalid-other = This was not accepted: { $message }.
+invalid-rate-limit-range = Enter a number from 1 to 100,000.
+invalid-secret-malformed = This format needs a secret that starts with whsec_. Rotate the secret first.
+invalid-token-scope = A publish or monitor key cannot open the console.
+invalid-token-unknown = This token does not work. It may have expired or been revoked.
+invalid-too-long = This is too long.
+    .name = Shorten the name. A destination’s has at most 64 characters, and any other 255.
+    .url = Use a URL of at most 2,048 characters.
+invalid-unreadable = Choose one of the options.
+    .event_id = An event ID is 22 letters and digits.
+    .rate_limit = Enter a whole number.
+invalid-url-fragment = Remove the # and what follows it.
+invalid-url-malformed = Enter a whole URL, such as https://example.com/webhooks.
+invalid-url-not-discord = A Discord URL starts with https://discord.com/api/webhooks/.
+invalid-url-not-https = Use a URL that starts with https.
+invalid-url-not-public = This host has a private address. Use one that the internet can reach.
+invalid-url-not-slack = A Slack URL starts with https://hooks.slack.com/services/.
+invalid-url-userinfo = Remove the user@ part of the URL.
+invalid-webhook-only = Slack and Discord destinations do not have this.
+
+## What came of an attempt
+
+cause-blocked = Not sent, as the host has a private address
+cause-closed = The receiver hung up without answering
+cause-connect = Could not connect to the receiver
+cause-connect-timeout = Connecting took too long
+cause-deleted = The destination was deleted
+cause-discord = Discord says that this webhook was deleted or is invalid
+cause-dns = The host’s name could not be resolved
+cause-expired = It expired before it could be delivered
+cause-failed-long = Every attempt failed for too long
+cause-gone = The receiver answered 410 Gone
+cause-none = Accepted with { $status }
+cause-not-http = The reply was not valid HTTP
+cause-other = It could not be sent: { $cause }
+cause-redirect = The receiver answered { $status }, but redirects are not followed
+cause-status = The receiver answered { $status }
+cause-timeout = The receiver did not answer in time
+cause-tls = No secure connection could be made; check the certificate

@@ -1,0 +1,52 @@
+### Each line of a longer string is one paragraph or one list item. Text between backticks is set as code.
+
+guide-slack = Slack
+    .steps =
+        At `api.slack.com/apps`, create an app in your workspace.
+        Under “Incoming Webhooks”, turn the feature on.
+        Choose “Add New Webhook to Workspace”, and pick the channel.
+        Copy the webhook URL, and add it in { $brand } as a destination of kind Slack.
+
+guide-discord = Discord
+    .steps =
+        Open “Edit Channel” on the channel. You need the right to manage webhooks there.
+        Go to “Integrations”, then “Webhooks”, and create a webhook.
+        Choose “Copy Webhook URL”, and add it in { $brand } as a destination of kind Discord.
+
+guide-private = Keep the URL private: anyone who has it can post to your channel. If it leaks, delete that webhook and add a new one.
+
+guide-webhook = Your own server
+    .body = { $brand } sends each event as a `POST` of JSON to a public https URL. Give the final URL: a redirect counts as a failure. Each destination has one of these formats.
+    .standard = Format `standard` follows Standard Webhooks, so its libraries work too. The signature is the base64 HMAC-SHA256 of `id.timestamp.body`. Its key is the part of the secret after `whsec_`, decoded from base64. Format `svix` is signed the same way, and its body is `data` alone.
+    .nn = In format `nn` the signature is the hex HMAC-SHA256 of `timestamp.body`. Its key is the secret as it is written, with `whsec_` and not decoded. `{ $prefix }-Event` is not signed, so read the type from the body. The body names no team: the secret tells you whose event it is.
+
+guide-verify = Verifying a request
+    .steps =
+        Verify the raw bytes of the body. JSON that was parsed and written again has another signature.
+        Compare signatures in constant time.
+        Keep your clock synchronised, and refuse a timestamp that is more than five minutes off. That tolerance is your own choice and no expiry of the delivery: every retry is signed afresh.
+        Keep the secret out of source code, in an environment variable or a secret store.
+        Check that the team and the event type are ones that you expect.
+        An event can arrive twice. Skip a `webhook-id` or `{ $prefix }-Delivery-Id` that you have already stored.
+        Store the event, answer with a 2xx within { $timeout }, and do slow work afterwards.
+
+guide-code = Sample code
+    .body = A whole receiver, with the standard library alone. It listens on port 8080, for use behind your https proxy, and stores spend alerts in a folder; put your own database there. For format `nn`, set `WEBHOOK_FORMAT=nn`.
+    .language = Language
+    .team = Your TEAM_ID
+
+guide-retries = Retries
+    .rules =
+        Any 2xx is success. Every other status, a timeout or a network error is tried again, under the same ID.
+        Exponential retries, the default, wait { $base } and then twice as long each time, up to { $cap }.
+        Stepped retries, the default for format `nn`, wait { $steps } seconds: { $tries } tries in all.
+        Answer 429 with `Retry-After`, and nothing is sent to that destination for that long, up to an hour.
+        A delivery is given up { $expiry } after its event was created. You can still retry it under Deliveries.
+        Events may arrive in any order. Sort them by `timestamp`, or in format `nn` by `occurred_at`.
+
+guide-moving = Moving from the old spend webhook
+    .steps =
+        Your old webhook is now the destination “Spend alerts”, with the same URL. It receives every event unless you limit its event types.
+        The old flat payload and its signature header are no longer sent. Verify format `standard` instead.
+        Your key has not changed. Where a secret is asked for, write `whsec_` and the base64 of your old secret, or rotate it to get a new one.
+        Look for the type `billing.spend.threshold_reached`, and read `threshold`, `spend_minor` and `budget_minor` from `data`. Amounts are in minor units; `currency_minor_digits` gives their decimal places.

@@ -1,0 +1,68 @@
+page-accounts = Accounts
+    .about = People whom your platform has signed in. A console link makes the account for you.
+page-keys = Keys
+    .about = Tokens for your own services.
+page-overview = Overview
+    .about = The backlog, the leaders, and the destinations in trouble.
+page-teams = Teams
+    .about = Your customers. Open one to see what it sees.
+
+card-accounts = All accounts
+card-add-account = Add an account
+card-add-key = Create a key
+card-add-team = Add a team
+card-backlog = Backlog
+card-keys = All keys
+card-leaders = Leaders
+card-teams = All teams
+card-worst = Worst destinations
+    .about = The enabled destinations that have been failing longest.
+
+empty-accounts = No accounts yet
+    .about = Create a console link from your platform, or add an account below.
+empty-keys = No keys yet
+    .about = Give your application a publish key, and your monitoring a monitor key.
+empty-leaders = Nobody leads
+    .about = Nothing is sent until a process takes over. If this lasts, read the logs.
+empty-worst = No destination is failing
+    .about = One whose attempts keep failing appears here.
+
+field-email = Email
+field-external-id = External ID
+    .hint = Optional: your platform’s own ID for the team.
+field-find-account = Find by email
+field-find-team = Find by ID or external ID
+field-name = Name
+field-scope = Scope
+    .hint = Publish posts events and usage. Monitor reads status and metrics. Operator may do everything.
+field-verified = Verified
+    .hint = Only a verified account can make changes.
+
+scope-monitor = Monitor
+scope-operator = Operator
+scope-publish = Publish
+
+action-add-account = Add account
+action-add-key = Create key
+action-add-team = Add team
+action-find = Find
+action-revoke = Revoke
+
+confirm-revoke = Revoke “{ $name }”?
+    .about = Whatever uses this key stops working, and so do console sessions opened with it.
+
+done-copy-token = Copy the token now. It will not be shown again.
+done-revoked = Key revoked.
+
+label-last-spend-check = Last spend check
+label-node = Process
+label-none = None
+label-oldest-due = Oldest due delivery
+label-partition = Partition
+label-paused = Paused
+label-pending = Pending deliveries
+label-term = Term
+label-this-node = This process
+label-unverified = Unverified
+
+time-ago = { $duration } ago

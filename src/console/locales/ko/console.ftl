@@ -1,0 +1,229 @@
+## Navigation
+
+nav-all-teams = 전체 팀
+nav-contents = 목차
+nav-language = 한국어
+nav-operator = 운영자
+nav-return = { $brand } 서비스로 돌아가기
+nav-sections = 메뉴
+nav-signed-in-as = { $who } 계정으로 로그인 중
+nav-skip = 본문 바로가기
+nav-switch-team = 팀 전환
+
+## Pages
+
+page-billing = 결제
+    .about = 이번 결제 주기의 사용 금액을 확인하고, 예산과 알림 받을 곳을 설정하세요.
+page-catalogue = 이벤트 유형
+    .about = 받을 수 있는 이벤트와 예시를 확인하세요.
+page-deliveries = 전송 내역
+    .about = 수신처로 보낸 모든 이벤트와 그 결과입니다.
+page-failed = 실패한 전송
+page-guide = 연동 가이드
+    .about = Slack, Discord 또는 자체 서버에서 이벤트를 받는 방법을 안내합니다.
+page-link = { $team } 팀으로 이동
+    .about = { $email } 계정으로 로그인합니다.
+page-sign-in = 로그인
+    .about = { $brand } 계정에서 콘솔을 열거나 토큰을 붙여 넣으세요.
+page-webhooks = 웹훅
+    .about = 이벤트가 발생하는 즉시 서버나 메신저로 받아 보세요.
+
+## Cards
+
+card-add-destination = 새 수신처
+card-attempts = 전송 시도
+card-budget = 예산
+card-deliveries = 전체 내역
+card-destinations = 웹훅 수신처
+card-failed = 실패한 전송
+    .about = 직접 재전송하지 않으면 다시 보내지 않습니다.
+card-history = 최근 14일
+card-payload = 페이로드
+card-settings = 설정
+card-signing = 서명 시크릿
+    .about = 시크릿은 발급할 때만 표시됩니다. 지문은 시크릿의 SHA-256 값 앞부분입니다.
+card-spend = 이번 결제 주기
+card-summary = 요약
+
+empty-attempts = 아직 전송을 시도하지 않았습니다
+    .about = 전송을 시도할 때마다 수신 서버의 응답과 함께 여기에 표시됩니다.
+empty-deliveries = 아직 전송 내역이 없습니다
+    .about = 수신처로 이벤트를 보내면 여기에 표시됩니다.
+empty-destinations = 아직 수신처가 없습니다
+    .about = 서버 URL이나 Slack, Discord 채널을 추가하면 이벤트를 받을 수 있습니다.
+empty-failed = 실패한 전송이 없습니다
+    .about = 재시도를 모두 마치고도 실패한 전송은 여기에서 다시 보낼 수 있습니다.
+empty-matches = 일치하는 항목이 없습니다
+    .about = 조건을 줄이거나 입력한 내용을 확인해 보세요.
+
+## Fields
+
+field-budget = 결제 주기별 예산
+    .hint = 50%, 75%, 100%에 도달하면 알려 드립니다. 비워 두면 예산을 설정하지 않습니다.
+field-chat-url = 새 URL
+    .hint = 비워 두면 현재 URL을 유지합니다.
+field-destination-name = 이름
+field-disabled = 이 수신처 비활성화
+    .hint = 다시 활성화하거나 만료될 때까지 전송이 대기합니다.
+field-event-types = 이벤트 유형
+    .hint = order.paid, vm.*처럼 이름이나 접두사를 입력하세요. 비워 두면 모든 이벤트를 받습니다.
+field-format = 형식
+field-kind = 종류
+field-overlap = 이전 시크릿 유지 기간
+    .hint = 이 기간에는 두 서명을 함께 보내므로 여유 있게 수신 서버를 업데이트할 수 있습니다.
+field-pause = 100% 도달 시 일시 중지
+    .hint = 예산에 도달하면 서비스 사용이 일시 중지됩니다. 웹훅은 계속 전송됩니다.
+field-period = 기간
+field-rate-limit = 전송 속도 제한
+    .hint = 초당 요청 수입니다. 비워 두면 제한하지 않습니다.
+field-recover = 일괄 재전송할 수신처
+field-retry = 재시도 방식
+field-token = 토큰
+    .hint = 액세스 토큰 또는 운영자 토큰을 입력하세요.
+field-url = URL
+
+kind-discord = Discord
+    .hint = https://discord.com/api/webhooks/ 로 시작하는 채널 웹훅 URL을 붙여 넣으세요. 저장한 뒤에는 가려서 표시됩니다.
+kind-slack = Slack
+    .hint = https://hooks.slack.com/services/ 로 시작하는 수신 웹훅 URL을 붙여 넣으세요. 저장한 뒤에는 가려서 표시됩니다.
+kind-webhook = 웹훅
+    .hint = 이 https URL로 서명된 JSON을 보냅니다. 리디렉션은 따라가지 않으므로 최종 주소를 입력하세요.
+
+format-nn = nn (타임스탬프와 16진수 서명)
+format-standard = Standard Webhooks
+format-svix = Svix 호환
+
+retry-default = 형식의 기본값
+retry-exponential = 지수 백오프
+retry-stepped = 단계별
+
+## Actions, and what they leave behind
+
+action-add-destination = 수신처 추가
+action-cancel = 취소
+action-continue = 계속
+action-copied = 복사됨
+action-copy = 복사
+action-delete = 삭제
+action-dismiss = 닫기
+action-filter = 조회
+action-home = 콘솔로 이동
+action-more-options = 형식 및 이벤트 유형
+action-newest = 첫 페이지
+action-older = 다음 페이지
+action-platform-login = { $brand } 계정으로 로그인
+action-read-guide = 가이드 보기
+action-recover = 일괄 재전송
+action-retry = 재전송
+action-rotate = 시크릿 교체
+action-save = 변경 사항 저장
+action-save-budget = 예산 저장
+action-see-all = 실패한 전송 모두 보기
+action-see-deliveries = 전송 내역 보기
+action-show-example = 예시
+action-show-exchange = 요청과 응답
+action-show-schema = JSON 스키마
+action-sign-in = 로그인
+action-sign-out = 로그아웃
+action-test = 테스트 전송
+
+confirm-delete = “{ $name }” 수신처를 삭제할까요?
+    .about = 이벤트 전송이 즉시 중단되고 대기 중인 전송은 실패 처리됩니다. 삭제하면 되돌릴 수 없습니다.
+confirm-rotate = 서명 시크릿을 교체할까요?
+    .nn = 이 형식은 서명을 하나만 담을 수 있어 새 시크릿이 즉시 적용됩니다.
+
+done-added = “{ $name }” 항목을 추가했습니다.
+done-budget = 예산을 저장했습니다.
+done-copy-secret = 서명 시크릿을 지금 복사해 두세요. 다시 확인할 수 없습니다.
+done-deleted = 수신처를 삭제했습니다.
+done-recovered =
+    { $count ->
+        [0] 다시 보낼 전송이 없습니다.
+       *[other] { $count }건을 다시 보내고 있습니다.
+    }
+done-retried = 다시 보내고 있습니다. 새로고침하면 결과를 확인할 수 있습니다.
+done-rotated = 시크릿을 교체했습니다.
+done-saved = 변경 사항을 저장했습니다.
+done-test-delivered = 테스트 전송에 성공했습니다.
+done-test-failed = 테스트 전송에 실패했습니다.
+
+note-credit = 트래픽과 컴퓨팅 요금에서 요금제의 월 크레딧({ $credit })을 뺀 금액입니다.
+note-disabled = 이 수신처는 자동으로 비활성화되었습니다. 문제를 해결한 뒤 설정에서 다시 활성화하세요.
+note-not-billed = 사용량 과금 대상이 아닌 팀이므로 예산을 설정해도 알림이나 일시 중지가 적용되지 않습니다.
+note-paused = 서비스 사용이 일시 중지되었습니다
+    .about = 사용 금액이 예산에 도달했습니다. 예산을 늘리거나 일시 중지 설정을 끄면 다시 사용할 수 있습니다.
+note-recover = 해당 기간에 생성된 실패 및 대기 중 전송을 같은 ID로 지금 모두 보냅니다.
+note-sampled = 전송이 많은 날은 최근 { $limit }건만 집계합니다.
+
+## Labels and states
+
+label-actions = 작업
+label-all = 전체
+label-attempts = 시도 횟수
+label-budget-used = 사용률
+label-cause = 기록된 원인
+label-created = 생성 일시
+label-deleted-destination = 삭제된 수신처
+label-delivery-id = 전송 ID
+label-destination = 수신처
+label-event = 이벤트
+label-event-id = 이벤트 ID
+label-failing-since = 실패 시작
+label-fingerprint = 시크릿 지문
+label-headers = 추가 헤더
+label-held-until = 보류 종료
+label-id = ID
+label-latest = 최근 결과
+label-next-attempt = 다음 시도
+label-no-overlap = 유지하지 않음
+label-not-set = 미설정
+label-old-fingerprint = 이전 시크릿 지문
+label-old-until = 이전 시크릿 만료
+label-request-body = 요청 본문
+label-response-body = 응답
+label-signed-timestamp = 서명한 타임스탬프
+label-spend = 사용 금액
+label-status = 상태
+label-success = 성공률
+label-used = { $limit }개 중 { $count }개
+label-waiting = 대기 사유
+
+health-active = 정상
+health-disabled = 비활성
+health-failing = 실패 중
+health-held = 보류 중
+
+status-delivered = 성공
+status-failed = 실패
+status-pending = 대기 중
+
+waiting-backoff = 재시도 예정
+waiting-capacity = 전송 순서 대기
+waiting-disabled = 수신처 비활성화
+waiting-rate_limit = 수신처의 전송 속도 제한
+waiting-retry_after = 수신 서버의 대기 요청(429)
+
+chart-day = { $day }: 성공 { $delivered }건, 대기 { $pending }건, 실패 { $failed }건
+chart-outcomes = 일별 전송 결과
+chart-spend = 이번 결제 주기의 누적 사용 금액, 현재 { $spend }
+
+## Times
+
+time-day = { $month }월 { $day }일
+time-days = { $count }일
+time-hours = { $count }시간
+time-last = 최근 { $duration }
+time-milliseconds = { $count }ms
+time-minutes = { $count }분
+time-seconds = { $count }초
+
+## Outhook's own event types
+
+event-billing-spend-threshold_reached = 이번 결제 주기의 사용 금액이 예산의 50%, 75% 또는 100%에 도달했습니다. 금액은 통화의 최소 단위입니다.
+event-outhook-delivery-failed = 팀의 수신처로 보낸 전송이 최종 실패했습니다.
+event-outhook-destination-disabled = 팀의 수신처가 자동으로 비활성화되었습니다.
+event-outhook-destination-failing = 팀의 수신처로 보내는 전송이 계속 실패하고 있습니다.
+event-outhook-destination-recovered = 실패하던 수신처로 다시 전송에 성공했습니다.
+event-outhook-team-paused = 일시 중지를 설정한 팀이 예산에 도달했습니다. sequence가 가장 큰 이벤트가 최신입니다.
+event-outhook-team-resumed = 팀의 일시 중지가 해제되었습니다. sequence가 가장 큰 이벤트가 최신입니다.
+event-outhook-test = 이 수신처로 보낸 테스트 이벤트입니다.

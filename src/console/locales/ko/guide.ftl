@@ -1,0 +1,52 @@
+### Each line of a longer string is one paragraph or one list item. Text between backticks is set as code.
+
+guide-slack = Slack
+    .steps =
+        `api.slack.com/apps`에서 워크스페이스에 앱을 만듭니다.
+        “Incoming Webhooks” 메뉴에서 기능을 켭니다.
+        “Add New Webhook to Workspace”를 누르고 채널을 선택합니다.
+        웹훅 URL을 복사해 { $brand }에 Slack 수신처로 추가합니다.
+
+guide-discord = Discord
+    .steps =
+        채널에서 “채널 편집”(Edit Channel)을 엽니다. 해당 채널의 웹후크 관리 권한이 필요합니다.
+        “연동”(Integrations)의 “웹후크”(Webhooks)에서 새 웹후크를 만듭니다.
+        “웹후크 URL 복사”(Copy Webhook URL)를 누른 뒤 { $brand }에 Discord 수신처로 추가합니다.
+
+guide-private = URL만 알면 누구나 채널에 메시지를 보낼 수 있으므로 외부에 공개하지 마세요. 유출되었다면 해당 웹훅을 삭제하고 새로 추가하세요.
+
+guide-webhook = 자체 서버
+    .body = { $brand }에서는 공개된 https URL로 각 이벤트를 JSON `POST` 요청에 담아 보냅니다. 리디렉션은 실패로 처리되므로 최종 URL을 등록하세요. 수신처마다 다음 형식 중 하나를 사용합니다.
+    .standard = `standard` 형식은 Standard Webhooks 규격을 따르므로 공식 라이브러리로도 검증할 수 있습니다. 서명은 `id.timestamp.body`의 HMAC-SHA256 값을 base64로 인코딩한 것이며, 키는 시크릿에서 `whsec_` 뒷부분을 base64 디코딩한 값입니다. `svix` 형식은 서명 방식이 같고 본문에 `data`만 담깁니다.
+    .nn = `nn` 형식의 서명은 `timestamp.body`의 HMAC-SHA256 값을 16진수로 나타낸 것입니다. 키는 `whsec_`를 포함한 시크릿 문자열 그대로이며 디코딩하지 않습니다. `{ $prefix }-Event` 헤더는 서명 대상이 아니므로 유형은 본문에서 읽으세요. 본문에 팀 정보가 없으므로 어느 팀의 이벤트인지는 시크릿으로 구분합니다.
+
+guide-verify = 요청 검증
+    .steps =
+        본문은 받은 바이트 그대로 검증하세요. JSON을 파싱했다가 다시 직렬화하면 서명이 달라집니다.
+        서명은 상수 시간 비교 함수로 비교하세요.
+        서버 시계를 동기화하고, 5분 넘게 차이 나는 타임스탬프는 거부하세요. 이 허용 범위는 수신 측에서 정하는 값이며 전송 만료 시간이 아닙니다. 재시도할 때마다 새로 서명합니다.
+        시크릿은 소스 코드에 넣지 말고 환경 변수나 시크릿 저장소에 보관하세요.
+        예상한 팀과 이벤트 유형이 맞는지 확인하세요.
+        같은 이벤트가 두 번 도착할 수 있습니다. 이미 저장한 `webhook-id` 또는 `{ $prefix }-Delivery-Id`는 건너뛰세요.
+        이벤트를 저장한 뒤 { $timeout } 안에 2xx로 응답하고, 오래 걸리는 작업은 그다음에 처리하세요.
+
+guide-code = 예제 코드
+    .body = 표준 라이브러리만으로 만든 수신 서버입니다. https 프록시 뒤에서 8080 포트로 요청을 받아 사용 금액 알림을 폴더에 저장합니다. 저장하는 부분은 사용 중인 데이터베이스로 바꾸세요. `nn` 형식을 받으려면 `WEBHOOK_FORMAT=nn`을 설정합니다.
+    .language = 언어
+    .team = 이 팀의 TEAM_ID
+
+guide-retries = 재시도
+    .rules =
+        2xx 응답은 모두 성공입니다. 그 밖의 상태 코드, 시간 초과, 네트워크 오류는 같은 ID로 재시도합니다.
+        기본값인 지수 백오프 방식은 { $base } 뒤에 재시도하고, 이후 최대 { $cap }까지 간격을 두 배씩 늘립니다.
+        `nn` 형식의 기본값인 단계별 방식은 { $steps }초 간격으로 재시도해 총 { $tries }번 시도합니다.
+        `Retry-After` 헤더와 함께 429로 응답하면 그 시간(최대 1시간) 동안 해당 수신처로 아무것도 보내지 않습니다.
+        이벤트가 생성되고 { $expiry } 뒤에는 전송을 중단합니다. 그 뒤에도 전송 내역에서 직접 재전송할 수 있습니다.
+        도착 순서는 보장되지 않습니다. `timestamp`(`nn` 형식은 `occurred_at`) 기준으로 정렬하세요.
+
+guide-moving = 기존 사용 금액 웹훅에서 이전하기
+    .steps =
+        기존 웹훅은 같은 URL의 “Spend alerts” 수신처로 옮겨졌습니다. 이벤트 유형을 지정하지 않으면 모든 이벤트를 받습니다.
+        기존의 단일 계층 페이로드와 서명 헤더는 더 이상 보내지 않습니다. `standard` 형식으로 검증하세요.
+        키는 그대로입니다. 시크릿을 입력하는 곳에는 `whsec_` 뒤에 기존 시크릿의 base64 값을 붙여 쓰거나, 시크릿을 교체해 새로 발급받으세요.
+        `billing.spend.threshold_reached` 유형을 확인하고 `data`에서 `threshold`, `spend_minor`, `budget_minor`를 읽으세요. 금액은 통화의 최소 단위이며 소수 자릿수는 `currency_minor_digits`에 담겨 있습니다.

@@ -1,0 +1,68 @@
+page-accounts = 계정
+    .about = 플랫폼에 로그인한 사용자입니다. 콘솔 링크를 만들면 계정이 자동으로 생성됩니다.
+page-keys = 키
+    .about = 운영 중인 서비스에서 사용할 토큰입니다.
+page-overview = 개요
+    .about = 대기열과 리더 현황, 문제가 있는 수신처를 확인하세요.
+page-teams = 팀
+    .about = 고객 목록입니다. 팀을 선택하면 고객과 같은 화면을 볼 수 있습니다.
+
+card-accounts = 전체 계정
+card-add-account = 새 계정
+card-add-key = 새 키
+card-add-team = 새 팀
+card-backlog = 대기열
+card-keys = 전체 키
+card-leaders = 리더
+card-teams = 전체 팀
+card-worst = 문제가 있는 수신처
+    .about = 활성 수신처 중 실패가 가장 오래 이어진 곳입니다.
+
+empty-accounts = 아직 계정이 없습니다
+    .about = 플랫폼에서 콘솔 링크를 만들거나 아래에서 계정을 추가하세요.
+empty-keys = 아직 키가 없습니다
+    .about = 애플리케이션에는 발행 키를, 모니터링 도구에는 모니터링 키를 발급하세요.
+empty-leaders = 리더가 없습니다
+    .about = 리더가 정해질 때까지 전송이 멈춥니다. 이 상태가 계속되면 로그를 확인하세요.
+empty-worst = 실패 중인 수신처가 없습니다
+    .about = 전송이 계속 실패하는 수신처는 여기에 표시됩니다.
+
+field-email = 이메일
+field-external-id = 외부 ID
+    .hint = 선택 사항입니다. 플랫폼에서 사용하는 팀 ID를 입력하세요.
+field-find-account = 이메일로 찾기
+field-find-team = ID 또는 외부 ID로 찾기
+field-name = 이름
+field-scope = 권한
+    .hint = 발행 키는 이벤트와 사용량 등록만, 모니터링 키는 상태와 지표 조회만 할 수 있습니다. 운영자 키는 제한이 없습니다.
+field-verified = 인증됨
+    .hint = 인증된 계정만 설정을 변경할 수 있습니다.
+
+scope-monitor = 모니터링
+scope-operator = 운영자
+scope-publish = 발행
+
+action-add-account = 계정 추가
+action-add-key = 키 발급
+action-add-team = 팀 추가
+action-find = 찾기
+action-revoke = 폐기
+
+confirm-revoke = “{ $name }” 키를 폐기할까요?
+    .about = 이 키를 사용하는 서비스와 이 키로 로그인한 콘솔 세션은 더 이상 동작하지 않습니다.
+
+done-copy-token = 토큰을 지금 복사해 두세요. 다시 확인할 수 없습니다.
+done-revoked = 키를 폐기했습니다.
+
+label-last-spend-check = 최근 예산 점검
+label-node = 프로세스
+label-none = 없음
+label-oldest-due = 가장 오래 밀린 전송
+label-partition = 파티션
+label-paused = 일시 중지
+label-pending = 대기 중인 전송
+label-term = 임기 번호
+label-this-node = 현재 프로세스
+label-unverified = 미인증
+
+time-ago = { $duration } 전

@@ -1,0 +1,53 @@
+//! The web console, rendered on the server. Its pages call the operations that the API calls.
+mod assets;
+mod cookies;
+mod i18n;
+mod notice;
+mod pages;
+mod problem;
+mod view;
+mod visit;
+
+use crate::service::Service;
+use axum::Router;
+use axum::middleware::from_fn_with_state;
+use axum::response::Redirect;
+use axum::routing::{any, get, post};
+use pages::*;
+use problem::Problem;
+
+pub fn router(service: Service) -> Router {
+    let team = Router::new()
+        .route("/", get(webhooks::show))
+        .route("/webhooks", get(webhooks::show).post(webhooks::add))
+        .route("/webhooks/{id}", get(destination::show).post(destination::change))
+        .route("/webhooks/{id}/delete", post(webhooks::delete))
+        .route("/webhooks/{id}/rotate-secret", post(destination::rotate))
+        .route("/webhooks/{id}/test", post(destination::test))
+        .route("/billing", get(billing::show).post(billing::set_budget))
+        .route("/billing/webhooks", post(billing::add_destination))
+        .route("/deliveries", get(deliveries::show))
+        .route("/deliveries/{id}", get(delivery::show))
+        .route("/deliveries/{id}/retry", post(delivery::retry))
+        .route("/failed", get(failed::show).post(failed::recover))
+        .route("/event-types", get(catalogue::show))
+        .route("/guide", get(guide::show_in_team));
+    Router::new()
+        .route("/console", get(sign_in::home))
+        .route("/console/", get(sign_in::home))
+        .route("/console/sign-in", get(sign_in::show).post(sign_in::with_token))
+        .route("/console/link", get(sign_in::show_link).post(sign_in::with_link))
+        .route("/console/sign-out", post(sign_in::sign_out))
+        .route("/console/guide", get(guide::show))
+        .route("/console/overview", get(overview::show))
+        .route("/console/teams", get(teams::show).post(teams::add))
+        .route("/console/accounts", get(accounts::show).post(accounts::add))
+        .route("/console/keys", get(keys::show).post(keys::add))
+        .route("/console/keys/{id}/delete", post(keys::revoke))
+        .nest("/console/teams/{team}", team)
+        // The language switch of a form's error page leads here.
+        .method_not_allowed_fallback(async || Redirect::to("/console"))
+        .route("/console/{*unknown}", any(async || Problem::NotFound))
+        .layer(from_fn_with_state(service, visit::receive))
+        .merge(assets::routes())
+}

@@ -1,0 +1,61 @@
+//! What a form's work leaves for the next page to say, once.
+use super::i18n::t;
+use super::view::outcome;
+use super::view::parts::{Tone, copy_button, notice};
+use super::visit::Visit;
+use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Notice {
+    /// A finished sentence.
+    Done(String),
+    /// A credential that no later page shows.
+    Reveal {
+        title: String,
+        about: String,
+        secret: String,
+    },
+    Tested {
+        status: Option<u16>,
+        error: Option<String>,
+        response: Option<String>,
+        duration_ms: u32,
+    },
+}
+
+impl Notice {
+    pub fn show(&self, visit: &Visit) -> Markup {
+        let language = visit.language;
+        match self {
+            Self::Done(text) => notice(Tone::Good, html! { strong { (text) } }),
+            Self::Reveal { title, about, secret } => {
+                let content = html! {
+                    strong { (title) }
+                    p { (about) }
+                    div.actions {
+                        code.secret #secret { (secret) }
+                        (copy_button(language, "primary", "secret"))
+                        a.button href=(visit.uri.path()) { (visit.text("action-dismiss")) }
+                    }
+                };
+                notice(Tone::Warn, content)
+            }
+            Self::Tested { status, error, response, duration_ms } => {
+                let (tone, title) = match error {
+                    None => (Tone::Good, "done-test-delivered"),
+                    Some(_) => (Tone::Bad, "done-test-failed"),
+                };
+                let content = html! {
+                    strong { (visit.text(title)) }
+                    p {
+                        (outcome::describe(language, *status, error.as_deref()))
+                        " · " (t!(language, "time-milliseconds", count = duration_ms))
+                    }
+                    @if let Some(response) = response.as_ref().filter(|text| !text.is_empty()) { code { (response) } }
+                };
+                notice(tone, content)
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The operator's list of accounts.
+use crate::console::i18n::t;
+use crate::console::notice::Notice;
+use crate::console::problem::{Problem, refuse};
+use crate::console::view::controls::{pager, paging, submit};
+use crate::console::view::form::Form;
+use crate::console::view::icon::Icon;
+use crate::console::view::layout::{self, Tab};
+use crate::console::view::parts::{Tone, badge, card, empty, table, time};
+use crate::console::visit::Visit;
+use crate::service::accounts::{AccountFilter, NewAccount};
+use axum::response::Response;
+use maud::{Markup, html};
+
+pub async fn show(visit: Visit) -> Result<Markup, Problem> {
+    page(&visit, Form::new(visit.language, visit.query())).await
+}
+
+pub async fn add(visit: Visit) -> Result<Response, Problem> {
+    let new = NewAccount {
+        email: visit.values.text("email").into(),
+        verified: visit.values.is_checked("verified"),
+    };
+    match visit.service.create_account(visit.caller()?, new).await {
+        Ok(account) => {
+            let notice = Notice::Done(t!(visit.language, "done-added", name = account.email));
+            visit.finish(notice, "/console/accounts").await
+        }
+        Err(error) => refuse(&visit, error, |form| page(&visit, form)).await,
+    }
+}
+
+async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
+    let language = visit.language;
+    let filter = AccountFilter { email: form.values.filled("find").map(Into::into) };
+    let accounts = visit.service.list_accounts(visit.caller()?, &filter, &paging(visit)).await?;
+    let rows = html! {
+        @for account in &accounts.items {
+            @let (tone, state) = if account.verified { (Tone::Good, "field-verified") } else { (Tone::Plain, "label-unverified") };
+            tr {
+                td { (account.email) small { code { (account.id) } } }
+                td { (time(account.created_at)) }
+                td { (badge(tone, visit.text(state))) }
+            }
+        }
+    };
+    let list = html! {
+        form.filters { (form.input("find", "field-find-account")) button.button { (visit.text("action-find")) } }
+        @if accounts.items.is_empty() {
+            (empty(language, Icon::Person, if filter.email.is_some() { "empty-matches" } else { "empty-accounts" }))
+        } @else {
+            (table(language, &["field-email", "label-created", "label-status"], rows))
+        }
+        (pager(visit, accounts.next_cursor.as_deref()))
+    };
+    let fields = html! {
+        (form.input("email", "field-email"))
+        (form.checkbox("verified", "field-verified"))
+        (submit(visit, "action-add-account"))
+    };
+    let content = html! {
+        (card(language, "card-accounts", list))
+        (card(language, "card-add-account", visit.form("/console/accounts", "fields", fields)))
+    };
+    Ok(layout::operator_page(visit, Tab::ACCOUNTS, content))
+}

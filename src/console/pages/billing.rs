@@ -1,0 +1,103 @@
+//! This period's spend, the budget, and the destinations that its alerts go to.
+use super::webhooks;
+use crate::console::i18n::{Language, t};
+use crate::console::notice::Notice;
+use crate::console::problem::{Problem, refuse};
+use crate::console::view::chart;
+use crate::console::view::controls::{read_only, submit};
+use crate::console::view::form::{Form, Values};
+use crate::console::view::layout::{self, Tab};
+use crate::console::view::parts::{Tone, card, card_with, fact, notice};
+use crate::console::visit::TeamVisit;
+use crate::model::billing::{Billing, Budget};
+use crate::model::invalid::Invalid;
+use crate::service::{self, billing::Spend};
+use axum::response::Response;
+use maud::{Markup, html};
+
+pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
+    page(&visit, None, None).await
+}
+
+pub async fn set_budget(visit: TeamVisit) -> Result<Response, Problem> {
+    match save_budget(&visit).await {
+        Ok(()) => visit.finish(Notice::Done(visit.text("done-budget")), &visit.path(Tab::BILLING.0)).await,
+        Err(error) => refuse(&visit, error, |form| page(&visit, Some(form), None)).await,
+    }
+}
+
+pub async fn add_destination(visit: TeamVisit) -> Result<Response, Problem> {
+    match webhooks::create(&visit).await {
+        Ok(notice) => visit.finish(notice, &visit.path(Tab::BILLING.0)).await,
+        Err(error) => refuse(&visit, error, |form| page(&visit, None, Some(form))).await,
+    }
+}
+
+async fn save_budget(visit: &TeamVisit) -> service::Result<()> {
+    let currency = visit.billing.plan.currency;
+    let reason = if currency.digits() == 0 { "money-not-whole" } else { "money-malformed" };
+    let parse =
+        |typed| currency.parse(typed).ok_or_else(|| Invalid::new("budget", reason, "write an amount"));
+    let minor = visit.values.filled("budget").map(parse).transpose()?;
+    let budget = Budget::new(minor, visit.values.is_checked("pause_on_budget"))?;
+    visit.service.set_budget(&visit.caller, &visit.at, budget).await.map(drop)
+}
+
+async fn page(visit: &TeamVisit, budget: Option<Form>, destination: Option<Form>) -> Result<Markup, Problem> {
+    let spend = visit.service.spend(&visit.caller, &visit.at).await?;
+    let budget = budget.unwrap_or_else(|| saved_budget(visit.language, &spend.billing));
+    let content = html! {
+        @if spend.billing.paused {
+            (notice(Tone::Bad, html! { strong { (visit.text("note-paused")) } p { (visit.text("note-paused.about")) } }))
+        }
+        @if !spend.billing.plan.billed { (notice(Tone::Plain, visit.text("note-not-billed"))) }
+        div.split { (spend_card(visit.language, &spend)) (budget_card(visit, &budget)) }
+        (webhooks::panel(visit, Tab::BILLING, "billing/webhooks", destination).await?)
+    };
+    Ok(layout::team_page(visit, Tab::BILLING, content))
+}
+
+fn spend_card(language: Language, spend: &Spend) -> Markup {
+    let Billing { plan, budget, .. } = spend.billing;
+    let money = |minor| plan.currency.format(minor);
+    let body = html! {
+        div.fields {
+            dl.stats {
+                (fact(language, "label-spend", money(spend.spend_minor)))
+                (fact(language, "card-budget", budget.budget_minor.map_or(language.text("label-not-set"), money)))
+                @if let Some(budget) = budget.budget_minor {
+                    (fact(language, "label-budget-used", html! { (i128::from(spend.spend_minor) * 100 / i128::from(budget)) "%" }))
+                }
+            }
+            (chart::spend(language, spend))
+            @if plan.monthly_credit_minor > 0 {
+                p.hint { (t!(language, "note-credit", credit = money(plan.monthly_credit_minor))) }
+            }
+        }
+    };
+    card(language, "card-spend", body)
+}
+
+fn saved_budget(language: Language, Billing { plan, budget, .. }: &Billing) -> Form {
+    let amount = budget.budget_minor.map(|minor| plan.currency.format_number(minor.unsigned_abs()));
+    let values = Values::default().with("budget", amount.unwrap_or_default());
+    Form::new(language, values.with_checkbox("pause_on_budget", budget.pause_on_budget))
+}
+
+fn budget_card(visit: &TeamVisit, form: &Form) -> Markup {
+    let fields = html! {
+        fieldset.fields disabled[!visit.may_write] {
+            (form.general_fault())
+            (form.input("budget", "field-budget"))
+            (form.checkbox("pause_on_budget", "field-pause"))
+        }
+        @if visit.may_write { (submit(visit, "action-save-budget")) } @else { (read_only(visit)) }
+    };
+    let currency = html! { span.muted { (visit.billing.plan.currency.code()) } };
+    card_with(
+        visit.language,
+        "card-budget",
+        currency,
+        visit.form(&visit.path(Tab::BILLING.0), "fields", fields),
+    )
+}

@@ -1,0 +1,140 @@
+//! The receiver's guide. It needs no sign-in, so that a team can hand it to whoever writes the receiver.
+use crate::console::i18n::{Language, t};
+use crate::console::view::form::{Form, Values};
+use crate::console::view::layout::{self, Tab};
+use crate::console::view::parts::{Tone, card, code, duration, fact};
+use crate::console::visit::{TeamVisit, Visit};
+use crate::model::id::TeamId;
+use maud::{Markup, html};
+
+/// A programming language: its key, its name, and its files with their names.
+struct Snippets(&'static str, &'static str, [(&'static str, &'static str); 2]);
+
+macro_rules! files {
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("../snippets/", $name)))),+] };
+}
+
+const SNIPPETS: [Snippets; 3] = [
+    Snippets("node", "Node.js", files!("verify.mjs", "receiver.mjs")),
+    Snippets("go", "Go", files!("verify.go", "receiver.go")),
+    Snippets("python", "Python", files!("verify.py", "receiver.py")),
+];
+
+const STANDARD_REQUEST: &str = r#"webhook-id: 0VKq3xTm7dLw2RbN9cYs4H
+webhook-timestamp: 1772357400
+webhook-signature: v1,…
+
+{"id":"0VKq3xTm7dLw2RbN9cYs4H","type":"order.paid","timestamp":"2026-03-01T09:30:00Z","team_id":"…","data":{"order":7}}"#;
+const NN_REQUEST: &str = r#"NN-Event: order.paid
+NN-Delivery-Id: del_0VKq3xTmP5gZ8uWe1kJa6F
+NN-Timestamp: 1772357400
+NN-Signature: sha256=…
+
+{"event":"order.paid","occurred_at":"2026-03-01T09:30:00Z","data":{"order":7}}"#;
+
+pub async fn show(visit: Visit) -> Markup {
+    let content = html! { (Tab::GUIDE.heading(visit.language)) (guide(&visit, None)) };
+    layout::plain_page(&visit, &visit.text("page-guide"), content)
+}
+
+pub async fn show_in_team(visit: TeamVisit) -> Markup {
+    layout::team_page(&visit, Tab::GUIDE, guide(&visit, Some(visit.team.id)))
+}
+
+fn guide(visit: &Visit, team: Option<TeamId>) -> Markup {
+    let guide = Guide { visit, language: visit.language };
+    let sections = [
+        ("guide-slack", guide.chat("guide-slack.steps")),
+        ("guide-discord", guide.chat("guide-discord.steps")),
+        ("guide-webhook", guide.webhook()),
+        ("guide-verify", html! { ol { (guide.items("guide-verify.steps")) } }),
+        ("guide-code", guide.code(team)),
+        ("guide-retries", html! { ul { (guide.items("guide-retries.rules")) } }),
+        ("guide-moving", html! { ol { (guide.items("guide-moving.steps")) } }),
+    ];
+    html! {
+        nav.actions aria-label=(visit.text("nav-contents")) {
+            @for (id, _) in &sections { a.button.small href={ "#" (id) } { (visit.text(id)) } }
+        }
+        @for (id, body) in sections { (card(visit.language, id, html! { div.prose { (body) } })) }
+    }
+}
+
+struct Guide<'a> {
+    visit: &'a Visit,
+    language: Language,
+}
+
+impl Guide<'_> {
+    fn chat(&self, steps: &str) -> Markup {
+        html! { ol { (self.items(steps)) } div.notice.(Tone::Warn) { (self.paragraphs("guide-private")) } }
+    }
+
+    fn webhook(&self) -> Markup {
+        let prefix = format!("{}-", self.visit.service.settings().header_prefix);
+        html! {
+            (self.paragraphs("guide-webhook.body"))
+            (code(self.language, "standard-request", "standard", STANDARD_REQUEST))
+            (self.paragraphs("guide-webhook.standard"))
+            (code(self.language, "nn-request", "nn", &NN_REQUEST.replace("NN-", &prefix)))
+            (self.paragraphs("guide-webhook.nn"))
+        }
+    }
+
+    fn code(&self, team: Option<TeamId>) -> Markup {
+        let prefix = format!("{:?}", self.visit.service.settings().header_prefix);
+        let tabs = Form::new(self.language, Values::default().with("snippets", SNIPPETS[0].0));
+        html! {
+            (self.paragraphs("guide-code.body"))
+            @if let Some(team) = team { dl { (fact(self.language, "guide-code.team", html! { code { (team) } })) } }
+            div.tabs.fields {
+                (tabs.radios("snippets", "guide-code.language", SNIPPETS.map(|it| (it.0.into(), it.1.into()))))
+                @for Snippets(key, _, files) in SNIPPETS {
+                    div.fields.{ "for-" (key) } {
+                        @for (name, text) in files { (code(self.language, name, name, &text.replace("\"NN\"", &prefix))) }
+                    }
+                }
+            }
+        }
+    }
+
+    fn items(&self, id: &str) -> Markup {
+        html! { @for line in self.text(id).lines() { li { (with_code(line)) } } }
+    }
+
+    fn paragraphs(&self, id: &str) -> Markup {
+        html! { @for line in self.text(id).lines() { p { (with_code(line)) } } }
+    }
+
+    /// The guide speaks of this installation's own name and numbers.
+    fn text(&self, id: &str) -> String {
+        let settings = self.visit.service.settings();
+        let (schedule, words) = (&settings.schedule, |length| duration(self.language, length));
+        t!(
+            self.language,
+            id,
+            brand = self.visit.brand(),
+            prefix = &settings.header_prefix,
+            timeout = words(settings.request_timeout),
+            base = words(schedule.base),
+            cap = words(schedule.cap),
+            steps = schedule
+                .steps
+                .iter()
+                .map(|step| step.as_secs_f64().to_string())
+                .collect::<Vec<_>>()
+                .join(", "),
+            tries = schedule.steps.len() + 1,
+            expiry = words(schedule.expire_after),
+        )
+    }
+}
+
+/// Text between backticks is set as code.
+fn with_code(line: &str) -> Markup {
+    html! {
+        @for (index, part) in line.split('`').enumerate() {
+            @if index % 2 == 0 { (part) } @else { code { (part) } }
+        }
+    }
+}

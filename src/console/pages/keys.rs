@@ -1,0 +1,82 @@
+//! The operator's keys.
+use crate::console::i18n::t;
+use crate::console::notice::Notice;
+use crate::console::problem::{Problem, refuse};
+use crate::console::view::controls::{Confirmation, pager, paging, submit};
+use crate::console::view::form::{Form, Values};
+use crate::console::view::icon::Icon;
+use crate::console::view::layout::{self, Tab};
+use crate::console::view::parts::{card, empty, table, time};
+use crate::console::visit::Visit;
+use crate::model::token::{Key, Scope};
+use crate::service::tokens::NewKey;
+use axum::extract::Path;
+use axum::response::Response;
+use maud::{Markup, html};
+
+const PATH: &str = "/console/keys";
+const SCOPES: [Scope; 3] = [Scope::Publish, Scope::Monitor, Scope::Operator];
+
+pub async fn show(visit: Visit) -> Result<Markup, Problem> {
+    page(&visit, Form::new(visit.language, Values::default().with_variant("scope", Some(Scope::Publish))))
+        .await
+}
+
+pub async fn add(visit: Visit) -> Result<Response, Problem> {
+    let new = NewKey { name: visit.values.text("name").into(), scope: visit.values.required("scope")? };
+    match visit.service.create_key(visit.caller()?, new).await {
+        Ok((key, token)) => {
+            let title = t!(visit.language, "done-added", name = key.name);
+            let notice =
+                Notice::Reveal { title, about: visit.text("done-copy-token"), secret: token.expose().into() };
+            visit.finish(notice, PATH).await
+        }
+        Err(error) => refuse(&visit, error, |form| page(&visit, form)).await,
+    }
+}
+
+pub async fn revoke(visit: Visit, Path(id): Path<String>) -> Result<Response, Problem> {
+    visit.service.delete_key(visit.caller()?, id.parse().or(Err(Problem::NotFound))?).await?;
+    visit.finish(Notice::Done(visit.text("done-revoked")), PATH).await
+}
+
+async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
+    let language = visit.language;
+    let keys = visit.service.list_keys(visit.caller()?, &paging(visit)).await?;
+    let rows = html! { @for key in &keys.items { (row(visit, key)) } };
+    let list = html! {
+        @if keys.items.is_empty() {
+            (empty(language, Icon::Key, "empty-keys"))
+        } @else {
+            (table(language, &["field-name", "field-scope", "label-created", "label-actions"], rows))
+        }
+        (pager(visit, keys.next_cursor.as_deref()))
+    };
+    let fields = html! {
+        (form.input("name", "field-name"))
+        (form.radios("scope", "field-scope", form.choices("scope", &SCOPES)))
+        (submit(visit, "action-add-key"))
+    };
+    let content = html! {
+        (card(language, "card-keys", list))
+        (card(language, "card-add-key", visit.form(PATH, "fields", fields)))
+    };
+    Ok(layout::operator_page(visit, Tab::KEYS, content))
+}
+
+fn row(visit: &Visit, key: &Key) -> Markup {
+    let confirmation = Confirmation {
+        action: format!("{PATH}/{}/delete", key.id),
+        label: "action-revoke",
+        question: t!(visit.language, "confirm-revoke", name = &key.name),
+        detail: html! { p.muted { (visit.text("confirm-revoke.about")) } },
+    };
+    html! {
+        tr {
+            td { (key.name) small { code { (key.id) } } }
+            td.short { (visit.language.name("scope", key.scope)) }
+            td { (time(key.created_at)) }
+            td { div.actions { (confirmation.button(visit, "small")) } }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The operator's view of the whole installation.
+use crate::console::i18n::{Language, t};
+use crate::console::problem::Problem;
+use crate::console::view::icon::Icon;
+use crate::console::view::layout::{self, Tab};
+use crate::console::view::parts::{Tone, age, badge, card, count, empty, fact, labelled_cell, table, time};
+use crate::console::visit::Visit;
+use crate::model::health::{FailingDestination, MAX_COUNTED};
+use crate::model::time::Time;
+use crate::service::status::Status;
+use maud::{Markup, html};
+use std::time::Duration;
+
+pub async fn show(visit: Visit) -> Result<Markup, Problem> {
+    let (language, caller) = (visit.language, visit.caller()?);
+    let worst = visit.service.worst_destinations(caller).await?;
+    let status = visit.service.status(caller).await?;
+    let none = || visit.text("label-none");
+    let oldest_due = Some(status.oldest_due_seconds).filter(|seconds| *seconds > 0.0);
+    let last_check = Some(status.last_spend_check).filter(|time| *time > Time::EPOCH);
+    let ago = |time| t!(language, "time-ago", duration = age(language, visit.service.now().since(time)));
+    let backlog = html! {
+        dl.stats {
+            (fact(language, "label-pending", count(status.pending)))
+            (fact(language, "label-oldest-due", oldest_due.map_or_else(none, |due| age(language, Duration::from_secs(due as u64)))))
+            (fact(language, "label-last-spend-check", last_check.map_or_else(none, ago)))
+        }
+    };
+    let content = html! {
+        (card(language, "card-backlog", backlog))
+        (card(language, "card-worst", worst_table(language, &worst)))
+        (card(language, "card-leaders", leaders_table(language, &status)))
+    };
+    Ok(layout::operator_page(&visit, Tab::OVERVIEW, content))
+}
+
+fn worst_table(language: Language, worst: &[FailingDestination]) -> Markup {
+    if worst.is_empty() {
+        return empty(language, Icon::Check, "empty-worst");
+    }
+    let rows = html! {
+        @for FailingDestination { id, name, team_id, team_name, failing_since, pending } in worst {
+            @let pending = html! { (count((*pending).into())) @if *pending == MAX_COUNTED { "+" } };
+            tr {
+                td { a href={ "/console/teams/" (team_id) "/webhooks/" (id) } { (name) } small { (team_name) } }
+                (labelled_cell(language, "label-failing-since", time(*failing_since)))
+                (labelled_cell(language, "label-pending", pending))
+            }
+        }
+    };
+    table(language, &["label-destination", "label-failing-since", "label-pending"], rows)
+}
+
+fn leaders_table(language: Language, status: &Status) -> Markup {
+    if status.leaders.is_empty() {
+        return empty(language, Icon::Pulse, "empty-leaders");
+    }
+    let rows = html! {
+        @for leader in &status.leaders {
+            tr {
+                td {
+                    code { (leader.node) }
+                    @if leader.node == status.node { " " (badge(Tone::Plain, language.text("label-this-node"))) }
+                }
+                (labelled_cell(language, "label-partition", leader.partition))
+                (labelled_cell(language, "label-term", leader.term))
+            }
+        }
+    };
+    table(language, &["label-node", "label-partition", "label-term"], rows)
+}

@@ -1,0 +1,105 @@
+//! A team's destinations. The Billing page shows the same panel.
+use crate::console::i18n::t;
+use crate::console::notice::Notice;
+use crate::console::problem::{Problem, refuse};
+use crate::console::view::controls::{Confirmation, read_only, submit};
+use crate::console::view::form::Form;
+use crate::console::view::icon::Icon;
+use crate::console::view::layout::{self, Tab};
+use crate::console::view::parts::{card_with, empty, table};
+use crate::console::view::{destination_form, outcome};
+use crate::console::visit::TeamVisit;
+use crate::model::destination::Destination;
+use crate::service;
+use axum::response::Response;
+use maud::{Markup, html};
+
+pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
+    page(&visit, None).await
+}
+
+pub async fn add(visit: TeamVisit) -> Result<Response, Problem> {
+    match create(&visit).await {
+        Ok(notice) => visit.finish(notice, &visit.path(Tab::WEBHOOKS.0)).await,
+        Err(error) => refuse(&visit, error, |form| page(&visit, Some(form))).await,
+    }
+}
+
+pub async fn create(visit: &TeamVisit) -> service::Result<Notice> {
+    let new = destination_form::read_new(&visit.values)?;
+    let destination = visit.service.create_destination(&visit.caller, &visit.at, new).await?;
+    Ok(announce(visit, t!(visit.language, "done-added", name = &destination.name), &destination))
+}
+
+/// The one notice that shows a new secret.
+pub fn announce(visit: &TeamVisit, title: String, destination: &Destination) -> Notice {
+    match &destination.secret {
+        Some(secret) => {
+            Notice::Reveal { title, about: visit.text("done-copy-secret"), secret: secret.expose().into() }
+        }
+        None => Notice::Done(title),
+    }
+}
+
+pub async fn delete(visit: TeamVisit) -> Result<Response, Problem> {
+    visit.service.delete_destination(&visit.caller, &visit.at, visit.id()?).await?;
+    let tab = if visit.values.text("tab") == Tab::BILLING.0 { Tab::BILLING } else { Tab::WEBHOOKS };
+    visit.finish(Notice::Done(visit.text("done-deleted")), &visit.path(tab.0)).await
+}
+
+async fn page(visit: &TeamVisit, form: Option<Form>) -> Result<Markup, Problem> {
+    let content = panel(visit, Tab::WEBHOOKS, "webhooks", form).await?;
+    Ok(layout::team_page(visit, Tab::WEBHOOKS, content))
+}
+
+/// The list, and the form that adds to it by posting to `action`.
+pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>) -> Result<Markup, Problem> {
+    let (language, settings) = (visit.language, visit.service.settings());
+    let destinations = visit.destinations().await?;
+    let used = t!(language, "label-used", count = destinations.len(), limit = settings.max_destinations);
+    let rows = html! { @for destination in &destinations { (row(visit, tab, destination)) } };
+    let list = html! {
+        @if destinations.is_empty() {
+            (empty(language, Icon::Plug, "empty-destinations"))
+        } @else {
+            (table(language, &["label-destination", "field-kind", "label-status", "label-actions"], rows))
+        }
+        @if !visit.may_write { (read_only(visit)) }
+    };
+    let form = form.unwrap_or_else(|| destination_form::blank(language, settings.default_format));
+    let fields = html! { (destination_form::fields_to_add(language, &form)) (submit(visit, "action-add-destination")) };
+    let guide = html! { a href=(visit.path(Tab::GUIDE.0)) { (visit.text("action-read-guide")) } };
+    Ok(html! {
+        (card_with(language, "card-destinations", html! { span.muted { (used) } }, list))
+        @if visit.may_write {
+            (card_with(language, "card-add-destination", guide, visit.form(&visit.path(action), "fields", fields)))
+        }
+    })
+}
+
+fn row(visit: &TeamVisit, tab: Tab, destination: &Destination) -> Markup {
+    html! {
+        tr {
+            td {
+                a href=(visit.path(format!("webhooks/{}", destination.id))) { (destination.name) }
+                small { code { (destination.target) } }
+            }
+            td.short { (visit.language.name("kind", destination.kind())) }
+            td { (outcome::health(visit, destination)) }
+            td { @if visit.may_write { div.actions { (delete_button(visit, tab, destination, "small")) } } }
+        }
+    }
+}
+
+pub fn delete_button(visit: &TeamVisit, return_to: Tab, destination: &Destination, class: &str) -> Markup {
+    let confirmation = Confirmation {
+        action: visit.path(format!("webhooks/{}/delete", destination.id)),
+        label: "action-delete",
+        question: t!(visit.language, "confirm-delete", name = &destination.name),
+        detail: html! {
+            p.muted { (visit.text("confirm-delete.about")) }
+            input type="hidden" name="tab" value=(return_to.0);
+        },
+    };
+    confirmation.button(visit, class)
+}

@@ -1,0 +1,72 @@
+// WEBHOOK_SECRET=… TEAM_ID=… go run receiver.go verify.go
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"regexp"
+)
+
+const (
+	wantedType = "billing.spend.threshold_reached"
+	maxBytes   = 2 << 20
+)
+
+var (
+	secret = os.Getenv("WEBHOOK_SECRET")
+	isNN   = os.Getenv("WEBHOOK_FORMAT") == "nn"
+	isID   = regexp.MustCompile(`^\w+$`).MatchString
+)
+
+func receive(w http.ResponseWriter, r *http.Request) int {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBytes))
+	if err != nil {
+		return http.StatusRequestEntityTooLarge
+	}
+	verify, typeKey := verifyStandard, "type"
+	if isNN {
+		verify, typeKey = verifyNN, "event"
+	}
+	id, genuine := verify(secret, r.Header, body)
+	var event map[string]any
+	if !genuine || !isID(id) || json.Unmarshal(body, &event) != nil {
+		return http.StatusUnauthorized
+	}
+
+	if !isNN && event["team_id"] != os.Getenv("TEAM_ID") {
+		return http.StatusForbidden
+	}
+	// Other types get a 2xx too, or they would be sent again.
+	if event[typeKey] == wantedType {
+		// Stored under its ID, an event that arrives twice is kept once.
+		if os.WriteFile("inbox/"+id+".json", body, 0o600) != nil {
+			return http.StatusInternalServerError
+		}
+	}
+	return http.StatusNoContent
+}
+
+func main() {
+	if secret == "" {
+		log.Fatal("set WEBHOOK_SECRET")
+	}
+	if err := os.MkdirAll("inbox", 0o700); err != nil {
+		log.Fatal(err)
+	}
+	port := os.Getenv("PORT")
+	if port == "" {
+		port = "8080"
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:"+port)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("Listening on", listener.Addr())
+	handler := func(w http.ResponseWriter, r *http.Request) { w.WriteHeader(receive(w, r)) }
+	log.Fatal(http.Serve(listener, http.HandlerFunc(handler)))
+}

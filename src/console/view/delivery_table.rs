@@ -1,0 +1,61 @@
+//! Deliveries as rows.
+use super::controls::post_button;
+use super::form::Choice;
+use super::outcome;
+use super::parts::{self, labelled_cell, time};
+use crate::console::visit::TeamVisit;
+use crate::model::delivery::Delivery;
+use crate::model::destination::Destination;
+use maud::{Markup, html};
+
+/// What the last column holds.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extra {
+    Status,
+    Retry,
+}
+
+pub fn table(
+    visit: &TeamVisit,
+    deliveries: &[Delivery],
+    destinations: &[Destination],
+    extra: Extra,
+) -> Markup {
+    let language = visit.language;
+    let rows = html! {
+        @for delivery in deliveries {
+            @let destination = destinations.iter().find(|destination| destination.id == delivery.webhook_id);
+            tr {
+                td {
+                    a href=(visit.path(format!("deliveries/{}", delivery.id))) { (delivery.event_type) }
+                    small { (time(delivery.created_at)) }
+                }
+                td.wide {
+                    @match destination {
+                        Some(destination) => (destination.name),
+                        None => span.muted { (visit.text("label-deleted-destination")) },
+                    }
+                    small { (outcome::latest(language, delivery)) }
+                }
+                (labelled_cell(language, "label-attempts", delivery.attempts))
+                td {
+                    @if extra == Extra::Status {
+                        (outcome::status(language, delivery.status))
+                    } @else if visit.may_write && destination.is_some() {
+                        div.actions { (retry_button(visit, delivery, "small")) }
+                    }
+                }
+            }
+        }
+    };
+    let last = if extra == Extra::Status { "label-status" } else { "label-actions" };
+    parts::table(language, &["label-event", "label-destination", "label-attempts", last], rows)
+}
+
+pub fn retry_button(visit: &TeamVisit, delivery: &Delivery, class: &str) -> Markup {
+    post_button(visit, &visit.path(format!("deliveries/{}/retry", delivery.id)), class, "action-retry")
+}
+
+pub fn choices(destinations: &[Destination]) -> impl Iterator<Item = Choice> {
+    destinations.iter().map(|destination| (destination.id.to_string(), destination.name.clone()))
+}

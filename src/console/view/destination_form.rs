@@ -1,0 +1,99 @@
+//! A destination's fields: shown in the forms that add and edit one, and read back from them.
+use super::form::{Form, Values};
+use crate::console::i18n::Language;
+use crate::model::destination::{Destination, Format, Kind};
+use crate::model::invalid::Invalid;
+use crate::model::retry::RetryPolicy;
+use crate::service::destinations::{DestinationChange, NewDestination};
+use maud::{Markup, html};
+
+const KINDS: [Kind; 3] = [Kind::Webhook, Kind::Slack, Kind::Discord];
+const FORMATS: [Format; 3] = [Format::Standard, Format::Nn, Format::Svix];
+
+pub fn blank(language: Language, default_format: Format) -> Form {
+    let values = Values::default().with_variant("kind", Some(Kind::Webhook));
+    Form::new(language, values.with_variant("format", Some(default_format)))
+}
+
+pub fn fields_to_add(language: Language, form: &Form) -> Markup {
+    let unfolded = form.values.filled("event_types").is_some() || form.is_wrong("format");
+    html! {
+        (form.general_fault())
+        (form.radios("kind", "field-kind", form.choices("kind", &KINDS)))
+        div.columns { (form.input("name", "field-destination-name")) (form.input("url", "field-url")) }
+        @for kind in KINDS.map(<&str>::from) {
+            p.hint.{ "for-" (kind) } { (language.text(&format!("kind-{kind}.hint"))) }
+        }
+        details.fold open[unfolded] {
+            summary { (language.text("action-more-options")) }
+            div.columns {
+                (form.input("event_types", "field-event-types"))
+                div.for-webhook { (form.select("format", "field-format", form.choices("format", &FORMATS))) }
+            }
+        }
+    }
+}
+
+pub fn read_new(values: &Values) -> Result<NewDestination, Invalid> {
+    let kind = values.required("kind")?;
+    Ok(NewDestination {
+        event_types: event_types(values),
+        // The browser posts the format even while a chat kind hides it.
+        format: values.optional("format")?.filter(|_| kind == Kind::Webhook),
+        ..NewDestination::new(kind, values.text("name"), values.text("url"))
+    })
+}
+
+/// A chat URL is a credential, so its field starts empty.
+pub fn filled(language: Language, destination: &Destination) -> Form {
+    let is_webhook = destination.kind() == Kind::Webhook;
+    let values = Values::default()
+        .with("name", &destination.name)
+        .with("url", if is_webhook { destination.target.to_string() } else { String::new() })
+        .with("event_types", destination.event_types.as_deref().unwrap_or_default().join(", "))
+        .with("rate_limit", destination.rate_limit.map(|rate| rate.to_string()).unwrap_or_default())
+        .with_variant("format", destination.format)
+        .with_variant("retry", destination.retry)
+        .with_checkbox("disabled", destination.disabled);
+    Form::new(language, values)
+}
+
+pub fn fields_to_edit(form: &Form, kind: Kind) -> Markup {
+    let policies = form.choices("retry", &[RetryPolicy::Exponential, RetryPolicy::Stepped]);
+    html! {
+        (form.general_fault())
+        div.columns {
+            (form.input("name", "field-destination-name"))
+            (form.input("url", if kind == Kind::Webhook { "field-url" } else { "field-chat-url" }))
+        }
+        (form.input("event_types", "field-event-types"))
+        div.columns {
+            @if kind == Kind::Webhook { (form.select("format", "field-format", form.choices("format", &FORMATS))) }
+            (form.select("retry", "field-retry", form.or_unset("retry-default", policies)))
+            (form.input("rate_limit", "field-rate-limit"))
+        }
+        (form.checkbox("disabled", "field-disabled"))
+    }
+}
+
+pub fn read_change(values: &Values, destination: &Destination) -> Result<DestinationChange, Invalid> {
+    let keeps_url = destination.kind() != Kind::Webhook && values.filled("url").is_none();
+    let format = values.optional("format")?;
+    let keeps_format = format == Some(destination.format.unwrap_or(Format::Standard));
+    Ok(DestinationChange {
+        name: Some(values.text("name").into()),
+        url: (!keeps_url).then(|| values.text("url").into()),
+        event_types: Some(event_types(values)),
+        format: (!keeps_format).then_some(format),
+        retry: Some(values.optional("retry")?),
+        rate_limit: Some(values.optional("rate_limit")?),
+        disabled: Some(values.is_checked("disabled")),
+        ..DestinationChange::default()
+    })
+}
+
+fn event_types(values: &Values) -> Option<Vec<String>> {
+    let names = values.text("event_types").split(|c: char| c == ',' || c == ';' || c.is_whitespace());
+    Some(names.filter(|name| !name.is_empty()).map(String::from).collect::<Vec<_>>())
+        .filter(|names| !names.is_empty())
+}

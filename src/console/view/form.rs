@@ -1,0 +1,176 @@
+//! A form's values, and fields that show them again beside what is wrong with them.
+use super::parts::Tone;
+use crate::console::i18n::{Language, t};
+use crate::model::invalid::Invalid;
+use maud::{Markup, html};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+/// What was typed, or what a form starts with.
+#[derive(Clone, Default, Deserialize)]
+pub struct Values(BTreeMap<String, String>);
+
+impl Values {
+    pub fn with(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.0.insert(name.into(), value.into());
+        self
+    }
+
+    pub fn with_variant(self, name: &str, variant: Option<impl Into<&'static str>>) -> Self {
+        self.with(name, variant.map_or("", Into::into))
+    }
+
+    pub fn with_checkbox(self, name: &str, checked: bool) -> Self {
+        self.with(name, if checked { "on" } else { "" })
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", |value| value.trim())
+    }
+
+    pub fn filled(&self, name: &str) -> Option<&str> {
+        Some(self.text(name)).filter(|text| !text.is_empty())
+    }
+
+    pub fn is_checked(&self, name: &str) -> bool {
+        self.filled(name).is_some()
+    }
+
+    pub fn required<T: FromStr>(&self, name: &str) -> Result<T, Invalid> {
+        self.text(name).parse().map_err(|_| Invalid::new(name, "unreadable", format!("check {name}")))
+    }
+
+    pub fn optional<T: FromStr>(&self, name: &str) -> Result<Option<T>, Invalid> {
+        self.filled(name).map(|_| self.required(name)).transpose()
+    }
+
+    pub fn query_string(&self) -> String {
+        serde_urlencoded::to_string(&self.0).expect("pairs of strings make a query")
+    }
+}
+
+/// A broken rule in the reader's language. A string for the very field wins over the rule's general one.
+pub fn explain(language: Language, fault: &Invalid) -> String {
+    let Invalid { field, reason, message } = fault;
+    [format!("invalid-{reason}.{field}"), format!("invalid-{reason}")]
+        .iter()
+        .find_map(|id| language.optional_text(id))
+        .unwrap_or_else(|| t!(language, "invalid-other", message = message))
+}
+
+/// Each field takes its label from a string, and its help from that string's `hint` attribute.
+pub struct Form {
+    language: Language,
+    pub values: Values,
+    pub fault: Option<Invalid>,
+}
+
+impl Form {
+    pub fn new(language: Language, values: Values) -> Self {
+        Self { language, values, fault: None }
+    }
+
+    pub fn refused(language: Language, values: Values, fault: Invalid) -> Self {
+        Self { language, values, fault: Some(fault) }
+    }
+
+    pub fn is_wrong(&self, name: &str) -> bool {
+        self.fault.as_ref().is_some_and(|fault| fault.field == name)
+    }
+
+    /// A fault that has no field to stand beside.
+    pub fn general_fault(&self) -> Markup {
+        html! {
+            @if let Some(fault) = self.fault.as_ref().filter(|fault| !self.values.0.contains_key(&fault.field)) {
+                p.notice.(Tone::Bad) role="alert" { (explain(self.language, fault)) }
+            }
+        }
+    }
+
+    pub fn input(&self, name: &str, label: &str) -> Markup {
+        self.typed_input(name, label, "text", self.values.text(name))
+    }
+
+    /// A credential, which is neither shown nor sent back.
+    pub fn password(&self, name: &str, label: &str) -> Markup {
+        self.typed_input(name, label, "password", "")
+    }
+
+    fn typed_input(&self, name: &str, label: &str, kind: &str, value: &str) -> Markup {
+        let wrong = self.is_wrong(name);
+        let control = html! {
+            input type=(kind) id=(name) name=(name) value=(value) autocomplete="off" autocapitalize="off"
+                spellcheck="false" aria-describedby={ (name) "-help" } aria-invalid=[wrong.then_some("true")]
+                autofocus[wrong];
+        };
+        self.field(name, label, control)
+    }
+
+    pub fn select(&self, name: &str, label: &str, options: impl IntoIterator<Item = Choice>) -> Markup {
+        let control = html! {
+            select id=(name) name=(name) aria-describedby={ (name) "-help" } {
+                @for (value, text) in options {
+                    option value=(value) selected[value == self.values.text(name)] { (text) }
+                }
+            }
+        };
+        self.field(name, label, control)
+    }
+
+    pub fn radios(&self, name: &str, label: &str, options: impl IntoIterator<Item = Choice>) -> Markup {
+        html! {
+            fieldset {
+                legend { (self.language.text(label)) }
+                div.choices {
+                    @for (value, text) in options {
+                        label {
+                            input type="radio" name=(name) value=(value) checked[value == self.values.text(name)];
+                            (text)
+                        }
+                    }
+                }
+                (self.help(name, label))
+            }
+        }
+    }
+
+    pub fn checkbox(&self, name: &str, label: &str) -> Markup {
+        html! {
+            div.check {
+                input type="checkbox" id=(name) name=(name) checked[self.values.is_checked(name)]
+                    aria-describedby={ (name) "-help" };
+                label for=(name) { (self.language.text(label)) }
+                (self.help(name, label))
+            }
+        }
+    }
+
+    /// An enum's variants as options, named by the strings `family-variant`.
+    pub fn choices<T: Copy + Into<&'static str>>(&self, family: &str, variants: &[T]) -> Vec<Choice> {
+        variants.iter().map(|&variant| (variant.into().into(), self.language.name(family, variant))).collect()
+    }
+
+    /// `options` after one that leaves the field unset.
+    pub fn or_unset(&self, label: &str, options: impl IntoIterator<Item = Choice>) -> Vec<Choice> {
+        [(String::new(), self.language.text(label))].into_iter().chain(options).collect()
+    }
+
+    fn field(&self, name: &str, label: &str, control: Markup) -> Markup {
+        html! { div.field { label for=(name) { (self.language.text(label)) } (control) (self.help(name, label)) } }
+    }
+
+    fn help(&self, name: &str, label: &str) -> Markup {
+        html! {
+            @if let Some(fault) = self.fault.as_ref().filter(|fault| fault.field == name) {
+                p.error id={ (name) "-help" } role="alert" { (explain(self.language, fault)) }
+            } @else {
+                @let hint = self.language.optional_text(&format!("{label}.hint"));
+                p.hint id={ (name) "-help" } hidden[hint.is_none()] { (hint.unwrap_or_default()) }
+            }
+        }
+    }
+}
+
+/// An option's value, and its label.
+pub type Choice = (String, String);

@@ -1,0 +1,180 @@
+//! The frame around a page: the top bar, the navigation and the heading.
+use super::icon::Icon;
+use crate::console::assets;
+use crate::console::i18n::{Language, t};
+use crate::console::visit::{TeamVisit, Visit};
+use crate::service::Caller;
+use maud::{DOCTYPE, Markup, html};
+
+/// An entry of the navigation: the end of its path, its string and its icon.
+#[derive(Clone, Copy)]
+pub struct Tab(pub &'static str, &'static str, Icon);
+
+impl Tab {
+    pub const WEBHOOKS: Self = Self("webhooks", "page-webhooks", Icon::Plug);
+    pub const DELIVERIES: Self = Self("deliveries", "page-deliveries", Icon::Send);
+    pub const BILLING: Self = Self("billing", "page-billing", Icon::Card);
+    pub const CATALOGUE: Self = Self("event-types", "page-catalogue", Icon::List);
+    pub const GUIDE: Self = Self("guide", "page-guide", Icon::Book);
+    pub const OVERVIEW: Self = Self("overview", "page-overview", Icon::Pulse);
+    pub const TEAMS: Self = Self("teams", "page-teams", Icon::Teams);
+    pub const ACCOUNTS: Self = Self("accounts", "page-accounts", Icon::Person);
+    pub const KEYS: Self = Self("keys", "page-keys", Icon::Key);
+
+    fn link(self, visit: &Visit, path: String, current: Self) -> Markup {
+        html! { a href=(path) aria-current=[(self.0 == current.0).then_some("page")] { (self.2) (visit.text(self.1)) } }
+    }
+
+    pub fn heading(self, language: Language) -> Markup {
+        html! {
+            header.heading {
+                div { h1 { (language.text(self.1)) } p.muted { (language.text(&format!("{}.about", self.1))) } }
+            }
+        }
+    }
+}
+
+/// The page that one of a team's tabs opens.
+pub fn team_page(visit: &TeamVisit, tab: Tab, content: Markup) -> Markup {
+    team_frame(visit, tab, &visit.text(tab.1), tab.heading(visit.language), content)
+}
+
+/// A page about one thing under a tab.
+pub fn detail_page(visit: &TeamVisit, tab: Tab, title: &str, aside: Markup, content: Markup) -> Markup {
+    let heading = html! {
+        header.heading {
+            div { a.crumb href=(visit.path(tab.0)) { "← " (visit.text(tab.1)) } h1 { (title) } }
+            div.actions { (aside) }
+        }
+    };
+    team_frame(visit, tab, title, heading, content)
+}
+
+fn team_frame(visit: &TeamVisit, current: Tab, title: &str, heading: Markup, content: Markup) -> Markup {
+    let tabs = [Tab::WEBHOOKS, Tab::DELIVERIES, Tab::BILLING, Tab::CATALOGUE, Tab::GUIDE];
+    let return_url = visit.session.as_ref().and_then(|session| session.return_url.as_ref());
+    let links = html! {
+        @for tab in tabs.into_iter().filter(|tab| visit.billing.has_plan || tab.0 != Tab::BILLING.0) {
+            (tab.link(visit, visit.path(tab.0), current))
+        }
+        @if let Some(url) = return_url {
+            hr;
+            a href=(url) { (Icon::Back) (t!(visit.language, "nav-return", brand = visit.brand())) }
+        } @else if let Caller::Key(_) = visit.caller {
+            hr;
+            a href="/console/teams" { (Icon::Back) (visit.text("nav-all-teams")) }
+        }
+    };
+    document(visit, title, team_switcher(visit), shell(visit, links, heading, content))
+}
+
+pub fn operator_page(visit: &Visit, current: Tab, content: Markup) -> Markup {
+    let links = html! {
+        @for tab in [Tab::OVERVIEW, Tab::TEAMS, Tab::ACCOUNTS, Tab::KEYS] {
+            (tab.link(visit, format!("/console/{}", tab.0), current))
+        }
+    };
+    document(
+        visit,
+        &visit.text(current.1),
+        html! {},
+        shell(visit, links, current.heading(visit.language), content),
+    )
+}
+
+/// A page with no navigation.
+pub fn plain_page(visit: &Visit, title: &str, content: Markup) -> Markup {
+    document(visit, title, html! {}, html! { main #main { (content) } })
+}
+
+/// A page with one question or one message.
+pub fn dialog(visit: &Visit, title: &str, content: Markup) -> Markup {
+    plain_page(visit, title, html! { div.dialog { h1 { (title) } (content) } })
+}
+
+fn shell(visit: &Visit, links: Markup, heading: Markup, content: Markup) -> Markup {
+    html! {
+        div.shell {
+            nav.sidebar aria-label=(visit.text("nav-sections")) { div { (links) } }
+            main #main {
+                (heading)
+                @if let Some(notice) = &visit.notice { (notice.show(visit)) }
+                (content)
+            }
+        }
+    }
+}
+
+fn document(visit: &Visit, title: &str, place: Markup, body: Markup) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang=(visit.language.code()) {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · " (visit.brand()) }
+                link rel="icon" href=(assets::url("icon.svg"));
+                link rel="stylesheet" href=(assets::url("console.css"));
+                script type="module" src=(assets::url("console.js")) {}
+            }
+            body {
+                a.skip href="#main" { (visit.text("nav-skip")) }
+                header.topbar {
+                    a.brand href="/console" {
+                        img src=(assets::url("icon.svg")) alt="" width="26" height="26";
+                        span { (visit.brand()) }
+                    }
+                    (place)
+                    div.tools { (language_switch(visit)) (account_menu(visit)) }
+                }
+                (body)
+            }
+        }
+    }
+}
+
+fn team_switcher(visit: &TeamVisit) -> Markup {
+    let name = html! { span.clipped { (visit.team.name) } };
+    html! {
+        @if visit.memberships.len() > 1 {
+            details.menu.place {
+                summary title=(visit.text("nav-switch-team")) { (name) (Icon::Down) }
+                div {
+                    @for team in visit.memberships.iter().map(|membership| &membership.team) {
+                        a href={ "/console/teams/" (team.id) "/webhooks" }
+                            aria-current=[(team.id == visit.team.id).then_some("true")] { (team.name) }
+                    }
+                }
+            }
+        } @else {
+            div.place { (name) }
+        }
+    }
+}
+
+fn language_switch(visit: &Visit) -> Markup {
+    html! {
+        @for other in Language::ALL.into_iter().filter(|other| *other != visit.language) {
+            a.button.quiet lang=(other.code()) href={ "?" (visit.query().with("lang", other.code()).query_string()) } {
+                (Icon::Globe) (other.text("nav-language"))
+            }
+        }
+    }
+}
+
+fn account_menu(visit: &Visit) -> Markup {
+    let who = match visit.caller() {
+        Ok(Caller::Account { account, .. }) => account.email.clone(),
+        Ok(Caller::Key(_)) => visit.text("nav-operator"),
+        Err(_) => return html! {},
+    };
+    html! {
+        details.menu {
+            summary { (Icon::Person) span.clipped { (who) } (Icon::Down) }
+            div {
+                p.muted { (t!(visit.language, "nav-signed-in-as", who = &who)) }
+                (visit.form("/console/sign-out", "", html! { button { (visit.text("action-sign-out")) } }))
+            }
+        }
+    }
+}

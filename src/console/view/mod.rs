@@ -1,0 +1,11 @@
+//! The pieces that pages are made of. Maud escapes every value, and nothing here opts out of that.
+pub mod chart;
+pub mod controls;
+pub mod delivery_table;
+pub mod destination_form;
+pub mod form;
+pub mod icon;
+pub mod layout;
+pub mod outcome;
+pub mod parts;
+pub mod period;

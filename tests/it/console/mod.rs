@@ -1,0 +1,36 @@
+//! The console, through a real browser and through forms posted directly.
+mod access;
+mod browser;
+mod forms;
+mod guest;
+mod journeys;
+mod looks;
+mod sign_in;
+mod snippets;
+
+use crate::harness::*;
+
+/// A console link for a new account in `team`.
+async fn link(team: &Team, role: &str) -> String {
+    let body = json!({"email": format!("{role}@example.com"), "role": role});
+    text(&team.api.post(&team.path("/console-links"), body).await.expect(201)["url"])
+}
+
+/// The path of one of the team's pages.
+fn page(team: &Team, rest: &str) -> String {
+    format!("/console/teams/{}/{rest}", team.id)
+}
+
+async fn bill(team: &Team, currency: &str, credit: i64) {
+    let plan = json!({"billed": true, "currency": currency, "monthly_credit_minor": credit});
+    team.api.put(&team.path("/billing/plan"), plan).await.expect(200);
+}
+
+/// An installation where a delivery to a [`stepped`] destination fails for good at once.
+async fn impatient(engine: Engine) -> App {
+    Site::new(engine).await.with("RETRY_STEPS", "1ms").start().await
+}
+
+async fn stepped(team: &Team, path: &str, name: &str) -> Hook {
+    team.webhook_with(path, json!({"name": name, "retry": "stepped"})).await
+}

@@ -1,0 +1,121 @@
+//! The guide's sample receivers, copied from the page and given real deliveries.
+use super::guest::{Guest, between};
+use crate::harness::*;
+use std::path::Path;
+use std::process::Command;
+use tempfile::TempDir;
+
+const WANTED_TYPE: &str = "billing.spend.threshold_reached";
+
+/// Saves the page's two files of one language, and gives the command that runs them.
+async fn install(guide: &str, extension: &str, folder: &Path) -> Command {
+    for name in ["verify", "receiver"].map(|stem| format!("{stem}.{extension}")) {
+        let escaped = between(guide, &format!(r#"<code id="{name}">"#), "</code>");
+        let entities = [("&quot;", "\""), ("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")];
+        let source = entities.iter().fold(escaped.to_owned(), |source, (from, to)| source.replace(from, to));
+        std::fs::write(folder.join(name), source).unwrap();
+    }
+    let mut command = match extension {
+        "mjs" => Command::new("node"),
+        "py" => Command::new("python3"),
+        _ => {
+            // `go run` would leave the program running when it is killed itself.
+            let build = ["build", "-o", "receiver", "receiver.go", "verify.go"];
+            Process::run(Command::new("go").args(build).env("CGO_ENABLED", "0").current_dir(folder))
+                .await
+                .success();
+            Command::new(folder.join("receiver"))
+        }
+    };
+    command.arg(format!("receiver.{extension}")).current_dir(folder).env("PORT", "0");
+    command
+}
+
+/// The request's own headers, on a client for the sample receiver.
+fn forwarding(address: &str, request: &Request) -> Client {
+    let headers = request.headers.keys().map(|name| name.as_str()).filter(|name| *name != "content-length");
+    headers.fold(Client::new(address.parse().unwrap()), |client, name| {
+        client.with_header(name, request.header(name))
+    })
+}
+
+async fn accepts_only_genuine_deliveries(extension: &str) {
+    let app = Site::new(Engine::Sqlite).await.with("HEADER_PREFIX", "Acme").start().await;
+    let team = app.team("acme").await;
+    let standard = team.webhook("/standard").await;
+    let nn = team.webhook_with("/nn", json!({"format": "nn"})).await;
+    // With two signatures on each request, the receiver's own is the second.
+    app.api.post(&format!("{}/rotate-secret", standard.path), json!({})).await.expect(200);
+    for (count, event_type) in [(1, WANTED_TYPE), (2, "order.paid")] {
+        team.publish(event_type, json!({"note": "예산 ✓", "threshold": 50})).await;
+        app.receiver.wait_for("/", 2 * count).await;
+    }
+    team.settled().await;
+    std::fs::write(app.path("clock"), "-600000").unwrap();
+    for hook in [&standard, &nn] {
+        app.api.post(&format!("{}/test", hook.path), json!({})).await.expect(200);
+    }
+
+    let folder = TempDir::new().unwrap();
+    let mut command =
+        install(&Guest::new(&app).get("/console/guide").await.body, extension, folder.path()).await;
+    for (format, hook, headers) in [
+        ("standard", &standard, ["webhook-id", "webhook-timestamp", "webhook-signature"]),
+        ("nn", &nn, ["acme-delivery-id", "acme-timestamp", "acme-signature"]),
+    ] {
+        command.env("WEBHOOK_FORMAT", format).env("WEBHOOK_SECRET", hook.secret());
+        let mut receiver = Process::spawn(command.env("TEAM_ID", &team.id));
+        let address = receiver.line_after("Listening on ").await;
+        let [genuine, unwanted, stale] = &app.receiver.requests(&format!("/{format}"))[..] else {
+            panic!("not 3")
+        };
+        let answer = async |client: Client, body: &str| client.send("POST", "/", body).await.status;
+        let client = forwarding(&address, genuine);
+
+        assert_eq!(answer(client.clone(), &genuine.body.replace(":50", ":75")).await, 401, "a changed body");
+        assert_eq!(answer(forwarding(&address, stale), &stale.body).await, 401, "a stale timestamp");
+        for header in headers {
+            assert_eq!(answer(client.without_header(header), &genuine.body).await, 401, "no {header}");
+            for junk in ["", "../é", &"9".repeat(400).replace("99", "9,")] {
+                assert_eq!(
+                    answer(client.with_header(header, junk), &genuine.body).await,
+                    401,
+                    "{header}: {junk}"
+                );
+            }
+        }
+        for request in [genuine, genuine, unwanted] {
+            assert_eq!(answer(forwarding(&address, request), &request.body).await, 204);
+        }
+        let inbox = folder.path().join("inbox");
+        let stored =
+            std::fs::read_to_string(inbox.join(format!("{}.json", genuine.header(headers[0])))).unwrap();
+        assert_eq!((&stored, inbox.read_dir().unwrap().count()), (&genuine.body, 1));
+        std::fs::remove_dir_all(inbox).unwrap();
+
+        if format == "standard" {
+            let mut other_teams = Process::spawn(command.env("TEAM_ID", "another"));
+            let address = other_teams.line_after("Listening on ").await;
+            assert_eq!(
+                answer(forwarding(&address, genuine), &genuine.body).await,
+                403,
+                "another team's event"
+            );
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn node() {
+    accepts_only_genuine_deliveries("mjs").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn go() {
+    accepts_only_genuine_deliveries("go").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn python() {
+    accepts_only_genuine_deliveries("py").await;
+}
