@@ -2,12 +2,11 @@ use super::{MIB, Raw, beside_normal_traffic, in_time};
 use crate::harness::*;
 use futures_util::future::join_all;
 
-on_both_engines!(slow_and_idle_clients_are_dropped);
-
-/// One test for all kinds, because each takes as long as the server's timeout.
-async fn slow_and_idle_clients_are_dropped(engine: Engine) {
+/// One test for all kinds and one engine, because each takes as long as the server's timeout.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn slow_and_idle_clients_are_dropped() {
     rlimit::increase_nofile_limit(u64::MAX).unwrap();
-    beside_normal_traffic(engine, async |team| {
+    beside_normal_traffic(Engine::Sqlite, async |team| {
         tokio::join!(
             thousands_that_say_nothing(team),
             idle_after_a_request(team),
