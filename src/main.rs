@@ -1,5 +1,6 @@
 //! Outhook, an outbound webhook service. `docs/architecture.md` is the map of these modules.
 mod api;
+mod chores;
 mod cli;
 mod clock;
 mod config;

@@ -1,5 +1,10 @@
 //! Trouble with a destination that the operator hears of.
+use super::time::Time;
+use std::time::Duration;
 use strum::{EnumString, IntoStaticStr};
+
+/// After a report of failed deliveries, further ones are counted for this long and reported together.
+const QUIET: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -9,4 +14,83 @@ pub enum Trouble {
     /// Attempts have been failing with no success between them, or have stopped doing so.
     Failing,
     Disabled,
+}
+
+/// What is noted of one kind of trouble at one destination, beside that destination's state now.
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub trouble: Trouble,
+    /// Occurrences since the last report.
+    pub unreported: u64,
+    pub reported_at: Option<Time>,
+    pub failing_since: Option<Time>,
+    pub disabled_reason: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[serde(untagged)]
+pub enum Report {
+    Failed { deliveries: u64 },
+    Failing { since: Time },
+    Recovered {},
+    Disabled { reason: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    Close,
+    ReviewAt(Time),
+    /// Nothing more to say until the destination changes course.
+    Rest,
+}
+
+impl Case {
+    pub fn review(&self, failing_after: Duration, now: Time) -> (Option<Report>, Next) {
+        let quiet_until = self.reported_at.map(|at| at + QUIET).filter(|until| now < *until);
+        match (self.trouble, self.failing_since, self.reported_at) {
+            (Trouble::Failing, None, None) => (None, Next::Close),
+            (Trouble::Failing, None, Some(_)) => (Some(Report::Recovered {}), Next::Close),
+            (Trouble::Failing, Some(_), Some(_)) => (None, Next::Rest),
+            (Trouble::Failing, Some(since), None) if now < since + failing_after => {
+                (None, Next::ReviewAt(since + failing_after))
+            }
+            (Trouble::Failing, Some(since), None) => (Some(Report::Failing { since }), Next::Rest),
+            _ if let Some(until) = quiet_until => (None, Next::ReviewAt(until)),
+            _ if self.unreported == 0 => (None, Next::Close),
+            (Trouble::Failed, ..) => (Some(Report::Failed { deliveries: self.unreported }), Next::ReviewAt(now + QUIET)),
+            (Trouble::Disabled, ..) => (self.disabled_reason.clone().map(|reason| Report::Disabled { reason }), Next::Close),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FAILING_AFTER: Duration = Duration::from_secs(300);
+
+    fn case(trouble: Trouble) -> Case {
+        Case { trouble, unreported: 7, reported_at: None, failing_since: Some(Time::EPOCH), disabled_reason: None }
+    }
+
+    #[test]
+    fn failed_deliveries_are_reported_at_once_and_then_hourly() {
+        let (start, later) = (Time::EPOCH, Time::EPOCH + QUIET);
+        let report = Some(Report::Failed { deliveries: 7 });
+        assert_eq!(case(Trouble::Failed).review(FAILING_AFTER, start), (report.clone(), Next::ReviewAt(later)));
+        let told = Case { reported_at: Some(start), ..case(Trouble::Failed) };
+        assert_eq!(told.review(FAILING_AFTER, start + FAILING_AFTER), (None, Next::ReviewAt(later)));
+        assert_eq!(told.review(FAILING_AFTER, later).0, report);
+        assert_eq!(Case { unreported: 0, ..told }.review(FAILING_AFTER, later), (None, Next::Close));
+    }
+
+    #[test]
+    fn recovery_is_reported_only_after_failing_was() {
+        let (failing, due) = (case(Trouble::Failing), Time::EPOCH + FAILING_AFTER);
+        assert_eq!(failing.review(FAILING_AFTER, Time::EPOCH), (None, Next::ReviewAt(due)));
+        assert_eq!(failing.review(FAILING_AFTER, due), (Some(Report::Failing { since: Time::EPOCH }), Next::Rest));
+        let mended = Case { failing_since: None, ..failing };
+        assert_eq!(mended.review(FAILING_AFTER, due), (None, Next::Close));
+        assert_eq!(Case { reported_at: Some(due), ..mended }.review(FAILING_AFTER, due).0, Some(Report::Recovered {}));
+    }
 }

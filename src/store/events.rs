@@ -1,4 +1,4 @@
-//! Reading a team's events, and erasing one.
+//! Reading a team's events.
 use super::db::{FromRow, Row, Value, params};
 use super::listing::Conditions;
 use super::{Result, Store};
@@ -40,23 +40,5 @@ impl Store {
         let items =
             self.db.all(&format!("{EVENTS} WHERE id = ANY($1) ORDER BY id DESC"), params![ids]).await?;
         Ok(Page { items, next_cursor: page.next_cursor })
-    }
-
-    pub async fn erase_event(&self, team: TeamId, id: EventId) -> Result<bool> {
-        let mut tx = self.db.begin().await?;
-        if tx.execute("DELETE FROM outhook.events WHERE id = $1 AND team_id = $2", params![id, team]).await?
-            == 0
-        {
-            return Ok(false);
-        }
-        // The queue goes first: an attempt is recorded only while its row is there.
-        for sql in [
-            "DELETE FROM outhook.queue WHERE id IN (SELECT id FROM outhook.deliveries WHERE event_id = $1)",
-            "DELETE FROM outhook.attempts WHERE delivery_id IN (SELECT id FROM outhook.deliveries WHERE event_id = $1)",
-            "DELETE FROM outhook.deliveries WHERE event_id = $1",
-        ] {
-            tx.execute(sql, params![id]).await?;
-        }
-        tx.commit().await.map(|()| true)
     }
 }

@@ -7,6 +7,7 @@ mod catalogue;
 mod db;
 mod deliveries;
 pub mod destinations;
+mod erasure;
 mod error;
 mod events;
 mod health;

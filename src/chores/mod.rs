@@ -1,0 +1,98 @@
+//! Background work, done by the leader of the first partition. Each chore takes one bounded step at a time,
+//! reads before it writes so that an idle database stays untouched, and is safe beside a second copy of itself.
+mod abandon;
+mod alerts;
+mod retention;
+mod spend;
+
+use crate::clock::Clock;
+use crate::model::retry::Schedule;
+use crate::store::{Outage, Result, Store};
+use abandon::{Expiry, Orphans};
+use retention::Retention;
+use std::collections::VecDeque;
+use std::time::Duration;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+const REST: Duration = Duration::from_millis(500);
+
+pub struct Settings {
+    pub public_url: Url,
+    pub schedule: Schedule,
+    pub failing_after: Duration,
+    pub retain_for: Duration,
+    pub show_failed_for: Duration,
+    pub spend_check_every: Duration,
+}
+
+#[derive(Clone, Copy)]
+enum Chore {
+    Spend,
+    Expiry,
+    Orphans,
+    Alerts,
+    Retention,
+    Erasure,
+}
+
+const ALL: [(Chore, &str); 6] = [
+    (Chore::Spend, "checking spend"),
+    (Chore::Expiry, "expiring deliveries"),
+    (Chore::Orphans, "ending deleted destinations' deliveries"),
+    (Chore::Alerts, "alerting the operator"),
+    (Chore::Retention, "deleting old events"),
+    (Chore::Erasure, "erasing deleted teams"),
+];
+
+struct Chores {
+    store: Store,
+    clock: Clock,
+    settings: Settings,
+    expiry: Expiry,
+    orphans: Orphans,
+    retention: Retention,
+}
+
+pub async fn run(store: Store, clock: Clock, settings: Settings, is_leader: impl Fn() -> bool, stop: CancellationToken) {
+    let rest = REST.min(settings.spend_check_every);
+    let mut chores = Chores {
+        store: store.reserve(1, Duration::from_secs(60)),
+        clock,
+        expiry: Expiry::default(),
+        orphans: Orphans::default(),
+        retention: Retention::new(settings.retain_for, settings.show_failed_for),
+        settings,
+    };
+    let mut outages = ALL.map(|(_, name)| Outage::of(name));
+    let forever = async {
+        loop {
+            // Chores with more to do take turns until the round is over, so that none waits for another to finish.
+            let next_round = tokio::time::Instant::now() + rest;
+            let mut busy: VecDeque<_> = ALL.iter().zip(&mut outages).collect();
+            while is_leader() && let Some((entry, outage)) = busy.pop_front() {
+                let has_more = outage.ride_out(chores.step(entry.0).await).await == Some(true);
+                if has_more && tokio::time::Instant::now() < next_round {
+                    busy.push_back((entry, outage));
+                }
+            }
+            tokio::time::sleep_until(next_round).await;
+        }
+    };
+    stop.run_until_cancelled(forever).await;
+}
+
+impl Chores {
+    /// Returns whether more may be waiting.
+    async fn step(&mut self, chore: Chore) -> Result<bool> {
+        let (store, settings, now) = (&self.store, &self.settings, self.clock.now());
+        match chore {
+            Chore::Spend => Ok(spend::run_once(store, &settings.public_url, now).await? > 0),
+            Chore::Expiry => self.expiry.run_once(store, &settings.schedule, now).await,
+            Chore::Orphans => self.orphans.run_once(store, now).await,
+            Chore::Alerts => alerts::run_once(store, &settings.public_url, settings.failing_after, now).await,
+            Chore::Retention => self.retention.run_once(store, now).await,
+            Chore::Erasure => retention::erase_teams_once(store, now).await,
+        }
+    }
+}
