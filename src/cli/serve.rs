@@ -6,7 +6,7 @@ use crate::egress::{self, Egress, Guard};
 use crate::model::token::TokenHash;
 use crate::service::{self, Service};
 use crate::wire::Renderer;
-use crate::{api, console, tls};
+use crate::{api, chores, console, tls};
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use secrecy::ExposeSecret;
@@ -51,15 +51,17 @@ pub async fn start(config: Config) -> Result<Running> {
 
     let (clock, health) = (Clock::system(), Health::new());
     let sender = sender(&config, &public_url, &clock)?;
-    let settings = service_settings(&config, public_url)?;
+    let settings = service_settings(&config, public_url.clone())?;
     let store = config.database.open(clock.clone()).await?;
     let service = Service::new(store.clone(), sender.clone(), clock.clone(), settings, health.clone());
 
     let stop = stop_on_signal()?;
     tracing::info!(node = health.node(), version = env!("CARGO_PKG_VERSION"), %address, "starting");
+    let leader = health.clone();
+    let chores = chores::run(store.clone(), clock.clone(), chore_settings(&config, public_url), move || leader.leads(0), stop.clone());
     let dispatcher = Dispatcher { store, sender, clock, health, settings: dispatch_settings(&config) };
     let router = api::router(service.clone()).merge(console::router(service.clone()));
-    let tasks = vec![dispatcher.start(stop.clone())?, tokio::spawn(api::serve(listener, router, stop))];
+    let tasks = vec![dispatcher.start(stop.clone())?, tokio::spawn(chores), tokio::spawn(api::serve(listener, router, stop))];
     Ok(Running { service, address, tasks })
 }
 
@@ -155,5 +157,17 @@ fn dispatch_settings(config: &Config) -> dispatch::Settings {
             disable_on_gone: delivery.disable_on_gone,
             disable_after: delivery.disable_after,
         },
+    }
+}
+
+fn chore_settings(config: &Config, public_url: Url) -> chores::Settings {
+    let delivery = &config.delivery;
+    chores::Settings {
+        public_url,
+        schedule: delivery.schedule(),
+        failing_after: delivery.failing_after,
+        retain_for: delivery.retain_for,
+        show_failed_for: delivery.show_failed_for,
+        spend_check_every: delivery.spend_check_every,
     }
 }
