@@ -18,7 +18,9 @@ impl Expiry {
         let cutoff = now - schedule.expire_after;
         let page = store.oldest_parked(self.after, BATCH).await?;
         for &(destination, oldest) in &page {
-            if oldest <= cutoff && store.expire_parked(destination, cutoff, &schedule.abandoned(), now, BATCH).await? == BATCH {
+            if oldest <= cutoff
+                && store.expire_parked(destination, cutoff, &schedule.abandoned(), now, BATCH).await? == BATCH
+            {
                 return Ok(true);
             }
             self.after = Some(destination);

@@ -34,14 +34,20 @@ fn event(subject: &Subject, report: &Report, public_url: &Url) -> NewEvent {
         Report::Failed { deliveries } => (
             "outhook.delivery.failed",
             "Deliveries failed",
-            format!("Deliveries given up since the last report: {deliveries}. Recover them once the receiver works."),
+            format!(
+                "Deliveries given up since the last report: {deliveries}. Recover them once the receiver works."
+            ),
         ),
-        Report::Failing { since } => {
-            ("outhook.destination.failing", "A destination is failing", format!("Every attempt has failed since {since}."))
-        }
-        Report::Recovered {} => {
-            ("outhook.destination.recovered", "A destination has recovered", "It is taking deliveries again.".into())
-        }
+        Report::Failing { since } => (
+            "outhook.destination.failing",
+            "A destination is failing",
+            format!("Every attempt has failed since {since}."),
+        ),
+        Report::Recovered {} => (
+            "outhook.destination.recovered",
+            "A destination has recovered",
+            "It is taking deliveries again.".into(),
+        ),
         Report::Disabled { reason } => (
             "outhook.destination.disabled",
             "A destination was disabled",
@@ -53,7 +59,10 @@ fn event(subject: &Subject, report: &Report, public_url: &Url) -> NewEvent {
     let message = Message {
         title: title.into(),
         text,
-        url: Some(format!("{}/console/teams/{team_id}/webhooks/{webhook_id}", public_url.as_str().trim_end_matches('/'))),
+        url: Some(format!(
+            "{}/console/teams/{team_id}/webhooks/{webhook_id}",
+            public_url.as_str().trim_end_matches('/')
+        )),
         fields: vec![field("Team", &subject.team_name), field("Destination", &subject.destination_name)],
     };
     let data = Data { team_id, external_id: subject.external_id.as_deref(), webhook_id, report };

@@ -54,7 +54,13 @@ struct Chores {
     retention: Retention,
 }
 
-pub async fn run(store: Store, clock: Clock, settings: Settings, is_leader: impl Fn() -> bool, stop: CancellationToken) {
+pub async fn run(
+    store: Store,
+    clock: Clock,
+    settings: Settings,
+    is_leader: impl Fn() -> bool,
+    stop: CancellationToken,
+) {
     let rest = REST.min(settings.spend_check_every);
     let mut chores = Chores {
         store: store.reserve(1, Duration::from_secs(60)),
@@ -70,7 +76,9 @@ pub async fn run(store: Store, clock: Clock, settings: Settings, is_leader: impl
             // Chores with more to do take turns until the round is over, so that none waits for another to finish.
             let next_round = tokio::time::Instant::now() + rest;
             let mut busy: VecDeque<_> = ALL.iter().zip(&mut outages).collect();
-            while is_leader() && let Some((entry, outage)) = busy.pop_front() {
+            while is_leader()
+                && let Some((entry, outage)) = busy.pop_front()
+            {
                 let has_more = outage.ride_out(chores.step(entry.0).await).await == Some(true);
                 if has_more && tokio::time::Instant::now() < next_round {
                     busy.push_back((entry, outage));

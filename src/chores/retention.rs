@@ -27,11 +27,14 @@ impl Retention {
         if now < self.next_round {
             return Ok(false);
         }
-        let (last, deleted) = store.delete_old_events(self.after, now - self.retain_for, now - self.keep_failed_for, BATCH).await?;
+        let (last, deleted) = store
+            .delete_old_events(self.after, now - self.retain_for, now - self.keep_failed_for, BATCH)
+            .await?;
         self.after = last;
         self.batches += u32::from(deleted < BATCH / 2);
         if last.is_none() {
-            self.next_round = now + (REST_FOR_EACH_BATCH * std::mem::take(&mut self.batches)).min(LONGEST_REST);
+            self.next_round =
+                now + (REST_FOR_EACH_BATCH * std::mem::take(&mut self.batches)).min(LONGEST_REST);
         }
         Ok(last.is_some())
     }

@@ -58,7 +58,13 @@ pub async fn start(config: Config) -> Result<Running> {
     let stop = stop_on_signal()?;
     tracing::info!(node = health.node(), version = env!("CARGO_PKG_VERSION"), %address, "starting");
     let leader = health.clone();
-    let chores = chores::run(store.clone(), clock.clone(), chore_settings(&config, public_url), move || leader.leads(0), stop.clone());
+    let chores = chores::run(
+        store.clone(),
+        clock.clone(),
+        chore_settings(&config, public_url),
+        move || leader.leads(0),
+        stop.clone(),
+    );
     let dispatcher = Dispatcher { store, sender, clock, health, settings: dispatch_settings(&config) };
     let router = api::router(service.clone()).merge(console::router(service.clone()));
     let tasks = vec![dispatcher.start(stop.clone())?, tokio::spawn(chores), tokio::spawn(api::serve(listener, router, stop))];

@@ -57,8 +57,12 @@ impl Case {
             (Trouble::Failing, Some(since), None) => (Some(Report::Failing { since }), Next::Rest),
             _ if let Some(until) = quiet_until => (None, Next::ReviewAt(until)),
             _ if self.unreported == 0 => (None, Next::Close),
-            (Trouble::Failed, ..) => (Some(Report::Failed { deliveries: self.unreported }), Next::ReviewAt(now + QUIET)),
-            (Trouble::Disabled, ..) => (self.disabled_reason.clone().map(|reason| Report::Disabled { reason }), Next::Close),
+            (Trouble::Failed, ..) => {
+                (Some(Report::Failed { deliveries: self.unreported }), Next::ReviewAt(now + QUIET))
+            }
+            (Trouble::Disabled, ..) => {
+                (self.disabled_reason.clone().map(|reason| Report::Disabled { reason }), Next::Close)
+            }
         }
     }
 }
@@ -70,14 +74,23 @@ mod tests {
     const FAILING_AFTER: Duration = Duration::from_secs(300);
 
     fn case(trouble: Trouble) -> Case {
-        Case { trouble, unreported: 7, reported_at: None, failing_since: Some(Time::EPOCH), disabled_reason: None }
+        Case {
+            trouble,
+            unreported: 7,
+            reported_at: None,
+            failing_since: Some(Time::EPOCH),
+            disabled_reason: None,
+        }
     }
 
     #[test]
     fn failed_deliveries_are_reported_at_once_and_then_hourly() {
         let (start, later) = (Time::EPOCH, Time::EPOCH + QUIET);
         let report = Some(Report::Failed { deliveries: 7 });
-        assert_eq!(case(Trouble::Failed).review(FAILING_AFTER, start), (report.clone(), Next::ReviewAt(later)));
+        assert_eq!(
+            case(Trouble::Failed).review(FAILING_AFTER, start),
+            (report.clone(), Next::ReviewAt(later))
+        );
         let told = Case { reported_at: Some(start), ..case(Trouble::Failed) };
         assert_eq!(told.review(FAILING_AFTER, start + FAILING_AFTER), (None, Next::ReviewAt(later)));
         assert_eq!(told.review(FAILING_AFTER, later).0, report);
@@ -88,9 +101,15 @@ mod tests {
     fn recovery_is_reported_only_after_failing_was() {
         let (failing, due) = (case(Trouble::Failing), Time::EPOCH + FAILING_AFTER);
         assert_eq!(failing.review(FAILING_AFTER, Time::EPOCH), (None, Next::ReviewAt(due)));
-        assert_eq!(failing.review(FAILING_AFTER, due), (Some(Report::Failing { since: Time::EPOCH }), Next::Rest));
+        assert_eq!(
+            failing.review(FAILING_AFTER, due),
+            (Some(Report::Failing { since: Time::EPOCH }), Next::Rest)
+        );
         let mended = Case { failing_since: None, ..failing };
         assert_eq!(mended.review(FAILING_AFTER, due), (None, Next::Close));
-        assert_eq!(Case { reported_at: Some(due), ..mended }.review(FAILING_AFTER, due).0, Some(Report::Recovered {}));
+        assert_eq!(
+            Case { reported_at: Some(due), ..mended }.review(FAILING_AFTER, due).0,
+            Some(Report::Recovered {})
+        );
     }
 }

@@ -17,7 +17,12 @@ const IS_SETTLED: &str = "(
 
 impl Store {
     pub async fn erase_event(&self, team: TeamId, id: EventId) -> Result<bool> {
-        if self.db.optional::<i64>("SELECT 1 FROM outhook.events WHERE id = $1 AND team_id = $2", params![id, team]).await?.is_none() {
+        if self
+            .db
+            .optional::<i64>("SELECT 1 FROM outhook.events WHERE id = $1 AND team_id = $2", params![id, team])
+            .await?
+            .is_none()
+        {
             return Ok(false);
         }
         let mut tx = self.db.begin().await?;
@@ -34,16 +39,24 @@ impl Store {
         failed_before: Time,
         limit: usize,
     ) -> Result<(Option<EventId>, usize)> {
-        let page = format!("SELECT id, {IS_SETTLED} FROM outhook.events AS e WHERE id > $2 AND id < $3 ORDER BY id LIMIT $4");
+        let page = format!(
+            "SELECT id, {IS_SETTLED} FROM outhook.events AS e WHERE id > $2 AND id < $3 ORDER BY id LIMIT $4"
+        );
         let after = after.as_ref().map_or("", Id::as_str);
-        let page: Vec<(EventId, bool)> =
-            self.db.all(&page, params![failed_before, after, EventId::first_at(created_before), limit]).await?;
+        let page: Vec<(EventId, bool)> = self
+            .db
+            .all(&page, params![failed_before, after, EventId::first_at(created_before), limit])
+            .await?;
         let settled: Vec<_> = page.iter().filter(|(_, is_settled)| *is_settled).map(|(id, _)| *id).collect();
         let count = settled.len();
         if count > 0 {
             let (mut tx, settled) = (self.db.begin().await?, Value::texts(settled));
             // A retry locks its event too, so what the second look sees stays so.
-            tx.all::<i64>("SELECT 1 FROM outhook.events WHERE id = ANY($1) ORDER BY id FOR UPDATE", params![settled]).await?;
+            tx.all::<i64>(
+                "SELECT 1 FROM outhook.events WHERE id = ANY($1) ORDER BY id FOR UPDATE",
+                params![settled],
+            )
+            .await?;
             let again = format!("SELECT id FROM outhook.events AS e WHERE id = ANY($2) AND {IS_SETTLED}");
             let settled = tx.all(&again, params![failed_before, settled]).await?;
             tx.erase_events(settled).await?;
@@ -54,8 +67,10 @@ impl Store {
 
     /// Erases up to `limit` rows of each kind of one deleted team. False when no team is waiting for that.
     pub async fn erase_deleted_team(&self, now: Time, limit: usize) -> Result<bool> {
-        let next = "SELECT id, name = '' FROM outhook.teams WHERE deleted_at <= $1 ORDER BY deleted_at LIMIT 1";
-        let Some((team, is_second_pass)) = self.db.optional::<(TeamId, bool)>(next, params![now]).await? else {
+        let next =
+            "SELECT id, name = '' FROM outhook.teams WHERE deleted_at <= $1 ORDER BY deleted_at LIMIT 1";
+        let Some((team, is_second_pass)) = self.db.optional::<(TeamId, bool)>(next, params![now]).await?
+        else {
             return Ok(false);
         };
         let mut tx = self.db.begin().await?;

@@ -38,18 +38,21 @@ impl Store {
             return Ok(0);
         }
         let mut tx = self.db.begin().await?;
-        let due: Vec<(DestinationId, Trouble)> = tx.all(&format!("{due} FOR UPDATE SKIP LOCKED"), params![now, limit]).await?;
+        let due: Vec<(DestinationId, Trouble)> =
+            tx.all(&format!("{due} FOR UPDATE SKIP LOCKED"), params![now, limit]).await?;
         let cases = "SELECT team.id, team.name, team.external_id, d.id, d.name,
                 t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled_reason
             FROM outhook.troubles AS t
             JOIN outhook.destinations AS d ON d.id = t.destination_id JOIN outhook.teams AS team ON team.id = t.team_id
             WHERE t.destination_id = ANY($1)";
-        let cases: Vec<(Subject, Case)> = tx.all(cases, vec![Value::texts(due.iter().map(|(id, _)| *id))]).await?;
+        let cases: Vec<(Subject, Case)> =
+            tx.all(cases, vec![Value::texts(due.iter().map(|(id, _)| *id))]).await?;
 
         let (mut events, mut closed, mut kept) = (Vec::new(), Vec::new(), Vec::new());
         for &(id, trouble) in &due {
             // A deleted destination is nobody's trouble.
-            let case = cases.iter().find(|(subject, case)| (subject.destination_id, case.trouble) == (id, trouble));
+            let case =
+                cases.iter().find(|(subject, case)| (subject.destination_id, case.trouble) == (id, trouble));
             let (event, next) = case.map_or((None, Next::Close), |(subject, case)| review(subject, case));
             let reported_at = event.is_some().then_some(now);
             match next {
@@ -59,7 +62,8 @@ impl Store {
             }
             events.extend(event.map(|event| (TeamId::OPERATOR, event)));
         }
-        tx.execute_each("DELETE FROM outhook.troubles WHERE destination_id = $1 AND kind = $2", closed).await?;
+        tx.execute_each("DELETE FROM outhook.troubles WHERE destination_id = $1 AND kind = $2", closed)
+            .await?;
         let keep = "UPDATE outhook.troubles SET review_at = $3, reported_at = coalesce($4, reported_at),
                 unreported = CASE WHEN $4 IS NULL THEN unreported ELSE 0 END
             WHERE destination_id = $1 AND kind = $2";

@@ -8,7 +8,11 @@ use crate::store::{Result, Store, troubles};
 
 impl Store {
     /// A page of the destinations with parked deliveries, each with when its oldest was started.
-    pub async fn oldest_parked(&self, after: Option<DestinationId>, limit: usize) -> Result<Vec<(DestinationId, Time)>> {
+    pub async fn oldest_parked(
+        &self,
+        after: Option<DestinationId>,
+        limit: usize,
+    ) -> Result<Vec<(DestinationId, Time)>> {
         let sql = format!(
             "{PARKED_DESTINATIONS}
              SELECT id, (SELECT started_at FROM outhook.queue WHERE parked AND destination_id = parked_for.id
@@ -28,7 +32,8 @@ impl Store {
         limit: usize,
     ) -> Result<usize> {
         let mut tx = self.db.begin().await?;
-        let sql = "SELECT id, team_id FROM outhook.queue WHERE parked AND destination_id = $1 AND started_at <= $2
+        let sql =
+            "SELECT id, team_id FROM outhook.queue WHERE parked AND destination_id = $1 AND started_at <= $2
             ORDER BY started_at LIMIT $3 FOR UPDATE SKIP LOCKED";
         let expired: Vec<(DeliveryId, TeamId)> = tx.all(sql, params![destination, cutoff, limit]).await?;
         let Some(&(_, team)) = expired.first() else { return Ok(0) };
@@ -57,7 +62,8 @@ impl Store {
         let pending: Vec<DeliveryId> = self.db.all(sql, params![team, after, destination, limit]).await?;
         let mut tx = self.db.begin().await?;
         if pending.is_empty() {
-            tx.execute("DELETE FROM outhook.deleted_destinations WHERE id = $1", params![destination]).await?;
+            tx.execute("DELETE FROM outhook.deleted_destinations WHERE id = $1", params![destination])
+                .await?;
         } else {
             tx.fail(pending.iter().copied(), reason, now).await?;
         }
