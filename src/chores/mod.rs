@@ -95,7 +95,7 @@ impl Chores {
     async fn step(&mut self, chore: Chore) -> Result<bool> {
         let (store, settings, now) = (&self.store, &self.settings, self.clock.now());
         match chore {
-            Chore::Spend => Ok(spend::run_once(store, &settings.public_url, now).await? > 0),
+            Chore::Spend => spend::run_once(store, &settings.public_url, now).await,
             Chore::Expiry => self.expiry.run_once(store, &settings.schedule, now).await,
             Chore::Orphans => self.orphans.run_once(store, now).await,
             Chore::Alerts => alerts::run_once(store, &settings.public_url, settings.failing_after, now).await,
