@@ -67,7 +67,11 @@ pub async fn start(config: Config) -> Result<Running> {
     );
     let dispatcher = Dispatcher { store, sender, clock, health, settings: dispatch_settings(&config) };
     let router = api::router(service.clone()).merge(console::router(service.clone()));
-    let tasks = vec![dispatcher.start(stop.clone())?, tokio::spawn(chores), tokio::spawn(api::serve(listener, router, stop))];
+    let tasks = vec![
+        dispatcher.start(stop.clone())?,
+        tokio::spawn(chores),
+        tokio::spawn(api::serve(listener, router, stop)),
+    ];
     Ok(Running { service, address, tasks })
 }
 
