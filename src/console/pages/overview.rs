@@ -17,13 +17,16 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
     let status = visit.service.status(caller).await?;
     let none = || visit.text("label-none");
     let oldest_due = Some(status.oldest_due_seconds).filter(|seconds| *seconds > 0.0);
-    let last_check = Some(status.last_spend_check).filter(|time| *time > Time::EPOCH);
-    let ago = |time| t!(language, "time-ago", duration = age(language, visit.service.now().since(time)));
+    // A change that awaits its check is marked with the epoch.
+    let last_check = match status.last_spend_check {
+        Time::EPOCH => visit.text("status-pending"),
+        time => t!(language, "time-ago", duration = age(language, visit.service.now().since(time))),
+    };
     let backlog = html! {
         dl.stats {
             (fact(language, "label-pending", count(status.pending)))
             (fact(language, "label-oldest-due", oldest_due.map_or_else(none, |due| age(language, Duration::from_secs(due as u64)))))
-            (fact(language, "label-last-spend-check", last_check.map_or_else(none, ago)))
+            (fact(language, "label-last-spend-check", last_check))
         }
     };
     let content = html! {

@@ -9,6 +9,7 @@ use std::str::FromStr;
 
 /// What was typed, or what a form starts with.
 #[derive(Clone, Default, Deserialize)]
+#[serde(transparent)]
 pub struct Values(BTreeMap<String, String>);
 
 impl Values {

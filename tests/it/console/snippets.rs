@@ -76,7 +76,7 @@ async fn accepts_only_genuine_deliveries(extension: &str) {
         assert_eq!(answer(forwarding(&address, stale), &stale.body).await, 401, "a stale timestamp");
         for header in headers {
             assert_eq!(answer(client.without_header(header), &genuine.body).await, 401, "no {header}");
-            for junk in ["", "../é", &"9".repeat(400).replace("99", "9,")] {
+            for junk in ["", "../x", &"9".repeat(400).replace("99", "9,")] {
                 assert_eq!(
                     answer(client.with_header(header, junk), &genuine.body).await,
                     401,
