@@ -1,4 +1,6 @@
 //! The command line.
+mod dev;
+mod import;
 mod listen;
 mod migrate;
 mod receiver;
@@ -7,6 +9,7 @@ mod serve;
 mod terminal;
 mod upkeep;
 
+use crate::config::{Config, Database};
 use clap::error::ContextKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use std::process::ExitCode;
@@ -16,15 +19,11 @@ use std::process::ExitCode;
 #[command(name = "outhook", version, max_term_width = 110)]
 enum Command {
     /// Run the API, the console and the dispatcher
-    Serve(Box<crate::config::Config>),
-    /// Migrate the database and exit
-    Migrate(migrate::Args),
+    Serve(Box<Config>),
+    /// Run a server for development, and show it deliver an event and a spend alert
+    Dev(Box<dev::Args>),
     /// Receive webhooks locally: print each request and verify its signature
     Listen(listen::Args),
-    /// Copy a SQLite database, also while it is in use
-    Backup(upkeep::Backup),
-    /// Encrypt stored secrets afresh under the secret key
-    Rekey(crate::config::Database),
     /// Show who leads and what is waiting
     Status(remote::status::Args),
     /// List, add and delete teams
@@ -35,6 +34,17 @@ enum Command {
     Publish(remote::publish::Args),
     /// Inspect and retry a team's deliveries
     Deliveries(remote::deliveries::Args),
+    /// Migrate the database and exit
+    Migrate(migrate::Args),
+    /// Print a new operator token, for when the last one is lost
+    Token(Box<Config>),
+    /// Copy a SQLite database, also while it is in use
+    Backup(upkeep::Backup),
+    /// Encrypt stored secrets afresh under the secret key
+    Rekey(Database),
+    /// Bring settings over from an older system
+    #[command(subcommand)]
+    Import(Box<import::Source>),
     /// Print a script that completes these commands in a shell
     Completions {
         /// The shell that is to load it
@@ -45,15 +55,18 @@ enum Command {
 pub async fn run() -> ExitCode {
     let result = match parse() {
         Command::Serve(config) => serve::run(*config).await,
-        Command::Migrate(args) => migrate::run(args).await,
+        Command::Dev(args) => dev::run(*args).await,
         Command::Listen(args) => listen::run(args).await,
-        Command::Backup(args) => upkeep::backup(args),
-        Command::Rekey(database) => upkeep::rekey(database).await,
         Command::Status(args) => remote::status::run(args).await,
         Command::Teams(args) => remote::teams::run(args).await,
         Command::Webhooks(args) => remote::webhooks::run(args).await,
         Command::Publish(args) => remote::publish::run(args).await,
         Command::Deliveries(args) => remote::deliveries::run(args).await,
+        Command::Migrate(args) => migrate::run(args).await,
+        Command::Token(config) => upkeep::token(&config).await,
+        Command::Backup(args) => upkeep::backup(args),
+        Command::Rekey(database) => upkeep::rekey(database).await,
+        Command::Import(source) => import::run(*source).await,
         Command::Completions { shell } => completions(shell),
     };
     match result {

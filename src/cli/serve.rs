@@ -75,6 +75,14 @@ pub async fn start(config: Config) -> Result<Running> {
     Ok(Running { service, address, tasks })
 }
 
+/// The operations alone, with nothing listening or being sent.
+pub async fn open_service(config: &Config) -> Result<Service> {
+    let (public_url, clock) = (config.server.public_url(config.server.listen), Clock::system());
+    let sender = sender(config, &public_url, &clock)?;
+    let settings = service_settings(config, public_url)?;
+    Ok(Service::new(config.database.open(clock.clone()).await?, sender, clock, settings, Health::new()))
+}
+
 impl Running {
     pub async fn until_stopped(self) -> Result<()> {
         try_join_all(self.tasks).await.context("a part of the server failed")?;

@@ -1,20 +1,37 @@
 //! `outhook token`, `backup` and `rekey`, which work on the database itself and need no running server.
+use super::serve;
 use super::terminal::clean;
 use crate::clock::Clock;
-use crate::config::Database;
+use crate::config::{Config, Database};
+use crate::model::token::Scope;
+use crate::service::tokens::NewKey;
+use crate::service::{Caller, Service};
 use crate::store::{self, Location};
 use anstream::println;
 use anyhow::{Result, bail, ensure};
 use std::path::PathBuf;
 
 /// Where the database is. These commands would otherwise make an empty one at a mistyped path, and succeed.
-pub fn existing(database: &Database) -> Result<Location> {
+fn existing(database: &Database) -> Result<Location> {
     let location = database.location()?;
     if let Location::Sqlite(path) = &location {
         let fix = "run this where `outhook serve` runs, or set OUTHOOK_DATABASE_URL";
         ensure!(path.exists(), "there is no database at {}; {fix}", path.display());
     }
     Ok(location)
+}
+
+pub async fn service(config: &Config) -> Result<Service> {
+    existing(&config.database)?;
+    serve::open_service(config).await
+}
+
+/// Prints the token alone, so that a script can take it.
+pub async fn token(config: &Config) -> Result<()> {
+    let key = NewKey { name: "outhook token".into(), scope: Scope::Operator };
+    let (_, token) = service(config).await?.create_key(&Caller::OPERATOR, key).await?;
+    println!("{}", token.expose());
+    Ok(())
 }
 
 #[derive(clap::Args)]

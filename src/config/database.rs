@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 const DEFAULT_URL: &str = "sqlite://outhook-data/outhook.db";
 
-#[derive(Args, Clone, Debug)]
+#[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Database")]
 pub struct Database {
     /// sqlite://PATH or postgres://… [default: sqlite://outhook-data/outhook.db]

@@ -4,6 +4,7 @@ mod delivery;
 pub mod parse;
 
 pub use database::Database;
+pub use delivery::{Delivery, Network};
 
 use crate::model::destination::Format;
 use anyhow::{Context, Result, bail, ensure};
@@ -22,9 +23,9 @@ pub struct Config {
     #[command(flatten)]
     pub database: Database,
     #[command(flatten)]
-    pub network: delivery::Network,
+    pub network: Network,
     #[command(flatten)]
-    pub delivery: delivery::Delivery,
+    pub delivery: Delivery,
 }
 
 #[derive(Args, Clone, Debug)]

@@ -7,6 +7,7 @@ pub mod destinations;
 mod error;
 mod health;
 pub mod history;
+pub mod import;
 mod known_keys;
 pub mod publish;
 pub mod replay;

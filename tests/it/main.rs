@@ -3,6 +3,7 @@
 mod harness;
 
 mod api;
+mod cli;
 mod cluster;
 mod console;
 mod contract;
@@ -11,3 +12,4 @@ mod faults;
 mod fixtures;
 mod limits;
 mod publish;
+mod spend;

@@ -1,0 +1,136 @@
+//! The commands that call a running server.
+use crate::harness::*;
+
+on_both_engines!(a_days_work_can_be_done_from_the_shell, an_outage_can_be_seen_and_recovered);
+
+async fn connected(engine: Engine) -> App {
+    let mut app = Site::new(engine).await.with("TOKEN", OPERATOR_TOKEN).start().await;
+    let url = app.api.url("");
+    app.set("URL", &url);
+    app
+}
+
+/// Runs a command whose arguments hold no spaces.
+async fn run(app: &App, line: &str) -> Output {
+    app.run(&line.split(' ').collect::<Vec<_>>()).await
+}
+
+/// The value in the line of a table that starts with `name`.
+fn field(table: &str, name: &str) -> String {
+    let value = table.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    value.unwrap_or_else(|| panic!("no {name} in {table}")).trim().into()
+}
+
+async fn a_days_work_can_be_done_from_the_shell(engine: Engine) {
+    let app = connected(engine).await;
+    let team = field(&run(&app, "teams create Acme --external-id a/b?c").await.success(), "id");
+    assert_eq!(run(&app, "teams show ext:a/b?c --json").await.json()["id"], team);
+    assert!(field(&run(&app, "teams").await.success(), &team).starts_with("Acme"));
+    assert_eq!(run(&app, "teams list --paused").await.success(), "No teams.\n");
+    let first = run(&app, "teams list --limit 1").await;
+    let cursor = first.stderr.trim().rsplit(' ').next().unwrap();
+    let rest = run(&app, &format!("teams list --cursor {cursor} --json")).await.json();
+    assert_eq!(rest["items"][0]["external_id"], "outhook");
+
+    let url = app.receiver.url("/orders");
+    let created =
+        run(&app, &format!("webhooks create {team} Orders {url} --event-types order.*,a")).await.success();
+    let (hook, secret) = (format!("{team} {}", field(&created, "id")), field(&created, "secret"));
+    assert_eq!(
+        field(&run(&app, &format!("webhooks show {hook}")).await.success(), "event_types"),
+        "order.*, a"
+    );
+    let listed = run(&app, &format!("webhooks list {team}")).await.success();
+    assert!(listed.contains(&url) && !listed.contains(&secret));
+
+    let data = r#"{"z":1,"a":9007199254740993,"f":2.50}"#;
+    let publish = format!("publish {team} order.paid {data} --dedupe-key k");
+    let event = field(&run(&app, &publish).await.success(), "Published");
+    assert_eq!(run(&app, &publish).await.success(), format!("Already published as {event}\n"));
+    let request = app.receiver.first("/orders").await;
+    assert!(request.is_signed_with(&secret) && request.body.contains(data));
+
+    let rotated = run(&app, &format!("webhooks rotate-secret {hook} --overlap 0s")).await.success();
+    assert_eq!(field(&run(&app, &format!("webhooks test {hook}")).await.success(), "status"), "200");
+    assert!(app.receiver.requests("/orders")[1].is_signed_with(&field(&rotated, "secret")));
+
+    std::fs::write(app.path("data.json"), "[\"piped\"]\n").unwrap();
+    let mut piped = app.command(&["publish", &team, "order.paid", "-"]);
+    Process::spawn(piped.stdin(std::fs::File::open(app.path("data.json")).unwrap())).wait().await.success();
+    assert_eq!(app.receiver.wait_for("/orders", 3).await[2].json()["data"], json!(["piped"]));
+
+    run(&app, &format!("webhooks delete {hook}")).await.success();
+    assert_eq!(run(&app, &format!("webhooks list {team}")).await.success(), "No destinations.\n");
+    assert!(run(&app, &format!("teams delete {team}")).await.failure().contains("--yes"));
+    run(&app, &format!("teams delete {team} --yes")).await.success();
+    assert!(run(&app, &format!("teams show {team}")).await.failure().contains("404"));
+}
+
+async fn an_outage_can_be_seen_and_recovered(engine: Engine) {
+    let app = connected(engine).await;
+    let team = app.team("acme").await;
+    let hook = format!("ext:acme {}", team.webhook("/").await.id);
+    app.receiver.answer("/", Answer::reply(503, &[], "back soon"));
+    let event = team.publish("order.paid", json!({})).await;
+    let id = text(&team.delivery_with(&event, "attempts", 1).await["id"]);
+
+    assert!(run(&app, &format!("webhooks test {hook}")).await.failure().contains("503"));
+    assert_eq!(field(&run(&app, "status").await.success(), "Pending deliveries"), "1");
+    assert_eq!(run(&app, "status --json").await.json()["leaders"][0]["partition"], 0);
+    let pending = run(&app, "deliveries list ext:acme --status pending --since 1h").await.success();
+    assert!(field(&pending, &id).contains("backoff"), "{pending}");
+    assert_eq!(run(&app, "deliveries list ext:acme --until 1h").await.success(), "No deliveries.\n");
+    assert!(run(&app, &format!("deliveries attempts ext:acme {id}")).await.success().contains("back soon"));
+
+    run(&app, &format!("deliveries retry ext:acme {id}")).await.success();
+    team.delivery_with(&event, "attempts", 2).await;
+    run(&app, &format!("webhooks disable {hook}")).await.success();
+    assert_eq!(
+        field(&run(&app, &format!("deliveries show ext:acme {id}")).await.success(), "waiting_for"),
+        "disabled"
+    );
+
+    app.receiver.answer("/", Answer::status(200));
+    run(&app, &format!("webhooks enable {hook}")).await.success();
+    assert!(run(&app, &format!("webhooks recover {hook}")).await.failure().contains("--since"));
+    assert!(run(&app, &format!("webhooks recover {hook} --since 2h")).await.success().ends_with(": 1\n"));
+    team.delivery_with(&event, "status", "delivered").await;
+}
+
+#[tokio::test]
+async fn text_from_outside_cannot_steer_the_terminal() {
+    let app = connected(Engine::Sqlite).await;
+    let name = "a\u{1b}]0;title\u{7}\u{9b}2J\u{202e}\nb";
+    app.api.post("/v1/teams", json!({"name": name, "external_id": "acme"})).await.expect(201);
+    for line in ["teams", "teams show ext:acme", "teams --json"] {
+        let output = run(&app, line).await.success();
+        assert!(output.contains(r"a\u001b]0;title\u0007\u009b2J\u202e"), "{output}");
+    }
+    assert_eq!(run(&app, "teams show ext:acme --json").await.json()["name"], name);
+}
+
+#[tokio::test]
+async fn a_failure_says_what_to_do() {
+    let mut app = connected(Engine::Sqlite).await;
+    app.team("acme").await;
+    app.receiver.answer("/", Answer::reply(200, &[], "<html>"));
+    app.receiver.answer("/hostile", Answer::reply(400, &[], r#"{"error": {"message": "\u001b[2J"}}"#));
+    let elsewhere = format!("status --url https://{}", app.receiver.address);
+    for (line, advice) in [
+        ("status --token wrong", "outhook token"),
+        ("status --url localhost:8040", "https://"),
+        (&elsewhere, "check OUTHOOK_URL"),
+        (&format!("{elsewhere}/hostile"), r"\u001b[2J"),
+        ("teams show acme", "ext:"),
+        ("publish ext:acme order.paid {order}", "JSON"),
+        ("publish ext:acme order/paid", "dotted words"),
+        ("webhooks create ext:acme Orders http://receiver.test", "https"),
+    ] {
+        let message = run(&app, line).await.failure();
+        assert!(message.contains(advice), "{line}: {message}");
+    }
+    app.set("TOKEN", "");
+    assert!(run(&app, "status").await.failure().contains("set OUTHOOK_TOKEN"));
+    app.server.kill();
+    assert!(run(&app, "status --token any").await.failure().contains("start `outhook serve`"));
+}

@@ -1,0 +1,209 @@
+//! When alerts and pauses are raised, and how they arrive.
+use super::{ALERT, billed_team, checked, start_in_january};
+use crate::harness::*;
+use futures_util::future::join_all;
+
+on_both_engines!(
+    each_threshold_is_raised_once,
+    an_alert_stays_raised_after_its_event_is_deleted,
+    racing_reports_and_leaders_raise_no_alert_twice,
+    the_operator_hears_of_each_pause_and_resume,
+    a_new_period_starts_from_nothing,
+    a_team_that_is_not_billed_is_left_alone,
+    an_alert_arrives_signed_and_readable,
+    a_pause_stops_no_delivery,
+);
+
+async fn each_threshold_is_raised_once(engine: Engine) {
+    let (mut app, _) = start_in_january(Site::new(engine).await).await;
+    let team = billed_team(&app, "acme").await;
+    let records = json!([
+        {"id": "a", "category": "traffic", "amount_minor": 3000},
+        {"id": "b", "category": "compute", "amount_minor": 3999.5},
+        {"id": "c", "category": "platform_fee", "amount_minor": 900_000},
+        {"id": "d", "category": "flat_rate_cdn", "amount_minor": 900_000},
+        {"id": "e", "category": "operator_credit", "amount_minor": -700_000},
+    ]);
+    team.report(records.clone()).await.expect(202);
+    assert_eq!(team.spend().await["spend_minor"], 4999);
+    assert!(team.alerts(&app).await.is_empty());
+
+    team.use_compute("f", "0.5").await;
+    assert_eq!(team.alerts(&app).await, [[10_000, 50, 5000]]);
+
+    app.restart().await;
+    app.advance(10 * MINUTE);
+    team.report(records).await.expect(202);
+    team.use_compute("f", 5000).await;
+    team.set_budget(10_000, false).await;
+    assert_eq!(team.alerts(&app).await, [[10_000, 50, 5000]]);
+
+    team.use_compute("g", 9000).await;
+    let all_three = [[10_000, 50, 5000], [10_000, 75, 14_000], [10_000, 100, 14_000]];
+    assert_eq!(team.alerts(&app).await, all_three);
+    assert_eq!(team.spend().await["paused"], false);
+
+    team.set_budget(20_000, false).await;
+    assert_eq!(team.alerts(&app).await[3..], [[20_000, 50, 14_000]]);
+    team.set_budget(10_000, false).await;
+    assert_eq!(team.alerts(&app).await.len(), 4);
+}
+
+async fn an_alert_stays_raised_after_its_event_is_deleted(engine: Engine) {
+    let (app, _) = start_in_january(Site::new(engine).await).await;
+    let team = billed_team(&app, "acme").await;
+    team.use_compute("a", 7000).await;
+    assert_eq!(team.alerts(&app).await.len(), 1);
+
+    app.advance(30 * DAY + HOUR);
+    let events = team.path("/events");
+    until("retention to delete the alert", async || app.api.list(&events).await.is_empty()).await;
+    team.use_compute("a", 7000).await;
+    team.use_compute("b", 1).await;
+    assert!(team.alerts(&app).await.is_empty());
+    assert_eq!(team.spend().await["spend_minor"], 5001);
+}
+
+async fn racing_reports_and_leaders_raise_no_alert_twice(engine: Engine) {
+    let partitions = if engine == Engine::Postgres { "2" } else { "1" };
+    let (mut app, _) = start_in_january(Site::new(engine).await.with("PARTITIONS", partitions)).await;
+    let other = app.serve().await;
+    let team = billed_team(&app, "acme").await;
+    let there = team.through(&other.api);
+
+    let ids: Vec<_> = (0..40).map(|n| n.to_string()).collect();
+    join_all(ids.iter().flat_map(|id| [&team, &there].map(|team| team.use_compute(id, "175.000001")))).await;
+    assert_eq!(team.alerts(&app).await, [[10_000, 50, 5000]]);
+
+    app.server.terminate().await;
+    there.use_compute("after the handover", 2500).await;
+    assert_eq!(there.alerts(&app).await, [[10_000, 50, 5000], [10_000, 75, 7500]]);
+}
+
+async fn the_operator_hears_of_each_pause_and_resume(engine: Engine) {
+    let site =
+        Site::new(engine).await.without("ALLOW_NETWORKS").with("OPERATOR_ALLOW_NETWORKS", "127.0.0.1/32");
+    let (app, _) = start_in_january(site).await;
+    Team::find(&app.api, &app.receiver, "outhook").await.webhook("/operator").await;
+    let (team, _bystander) = (billed_team(&app, "acme").await, billed_team(&app, "other").await);
+    let own_receiver = json!({"kind": "webhook", "name": "Mine", "url": app.receiver.url("/")});
+    app.api.post(&team.path("/webhooks"), own_receiver).await.expect(422);
+
+    let expect = async |sequence: usize, paused: bool| {
+        let notices = app.receiver.wait_for("/operator", sequence).await;
+        let notice = notices[sequence - 1].json();
+        assert_eq!(notice["type"], if paused { "outhook.team.paused" } else { "outhook.team.resumed" });
+        assert_eq!(notice["data"], json!({"team_id": team.id, "external_id": "acme", "sequence": sequence}));
+        assert_eq!(team.spend().await["paused"], paused);
+        let listed: Vec<_> =
+            app.api.list("/v1/teams?paused=true").await.iter().map(|t| text(&t["id"])).collect();
+        assert_eq!(listed, Vec::from_iter(paused.then(|| team.id.clone())));
+    };
+    team.set_budget(10_000, true).await;
+    team.use_compute("a", 16_000).await;
+    expect(1, true).await;
+    team.set_budget(12_000, true).await;
+    checked(&app).await;
+    expect(1, true).await;
+    team.set_budget(20_000, true).await;
+    expect(2, false).await;
+    team.use_compute("b", 6000).await;
+    expect(3, true).await;
+    team.set_budget(20_000, false).await;
+    expect(4, false).await;
+    team.set_budget(20_000, true).await;
+    expect(5, true).await;
+    app.advance(31 * DAY);
+    expect(6, false).await;
+}
+
+async fn a_new_period_starts_from_nothing(engine: Engine) {
+    let (app, year) = start_in_january(Site::new(engine).await).await;
+    let at = |day_and_time: &str| format!("{year}-{day_and_time}Z");
+    let team = billed_team(&app, "acme").await;
+    team.set_plan(json!({"period_start_day": 31})).await.expect(200);
+    app.advance_to(at("02-27T12:00:00").parse().unwrap());
+    let dated =
+        |id, time| json!({"id": id, "category": "traffic", "amount_minor": 7000, "occurred_at": at(time)});
+    team.report(json!([dated("before", "01-30T23:59:59.999"), dated("first", "01-31T00:00:00")]))
+        .await
+        .expect(202);
+    assert_eq!(team.spend().await["period_start"], at("01-31T00:00:00"));
+    assert_eq!(team.alerts(&app).await, [[10_000, 50, 5000]]);
+
+    app.advance(DAY);
+    team.report(json!([dated("late", "02-27T23:59:59"), dated("early", "03-31T00:00:00")])).await.expect(202);
+    let spend = team.spend().await;
+    assert_eq!((&spend["period_start"], &spend["spend_minor"]), (&json!(at("02-28T00:00:00")), &json!(0)));
+    assert_eq!(team.alerts(&app).await.len(), 1);
+
+    team.use_compute("again", 7001).await;
+    assert_eq!(team.alerts(&app).await, [[10_000, 50, 5000], [10_000, 50, 5001]]);
+
+    // Usage dated ahead is checked when its period comes, with no report to prompt it.
+    app.advance_to(at("03-31T00:00:01").parse().unwrap());
+    checked(&app).await;
+    let starts = team.events_of(ALERT).await;
+    assert!(starts.iter().any(|event| event["data"]["period_start"] == at("03-31T00:00:00")));
+}
+
+async fn a_team_that_is_not_billed_is_left_alone(engine: Engine) {
+    let (app, _) = start_in_january(Site::new(engine).await).await;
+    let team = app.team("acme").await;
+    team.set_budget(10_000, true).await;
+    team.use_compute("a", 50_000).await;
+    assert!(team.alerts(&app).await.is_empty());
+    let spend = team.spend().await;
+    assert_eq!((&spend["budget_minor"], &spend["paused"]), (&json!(10_000), &json!(false)));
+
+    team.set_plan(json!({})).await.expect(200);
+    assert_eq!(team.alerts(&app).await.len(), 3);
+    assert_eq!(team.spend().await["paused"], true);
+    team.set_plan(json!({"billed": false})).await.expect(200);
+    checked(&app).await;
+    assert_eq!(team.spend().await["paused"], false);
+}
+
+async fn an_alert_arrives_signed_and_readable(engine: Engine) {
+    let app = Site::new(engine).await.with("PUBLIC_URL", "https://hooks.example.com").start().await;
+    for (currency, digits, spend) in [("USD", 2, "$50.00"), ("KRW", 0, "₩5,000"), ("KWD", 3, "KWD 5.000")] {
+        let team = billed_team(&app, currency).await;
+        team.set_plan(json!({"currency": currency})).await.expect(200);
+        let hook = team.webhook(&format!("/{currency}")).await;
+        team.slack(currency).await;
+        team.discord(currency).await;
+        team.use_compute("a", 7000).await;
+
+        let request = app.receiver.first(&format!("/{currency}")).await;
+        assert!(request.is_signed_with(hook.secret()));
+        let data = json!({
+            "period_start": team.spend().await["period_start"],
+            "threshold": 50,
+            "budget_minor": 10_000,
+            "spend_minor": 5000,
+            "currency": currency,
+            "currency_minor_digits": digits,
+        });
+        assert_eq!((&request.json()["type"], &request.json()["data"]), (&json!(ALERT), &data));
+
+        let page = format!("https://hooks.example.com/console/teams/{}/billing", team.id);
+        let slack = app.receiver.first(&format!("/services/T1/B1/{currency}")).await.json();
+        assert!(text(&slack["blocks"][1]["text"]["text"]).contains(spend), "{slack}");
+        assert!(slack.to_string().contains(&format!("<{page}|")), "{slack}");
+        let discord = app.receiver.first(&format!("/api/v10/webhooks/1/{currency}")).await.json();
+        assert!(text(&discord["embeds"][0]["description"]).contains(spend), "{discord}");
+        assert_eq!(discord["embeds"][0]["url"], page);
+    }
+}
+
+async fn a_pause_stops_no_delivery(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = billed_team(&app, "acme").await;
+    team.set_budget(1, true).await;
+    team.use_compute("a", 2001).await;
+    until("the pause", async || team.spend().await["paused"] == true).await;
+
+    team.webhook("/orders").await;
+    let event = team.publish("order.paid", json!({})).await;
+    team.delivery_with(&event, "status", "delivered").await;
+}
