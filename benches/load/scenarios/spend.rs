@@ -16,7 +16,7 @@ pub async fn run(stand: &Stand<'_>) -> Result<()> {
          SELECT id, TRUE, TRUE, 10000, 0 FROM outhook.teams WHERE external_id IS NULL;
          INSERT INTO outhook.usage_days (team_id, day, whole, millionths)
          SELECT team_id, {}, CASE WHEN team_id LIKE '%0' THEN 6000 ELSE 1000 END, 0 FROM outhook.billing",
-        seed::now_ms() / DAY_MS
+        seed::now_ms() / DAY_MS * DAY_MS
     );
     connection.execute(&billing).await?;
     database.settle().await?;

@@ -27,7 +27,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Row>> {
     }
     ensure!(
         text.trim_start().starts_with(['[', '{']),
-        "it has no header; add a first row that names the columns team, webhook_url and webhook_secret"
+        "it does not begin as JSON, and no header names all of team, webhook_url and webhook_secret"
     );
     json_rows(&text)
 }

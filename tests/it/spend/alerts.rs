@@ -12,6 +12,7 @@ on_both_engines!(
     a_team_that_is_not_billed_is_left_alone,
     an_alert_arrives_signed_and_readable,
     a_pause_stops_no_delivery,
+    teams_with_different_periods_are_checked_together,
 );
 
 async fn each_threshold_is_raised_once(engine: Engine) {
@@ -194,6 +195,28 @@ async fn an_alert_arrives_signed_and_readable(engine: Engine) {
         assert!(text(&discord["embeds"][0]["description"]).contains(spend), "{discord}");
         assert_eq!(discord["embeds"][0]["url"], page);
     }
+}
+
+async fn teams_with_different_periods_are_checked_together(engine: Engine) {
+    let (app, year) = start_in_january(Site::new(engine).await).await;
+    let mut teams = Vec::new();
+    for (start_day, amount) in [(2, 7000), (2, 6999), (3, 12_000), (4, 12_000), (2, 12_000)] {
+        let team = billed_team(&app, &format!("team-{}", teams.len())).await;
+        team.set_plan(json!({"period_start_day": start_day})).await.expect(200);
+        let at = format!("{year}-01-05T00:00:00Z");
+        let record = json!({"id": "a", "category": "compute", "amount_minor": amount, "occurred_at": at});
+        team.report(json!([record])).await.expect(202);
+        teams.push(team);
+    }
+    app.api.delete(&teams.pop().unwrap().path("")).await.expect(204);
+    app.advance(2 * DAY);
+
+    let mut counts = Vec::new();
+    for team in &teams {
+        counts.push(team.alerts(&app).await.len());
+    }
+    assert_eq!(counts, [1, 0, 3, 0]);
+    assert_eq!(app.sql().await.count("outhook.events").await, 4);
 }
 
 async fn a_pause_stops_no_delivery(engine: Engine) {
