@@ -4,13 +4,15 @@ use super::extract::Json;
 use crate::service::status::Status;
 use crate::service::{Caller, Service};
 use axum::extract::State;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::HeaderMap;
+use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const PLAIN_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
@@ -56,12 +58,19 @@ async fn get_status(State(service): State<Service>, caller: Caller) -> Result<Js
 
 /// Read metrics for Prometheus
 ///
-/// Monitor key or operator.
+/// Monitor key or operator. The text is OpenMetrics, and is labelled so for a client that accepts that.
 #[utoipa::path(get, path = "/metrics", tag = "Operations",
-    responses((status = 200, content_type = "application/openmetrics-text", body = String)))]
-async fn get_metrics(State(service): State<Service>, caller: Caller) -> Result<impl IntoResponse, ApiError> {
+    responses((status = 200, content((String = "text/plain"), (String = "application/openmetrics-text")))))]
+async fn get_metrics(
+    State(service): State<Service>,
+    caller: Caller,
+    headers: HeaderMap,
+) -> Result<impl IntoResponse, ApiError> {
+    let accepted = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
+    let content_type =
+        if accepted.contains("application/openmetrics-text") { OPEN_METRICS } else { PLAIN_TEXT };
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &service.metrics(&caller).await?)
         .expect("a string takes any text");
-    Ok(([(CONTENT_TYPE, OPEN_METRICS)], text))
+    Ok(([(CONTENT_TYPE, content_type)], text))
 }

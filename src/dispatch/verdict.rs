@@ -52,10 +52,7 @@ impl Policy {
             .zip(destination.failing_since)
             .is_some_and(|(limit, since)| now >= since + limit);
         let reasons = [
-            (
-                signal == Signal::Dead,
-                "Discord says that this webhook was deleted or that its token is invalid",
-            ),
+            (signal == Signal::Dead, Signal::DEAD),
             (self.disable_on_gone && attempt.status == Some(410), "the receiver answered 410 Gone"),
             (failed_too_long, "every attempt failed for too long"),
         ];

@@ -39,3 +39,8 @@ pub enum Signal {
     /// No request could be made of this event, and none ever can.
     Unusable,
 }
+
+impl Signal {
+    /// Why [`Self::Dead`] disables a destination.
+    pub const DEAD: &str = "Discord says that this webhook was deleted or that its token is invalid";
+}

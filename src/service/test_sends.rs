@@ -1,11 +1,12 @@
-//! Trying a destination with one marked event. Nothing of it is stored.
+//! Trying a destination with one marked event. Neither the event nor the attempt is stored.
 use super::history::SentAttempt;
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::attempt::Signal;
-use crate::model::destination::{Destination, Kind};
+use crate::model::destination::Destination;
 use crate::model::event::{Event, Message};
 use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId, TeamRef};
 use crate::model::time::Time;
+use crate::store::queue::Effects;
 use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -44,23 +45,20 @@ impl Service {
         self.admit_test(&destination, now)?;
         let event = self.test_event(&destination, now);
         let (attempt, signal) = self.sender.send(DeliveryId::new(now), &event, &destination).await;
-        if matches!(signal, Signal::Hold(_) | Signal::Dead) {
-            self.edit_destination(&destination, |destination| {
-                if let Signal::Hold(hold) = signal {
-                    destination.held_until = destination.held_until.max(Some(self.now() + hold));
-                } else {
-                    (destination.disabled, destination.disabled_reason) = (true, attempt.error.clone());
-                }
-                Ok(())
-            })
-            .await?;
+        let effects = Effects {
+            held_until: if let Signal::Hold(hold) = signal { Some(self.now() + hold) } else { None },
+            disabled: (signal == Signal::Dead).then_some(Signal::DEAD),
+            ..Effects::default()
+        };
+        if effects != Effects::default() {
+            self.store.apply_effects(&destination, effects, self.now()).await?;
         }
         Ok(self.with_body(attempt, &event))
     }
 
     fn admit_test(&self, destination: &Destination, now: Time) -> Result<()> {
         // Discord bans senders that keep calling a webhook that it has rejected.
-        if destination.kind() == Kind::Discord && destination.disabled_reason.is_some() {
+        if destination.disabled_reason.as_deref() == Some(Signal::DEAD) {
             let fix = "Outhook disabled this destination; give it a working url and enable it first";
             return Err(Error::conflict("", "destination-dead", fix));
         }

@@ -7,7 +7,8 @@ use crate::model::event::{Event, KeyedEvent};
 use crate::model::id::{EventId, TeamId};
 use crate::model::page::{Page, Window};
 
-const EVENTS: &str = "SELECT id, team_id, type, created_at, occurred_at, data, message, from_sql, dedupe_key FROM outhook.events";
+const EVENTS: &str = "SELECT id, team_id, type, created_at, occurred_at, data, message, from_sql, dedupe_key
+    FROM outhook.events";
 
 impl FromRow for KeyedEvent {
     fn from_row(row: &mut Row) -> Result<Self> {

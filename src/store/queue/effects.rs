@@ -1,10 +1,11 @@
 //! What outcomes mean for their destinations, and for the operator.
 use super::record::{Fate, Outcome, Writes};
+use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
 use crate::model::trouble::Trouble;
 use crate::store::db::params;
-use crate::store::troubles;
+use crate::store::{Result, Store, troubles};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -37,6 +38,22 @@ pub fn writes(outcomes: &[Outcome], now: Time) -> Writes {
             (*so_far, *given_up) = (so_far.followed_by(*effects), *given_up + usize::from(gave_up));
         }
     }
+    writes_for(by_destination, now)
+}
+
+impl Store {
+    /// For an attempt that belongs to no delivery.
+    pub async fn apply_effects(&self, to: &Destination, effects: Effects, now: Time) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        for (sql, sets) in writes_for([((to.id, to.team_id), (effects, 0))].into(), now) {
+            tx.execute_each(sql, sets).await?;
+        }
+        tx.commit().await
+    }
+}
+
+/// Takes each destination's effects, with how many of its deliveries were given up.
+fn writes_for(by_destination: BTreeMap<(DestinationId, TeamId), (Effects, usize)>, now: Time) -> Writes {
     let [mut recovered, mut failing, mut held, mut disabled, mut troubles] = [const { Vec::new() }; 5];
     for ((id, team), (effects, given_up)) in by_destination {
         recovered.extend(effects.recovered.then(|| params![id]));

@@ -43,9 +43,9 @@ async fn the_idempotency_header_is_a_dedupe_key(engine: Engine) {
     };
     let unkeyed = json!({"type": "order.paid", "data": {}});
 
-    let id = team.publish_event(keyed("주문-7")).await;
-    assert_eq!(publish("주문-7", unkeyed.clone()).await.expect(200)["id"], id);
-    assert_eq!(publish("주문-7", keyed("주문-7")).await.expect(200)["id"], id);
+    let id = team.publish_event(keyed("order-7")).await;
+    assert_eq!(publish("order-7", unkeyed.clone()).await.expect(200)["id"], id);
+    assert_eq!(publish("order-7", keyed("order-7")).await.expect(200)["id"], id);
     publish("8", unkeyed.clone()).await.expect(202);
 
     invalid(&publish("9", keyed("10")).await, "dedupe_key");
