@@ -52,7 +52,9 @@ impl Notice {
                         (outcome::describe(language, *status, error.as_deref()))
                         " · " (t!(language, "time-milliseconds", count = duration_ms))
                     }
-                    @if let Some(response) = response.as_ref().filter(|text| !text.is_empty()) { code { (response) } }
+                    @if let Some(response) = response.as_ref().filter(|text| !text.is_empty()) {
+                        code { (response) }
+                    }
                 };
                 notice(tone, content)
             }

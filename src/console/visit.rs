@@ -43,7 +43,7 @@ pub struct Visit {
     pub uri: Uri,
     /// The posted form, or else the query.
     pub values: Values,
-    /// Of the session cookie. A signed-out visitor has that cookie too, which gives the sign-in forms a CSRF token.
+    /// Of the session cookie. Signed-out visitors have one too, for the sign-in forms' CSRF token.
     pub key: TokenHash,
     pub session: Option<Session>,
     pub notice: Option<Notice>,

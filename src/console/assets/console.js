@@ -41,4 +41,10 @@ document.querySelectorAll("time").forEach(showInLocalZone);
 document.querySelectorAll("button").forEach(enableCopying);
 [...document.forms].filter((form) => form.method === "post").forEach(submitOnce);
 [...document.querySelectorAll("details")].filter((it) => it.matches(".menu")).forEach(closeWhenLeft);
-document.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+
+// On a phone the tabs scroll sideways, and the current one may lie out of sight.
+const tab = document.querySelector("nav [aria-current]");
+tab?.parentElement?.scrollBy(tab.getBoundingClientRect().left - innerWidth / 3, 0);
+
+// Browsers keep even a no-store page for the Back button.
+addEventListener("pagehide", () => document.getElementById("secret")?.closest(".notice")?.remove());

@@ -36,7 +36,10 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     let accounts = visit.service.list_accounts(visit.caller()?, &filter, &paging(visit)).await?;
     let rows = html! {
         @for account in &accounts.items {
-            @let (tone, state) = if account.verified { (Tone::Good, "field-verified") } else { (Tone::Plain, "label-unverified") };
+            @let (tone, state) =
+                if account.verified { (Tone::Good, "field-verified") } else {
+                    (Tone::Plain, "label-unverified")
+                };
             tr {
                 td { (account.email) small { code { (account.id) } } }
                 td { (time(account.created_at)) }
@@ -44,10 +47,13 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
             }
         }
     };
+    let why_empty = if filter.email.is_some() { "empty-matches" } else { "empty-accounts" };
     let list = html! {
-        form.filters { (form.input("find", "field-find-account")) button.button { (visit.text("action-find")) } }
+        form.filters {
+            (form.input("find", "field-find-account")) button.button { (visit.text("action-find")) }
+        }
         @if accounts.items.is_empty() {
-            (empty(language, Icon::Person, if filter.email.is_some() { "empty-matches" } else { "empty-accounts" }))
+            (empty(language, Icon::Person, why_empty))
         } @else {
             (table(language, &["field-email", "label-created", "label-status"], rows))
         }

@@ -7,7 +7,7 @@ use crate::console::view::chart;
 use crate::console::view::controls::{read_only, submit};
 use crate::console::view::form::{Form, Values};
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{Tone, card, card_with, fact, notice};
+use crate::console::view::parts::{Tone, alarm, card, card_with, fact, notice};
 use crate::console::visit::TeamVisit;
 use crate::model::billing::{Billing, Budget};
 use crate::model::invalid::Invalid;
@@ -48,7 +48,7 @@ async fn page(visit: &TeamVisit, budget: Option<Form>, destination: Option<Form>
     let budget = budget.unwrap_or_else(|| saved_budget(visit.language, &spend.billing));
     let content = html! {
         @if spend.billing.paused {
-            (notice(Tone::Bad, html! { strong { (visit.text("note-paused")) } p { (visit.text("note-paused.about")) } }))
+            (alarm(visit.text("note-paused"), visit.text("note-paused.about")))
         }
         @if !spend.billing.plan.billed { (notice(Tone::Plain, visit.text("note-not-billed"))) }
         div.split { (spend_card(visit.language, &spend)) (budget_card(visit, &budget)) }
@@ -66,7 +66,8 @@ fn spend_card(language: Language, spend: &Spend) -> Markup {
                 (fact(language, "label-spend", money(spend.spend_minor)))
                 (fact(language, "card-budget", budget.budget_minor.map_or(language.text("label-not-set"), money)))
                 @if let Some(budget) = budget.budget_minor {
-                    (fact(language, "label-budget-used", html! { (i128::from(spend.spend_minor) * 100 / i128::from(budget)) "%" }))
+                    @let used = i128::from(spend.spend_minor) * 100 / i128::from(budget);
+                    (fact(language, "label-budget-used", format!("{used}%")))
                 }
             }
             (chart::spend(language, spend))

@@ -18,7 +18,9 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
         @for resource in &resources {
             section.card {
                 header { h2 { (resource.name) } }
-                @for event in resource.events.iter().filter(reaches_team) { (entry(visit.language, event, &built_in)) }
+                @for event in resource.events.iter().filter(reaches_team) {
+                    (entry(visit.language, event, &built_in))
+                }
             }
         }
     };

@@ -33,10 +33,11 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
             Default::default()
         }
     };
+    let any_destination = form.or_unset("label-all", delivery_table::choices(&destinations));
     let list = html! {
         form.filters {
             (form.select("status", "label-status", form.or_unset("label-all", form.choices("status", &STATUSES))))
-            (form.select("webhook_id", "label-destination", form.or_unset("label-all", delivery_table::choices(&destinations))))
+            (form.select("webhook_id", "label-destination", any_destination))
             (form.select("period", "field-period", form.or_unset("label-all", period::choices(language))))
             (form.input("event_id", "label-event-id"))
             button.button { (visit.text("action-filter")) }
@@ -49,7 +50,9 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
         (pager(&visit, next_cursor.as_deref()))
     };
     let content = html! {
-        @if !is_filtered && form.values.filled("cursor").is_none() { (failed::summary(&visit, &destinations).await?) }
+        @if !is_filtered && form.values.filled("cursor").is_none() {
+            (failed::summary(&visit, &destinations).await?)
+        }
         (card(language, "card-deliveries", list))
     };
     Ok(layout::team_page(&visit, Tab::DELIVERIES, content))

@@ -38,7 +38,9 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
         (card(language, "card-attempts", timeline))
         (card(language, "card-payload", html! { div { (code(language, "payload", "data", &data)) } }))
     };
-    let retry = html! { @if visit.may_write && destination.is_some() { (retry_button(&visit, &delivery, "primary")) } };
+    let retry = html! {
+        @if visit.may_write && destination.is_some() { (retry_button(&visit, &delivery, "primary")) }
+    };
     Ok(layout::detail_page(&visit, Tab::DELIVERIES, &delivery.event_type, retry, content))
 }
 
@@ -52,7 +54,7 @@ fn facts(visit: &TeamVisit, delivery: &Delivery, destination: Option<&Destinatio
     let language = visit.language;
     let destination = html! {
         @match destination {
-            Some(destination) => a href=(visit.path(format!("webhooks/{}", destination.id))) { (destination.name) },
+            Some(Destination { id, name, .. }) => a href=(visit.path(format!("webhooks/{id}"))) { (name) },
             None => (visit.text("label-deleted-destination")),
         }
     };
@@ -82,14 +84,18 @@ fn timeline_entry(language: Language, SentAttempt { attempt, body }: &SentAttemp
     html! {
         li.(if attempt.succeeded() { Tone::Good } else { Tone::Bad }) {
             h3 { (outcome::describe(language, attempt.status, attempt.error.as_deref())) }
-            p.muted { (time(attempt.started_at)) " · " (t!(language, "time-milliseconds", count = attempt.duration_ms)) }
+            p.muted {
+                (time(attempt.started_at)) " · " (t!(language, "time-milliseconds", count = attempt.duration_ms))
+            }
             details.fold {
                 summary { (language.text("action-show-exchange")) }
                 div.fields {
                     dl.facts {
-                        @if let Some(error) = &attempt.error { (fact(language, "label-cause", html! { span lang="en" { (error) } })) }
+                        @if let Some(error) = &attempt.error {
+                            (fact(language, "label-cause", html! { span lang="en" { (error) } }))
+                        }
                         @if !attempt.signed_with.is_empty() {
-                            (fact(language, "label-signed-timestamp", html! { code { (attempt.started_at.seconds()) } }))
+                            (fact(language, "label-signed-timestamp", attempt.started_at.seconds()))
                             (fact(language, "label-fingerprint", html! { code { (attempt.signed_with) } }))
                         }
                     }

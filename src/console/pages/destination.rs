@@ -7,7 +7,7 @@ use crate::console::view::controls::{Confirmation, post_button, read_only, submi
 use crate::console::view::form::{Form, Values};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{Tone, card, card_with, count, duration, empty, fact, notice, time};
+use crate::console::view::parts::{alarm, card, card_with, count, duration, empty, fact, time};
 use crate::console::view::{chart, destination_form, outcome};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::{Destination, Shape};
@@ -74,16 +74,19 @@ async fn page(visit: &TeamVisit, destination: &Destination, form: Form) -> Resul
         }
     };
     let all = visit.path(format!("deliveries?webhook_id={}", destination.id));
+    let see_all = html! { a href=(all) { (visit.text("action-see-deliveries")) } };
     let fields = html! {
-        fieldset.fields disabled[!visit.may_write] { (destination_form::fields_to_edit(&form, destination.kind())) }
+        fieldset.fields disabled[!visit.may_write] {
+            (destination_form::fields_to_edit(&form, destination.kind()))
+        }
         @if visit.may_write { (submit(visit, "action-save")) } @else { (read_only(visit)) }
     };
     let content = html! {
         @if let Some(reason) = &destination.disabled_reason {
-            (notice(Tone::Bad, html! { strong { (visit.text("note-disabled")) } p { (outcome::cause(language, reason)) } }))
+            (alarm(visit.text("note-disabled"), outcome::cause(language, reason)))
         }
         (card(language, "card-summary", facts(visit, destination)))
-        (card_with(language, "card-history", html! { a href=(all) { (visit.text("action-see-deliveries")) } }, history))
+        (card_with(language, "card-history", see_all, history))
         (card(language, "card-settings", visit.form(&path(visit, destination, ""), "fields", fields)))
         (signing(visit, destination))
     };
@@ -101,16 +104,20 @@ fn facts(visit: &TeamVisit, destination: &Destination) -> Markup {
     let headers: Vec<_> = destination.headers.keys().map(String::as_str).collect();
     html! {
         dl.facts {
+            div.wide { dt { (visit.text("field-url")) } dd { code { (destination.target) } } }
             (fact(language, "label-status", outcome::health(visit, destination)))
             (fact(language, "field-kind", language.name("kind", destination.kind())))
             (fact(language, "label-created", time(destination.created_at)))
-            (fact(language, "field-url", html! { code { (destination.target) } }))
             (fact(language, "label-id", html! { code { (destination.id) } }))
-            @if let Some(since) = destination.failing_since { (fact(language, "label-failing-since", time(since))) }
+            @if let Some(since) = destination.failing_since {
+                (fact(language, "label-failing-since", time(since)))
+            }
             @if let Some(until) = destination.held_until.filter(|until| *until > visit.service.now()) {
                 (fact(language, "label-held-until", time(until)))
             }
-            @if !headers.is_empty() { (fact(language, "label-headers", html! { code { (headers.join(", ")) } })) }
+            @if !headers.is_empty() {
+                (fact(language, "label-headers", html! { code { (headers.join(", ")) } }))
+            }
         }
     }
 }

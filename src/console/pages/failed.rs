@@ -24,14 +24,16 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let page = recent(&visit, &paging(&visit)).await?;
     let footer = pager(&visit, page.next_cursor.as_deref());
     let content = panel(&visit, &page.items, &visit.destinations().await?, footer);
-    Ok(layout::detail_page(&visit, Tab::DELIVERIES, &visit.text("page-failed"), html! {}, content))
+    Ok(layout::team_page(&visit, Tab::DELIVERIES, content))
 }
 
 /// The panel with its newest rows, for the top of the Deliveries page.
 pub async fn summary(visit: &TeamVisit, destinations: &[Destination]) -> Result<Markup, Problem> {
     let page = recent(visit, &Paging { limit: Some(SUMMARY_ROWS), cursor: None }).await?;
     let footer = html! {
-        @if page.next_cursor.is_some() { footer { a href=(visit.path("failed")) { (visit.text("action-see-all")) } } }
+        @if page.next_cursor.is_some() {
+            footer { a href=(visit.path("failed")) { (visit.text("action-see-all")) } }
+        }
     };
     Ok(panel(visit, &page.items, destinations, footer))
 }
@@ -65,7 +67,9 @@ fn panel(visit: &TeamVisit, failed: &[Delivery], destinations: &[Destination], f
             (delivery_table::table(visit, failed, destinations, Extra::Retry))
         }
         (footer)
-        @if let Some(first) = recoverable.filter(|_| visit.may_write) { (recovery_form(visit, destinations, first)) }
+        @if let Some(first) = recoverable.filter(|_| visit.may_write) {
+            (recovery_form(visit, destinations, first))
+        }
     };
     let shown_for = duration(language, visit.service.settings().show_failed_for);
     card_with(

@@ -86,12 +86,16 @@ impl Guide<'_> {
         let tabs = Form::new(self.language, Values::default().with("snippets", SNIPPETS[0].0));
         html! {
             (self.paragraphs("guide-code.body"))
-            @if let Some(team) = team { dl { (fact(self.language, "guide-code.team", html! { code { (team) } })) } }
+            @if let Some(team) = team {
+                dl { (fact(self.language, "guide-code.team", html! { code { (team) } })) }
+            }
             div.tabs.fields {
                 (tabs.radios("snippets", "guide-code.language", SNIPPETS.map(|it| (it.0.into(), it.1.into()))))
                 @for Snippets(key, _, files) in SNIPPETS {
                     div.fields.{ "for-" (key) } {
-                        @for (name, text) in files { (code(self.language, name, name, &text.replace("\"NN\"", &prefix))) }
+                        @for (name, text) in files {
+                            (code(self.language, name, name, &text.replace("\"NN\"", &prefix)))
+                        }
                     }
                 }
             }

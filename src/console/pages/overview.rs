@@ -6,7 +6,6 @@ use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, age, badge, card, count, empty, fact, labelled_cell, table, time};
 use crate::console::visit::Visit;
 use crate::model::health::{FailingDestination, MAX_COUNTED};
-use crate::model::time::Time;
 use crate::service::status::Status;
 use maud::{Markup, html};
 use std::time::Duration;
@@ -15,17 +14,18 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
     let (language, caller) = (visit.language, visit.caller()?);
     let worst = visit.service.worst_destinations(caller).await?;
     let status = visit.service.status(caller).await?;
-    let none = || visit.text("label-none");
-    let oldest_due = Some(status.oldest_due_seconds).filter(|seconds| *seconds > 0.0);
-    // A change that awaits its check is marked with the epoch.
-    let last_check = match status.last_spend_check {
-        Time::EPOCH => visit.text("status-pending"),
-        time => t!(language, "time-ago", duration = age(language, visit.service.now().since(time))),
+    let oldest_due = match status.oldest_due_seconds as u64 {
+        0 => visit.text("label-none"),
+        seconds => age(language, Duration::from_secs(seconds)),
+    };
+    let last_check = match visit.service.now().since(status.last_spend_check) {
+        ago if ago.as_secs() == 0 => visit.text("time-just-now"),
+        ago => t!(language, "time-ago", duration = age(language, ago)),
     };
     let backlog = html! {
         dl.stats {
             (fact(language, "label-pending", count(status.pending)))
-            (fact(language, "label-oldest-due", oldest_due.map_or_else(none, |due| age(language, Duration::from_secs(due as u64)))))
+            (fact(language, "label-oldest-due", oldest_due))
             (fact(language, "label-last-spend-check", last_check))
         }
     };
@@ -63,7 +63,9 @@ fn leaders_table(language: Language, status: &Status) -> Markup {
             tr {
                 td {
                     code { (leader.node) }
-                    @if leader.node == status.node { " " (badge(Tone::Plain, language.text("label-this-node"))) }
+                    @if leader.node == status.node {
+                        " " (badge(Tone::Plain, language.text("label-this-node")))
+                    }
                 }
                 (labelled_cell(language, "label-partition", leader.partition))
                 (labelled_cell(language, "label-term", leader.term))

@@ -34,7 +34,7 @@ pub async fn with_token(visit: Visit) -> Result<Response, Problem> {
     let is_ours = |next: &&str| next.starts_with("/console/") && next.bytes().all(|b| b.is_ascii_graphic());
     let next = visit.values.filled("next").filter(is_ours).unwrap_or("/console");
     match visit.service.sign_in(TokenHash::of(visit.values.text("token"))).await {
-        Ok(session) => enter(&visit, session, next).await,
+        Ok(session) => switch_to(&visit, session, next).await,
         Err(error) => refuse(&visit, error, async |form| Ok(page(&visit, form))).await,
     }
 }
@@ -57,16 +57,16 @@ pub async fn show_link(visit: Visit) -> Result<Markup, Problem> {
 pub async fn with_link(visit: Visit) -> Result<Response, Problem> {
     let link = TokenHash::of(visit.values.text("token"));
     let (session, team) = visit.service.redeem_link(link).await?.ok_or(Problem::DeadLink)?;
-    enter(&visit, session, &format!("/console/teams/{team}/webhooks")).await
+    switch_to(&visit, session, &format!("/console/teams/{team}/webhooks")).await
 }
 
-pub async fn sign_out(visit: Visit) -> Result<Redirect, Problem> {
-    visit.service.sign_out(visit.key).await?;
-    Ok(Redirect::to("/console/sign-in"))
+/// The new cookie opens nothing. Changing it makes the browser drop the pages that it kept for its Back button.
+pub async fn sign_out(visit: Visit) -> Result<Response, Problem> {
+    switch_to(&visit, Token::generate(), "/console/sign-in").await
 }
 
 /// The cookie changes, so one that somebody planted beforehand is worth nothing.
-async fn enter(visit: &Visit, session: Token, path: &str) -> Result<Response, Problem> {
+async fn switch_to(visit: &Visit, session: Token, path: &str) -> Result<Response, Problem> {
     visit.service.sign_out(visit.key).await?;
     let cookie = cookies::write(&visit.service, &SESSION, session.expose());
     Ok(([(SET_COOKIE, cookie)], Redirect::to(path)).into_response())

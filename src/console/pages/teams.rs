@@ -60,11 +60,17 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     };
     let rows = html! {
         @for team in &teams.items {
+            @let (tone, state) =
+                if team.paused { (Tone::Warn, "label-paused") } else { (Tone::Good, "health-active") };
             tr {
-                td { a href={ "/console/teams/" (team.id) "/webhooks" } { (team.name) } small { code { (team.id) } } }
+                td {
+                    a href={ "/console/teams/" (team.id) "/webhooks" } { (team.name) } small {
+                        code { (team.id) }
+                    }
+                }
                 td { @if let Some(id) = &team.external_id { code { (id) } } }
                 td { @if team.id != TeamId::OPERATOR { (time(team.created_at)) } }
-                td { @if team.paused { (badge(Tone::Warn, visit.text("label-paused"))) } @else { (badge(Tone::Good, visit.text("health-active"))) } }
+                td { (badge(tone, visit.text(state))) }
             }
         }
     };

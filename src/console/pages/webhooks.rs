@@ -26,7 +26,7 @@ pub async fn add(visit: TeamVisit) -> Result<Response, Problem> {
 }
 
 pub async fn create(visit: &TeamVisit) -> service::Result<Notice> {
-    let new = destination_form::read_new(&visit.values)?;
+    let new = destination_form::read_new(&visit.values, visit.service.settings().default_format)?;
     let destination = visit.service.create_destination(&visit.caller, &visit.at, new).await?;
     Ok(announce(visit, t!(visit.language, "done-added", name = &destination.name), &destination))
 }
@@ -67,12 +67,16 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
         @if !visit.may_write { (read_only(visit)) }
     };
     let form = form.unwrap_or_else(|| destination_form::blank(language, settings.default_format));
-    let fields = html! { (destination_form::fields_to_add(language, &form)) (submit(visit, "action-add-destination")) };
+    let fields = html! {
+        (destination_form::fields_to_add(language, &form))
+        (submit(visit, "action-add-destination"))
+    };
+    let form = visit.form(&visit.path(action), "fields", fields);
     let guide = html! { a href=(visit.path(Tab::GUIDE.0)) { (visit.text("action-read-guide")) } };
     Ok(html! {
         (card_with(language, "card-destinations", html! { span.muted { (used) } }, list))
         @if visit.may_write {
-            (card_with(language, "card-add-destination", guide, visit.form(&visit.path(action), "fields", fields)))
+            (card_with(language, "card-add-destination", guide, form))
         }
     })
 }

@@ -1,5 +1,6 @@
 //! Charts as SVG. Positions are percentages, so that a chart fits any width while its text keeps its size.
-use super::parts::{Tone, count, day};
+use super::icon::Icon;
+use super::parts::{Tone, count, day, empty};
 use crate::console::i18n::{Language, t};
 use crate::model::billing::THRESHOLDS;
 use crate::model::health::DayTally;
@@ -16,7 +17,12 @@ pub fn spend(language: Language, spend: &Spend) -> Markup {
     let budget = spend.billing.budget.budget_minor;
     let days: Vec<_> = spend.period.days().collect();
     let peak = spend.by_day.iter().map(|(_, minor)| *minor).max().unwrap_or(0);
-    let top = peak.max(budget.unwrap_or(0)).max(1) as f64 * 1.05;
+    if peak == 0 && budget.is_none() {
+        return empty(language, Icon::Pulse, "empty-spend");
+    }
+    let top = peak.max(budget.unwrap_or(0)) as f64 * 1.05;
+    // Far over the budget, the lines are too close together for a label each.
+    let is_crowded = budget.is_some_and(|budget| peak / 2 > budget);
     let y = |minor: i64| 1.0 - minor as f64 / top;
     let points: Vec<_> = [0]
         .into_iter()
@@ -39,9 +45,12 @@ pub fn spend(language: Language, spend: &Spend) -> Markup {
                     polyline points=(line) {}
                 }
                 @for (threshold, minor) in levels {
-                    @let (height, tone) = (percent(y(minor)), if threshold < 100 { Tone::Plain } else { Tone::Bad });
+                    @let height = percent(y(minor));
+                    @let tone = if threshold < 100 { Tone::Plain } else { Tone::Bad };
                     line.threshold.(tone) x2="100%" y1=(height) y2=(height) {}
-                    text y=(height) dy="-5" { (threshold) "% · " (currency.format(minor)) }
+                    @if threshold == 100 || !is_crowded {
+                        text y=(height) dy="-5" { (threshold) "% · " (currency.format(minor)) }
+                    }
                 }
                 circle cx=(percent(now_x)) cy=(percent(now_y)) r="5" {}
             }
@@ -65,14 +74,17 @@ pub fn outcomes(language: Language, days: &[DayTally]) -> Markup {
                 line x2="100%" y1="100%" y2="100%" {}
                 @for (index, tally) in days.iter().enumerate() {
                     @let DayTally { start, delivered, pending, failed } = *tally;
+                    @let layers = [
+                        (Tone::Good, 0, delivered),
+                        (Tone::Warn, delivered, pending),
+                        (Tone::Bad, delivered + pending, failed),
+                    ];
                     g {
                         title {
                             (t!(language, "chart-day", day = day(language, start), delivered = delivered,
                                 pending = pending, failed = failed))
                         }
-                        @for (tone, below, own) in
-                            [(Tone::Good, 0, delivered), (Tone::Warn, delivered, pending), (Tone::Bad, delivered + pending, failed)]
-                        {
+                        @for (tone, below, own) in layers {
                             rect.(tone) x=(percent(slot * (index as f64 + 0.2))) width=(percent(slot * 0.6))
                                 y=(percent(1.0 - height(below + own))) height=(percent(height(own))) {}
                         }
@@ -80,7 +92,9 @@ pub fn outcomes(language: Language, days: &[DayTally]) -> Markup {
                 }
             }
             div.axis {
-                @for edge in days.first().into_iter().chain(days.last()) { span { (day(language, edge.start)) } }
+                @for edge in days.first().into_iter().chain(days.last()) {
+                    span { (day(language, edge.start)) }
+                }
             }
             ul.legend {
                 li.good { (language.text("status-delivered")) }

@@ -43,7 +43,9 @@ impl Confirmation<'_> {
 /// Stands where a form would, for those who may not use it.
 pub fn read_only(visit: &TeamVisit) -> Markup {
     let unverified = visit.role.is_some_and(|role| role.writes());
-    html! { p.muted { (visit.text(if unverified { "problem-unverified.about" } else { "problem-read-only" })) } }
+    html! {
+        p.muted { (visit.text(if unverified { "problem-unverified.about" } else { "problem-read-only" })) }
+    }
 }
 
 /// The page of a list that the query asks for.

@@ -34,12 +34,14 @@ pub fn fields_to_add(language: Language, form: &Form) -> Markup {
     }
 }
 
-pub fn read_new(values: &Values) -> Result<NewDestination, Invalid> {
+pub fn read_new(values: &Values, default_format: Format) -> Result<NewDestination, Invalid> {
     let kind = values.required("kind")?;
     Ok(NewDestination {
         event_types: event_types(values),
         // The browser posts the format even while a chat kind hides it.
-        format: values.optional("format")?.filter(|_| kind == Kind::Webhook),
+        format: values
+            .optional("format")?
+            .filter(|format| kind == Kind::Webhook && *format != default_format),
         ..NewDestination::new(kind, values.text("name"), values.text("url"))
     })
 }
@@ -68,7 +70,9 @@ pub fn fields_to_edit(form: &Form, kind: Kind) -> Markup {
         }
         (form.input("event_types", "field-event-types"))
         div.columns {
-            @if kind == Kind::Webhook { (form.select("format", "field-format", form.choices("format", &FORMATS))) }
+            @if kind == Kind::Webhook {
+                (form.select("format", "field-format", form.choices("format", &FORMATS)))
+            }
             (form.select("retry", "field-retry", form.or_unset("retry-default", policies)))
             (form.input("rate_limit", "field-rate-limit"))
         }

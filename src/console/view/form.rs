@@ -158,7 +158,9 @@ impl Form {
     }
 
     fn field(&self, name: &str, label: &str, control: Markup) -> Markup {
-        html! { div.field { label for=(name) { (self.language.text(label)) } (control) (self.help(name, label)) } }
+        html! {
+            div.field { label for=(name) { (self.language.text(label)) } (control) (self.help(name, label)) }
+        }
     }
 
     fn help(&self, name: &str, label: &str) -> Markup {

@@ -22,7 +22,11 @@ impl Tab {
     pub const KEYS: Self = Self("keys", "page-keys", Icon::Key);
 
     fn link(self, visit: &Visit, path: String, current: Self) -> Markup {
-        html! { a href=(path) aria-current=[(self.0 == current.0).then_some("page")] { (self.2) (visit.text(self.1)) } }
+        html! {
+            a href=(path) aria-current=[(self.0 == current.0).then_some("page")] {
+                (self.2) (visit.text(self.1))
+            }
+        }
     }
 
     pub fn heading(self, language: Language) -> Markup {
@@ -155,7 +159,8 @@ fn team_switcher(visit: &TeamVisit) -> Markup {
 fn language_switch(visit: &Visit) -> Markup {
     html! {
         @for other in Language::ALL.into_iter().filter(|other| *other != visit.language) {
-            a.button.quiet lang=(other.code()) href={ "?" (visit.query().with("lang", other.code()).query_string()) } {
+            @let query = visit.query().with("lang", other.code()).query_string();
+            a.button.quiet lang=(other.code()) href={ "?" (query) } {
                 (Icon::Globe) (other.text("nav-language"))
             }
         }

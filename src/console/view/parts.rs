@@ -3,11 +3,12 @@ use super::icon::Icon;
 use crate::console::i18n::{Language, t};
 use crate::model::time::Time;
 use maud::{Markup, Render, html};
+use std::io::Cursor;
 use std::time::Duration;
 use strum::IntoStaticStr;
 
-/// Indenting multiplies deeply nested text, so a large payload is shown as it is.
-const MAX_INDENTED_BYTES: usize = 64 << 10;
+/// Indenting multiplies deeply nested text, so whatever would outgrow this is shown as it is.
+const MAX_INDENTED_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -30,6 +31,11 @@ pub fn badge(tone: Tone, text: String) -> Markup {
 
 pub fn notice(tone: Tone, content: impl Render) -> Markup {
     html! { div.notice.(tone) role="status" { (content) } }
+}
+
+/// A notice that something has stopped, and why.
+pub fn alarm(title: String, why: String) -> Markup {
+    notice(Tone::Bad, html! { strong { (title) } p { (why) } })
 }
 
 /// A card headed by the string `id` and its `about` attribute. Each element of `body` is one band.
@@ -141,8 +147,29 @@ pub fn code(language: Language, id: &str, caption: &str, text: &str) -> Markup {
 
 /// Changes white space alone: keys keep their order, and numbers their spelling.
 pub fn indented(json: &str) -> String {
-    if json.len() > MAX_INDENTED_BYTES {
-        return json.into();
+    let mut room = Cursor::new(vec![0; MAX_INDENTED_BYTES].into_boxed_slice());
+    match jsonformat::format_reader_writer(json.as_bytes(), &mut room, jsonformat::Indentation::TwoSpace) {
+        Ok(()) => String::from_utf8_lossy(&room.get_ref()[..room.position() as usize]).into_owned(),
+        Err(_) => json.into(),
     }
-    jsonformat::format(json, jsonformat::Indentation::TwoSpace)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn indenting_keeps_the_publishers_spelling_and_is_bounded() {
+        assert_eq!(indented(r#"{"z":2.50,"a":"{,"}"#), "{\n  \"z\": 2.50,\n  \"a\": \"{,\"\n}\n");
+        let deep = "[".repeat(50_000);
+        assert_eq!(indented(&deep), deep);
+    }
+
+    #[test]
+    fn a_setting_is_quoted_exactly_and_an_age_is_rounded_down() {
+        let exact =
+            [60, 90, 72 * 3600, 14 * 86_400].map(|it| duration(Language::English, Duration::from_secs(it)));
+        assert_eq!(exact, ["1 minute", "90 seconds", "72 hours", "14 days"]);
+        assert_eq!(age(Language::Korean, Duration::from_secs(2 * 3600 + 3599)), "2시간");
+    }
 }

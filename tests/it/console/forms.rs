@@ -168,3 +168,29 @@ async fn the_operator_adds_a_team_an_account_and_a_key() {
     operator.submit(&format!("/console/keys/{id}/delete"), &[]).await;
     app.api.with_token(token).get("/v1/me").await.expect(401);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_pending_delivery_says_what_it_waits_for() {
+    let app = App::start(Engine::Sqlite).await;
+    app.receiver.answer("/moved", Answer::status(301));
+    app.receiver.answer("/busy", Answer::reply(429, &[("retry-after", "600")], ""));
+    let mut operator = Guest::with_token(&app, OPERATOR_TOKEN).await;
+
+    for (name, waiting_for, says, health) in [
+        ("moved", "backoff", ["The next retry", "redirects are not followed"], "Failing"),
+        ("busy", "retry_after", ["The pause that the receiver asked for", "answered 429"], "On hold"),
+        ("off", "disabled", ["The destination to be enabled", "No attempts yet"], "Disabled"),
+    ] {
+        let team = app.team(name).await;
+        let hook = team.webhook_with(&format!("/{name}"), json!({"disabled": name == "off"})).await;
+        let event = team.publish("order.paid", json!({})).await;
+        let delivery = team.delivery_with(&event, "waiting_for", waiting_for).await;
+        let shown = operator.get(&page(&team, &format!("deliveries/{}", text(&delivery["id"])))).await.body;
+        assert!(says.iter().all(|words| shown.contains(words)), "{shown}");
+        let shown = operator.get(&page(&team, &format!("webhooks/{}", hook.id))).await.body;
+        assert!(
+            shown.contains(&format!(">{health}</span>")) && shown.contains("Pending</dt><dd>1<"),
+            "{shown}"
+        );
+    }
+}

@@ -12,7 +12,7 @@ const AUDIT: &str = "return axe.run({resultTypes: ['violations']}).then(({violat
 async fn sample(app: &App) -> Vec<(&'static str, String)> {
     let (team, new_team) = (app.team("northwind").await, app.team("globex").await);
     app.api.patch(&team.path(""), json!({"name": "Northwind"})).await.expect(200);
-    let described = json!({"description": "An order was paid in full.", "example": {"order": 7}, "schema": {"type": "object"}});
+    let described = json!({"description": "An order was paid.", "example": {"order": 7}, "schema": {}});
     app.api.put("/v1/event-types/order.paid", described).await.expect(201);
     app.api.post("/v1/keys", json!({"name": "Shop backend", "scope": "publish"})).await.expect(201);
     for (hook, name) in

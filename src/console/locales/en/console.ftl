@@ -18,7 +18,6 @@ page-catalogue = Event types
     .about = The events that you can receive, with an example of each.
 page-deliveries = Deliveries
     .about = Every event sent to your destinations, and what came of it.
-page-failed = Failed deliveries
 page-guide = Guide
     .about = How to receive events in Slack, in Discord, or on your own server.
 page-link = Continue to { $team }
@@ -55,6 +54,8 @@ empty-failed = Nothing has failed
     .about = A delivery that runs out of retries appears here, ready to be sent again.
 empty-matches = Nothing matches
     .about = Try fewer filters, or check the spelling.
+empty-spend = No spend yet
+    .about = Set a budget to see this period’s spend against it.
 
 ## Fields
 

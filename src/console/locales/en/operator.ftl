@@ -65,4 +65,5 @@ label-term = Term
 label-this-node = This process
 label-unverified = Unverified
 
+time-just-now = Just now
 time-ago = { $duration } ago

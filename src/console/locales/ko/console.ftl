@@ -18,7 +18,6 @@ page-catalogue = 이벤트 유형
     .about = 받을 수 있는 이벤트와 예시를 확인하세요.
 page-deliveries = 전송 내역
     .about = 수신처로 보낸 모든 이벤트와 그 결과입니다.
-page-failed = 실패한 전송
 page-guide = 연동 가이드
     .about = Slack, Discord 또는 자체 서버에서 이벤트를 받는 방법을 안내합니다.
 page-link = { $team } 팀으로 이동
@@ -55,6 +54,8 @@ empty-failed = 실패한 전송이 없습니다
     .about = 재시도를 모두 마치고도 실패한 전송은 여기에서 다시 보낼 수 있습니다.
 empty-matches = 일치하는 항목이 없습니다
     .about = 조건을 줄이거나 입력한 내용을 확인해 보세요.
+empty-spend = 아직 사용 금액이 없습니다
+    .about = 예산을 설정하면 이번 결제 주기의 사용 금액과 비교할 수 있습니다.
 
 ## Fields
 

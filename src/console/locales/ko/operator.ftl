@@ -65,4 +65,5 @@ label-term = 임기 번호
 label-this-node = 현재 프로세스
 label-unverified = 미인증
 
+time-just-now = 방금
 time-ago = { $duration } 전
