@@ -103,12 +103,7 @@ fn owed(ledger: &Ledger, seen: impl Fn(usize) -> bool) -> impl Iterator<Item = (
         Fate::RolledBack => false,
         Fate::Unknown => seen(*number),
     });
-    committed.flat_map(|(number, event)| {
-        let destinations = ledger.destinations.iter().enumerate();
-        destinations
-            .filter(|(_, to)| to.team == event.team && to.registered.to < event.published.from)
-            .map(move |(destination, _)| (number, destination))
-    })
+    committed.flat_map(|(number, event)| ledger.recipients(event).map(move |to| (number, to)))
 }
 
 impl Verdict {

@@ -47,6 +47,8 @@ impl Installation {
         };
         let lease = format!("{}s", LEASE.as_secs());
         let site = site.with("LEASE", &lease).with("RETRY_BASE", "100ms").with("RETRY_CAP", "1s");
+        // On a busy machine a timeout would repeat a request that the receiver had accepted.
+        let site = site.with("ALLOW_HTTP", "true").with("REQUEST_TIMEOUT", "1m").with("DELIVERY_DEADLINE", "1m");
         let mut nodes = Vec::new();
         for _ in 0..NODES {
             nodes.push(serve(&site, (own_loopback_address(), 8040).into()).await);

@@ -62,7 +62,14 @@ pub struct Receipt {
 }
 
 impl Ledger {
-    pub fn receipts_accepted(&self) -> usize {
-        self.receipts.iter().filter(|receipt| receipt.accepted).count()
+    pub fn deliveries_owed(&self) -> usize {
+        let acknowledged = self.events.iter().filter(|event| event.fate == Fate::Acknowledged);
+        acknowledged.map(|event| self.recipients(event).count()).sum()
+    }
+
+    /// The destinations that were surely registered at the event's commit.
+    pub fn recipients(&self, event: &Event) -> impl Iterator<Item = usize> {
+        let is_recipient = |to: &Destination| to.team == event.team && to.registered.to < event.published.from;
+        (0..self.destinations.len()).filter(move |&number| is_recipient(&self.destinations[number]))
     }
 }

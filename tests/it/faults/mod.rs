@@ -46,14 +46,10 @@ async fn nothing_is_lost(engine: Engine) {
 
     let rate = deliveries as f64 / (faults as f64 * SECONDS_FOR_A_FAULT);
     let publishers = Publishers::start(&ledger, &api, &installation.site.database.url, rate, &mut rng);
-    let first_hundred = async || ledger.lock().unwrap().receipts.len() >= 100;
-    until("deliveries before any fault, when no duplicate has an excuse", first_hundred).await;
-
     let mut deck = Vec::new();
-    for done in 0.. {
-        if done >= faults && ledger.lock().unwrap().receipts_accepted() >= deliveries {
-            break;
-        }
+    for done in 0..faults {
+        // Before the first fault no duplicate has an excuse, and each later one must strike a working system.
+        more_deliveries(&ledger).await;
         if deck.is_empty() {
             deck = kinds.sample(&mut rng, kinds.len()).copied().collect();
         }
@@ -64,6 +60,9 @@ async fn nothing_is_lost(engine: Engine) {
             receivers.register(api.choose(&mut rng).unwrap(), done % TEAMS).await;
         }
         sleep(rng.random_range(Duration::ZERO..3 * SECOND)).await;
+    }
+    while ledger.lock().unwrap().deliveries_owed() < deliveries {
+        more_deliveries(&ledger).await;
     }
     publishers.stop().await;
     installation.drain().await;
@@ -78,6 +77,12 @@ async fn nothing_is_lost(engine: Engine) {
     println!("{engine:?}: {verdict}");
     assert!(verdict.violations.is_empty());
     assert_eq!(sent_after_success, 0, "deliveries were sent again after a recorded success");
+}
+
+async fn more_deliveries(ledger: &Shared) {
+    let receipts = || ledger.lock().unwrap().receipts.len();
+    let before = receipts();
+    until("deliveries to go on", async || receipts() >= before + 100).await;
 }
 
 fn number(name: &str, default: usize) -> usize {

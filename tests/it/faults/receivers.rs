@@ -1,4 +1,5 @@
-//! Every destination, on one TLS server that mostly says yes. It keeps a few words of each request, not all.
+//! Every destination, on one server that mostly says yes. It keeps a few words of each request, not all.
+//! It speaks plain HTTP, since hundreds of TLS handshakes after each fault would swamp a debug build.
 use super::Shared;
 use super::ledger::{Destination, Receipt, Span};
 use crate::harness::*;
@@ -51,7 +52,7 @@ impl Receivers {
             ledger.destinations.push(Destination { team, secret: secret.clone(), registered: Span::now() });
             (ledger.destinations.len() - 1, format!("/v1/teams/{}/webhooks", ledger.teams[team]))
         };
-        let url = format!("https://{}/{number}", self.address);
+        let url = format!("http://{}/{number}", self.address);
         let body =
             json!({"kind": "webhook", "name": "Flaky", "url": url, "secret": secret, "external_id": url});
         until("a registration", async || matches!(api.post(&path, body.clone()).await.status, 201 | 409))
@@ -61,17 +62,14 @@ impl Receivers {
 }
 
 async fn accept(listener: TcpListener, ledger: Shared, rng: Arc<Mutex<StdRng>>) {
-    let tls = tls_acceptor(&["127.0.0.1"]);
     while let Ok((socket, _)) = listener.accept().await {
         socket.set_nodelay(true).ok();
-        let (handshake, ledger, rng) = (tls.accept(socket), ledger.clone(), rng.clone());
+        let (ledger, rng) = (ledger.clone(), rng.clone());
         let service = service_fn(move |request| {
             let (mood, _) = *MOODS.choose_weighted(&mut rng.lock().unwrap(), |(_, weight)| *weight).unwrap();
             receive(request, ledger.clone(), mood)
         });
-        tokio::spawn(async move {
-            anyhow::Ok(http1::Builder::new().serve_connection(TokioIo::new(handshake.await?), service).await?)
-        });
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
     }
 }
 

@@ -21,7 +21,6 @@ mod receiver;
 mod site;
 mod team;
 
-pub use certificates::tls_acceptor;
 pub use client::{Client, Reply};
 pub use database::{Engine, Sql};
 pub use link::Link;
