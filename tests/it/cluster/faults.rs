@@ -144,3 +144,20 @@ async fn sigterm_ends_a_process_whose_database_is_away() {
     app.receiver.answer("/hook", Answer::status(200));
     app.server.terminate().await.success();
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_slow_write_of_outcomes_does_not_cost_the_lease() {
+    let app = App::start(Engine::Postgres).await;
+    let team = app.team("acme").await;
+    team.webhook("/orders").await;
+    let (blocker, sql) = (app.sql().await, app.sql().await);
+    blocker.execute("BEGIN; LOCK TABLE outhook.attempts IN SHARE MODE").await;
+    team.publish("order.paid", json!({})).await;
+    let waiting = "pg_locks WHERE relation = 'outhook.attempts'::regclass AND NOT granted";
+    until("the outcome's write to wait", async || sql.count(waiting).await > 0).await;
+
+    let lease = async || sql.rows("SELECT term, expires_at FROM outhook.leases").await.remove(0);
+    let before = lease().await;
+    let renewed = eventually("a renewal", async || Some(lease().await).filter(|now| *now != before)).await;
+    assert_eq!(renewed[0], before[0], "the term has changed");
+}

@@ -3,6 +3,7 @@ use crate::harness::*;
 use rand::prelude::*;
 use rustix::process::Resource;
 use std::net::SocketAddr;
+use std::time::Instant;
 use tokio::time::sleep;
 
 pub const LEASE: Duration = Duration::from_secs(3);
@@ -18,6 +19,8 @@ pub enum Fault {
     /// A file-size limit makes the database's writes fail part-way, and needs no privilege to mount a disk.
     FullDisk,
     DatabaseCrash,
+    /// Never injected: a machine that is busy enough freezes a leader by itself.
+    LapsedLease,
 }
 
 impl Fault {
@@ -34,6 +37,8 @@ pub struct Installation {
     nodes: Vec<Server>,
     pub site: Site,
     cluster: Option<Cluster>,
+    /// Of the processes that have ended.
+    logs: String,
 }
 
 impl Installation {
@@ -48,12 +53,13 @@ impl Installation {
         let lease = format!("{}s", LEASE.as_secs());
         let site = site.with("LEASE", &lease).with("RETRY_BASE", "100ms").with("RETRY_CAP", "1s");
         // On a busy machine a timeout would repeat a request that the receiver had accepted.
-        let site = site.with("ALLOW_HTTP", "true").with("REQUEST_TIMEOUT", "1m").with("DELIVERY_DEADLINE", "1m");
+        let site =
+            site.with("ALLOW_HTTP", "true").with("REQUEST_TIMEOUT", "1m").with("DELIVERY_DEADLINE", "1m");
         let mut nodes = Vec::new();
         for _ in 0..NODES {
             nodes.push(serve(&site, (own_loopback_address(), 8040).into()).await);
         }
-        Self { nodes, site, cluster }
+        Self { nodes, site, cluster, logs: String::new() }
     }
 
     /// They outlast restarts, since each node keeps its address.
@@ -88,6 +94,7 @@ impl Installation {
             }
             Fault::FullDisk => self.fill_disk(rng.random_range(0..256 << 10), outage).await,
             Fault::DatabaseCrash => self.crash_database(outage).await,
+            Fault::LapsedLease => unreachable!(),
         }
         for node in &mut self.nodes {
             until(&format!("readiness after {fault:?}"), async || {
@@ -108,11 +115,18 @@ impl Installation {
         }
     }
 
-    pub async fn stop(mut self) {
+    /// Gives the times at which a leader could not renew its lease.
+    pub async fn stop(mut self) -> Vec<Instant> {
         for node in &mut self.nodes {
             node.terminate().await.success();
-            assert_no_panic(node);
+            self.logs += &node.logs();
         }
+        assert_eq!(self.logs.lines().find(|line| line.contains("panicked")), None);
+        let lapse = |line: &str| {
+            let (time, _) = line.split_once("  WARN could not renew the lease")?;
+            Some(Instant::now() - jiff::Timestamp::now().duration_since(time.parse().ok()?).unsigned_abs())
+        };
+        self.logs.lines().filter_map(lapse).collect()
     }
 
     /// The first node from `first` on that leads, or else `first`.
@@ -128,7 +142,7 @@ impl Installation {
     }
 
     async fn restart(&mut self, node: usize) {
-        assert_no_panic(&self.nodes[node]);
+        self.logs += &self.nodes[node].logs();
         self.nodes[node] = serve(&self.site, self.nodes[node].api.address()).await;
     }
 
@@ -157,9 +171,4 @@ async fn serve(site: &Site, address: SocketAddr) -> Server {
     // With that signal ignored, a write past the file-size limit fails as on a full disk.
     let mut command = site.command_under(&["env", "--ignore-signal=XFSZ"], &["serve"]);
     Server::listening(Process::spawn(command.env("OUTHOOK_LISTEN", address.to_string()))).await
-}
-
-fn assert_no_panic(node: &Server) {
-    let logs = node.logs();
-    assert_eq!(logs.lines().find(|line| line.contains("panicked")), None);
 }

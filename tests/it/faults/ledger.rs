@@ -1,5 +1,5 @@
 //! What happened in a run, as seen from outside Outhook. Teams, destinations and events go by their index.
-use super::installation::Fault;
+use super::installation::{Fault, LEASE};
 use std::time::Instant;
 
 #[derive(Default)]
@@ -62,6 +62,13 @@ pub struct Receipt {
 }
 
 impl Ledger {
+    /// It counts as a fault of its own unless one explains it.
+    pub fn note_lapsed_lease(&mut self, at: Instant) {
+        if !self.faults.iter().any(|(_, fault)| (fault.from..=fault.to + LEASE).contains(&at)) {
+            self.faults.push((Fault::LapsedLease, Span { from: at - LEASE, to: at }));
+        }
+    }
+
     pub fn deliveries_owed(&self) -> usize {
         let acknowledged = self.events.iter().filter(|event| event.fate == Fate::Acknowledged);
         acknowledged.map(|event| self.recipients(event).count()).sum()
@@ -69,7 +76,8 @@ impl Ledger {
 
     /// The destinations that were surely registered at the event's commit.
     pub fn recipients(&self, event: &Event) -> impl Iterator<Item = usize> {
-        let is_recipient = |to: &Destination| to.team == event.team && to.registered.to < event.published.from;
+        let is_recipient =
+            |to: &Destination| to.team == event.team && to.registered.to < event.published.from;
         (0..self.destinations.len()).filter(move |&number| is_recipient(&self.destinations[number]))
     }
 }

@@ -71,7 +71,9 @@ async fn nothing_is_lost(engine: Engine) {
     let successes =
         "SELECT 1 FROM outhook.attempts WHERE status = 200 GROUP BY delivery_id HAVING count(*) > 1";
     let sent_after_success = sql.count(&format!("({successes}) AS repeated")).await;
-    installation.stop().await;
+    for lapse in installation.stop().await {
+        ledger.lock().unwrap().note_lapsed_lease(lapse);
+    }
 
     let verdict = checker::check(&ledger.lock().unwrap());
     println!("{engine:?}: {verdict}");

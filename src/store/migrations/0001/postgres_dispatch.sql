@@ -11,7 +11,9 @@ CREATE TABLE outhook.leases (
     partition BIGINT PRIMARY KEY,
     node TEXT COLLATE "C" NOT NULL,
     term BIGINT NOT NULL,
-    expires_at BIGINT NOT NULL
+    expires_at BIGINT NOT NULL,
+    -- As a key, so that a lock can hold up a new term without holding up a renewal.
+    UNIQUE (partition, term)
 );
 
 -- One round of the election for one process; see `Candidate::stand`. Its leases end when its node row does,
@@ -142,7 +144,7 @@ DECLARE
     delivered bigint;
 BEGIN
     -- The lock makes a successor wait for this commit.
-    PERFORM FROM outhook.leases WHERE partition = part AND term = term_number AND expires_at > outhook.now() FOR SHARE;
+    PERFORM FROM outhook.leases WHERE partition = part AND term = term_number AND expires_at > outhook.now() FOR KEY SHARE;
     IF NOT FOUND THEN
         RETURN FALSE;
     END IF;
