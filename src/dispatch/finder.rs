@@ -1,4 +1,5 @@
 //! Keeping the lanes supplied from the queue. A read here may be stale, since workers read each row again.
+use super::lanes::STALL;
 use super::shift::Shift;
 use crate::model::time::Time;
 use crate::store::Outage;
@@ -102,9 +103,13 @@ async fn drain(shift: &Shift) {
     let mut outage = Outage::of("reading parked deliveries");
     loop {
         shift.has_drain.notified().await;
-        if let Some((destination, place, count)) = shift.lanes(|lanes, _| lanes.take_drain()) {
-            let found = outage.ride_out(shift.store.parked(destination, place, count).await).await;
-            shift.lanes(|lanes, now| lanes.drained(destination, &found.unwrap_or_default(), count, now));
-        }
+        let Some((destination, place, count)) = shift.lanes(|lanes, now| lanes.take_drain(now)) else {
+            if shift.lanes(|lanes, _| lanes.has_drain()) {
+                sleep(STALL).await;
+            }
+            continue;
+        };
+        let found = outage.ride_out(shift.store.parked(destination, place, count).await).await;
+        shift.lanes(|lanes, now| lanes.drained(destination, &found.unwrap_or_default(), count, now));
     }
 }

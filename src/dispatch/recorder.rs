@@ -13,16 +13,10 @@ pub async fn run(shift: &Shift, mut finished: mpsc::UnboundedReceiver<Outcome>) 
             .ride_out(shift.store.record(shift.term, &batch, shift.dispatcher.clock.now()).await)
             .await
         {
-            Some(Recording::Written) => shift.lanes(|lanes, now| {
-                for Outcome { due, effects, .. } in batch.drain(..) {
-                    lanes.recorded(
-                        due.id,
-                        due.destination,
-                        effects.held_until.is_some() || effects.disabled.is_some(),
-                        now,
-                    );
-                }
-            }),
+            Some(Recording::Written) => {
+                shift.lanes(|lanes, now| lanes.recorded(&batch, now));
+                batch.clear();
+            }
             Some(Recording::Refused) => {
                 tracing::warn!(
                     shift.term.partition,

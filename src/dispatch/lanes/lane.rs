@@ -50,6 +50,10 @@ pub struct Drain {
 }
 
 impl Drain {
+    fn is_unfinished(&self) -> bool {
+        self.place.is_some() || self.needs_round
+    }
+
     pub fn next_place(&mut self) -> Cursor {
         *self.place.get_or_insert_with(|| {
             self.needs_round = false;
@@ -97,9 +101,15 @@ impl Lane {
         self.fresh.len() < MOST_WAITING.min(32 * self.window)
     }
 
+    pub fn has_backlog(&self) -> bool {
+        self.drain.is_unfinished() || !self.old.is_empty()
+    }
+
     pub fn wants_drain(&self, now: Instant) -> bool {
-        let has_parked = self.drain.place.is_some() || self.drain.needs_round;
-        has_parked && !self.drain.is_asked && self.old.len() < self.window && !self.is_closed(now)
+        self.drain.is_unfinished()
+            && !self.drain.is_asked
+            && self.old.len() < self.window
+            && !self.is_closed(now)
     }
 
     /// Whether forgetting this lane loses nothing that matters.

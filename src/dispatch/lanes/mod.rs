@@ -6,14 +6,16 @@ mod capacity;
 mod lane;
 #[cfg(test)]
 mod tests;
+mod throttle;
 
 use crate::model::attempt::{Attempt, Signal};
 use crate::model::id::{DeliveryId, DestinationId, TeamId};
-use crate::store::queue::{Cursor, Due};
+use crate::store::queue::{Cursor, Due, Outcome};
 use capacity::Capacity;
 use lane::Lane;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
+use throttle::Throttle;
 
 /// Past this many known deliveries, one that would have to queue is parked instead.
 const MOST_KNOWN: usize = 16_384;
@@ -42,6 +44,7 @@ pub struct Lanes {
     to_drain: VecDeque<DestinationId>,
     to_park: VecDeque<Due>,
     capacity: Capacity,
+    throttle: Throttle,
     unrecorded: usize,
 }
 
@@ -56,6 +59,7 @@ impl Lanes {
             to_drain: VecDeque::new(),
             to_park: VecDeque::new(),
             capacity: Capacity::default(),
+            throttle: Throttle::new(now),
             unrecorded: 0,
         }
     }
@@ -152,13 +156,19 @@ impl Lanes {
         failed_before
     }
 
-    /// From here on the destination's row tells of any hold, so a person's change to it is seen.
-    pub fn recorded(&mut self, id: DeliveryId, destination: DestinationId, changed_it: bool, now: Instant) {
-        self.known.remove(&id);
-        self.unrecorded -= 1;
-        if changed_it && let Some(lane) = self.lanes.get_mut(&destination) {
-            lane.closed_until = lane.closed_until.min(now + CLOSED_FOR);
+    pub fn recorded(&mut self, outcomes: &[Outcome], now: Instant) {
+        let mut prompt = 0;
+        for Outcome { due, effects, .. } in outcomes {
+            self.known.remove(&due.id);
+            let Some(lane) = self.lanes.get_mut(&due.destination) else { continue };
+            prompt += usize::from(!lane.has_backlog());
+            // From here on the destination's row tells of this, so a person's change to it is seen.
+            if effects.held_until.is_some() || effects.disabled.is_some() {
+                lane.closed_until = lane.closed_until.min(now + CLOSED_FOR);
+            }
         }
+        self.unrecorded -= outcomes.len();
+        self.throttle.note_commit(prompt, now);
     }
 
     pub fn take_parking(&mut self, limit: usize) -> Vec<Due> {
@@ -179,14 +189,16 @@ impl Lanes {
     }
 
     /// Whose parked deliveries to read next, from where, and how many.
-    pub fn take_drain(&mut self) -> Option<(DestinationId, Cursor, usize)> {
+    pub fn take_drain(&mut self, now: Instant) -> Option<(DestinationId, Cursor, usize)> {
+        let allowance = self.throttle.allowance(now)?;
         let id = self.to_drain.pop_front()?;
         let lane = self.lanes.get_mut(&id).expect("a lane that asked is kept");
-        Some((id, lane.drain.next_place(), 2 * lane.window + 2))
+        Some((id, lane.drain.next_place(), allowance.min(2 * lane.window + 2)))
     }
 
     pub fn drained(&mut self, destination: DestinationId, found: &[Due], asked_for: usize, now: Instant) {
         let lane = self.lanes.get_mut(&destination).expect("a lane that asked is kept");
+        self.throttle.charge(found.len());
         lane.drain.is_asked = false;
         lane.drain.place =
             found.last().filter(|_| found.len() == asked_for && !lane.is_closed(now)).map(Due::cursor);

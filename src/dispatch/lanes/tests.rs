@@ -3,6 +3,7 @@ use super::*;
 use crate::model::destination::Shape;
 use crate::model::id::{AttemptId, Id};
 use crate::model::time::Time;
+use crate::store::queue::{Effects, Fate};
 
 /// `count` deliveries to a new destination of a new team.
 fn backlog(count: usize, bytes: usize) -> Vec<Due> {
@@ -32,7 +33,9 @@ fn round(lanes: &mut Lanes, error: Option<&str>, signal: Signal, now: Instant) -
     for claim in claims {
         let due = claim.due;
         lanes.finish(claim, Some((&attempt(error), signal)), now);
-        lanes.recorded(due.id, due.destination, false, now);
+        let outcome =
+            Outcome { due, generation: 0, attempt: None, fate: Fate::Delivered, effects: Effects::default() };
+        lanes.recorded(&[outcome], now);
     }
     count
 }
@@ -87,7 +90,7 @@ fn a_flood_is_parked_and_then_read_back_in_small_pieces() {
     assert!(!lanes.has_drain());
 
     lanes.parked(&parked, now);
-    let (destination, _, count) = lanes.take_drain().unwrap();
+    let (destination, _, count) = lanes.take_drain(now).unwrap();
     lanes.drained(destination, &parked[..count], count, now);
     assert!(count < 20 && !lanes.has_drain());
     assert_eq!(lanes.grant(1, now)[0].due.id, parked[0].id);

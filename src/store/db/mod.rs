@@ -2,6 +2,7 @@
 //!
 //! Statements are written in PostgreSQL's spelling, and [`sqlite::translate`] lists what is rewritten for
 //! SQLite. Parameters come from [`params!`], and rows are read by position into any [`FromRow`].
+mod checkpoint;
 pub mod postgres;
 mod postgres_tls;
 pub mod sqlite;

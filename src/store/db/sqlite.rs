@@ -1,5 +1,5 @@
 //! SQLite: one writer and a few readers, each used from a blocking thread.
-use super::{Cell, Row, Value};
+use super::{Cell, Row, Value, checkpoint};
 use crate::store::{Error, Result};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, ToSql, ffi, params_from_iter};
@@ -12,7 +12,7 @@ const READERS: usize = 4;
 /// How long to wait for a connection, and then for an application that holds the write lock.
 const PATIENCE: Duration = Duration::from_secs(5);
 const WRITER: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -16000;
-    PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
+    PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = 134217728";
 const READER: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -2000";
 
 #[derive(Clone)]
@@ -31,7 +31,10 @@ impl Database {
         // Switching to WAL does not wait for a process that is doing the same.
         for _ in 0..100 {
             match database.writer().await {
-                Ok(_) => return Ok(database),
+                Ok(_) => {
+                    tokio::spawn(checkpoint::run(Arc::downgrade(&database.writer)));
+                    return Ok(database);
+                }
                 Err(Error::Contended) => tokio::time::sleep(Duration::from_millis(50)).await,
                 Err(Error::Unavailable(cause) | Error::Failed(cause)) => return Err(cannot(cause)),
                 Err(error) => return Err(error),
@@ -41,7 +44,7 @@ impl Database {
     }
 
     pub fn path(&self) -> &Path {
-        &self.writer.path
+        self.writer.path()
     }
 
     pub fn reserve(&self, readers: usize) -> Self {
@@ -70,7 +73,7 @@ impl Database {
     }
 }
 
-struct Pool {
+pub(super) struct Pool {
     path: Box<Path>,
     pragmas: &'static str,
     idle: Mutex<Vec<rusqlite::Connection>>,
@@ -78,7 +81,7 @@ struct Pool {
 }
 
 impl Pool {
-    fn new(path: &Path, size: usize, pragmas: &'static str) -> Arc<Self> {
+    pub fn new(path: &Path, size: usize, pragmas: &'static str) -> Arc<Self> {
         Arc::new(Self {
             path: path.into(),
             pragmas,
@@ -87,7 +90,11 @@ impl Pool {
         })
     }
 
-    async fn take(self: &Arc<Self>) -> Result<Connection> {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub async fn take(self: &Arc<Self>) -> Result<Connection> {
         let turn = tokio::time::timeout(PATIENCE, self.turns.clone().acquire_owned()).await;
         let turn = turn.ok().and_then(Result::ok).ok_or(Error::Overloaded)?;
         let idle = self.idle.lock().expect("no holder panics").pop();

@@ -1,0 +1,40 @@
+//! Moving SQLite's log into the database in the background. Left to SQLite, some unlucky commit would do it.
+use super::sqlite::{Pool, query};
+use crate::store::{Outage, Result};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// A page is copied once however often it was logged, so a longer log costs less for each commit.
+const LONG_LOG_PAGES: i64 = 8192;
+/// A long read, such as a backup, only puts the restart off.
+const PRAGMAS: &str = "PRAGMA synchronous = FULL; PRAGMA busy_timeout = 20";
+
+/// Ends when the database is closed.
+pub async fn run(writer: Weak<Pool>) {
+    let Some(own) = writer.upgrade().map(|writer| Pool::new(writer.path(), 1, PRAGMAS)) else { return };
+    let mut outage = Outage::of("checkpointing");
+    while let ((), Some(writer)) = (tokio::time::sleep(LOOK_EVERY).await, writer.upgrade()) {
+        outage.ride_out(shorten_log(&own, &writer).await).await;
+    }
+}
+
+async fn shorten_log(own: &Arc<Pool>, writer: &Arc<Pool>) -> Result<()> {
+    if checkpoint(own, "NOOP").await? < LONG_LOG_PAGES {
+        return Ok(());
+    }
+    // Each pass copies what was committed during the one before, so little is left when the writer has to wait.
+    checkpoint(own, "PASSIVE").await?;
+    checkpoint(own, "PASSIVE").await?;
+    let _turn = writer.take().await?;
+    checkpoint(own, "RESTART").await.map(drop)
+}
+
+/// Returns how many pages the log holds, or 0 once all are copied.
+async fn checkpoint(pool: &Arc<Pool>, mode: &str) -> Result<i64> {
+    let sql = format!("PRAGMA wal_checkpoint({mode})");
+    let rows = pool.take().await?.run(move |sqlite| query(sqlite, &sql, &[])).await?;
+    let Some(mut row) = rows.into_iter().next() else { return Ok(0) };
+    let (_busy, logged, copied): (bool, i64, i64) = super::FromRow::from_row(&mut row)?;
+    Ok(if copied < logged { logged } else { 0 })
+}
