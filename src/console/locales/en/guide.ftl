@@ -18,7 +18,7 @@ guide-private = Keep the URL private: anyone who has it can post to your channel
 guide-webhook = Your own server
     .body = { $brand } sends each event as a `POST` of JSON to a public https URL. Give the final URL: a redirect counts as a failure. Each destination has one of these formats.
     .standard = Format `standard` follows Standard Webhooks, so its libraries work too. The signature is the base64 HMAC-SHA256 of `id.timestamp.body`. Its key is the part of the secret after `whsec_`, decoded from base64. Format `svix` is signed the same way, and its body is `data` alone.
-    .nn = In format `nn` the signature is the hex HMAC-SHA256 of `timestamp.body`. Its key is the secret as it is written, with `whsec_` and not decoded. `{ $prefix }-Event` is not signed, so read the type from the body. The body names no team: the secret tells you whose event it is.
+    .nn = In format `nn` the signature is the hex HMAC-SHA256 of `timestamp.body`. Its key is the secret as it is written, with `whsec_` and not decoded. `{ $prefix }-Event` and `{ $prefix }-Delivery-Id` are not signed, so read the type from the body and check the ID’s form before you use it. The body names no team: the secret tells you whose event it is.
 
 guide-verify = Verifying a request
     .steps =

@@ -18,7 +18,7 @@ guide-private = URL만 알면 누구나 채널에 메시지를 보낼 수 있으
 guide-webhook = 자체 서버
     .body = { $brand }에서는 공개된 https URL로 각 이벤트를 JSON `POST` 요청에 담아 보냅니다. 리디렉션은 실패로 처리되므로 최종 URL을 등록하세요. 수신처마다 다음 형식 중 하나를 사용합니다.
     .standard = `standard` 형식은 Standard Webhooks 규격을 따르므로 공식 라이브러리로도 검증할 수 있습니다. 서명은 `id.timestamp.body`의 HMAC-SHA256 값을 base64로 인코딩한 것이며, 키는 시크릿에서 `whsec_` 뒷부분을 base64 디코딩한 값입니다. `svix` 형식은 서명 방식이 같고 본문에 `data`만 담깁니다.
-    .nn = `nn` 형식의 서명은 `timestamp.body`의 HMAC-SHA256 값을 16진수로 나타낸 것입니다. 키는 `whsec_`를 포함한 시크릿 문자열 그대로이며 디코딩하지 않습니다. `{ $prefix }-Event` 헤더는 서명 대상이 아니므로 유형은 본문에서 읽으세요. 본문에 팀 정보가 없으므로 어느 팀의 이벤트인지는 시크릿으로 구분합니다.
+    .nn = `nn` 형식의 서명은 `timestamp.body`의 HMAC-SHA256 값을 16진수로 나타낸 것입니다. 키는 `whsec_`를 포함한 시크릿 문자열 그대로이며 디코딩하지 않습니다. `{ $prefix }-Event`와 `{ $prefix }-Delivery-Id` 헤더는 서명 대상이 아니므로 유형은 본문에서 읽고, ID는 형식을 확인한 뒤 사용하세요. 본문에 팀 정보가 없으므로 어느 팀의 이벤트인지는 시크릿으로 구분합니다.
 
 guide-verify = 요청 검증
     .steps =
