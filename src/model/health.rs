@@ -2,7 +2,7 @@
 use super::id::{DestinationId, TeamId};
 use super::time::Time;
 
-/// Counting stops here, so that a page costs the same beside any backlog.
+/// Counting stops here, so that a busy destination does not make its page slow.
 pub const MAX_COUNTED: u32 = 1000;
 
 /// How the deliveries created on one UTC day stand now.

@@ -31,7 +31,7 @@ fn entry(language: Language, event: &EventType, built_in: &[EventType]) -> Marku
     // The operator's own words are shown as they are; only Outhook's have a translation.
     let is_ours = built_in.iter().any(|ours| ours.description == event.description);
     let translated =
-        language.optional_text(&format!("event-{}", event.name.replace('.', "-"))).filter(|_| is_ours);
+        language.optional_text(&format!("builtin-{}", event.name.replace('.', "-"))).filter(|_| is_ours);
     let samples =
         [("action-show-example", Some(&event.example)), ("action-show-schema", event.schema.as_ref())];
     html! {

@@ -58,6 +58,12 @@ async fn an_owner_sets_up_alerts_on_the_billing_page(engine: Engine) {
         browser.assert_shows(figure).await;
     }
 
+    browser.fill("Budget for each period", "100").await;
+    browser.go("Save budget").await;
+    until("the pause", async || app.api.get(&team.path("")).await.expect(200)["paused"] == true).await;
+    browser.reload().await;
+    browser.assert_shows("Usage is paused").await;
+
     browser.click_in("Game room", "Delete").await;
     browser.click("Cancel").await;
     browser.click_in("Ops channel", "Delete").await;
@@ -208,4 +214,11 @@ async fn markup_from_anyone_shows_as_text() {
         assert!(shown.matches(MARKUP).count() >= times, "{path} shows:\n{shown}");
         assert_eq!(browser.run("return document.querySelector('.x, b')").await, Value::Null, "{path}");
     }
+
+    // Should markup ever get through, the policy still keeps it from running.
+    browser
+        .run("document.body.append(Object.assign(document.createElement('script'), {text: 'ran = 1'}))")
+        .await;
+    assert_eq!(browser.run("return window.ran").await, Value::Null);
+    assert!(text(&browser.complaints().await[0]["message"]).contains("Content Security Policy"));
 }

@@ -247,11 +247,11 @@ time-seconds =
 
 ## Outhook's own event types
 
-event-billing-spend-threshold_reached = This period’s spend has reached 50, 75 or 100% of the budget. Amounts are in minor units of the currency.
-event-outhook-delivery-failed = Deliveries to a team’s destination have failed for good.
-event-outhook-destination-disabled = A team’s destination was disabled automatically.
-event-outhook-destination-failing = Every attempt at a team’s destination has been failing.
-event-outhook-destination-recovered = A destination that was failing has taken a delivery.
-event-outhook-team-paused = A team that asked to be paused at its budget has reached it. The highest sequence is the latest.
-event-outhook-team-resumed = A team is no longer paused. The highest sequence is the latest.
-event-outhook-test = Someone sent a test to this destination.
+builtin-billing-spend-threshold_reached = This period’s spend has reached 50, 75 or 100% of the budget. Amounts are in minor units of the currency.
+builtin-outhook-delivery-failed = Deliveries to a team’s destination have failed for good.
+builtin-outhook-destination-disabled = A team’s destination was disabled automatically.
+builtin-outhook-destination-failing = Every attempt at a team’s destination has been failing.
+builtin-outhook-destination-recovered = A destination that was failing has taken a delivery.
+builtin-outhook-team-paused = A team that asked to be paused at its budget has reached it. The highest sequence is the latest.
+builtin-outhook-team-resumed = A team is no longer paused. The highest sequence is the latest.
+builtin-outhook-test = Someone sent a test to this destination.

@@ -220,11 +220,11 @@ time-seconds = { $count }초
 
 ## Outhook's own event types
 
-event-billing-spend-threshold_reached = 이번 결제 주기의 사용 금액이 예산의 50%, 75% 또는 100%에 도달했습니다. 금액은 통화의 최소 단위입니다.
-event-outhook-delivery-failed = 팀의 수신처로 보낸 전송이 최종 실패했습니다.
-event-outhook-destination-disabled = 팀의 수신처가 자동으로 비활성화되었습니다.
-event-outhook-destination-failing = 팀의 수신처로 보내는 전송이 계속 실패하고 있습니다.
-event-outhook-destination-recovered = 실패하던 수신처로 다시 전송에 성공했습니다.
-event-outhook-team-paused = 일시 중지를 설정한 팀이 예산에 도달했습니다. sequence가 가장 큰 이벤트가 최신입니다.
-event-outhook-team-resumed = 팀의 일시 중지가 해제되었습니다. sequence가 가장 큰 이벤트가 최신입니다.
-event-outhook-test = 이 수신처로 보낸 테스트 이벤트입니다.
+builtin-billing-spend-threshold_reached = 이번 결제 주기의 사용 금액이 예산의 50%, 75% 또는 100%에 도달했습니다. 금액은 통화의 최소 단위입니다.
+builtin-outhook-delivery-failed = 팀의 수신처로 보낸 전송이 최종 실패했습니다.
+builtin-outhook-destination-disabled = 팀의 수신처가 자동으로 비활성화되었습니다.
+builtin-outhook-destination-failing = 팀의 수신처로 보내는 전송이 계속 실패하고 있습니다.
+builtin-outhook-destination-recovered = 실패하던 수신처로 다시 전송에 성공했습니다.
+builtin-outhook-team-paused = 일시 중지를 설정한 팀이 예산에 도달했습니다. sequence가 가장 큰 이벤트가 최신입니다.
+builtin-outhook-team-resumed = 팀의 일시 중지가 해제되었습니다. sequence가 가장 큰 이벤트가 최신입니다.
+builtin-outhook-test = 이 수신처로 보낸 테스트 이벤트입니다.
