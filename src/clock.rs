@@ -21,15 +21,4 @@ impl Clock {
         let offset = self.offset_file.as_deref().and_then(read).unwrap_or(0);
         Time::from_millis(jiff::Timestamp::now().as_millisecond() + offset)
     }
-
-    /// Sleeps until `deadline` on this clock, and so notices when the clock is moved.
-    pub async fn sleep_until(&self, deadline: Time) {
-        let longest_nap =
-            std::time::Duration::from_millis(if self.offset_file.is_some() { 50 } else { 1000 });
-        while let left = deadline.since(self.now())
-            && !left.is_zero()
-        {
-            tokio::time::sleep(left.min(longest_nap)).await;
-        }
-    }
 }

@@ -170,10 +170,13 @@ pub fn translate(sql: &str) -> String {
 }
 
 pub fn query(sqlite: &rusqlite::Connection, sql: &str, params: &[Value]) -> Result<Vec<Row>> {
-    let mut statement = sqlite.prepare_cached(sql)?;
+    rows(&mut *sqlite.prepare_cached(sql)?, params_from_iter(params))
+}
+
+pub fn rows(statement: &mut rusqlite::Statement, params: impl rusqlite::Params) -> Result<Vec<Row>> {
     let columns = statement.column_count();
     let read = |row: &rusqlite::Row| (0..columns).map(|column| row.get_ref(column).map(cell)).collect();
-    let rows = statement.query_map(params_from_iter(params), read)?;
+    let rows = statement.query_map(params, read)?;
     Ok(rows.map(|cells| cells.map(Row::new)).collect::<Result<_, _>>()?)
 }
 

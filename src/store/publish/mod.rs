@@ -1,5 +1,4 @@
 //! Storing events, each with one pending delivery for every destination that wants it.
-//! The fan-out itself is in the schema, where an application's own transaction reaches it too.
 mod intake;
 mod postgres;
 mod sqlite;

@@ -1,8 +1,14 @@
 -- Applications open this schema with their own SQLite, so nothing here may be newer than 3.40.
 
--- Every event, however it was published, gets its deliveries here. A delivery's ID has its event's time.
-CREATE TRIGGER outhook_fan_out AFTER INSERT ON outhook_events
+-- A procedure, as SQLite spells one: stores an event with its deliveries, whose IDs have the event's time.
+CREATE VIEW outhook_accept (id, team_id, type, dedupe_key, created_at, occurred_at, message, data) AS
+SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE;
+
+CREATE TRIGGER outhook_accept INSTEAD OF INSERT ON outhook_accept
 BEGIN
+    INSERT INTO outhook_events (id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data)
+    VALUES (NEW.id, NEW.team_id, NEW.type, NEW.dedupe_key, NEW.created_at, NEW.occurred_at, TRUE, NEW.message, NEW.data);
+
     INSERT INTO outhook_deliveries (id, event_id, team_id, destination_id)
     SELECT
         substr(NEW.id, 1, 8) || (
@@ -103,11 +109,11 @@ BEGIN
     SELECT id, substr(NEW.team, 5), substr(NEW.team, 5), now FROM outhook_new_id
     WHERE NEW.team GLOB 'ext:*' AND NOT EXISTS (SELECT 1 FROM outhook_teams WHERE external_id = substr(NEW.team, 5));
 
-    INSERT INTO outhook_events (id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data)
+    INSERT INTO outhook_accept
     SELECT
         fresh.id, team.id, NEW.event_type, NEW.dedupe_key, fresh.now,
         CAST(round((julianday(upper(NEW.occurred_at)) - 2440587.5) * 86400000) AS INTEGER),
-        TRUE, NEW.message, NEW.data
+        NEW.message, NEW.data
     FROM outhook_new_id AS fresh, outhook_teams AS team
     WHERE team.id = CASE
             WHEN NEW.team GLOB 'ext:*' THEN (SELECT id FROM outhook_teams WHERE external_id = substr(NEW.team, 5))
