@@ -49,6 +49,27 @@ async fn a_failure_to_connect_shows_no_password() {
     let mut url = url::Url::parse(&link.url).unwrap();
     url.set_password(Some("hunter2")).unwrap();
     let error = site.with("DATABASE_URL", url.as_str()).run(&["migrate"]).await.failure();
-    assert_contains(&error, "DATABASE_URL");
+    assert_contains(&error, "the database is unavailable");
     assert!(!error.contains("hunter2"), "{error}");
+}
+
+#[tokio::test]
+async fn the_applications_default_isolation_level_does_no_harm() {
+    let site = Site::new(Engine::Postgres).await.with("PARTITIONS", "2");
+    let name = site.database.url.rsplit('/').next().unwrap();
+    site.sql()
+        .await
+        .execute(&format!("ALTER DATABASE {name} SET default_transaction_isolation = serializable"))
+        .await;
+    let servers: [Server; 2] = tokio::join!(site.serve(), site.serve()).into();
+    let team = Team::create(&servers[0].api, &site.receiver, "acme").await;
+    team.webhook("/hook").await;
+
+    let teams = servers.each_ref().map(|server| team.through(&server.api));
+    let publishes = teams.iter().cycle().take(200).enumerate();
+    let publishes = publishes
+        .map(|(n, team)| team.publish_event(json!({"type": "a", "data": n, "dedupe_key": n.to_string()})));
+    let ids = futures_util::future::join_all(publishes).await;
+    team.settled().await;
+    assert_eq!(site.receiver.event_ids("/hook"), sorted(ids));
 }

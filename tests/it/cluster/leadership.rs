@@ -112,7 +112,10 @@ async fn the_partition_count_changes_only_while_no_lease_is_live() {
     let mut app = Site::new(Engine::Postgres).await.with("PARTITIONS", "2").start().await;
     until_spread_evenly(std::slice::from_ref(&app.server), 2).await;
     app.set("PARTITIONS", "3");
-    assert_contains(&app.run(&["serve"]).await.failure(), "PARTITIONS");
+    let mut early = app.serve().await;
+    until("a warning", async || early.logs().contains("PARTITIONS")).await;
+    assert_eq!(leaders(&early).await.len(), 2);
+    early.terminate().await.success();
 
     app.restart().await;
     until_spread_evenly(std::slice::from_ref(&app.server), 3).await;

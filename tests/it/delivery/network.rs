@@ -76,7 +76,7 @@ async fn a_name_that_does_not_resolve_yet_is_retried(engine: Engine) {
     let team = app.team("acme").await;
     let url = app.receiver.url("/hook").replace("//", "//new.");
     team.webhook_with("", json!({"url": url})).await;
-    assert_contains(&first_error(&team).await, "resolve");
+    assert_contains(&first_error(&team).await, "DNS");
 
     app.dns.set("new.receiver.test", &["127.0.0.1"]);
     app.advance(MINUTE);
