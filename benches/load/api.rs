@@ -32,7 +32,10 @@ impl Api {
     pub fn new(origin: String, receiver: &'static Receiver) -> Self {
         let mut tcp = HttpConnector::new();
         tcp.set_nodelay(true);
-        Self { origin, client: Client::builder(TokioExecutor::new()).build(tcp), receiver }
+        // Shorter than Outhook's own idle timeout, so that no request meets a closing connection.
+        let client =
+            Client::builder(TokioExecutor::new()).pool_idle_timeout(Duration::from_secs(30)).build(tcp);
+        Self { origin, client, receiver }
     }
 
     pub async fn post(&self, path: &str, body: String) -> Result<(StatusCode, Bytes)> {

@@ -73,7 +73,7 @@ async fn run_scenarios(options: &Options) -> Result<()> {
             match scenario.run(&Stand { options, engine, receiver }).await {
                 Ok(()) => eprintln!("{scenario:?} on {engine} took {:.0?}", started.elapsed()),
                 Err(error) => {
-                    eprintln!("{scenario:?} on {engine} failed: {error:#}");
+                    eprintln!("{scenario:?} on {engine} failed: {error:#}; {:?}", receiver.take_faults());
                     failures += 1;
                 }
             }

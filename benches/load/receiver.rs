@@ -22,7 +22,7 @@ pub const NEVER: Duration = Duration::from_secs(120);
 /// When each event, by its number in its run, first reached each destination.
 pub type Arrivals = HashMap<(usize, usize), Instant>;
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Faults {
     pub missing: usize,
     pub duplicates: usize,

@@ -5,6 +5,7 @@ on_both_engines!(each_limit_takes_its_value_and_refuses_more, a_body_without_end
 
 async fn each_limit_takes_its_value_and_refuses_more(engine: Engine) {
     beside_normal_traffic(engine, async |team| {
+        team.webhook_with("/held", json!({"disabled": true})).await;
         let (events, webhooks, batch) = (team.path("/events"), team.path("/webhooks"), "/v1/events/batch");
         let event = |data: String| format!(r#"{{"type":"a","data":{data}}}"#);
         let nested = |levels| event("[".repeat(levels) + &"]".repeat(levels));
@@ -16,7 +17,7 @@ async fn each_limit_takes_its_value_and_refuses_more(engine: Engine) {
         let webhook =
             |name: &str, url: &str| json!({"kind": "webhook", "name": name, "url": url}).to_string();
         let padded = |body: String, bytes: usize| " ".repeat(bytes - body.len()) + &body;
-        let url = "https://receiver.test/";
+        let url = "https://nowhere.test/";
 
         type Body<'a> = &'a dyn Fn(usize) -> String;
         let limits: [(&str, &str, usize, Body, u16); 8] = [
@@ -37,9 +38,9 @@ async fn each_limit_takes_its_value_and_refuses_more(engine: Engine) {
             assert!(past_limit.json()["error"]["message"].is_string(), "{name}");
         }
 
-        team.api.send("POST", &events, nested(400_000)).await.expect(422);
+        team.api.send("POST", &events, nested(100_000)).await.expect(422);
         team.api.get(&format!("{events}?limit=251")).await.expect(422);
-        assert_eq!(team.api.list(&events).await.len(), 3 + 1_000 + 1, "only the accepted events are stored");
+        assert_eq!(team.deliveries("").await.len(), 3 + 1_000 + 1, "only the accepted events are stored");
     })
     .await;
 }
