@@ -82,10 +82,11 @@ async fn a_deleted_team_is_gone_at_once_and_erased_within_the_hour(engine: Engin
     assert_eq!(column(&app.api.list("/v1/teams").await, "id")[..1], [successor.id.clone()]);
     assert!(app.api.list(&successor.path("/events")).await.is_empty());
 
-    app.advance(HOUR);
-    let sql = app.sql().await;
-    let is_erased = async || sql.count(&format!("outhook.teams WHERE id = '{}'", team.id)).await == 0;
-    until("the team's erasure", is_erased).await;
+    // Erasure looks twice, since an application's open transaction may still commit an event.
+    let (sql, its_row) = (app.sql().await, format!("outhook.teams WHERE id = '{}'", team.id));
+    until("the first erasure", async || sql.count(&format!("{its_row} AND name != ''")).await == 0).await;
+    app.advance(45 * MINUTE);
+    until("the second", async || sql.count(&its_row).await == 0).await;
     for table in ["events", "deliveries", "queue", "attempts", "destinations", "members"] {
         assert_eq!(sql.count(&format!("outhook.{table}")).await, 0, "{table}");
     }
