@@ -58,19 +58,16 @@ async fn an_outage_is_reported_once_and_one_call_recovers_it(engine: Engine) {
     assert_eq!(app.receiver.count("/operator"), 3, "{:#?}", app.receiver.requests("/operator"));
 }
 
-/// Has another destination fail for long enough to be reported, and gives all that the operator was sent.
-async fn reports_up_to_a_real_outage(app: &App) -> Vec<Value> {
-    let team = app.team("marker").await;
+/// Has a new team's destination fail for long enough to be reported, and counts all reports so far.
+async fn reports_up_to_a_real_outage(app: &App, team: &str) -> usize {
+    let team = app.team(team).await;
     team.webhook("/down").await;
     app.receiver.answer("/down", Answer::status(500));
     team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
     app.advance(6 * MINUTE);
-    eventually("a report", async || {
-        let events = app.api.list("/v1/teams/ext:outhook/events").await;
-        let latest_is_marker = app.receiver.requests("/operator").iter().any(|r| r.body.contains(&team.id));
-        latest_is_marker.then_some(events)
-    })
-    .await
+    let is_reported = |report: &Value| report["team_id"] == team.id;
+    until("a report", async || heard(app, "outhook.destination.failing").iter().any(is_reported)).await;
+    app.api.list("/v1/teams/ext:outhook/events").await.len()
 }
 
 async fn a_passing_failure_is_not_reported(engine: Engine) {
@@ -81,24 +78,22 @@ async fn a_passing_failure_is_not_reported(engine: Engine) {
     app.advance(MINUTE);
     team.settled().await;
 
-    assert_eq!(reports_up_to_a_real_outage(&app).await.len(), 1);
+    assert_eq!(reports_up_to_a_real_outage(&app, "first").await, 1);
 }
 
 async fn the_operators_own_trouble_is_not_reported(engine: Engine) {
     let (app, _) = watched(Site::new(engine).await.with("EXPIRE_AFTER", "1h")).await;
     app.receiver.answer("/operator", Answer::status(500));
-    assert_eq!(reports_up_to_a_real_outage(&app).await.len(), 1);
+    assert_eq!(reports_up_to_a_real_outage(&app, "first").await, 1);
 
     let operator = Team::find(&app.api, &app.receiver, "outhook").await;
-    // The outage's delivery fails and is reported, and then that report fails too.
-    for failed in 1..=2 {
-        app.advance(2 * HOUR);
-        until("a report to fail", async || operator.deliveries("status=failed").await.len() >= failed).await;
-    }
+    // The outage's delivery expires and is reported, and then both reports expire.
+    app.advance(2 * HOUR);
+    until("the second report", async || !heard(&app, "outhook.delivery.failed").is_empty()).await;
     app.advance(2 * HOUR);
     operator.settled().await;
-    app.catch_up().await;
-    assert_eq!(app.sql().await.count("outhook.published WHERE data LIKE '%\"outhook\"%'").await, 0);
+    assert_eq!(operator.deliveries("status=failed").await.len(), 2);
+    assert_eq!(reports_up_to_a_real_outage(&app, "second").await, 3);
 }
 
 async fn the_operator_may_disable_on_410(engine: Engine) {

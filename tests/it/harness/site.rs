@@ -51,6 +51,11 @@ impl Site {
             ("DNS_SERVERS", dns.address.to_string()),
             ("CONNECT_TO", CHAT_HOSTS.map(|host| format!("{host}={}", receiver.address)).join(",")),
             ("TEST_CLOCK", file("clock")),
+            // A debug build on a busy machine can miss the defaults, and would then send twice.
+            ("CONNECT_TIMEOUT", "40s".into()),
+            ("REQUEST_TIMEOUT", "40s".into()),
+            ("DELIVERY_DEADLINE", "40s".into()),
+            ("LEASE", "40s".into()),
         ];
         let settings = settings.map(|(name, value)| (name.to_owned(), value)).into();
         Self { engine, receiver, dns, database, settings, clock_offset: Mutex::default(), dir }

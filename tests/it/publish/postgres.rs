@@ -37,18 +37,26 @@ async fn a_late_commit_is_delivered_after_later_events() {
 }
 
 #[tokio::test]
-async fn a_commit_after_its_destination_was_deleted_ends_as_failed() {
+async fn recipients_are_those_that_the_transaction_sees_at_its_commit() {
     let app = App::start(Engine::Postgres).await;
-    let (team, sql) = (app.team("acme").await, app.sql().await);
-    let hook = team.webhook("/hook").await;
-    sql.begin().await;
-    let late = sql.rows(&keyed("late")).await.concat().concat();
-    app.api.delete(&hook.path).await.expect(204);
-    until("the deletion to be finished", async || sql.count("outhook.deleted_destinations").await == 0).await;
-    sql.execute("COMMIT").await;
+    let (team, current, stale) = (app.team("acme").await, app.sql().await, app.sql().await);
+    let old = team.webhook("/old").await;
+    current.begin().await;
+    let seen_current = current.rows(&keyed("current")).await.concat().concat();
+    stale.execute("BEGIN ISOLATION LEVEL REPEATABLE READ").await;
+    let seen_stale = stale.rows(&keyed("stale")).await.concat().concat();
 
-    assert_contains(&text(&team.delivery_with(&late, "status", "failed").await["last_error"]), "deleted");
-    assert_eq!(app.receiver.count("/hook"), 0);
+    team.webhook("/new").await;
+    app.api.delete(&old.path).await.expect(204);
+    until("the deletion's end", async || current.count("outhook.deleted_destinations").await == 0).await;
+    current.execute("COMMIT").await;
+    stale.execute("COMMIT").await;
+
+    team.settled().await;
+    assert_eq!((app.receiver.event_ids("/new"), app.receiver.count("/old")), (vec![seen_current], 0));
+    let late_arrival = team.delivery_with(&seen_stale, "status", "failed").await;
+    assert_contains(&text(&late_arrival["last_error"]), "deleted");
+    assert_eq!(team.deliveries("").await.len(), 2);
 }
 
 #[tokio::test]
