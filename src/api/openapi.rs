@@ -50,6 +50,12 @@ fn document() -> Value {
     for (status, description) in ERRORS {
         document["components"]["responses"][status.to_string()] = error_reply(status, description);
     }
+    // utoipa copies a generic's item into it, and a generated client would then have two types for one object.
+    for (name, schema) in members(&mut document["components"]["schemas"]) {
+        if let Some(item) = name.strip_prefix("Page_") {
+            schema["properties"]["items"]["items"] = json!({"$ref": format!("#/components/schemas/{item}")});
+        }
+    }
     for (path, methods) in members(&mut document["paths"]) {
         for (method, operation) in members(methods) {
             add_path_parameters(operation, path);

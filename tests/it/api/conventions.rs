@@ -1,6 +1,9 @@
 //! What holds on every route: the shape of errors, IDs in paths, and request IDs.
 use super::{acme, invalid, refused};
 use crate::harness::*;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 on_both_engines!(
     the_frameworks_errors_have_the_apis_shape,
@@ -109,4 +112,22 @@ async fn a_request_id_is_in_the_reply_and_the_log(engine: Engine) {
     let line = serde_json::from_str::<Value>(&line.await).unwrap().to_string();
     assert!(line.contains(r#""status":422"#) && line.contains(&team.path("/events")), "{line}");
     assert!(!app.server.logs().contains("quiet-1"), "a publish that succeeds is not logged");
+}
+
+/// With 128 file descriptors the server keeps 64 connections.
+#[tokio::test]
+async fn the_oldest_connections_give_way_to_new_ones() {
+    let site = Site::new(Engine::Sqlite).await;
+    let mut command = site.command_under(&["/usr/bin/prlimit", "--nofile=128"], &["serve"]);
+    let server = Server::listening(Process::spawn(&mut command)).await;
+    let mut idle = Vec::new();
+    for _ in 0..200 {
+        let mut connection = TcpStream::connect(server.api.address()).await.unwrap();
+        connection.write_all(b"GET /healthz HTTP/1.1\r\nhost: outhook\r\n\r\n").await.unwrap();
+        let answered = timeout(MINUTE, connection.read(&mut [0; 1024])).await;
+        assert!(answered.expect("an answer before any idle connection times out").unwrap() > 0);
+        idle.push(connection);
+    }
+    timeout(MINUTE, idle[0].read_to_end(&mut Vec::new())).await.expect("the oldest is closed").unwrap();
+    assert!(!server.logs().contains("cannot accept"));
 }
