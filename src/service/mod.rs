@@ -17,7 +17,7 @@ pub mod teams;
 mod test_sends;
 pub mod tokens;
 
-pub use access::{Caller, Me, Need, TeamAccess};
+pub use access::{Caller, Me, Need};
 pub use error::{Error, Result};
 
 use crate::clock::Clock;

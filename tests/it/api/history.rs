@@ -62,7 +62,8 @@ async fn filters_combine(engine: Engine) {
 
     let all = team.deliveries("").await;
     assert_eq!(all.len(), 9);
-    let filters: [(String, &dyn Fn(&Value) -> bool); 7] = [
+    type Matcher<'a> = &'a dyn Fn(&Value) -> bool;
+    let filters: [(String, Matcher); 7] = [
         (format!("webhook_id={up}"), &|delivery| delivery["webhook_id"] == up),
         (format!("webhook_id={down}"), &|delivery| delivery["webhook_id"] == down),
         (format!("webhook_id={off}&since={third}"), &|d| d["webhook_id"] == off && d["event_id"] == ids[2]),

@@ -79,7 +79,7 @@ async fn a_deleted_team_is_gone_at_once_and_erased_within_the_hour(engine: Engin
     app.api.post(&team.path("/events"), json!({"type": "a", "data": 1})).await.expect(404);
     assert_eq!(owner.get("/v1/me").await.expect(200)["teams"], json!([]));
     let successor = app.team("acme").await;
-    assert_eq!(column(&app.api.list("/v1/teams").await, "id")[..1], [successor.id.clone()]);
+    assert_eq!(column(&app.api.list("/v1/teams").await, "name"), ["acme", "Outhook"]);
     assert!(app.api.list(&successor.path("/events")).await.is_empty());
 
     // Erasure looks twice, since an application's open transaction may still commit an event.
