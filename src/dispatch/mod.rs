@@ -25,6 +25,10 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
+/// Besides the workers': two finders, and one each to park, drain and record. All partitions share them.
+const OTHER_CONNECTIONS: usize = 5;
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub workers: usize,
@@ -46,9 +50,10 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     /// The task ends after `stop`, once requests in flight are recorded and leadership is given up.
-    pub fn start(self, stop: CancellationToken) -> store::Result<JoinHandle<()>> {
+    pub fn start(mut self, stop: CancellationToken) -> store::Result<JoinHandle<()>> {
         let candidate =
             self.store.candidate(self.health.node(), self.settings.lease, self.settings.partitions)?;
+        self.store = self.store.reserve(self.settings.workers + OTHER_CONNECTIONS, STATEMENT_TIMEOUT);
         Ok(tokio::spawn(leadership::run(Arc::new(self), candidate, stop)))
     }
 }

@@ -5,13 +5,9 @@ use crate::store::Store;
 use crate::store::leases::Term;
 use futures_util::future::join_all;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
-
-/// Besides the workers': two finders, and one each to park, drain and record.
-const OTHER_CONNECTIONS: usize = 5;
-const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Shift {
     pub dispatcher: Arc<Dispatcher>,
@@ -32,9 +28,7 @@ pub struct Shift {
 impl Shift {
     pub fn new(dispatcher: Arc<Dispatcher>, term: Term) -> Arc<Self> {
         Arc::new(Self {
-            store: dispatcher
-                .store
-                .reserve(dispatcher.settings.workers + OTHER_CONNECTIONS, STATEMENT_TIMEOUT),
+            store: dispatcher.store.clone(),
             dispatcher,
             term,
             retiring: CancellationToken::new(),

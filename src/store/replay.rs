@@ -71,15 +71,16 @@ impl Store {
             tx.all::<i64>(lock, params![ids]).await?;
         }
         // A new row's generation is the time, which no request still in flight from an earlier row can carry.
+        // A recovery is a backlog, so it starts out parked and never stands in front of new work.
         let requeue = "INSERT INTO outhook.queue AS q
-                (id, event_id, team_id, destination_id, bytes, due_at, started_at, generation)
+                (id, event_id, team_id, destination_id, bytes, due_at, started_at, generation, parked)
             SELECT d.id, d.event_id, d.team_id, d.destination_id,
-                octet_length(e.data) + coalesce(octet_length(e.message), 0), $2, $2, $2
+                octet_length(e.data) + coalesce(octet_length(e.message), 0), $2, $2, $2, NOT $3
             FROM outhook.deliveries AS d JOIN outhook.events AS e ON e.id = d.event_id
             WHERE d.id = ANY($1)
                 AND ($3 OR d.failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL)
             ON CONFLICT (id) DO UPDATE
-                SET due_at = $2, started_at = $2, tries = 0, parked = FALSE, generation = q.generation + 1";
+                SET due_at = $2, started_at = $2, tries = 0, parked = NOT $3, generation = q.generation + 1";
         let requeued = tx.execute(requeue, params![ids, now, replay == Replay::All]).await?;
         let forgive = "UPDATE outhook.deliveries SET failed_at = NULL, failure = NULL WHERE id = ANY($1) AND failed_at IS NOT NULL";
         tx.execute(forgive, params![ids]).await?;
