@@ -57,3 +57,23 @@ async fn pending_and_lately_failed_deliveries_keep_their_event(engine: Engine) {
     until("day 55's deletion", async || !is_kept(&team, &stuck).await).await;
     assert!(team.deliveries("").await.is_empty());
 }
+
+#[tokio::test]
+async fn an_attempt_that_ends_during_an_erasure_is_not_kept() {
+    let app = Site::new(Engine::Postgres).await.without_timeouts().start().await;
+    let (team, sql) = (app.team("acme").await, app.sql().await);
+    team.webhook("/hook").await;
+    app.receiver.answer("/hook", Answer::Hang);
+    team.publish("ping", json!({})).await;
+    app.receiver.first("/hook").await;
+
+    // What the chores do after a team is deleted, held open at the worst moment.
+    sql.execute("DELETE FROM outhook.queue").await;
+    sql.execute("BEGIN; DELETE FROM outhook.deliveries; DELETE FROM outhook.attempts").await;
+    app.receiver.answer("/hook", Answer::status(500));
+    app.until_a_lock_is_awaited().await;
+    sql.execute("COMMIT").await;
+
+    app.catch_up().await;
+    assert_eq!(sql.count("outhook.attempts WHERE status = 500").await, 0);
+}

@@ -120,6 +120,13 @@ impl Site {
         Sql::connect(&self.database.url).await
     }
 
+    /// On PostgreSQL: waits until some statement stands behind an open transaction.
+    pub async fn until_a_lock_is_awaited(&self) {
+        let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        let sql = self.sql().await;
+        super::until("a wait for a lock", async || sql.count(waiting).await > 0).await;
+    }
+
     /// The time for the site's processes. SQL publishes and leases keep to the database's clock.
     pub fn now(&self) -> jiff::Timestamp {
         jiff::Timestamp::now() + *self.clock_offset.lock().unwrap()

@@ -14,14 +14,6 @@ fn keyed(key: &str) -> String {
     )
 }
 
-async fn until_something_waits_for_a_lock(site: &Site) {
-    let (sql, waiting) = (
-        site.sql().await,
-        "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
-    );
-    until("a wait for the open transaction", async || sql.count(waiting).await > 0).await;
-}
-
 #[tokio::test]
 async fn a_late_commit_is_delivered_after_later_events() {
     let (app, team) = acme().await;
@@ -70,7 +62,7 @@ async fn an_uncommitted_dedupe_key_delays_nothing_else() {
     let (events, same_key) = (team.path("/events"), json!({"type": "http", "data": 1, "dedupe_key": "held"}));
     let rivals = futures_util::future::join_all((0..40).map(|_| app.api.post(&events, same_key.clone())));
     let (rivals, ()) = tokio::join!(rivals, async {
-        until_something_waits_for_a_lock(&app).await;
+        app.until_a_lock_is_awaited().await;
         team.publish_event(json!({"type": "http", "data": 1, "dedupe_key": "free"})).await;
         app.sql().await.execute(&keyed("also free")).await;
         team.webhook("/new").await;
@@ -95,7 +87,7 @@ async fn racing_transactions_agree_on_one_event_and_one_new_team() {
         first.begin().await;
         let id = first.rows(&publish).await;
         let (repeat, ()) = tokio::join!(second.rows(&publish), async {
-            until_something_waits_for_a_lock(&app).await;
+            app.until_a_lock_is_awaited().await;
             first.execute("COMMIT").await;
         });
         assert_eq!(repeat, id);

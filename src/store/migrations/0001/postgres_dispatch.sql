@@ -142,6 +142,7 @@ SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off SET plan_cach
 DECLARE
     outcome record;
     delivered bigint;
+    still_queued bigint := 0;
 BEGIN
     -- The lock makes a successor wait for this commit.
     PERFORM FROM outhook.leases WHERE partition = part AND term = term_number AND expires_at > outhook.now() FOR KEY SHARE;
@@ -157,11 +158,13 @@ BEGIN
         IF outcome.retry_at IS NOT NULL THEN
             UPDATE outhook.queue SET due_at = outcome.retry_at, tries = tries + 1, generation = generation + 1, parked = FALSE
             WHERE id = outcome.id AND generation = outcome.generation;
+            CONTINUE WHEN NOT FOUND;
         ELSE
             DELETE FROM outhook.queue WHERE id = outcome.id AND generation = outcome.generation;
             CONTINUE WHEN NOT FOUND;
             UPDATE outhook.deliveries SET failed_at = outcome.failed_at, failure = outcome.failure WHERE id = outcome.id;
         END IF;
+        still_queued := still_queued + 1;
     END LOOP;
 
     DELETE FROM outhook.queue
@@ -169,7 +172,9 @@ BEGIN
         SELECT id FROM unnest(ids, retry_ats, failed_ats) AS o (id, retry_at, failed_at) WHERE retry_at IS NULL AND failed_at IS NULL
     )) AND generation = generations[array_position(ids, id)];
     GET DIAGNOSTICS delivered = ROW_COUNT;
-    IF delivered < cardinality(ids) THEN
+    IF delivered + still_queued < cardinality(ids) THEN
+        -- With no queue row to lock, only this keeps an attempt from outliving a delivery that is being erased.
+        PERFORM FROM outhook.deliveries WHERE id = ANY (ids) FOR KEY SHARE;
         -- A chore may have given up on one while its request was in flight.
         UPDATE outhook.deliveries SET failed_at = NULL, failure = NULL
         WHERE id = ANY (ARRAY(SELECT id FROM unnest(ids, statuses) AS o (id, status) WHERE status BETWEEN 200 AND 299))
