@@ -8,6 +8,7 @@ pub struct Ledger {
     pub teams: Vec<String>,
     pub destinations: Vec<Destination>,
     pub events: Vec<Event>,
+    pub deliveries_owed: usize,
     /// In order of arrival.
     pub receipts: Vec<Receipt>,
     /// From each fault's start until every process was ready again.
@@ -69,9 +70,11 @@ impl Ledger {
         }
     }
 
-    pub fn deliveries_owed(&self) -> usize {
-        let acknowledged = self.events.iter().filter(|event| event.fate == Fate::Acknowledged);
-        acknowledged.map(|event| self.recipients(event).count()).sum()
+    pub fn settle(&mut self, event: usize, fate: Fate) {
+        (self.events[event].fate, self.events[event].published.to) = (fate, Instant::now());
+        if fate == Fate::Acknowledged {
+            self.deliveries_owed += self.recipients(&self.events[event]).count();
+        }
     }
 
     /// The destinations that were surely registered at the event's commit.

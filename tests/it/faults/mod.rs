@@ -23,7 +23,7 @@ const TEAMS: usize = 12;
 const FIRST_DESTINATIONS: usize = 4;
 const MOST_DESTINATIONS: usize = 8;
 /// Publishers are paced so that the deliveries last about as long as the faults.
-const SECONDS_FOR_A_FAULT: f64 = 3.5;
+const SECONDS_FOR_A_FAULT: f64 = 5.0;
 
 type Shared = Arc<Mutex<Ledger>>;
 
@@ -47,9 +47,12 @@ async fn nothing_is_lost(engine: Engine) {
     let rate = deliveries as f64 / (faults as f64 * SECONDS_FOR_A_FAULT);
     let publishers = Publishers::start(&ledger, &api, &installation.site.database.url, rate, &mut rng);
     let mut deck = Vec::new();
-    for done in 0..faults {
+    for done in 0.. {
         // Before the first fault no duplicate has an excuse, and each later one must strike a working system.
         more_deliveries(&ledger).await;
+        if done >= faults && ledger.lock().unwrap().deliveries_owed >= deliveries {
+            break;
+        }
         if deck.is_empty() {
             deck = kinds.sample(&mut rng, kinds.len()).copied().collect();
         }
@@ -60,9 +63,6 @@ async fn nothing_is_lost(engine: Engine) {
             receivers.register(api.choose(&mut rng).unwrap(), done % TEAMS).await;
         }
         sleep(rng.random_range(Duration::ZERO..3 * SECOND)).await;
-    }
-    while ledger.lock().unwrap().deliveries_owed() < deliveries {
-        more_deliveries(&ledger).await;
     }
     publishers.stop().await;
     installation.drain().await;

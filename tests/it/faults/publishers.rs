@@ -1,6 +1,6 @@
 //! Applications that publish over HTTP and inside their own transactions, and note what they were told.
 use super::ledger::{Event, Fate, Span};
-use super::{FIRST_DESTINATIONS, Shared, TEAMS};
+use super::{Shared, TEAMS};
 use crate::harness::*;
 use anyhow::Result;
 use rand::prelude::*;
@@ -13,8 +13,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 const OVER_HTTP: usize = 4;
 const IN_SQL: usize = 2;
-const GROUP_SIZES: [usize; 4] = [1, 1, 4, 14];
-const RETRY_PAUSE: Duration = Duration::from_millis(50);
+const PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Publishers {
     tasks: JoinSet<()>,
@@ -25,9 +24,9 @@ impl Publishers {
     /// Together they owe about `rate` deliveries a second.
     pub fn start(ledger: &Shared, nodes: &[Client], database_url: &str, rate: f64, rng: &mut StdRng) -> Self {
         let (stop, mut tasks) = (CancellationToken::new(), JoinSet::new());
-        let pause = SECOND.mul_f64(((OVER_HTTP + IN_SQL) * FIRST_DESTINATIONS) as f64 / rate);
+        let started = Instant::now();
         let mut publisher =
-            || Publisher { ledger: ledger.clone(), rng: rng.fork(), pause, stop: stop.clone() };
+            || Publisher { ledger: ledger.clone(), rng: rng.fork(), started, rate, stop: stop.clone() };
         for _ in 0..OVER_HTTP {
             tasks.spawn(publisher().over_http(nodes.to_vec()));
         }
@@ -48,21 +47,22 @@ impl Publishers {
 struct Publisher {
     ledger: Shared,
     rng: StdRng,
-    /// For each event.
-    pause: Duration,
+    started: Instant,
+    rate: f64,
     stop: CancellationToken,
 }
 
 impl Publisher {
     /// Repeats each request, with its dedupe keys and at any node, until one takes it.
     async fn over_http(mut self, nodes: Vec<Client>) {
-        while let Some(events) = self.next_group().await {
+        // A high rate needs large batches, as each waits for its commit.
+        while let Some(events) = self.next_group(8 + self.rate as usize / 10).await {
             let (path, body) = self.request(events.clone());
             let mut fate = Fate::Unknown;
             while fate == Fate::Unknown && !self.stop.is_cancelled() {
                 match nodes.choose(&mut self.rng).unwrap().try_send("POST", &path, body.to_string()).await {
                     Ok(Reply { status: 200 | 202, .. }) => fate = Fate::Acknowledged,
-                    Ok(Reply { status: 429 | 503, .. }) | Err(_) => sleep(RETRY_PAUSE).await,
+                    Ok(Reply { status: 429 | 503, .. }) | Err(_) => sleep(PAUSE).await,
                     Ok(reply) => self.ledger.lock().unwrap().bad_replies.push(format!("{reply:?}")),
                 }
             }
@@ -87,7 +87,7 @@ impl Publisher {
     async fn in_sql(mut self, url: String) {
         while !self.stop.is_cancelled() {
             if self.until_the_connection_breaks(&url).await.is_err() {
-                sleep(RETRY_PAUSE).await;
+                sleep(PAUSE).await;
             }
         }
     }
@@ -99,7 +99,8 @@ impl Publisher {
             Sql::Sqlite(_) => ("BEGIN IMMEDIATE", SECOND / 200),
             Sql::Postgres(_) => ("BEGIN", SECOND / 10),
         };
-        while let Some(events) = self.next_group().await {
+        while let Some(events) = self.next_group(8).await {
+            let began = Instant::now();
             self.settle(events.clone(), Fate::RolledBack);
             sql.try_execute(begin).await?;
             for n in events.clone() {
@@ -114,14 +115,21 @@ impl Publisher {
                 sql.try_execute("COMMIT").await?;
                 self.settle(events, Fate::Acknowledged);
             }
+            // SQLite's write lock is not fair: whoever takes it back at once starves the others.
+            sleep(SECOND.min(4 * began.elapsed())).await;
         }
         Ok(())
     }
 
     /// Waits its turn, and enters events for random teams in the ledger.
-    async fn next_group(&mut self) -> Option<Range<usize>> {
-        let size = *GROUP_SIZES.choose(&mut self.rng).unwrap();
-        self.stop.run_until_cancelled(sleep(self.pause * size as u32)).await?;
+    async fn next_group(&mut self, largest: usize) -> Option<Range<usize>> {
+        while self.is_ahead() {
+            self.stop.run_until_cancelled(sleep(PAUSE)).await?;
+        }
+        if self.stop.is_cancelled() {
+            return None;
+        }
+        let size = *[1, 1, 4, largest].choose(&mut self.rng).unwrap();
         let events = &mut self.ledger.lock().unwrap().events;
         for _ in 0..size {
             let team = self.rng.random_range(0..TEAMS);
@@ -130,14 +138,16 @@ impl Publisher {
         Some(events.len() - size..events.len())
     }
 
+    fn is_ahead(&self) -> bool {
+        self.ledger.lock().unwrap().deliveries_owed as f64 > self.rate * self.started.elapsed().as_secs_f64()
+    }
+
     fn team_of(&self, event: usize) -> String {
         let ledger = self.ledger.lock().unwrap();
         ledger.teams[ledger.events[event].team].clone()
     }
 
     fn settle(&self, events: Range<usize>, fate: Fate) {
-        for event in &mut self.ledger.lock().unwrap().events[events] {
-            (event.fate, event.published.to) = (fate, Instant::now());
-        }
+        events.for_each(|event| self.ledger.lock().unwrap().settle(event, fate));
     }
 }
