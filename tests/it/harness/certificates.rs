@@ -21,6 +21,7 @@ pub fn issue(names: &[&str]) -> (Certificate, KeyPair) {
 }
 
 /// The server's side of TLS, with a certificate for these names.
+#[expect(deprecated, reason = "ring is the one provider that Outhook is built with")]
 pub fn tls_acceptor(names: &[&str]) -> TlsAcceptor {
     let (certificate, key) = issue(names);
     let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
