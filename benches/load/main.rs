@@ -18,6 +18,7 @@ use receiver::Receiver;
 use scenarios::Scenario;
 use stand::Stand;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Instant;
 use tokio::runtime::Builder;
 
@@ -81,4 +82,9 @@ async fn run_scenarios(options: &Options) -> Result<()> {
     }
     ensure!(failures == 0, "{failures} scenarios failed");
     Ok(())
+}
+
+#[expect(deprecated, reason = "ring is the one provider that Outhook is built with")]
+fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }

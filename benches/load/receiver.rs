@@ -6,7 +6,6 @@ use http_body_util::{BodyExt, Empty};
 use hyper::{Request, Response, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use ring::hmac;
-use rustls::crypto::ring::default_provider;
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -53,7 +52,7 @@ impl Receiver {
         let identity = rcgen::generate_simple_self_signed([address.ip().to_string()])?;
         let ca_file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("load-receiver.pem");
         std::fs::write(&ca_file, identity.cert.pem())?;
-        let tls = rustls::ServerConfig::builder_with_provider(default_provider().into())
+        let tls = rustls::ServerConfig::builder_with_provider(crate::tls_provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![identity.cert.into()], identity.signing_key.into())?;

@@ -7,7 +7,6 @@ use hyper::{Request, Response, Uri, body::Incoming, server::conn::http1, service
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use rustls::crypto::ring::default_provider;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use std::path::Path;
 use std::sync::RwLock;
@@ -29,7 +28,7 @@ struct Relay {
 pub async fn serve(ca_file: &Path) -> Result<()> {
     let mut roots = rustls::RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(ca_file)?)?;
-    let tls = rustls::ClientConfig::builder_with_provider(default_provider().into())
+    let tls = rustls::ClientConfig::builder_with_provider(crate::tls_provider())
         .with_safe_default_protocol_versions()?
         .with_root_certificates(roots)
         .with_no_client_auth();
