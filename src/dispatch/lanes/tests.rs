@@ -69,7 +69,9 @@ fn destinations_that_hang_leave_room_for_a_new_one() {
     for (hanging, bytes) in [(1200, 1), (20, 1 << 20)] {
         let now = Instant::now();
         let mut lanes = Lanes::new(now);
-        (0..hanging).for_each(|_| drop(lanes.offer(&backlog(10, bytes), now)));
+        for _ in 0..hanging {
+            lanes.offer(&backlog(10, bytes), now);
+        }
         assert!(lanes.grant(usize::MAX, now).len() <= MOST_REQUESTS / 2);
         let healthy = backlog(1, bytes);
         lanes.offer(&healthy, now);

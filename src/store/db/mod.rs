@@ -67,12 +67,17 @@ impl Db {
         self.optional(sql, params).await?.ok_or_else(no_row)
     }
 
+    /// A connection that can write, outside any transaction. On SQLite this waits for a turn with the writer.
+    pub async fn write(&self) -> Result<Tx> {
+        match self {
+            Self::Sqlite(database) => database.writer().await.map(Tx::Sqlite),
+            Self::Postgres(_) => self.read().await,
+        }
+    }
+
     /// Commits one write, and returns how many rows it changed.
     pub async fn execute(&self, sql: &str, params: Vec<Value>) -> Result<u64> {
-        match self {
-            Self::Sqlite(database) => Tx::Sqlite(database.writer().await?).execute(sql, params).await,
-            Self::Postgres(database) => database.connection().await?.execute(sql, &params).await,
-        }
+        self.write().await?.execute(sql, params).await
     }
 
     pub async fn begin(&self) -> Result<Tx> {

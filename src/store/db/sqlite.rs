@@ -58,19 +58,6 @@ impl Database {
     pub async fn writer(&self) -> Result<Connection> {
         self.writer.take().await
     }
-
-    /// A whole transaction in one trip to the blocking thread, so that the write lock never waits on the runtime.
-    pub async fn write<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let transaction = |sqlite: &rusqlite::Connection| {
-            execute(sqlite, "BEGIN IMMEDIATE", &[])?;
-            let result = work(sqlite)?;
-            execute(sqlite, "COMMIT", &[]).map(|_| result)
-        };
-        self.writer().await?.run(transaction).await
-    }
 }
 
 pub(super) struct Pool {
@@ -108,7 +95,7 @@ impl Pool {
 
     fn connect(&self) -> Result<rusqlite::Connection> {
         let sqlite = rusqlite::Connection::open(&self.path)?;
-        sqlite.busy_timeout(PATIENCE)?;
+        sqlite.busy_handler(Some(wait_for_lock))?;
         sqlite.set_prepared_statement_cache_capacity(64);
         sqlite.execute_batch(self.pragmas)?;
         Ok(sqlite)
@@ -120,6 +107,12 @@ struct Loan {
     sqlite: Option<rusqlite::Connection>,
     pool: Arc<Pool>,
     _turn: OwnedSemaphorePermit,
+}
+
+impl Loan {
+    fn sqlite(&self) -> &rusqlite::Connection {
+        self.sqlite.as_ref().expect("lent until dropped")
+    }
 }
 
 impl Drop for Loan {
@@ -134,16 +127,39 @@ impl Drop for Loan {
 pub struct Connection(Option<Loan>);
 
 impl Connection {
+    /// A whole transaction in one trip to a blocking thread, so that the write lock never waits on the runtime.
+    pub async fn transact<T: Send + 'static>(
+        mut self,
+        work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let loan = self.loan()?;
+        let transaction = move || {
+            execute(loan.sqlite(), "BEGIN IMMEDIATE", &[])?;
+            let result = work(loan.sqlite())?;
+            execute(loan.sqlite(), "COMMIT", &[]).map(|_| result)
+        };
+        blocking(transaction).await?
+    }
+
     pub async fn run<T: Send + 'static>(
         &mut self,
         work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let loan = self.0.take().ok_or_else(|| Error::Failed("an earlier statement was cancelled".into()))?;
-        let (result, loan) =
-            blocking(move || (work(loan.sqlite.as_ref().expect("lent until dropped")), loan)).await?;
+        let loan = self.loan()?;
+        let (result, loan) = blocking(move || (work(loan.sqlite()), loan)).await?;
         self.0 = Some(loan);
         result
     }
+
+    fn loan(&mut self) -> Result<Loan> {
+        self.0.take().ok_or_else(|| Error::Failed("an earlier statement was cancelled".into()))
+    }
+}
+
+/// SQLite's own handler sleeps ever longer, and so loses the lock again and again to an application that writes often.
+fn wait_for_lock(tries: i32) -> bool {
+    std::thread::sleep(Duration::from_millis(1));
+    Duration::from_millis(tries.unsigned_abs().into()) < PATIENCE
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {

@@ -2,7 +2,7 @@
 use super::{Publication, Request, postgres, sqlite};
 use crate::clock::Clock;
 use crate::model::time::Time;
-use crate::store::db::Db;
+use crate::store::db::{Db, Tx};
 use crate::store::{Error, Result};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -82,14 +82,16 @@ struct Committer {
 impl Committer {
     async fn run(self, mut queue: mpsc::UnboundedReceiver<Waiting>, alone: Self) {
         while let Some(first) = queue.recv().await {
+            // Whatever arrives during the wait for SQLite's writer joins this group.
+            let turn = self.db.write().await;
             let mut group = gather(first, &mut queue);
-            let mut result = self.commit(&group).await;
+            let mut result = self.commit(turn, &group).await;
             if let (Err(Error::Contended), Db::Postgres(_)) = (&result, &self.db) {
                 // An application holds someone's dedupe key, uncommitted. Only that publish should wait.
                 let has_key =
                     |one: &mut Waiting| one.request.iter().any(|(_, event)| event.dedupe_key.is_some());
                 group.extract_if(.., has_key).for_each(|one| alone.commit_alone(one));
-                result = self.commit(&group).await;
+                result = self.commit(self.db.write().await, &group).await;
             }
             match result {
                 Ok(publications) => {
@@ -108,7 +110,7 @@ impl Committer {
         tokio::spawn(async move {
             let mut pause = Duration::from_millis(20);
             let result = loop {
-                match committer.commit(std::slice::from_ref(&one)).await {
+                match committer.commit(committer.db.write().await, std::slice::from_ref(&one)).await {
                     Err(Error::Contended) if one.since.elapsed() < LONGEST_CONTENTION => {
                         tokio::time::sleep(pause).await
                     }
@@ -120,15 +122,13 @@ impl Committer {
         });
     }
 
-    async fn commit(&self, group: &[Waiting]) -> Result<Vec<Publication>> {
+    async fn commit(&self, turn: Result<Tx>, group: &[Waiting]) -> Result<Vec<Publication>> {
         let requests: Vec<_> = group.iter().map(|one| one.request.clone()).collect();
         let now = self.clock.now();
-        let publications = match &self.db {
+        let publications = match turn? {
             _ if requests.is_empty() => Vec::new(),
-            Db::Sqlite(database) => database.write(move |db| sqlite::accept(db, &requests, now)).await?,
-            Db::Postgres(database) => {
-                postgres::accept(&mut database.connection().await?, &requests, now).await?
-            }
+            Tx::Sqlite(writer) => writer.transact(move |db| sqlite::accept(db, &requests, now)).await?,
+            Tx::Postgres(mut connection) => postgres::accept(&mut connection, &requests, now).await?,
         };
         // Nobody listens in a process that does not lead.
         let _ = self.committed.send(now);

@@ -48,7 +48,7 @@ impl Store {
                     }
                     Ok(Recording::Written)
                 };
-                return database.write(write).await;
+                return database.writer().await?.transact(write).await;
             }
         };
         // Most batches have no effects, and one statement is a transaction by itself.
