@@ -4,21 +4,35 @@ use super::shift::Shift;
 use crate::model::time::Time;
 use crate::store::Outage;
 use crate::store::Result;
-use crate::store::queue::Cursor;
+use crate::store::queue::{Cursor, Due};
 use std::time::{Duration, Instant};
+use tokio::sync::Notify;
 use tokio::time::{sleep, timeout_at};
 
 const PAGE: usize = 512;
+/// Rows for one parking write, which on SQLite everyone else has to wait for.
+const PARKING_BATCH: usize = 128;
 /// How soon work is noticed that this process did not publish itself.
-const POLL: Duration = Duration::from_millis(40);
+const POLL: Duration = Duration::from_millis(50);
 const LOOK_BACK: Duration = Duration::from_millis(500);
-const SWEEP: Duration = Duration::from_millis(200);
-/// A finder waits while this much is yet to be parked. The sweep gives way first.
-const MOST_PARKING_FOR_RECENT: usize = 16 * PAGE;
-const MOST_PARKING_FOR_SWEEP: usize = PAGE;
+const SWEEP: Duration = Duration::from_millis(500);
+const WHILE_PARKED: Duration = Duration::from_millis(200);
+/// New work waits while this much is yet to be parked.
+const MOST_PARKING: usize = 8192;
+/// Between batches of an old backlog that is being parked.
+const CLEARING_PAUSE: Duration = Duration::from_millis(10);
+const BUSY_CLEARING_PAUSE: Duration = Duration::from_millis(500);
 
 pub async fn run(shift: &Shift) {
-    tokio::join!(find_recent(shift), sweep(shift), find_backlogs(shift), park(shift), drain(shift));
+    let overflowed = Notify::new();
+    tokio::join!(
+        find_recent(shift),
+        sweep(shift, &overflowed),
+        clear(shift, &overflowed),
+        find_backlogs(shift),
+        park(shift),
+        drain(shift)
+    );
 }
 
 /// Looks only at the newest end of the due index, so that nothing older can stand in front of new work.
@@ -30,8 +44,18 @@ async fn find_recent(shift: &Shift) {
         let hint = timeout_at(next_poll.into(), commits.earliest()).await.ok();
         let polling = Instant::now() >= next_poll;
         let since = hint.into_iter().chain(polling.then(|| dispatcher.clock.now() - LOOK_BACK)).min();
-        let found = scan(shift, since.unwrap_or(Time::EPOCH), MOST_PARKING_FOR_RECENT).await;
-        if outage.ride_out(found).await.is_some() && polling && shift.lanes(|lanes, _| lanes.is_recording()) {
+        let mut pages = Pages::of(shift, since.unwrap_or(Time::EPOCH), PAGE);
+        let found = async {
+            while let Some(page) = pages.next().await? {
+                shift.lanes(|lanes, now| lanes.offer(&page, now));
+                wait_for_parking(shift, MOST_PARKING).await;
+            }
+            Ok(())
+        };
+        if outage.ride_out(found.await).await.is_some()
+            && polling
+            && shift.lanes(|lanes, _| lanes.is_recording())
+        {
             dispatcher.health.note_round(shift.term.partition);
         }
         if polling {
@@ -40,31 +64,65 @@ async fn find_recent(shift: &Shift) {
     }
 }
 
-/// Finds the rest: a transaction may commit long after the time that it stamped on its rows.
-async fn sweep(shift: &Shift) {
+/// Finds the rest: what fell due while nobody led, and transactions that committed long after their timestamp.
+/// It only reads, so it is soon past even a huge backlog and at the deliveries behind it.
+async fn sweep(shift: &Shift, overflowed: &Notify) {
     let mut outage = Outage::of("sweeping the queue");
     loop {
-        let started = Instant::now();
-        let found = outage.ride_out(scan(shift, Time::EPOCH, MOST_PARKING_FOR_SWEEP).await).await;
-        // An index full of dead rows makes a sweep slow, and then it must not take the database's whole time.
-        let rest = if found == Some(0) { SWEEP.max(started.elapsed() * 4) } else { SWEEP };
-        sleep(rest.min(shift.dispatcher.settings.poll_every)).await;
+        let (started, mut pages) = (Instant::now(), Pages::of(shift, Time::EPOCH, PAGE));
+        while let Some(Some(page)) = outage.ride_out(pages.next().await).await {
+            if !shift.lanes(|lanes, now| lanes.skim(&page, now)) {
+                overflowed.notify_one();
+            }
+        }
+        // A long index, of a backlog or of dead rows, must not take much of the database's time.
+        sleep(SWEEP.max(started.elapsed() * 20).min(shift.dispatcher.settings.poll_every)).await;
     }
 }
 
-/// Offers everything that fell due between `since` and now, and returns how much of it was new.
-async fn scan(shift: &Shift, since: Time, most_parking: usize) -> Result<usize> {
-    let (mut place, now, mut new) = (Cursor::before(since), shift.dispatcher.clock.now(), 0);
+/// Goes through what the sweep had to leave, and parks it at a pace that leaves the database to new work.
+async fn clear(shift: &Shift, overflowed: &Notify) {
+    let mut outage = Outage::of("clearing a backlog");
     loop {
-        while shift.lanes(|lanes, _| lanes.parking()) > most_parking {
-            sleep(Duration::from_millis(2)).await;
+        overflowed.notified().await;
+        let mut pages = Pages::of(shift, Time::EPOCH, PARKING_BATCH);
+        while let Some(Some(page)) = outage.ride_out(pages.next().await).await {
+            let (parking, is_busy) = shift.lanes(|lanes, now| {
+                lanes.offer(&page, now);
+                (lanes.parking(), lanes.is_busy(now))
+            });
+            if is_busy || parking > 0 {
+                wait_for_parking(shift, PARKING_BATCH).await;
+                sleep(if is_busy { BUSY_CLEARING_PAUSE } else { CLEARING_PAUSE }).await;
+            }
         }
-        let page = shift.store.due(shift.term, place, now, PAGE).await?;
-        new += shift.lanes(|lanes, now| lanes.offer(&page, now));
-        match page.last() {
-            Some(last) if page.len() == PAGE => place = last.cursor(),
-            _ => return Ok(new),
-        }
+    }
+}
+
+/// What fell due between some time and the start of the reading.
+struct Pages<'a> {
+    shift: &'a Shift,
+    place: Option<Cursor>,
+    until: Time,
+    size: usize,
+}
+
+impl<'a> Pages<'a> {
+    fn of(shift: &'a Shift, since: Time, size: usize) -> Self {
+        Self { shift, place: Some(Cursor::before(since)), until: shift.dispatcher.clock.now(), size }
+    }
+
+    async fn next(&mut self) -> Result<Option<Vec<Due>>> {
+        let Some(place) = self.place else { return Ok(None) };
+        let page = self.shift.store.due(self.shift.term, place, self.until, self.size).await?;
+        self.place = page.last().filter(|_| page.len() == self.size).map(Due::cursor);
+        Ok(Some(page))
+    }
+}
+
+async fn wait_for_parking(shift: &Shift, most: usize) {
+    while shift.lanes(|lanes, _| lanes.parking()) > most {
+        sleep(Duration::from_millis(2)).await;
     }
 }
 
@@ -81,7 +139,8 @@ async fn find_backlogs(shift: &Shift) {
                 lanes.note_backlog(backlog.destination, backlog.team, now);
             }
         });
-        sleep(SWEEP.min(shift.dispatcher.settings.poll_every)).await;
+        let rest = if page.is_empty() { SWEEP } else { WHILE_PARKED };
+        sleep(rest.min(shift.dispatcher.settings.poll_every)).await;
     }
 }
 
@@ -89,7 +148,7 @@ async fn park(shift: &Shift) {
     let mut outage = Outage::of("parking deliveries");
     loop {
         shift.has_parking.notified().await;
-        let batch = shift.lanes(|lanes, _| lanes.take_parking(PAGE));
+        let batch = shift.lanes(|lanes, _| lanes.take_parking(PARKING_BATCH));
         if !batch.is_empty() {
             let written =
                 shift.store.park(batch.iter().map(|due| due.id), shift.dispatcher.clock.now()).await;

@@ -25,7 +25,7 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-/// Besides the workers': two finders, and one each to park, drain and record. All partitions share them.
+/// Besides the workers': for finding, parking, draining and recording. All partitions share them.
 const OTHER_CONNECTIONS: usize = 5;
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 

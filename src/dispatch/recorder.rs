@@ -4,7 +4,7 @@ use crate::store::Outage;
 use crate::store::queue::{Outcome, Recording};
 use tokio::sync::mpsc;
 
-const BATCH: usize = 512;
+const BATCH: usize = 256;
 
 pub async fn run(shift: &Shift, mut finished: mpsc::UnboundedReceiver<Outcome>) {
     let (mut batch, mut outage) = (Vec::new(), Outage::of("recording attempts"));
@@ -14,7 +14,7 @@ pub async fn run(shift: &Shift, mut finished: mpsc::UnboundedReceiver<Outcome>) 
             .await
         {
             Some(Recording::Written) => {
-                shift.lanes(|lanes, now| lanes.recorded(&batch, now));
+                shift.lanes(|lanes, now| lanes.recorded(&batch, shift.dispatcher.clock.now(), now));
                 batch.clear();
             }
             Some(Recording::Refused) => {

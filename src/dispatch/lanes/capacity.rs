@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 pub const MOST_REQUESTS: usize = 2560;
 const MOST_FOR_A_TEAM: usize = 512;
-const MOST_BYTES: usize = 32 << 20;
+const MOST_BYTES: usize = 24 << 20;
 /// Payloads up to this size are bounded by their number alone, so that large ones cannot crowd them out.
 const SMALL: usize = 8 << 10;
 

@@ -98,7 +98,8 @@ impl Lane {
     }
 
     pub fn has_room(&self) -> bool {
-        self.fresh.len() < MOST_WAITING.min(32 * self.window)
+        self.fresh.len()
+            < MOST_WAITING.min(self.window * if self.standing == Standing::Answering { 32 } else { 8 })
     }
 
     pub fn has_backlog(&self) -> bool {

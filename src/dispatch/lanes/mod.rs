@@ -10,6 +10,7 @@ mod throttle;
 
 use crate::model::attempt::{Attempt, Signal};
 use crate::model::id::{DeliveryId, DestinationId, TeamId};
+use crate::model::time::Time;
 use crate::store::queue::{Cursor, Due, Outcome};
 use capacity::Capacity;
 use lane::Lane;
@@ -64,23 +65,34 @@ impl Lanes {
         }
     }
 
-    /// Takes in rows of the due index, and returns how many were new.
-    pub fn offer(&mut self, found: &[Due], now: Instant) -> usize {
-        let before = self.known.len();
+    /// Takes in rows of the due index, and has those parked that their lanes cannot take.
+    pub fn offer(&mut self, found: &[Due], now: Instant) {
         for &due in found {
-            if !self.known.insert(due.id) {
-                continue;
-            }
-            let lane = self.lanes.entry(due.destination).or_insert_with(|| Lane::new(due.team, now));
-            let has_room = lane.has_room() && (self.known.len() < MOST_KNOWN || lane.fresh.is_empty());
-            if has_room && !lane.is_closed(now) {
-                lane.fresh.push_back((due, now));
-                self.relist(due.destination, now);
-            } else {
+            if !self.take_in(due, now) {
+                self.known.insert(due.id);
                 self.to_park.push_back(due);
             }
         }
-        self.known.len() - before
+    }
+
+    /// Takes in what the lanes have room for, and returns whether that was all.
+    pub fn skim(&mut self, found: &[Due], now: Instant) -> bool {
+        found.iter().filter(|due| !self.take_in(**due, now)).count() == 0
+    }
+
+    fn take_in(&mut self, due: Due, now: Instant) -> bool {
+        if self.known.contains(&due.id) {
+            return true;
+        }
+        let lane = self.lanes.entry(due.destination).or_insert_with(|| Lane::new(due.team, now));
+        let has_room = lane.has_room() && (self.known.len() < MOST_KNOWN || lane.fresh.is_empty());
+        if !has_room || lane.is_closed(now) {
+            return false;
+        }
+        lane.fresh.push_back((due, now));
+        self.known.insert(due.id);
+        self.relist(due.destination, now);
+        true
     }
 
     /// Up to `limit` claims, one from each lane in turn.
@@ -156,12 +168,12 @@ impl Lanes {
         failed_before
     }
 
-    pub fn recorded(&mut self, outcomes: &[Outcome], now: Instant) {
+    pub fn recorded(&mut self, outcomes: &[Outcome], time: Time, now: Instant) {
         let mut prompt = 0;
         for Outcome { due, effects, .. } in outcomes {
             self.known.remove(&due.id);
             let Some(lane) = self.lanes.get_mut(&due.destination) else { continue };
-            prompt += usize::from(!lane.has_backlog());
+            prompt += usize::from(time.since(due.at) < LONGEST_WAIT && !lane.has_backlog());
             // From here on the destination's row tells of this, so a person's change to it is seen.
             if effects.held_until.is_some() || effects.disabled.is_some() {
                 lane.closed_until = lane.closed_until.min(now + CLOSED_FOR);
@@ -215,6 +227,10 @@ impl Lanes {
             self.to_park.extend(lane.fresh.drain(..overdue).map(|(due, _)| due));
             !lane.is_spent(now)
         });
+    }
+
+    pub fn is_busy(&self, now: Instant) -> bool {
+        self.throttle.is_busy(now)
     }
 
     pub fn is_recording(&self) -> bool {

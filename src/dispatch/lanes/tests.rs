@@ -35,7 +35,7 @@ fn round(lanes: &mut Lanes, error: Option<&str>, signal: Signal, now: Instant) -
         lanes.finish(claim, Some((&attempt(error), signal)), now);
         let outcome =
             Outcome { due, generation: 0, attempt: None, fate: Fate::Delivered, effects: Effects::default() };
-        lanes.recorded(&[outcome], now);
+        lanes.recorded(&[outcome], Time::EPOCH, now);
     }
     count
 }
@@ -44,21 +44,26 @@ fn round(lanes: &mut Lanes, error: Option<&str>, signal: Signal, now: Instant) -
 fn a_delivery_is_granted_once_however_often_it_is_found() {
     let (now, found) = (Instant::now(), backlog(2, 1));
     let mut lanes = Lanes::new(now);
-    assert_eq!(lanes.offer(&found, now), 2);
-    for claim in lanes.grant(64, now) {
-        assert_eq!(lanes.offer(&found, now), 0);
+    lanes.offer(&found, now);
+    let claims = lanes.grant(64, now);
+    assert_eq!(claims.len(), 2);
+    for claim in claims {
+        lanes.offer(&found, now);
         lanes.finish(claim, Some((&attempt(None), Signal::None)), now);
     }
-    assert_eq!(lanes.offer(&found, now), 0, "until its outcome is recorded");
-    assert!(lanes.grant(64, now).is_empty());
+    lanes.offer(&found, now);
+    assert!(lanes.grant(64, now).is_empty(), "until its outcome is recorded");
 }
 
 #[test]
 fn a_window_grows_with_success_and_shrinks_with_timeouts() {
     let now = Instant::now();
     let mut lanes = Lanes::new(now);
-    lanes.offer(&backlog(128, 1), now);
-    let growing = [(); 4].map(|()| round(&mut lanes, None, Signal::None, now));
+    let mut found = backlog(200, 1).into_iter();
+    let growing = [(); 4].map(|()| {
+        lanes.offer(&found.by_ref().take(32).collect::<Vec<_>>(), now);
+        round(&mut lanes, None, Signal::None, now)
+    });
     assert!(growing[0] == 4 && growing.is_sorted_by(|a, b| a < b), "{growing:?}");
     round(&mut lanes, Some("timed out"), Signal::TimedOut, now);
     assert_eq!(round(&mut lanes, Some("timed out"), Signal::TimedOut, now), 1);
@@ -88,7 +93,7 @@ fn a_flood_is_parked_and_then_read_back_in_small_pieces() {
     let mut lanes = Lanes::new(now);
     lanes.offer(&flood, now);
     let parked = lanes.take_parking(usize::MAX);
-    assert_eq!(parked.len(), 1000 - 128);
+    assert_eq!(parked.len(), 1000 - 32);
     assert!(!lanes.has_drain());
 
     lanes.parked(&parked, now);
@@ -96,6 +101,14 @@ fn a_flood_is_parked_and_then_read_back_in_small_pieces() {
     lanes.drained(destination, &parked[..count], count, now);
     assert!(count < 20 && !lanes.has_drain());
     assert_eq!(lanes.grant(1, now)[0].due.id, parked[0].id);
+}
+
+#[test]
+fn skimming_gets_past_a_backlog_without_parking_it() {
+    let (now, behind) = (Instant::now(), backlog(1, 1));
+    let mut lanes = Lanes::new(now);
+    assert!(!lanes.skim(&[backlog(1000, 1), behind.clone()].concat(), now));
+    assert_eq!((lanes.parking(), lanes.grant(2, now)[1].due.id), (0, behind[0].id));
 }
 
 #[test]

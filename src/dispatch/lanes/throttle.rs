@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 /// This many prompt outcomes in one commit means that they had to queue for it.
 const CROWD: usize = 8;
-const BUSY_FOR: Duration = Duration::from_millis(50);
+const BUSY_FOR: Duration = Duration::from_millis(100);
 /// Prompt deliveries that earn the backlogs one.
 const PRICE: usize = 25;
 /// Fewer are not worth a read.
@@ -28,9 +28,13 @@ impl Throttle {
         }
     }
 
+    pub fn is_busy(&self, now: Instant) -> bool {
+        now < self.busy_until
+    }
+
     /// How many parked deliveries may be read now, if any.
     pub fn allowance(&self, now: Instant) -> Option<usize> {
-        let allowance = if now < self.busy_until { self.earned / PRICE } else { usize::MAX };
+        let allowance = if self.is_busy(now) { self.earned / PRICE } else { usize::MAX };
         (allowance >= SMALLEST_READ).then_some(allowance)
     }
 

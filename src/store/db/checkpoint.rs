@@ -4,7 +4,7 @@ use crate::store::{Outage, Result};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
+const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// A page is copied once however often it was logged, so a longer log costs less for each commit.
 const LONG_LOG_PAGES: i64 = 8192;
 /// A long read, such as a backup, only puts the restart off.

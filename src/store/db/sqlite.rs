@@ -94,7 +94,7 @@ impl Pool {
     }
 
     fn connect(&self) -> Result<rusqlite::Connection> {
-        let sqlite = rusqlite::Connection::open(&self.path)?;
+        let mut sqlite = rusqlite::Connection::open(&self.path)?;
         sqlite.busy_handler(Some(wait_for_lock))?;
         sqlite.set_prepared_statement_cache_capacity(64);
         sqlite.execute_batch(self.pragmas)?;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, mpsc, oneshot};
 
 /// Bytes of events that may wait. Each counts for at least [`EVENT_WEIGHT`], which bounds their number too.
-const CAPACITY: usize = 32 << 20;
+const CAPACITY: usize = 16 << 20;
 const EVENT_WEIGHT: usize = 4 << 10;
 /// Keeps a commit short, so that outcomes get their turn with the writer.
 const COMMIT_WEIGHT: usize = 4 << 20;

@@ -1,6 +1,13 @@
 -- Publishing. These functions keep their plans for as long as a connection lives, and a plan made while a
 -- table was small would scan it for ever. So each turns off every method but walking an index.
 
+-- The default compression is slow enough to cap the rate of large events. A server may be built without LZ4.
+DO $$ BEGIN
+    ALTER TABLE outhook.events ALTER data SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+    NULL;
+END $$;
+
 CREATE FUNCTION outhook.now() RETURNS bigint LANGUAGE sql VOLATILE
 RETURN floor(date_part('epoch', clock_timestamp()) * 1000)::bigint;
 
