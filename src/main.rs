@@ -13,10 +13,6 @@ mod store;
 mod tls;
 mod wire;
 
-/// Most of the work is small allocations freed on another thread, where the system's allocator is slow.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[tokio::main]
 async fn main() -> std::process::ExitCode {
     cli::run().await

@@ -19,6 +19,8 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
 /// keep idle connections, so that they are the ones to close.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 const LINGER: Duration = Duration::from_secs(2);
+/// Room for a client to finish sending a body well past the largest allowed.
+const MOST_DISCARDED: usize = 64 << 20;
 const MAX_BUFFER: usize = 64 << 10;
 
 pub async fn run(mut stream: TcpStream, server: &Server) {
@@ -62,10 +64,13 @@ pub async fn run(mut stream: TcpStream, server: &Server) {
 
 /// Closing with input unread resets the connection, and a client still sending would never see its 413.
 async fn discard_input(stream: &TcpStream) {
-    let mut discarded = vec![0; 16 << 10];
-    while stream.readable().await.is_ok() {
+    let (mut discarded, mut total) = (vec![0; 16 << 10], 0);
+    while total < MOST_DISCARDED && stream.readable().await.is_ok() {
         match stream.try_read(&mut discarded) {
-            Ok(1..) => tokio::task::yield_now().await,
+            Ok(read @ 1..) => {
+                total += read;
+                tokio::task::yield_now().await;
+            }
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             _ => return,
         }
