@@ -38,15 +38,16 @@ pub async fn overload(stand: &Stand<'_>) -> Result<()> {
     let run = load.publish(&node.api, &teams).await?;
     let (seconds, delivered) = (run.started.elapsed().as_secs_f64(), run.arrived());
     run.arrival().await;
+    let refused = match run.refusals.len() {
+        0 => "none refused".to_owned(),
+        count => format!("{count} of {} refused, p99 {:.0} ms", load.events, p99_ms(&run.refusals)),
+    };
     stand.report(
         format!("{connections} connections publishing 32 KiB events"),
         format!(
-            "{:.0}/s stored and {:.0}/s delivered meanwhile; {} of {} refused, p99 {:.0} ms; peak memory {:.0} MB",
+            "{:.0}/s stored and {:.0}/s delivered meanwhile; {refused}; peak memory {:.0} MB",
             run.accepted.len() as f64 / seconds,
             delivered as f64 / seconds,
-            run.refusals.len(),
-            load.events,
-            p99_ms(&run.refusals),
             node.peak_memory_mb()?,
         ),
     )
