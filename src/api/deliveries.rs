@@ -111,7 +111,7 @@ async fn list_attempts(
 
 /// Send a delivery now
 ///
-/// Verified owner or billing. It keeps its IDs, and starts a fresh schedule and expiry.
+/// Verified owner or billing. It keeps its IDs. A finished one starts a fresh schedule and expiry.
 #[utoipa::path(post, path = "/v1/teams/{team}/deliveries/{id}/retry", tag = "Deliveries",
     responses((status = 202, body = Delivery)))]
 async fn retry_delivery(

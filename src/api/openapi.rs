@@ -113,7 +113,7 @@ fn add_replies(operation: &mut Value, path: &str, method: &str) {
         let is_possible = match status {
             400 | 408 | 413 => has_body,
             404 => has_body || path.contains('{'),
-            409 | 429 => method != "get",
+            409 => method != "get",
             422 => has_body || has_query,
             _ => true,
         };

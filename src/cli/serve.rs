@@ -1,6 +1,6 @@
 //! `outhook serve`: wires the parts together and runs them until a signal.
 use crate::clock::Clock;
-use crate::config::{Config, LogFormat};
+use crate::config::{Config, Database, LogFormat};
 use crate::dispatch::{self, Dispatcher, Health, Sender};
 use crate::egress::{self, Egress, Guard};
 use crate::model::token::TokenHash;
@@ -40,9 +40,6 @@ pub async fn run(config: Config) -> Result<()> {
 
 pub async fn start(config: Config) -> Result<Running> {
     start_logging(&config);
-    if let Err(error) = rlimit::increase_nofile_limit(65_536) {
-        tracing::warn!(%error, "could not raise the limit on open files");
-    }
     let listen = config.server.listen;
     let cannot_listen = || format!("cannot listen on {listen}; free that port or change OUTHOOK_LISTEN");
     let listener = TcpListener::bind(listen).await.with_context(cannot_listen)?;
@@ -76,11 +73,11 @@ pub async fn start(config: Config) -> Result<Running> {
 }
 
 /// The operations alone, with nothing listening or being sent.
-pub async fn open_service(config: &Config) -> Result<Service> {
+pub async fn open_service(config: &Config, database: &Database) -> Result<Service> {
     let (public_url, clock) = (config.server.public_url(config.server.listen), Clock::system());
     let sender = sender(config, &public_url, &clock)?;
     let settings = service_settings(config, public_url)?;
-    Ok(Service::new(config.database.open(clock.clone()).await?, sender, clock, settings, Health::new()))
+    Ok(Service::new(database.open(clock.clone()).await?, sender, clock, settings, Health::new()))
 }
 
 impl Running {

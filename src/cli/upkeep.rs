@@ -11,19 +11,17 @@ use anstream::println;
 use anyhow::{Result, bail, ensure};
 use std::path::PathBuf;
 
-/// Where the database is. These commands would otherwise make an empty one at a mistyped path, and succeed.
-fn existing(database: &Database) -> Result<Location> {
-    let location = database.location()?;
-    if let Location::Sqlite(path) = &location {
+/// The same database, unless it would have to be made. Given a mistyped one, these commands must not succeed.
+fn existing(database: &Database) -> Result<Database> {
+    if let Location::Sqlite(path) = database.location()? {
         let fix = "run this where `outhook serve` runs, or set OUTHOOK_DATABASE_URL";
         ensure!(path.exists(), "there is no database at {}; {fix}", path.display());
     }
-    Ok(location)
+    Ok(Database { migrate: false, ..database.clone() })
 }
 
 pub async fn service(config: &Config) -> Result<Service> {
-    existing(&config.database)?;
-    serve::open_service(config).await
+    serve::open_service(config, &existing(&config.database)?).await
 }
 
 /// Prints the token alone, so that a script can take it.
@@ -43,7 +41,7 @@ pub struct Backup {
 }
 
 pub fn backup(Backup { file, database }: Backup) -> Result<()> {
-    let Location::Sqlite(path) = existing(&database)? else {
+    let Location::Sqlite(path) = existing(&database)?.location()? else {
         bail!("this copies SQLite only; for PostgreSQL run: pg_dump --schema=outhook");
     };
     ensure!(!file.exists(), "{} exists already; choose another name", file.display());
@@ -54,8 +52,7 @@ pub fn backup(Backup { file, database }: Backup) -> Result<()> {
 }
 
 pub async fn rekey(database: Database) -> Result<()> {
-    existing(&database)?;
-    let count = database.open(Clock::system()).await?.rekey().await?;
+    let count = existing(&database)?.open(Clock::system()).await?.rekey().await?;
     println!("Destinations now encrypted under OUTHOOK_SECRET_KEY: {count}");
     println!("Once every process runs with that key, OUTHOOK_PREVIOUS_SECRET_KEY can go.");
     Ok(())

@@ -101,7 +101,7 @@ pub struct Delivery {
     /// Sets of teams, each with its own leader; above 1 needs PostgreSQL
     #[arg(long, env = "OUTHOOK_PARTITIONS", value_name = "N", default_value = "1", value_parser = value_parser!(u32).range(1..=256))]
     pub partitions: u32,
-    /// How often the leader checks spend, besides soon after a change
+    /// The longest wait before a change in spend is checked
     #[arg(long, env = "OUTHOOK_SPEND_CHECK_EVERY", value_name = "TIME", default_value = "5m", value_parser = parse::duration)]
     pub spend_check_every: Duration,
 }

@@ -51,7 +51,11 @@ impl Problem {
             Self::Service(Error::Conflict(_)) => (StatusCode::CONFLICT, "problem-refused"),
             Self::Service(Error::Invalid(_)) => (StatusCode::UNPROCESSABLE_ENTITY, "problem-refused"),
             Self::Service(Error::Throttled { .. }) => (StatusCode::TOO_MANY_REQUESTS, "problem-throttled"),
-            Self::Service(Error::Overloaded | Error::Unavailable(_) | Error::Stalled) => {
+            Self::Service(Error::Unavailable(cause)) => {
+                tracing::warn!(%cause, path = visit.uri.path(), "a console request found the database away");
+                (StatusCode::SERVICE_UNAVAILABLE, "problem-unavailable")
+            }
+            Self::Service(Error::Overloaded | Error::Stalled) => {
                 (StatusCode::SERVICE_UNAVAILABLE, "problem-unavailable")
             }
             Self::Service(Error::Internal(cause)) => {

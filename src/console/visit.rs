@@ -7,7 +7,6 @@ use super::view::form::Values;
 use crate::model::billing::Billing;
 use crate::model::destination::Destination;
 use crate::model::id::TeamRef;
-use crate::model::page::Paging;
 use crate::model::team::{Membership, Role, Team};
 use crate::model::token::{Token, TokenHash};
 use crate::service::sessions::Session;
@@ -207,8 +206,7 @@ impl TeamVisit {
     }
 
     pub async fn destinations(&self) -> Result<Vec<Destination>, Problem> {
-        let all = Paging { limit: Some(250), cursor: None };
-        Ok(self.service.list_destinations(&self.caller, &self.at, &all).await?.items)
+        Ok(self.service.destinations(&self.caller, &self.at).await?)
     }
 
     /// The `{id}` in the request's path.

@@ -168,7 +168,12 @@ impl Destination {
     }
 
     /// Header values are credentials for one origin, so they do not follow the URL to another.
-    pub fn retarget(&mut self, target: Target) {
+    /// Nor does what the old URL answered count against a new one.
+    pub fn retarget(&mut self, target: Target, now: Time) {
+        if target.expose() != self.target.expose() {
+            self.held_until = None;
+            self.failing_since = self.failing_since.and(Some(now));
+        }
         if target.expose().origin() != self.target.expose().origin() {
             self.headers.clear();
         }

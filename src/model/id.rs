@@ -113,6 +113,14 @@ pub enum TeamRef {
 }
 
 impl TeamRef {
+    /// The teams that a person's text could mean: they may leave out `ext:`, and an external ID may look like an ID.
+    pub fn readings(text: &str) -> impl Iterator<Item = Self> {
+        let text = text.trim();
+        let as_external_id =
+            (!text.starts_with("ext:")).then(|| format!("ext:{text}").parse().ok()).flatten();
+        text.parse().ok().into_iter().chain(as_external_id)
+    }
+
     pub const OPERATOR_EXTERNAL_ID: &str = "outhook";
     pub const MAX_EXTERNAL_ID: usize = 255;
 

@@ -8,6 +8,7 @@ pub mod event;
 pub mod health;
 pub mod id;
 pub mod invalid;
+pub mod leader;
 pub mod money;
 pub mod page;
 pub mod period;

@@ -42,8 +42,7 @@ impl Service {
         let team = self.team_id(caller, team, Need::Operate).await?;
         plan.check()?;
         if !self.store.set_plan(team, plan, self.now()).await? {
-            let fix =
-                "this period has usage in the present currency; change it in a period that has none yet";
+            let fix = "usage in the present currency is dated in this period or later; change it in a period after that";
             return Err(Error::conflict("currency", "currency-in-use", fix));
         }
         Ok(())

@@ -94,7 +94,9 @@ pub struct DestinationChange {
     #[serde(default, deserialize_with = "nullable")]
     #[schema(value_type = Option<u32>, minimum = 1, maximum = 100_000)]
     pub rate_limit: Option<Option<u32>>,
-    pub disabled: Option<bool>,
+    #[serde(default, deserialize_with = "nullable")]
+    #[schema(value_type = Option<bool>)]
+    pub disabled: Option<Option<bool>>,
 }
 
 #[derive(Debug, Default, Deserialize, ToSchema)]
@@ -210,10 +212,10 @@ impl Service {
         }
         self.edit_destination(&before, |destination| {
             if let Some(target) = target {
-                destination.retarget(target);
+                destination.retarget(target, self.now());
             }
             if let Some(disabled) = change.disabled {
-                destination.set_disabled(disabled, self.now());
+                destination.set_disabled(disabled.unwrap_or_default(), self.now());
             }
             let default_format = self.default_format(destination.kind());
             set(&mut destination.name, change.name.map(|name| name.trim().into()));

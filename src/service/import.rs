@@ -43,7 +43,7 @@ impl Service {
     ) -> Result<Vec<Imported>> {
         let mut drafts = Vec::with_capacity(rows.len());
         for rows in rows.chunks(BATCH) {
-            let names: Vec<_> = rows.iter().flat_map(|row| readings(&row.team)).collect();
+            let names: Vec<_> = rows.iter().flat_map(|row| TeamRef::readings(&row.team)).collect();
             let teams = self.store.find_teams(&names).await?;
             drafts.extend(rows.iter().map(|row| self.draft(row, &teams)));
         }
@@ -91,7 +91,7 @@ impl Service {
     /// Its format is `standard` whatever the default, since `nn` would sign with other bytes than the old secret's.
     fn draft(&self, row: &OldWebhook, teams: &HashMap<TeamRef, TeamId>) -> Draft {
         let name = row.team.trim();
-        let team = match readings(name).filter_map(|name| teams.get(&name)).collect::<Vec<_>>()[..] {
+        let team = match TeamRef::readings(name).filter_map(|name| teams.get(&name)).collect::<Vec<_>>()[..] {
             [] => return Err(format!("there is no team \"{name:.64}\"; create it first")),
             [by_id, by_external_id] if by_id != by_external_id => {
                 return Err(format!("\"{name}\" names two teams; write the one you mean with ext:"));
@@ -127,11 +127,4 @@ impl Service {
             }
         }
     }
-}
-
-/// The teams that a row's text could mean.
-fn readings(team: &str) -> impl Iterator<Item = TeamRef> {
-    let team = team.trim();
-    let as_external_id = (!team.starts_with("ext:")).then(|| format!("ext:{team}").parse().ok()).flatten();
-    team.parse().ok().into_iter().chain(as_external_id)
 }

@@ -1,8 +1,8 @@
 //! How the installation is doing.
 use super::{Caller, Error, Result, Service};
+use crate::model::leader::Leader;
 use crate::model::time::Time;
 use crate::model::token::Scope;
-pub use crate::store::leases::Leader;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use serde::Serialize;

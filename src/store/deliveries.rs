@@ -65,7 +65,7 @@ impl Store {
                 ON a.delivery_id = d.id AND a.id = (SELECT max(id) FROM outhook.attempts WHERE delivery_id = d.id)
             ORDER BY page.id DESC"
         );
-        let rows: Vec<Described> = self.db.all(&sql, params).await?;
+        let rows: Vec<Described> = self.history.all(&sql, params).await?;
         Ok(rows.into_iter().map(|Described(delivery, wait)| delivery.waiting(wait, now)).collect())
     }
 

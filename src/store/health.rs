@@ -23,7 +23,7 @@ impl Store {
                 ORDER BY id DESC LIMIT $5) newest";
         let (first, after) = (DeliveryId::first_at(start), DeliveryId::first_at(end));
         let (total, pending, failed): (u32, u32, u32) =
-            self.db.one(count, params![team, destination, first, after, MAX_COUNTED]).await?;
+            self.history.one(count, params![team, destination, first, after, MAX_COUNTED]).await?;
         Ok(DayTally { start, delivered: total - pending - failed, pending, failed })
     }
 

@@ -2,10 +2,10 @@
 use super::db::{Db, FromRow, Row, Value, params};
 use super::location::beside;
 use super::{Error, Result, Store};
-use serde::{Deserialize, Serialize};
+use crate::model::leader::Leader;
 use std::fs::{File, TryLockError};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// One leader's time over one partition. A partition's terms are numbered upwards.
@@ -22,13 +22,6 @@ pub struct Lease {
     pub remaining: Option<Duration>,
     /// Another process has less than its share, and should be left this one.
     pub is_surplus: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct Leader {
-    pub partition: u32,
-    pub node: String,
-    pub term: i64,
 }
 
 /// One process's standing in the election.
@@ -52,7 +45,7 @@ impl Store {
 
     pub async fn leaders(&self) -> Result<Vec<Leader>> {
         match &self.db {
-            Db::Sqlite(database) => Ok(last_leader(&beside(database.path(), "lock")).into_iter().collect()),
+            Db::Sqlite(database) => Ok(last_leader(&lock_file(database.path())?).into_iter().collect()),
             Db::Postgres(_) => {
                 let sql = "SELECT partition, node, term FROM outhook.leases WHERE expires_at > outhook.now() ORDER BY 1";
                 self.db.all(sql, params![]).await
@@ -75,7 +68,7 @@ impl Candidate {
                 .await;
         };
         if self.lock.is_none() && wants_more {
-            let path = beside(database.path(), "lock");
+            let path = lock_file(database.path())?;
             let cannot = |error| Error::Unavailable(format!("cannot lock {}: {error}", path.display()));
             self.lock = try_lock(&path, &self.node).map_err(cannot)?;
         }
@@ -91,6 +84,12 @@ impl Candidate {
         }
         Ok(())
     }
+}
+
+/// Beside the real file, so that processes which reach it by different links take one lock.
+fn lock_file(database: &Path) -> Result<PathBuf> {
+    let cannot = |error| Error::Unavailable(format!("cannot find {}: {error}", database.display()));
+    Ok(beside(&database.canonicalize().map_err(cannot)?, "lock"))
 }
 
 fn try_lock(path: &Path, node: &str) -> std::io::Result<Option<(File, Term)>> {

@@ -61,9 +61,13 @@ impl Store {
         Ok(window.page(self.db.all(&format!("{MEMBERS} {page}"), params).await?, |member: &Member| member.id))
     }
 
+    /// Its console links and their sessions go too, or a later membership would bring them back.
     pub async fn delete_member(&self, team: TeamId, account: AccountId) -> Result<bool> {
-        let sql = "DELETE FROM outhook.members WHERE team_id = $1 AND account_id = $2";
-        Ok(self.db.execute(sql, params![team, account]).await? > 0)
+        let mut tx = self.db.begin().await?;
+        let delete = |table| format!("DELETE FROM outhook.{table} WHERE team_id = $1 AND account_id = $2");
+        let was_member = tx.execute(&delete("members"), params![team, account]).await? > 0;
+        tx.execute(&delete("sessions"), params![team, account]).await?;
+        tx.commit().await.map(|()| was_member)
     }
 
     pub async fn membership(&self, team: &TeamRef, account: AccountId) -> Result<Option<Membership>> {

@@ -69,8 +69,8 @@ pub(super) async fn prepare(db: &Db, location: &Location, may_migrate: bool) -> 
         }
         if !may_migrate {
             return Err(Error::Setup(format!(
-                "the schema is at version {version} and this release needs {}, but OUTHOOK_MIGRATE is false; \
-                 run: outhook migrate",
+                "the schema is at version {version} and this release needs {}; \
+                 check OUTHOOK_DATABASE_URL, and then run: outhook migrate",
                 MIGRATIONS.len()
             )));
         }

@@ -42,9 +42,14 @@ use std::sync::Arc;
 use std::time::Duration;
 use vault::Vault;
 
+const HISTORY_READERS: usize = 4;
+const HISTORY_TIMEOUT: Duration = Duration::from_secs(10);
+
 #[derive(Clone)]
 pub struct Store {
     db: Db,
+    /// For reads that may walk a team's whole history, so that they cannot hold up authentication or a write.
+    history: Db,
     vault: Arc<Vault>,
     intake: Intake,
 }
@@ -54,7 +59,12 @@ impl Store {
         let db = Db::connect(location).await?;
         migrate::prepare(&db, location, may_migrate).await?;
         let vault = Arc::new(Vault::open(&db, keys).await?);
-        Ok(Self { intake: Intake::start(&db, clock), db, vault })
+        Ok(Self {
+            intake: Intake::start(&db, clock),
+            history: db.reserve(HISTORY_READERS, HISTORY_TIMEOUT),
+            db,
+            vault,
+        })
     }
 
     /// The same store on connections of its own, so that a busy API cannot starve the caller.

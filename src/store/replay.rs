@@ -16,9 +16,9 @@ enum Replay {
 }
 
 impl Store {
-    /// False if the delivery has been erased.
-    pub async fn retry(&self, delivery: DeliveryId, now: Time) -> Result<bool> {
-        Ok(self.requeue(&[delivery], Replay::All, now).await? > 0)
+    /// A finished delivery starts its schedule and its expiry afresh; a pending one keeps them.
+    pub async fn retry(&self, delivery: DeliveryId, now: Time) -> Result<()> {
+        self.requeue(&[delivery], Replay::All, now).await.map(drop)
     }
 
     /// Retries a destination's pending and failed deliveries created in `since..until`, and returns how many.
@@ -37,7 +37,7 @@ impl Store {
         let (mut after, mut recovered) = (DeliveryId::first_at(since), 0);
         loop {
             let params = params![team, destination, after, DeliveryId::first_at(until), RECOVERY_STEP];
-            let step: Vec<(DeliveryId, bool)> = self.db.all(sql, params).await?;
+            let step: Vec<(DeliveryId, bool)> = self.history.all(sql, params).await?;
             let Some(&(last, _)) = step.last() else { return Ok(recovered) };
             let undelivered: Vec<_> =
                 step.iter().filter(|(_, undelivered)| *undelivered).map(|(id, _)| *id).collect();
@@ -79,8 +79,7 @@ impl Store {
             FROM outhook.deliveries AS d JOIN outhook.events AS e ON e.id = d.event_id
             WHERE d.id = ANY($1)
                 AND ($3 OR d.failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL)
-            ON CONFLICT (id) DO UPDATE
-                SET due_at = $2, started_at = $2, tries = 0, parked = NOT $3, generation = q.generation + 1";
+            ON CONFLICT (id) DO UPDATE SET due_at = $2, parked = NOT $3, generation = q.generation + 1";
         let requeued = tx.execute(requeue, params![ids, now, replay == Replay::All]).await?;
         let forgive = "UPDATE outhook.deliveries SET failed_at = NULL, failure = NULL WHERE id = ANY($1) AND failed_at IS NOT NULL";
         tx.execute(forgive, params![ids]).await?;

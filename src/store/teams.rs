@@ -91,6 +91,7 @@ impl Store {
                 SELECT id, team_id FROM outhook.destinations WHERE team_id = $1 FOR UPDATE",
             "DELETE FROM outhook.destinations WHERE team_id = $1",
             "DELETE FROM outhook.members WHERE team_id = $1",
+            "DELETE FROM outhook.sessions WHERE team_id = $1",
         ] {
             tx.execute(sql, params![id]).await?;
         }

@@ -9,10 +9,11 @@ use crate::model::trouble::{Case, Next, Trouble};
 text_enums!(Trouble);
 
 /// Takes the destination, the kind, the team, how many times it happened, and the time.
-/// The operator's own team has no troubles, or they would breed.
+/// The operator's own team has no troubles, or they would breed; and a destination is disabled only once.
 pub(super) const NOTE: &str =
     "INSERT INTO outhook.troubles AS old (destination_id, kind, team_id, unreported, review_at)
     SELECT $1, $2, $3, $4, $5 WHERE $3 != '0000000000000000000000'
+        AND ($2 != 'disabled' OR NOT (SELECT disabled FROM outhook.destinations WHERE id = $1))
     ON CONFLICT (destination_id, kind) DO UPDATE
     SET unreported = old.unreported + excluded.unreported, review_at = excluded.review_at";
 

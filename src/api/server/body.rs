@@ -32,9 +32,10 @@ pub enum BodyError {
 /// Holds a body's share of memory for as long as it lives.
 pub type Reservation = Arc<OnceLock<OwnedSemaphorePermit>>;
 
-/// Events have memory of their own, which only a publisher's token can draw on.
+/// Each kind of sender has memory of its own: publishers, other holders of a token, and anyone at the console.
 pub struct Bodies {
     event_bytes: Arc<Semaphore>,
+    api_bytes: Arc<Semaphore>,
     other_bytes: Arc<Semaphore>,
 }
 
@@ -42,7 +43,8 @@ impl Bodies {
     pub fn new() -> Self {
         Self {
             event_bytes: Arc::new(Semaphore::new(3 * MAX_BATCH)),
-            other_bytes: Arc::new(Semaphore::new(32 * MAX_OTHER)),
+            api_bytes: Arc::new(Semaphore::new(32 * MAX_OTHER)),
+            other_bytes: Arc::new(Semaphore::new(16 * MAX_OTHER)),
         }
     }
 
@@ -51,10 +53,11 @@ impl Bodies {
         event_limit(path).is_some() || path.ends_with("/billing/usage")
     }
 
-    /// Nothing is read or reserved until the handler asks for the body, which it does after checking the token.
+    /// Nothing is read or reserved until the handler asks for the body, which the API's do after checking the token.
     pub fn bound(&self, path: &str, body: Incoming, reservation: &Reservation) -> Body {
         let (limit, memory) = match event_limit(path) {
             Some(limit) => (limit, &self.event_bytes),
+            None if path.starts_with("/v1/") => (MAX_OTHER, &self.api_bytes),
             None => (MAX_OTHER, &self.other_bytes),
         };
         Body::from_stream(futures_util::stream::once(read(body, limit, memory.clone(), reservation.clone())))
@@ -74,21 +77,21 @@ async fn read(
     memory: Arc<Semaphore>,
     reservation: Reservation,
 ) -> Result<Bytes, BodyError> {
-    let declared = body.size_hint().exact();
-    let size = declared.unwrap_or(limit as u64);
-    if size > limit as u64 {
+    let most = body.size_hint().exact().unwrap_or(limit as u64);
+    if most > limit as u64 {
         return Err(BodyError::TooLarge(limit));
     }
-    if size > UNCOUNTED as u64 {
-        let Ok(Ok(share)) = timeout(WAIT_FOR_MEMORY, memory.acquire_many_owned(size as u32)).await else {
-            return Err(BodyError::NoMemory);
-        };
-        reservation.get_or_init(|| share);
-    }
-    match timeout(READ_TIMEOUT, Limited::new(body, limit).collect()).await {
-        Ok(Ok(whole)) => Ok(whole.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(BodyError::TooLarge(limit)),
-        Ok(Err(_)) => Err(BodyError::Broken),
-        Err(_) => Err(BodyError::TooSlow),
-    }
+    let needed = if most > UNCOUNTED as u64 { most as u32 } else { 0 };
+    let Ok(Ok(mut share)) = timeout(WAIT_FOR_MEMORY, memory.acquire_many_owned(needed)).await else {
+        return Err(BodyError::NoMemory);
+    };
+    let whole = match timeout(READ_TIMEOUT, Limited::new(body, limit).collect()).await {
+        Ok(Ok(whole)) => whole.to_bytes(),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(BodyError::TooLarge(limit)),
+        Ok(Err(_)) => return Err(BodyError::Broken),
+        Err(_) => return Err(BodyError::TooSlow),
+    };
+    // A body of undeclared length was counted as the largest, and gives back what it did not need.
+    reservation.get_or_init(|| share.split(whole.len()).unwrap_or(share));
+    Ok(whole)
 }

@@ -35,7 +35,7 @@ pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToke
     }
 }
 
-/// Leaves half of the process's file descriptors to deliveries and the database.
+/// Raises the limit on open files as far as it goes, and leaves half of them to deliveries and the database.
 fn capacity() -> u32 {
     let descriptors = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
     (descriptors / 2).min(MAX_CONNECTIONS.into()) as u32

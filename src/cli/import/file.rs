@@ -18,6 +18,11 @@ pub struct Row {
 pub fn read(bytes: &[u8]) -> Result<Vec<Row>> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     ensure!(!malformed, "it is not UTF-8 text; save it as CSV UTF-8");
+    let begins_as_json = text.trim_start().starts_with(['[', '{']);
+    // A title above a CSV header may begin that way too.
+    if begins_as_json && json_documents(&text).is_ok() {
+        return json_rows(&text);
+    }
     let mut start = 0;
     for line in text.split_inclusive(LINE_ENDS).take(MAX_LINES_ABOVE_HEADER) {
         start += line.len();
@@ -26,7 +31,7 @@ pub fn read(bytes: &[u8]) -> Result<Vec<Row>> {
         }
     }
     ensure!(
-        text.trim_start().starts_with(['[', '{']),
+        begins_as_json,
         "it does not begin as JSON, and no header names all of team, webhook_url and webhook_secret"
     );
     json_rows(&text)
@@ -137,10 +142,13 @@ fn quoting(mut raw: &str, cells: &csv::StringRecord) -> Option<Vec<bool>> {
 
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 
+fn json_documents(text: &str) -> serde_json::Result<Vec<&RawValue>> {
+    serde_json::Deserializer::from_str(text).into_iter().collect()
+}
+
 /// An array of rows, an object that wraps such an array, or one row on each line.
 fn json_rows(text: &str) -> Result<Vec<Row>> {
-    let documents: Result<Vec<&RawValue>, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
-    let mut items = documents.context("it is neither valid JSON nor CSV with a header")?;
+    let mut items = json_documents(text).context("it is neither valid JSON nor CSV with a header")?;
     if let [only] = items[..] {
         let wrapped = serde_json::from_str::<Object>(only.get()).unwrap_or_default();
         let is_row = positions(wrapped.keys().map(String::as_str))?.iter().any(Option::is_some);
@@ -206,6 +214,13 @@ mod tests {
         ] {
             assert_eq!(summary(text), [format!("{number} 7 u  s,é ")], "{text}");
         }
+    }
+
+    #[test]
+    fn json_is_never_taken_for_a_header_nor_a_title_for_json() {
+        let empty = r#"{"team":"a","webhook_url":"","webhook_secret":""}"#;
+        assert_eq!(summary(format!("[{empty},{empty}]")), ["1 a  ", "2 a  "]);
+        assert_eq!(summary("[2026]\nteam,webhook_url,webhook_secret\na,u,s"), ["3 a u s"]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! `outhook webhooks`
 use super::client::{Api, Route};
 use super::reply::cell;
-use super::{OfTeam, Span};
+use super::{OfTeam, Page, Span};
 use crate::model::id::DestinationId;
 use anyhow::ensure;
 use hyper::Method;
@@ -22,7 +22,7 @@ const FIELDS: [&str; 14] = [
     "rate_limit",
     "disabled",
     "disabled_reason",
-    "failing_since",
+    "headers",
     "secret",
 ];
 
@@ -37,7 +37,12 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// List a team's destinations
-    List(OfTeam),
+    List {
+        #[command(flatten)]
+        team: OfTeam,
+        #[command(flatten)]
+        page: Page,
+    },
     /// Add a destination, and print its secret, this once
     Create {
         #[command(flatten)]
@@ -122,10 +127,8 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
         api.send(Method::PATCH, &webhook.route(), json!({"disabled": disabled})).await
     };
     match action {
-        Action::List(team) => {
-            api.get(&team.route().join("webhooks"), [("limit", 250)])
-                .await?
-                .list(&COLUMNS, "No destinations.");
+        Action::List { team, page } => {
+            api.get(&team.route().join("webhooks"), page).await?.list(&COLUMNS, "No destinations.");
         }
         Action::Create { team, webhook } => {
             api.send(Method::POST, &team.route().join("webhooks"), webhook).await?.object(&FIELDS);

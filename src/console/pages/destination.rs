@@ -27,7 +27,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
 pub async fn change(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
     let save = async {
-        let change = destination_form::read_change(&visit.values, &destination)?;
+        let change = destination_form::read_change(&visit.values)?;
         visit.service.change_destination(&visit.caller, &visit.at, destination.id, change).await
     };
     match save.await {

@@ -37,13 +37,11 @@ pub async fn add(visit: Visit) -> Result<Response, Problem> {
     }
 }
 
-/// An external ID may look like an ID, so both readings are tried.
 async fn find(visit: &Visit, text: &str) -> Result<Page<Team>, Problem> {
     let caller = visit.caller()?;
     caller.require(Scope::Operator)?;
     let mut items = Vec::new();
-    for team in [text, &format!("ext:{text}")].into_iter().flat_map(str::parse::<TeamRef>).collect::<Vec<_>>()
-    {
+    for team in TeamRef::readings(text) {
         match visit.service.team(caller, &team).await {
             Err(Error::NotFound(_)) => {}
             found => items.push(found?),

@@ -9,6 +9,8 @@ use maud::{Markup, html};
 
 const KINDS: [Kind; 3] = [Kind::Webhook, Kind::Slack, Kind::Discord];
 const FORMATS: [Format; 3] = [Format::Standard, Format::Nn, Format::Svix];
+/// The hidden field that holds what the edit form began with.
+const SHOWN: &str = "shown";
 
 pub fn blank(language: Language, default_format: Format) -> Form {
     let values = Values::default().with_variant("kind", Some(Kind::Webhook));
@@ -54,16 +56,18 @@ pub fn filled(language: Language, destination: &Destination) -> Form {
         .with("url", if is_webhook { destination.target.to_string() } else { String::new() })
         .with("event_types", destination.event_types.as_deref().unwrap_or_default().join(", "))
         .with("rate_limit", destination.rate_limit.map(|rate| rate.to_string()).unwrap_or_default())
-        .with_variant("format", destination.format)
+        .with_variant("format", is_webhook.then(|| destination.format.unwrap_or(Format::Standard)))
         .with_variant("retry", destination.retry)
         .with_checkbox("disabled", destination.disabled);
-    Form::new(language, values)
+    let shown = values.query_string();
+    Form::new(language, values.with(SHOWN, shown))
 }
 
 pub fn fields_to_edit(form: &Form, kind: Kind) -> Markup {
     let policies = form.choices("retry", &[RetryPolicy::Exponential, RetryPolicy::Stepped]);
     html! {
         (form.general_fault())
+        input type="hidden" name=(SHOWN) value=(form.values.text(SHOWN));
         div.columns {
             (form.input("name", "field-destination-name"))
             (form.input("url", if kind == Kind::Webhook { "field-url" } else { "field-chat-url" }))
@@ -80,18 +84,18 @@ pub fn fields_to_edit(form: &Form, kind: Kind) -> Markup {
     }
 }
 
-pub fn read_change(values: &Values, destination: &Destination) -> Result<DestinationChange, Invalid> {
-    let keeps_url = destination.kind() != Kind::Webhook && values.filled("url").is_none();
-    let format = values.optional("format")?;
-    let keeps_format = format == Some(destination.format.unwrap_or(Format::Standard));
+/// Only what the person edited, so that saving undoes nothing that changed while the page was open.
+pub fn read_change(values: &Values) -> Result<DestinationChange, Invalid> {
+    let shown: Values = serde_urlencoded::from_str(values.text(SHOWN)).unwrap_or_default();
+    let edited = |name| values.text(name) != shown.text(name);
     Ok(DestinationChange {
-        name: Some(values.text("name").into()),
-        url: (!keeps_url).then(|| values.text("url").into()),
-        event_types: Some(event_types(values)),
-        format: (!keeps_format).then_some(format),
-        retry: Some(values.optional("retry")?),
-        rate_limit: Some(values.optional("rate_limit")?),
-        disabled: Some(values.is_checked("disabled")),
+        name: edited("name").then(|| values.text("name").into()),
+        url: edited("url").then(|| values.text("url").into()),
+        event_types: edited("event_types").then(|| event_types(values)),
+        format: edited("format").then_some(values.optional("format")?),
+        retry: edited("retry").then_some(values.optional("retry")?),
+        rate_limit: edited("rate_limit").then_some(values.optional("rate_limit")?),
+        disabled: edited("disabled").then(|| Some(values.is_checked("disabled"))),
         ..DestinationChange::default()
     })
 }

@@ -63,12 +63,14 @@ impl Database {
             PoolError::Backend(error) => Error::Unavailable(causes(&error)),
             error => Error::Unavailable(error.to_string()),
         })?;
-        Ok(Connection { client: Some(client), timeout: self.timeout, in_transaction: false, busy: false })
+        let (tls, timeout) = (self.settings.1.clone(), self.timeout);
+        Ok(Connection { client: Some(client), tls, timeout, in_transaction: false, busy: false })
     }
 }
 
 pub struct Connection {
     client: Option<Object>,
+    tls: MakeRustlsConnect,
     timeout: Duration,
     in_transaction: bool,
     /// A statement was sent and its answer not read, so the connection is of no use to anyone else.
@@ -152,7 +154,11 @@ impl Drop for Connection {
     fn drop(&mut self) {
         let Some(client) = self.client.take() else { return };
         if self.busy {
-            drop(Object::take(client));
+            // A server does not notice a closed socket until its statement ends, which a lock may put off for ever.
+            let (client, tls) = (Object::take(client), self.tls.clone());
+            tokio::spawn(async move {
+                tokio::time::timeout(CONNECT_TIMEOUT, client.cancel_token().cancel_query(tls)).await
+            });
         } else if self.in_transaction {
             let timeout = self.timeout;
             tokio::spawn(async move {

@@ -1,4 +1,4 @@
-//! `sslmode` and `sslrootcert` with libpq's meanings, which the driver leaves to its caller.
+//! `sslmode` and `sslrootcert`, which the driver leaves to its caller. Unlike libpq, any check covers the host name.
 use crate::store::{Error, Result};
 use crate::tls;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};

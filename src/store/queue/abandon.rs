@@ -62,6 +62,8 @@ impl Store {
         let pending: Vec<DeliveryId> = self.db.all(sql, params![team, after, destination, limit]).await?;
         let mut tx = self.db.begin().await?;
         if pending.is_empty() {
+            tx.execute("DELETE FROM outhook.troubles WHERE destination_id = $1", params![destination])
+                .await?;
             tx.execute("DELETE FROM outhook.deleted_destinations WHERE id = $1", params![destination])
                 .await?;
         } else {

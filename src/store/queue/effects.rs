@@ -83,11 +83,11 @@ fn writes_for(by_destination: BTreeMap<(DestinationId, TeamId), (Effects, usize)
             "UPDATE outhook.destinations SET held_until = $2 WHERE id = $1 AND coalesce(held_until, 0) < $2",
             held,
         ),
+        (troubles::NOTE, troubles),
         (
             "UPDATE outhook.destinations SET disabled = TRUE, disabled_reason = $2 WHERE id = $1 AND NOT disabled",
             disabled,
         ),
-        (troubles::NOTE, troubles),
     ];
     writes.into_iter().filter(|(_, sets)| !sets.is_empty()).collect()
 }

@@ -21,7 +21,7 @@ use std::sync::{Arc, LazyLock};
 pub(super) const EVENT_COLUMNS: &str = "id, team_id, type, created_at, occurred_at, data, message, from_sql";
 
 /// The destinations that have parked deliveries, from `$1` on and at most `$2`, at one index probe for each.
-const PARKED_DESTINATIONS: &str = "WITH RECURSIVE parked_for (id, place) AS (
+pub(super) const PARKED_DESTINATIONS: &str = "WITH RECURSIVE parked_for (id, place) AS (
         SELECT (SELECT destination_id FROM outhook.queue WHERE parked AND destination_id > $1
             ORDER BY destination_id LIMIT 1), 1
         UNION ALL

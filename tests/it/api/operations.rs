@@ -48,8 +48,11 @@ async fn the_oldest_due_delivery_ages_while_nothing_sends() {
     team.webhook("/hook").await;
     team.publish("order.paid", json!({})).await;
     site.advance(HOUR);
-    let waited = follower.status().await["oldest_due_seconds"].as_f64().unwrap();
-    assert!((3600.0..4200.0).contains(&waited), "{waited}");
+    for parked in [false, true] {
+        site.sql().await.execute(&format!("UPDATE outhook.queue SET parked = {parked}")).await;
+        let waited = follower.status().await["oldest_due_seconds"].as_f64().unwrap();
+        assert!((3600.0..4200.0).contains(&waited), "{waited}");
+    }
     assert_eq!(team.deliveries("").await[0]["waiting_for"], "capacity");
 }
 

@@ -5,6 +5,7 @@ use crate::harness::*;
 on_both_engines!(
     a_retry_sends_now_under_the_same_ids,
     a_retried_delivery_has_a_fresh_schedule_and_expiry,
+    a_pending_delivery_keeps_its_schedule_and_expiry,
     a_retry_during_an_attempt_is_not_lost,
     a_deleted_destination_cannot_be_retried,
     recovery_takes_the_undelivered_between_two_times,
@@ -56,6 +57,22 @@ async fn a_retried_delivery_has_a_fresh_schedule_and_expiry(engine: Engine) {
 
     app.advance(71 * HOUR);
     assert_eq!(team.delivery_with(&event, "attempts", 3).await["status"], "pending");
+    app.advance(HOUR);
+    assert_eq!(team.delivery_with(&event, "status", "failed").await["attempts"], 3);
+}
+
+async fn a_pending_delivery_keeps_its_schedule_and_expiry(engine: Engine) {
+    let (app, team) = acme(engine).await;
+    team.webhook("/hook").await;
+    app.receiver.answer("/hook", Answer::status(500));
+    let event = team.publish("order.paid", json!({})).await;
+    team.delivery_with(&event, "attempts", 1).await;
+    app.advance(71 * HOUR);
+
+    retry(&team, &team.delivery_with(&event, "attempts", 2).await).await.expect(202);
+    let retried = team.delivery_with(&event, "attempts", 3).await;
+    let wait = time(&retried["next_attempt_at"]).duration_since(time(&retried["last_attempt_at"]));
+    assert!((240..300).contains(&wait.as_secs()), "the third wait, not {wait:?}");
     app.advance(HOUR);
     assert_eq!(team.delivery_with(&event, "status", "failed").await["attempts"], 3);
 }

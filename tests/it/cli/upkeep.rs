@@ -3,7 +3,11 @@ use crate::harness::*;
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-on_both_engines!(a_lost_token_can_be_replaced, old_destinations_still_sign_after_a_rekey);
+on_both_engines!(
+    a_lost_token_can_be_replaced,
+    a_database_that_outhook_never_used_is_refused,
+    old_destinations_still_sign_after_a_rekey
+);
 
 const OLD_KEY: &str = "b2xkb2xkb2xkb2xkb2xkb2xkb2xkb2xkb2xkb2xkb2w=";
 const NEW_KEY: &str = "bmV3bmV3bmV3bmV3bmV3bmV3bmV3bmV3bmV3bmV3bmU=";
@@ -13,6 +17,14 @@ async fn a_lost_token_can_be_replaced(engine: Engine) {
     let token = app.run(&["token"]).await.success();
     let keys = app.api.with_token(token.strip_suffix('\n').unwrap()).list("/v1/keys").await;
     assert_eq!(keys[0]["scope"], "operator");
+}
+
+async fn a_database_that_outhook_never_used_is_refused(engine: Engine) {
+    let site = Site::new(engine).await;
+    site.sql().await.execute("CREATE TABLE orders (id BIGINT)").await;
+    for command in ["token", "rekey"] {
+        assert_contains(&site.run(&[command]).await.failure(), "OUTHOOK_DATABASE_URL");
+    }
 }
 
 async fn old_destinations_still_sign_after_a_rekey(engine: Engine) {

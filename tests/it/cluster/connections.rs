@@ -73,3 +73,15 @@ async fn the_applications_default_isolation_level_does_no_harm() {
     team.settled().await;
     assert_eq!(site.receiver.event_ids("/hook"), sorted(ids));
 }
+
+#[tokio::test]
+async fn a_statement_that_times_out_does_not_stay_on_the_server() {
+    let app = App::start(Engine::Postgres).await;
+    let (application, observer) = (app.sql().await, app.sql().await);
+    application.begin().await;
+    application.publish("ext:new", "order.paid", "{}").await;
+
+    app.api.post("/v1/teams", json!({"name": "New", "external_id": "new"})).await.expect(503);
+    let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    until("no wait for a lock", async || observer.count(waiting).await == 0).await;
+}

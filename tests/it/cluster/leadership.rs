@@ -22,6 +22,17 @@ async fn expect_each_once(site: &Site, servers: &[Server], round: &str) {
     assert_eq!(site.receiver.event_ids(&format!("/{round}")), sorted(ids));
 }
 
+#[tokio::test]
+async fn a_link_to_the_sqlite_file_leads_to_the_same_lock() {
+    let mut site = Site::new(Engine::Sqlite).await.with("SECRET_KEY", &format!("{}=", "A".repeat(43)));
+    let direct = site.serve().await;
+    until_it_leads(&direct).await;
+    let link = site.path("link.db");
+    std::os::unix::fs::symlink(site.database.url.strip_prefix("sqlite://").unwrap(), &link).unwrap();
+    site.set("DATABASE_URL", &format!("sqlite://{}", link.display()));
+    assert_eq!(leaders(&site.serve().await).await, [node(&direct).await]);
+}
+
 async fn three_processes_send_each_delivery_once(engine: Engine) {
     let site = Site::new(engine).await.with("LEASE", "1m");
     let servers: [Server; 3] = tokio::join!(site.serve(), site.serve(), site.serve()).into();

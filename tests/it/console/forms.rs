@@ -80,6 +80,25 @@ async fn a_budget_is_typed_in_the_teams_currency() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn saving_undoes_nothing_that_changed_while_the_form_was_open() {
+    let app = App::start(Engine::Sqlite).await;
+    let team = app.team("acme").await;
+    let hook = team.webhook_with("/old", json!({"rate_limit": 5})).await;
+    let mut owner = korean_owner(&app, &team).await;
+    let path = page(&team, &format!("webhooks/{}", hook.id));
+    let shown = between(&owner.get(&path).await.body, r#"name="shown" value=""#, "\"").replace("&amp;", "&");
+
+    let (old, new) = (app.receiver.url("/old"), app.receiver.url("/new"));
+    app.api.patch(&hook.path, json!({"url": new, "disabled": true})).await.expect(200);
+    owner
+        .submit(&path, &[("shown", &shown), ("name", "Renamed"), ("url", &old), ("format", "standard")])
+        .await;
+    let saved = app.api.get(&hook.path).await.expect(200);
+    let fields = ["name", "url", "disabled", "rate_limit"].map(|field| &saved[field]);
+    assert_eq!(json!(fields), json!(["Renamed", new, true, null]));
+}
+
 on_both_engines!(editing_keeps_what_the_form_does_not_show);
 async fn editing_keeps_what_the_form_does_not_show(engine: Engine) {
     let app = App::start(engine).await;

@@ -74,6 +74,8 @@ async fn a_session_ends_with_what_it_rests_on(engine: Engine) {
     let member = text(&app.api.list(&team.path("/members")).await[0]["account_id"]);
     app.api.delete(&team.path(&format!("/members/{member}"))).await.expect(204);
     assert!(!linked.is_signed_in().await);
+    app.api.put(&team.path(&format!("/members/{member}")), json!({"role": "owner"})).await.expect(201);
+    assert!(!linked.is_signed_in().await, "a new membership revives nothing");
     assert_lets_nobody_in(&app, &unused).await;
 
     let (person, token) = account(&app, true, &[(&team, "owner")]).await;

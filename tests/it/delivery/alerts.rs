@@ -5,6 +5,8 @@ on_both_engines!(
     an_outage_is_reported_once_and_one_call_recovers_it,
     a_passing_failure_is_not_reported,
     the_operators_own_trouble_is_not_reported,
+    a_deleted_destination_leaves_no_trouble_behind,
+    late_replies_do_not_report_a_disabling_again,
     the_operator_may_disable_on_410,
     the_operator_may_disable_after_unbroken_failure,
 );
@@ -94,6 +96,32 @@ async fn the_operators_own_trouble_is_not_reported(engine: Engine) {
     operator.settled().await;
     assert_eq!(operator.deliveries("status=failed").await.len(), 2);
     assert_eq!(reports_up_to_a_real_outage(&app, "second").await, 3);
+}
+
+async fn a_deleted_destination_leaves_no_trouble_behind(engine: Engine) {
+    let (app, _) = watched(Site::new(engine).await).await;
+    reports_up_to_a_real_outage(&app, "first").await;
+    app.api.delete("/v1/teams/ext:first").await.expect(204);
+    let sql = app.sql().await;
+    until("no troubles", async || sql.count("outhook.troubles").await == 0).await;
+}
+
+async fn late_replies_do_not_report_a_disabling_again(engine: Engine) {
+    let (app, team) =
+        watched(Site::new(engine).await.without_timeouts().with("DISABLE_ON_GONE", "true")).await;
+    let hook = team.webhook("/slow").await;
+    app.receiver.answer("/slow", Answer::Hang);
+    let late = team.publish("ping", json!({})).await;
+    app.receiver.first("/slow").await;
+    app.receiver.answer("/gone", Answer::status(410));
+    app.api.patch(&hook.path, json!({"url": app.receiver.url("/gone")})).await.expect(200);
+    team.publish("ping", json!({})).await;
+    hear(&app, "outhook.destination.disabled", &team, &hook).await;
+
+    app.receiver.answer("/slow", Answer::status(410));
+    team.delivery_with(&late, "attempts", 1).await;
+    reports_up_to_a_real_outage(&app, "other").await;
+    assert_eq!(app.api.list("/v1/teams/ext:outhook/events?type=outhook.destination.disabled").await.len(), 1);
 }
 
 async fn the_operator_may_disable_on_410(engine: Engine) {

@@ -6,6 +6,7 @@ on_both_engines!(
     a_rate_limit_paces_one_destination,
     a_disabled_destination_keeps_its_deliveries_until_enabled,
     a_retry_goes_to_the_current_url,
+    a_hold_does_not_follow_to_a_new_url,
     deleting_a_destination_fails_its_pending_deliveries,
     deleting_a_team_stops_its_deliveries,
 );
@@ -59,7 +60,7 @@ async fn a_disabled_destination_keeps_its_deliveries_until_enabled(engine: Engin
     assert_eq!(app.receiver.count("/hook"), 0);
     assert_eq!(team.delivery_with(&ids[0], "waiting_for", "disabled").await["status"], "pending");
 
-    app.api.patch(&hook.path, json!({"disabled": false})).await.expect(200);
+    app.api.patch(&hook.path, json!({"disabled": null})).await.expect(200);
     team.settled().await;
     assert_eq!(app.receiver.event_ids("/hook"), sorted(ids));
 }
@@ -75,6 +76,17 @@ async fn a_retry_goes_to_the_current_url(engine: Engine) {
     app.api.patch(&hook.path, json!({"url": app.receiver.url("/right")})).await.expect(200);
     app.advance(MINUTE);
     assert!(app.receiver.first("/right").await.is_signed_with(hook.secret()));
+}
+
+async fn a_hold_does_not_follow_to_a_new_url(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = app.team("acme").await;
+    let hook = team.webhook("/busy").await;
+    app.receiver.answer("/busy", Answer::reply(429, &[("retry-after", "3600")], ""));
+    team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
+
+    app.api.patch(&hook.path, json!({"url": app.receiver.url("/free")})).await.expect(200);
+    team.delivery_with(&team.publish("ping", json!({})).await, "status", "delivered").await;
 }
 
 /// One delivery backing off, a few in flight, and many behind those.

@@ -1,6 +1,7 @@
 use super::{MIB, Raw, beside_normal_traffic, in_time};
 use crate::harness::*;
 use futures_util::future::join_all;
+use futures_util::stream::{FuturesUnordered, StreamExt};
 
 /// One test for all kinds and one engine, because each takes as long as the server's timeout.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -17,6 +18,21 @@ async fn slow_and_idle_clients_are_dropped() {
         );
     })
     .await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn stalled_console_forms_leave_room_for_the_api() {
+    let app = App::start(Engine::Sqlite).await;
+    let team = app.team("acme").await;
+    let mut forms = Vec::new();
+    for _ in 0..64 {
+        forms.push(Raw::post(&team, "/console/sign-in", "content-length: 262144").await);
+    }
+    // Once one is refused, the others hold all the room that forms have.
+    let mut replies: FuturesUnordered<_> = forms.into_iter().map(Raw::closed_with).collect();
+    replies.next().await;
+    let padded = format!(r#"{{"name": "Large"}}{}"#, " ".repeat(100_000));
+    app.api.send("POST", "/v1/teams", padded).await.expect(201);
 }
 
 async fn thousands_that_say_nothing(team: &Team) {

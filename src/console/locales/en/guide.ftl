@@ -42,7 +42,7 @@ guide-retries = Retries
         Stepped retries, the default for format `nn`, wait { $steps } seconds: { $tries } tries in all.
         Answer 429 with `Retry-After`, and nothing is sent to that destination for that long, up to an hour.
         A delivery is given up { $expiry } after its event was created. You can still retry it under Deliveries.
-        Events may arrive in any order. Sort them by `timestamp`, or in format `nn` by `occurred_at`.
+        Events may arrive in any order. Sort them by the time in `timestamp`, or in format `nn` in `occurred_at`, and not by its text.
 
 guide-moving = Moving from the old spend webhook
     .steps =
