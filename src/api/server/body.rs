@@ -29,7 +29,7 @@ pub enum BodyError {
     Broken,
 }
 
-/// Holds a body's share of memory for as long as it lives.
+/// Set once a body is read whole, and holds its share of memory for as long as it lives.
 pub type Reservation = Arc<OnceLock<OwnedSemaphorePermit>>;
 
 /// Each kind of sender has memory of its own: publishers, other holders of a token, and anyone at the console.

@@ -1,13 +1,13 @@
 //! What every request goes through: an ID, bounds on its body, the router and a line in the log.
-use super::body::Bodies;
+use super::body::{Bodies, Reservation};
 use crate::api::error::Cause;
 use axum::Router;
+use axum::http::header::CONNECTION;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use axum::response::Response;
-use hyper::body::Incoming;
+use hyper::body::{Body as _, Incoming};
 use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
-use std::sync::Arc;
 use std::time::Instant;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -28,11 +28,15 @@ impl Requests {
         let (method, uri, id) =
             (request.method().clone(), request.uri().clone(), request_id(request.headers()));
         // A body counts against memory until the reply, as what was parsed from it lives that long.
-        let reservation = Arc::default();
+        let (reservation, has_body) = (Reservation::default(), !request.body().is_end_stream());
         let request = request.map(|body| self.bodies.bound(uri.path(), body, &reservation));
         let Ok(mut response) = self.router.call(request).await;
         log(&method, &uri, &id, &response, started);
         response.headers_mut().insert(REQUEST_ID, id);
+        if has_body && reservation.get().is_none() {
+            // An unread body ends the connection, and a client that is not told would send its next request there.
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
         response
     }
 }

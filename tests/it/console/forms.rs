@@ -80,6 +80,11 @@ async fn a_budget_is_typed_in_the_teams_currency() {
     }
 }
 
+/// The edit form's hidden record of what it began with.
+fn shown_values(page: &Reply) -> String {
+    between(&page.body, r#"name="shown" value=""#, "\"").replace("&amp;", "&")
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn saving_undoes_nothing_that_changed_while_the_form_was_open() {
     let app = App::start(Engine::Sqlite).await;
@@ -87,7 +92,7 @@ async fn saving_undoes_nothing_that_changed_while_the_form_was_open() {
     let hook = team.webhook_with("/old", json!({"rate_limit": 5})).await;
     let mut owner = korean_owner(&app, &team).await;
     let path = page(&team, &format!("webhooks/{}", hook.id));
-    let shown = between(&owner.get(&path).await.body, r#"name="shown" value=""#, "\"").replace("&amp;", "&");
+    let shown = shown_values(&owner.get(&path).await);
 
     let (old, new) = (app.receiver.url("/old"), app.receiver.url("/new"));
     app.api.patch(&hook.path, json!({"url": new, "disabled": true})).await.expect(200);
@@ -110,7 +115,9 @@ async fn editing_keeps_what_the_form_does_not_show(engine: Engine) {
     let mut owner = korean_owner(&app, &team).await;
 
     let (path, url) = (page(&team, &format!("webhooks/{}", hook.id)), app.receiver.url("/orders"));
+    let began_with = shown_values(&owner.get(&path).await);
     let fields = [
+        ("shown", began_with.as_str()),
         ("name", "New"),
         ("url", &url),
         ("format", "standard"),

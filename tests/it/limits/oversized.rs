@@ -66,6 +66,19 @@ async fn a_body_without_end_is_cut_off(engine: Engine) {
     .await;
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reply_that_leaves_the_body_unread_says_that_the_connection_ends() {
+    let app = App::start(Engine::Sqlite).await;
+    for (path, bytes, status, ends) in [
+        ("/v1/teams", 256 * KIB + 1, 413, true),
+        ("/v1/nothing", KIB, 404, true),
+        ("/v1/teams", KIB, 400, false),
+    ] {
+        let reply = app.api.send("POST", path, "x".repeat(bytes)).await;
+        assert_eq!((reply.status, reply.headers.contains_key("connection")), (status, ends), "{reply:?}");
+    }
+}
+
 async fn send_until_closed(connection: &mut Raw, piece: &str) {
     let mut sent = 0;
     while connection.send(piece.as_bytes()).await {
