@@ -134,7 +134,8 @@ impl Site {
 
     pub fn advance(&self, by: Duration) {
         let mut offset = self.clock_offset.lock().unwrap();
-        *offset += by;
+        // The server reads whole milliseconds, and the two clocks must agree.
+        *offset += Duration::from_millis(by.as_nanos().div_ceil(1_000_000) as u64);
         std::fs::write(self.path("clock.new"), offset.as_millis().to_string()).unwrap();
         std::fs::rename(self.path("clock.new"), self.path("clock")).unwrap();
     }
