@@ -49,13 +49,15 @@ impl Receiver {
         let listener = socket.listen(4096)?;
         let address = listener.local_addr()?;
 
-        let identity = rcgen::generate_simple_self_signed([address.ip().to_string()])?;
+        // The usual curve on the web. A handshake with rcgen's default, P-384, costs several times as much.
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let certificate = rcgen::CertificateParams::new([address.ip().to_string()])?.self_signed(&key)?;
         let ca_file = Path::new(env!("CARGO_TARGET_TMPDIR")).join("load-receiver.pem");
-        std::fs::write(&ca_file, identity.cert.pem())?;
+        std::fs::write(&ca_file, certificate.pem())?;
         let tls = rustls::ServerConfig::builder_with_provider(crate::tls_provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
-            .with_single_cert(vec![identity.cert.into()], identity.signing_key.into())?;
+            .with_single_cert(vec![certificate.into()], key.into())?;
 
         let receiver: &Self = Box::leak(Box::new(Self { address, ca_file, ledger: Mutex::default() }));
         tokio::spawn(receiver.accept(listener, Arc::new(tls).into()));

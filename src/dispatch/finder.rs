@@ -15,7 +15,11 @@ const PARKING_BATCH: usize = 128;
 /// How soon work is noticed that this process did not publish itself.
 const POLL: Duration = Duration::from_millis(50);
 const LOOK_BACK: Duration = Duration::from_millis(500);
+/// For when the longer look would read pages of what the lanes already hold.
+const SHORT_LOOK_BACK: Duration = Duration::from_millis(100);
 const SWEEP: Duration = Duration::from_millis(500);
+/// What each page of a whole sweep puts the next one off by.
+const REST_FOR_EACH_PAGE: Duration = Duration::from_millis(20);
 const WHILE_PARKED: Duration = Duration::from_millis(200);
 /// New work waits while this much is yet to be parked.
 const MOST_PARKING: usize = 8192;
@@ -39,11 +43,11 @@ pub async fn run(shift: &Shift) {
 async fn find_recent(shift: &Shift) {
     let dispatcher = &shift.dispatcher;
     let (mut commits, mut outage) = (shift.store.commits(), Outage::of("looking for due deliveries"));
-    let mut next_poll = Instant::now();
+    let (mut next_poll, mut look_back) = (Instant::now(), LOOK_BACK);
     loop {
         let hint = timeout_at(next_poll.into(), commits.earliest()).await.ok();
         let polling = Instant::now() >= next_poll;
-        let since = hint.into_iter().chain(polling.then(|| dispatcher.clock.now() - LOOK_BACK)).min();
+        let since = hint.into_iter().chain(polling.then(|| dispatcher.clock.now() - look_back)).min();
         let mut pages = Pages::of(shift, since.unwrap_or(Time::EPOCH), PAGE);
         let found = async {
             while let Some(page) = pages.next().await? {
@@ -60,22 +64,30 @@ async fn find_recent(shift: &Shift) {
         }
         if polling {
             next_poll = Instant::now() + POLL.min(dispatcher.settings.poll_every);
+            look_back = if pages.full > 0 { SHORT_LOOK_BACK } else { LOOK_BACK };
         }
     }
 }
 
 /// Finds the rest: what fell due while nobody led, and transactions that committed long after their timestamp.
-/// It only reads, so it is soon past even a huge backlog and at the deliveries behind it.
+/// It only reads, so it is soon past even a huge backlog and at the deliveries behind it. Such a backlog
+/// is read seldom, and the sweeps in between take only what has fallen due since.
 async fn sweep(shift: &Shift, overflowed: &Notify) {
     let mut outage = Outage::of("sweeping the queue");
+    let (mut next_whole, mut swept_until) = (Instant::now(), Time::EPOCH);
     loop {
-        let (started, mut pages) = (Instant::now(), Pages::of(shift, Time::EPOCH, PAGE));
+        let started = Instant::now();
+        let is_whole = started >= next_whole;
+        let mut pages = Pages::of(shift, if is_whole { Time::EPOCH } else { swept_until }, PAGE);
         while let Some(Some(page)) = outage.ride_out(pages.next().await).await {
             if !shift.lanes(|lanes, now| lanes.skim(&page, now)) {
                 overflowed.notify_one();
             }
         }
-        // A long index, of a backlog or of dead rows, must not take much of the database's time.
+        if is_whole && pages.place.is_none() {
+            (next_whole, swept_until) = (Instant::now() + REST_FOR_EACH_PAGE * pages.full, pages.until);
+        }
+        // An index full of dead rows must not take much of the database's time.
         sleep(SWEEP.max(started.elapsed() * 20).min(shift.dispatcher.settings.poll_every)).await;
     }
 }
@@ -105,17 +117,20 @@ struct Pages<'a> {
     place: Option<Cursor>,
     until: Time,
     size: usize,
+    /// How many pages so far were full.
+    full: u32,
 }
 
 impl<'a> Pages<'a> {
     fn of(shift: &'a Shift, since: Time, size: usize) -> Self {
-        Self { shift, place: Some(Cursor::before(since)), until: shift.dispatcher.clock.now(), size }
+        Self { shift, place: Some(Cursor::before(since)), until: shift.dispatcher.clock.now(), size, full: 0 }
     }
 
     async fn next(&mut self) -> Result<Option<Vec<Due>>> {
         let Some(place) = self.place else { return Ok(None) };
         let page = self.shift.store.due(self.shift.term, place, self.until, self.size).await?;
         self.place = page.last().filter(|_| page.len() == self.size).map(Due::cursor);
+        self.full += u32::from(self.place.is_some());
         Ok(Some(page))
     }
 }

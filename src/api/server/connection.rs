@@ -21,7 +21,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 const LINGER: Duration = Duration::from_secs(2);
 /// Room for a client to finish sending a body well past the largest allowed.
 const MOST_DISCARDED: usize = 64 << 20;
-const MAX_BUFFER: usize = 64 << 10;
+/// Bounds a request's head, and what each connection keeps after a large body.
+const MAX_BUFFER: usize = 16 << 10;
 
 pub async fn run(mut stream: TcpStream, server: &Server) {
     let watch = Watch(Mutex::new(Phase::ReadingHead(Instant::now())));

@@ -1,6 +1,7 @@
 //! SQLite: one writer and a few readers, each used from a blocking thread.
 use super::{Cell, Row, Value, checkpoint};
 use crate::store::{Error, Result};
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, ToSql, ffi, params_from_iter};
 use std::path::Path;
@@ -96,6 +97,8 @@ impl Pool {
     fn connect(&self) -> Result<rusqlite::Connection> {
         let mut sqlite = rusqlite::Connection::open(&self.path)?;
         sqlite.busy_handler(Some(wait_for_lock))?;
+        // Otherwise a statement with a bound LIMIT is compiled again each time it runs.
+        sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         sqlite.set_prepared_statement_cache_capacity(64);
         sqlite.execute_batch(self.pragmas)?;
         Ok(sqlite)
