@@ -13,6 +13,11 @@ mod store;
 mod tls;
 mod wire;
 
+/// Most of the work is buffers freed on another thread, where glibc's allocator is slow.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() -> std::process::ExitCode {
     cli::run().await

@@ -14,10 +14,10 @@ const MIB: usize = 1 << 20;
 
 /// Runs `abuse` on a team while another team's events are published, each on a new connection, and delivered.
 async fn beside_normal_traffic(engine: Engine, abuse: impl AsyncFnOnce(&Team)) {
-    // Each thread's stack counts against the cap, so their number must not follow the machine's cores.
     let site = Site::new(engine).await;
-    let mut server =
-        Server::listening(Process::spawn(site.command(&["serve"]).env("TOKIO_WORKER_THREADS", "2"))).await;
+    // The cap counts address space, used or not: each thread's stack, and what the allocator reserves ahead.
+    let frugal = [("TOKIO_WORKER_THREADS", "2"), ("MIMALLOC_ARENA_RESERVE", "32MiB")];
+    let mut server = Server::listening(Process::spawn(site.command(&["serve"]).envs(frugal))).await;
     server.limit(Resource::Data, Some(MEMORY_CAP));
     let abused = Team::create(&server.api, &site.receiver, "abused").await;
     let normal = Team::create(&server.api, &site.receiver, "normal").await;
