@@ -74,18 +74,25 @@ async fn find_recent(shift: &Shift) {
 /// is read seldom, and the sweeps in between take only what has fallen due since.
 async fn sweep(shift: &Shift, overflowed: &Notify) {
     let mut outage = Outage::of("sweeping the queue");
-    let (mut next_whole, mut swept_until) = (Instant::now(), Time::EPOCH);
-    loop {
-        let started = Instant::now();
-        let is_whole = started >= next_whole;
-        let mut pages = Pages::of(shift, if is_whole { Time::EPOCH } else { swept_until }, PAGE);
-        while let Some(Some(page)) = outage.ride_out(pages.next().await).await {
+    let mut skim = async |since| {
+        let mut pages = Pages::of(shift, since, PAGE);
+        while let Some(page) = outage.ride_out(pages.next().await).await? {
             if !shift.lanes(|lanes, now| lanes.skim(&page, now)) {
                 overflowed.notify_one();
             }
         }
-        if is_whole && pages.place.is_none() {
-            (next_whole, swept_until) = (Instant::now() + REST_FOR_EACH_PAGE * pages.full, pages.until);
+        Some((pages.until, pages.full))
+    };
+    // What was published during the change of leader goes before any backlog.
+    skim(shift.dispatcher.clock.now() - shift.dispatcher.settings.lease * 2).await;
+
+    let (mut next_whole, mut swept_until) = (Instant::now(), Time::EPOCH);
+    loop {
+        let started = Instant::now();
+        if started < next_whole {
+            skim(swept_until).await;
+        } else if let Some((until, pages)) = skim(Time::EPOCH).await {
+            (next_whole, swept_until) = (Instant::now() + REST_FOR_EACH_PAGE * pages, until);
         }
         // An index full of dead rows must not take much of the database's time.
         sleep(SWEEP.max(started.elapsed() * 20).min(shift.dispatcher.settings.poll_every)).await;

@@ -1,7 +1,7 @@
 //! What changes as the database fills, and whether retention stops it filling.
 use super::TEAMS;
 use crate::api::Teams;
-use crate::database::Database;
+use crate::database::{Database, Engine};
 use crate::load::Load;
 use crate::node::Node;
 use crate::receiver::AT_ONCE;
@@ -62,18 +62,19 @@ fn report_change(stand: &Stand<'_>, what: &str, [few, many]: [usize; 2], rates: 
 
 pub async fn retention(stand: &Stand<'_>) -> Result<()> {
     const RATE: u32 = 2_000;
-    const SECONDS: u64 = 30;
     const SAMPLES: u32 = 6;
+    // PostgreSQL reuses space only after autovacuum, which comes once a minute.
+    let seconds = if stand.engine == Engine::Postgres { 300 } else { 30 };
     let database = stand.database().await?;
     let mut command = stand.outhook(&database);
     let node = Node::start(command.args(["serve", "--retain-for", "2s"]), stand.receiver).await?;
     let teams = node.api.add_teams(TEAMS, 1, AT_ONCE).await?;
-    let load = Load::steady(stand.scaled(RATE as usize * SECONDS as usize), RATE);
+    let load = Load::steady(stand.scaled(RATE as usize * seconds as usize), RATE);
     let sample = async {
         let connection = database.connect().await?;
         let (mut events, mut data, mut wal) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..SAMPLES {
-            sleep(stand.scaled_seconds(SECONDS) / SAMPLES).await;
+            sleep(stand.scaled_seconds(seconds) / SAMPLES).await;
             let size = database.size().await?;
             events.push(connection.number("SELECT count(*) FROM outhook.events").await?);
             data.push((size.data / 1e6) as u64);
