@@ -3,6 +3,7 @@ mod connections;
 mod faults;
 mod leadership;
 mod migrations;
+mod plans;
 
 use crate::harness::*;
 

@@ -133,7 +133,9 @@ CREATE TABLE outhook.events (
     message TEXT,
     data TEXT NOT NULL
 );
-CREATE INDEX outhook_events_by_team ON outhook.events (team_id, id, type);
+-- The condition, here and below, is always true. It keeps the index from statements that name no team: when its
+-- statistics say that a table is empty, PostgreSQL would as soon read all of this index as look an ID up by key.
+CREATE INDEX outhook_events_by_team ON outhook.events (team_id, id, type) WHERE team_id IS NOT NULL;
 CREATE UNIQUE INDEX outhook_events_by_dedupe_key ON outhook.events (team_id, dedupe_key) WHERE dedupe_key IS NOT NULL;
 
 -- A delivery is pending while it has a row in the queue, else failed if it has `failed_at`, else delivered.
@@ -148,7 +150,7 @@ CREATE TABLE outhook.deliveries (
     failure TEXT
 ) WITHOUT ROWID;
 CREATE INDEX outhook_deliveries_by_event ON outhook.deliveries (event_id);
-CREATE INDEX outhook_deliveries_by_team ON outhook.deliveries (team_id, id, destination_id);
+CREATE INDEX outhook_deliveries_by_team ON outhook.deliveries (team_id, id, destination_id) WHERE team_id IS NOT NULL;
 CREATE INDEX outhook_deliveries_failed ON outhook.deliveries (team_id, id, destination_id, failed_at)
     WHERE failed_at IS NOT NULL;
 
@@ -171,7 +173,7 @@ CREATE TABLE outhook.queue (
 ) WITHOUT ROWID;
 CREATE INDEX outhook_queue_due ON outhook.queue (due_at, id) WHERE NOT parked;
 CREATE INDEX outhook_queue_parked ON outhook.queue (destination_id, started_at, id) WHERE parked;
-CREATE INDEX outhook_queue_by_team ON outhook.queue (team_id, id, destination_id);
+CREATE INDEX outhook_queue_by_team ON outhook.queue (team_id, id, destination_id) WHERE team_id IS NOT NULL;
 
 CREATE TABLE outhook.attempts (
     delivery_id TEXT COLLATE "C" NOT NULL,
