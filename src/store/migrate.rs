@@ -39,8 +39,10 @@ pub fn migration_sql(location: &Location, from: usize) -> String {
             format!("INSERT INTO outhook.migrations VALUES ({version}, {});\n", migration.compatible_from);
         match location {
             Location::Sqlite(_) => {
+                // A hint to PostgreSQL's planner. SQLite never uses an index whose condition is always true.
+                let tables = migration.tables.replace(" WHERE team_id IS NOT NULL;", ";");
                 parts.extend([
-                    sqlite::translate(migration.tables),
+                    sqlite::translate(&tables),
                     migration.sqlite.join("\n"),
                     sqlite::translate(&note),
                 ]);

@@ -178,8 +178,6 @@ pub fn translate(sql: &str) -> String {
         (" SKIP LOCKED", ""),
         (" COLLATE \"C\"", ""),
         (" BYTEA", " BLOB"),
-        // A hint to PostgreSQL's planner. SQLite would never use an index with a condition that is always true.
-        (" WHERE team_id IS NOT NULL;", ";"),
     ];
     let mut sql = respellings.iter().fold(sql.to_owned(), |sql, (from, to)| sql.replace(from, to));
     while let Some((before, rest)) = sql.split_once("= ANY(")
