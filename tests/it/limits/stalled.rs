@@ -59,7 +59,8 @@ async fn a_head_that_trickles(team: &Team) {
 }
 
 async fn a_body_that_trickles(team: &Team) {
-    let mut connection = Raw::post(team, &team.path("/events"), "content-length: 100000").await;
+    // Not an event, since the large bodies beside it may have taken all the room that events have.
+    let mut connection = Raw::post(team, &team.path("/webhooks"), "content-length: 100000").await;
     trickle(&mut connection).await;
     assert_eq!(connection.closed_with().await, Some(408));
 }
