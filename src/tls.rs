@@ -29,13 +29,12 @@ pub fn roots(extra: Option<&Path>) -> Result<RootCertStore, BadRoots> {
     Ok(roots)
 }
 
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in a fraction of the time")]
 pub fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    rustls::crypto::aws_lc_rs::default_provider()
 }
 
 pub fn client() -> ConfigBuilder<ClientConfig, WantsVerifier> {
     ClientConfig::builder_with_provider(Arc::new(provider()))
         .with_safe_default_protocol_versions()
-        .expect("ring supports the default TLS versions")
+        .expect("the provider supports the default TLS versions")
 }

@@ -84,7 +84,6 @@ async fn run_scenarios(options: &Options) -> Result<()> {
     Ok(())
 }
 
-#[expect(deprecated, reason = "ring is the one provider that Outhook is built with")]
 fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
-    rustls::crypto::ring::default_provider().into()
+    rustls::crypto::aws_lc_rs::default_provider().into()
 }

@@ -1,11 +1,11 @@
 //! The customers' side: one TLS server that stands for every destination, verifies, and notes arrivals.
 use crate::signature;
 use anyhow::{Context, Result};
+use aws_lc_rs::hmac;
 use bytes::Bytes;
 use http_body_util::{BodyExt, Empty};
 use hyper::{Request, Response, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use ring::hmac;
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};

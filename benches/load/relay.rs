@@ -20,7 +20,7 @@ const REQUESTS_IN_FLIGHT: usize = 256;
 struct Relay {
     teams: RwLock<Vec<Vec<Uri>>>,
     client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
-    key: ring::hmac::Key,
+    key: aws_lc_rs::hmac::Key,
     events: AtomicU64,
     slots: Semaphore,
 }

@@ -5,8 +5,8 @@ use crate::load::{KIB, Run};
 use crate::receiver::AT_ONCE;
 use crate::stand::Stand;
 use anyhow::{Result, ensure};
+use aws_lc_rs::hmac;
 use futures_util::future::try_join_all;
-use ring::hmac;
 use std::io::Write;
 use std::time::UNIX_EPOCH;
 

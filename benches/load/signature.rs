@@ -1,6 +1,6 @@
 //! Standard Webhooks signatures, written apart from the product's so that each checks the other.
+use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use ring::hmac;
 
 pub fn key(secret: &str) -> anyhow::Result<hmac::Key> {
     let bytes = BASE64_STANDARD.decode(secret.trim_start_matches("whsec_"))?;

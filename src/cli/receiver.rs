@@ -2,6 +2,7 @@
 //! and so shares none of the code that makes them.
 use super::terminal::{BAD, BOLD, GOOD, clean};
 use crate::model::secret::SigningSecret;
+use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
@@ -10,7 +11,6 @@ use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::{HeaderMap, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use ring::hmac;
 use std::sync::Arc;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, mpsc};

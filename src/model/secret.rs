@@ -31,7 +31,9 @@ impl SigningSecret {
 
     /// Tells secrets apart without showing one: the first 8 hex digits of the text's SHA-256.
     pub fn fingerprint(&self) -> String {
-        hex::encode(&ring::digest::digest(&ring::digest::SHA256, self.expose().as_bytes()).as_ref()[..4])
+        hex::encode(
+            &aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, self.expose().as_bytes()).as_ref()[..4],
+        )
     }
 }
 

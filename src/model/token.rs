@@ -1,8 +1,8 @@
 //! Bearer tokens: the operator's keys and accounts' access tokens.
 use super::id::{AccountId, TokenId};
 use super::time::Time;
+use aws_lc_rs::digest::{SHA256, digest};
 use rand::distr::{Alphanumeric, SampleString};
-use ring::digest::{SHA256, digest};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};

@@ -123,8 +123,9 @@ fn value(ascii: String) -> HeaderValue {
     ascii.try_into().expect("printable ASCII is a header value")
 }
 
-fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> ring::hmac::Tag {
-    let mut hmac = ring::hmac::Context::with_key(&ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key));
+fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> aws_lc_rs::hmac::Tag {
+    let mut hmac =
+        aws_lc_rs::hmac::Context::with_key(&aws_lc_rs::hmac::Key::new(aws_lc_rs::hmac::HMAC_SHA256, key));
     parts.iter().for_each(|part| hmac.update(part));
     hmac.sign()
 }

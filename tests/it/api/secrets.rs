@@ -1,8 +1,8 @@
 //! Signing secrets: shown once, sealed in the database, brought from elsewhere, and rotated.
 use super::{acme, invalid};
 use crate::harness::*;
+use aws_lc_rs::{digest, hmac};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use ring::{digest, hmac};
 use std::process::Command;
 
 on_both_engines!(

@@ -1,5 +1,5 @@
 use crate::harness::*;
-use ring::hmac;
+use aws_lc_rs::hmac;
 use std::process::Command;
 
 on_both_engines!(

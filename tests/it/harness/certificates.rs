@@ -21,10 +21,10 @@ pub fn issue(names: &[&str]) -> (Certificate, KeyPair) {
 }
 
 /// The server's side of TLS, with a certificate for these names.
-#[expect(deprecated, reason = "ring is the one provider that Outhook is built with")]
 pub fn tls_acceptor(names: &[&str]) -> TlsAcceptor {
     let (certificate, key) = issue(names);
-    let tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let tls =
+        rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     Arc::new(tls.with_single_cert(vec![certificate.into()], key.into()).unwrap()).into()
 }
