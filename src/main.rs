@@ -7,6 +7,7 @@ mod config;
 mod console;
 mod dispatch;
 mod egress;
+mod http;
 mod model;
 mod service;
 mod store;

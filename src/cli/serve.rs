@@ -6,7 +6,7 @@ use crate::egress::{self, Egress, Guard};
 use crate::model::token::TokenHash;
 use crate::service::{self, Service};
 use crate::wire::Renderer;
-use crate::{api, chores, console, tls};
+use crate::{api, chores, console, http, tls};
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use secrecy::ExposeSecret;
@@ -63,11 +63,11 @@ pub async fn start(config: Config) -> Result<Running> {
         stop.clone(),
     );
     let dispatcher = Dispatcher { store, sender, clock, health, settings: dispatch_settings(&config) };
-    let router = api::router(service.clone()).merge(console::router(service.clone()));
+    let router = api::v1::router(service.clone()).merge(console::router(service.clone()));
     let tasks = vec![
         dispatcher.start(stop.clone())?,
         tokio::spawn(chores),
-        tokio::spawn(api::serve(listener, router, stop)),
+        tokio::spawn(http::serve(listener, router, stop)),
     ];
     Ok(Running { service, address, tasks })
 }

@@ -16,6 +16,10 @@ const MAX_CONNECTIONS: u32 = 4096;
 /// How long requests in progress may take once the server is told to stop.
 const STOP_WITHIN: Duration = Duration::from_secs(15);
 
+/// What went wrong behind a 5xx. It rides on the reply to the request's log line, and never reaches the caller.
+#[derive(Clone, Debug)]
+pub struct Cause(pub String);
+
 /// What every connection shares.
 struct Server {
     requests: Requests,

@@ -1,6 +1,6 @@
 //! What every request goes through: an ID, bounds on its body, the router and a line in the log.
+use super::Cause;
 use super::body::{Bodies, Reservation};
-use crate::api::error::Cause;
 use axum::Router;
 use axum::http::header::CONNECTION;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};

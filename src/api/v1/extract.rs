@@ -1,6 +1,6 @@
 //! Takes a request apart. These stand in for axum's extractors, whose refusals are not in the API's error shape.
 use super::error::{ApiError, Code};
-use super::server::body::BodyError;
+use crate::http::body::BodyError;
 use crate::model::invalid::Invalid;
 use crate::model::page::Paging;
 use crate::model::token::TokenHash;

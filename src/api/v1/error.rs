@@ -1,6 +1,7 @@
 //! The one shape of every error reply.
 use super::extract::Json;
-use super::server::body::BodyError;
+use crate::http::Cause;
+use crate::http::body::BodyError;
 use crate::model::invalid::Invalid;
 use crate::service::Error;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
@@ -49,10 +50,6 @@ impl Code {
         }
     }
 }
-
-/// What went wrong behind a 5xx. It rides on the reply to the request's log line, and never reaches the caller.
-#[derive(Clone, Debug)]
-pub struct Cause(pub String);
 
 #[derive(Debug, Serialize, ToSchema)]
 #[schema(as = Error)]
