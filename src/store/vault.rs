@@ -9,7 +9,7 @@ use std::path::Path;
 
 const CHECK: &str = "key check";
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Key(LessSafeKey);
 
 impl Key {
@@ -20,7 +20,7 @@ impl Key {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Keys {
     /// SQLite has its key file to fall back on.
     pub current: Option<Key>,
