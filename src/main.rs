@@ -21,5 +21,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> std::process::ExitCode {
-    cli::run().await
+    let code = cli::run().await;
+    store::finish_cancel_requests().await;
+    code
 }

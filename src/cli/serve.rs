@@ -101,6 +101,7 @@ fn stop_on_signal() -> Result<CancellationToken> {
         stopping.cancel();
         // A second Ctrl-C means now. What is in flight stays pending.
         interrupt.recv().await;
+        crate::store::finish_cancel_requests().await;
         std::process::exit(130);
     });
     Ok(stop)

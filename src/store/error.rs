@@ -14,10 +14,10 @@ pub enum Error {
     /// A unique index refused the row.
     #[error("such a row already exists")]
     Duplicate,
-    /// The operator has to change something first.
+    /// The operator has to change something first, such as a right or a missing table. Other rows would fare no better.
     #[error("{0}")]
     Setup(String),
-    /// A fault in Outhook or in the stored data.
+    /// Something is wrong with these rows or with this statement's data. Others may well go through.
     #[error("the database refused a statement: {0}")]
     Failed(String),
 }

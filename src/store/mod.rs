@@ -28,6 +28,7 @@ pub mod troubles;
 mod vault;
 
 pub use backup::backup;
+pub use db::postgres::finish_cancel_requests;
 pub use error::{Error, Result};
 pub use location::Location;
 pub use migrate::{migrate, migration_sql};
@@ -72,7 +73,15 @@ impl Store {
         Self { db: self.db.reserve(connections, timeout), ..self.clone() }
     }
 
+    /// Fails if the database does not answer or is read-only. Writes nothing.
     pub async fn ping(&self) -> Result<()> {
-        self.db.one::<i64>("SELECT partitions FROM outhook.installation", params![]).await.map(drop)
+        let is_read_only = self.db.either(
+            "SELECT 0 FROM outhook.installation",
+            "SELECT current_setting('transaction_read_only') = 'on' FROM outhook.installation",
+        );
+        if self.db.one(is_read_only, params![]).await? {
+            return Err(Error::Unavailable("it is read-only".into()));
+        }
+        Ok(())
     }
 }

@@ -48,10 +48,7 @@ impl Vault {
         let vault = Self { current, previous: keys.previous };
         if is_new {
             let first = "UPDATE outhook.installation SET key_check = $1 WHERE key_check IS NULL";
-            // A lone statement takes the database's default isolation level, where losing this race is an error.
-            let mut tx = db.begin().await?;
-            tx.execute(first, params![vault.check()]).await?;
-            tx.commit().await?;
+            db.execute(first, params![vault.check()]).await?;
         }
         let fix = "OUTHOOK_SECRET_KEY is not the key that this database was encrypted with; \
             set that key, or give it as OUTHOOK_PREVIOUS_SECRET_KEY and run: outhook rekey";

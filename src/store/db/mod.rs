@@ -4,7 +4,6 @@
 //! SQLite. Parameters come from [`params!`], and rows are read by position into any [`FromRow`].
 mod checkpoint;
 pub mod postgres;
-mod postgres_tls;
 pub mod sqlite;
 mod value;
 

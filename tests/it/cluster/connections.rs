@@ -85,3 +85,71 @@ async fn a_statement_that_times_out_does_not_stay_on_the_server() {
     let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
     until("no wait for a lock", async || observer.count(waiting).await == 0).await;
 }
+
+#[tokio::test]
+async fn a_cancel_request_at_shutdown_does_not_crash_pgbouncer() {
+    let site = Site::new(Engine::Postgres).await;
+    let link = Link::to(&site.database.url).await;
+    let mut bouncer = PgBouncer::to(&link.url).await;
+    let mut app = site.with("DATABASE_URL", &bouncer.url).start().await;
+    let (application, observer) = (app.sql().await, app.sql().await);
+    application.begin().await;
+    application.publish("ext:new", "order.paid", "{}").await;
+    let api = app.api.clone();
+    let blocked = api.post("/v1/teams", json!({"name": "New", "external_id": "new"}));
+    let shutdown = async {
+        app.until_a_lock_is_awaited().await;
+        link.lengthen();
+        app.server.terminate().await.success();
+    };
+    tokio::join!(blocked, shutdown).0.expect(503);
+
+    assert!(bouncer.process.is_running());
+    let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    until("no wait for a lock", async || observer.count(waiting).await == 0).await;
+    assert_eq!(Sql::connect(&bouncer.url).await.rows("SELECT 1").await, [["1"]]);
+}
+
+#[tokio::test]
+async fn an_applications_own_parameters_are_ignored_aloud() {
+    let site = Site::new(Engine::Postgres).await;
+    let url = format!("{}?schema=public&pgbouncer=true&password=hunter2&api_key=hunter3", site.database.url);
+    let app = site.with("DATABASE_URL", &url).start().await;
+    app.catch_up().await;
+    let logs = app.server.logs();
+    assert_contains(&logs, r#"["api_key", "pgbouncer", "schema"]"#);
+    assert!(!logs.contains("hunter"), "{logs}");
+}
+
+#[tokio::test]
+async fn no_slip_in_a_security_parameter_weakens_the_connection() {
+    let mut site = Site::new(Engine::Postgres).await;
+    for (query, cause) in [
+        ("ssl_mode=require", "ssl_mode"),
+        ("sslMode=require", "sslMode"),
+        ("slmode=verify_full", "slmode"),
+        ("mode=verify-full", "\"mode\""),
+        ("sslmode=verify_full", "has to be one of"),
+        ("sslmode=", "has to be one of"),
+        ("sslmode", "has no ="),
+        ("schema=public?sslmode=require", "schema"),
+        ("sslrootcrt=ca.pem", "sslrootcrt"),
+        ("sslrootcert=missing.pem", "missing.pem"),
+        ("sslaccept=strict", "sslaccept"),
+        ("sslcrl=revoked.pem", "sslcrl"),
+        ("gssencmode=require", "gssencmode"),
+        ("chanel_bindng=required", "chanel_bindng"),
+        ("channel_binding=require", "channel binding"),
+        ("sslnegotiation=direct", "sslmode=require"),
+        // The server has no TLS.
+        ("ssl=true", "does not support TLS"),
+        ("requiressl=1", "does not support TLS"),
+        ("sslrootcert=system", "does not support TLS"),
+        ("sslrootcert=system&sslmode=prefer", "does not support TLS"),
+        ("sslrootcert=system&sslmode=disable", "sslmode=verify-full"),
+    ] {
+        site.set("DATABASE_URL", &format!("{}?password=hunter2&{query}", site.database.url));
+        let error = site.run(&["migrate"]).await.failure();
+        assert!(error.contains(cause) && !error.contains("hunter2"), "{query}: {error}");
+    }
+}

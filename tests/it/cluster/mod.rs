@@ -1,7 +1,10 @@
 //! Several processes on one database, and the database's own troubles.
 mod connections;
+mod database_settings;
+mod failover;
 mod faults;
 mod leadership;
+mod like_psql;
 mod migrations;
 mod plans;
 

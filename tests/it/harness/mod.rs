@@ -10,7 +10,7 @@
 //!     assert!(app.receiver.first("/orders").await.is_signed_with(hook.secret()));
 //! }
 //! ```
-mod certificates;
+pub mod certificates;
 mod client;
 mod database;
 mod dns;

@@ -38,11 +38,59 @@ impl Cluster {
         cluster.started().await
     }
 
+    /// Stops, and starts again with these files in the data folder.
+    pub async fn restart_with(&mut self, files: &[(&str, &str)]) {
+        self.stop().await;
+        files.iter().for_each(|(name, content)| self.home.write(&format!("data/{name}"), content));
+        self.resume().await;
+    }
+
+    /// A copy that streams this cluster's log, and serves reads.
+    pub async fn start_standby(&self) -> Self {
+        let standby = Self::at(Home::new());
+        let options = ["-D", "data", "--checkpoint=fast", "--no-sync", "-d", &self.url];
+        Process::run(standby.home.command("pg_basebackup").args(options)).await.success();
+        standby.follow(self);
+        standby.started().await
+    }
+
+    /// From the next start on, it is a standby of `primary`.
+    pub fn follow(&self, primary: &Self) {
+        self.home.write("data/standby.signal", "");
+        self.home.write("data/postgresql.auto.conf", &format!("primary_conninfo = '{}'", primary.url));
+    }
+
+    pub async fn promote(&self) {
+        assert_eq!(Sql::connect(&self.url).await.rows("SELECT pg_promote()").await, [["t"]]);
+    }
+
+    /// In good order, so that a standby gets the whole log first.
+    pub async fn stop(&mut self) {
+        let mut server = self.server.take().unwrap();
+        server.signal(Signal::INT);
+        server.wait().await.success();
+    }
+
+    /// `HOST:PORT`
+    pub fn address(&self) -> String {
+        format!("{}:{PORT}", self.host)
+    }
+
+    /// The folder of its Unix socket.
+    pub fn socket_folder(&self) -> &str {
+        self.home.0.path().to_str().unwrap()
+    }
+
+    fn at(home: Home) -> Self {
+        let host = own_loopback_address();
+        Self { url: format!("postgres://postgres@{host}:{PORT}/postgres"), host, server: None, home }
+    }
+
     async fn create() -> Self {
-        let (home, host) = (Home::new(), own_loopback_address());
+        let home = Home::new();
         let options = "-D data -U postgres -A trust -E UTF8 --no-locale --no-sync";
         Process::run(home.command("initdb").args(options.split(' '))).await.success();
-        Self { url: format!("postgres://postgres@{host}:{PORT}/postgres"), host, server: None, home }
+        Self::at(home)
     }
 
     async fn started(mut self) -> Self {
@@ -67,11 +115,12 @@ impl Cluster {
 
     pub async fn resume(&mut self) {
         let mut command = self.home.command("postgres");
-        command.args(["-D", "data", "-F", "-k", "", "-h", &self.host.to_string(), "-p", &PORT.to_string()]);
+        command.args(["-D", "data", "-F", "-h", &self.host.to_string(), "-p", &PORT.to_string()]);
+        command.args(["-k", self.socket_folder()]);
         let server = self.server.insert(Process::spawn(&mut command).ended_by(Signal::QUIT));
         until("PostgreSQL to start", async || {
             assert!(server.is_running());
-            server.logs().contains("ready to accept connections")
+            server.logs().contains("database system is ready to accept")
         })
         .await;
     }
@@ -81,7 +130,7 @@ impl Cluster {
 pub struct PgBouncer {
     /// The database's URL, by way of PgBouncer.
     pub url: String,
-    _process: Process,
+    pub process: Process,
     _home: Home,
 }
 
@@ -99,7 +148,7 @@ impl PgBouncer {
         url.set_host(Some(&host.to_string())).unwrap();
         url.set_port(Some(PORT)).unwrap();
         until("PgBouncer to start", async || Sql::try_connect(url.as_str()).await.is_ok()).await;
-        Self { url: url.into(), _process: process, _home: home }
+        Self { url: url.into(), process, _home: home }
     }
 }
 

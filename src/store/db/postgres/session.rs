@@ -1,0 +1,74 @@
+//! An open connection, and what its server's defaults were when it last looked.
+use super::cancel::Canceller;
+use super::errors::describe;
+use crate::store::{Error, Result};
+use std::time::{Duration, Instant};
+use tokio_postgres::{Client, SimpleQueryMessage};
+use tokio_util::task::AbortOnDropHandle;
+
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(3);
+/// Opens a transaction, and gives the row that [`Defaults::read`] takes.
+pub const BEGIN_AND_SHOW_DEFAULTS: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL idle_in_transaction_session_timeout = '5s';
+    SELECT current_setting('transaction_read_only'), current_setting('default_transaction_isolation'),
+        current_setting('server_encoding')";
+
+pub struct Session {
+    pub client: Client,
+    pub canceller: Canceller,
+    pub defaults: Defaults,
+    /// See [`super::failover`].
+    pub generation: u64,
+    driver: AbortOnDropHandle<()>,
+}
+
+impl Session {
+    pub async fn start(client: Client, driver: AbortOnDropHandle<()>, canceller: Canceller) -> Result<Self> {
+        let reply = client.simple_query(&format!("{BEGIN_AND_SHOW_DEFAULTS}; COMMIT")).await;
+        let defaults = Defaults::read(&reply.map_err(|error| Error::Unavailable(describe(&error)))?)?;
+        Ok(Self { client, canceller, defaults, generation: 0, driver })
+    }
+
+    /// Leaves in the middle of a transaction, which makes a pooler close its own connection to the server too.
+    /// It would otherwise keep that for an hour, and with it a demoted server or a default since reset.
+    pub fn close_through_pooler(self) {
+        let Self { client, driver, .. } = self;
+        tokio::spawn(tokio::time::timeout(GOODBYE_TIMEOUT, async move {
+            client.batch_execute("BEGIN").await.ok();
+            drop(client);
+            driver.await
+        }));
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Defaults {
+    pub is_read_only: bool,
+    pub is_read_committed: bool,
+    pub seen_at: Instant,
+}
+
+impl Defaults {
+    pub fn read(reply: &[SimpleQueryMessage]) -> Result<Self> {
+        let setting = |column: usize| {
+            let value = reply.iter().find_map(|message| match message {
+                SimpleQueryMessage::Row(row) => row.try_get(column).ok()?,
+                _ => None,
+            });
+            value.ok_or_else(|| Error::Unavailable("it did not show its settings".into()))
+        };
+        match setting(2)? {
+            // SQL_ASCII converts nothing, so UTF-8 comes back as it went in.
+            "UTF8" | "SQL_ASCII" => Ok(Self {
+                is_read_only: setting(0)? == "on",
+                is_read_committed: setting(1)? == "read committed",
+                seen_at: Instant::now(),
+            }),
+            encoding => Err(Error::Setup(format!(
+                "the database's encoding is {encoding}, which cannot hold every event and reply; point \
+                 OUTHOOK_DATABASE_URL at one made with: CREATE DATABASE outhook ENCODING 'UTF8' LOCALE 'C' \
+                 TEMPLATE template0"
+            ))),
+        }
+    }
+}
