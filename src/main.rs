@@ -9,10 +9,10 @@ mod dispatch;
 mod egress;
 mod http;
 mod model;
+mod send;
 mod service;
 mod store;
 mod tls;
-mod wire;
 
 /// Most of the work is buffers freed on another thread, where glibc's allocator is slow.
 #[cfg(target_os = "linux")]

@@ -1,11 +1,11 @@
 //! `outhook serve`: wires the parts together and runs them until a signal.
 use crate::clock::Clock;
 use crate::config::{Config, Database, LogFormat};
-use crate::dispatch::{self, Dispatcher, Health, Sender};
+use crate::dispatch::{self, Dispatcher, Health};
 use crate::egress::{self, Egress, Guard};
 use crate::model::token::TokenHash;
+use crate::send::{Renderer, Sender};
 use crate::service::{self, Service};
-use crate::wire::Renderer;
 use crate::{api, chores, console, http, tls};
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
@@ -136,6 +136,7 @@ fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Sender> {
         connect_timeout: network.connect_timeout,
         request_timeout: network.request_timeout,
         deadline: network.delivery_deadline,
+        most_idle: 2048,
     };
     let roots = tls::roots(config.database.ca_file.as_deref()).context("OUTHOOK_CA_FILE")?;
     let renderer = Renderer::new(&config.server.brand, &config.server.header_prefix, public_url);

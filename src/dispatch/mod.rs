@@ -2,23 +2,20 @@
 //!
 //! [`leadership`] runs a [`shift`] for each term. In a shift the [`finder`] reads the queue into the [`lanes`],
 //! a [`worker`] starts what the lanes grant, and the [`recorder`] writes what came of it.
-mod excerpt;
 mod finder;
 mod health;
 mod lanes;
 mod leadership;
 mod recorder;
-mod rejections;
-mod sender;
 mod shift;
 mod verdict;
 mod worker;
 
 pub use health::Health;
-pub use sender::Sender;
 pub use verdict::Policy;
 
 use crate::clock::Clock;
+use crate::send::Sender;
 use crate::store::{self, Store};
 use std::sync::Arc;
 use std::time::Duration;

@@ -4,6 +4,7 @@ use super::shift::Shift;
 use super::verdict::Tried;
 use crate::model::destination::Destination;
 use crate::model::retry::DESTINATION_DELETED;
+use crate::send::Sent;
 use crate::store::Outage;
 use crate::store::queue::{Effects, Fate, Outcome, Pending};
 use std::collections::HashMap;
@@ -67,6 +68,7 @@ fn start(shift: &Arc<Shift>, claim: Claim, mut pending: Pending, outcomes: &Outc
             return shift.lanes(|lanes, now| lanes.put_off(claim, now));
         }
     };
+    shift.lanes(|lanes, _| lanes.narrow(&claim, sender.most_in_flight(&destination)));
     if let Some(claim) = shift.lanes(|lanes, now| lanes.admit(claim, destination.rate_limit, now)) {
         let (shift, outcomes) = (shift.clone(), outcomes.clone());
         tokio::spawn(async move {
@@ -83,9 +85,10 @@ fn start(shift: &Arc<Shift>, claim: Claim, mut pending: Pending, outcomes: &Outc
 async fn attempt(shift: &Shift, claim: Claim, pending: Pending, destination: &Destination) -> Outcome {
     let (dispatcher, due) = (&shift.dispatcher, claim.due);
     let request = dispatcher.health.note_request();
-    let (attempt, signal) = dispatcher.sender.send(due.id, pending.event, destination).await;
+    let Sent { attempt, signal, opened_connection } =
+        dispatcher.sender.send(due.id, pending.event, destination).await;
     request.finish(&attempt);
-    tracing::debug!(delivery = %due.id, destination = %due.destination, attempt.status, attempt.error, "attempted");
+    tracing::debug!(delivery = %due.id, destination = %due.destination, attempt.status, attempt.error, opened_connection, "attempted");
 
     let failed_before = shift.lanes(|lanes, now| lanes.finish(claim, Some((&attempt, signal)), now));
     let tried = Tried { destination, attempt: &attempt, signal, now: dispatcher.clock.now() };

@@ -1,4 +1,5 @@
 //! Why a request got no reply, in words for the destination's owner. None of them holds a URL or an address.
+use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
 use std::time::Duration;
 
 #[derive(Debug, thiserror::Error)]
@@ -11,6 +12,11 @@ pub enum Failure {
     Connect(std::io::Error),
     #[error("TLS handshake failed: {0}")]
     Tls(std::io::Error),
+    #[error(
+        "TLS handshake failed: the receiver refused it, most likely because no cipher is shared; enable TLS 1.3, \
+         or TLS 1.2 with ECDHE and AES-GCM or ChaCha20"
+    )]
+    NoSharedCipher,
     #[error("timed out: no connection within {0:?}")]
     ConnectTimeout(Duration),
     #[error("timed out: no reply within {0:?}")]
@@ -27,10 +33,15 @@ impl Failure {
     pub fn is_timeout(&self) -> bool {
         matches!(self, Self::ConnectTimeout(_) | Self::ReplyTimeout(_))
     }
-}
 
-impl From<hyper::Error> for Failure {
-    fn from(error: hyper::Error) -> Self {
-        if error.is_parse() { Self::NotHttp } else { Self::Closed }
+    /// A receiver that shares no cipher with us says only "handshake failure", which reads like a bad certificate.
+    pub(super) fn of_handshake(error: std::io::Error) -> Self {
+        match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(
+                rustls::Error::AlertReceived(HandshakeFailure | InsufficientSecurity | ProtocolVersion)
+                | rustls::Error::PeerIncompatible(_),
+            ) => Self::NoSharedCipher,
+            _ => Self::Tls(error),
+        }
     }
 }

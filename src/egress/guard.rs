@@ -1,4 +1,5 @@
 //! Which addresses a connection may go to. The tables follow IANA's special-purpose registries.
+use crate::model::id::TeamId;
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -41,6 +42,12 @@ const NAT64: Ipv6Net = v6(0x64, 0xff9b, 96);
 pub enum Reach {
     Customer,
     Operator,
+}
+
+impl Reach {
+    pub fn of(team: TeamId) -> Self {
+        if team == TeamId::OPERATOR { Self::Operator } else { Self::Customer }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,64 +1,158 @@
-//! Connections kept alive between requests, bounded over all origins together.
-use super::Origin;
-use super::dial::Connection;
-use std::collections::HashMap;
+//! Connections kept alive between requests.
+//!
+//! Teams share connections to the same origin, and each counts against the team that used it last. A team may
+//! leave one more only while it has fewer here than there is room left, so no team crowds out another.
+use super::Reach;
+use super::connection::Connection;
+use crate::model::id::TeamId;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
+use url::{Position, Url};
 
-const MOST_IDLE: usize = 2048;
 /// Also bounds how long a connection outlives a change in DNS, once its destination goes quiet.
 const LONGEST_IDLE: Duration = Duration::from_secs(20);
 
-#[derive(Default)]
-pub struct Pool(Mutex<Idle>);
+pub struct Pool(Mutex<State>);
 
-#[derive(Default)]
-struct Idle {
+struct State {
+    /// A map for each [`Reach`], so that no customer gets a connection that only the operator may open.
     /// The most recently used comes last and is taken first, so that spare ones grow old.
-    by_origin: HashMap<Origin, Vec<(Connection, Instant)>>,
-    count: usize,
+    by_origin: [HashMap<Box<str>, Vec<Idle>>; 2],
+    shares: Shares,
+}
+
+struct Idle {
+    connection: Connection,
+    team: TeamId,
+    since: Instant,
+}
+
+struct Shares {
+    free: usize,
+    by_team: HashMap<TeamId, usize>,
 }
 
 impl Pool {
-    pub fn start() -> Arc<Self> {
-        let pool = Arc::default();
+    pub fn start(most_idle: usize) -> Arc<Self> {
+        let shares = Shares { free: most_idle, by_team: HashMap::new() };
+        let pool = Arc::new(Self(Mutex::new(State { by_origin: Default::default(), shares })));
         tokio::spawn(Self::close_old(Arc::downgrade(&pool)));
         pool
     }
 
-    pub fn take(&self, origin: &Origin) -> Option<Connection> {
-        let mut idle = self.idle();
+    pub fn take(&self, url: &Url, team: TeamId) -> Option<Connection> {
         loop {
-            let (connection, _) = idle.by_origin.get_mut(origin)?.pop()?;
-            idle.count -= 1;
-            if !connection.is_closed() {
-                return Some(connection);
+            let mut state = self.state();
+            let mut idle = state.by_origin[Reach::of(team) as usize].get_mut(origin(url))?.pop()?;
+            state.shares.give_back(idle.team);
+            drop(state);
+            if idle.connection.is_idle() {
+                return Some(idle.connection);
             }
         }
     }
 
-    pub fn put(&self, origin: Origin, connection: Connection) {
-        let mut idle = self.idle();
-        if idle.count < MOST_IDLE {
-            idle.count += 1;
-            idle.by_origin.entry(origin).or_default().push((connection, Instant::now()));
+    pub fn put(&self, url: &Url, team: TeamId, connection: Connection) {
+        let idle = Idle { connection, team, since: Instant::now() };
+        let mut state = self.state();
+        if state.shares.take(team) {
+            let by_origin = &mut state.by_origin[Reach::of(team) as usize];
+            match by_origin.get_mut(origin(url)) {
+                Some(others) => others.push(idle),
+                None => drop(by_origin.insert(origin(url).into(), vec![idle])),
+            }
         }
     }
 
     async fn close_old(pool: Weak<Self>) {
         let mut ticks = tokio::time::interval(LONGEST_IDLE / 10);
         while let (_, Some(pool)) = (ticks.tick().await, pool.upgrade()) {
-            let mut idle = pool.idle();
-            idle.by_origin.retain(|_, connections| {
-                connections
-                    .retain(|(connection, since)| !connection.is_closed() && since.elapsed() < LONGEST_IDLE);
-                !connections.is_empty()
-            });
-            idle.count = idle.by_origin.values().map(Vec::len).sum();
+            // Closing takes a system call each, so it is done once the lock is free.
+            let old = pool.state().remove_old(Instant::now());
+            drop(old);
         }
     }
 
-    fn idle(&self) -> MutexGuard<'_, Idle> {
+    fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().expect("no holder panics")
+    }
+}
+
+impl State {
+    fn remove_old(&mut self, now: Instant) -> Vec<Idle> {
+        let mut old = Vec::new();
+        for by_origin in &mut self.by_origin {
+            by_origin.retain(|_, kept| {
+                old.extend(kept.extract_if(.., |idle| now >= idle.since + LONGEST_IDLE));
+                !kept.is_empty()
+            });
+        }
+        old.iter().for_each(|idle| self.shares.give_back(idle.team));
+        old
+    }
+}
+
+impl Shares {
+    fn take(&mut self, team: TeamId) -> bool {
+        let has_room = self.by_team.get(&team).copied().unwrap_or(0) < self.free;
+        if has_room {
+            *self.by_team.entry(team).or_default() += 1;
+            self.free -= 1;
+        }
+        has_room
+    }
+
+    fn give_back(&mut self, team: TeamId) {
+        self.free += 1;
+        if let Entry::Occupied(mut held) = self.by_team.entry(team) {
+            *held.get_mut() -= 1;
+            if *held.get() == 0 {
+                held.remove();
+            }
+        }
+    }
+}
+
+/// The scheme, host and port.
+fn origin(url: &Url) -> &str {
+    &url[..Position::BeforePath]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{id::Id, time::Time};
+    use tokio::io::{DuplexStream, duplex};
+
+    /// Offers the pool that many connections of a new team, and gives their far ends.
+    fn offer(pool: &Pool, url: &Url, count: usize) -> Vec<DuplexStream> {
+        let (team, pairs) = (TeamId::new(Time::EPOCH), (0..count).map(|_| duplex(1)));
+        let (near, far): (Vec<_>, Vec<_>) = pairs.unzip();
+        near.into_iter().for_each(|stream| pool.put(url, team, Connection::new(stream)));
+        far
+    }
+
+    fn take_all(pool: &Pool, url: &Url) -> usize {
+        std::iter::from_fn(|| pool.take(url, TeamId::new(Time::EPOCH))).count()
+    }
+
+    #[tokio::test]
+    async fn a_team_that_floods_the_pool_leaves_room_for_others() {
+        let urls = ["a", "b", "c"].map(|host| Url::parse(&format!("https://{host}.test/")).unwrap());
+        let pool = Pool::start(16);
+        let _open = urls.each_ref().map(|url| offer(&pool, url, 100));
+        assert_eq!(urls.each_ref().map(|url| take_all(&pool, url)), [8, 4, 2]);
+    }
+
+    #[tokio::test]
+    async fn closed_and_old_connections_give_their_room_back() {
+        let (pool, url) = (Pool::start(16), Url::parse("https://a.test/").unwrap());
+        drop(offer(&pool, &url, 4));
+        assert_eq!(take_all(&pool, &url), 0);
+        let _open = offer(&pool, &url, 4);
+        let mut state = pool.state();
+        assert_eq!(state.remove_old(Instant::now() + LONGEST_IDLE).len(), 4);
+        assert!(state.shares.free == 16 && state.shares.by_team.is_empty());
     }
 }

@@ -34,6 +34,8 @@ pub enum Signal {
     TimedOut,
     /// A 429 with a usable `Retry-After`.
     Hold(Duration),
+    /// The attempt's own result stands, but the service will take nothing more for this long.
+    Pause(Duration),
     /// The service says that this URL will never work again, and punishes further tries.
     Dead,
     /// No request could be made of this event, and none ever can.

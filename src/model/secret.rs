@@ -1,4 +1,5 @@
 //! Signing secrets.
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -25,8 +26,9 @@ impl SigningSecret {
     }
 
     /// The HMAC key of Standard Webhooks, unless this is free text brought for format `nn`.
+    /// Some senders give out secrets with the `=` trimmed.
     pub fn decoded_key(&self) -> Option<Vec<u8>> {
-        BASE64_STANDARD.decode(self.expose().strip_prefix(PREFIX)?).ok()
+        STANDARD_PAD_INDIFFERENT.decode(self.expose().strip_prefix(PREFIX)?).ok()
     }
 
     /// Tells secrets apart without showing one: the first 8 hex digits of the text's SHA-256.

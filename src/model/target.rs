@@ -6,10 +6,10 @@ use std::fmt;
 use url::{SyntaxViolation, Url};
 
 const MAX_LENGTH: usize = 2048;
-const SLACK_HOST: &str = "hooks.slack.com";
+const SLACK_HOSTS: [&str; 2] = ["hooks.slack.com", "hooks.slack-gov.com"];
 const DISCORD_HOSTS: [&str; 4] = ["discord.com", "discordapp.com", "ptb.discord.com", "canary.discord.com"];
 
-/// A chat URL is a credential, so `Debug` and `Display` show its mask.
+/// A chat URL is a credential under any kind, so `Debug` and `Display` show its mask.
 #[derive(Clone, PartialEq)]
 pub struct Target {
     kind: Kind,
@@ -47,20 +47,19 @@ impl Target {
         if url.fragment().is_some() {
             return refuse("url-fragment", "remove the #fragment from the URL");
         }
-        let is_at = |hosts: &[&str], path| {
-            let on_host = url.host_str().is_some_and(|host| hosts.contains(&host));
-            url.scheme() == "https" && on_host && url.port().is_none() && url.path().starts_with(path)
-        };
+        let is_plain_https = url.scheme() == "https" && url.port().is_none();
+        let target = Self { kind, url };
+        let is_at_service = is_plain_https && target.chat_kind() == Some(kind);
         match kind {
-            Kind::Slack if !is_at(&[SLACK_HOST], "/services/") => refuse(
+            Kind::Slack if !is_at_service => refuse(
                 "url-not-slack",
                 "use a Slack URL, which starts with https://hooks.slack.com/services/",
             ),
-            Kind::Discord if !is_at(&DISCORD_HOSTS, "/api/webhooks/") => refuse(
+            Kind::Discord if !is_at_service => refuse(
                 "url-not-discord",
                 "use a Discord URL, which starts with https://discord.com/api/webhooks/",
             ),
-            _ => Ok(Self { kind, url }),
+            _ => Ok(target),
         }
     }
 
@@ -73,21 +72,41 @@ impl Target {
         self.kind
     }
 
+    /// The chat service that the URL belongs to, whatever kind it was registered under.
+    pub fn chat_kind(&self) -> Option<Kind> {
+        self.chat().map(|(kind, _)| kind)
+    }
+
+    /// The end of a chat URL's path, which lets anyone post there.
+    pub fn chat_credential(&self) -> Option<&str> {
+        self.chat().map(|(_, credential)| credential)
+    }
+
     pub fn expose(&self) -> &Url {
         &self.url
+    }
+
+    fn chat(&self) -> Option<(Kind, &str)> {
+        let (host, path) = (self.url.host_str()?, self.url.path());
+        if SLACK_HOSTS.contains(&host) {
+            return Some((Kind::Slack, path.strip_prefix("/services/")?));
+        }
+        let path = path.strip_prefix("/api/").filter(|_| DISCORD_HOSTS.contains(&host))?;
+        let is_version = |digits: &str| digits.parse::<u8>().is_ok();
+        let versioned = path.strip_prefix('v').and_then(|path| path.split_once('/'));
+        let path = versioned.filter(|(version, _)| is_version(version)).map_or(path, |(_, rest)| rest);
+        Some((Kind::Discord, path.strip_prefix("webhooks/")?))
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = self.url.as_str();
-        match self.kind {
-            Kind::Webhook => f.write_str(text),
-            // A parsed URL is ASCII, so four bytes are four characters.
-            Kind::Slack | Kind::Discord => {
-                write!(f, "https://{}/…{}", self.url.host_str().unwrap_or_default(), &text[text.len() - 4..])
-            }
+        if self.kind == Kind::Webhook && self.chat_kind().is_none() {
+            return f.write_str(text);
         }
+        // A parsed URL is ASCII, so four bytes are four characters.
+        write!(f, "https://{}/…{}", self.url.host_str().unwrap_or_default(), &text[text.len() - 4..])
     }
 }
 
@@ -119,6 +138,9 @@ mod tests {
             (Kind::Slack, "https://hooks.slack.com/services/../api", "url-not-slack"),
             (Kind::Slack, "https://hooks.slack.com:8443/services/a", "url-not-slack"),
             (Kind::Discord, "https://discord.com/api/users/1", "url-not-discord"),
+            (Kind::Discord, "https://discord.com/api/v10/users/1", "url-not-discord"),
+            (Kind::Discord, "https://discord.com/api/vip/webhooks/1/t", "url-not-discord"),
+            (Kind::Discord, "https://hooks.slack.com/services/a", "url-not-discord"),
         ] {
             assert_eq!(Target::parse(kind, url, false).unwrap_err().reason, reason, "{url}");
         }

@@ -21,11 +21,12 @@ pub use access::{Caller, Me, Need};
 pub use error::{Error, Result};
 
 use crate::clock::Clock;
-use crate::dispatch::{Health, Sender};
+use crate::dispatch::Health;
 use crate::model::destination::Format;
 use crate::model::retry::Schedule;
 use crate::model::time::Time;
 use crate::model::token::TokenHash;
+use crate::send::Sender;
 use crate::store::Store;
 use known_keys::KnownKeys;
 use prometheus_client::metrics::counter::Counter;

@@ -6,6 +6,7 @@ use crate::model::destination::Destination;
 use crate::model::event::{Event, Message};
 use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId, TeamRef};
 use crate::model::time::Time;
+use crate::send::Sent;
 use crate::store::queue::Effects;
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -13,6 +14,7 @@ use std::time::Duration;
 
 const PERIOD: Duration = Duration::from_secs(60);
 const MOST_FOR_A_TEAM: usize = 10;
+/// Past this, each team still gets one test a minute, so that others cannot lock it out.
 const MOST_IN_ALL: usize = 1000;
 
 /// The tests that this process sent in the last minute, oldest first.
@@ -24,8 +26,8 @@ impl RecentTests {
     fn admit(&self, team: TeamId, now: Time) -> Result<(), Duration> {
         let mut recent = self.0.lock().unwrap();
         recent.retain(|(sent_at, _)| now < *sent_at + PERIOD);
-        let teams_limit = recent.iter().rev().filter(|(_, other)| *other == team).nth(MOST_FOR_A_TEAM - 1);
-        if let Some((sent_at, _)) = teams_limit.or(recent.iter().nth_back(MOST_IN_ALL - 1)) {
+        let most = if recent.len() < MOST_IN_ALL { MOST_FOR_A_TEAM } else { 1 };
+        if let Some((sent_at, _)) = recent.iter().rev().filter(|(_, other)| *other == team).nth(most - 1) {
             return Err((*sent_at + PERIOD).since(now));
         }
         recent.push_back((now, team));
@@ -44,7 +46,7 @@ impl Service {
         let now = self.now();
         self.admit_test(&destination, now)?;
         let event = self.test_event(&destination, now);
-        let (attempt, signal) = self.sender.send(DeliveryId::new(now), &event, &destination).await;
+        let Sent { attempt, signal, .. } = self.sender.send(DeliveryId::new(now), &event, &destination).await;
         let effects = Effects {
             held_until: if let Signal::Hold(hold) = signal { Some(self.now() + hold) } else { None },
             disabled: (signal == Signal::Dead).then_some(Signal::DEAD),
@@ -90,5 +92,18 @@ impl Service {
             data: br#"{"test":true}"#.into(),
             message: Some(message.to_json().into()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_team_gets_a_test_whatever_the_others_have_sent() {
+        let (recent, now) = (RecentTests::default(), Time::EPOCH);
+        let admitted = |team| (0..20).filter(|_| recent.admit(team, now).is_ok()).count();
+        let counts: Vec<_> = (0..150).map(|_| admitted(TeamId::new(now))).collect();
+        assert_eq!(counts, [vec![10; 100], vec![1; 50]].concat());
     }
 }

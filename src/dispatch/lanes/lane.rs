@@ -28,6 +28,7 @@ pub struct Lane {
     pub fresh: VecDeque<(Due, Instant)>,
     pub in_flight: usize,
     pub window: usize,
+    pub most_in_flight: usize,
     pub standing: Standing,
     /// Whether the last attempt failed, which the destination's row may not show yet.
     pub failed_last: bool,
@@ -70,6 +71,7 @@ impl Lane {
             fresh: VecDeque::new(),
             in_flight: 0,
             window: FIRST_WINDOW,
+            most_in_flight: usize::MAX,
             standing: Standing::Unproven,
             failed_last: false,
             closed_until: now,
@@ -86,7 +88,7 @@ impl Lane {
     }
 
     pub fn can_start(&self) -> bool {
-        self.in_flight < self.window && self.peek().is_some()
+        self.in_flight < self.window.min(self.most_in_flight) && self.peek().is_some()
     }
 
     pub fn is_closed(&self, now: Instant) -> bool {
@@ -94,7 +96,7 @@ impl Lane {
     }
 
     pub fn is_paced(&self, now: Instant) -> bool {
-        self.rate_limit.is_some() && now + PACING_SLACK < self.next_slot
+        now + PACING_SLACK < self.next_slot
     }
 
     pub fn has_room(&self) -> bool {
@@ -117,7 +119,10 @@ impl Lane {
     pub fn is_spent(&self, now: Instant) -> bool {
         let is_idle = self.in_flight == 0 && self.peek().is_none() && !self.is_listed && !self.drain.is_asked;
         let is_plain = self.window == FIRST_WINDOW && self.rate_limit.is_none() && !self.failed_last;
-        is_idle && !self.is_closed(now) && (is_plain || now > self.last_used + REMEMBERED_FOR)
+        is_idle
+            && !self.is_closed(now)
+            && !self.is_paced(now)
+            && (is_plain || now > self.last_used + REMEMBERED_FOR)
     }
 
     pub fn start(&mut self, now: Instant) -> Option<Due> {
@@ -140,6 +145,9 @@ impl Lane {
             return;
         }
         self.standing = Standing::Answering;
+        if let Signal::Pause(pause) = signal {
+            self.next_slot = self.next_slot.max(now + pause + PACING_SLACK);
+        }
         if let Signal::Hold(_) = signal {
             self.window = 1;
         } else if attempt.succeeded() && self.peek().is_some() && self.in_flight * 2 >= self.window {

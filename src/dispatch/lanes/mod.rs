@@ -122,13 +122,17 @@ impl Lanes {
         claims
     }
 
+    pub fn narrow(&mut self, claim: &Claim, most_in_flight: Option<usize>) {
+        self.lane(claim).most_in_flight = most_in_flight.unwrap_or(usize::MAX);
+    }
+
     /// The last check before a request, with the rate limit that the destination's row has now.
     /// Keeps the claim if the lane has closed since it was granted, or has to be paced anew.
     pub fn admit(&mut self, claim: Claim, rate_limit: Option<u32>, now: Instant) -> Option<Claim> {
         let lane = self.lane(&claim);
         if lane.is_closed(now) {
             self.put_off(claim, now);
-        } else if claim.rate_limit != rate_limit {
+        } else if claim.rate_limit != rate_limit || lane.in_flight > lane.most_in_flight {
             lane.rate_limit = rate_limit;
             lane.fresh.push_front((claim.due, now));
             self.free(&claim, now);
@@ -160,7 +164,7 @@ impl Lanes {
             match signal {
                 Signal::Hold(hold) => self.close(claim.due.destination, now + hold),
                 Signal::Dead => self.close(claim.due.destination, now + Duration::from_secs(3600)),
-                Signal::None | Signal::TimedOut | Signal::Unusable => {}
+                Signal::None | Signal::TimedOut | Signal::Pause(_) | Signal::Unusable => {}
             }
         }
         self.unrecorded += 1;

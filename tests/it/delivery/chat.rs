@@ -5,6 +5,9 @@ on_both_engines!(
     one_event_reaches_each_kind_in_its_own_shape,
     discord_is_never_asked_twice_about_a_dead_webhook,
     other_chat_errors_are_retried,
+    discord_gets_only_links_that_work,
+    versioned_and_government_urls_are_accepted,
+    a_chat_url_is_a_credential_under_kind_webhook_too,
 );
 
 async fn one_event_reaches_each_kind_in_its_own_shape(engine: Engine) {
@@ -73,4 +76,49 @@ async fn other_chat_errors_are_retried(engine: Engine) {
     app.advance(MINUTE);
     team.settled().await;
     assert_eq!(team.deliveries("status=delivered").await.len(), 3);
+}
+
+async fn discord_gets_only_links_that_work(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = app.team("acme").await;
+    team.discord("token").await;
+    let text = "Pay_now https://pay.example.com/i/in_1-a";
+    let message = json!({"title": "Due", "text": text, "url": "http://localhost:8040/console"});
+    team.publish_event(json!({"type": "invoice.due", "data": {}, "message": message})).await;
+
+    let embed = &app.receiver.first("/api").await.json()["embeds"][0];
+    assert_eq!(embed["description"], r"Pay\_now https://pay.example.com/i/in_1-a");
+    assert_eq!(embed.get("url"), None);
+}
+
+async fn versioned_and_government_urls_are_accepted(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = app.team("acme").await;
+    for (kind, url) in [
+        ("discord", "https://discord.com/api/v10/webhooks/1/ten"),
+        ("discord", "https://discord.com/api/v9/webhooks/1/nine"),
+        ("slack", "https://hooks.slack-gov.com/services/T1/B1/token"),
+    ] {
+        let hook = team.webhook_with("", json!({"kind": kind, "url": url})).await;
+        assert_contains(&text(&hook.created["url"]), ".com/…");
+    }
+    team.publish("ping", json!({})).await;
+
+    app.receiver.first("/api/v10/webhooks/1/ten?wait=true").await;
+    app.receiver.first("/api/v10/webhooks/1/nine?wait=true").await;
+    assert_eq!(app.receiver.first("/services").await.header("host"), "hooks.slack-gov.com");
+}
+
+async fn a_chat_url_is_a_credential_under_kind_webhook_too(engine: Engine) {
+    let app = App::start(engine).await;
+    for (host, path) in [("hooks.slack.com", "/services/T1/B1/"), ("discord.com", "/api/webhooks/1/")] {
+        let team = app.team(host).await;
+        let hook = team.webhook_with("", json!({"url": format!("https://{host}{path}SecretToken")})).await;
+        app.receiver.answer(path, Answer::reply(400, &[], format!("no {path}SecretToken")));
+        let delivery = team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
+
+        assert_eq!(hook.created["url"], format!("https://{host}/…oken"));
+        assert_eq!(app.api.list(&team.path("/webhooks")).await[0]["url"], hook.created["url"]);
+        assert_eq!(team.attempts(&delivery).await[0]["response"], format!("no {path}[redacted]"));
+    }
 }

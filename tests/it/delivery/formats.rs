@@ -8,6 +8,8 @@ on_both_engines!(
     format_svix_passes_the_svix_library,
     data_arrives_byte_for_byte_on_every_attempt,
     recipients_are_fixed_when_the_event_is_published,
+    header_names_keep_their_spelling,
+    a_secret_with_its_padding_trimmed_signs_the_same,
 );
 
 async fn a_standard_delivery_passes_the_official_verifier(engine: Engine) {
@@ -115,4 +117,37 @@ async fn recipients_are_fixed_when_the_event_is_published(engine: Engine) {
 
 fn signature_headers(request: &Request) -> Vec<&str> {
     request.headers.keys().map(|name| name.as_str()).filter(|name| name.contains("signature")).collect()
+}
+
+async fn header_names_keep_their_spelling(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = app.team("acme").await;
+    let headers = json!({"X-Shop-Token": "a", "x-API-key": "b", "user-AGENT": "Mine"});
+    team.webhook_with("/nn", json!({"format": "nn", "headers": headers})).await;
+    team.webhook_with("/standard", json!({"headers": {"accept": "text/plain"}})).await;
+    team.publish("ping", json!({})).await;
+
+    let (nn, standard) = (app.receiver.first("/nn").await, app.receiver.first("/standard").await);
+    assert_eq!(
+        sorted(nn.header_names.clone()).join(" "),
+        "Accept Content-Length Content-Type Host NN-Delivery-Id NN-Event NN-Signature NN-Timestamp \
+         X-Shop-Token user-AGENT x-API-key"
+    );
+    assert_eq!(
+        sorted(standard.header_names.clone()).join(" "),
+        "Content-Length Content-Type Host User-Agent accept webhook-id webhook-signature webhook-timestamp"
+    );
+    assert_eq!(
+        [nn.header("accept"), nn.header("user-agent"), standard.header("accept")],
+        ["*/*", "Mine", "text/plain"]
+    );
+}
+
+async fn a_secret_with_its_padding_trimmed_signs_the_same(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = app.team("acme").await;
+    let padded = "whsec_AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGw==";
+    team.webhook_with("/hook", json!({"secret": padded.trim_end_matches('=')})).await;
+    team.publish("ping", json!({})).await;
+    assert!(app.receiver.first("/hook").await.is_signed_with(padded));
 }

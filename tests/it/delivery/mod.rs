@@ -1,6 +1,7 @@
 //! What reaches receivers, and when.
 mod alerts;
 mod chat;
+mod chat_limits;
 mod durability;
 mod formats;
 mod isolation;

@@ -1,5 +1,6 @@
 //! Names, addresses, TLS and timeouts. The guard's other ranges are tested beside its table, with no socket.
 use crate::harness::*;
+use std::process::Command;
 use tokio::net::{TcpListener, TcpSocket};
 
 on_both_engines!(
@@ -12,6 +13,10 @@ on_both_engines!(
     proxy_settings_in_the_environment_are_ignored,
     a_silent_receiver_times_out,
     a_chat_token_is_in_no_log_or_error,
+    a_host_may_have_an_underscore,
+    a_name_server_that_drops_ipv6_queries_stops_nothing,
+    a_late_ipv6_address_is_guarded_too,
+    a_receiver_with_only_old_ciphers_is_told_what_to_enable,
 );
 
 /// Publishes, and gives the error of the failed first attempt.
@@ -149,4 +154,48 @@ async fn a_chat_token_is_in_no_log_or_error(engine: Engine) {
     seen += &format!("{:?}", app.sql().await.rows("SELECT * FROM outhook.attempts").await);
     seen += &format!("{:?}", app.server.terminate().await);
     assert!(!seen.contains("SecretToken"), "{seen}");
+}
+
+async fn a_host_may_have_an_underscore(engine: Engine) {
+    let app = App::start(engine).await;
+    app.dns.set("my_app.receiver.test", &["127.0.0.1"]);
+    let team = app.team("acme").await;
+    team.webhook_with("", json!({"url": app.receiver.url("/hook").replace("//", "//my_app.")})).await;
+    let delivery = team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
+    assert_eq!(delivery["status"], "delivered", "{delivery}");
+}
+
+async fn a_name_server_that_drops_ipv6_queries_stops_nothing(engine: Engine) {
+    let app = Site::new(engine).await.without("CONNECT_TIMEOUT").start().await;
+    let team = app.team("acme").await;
+    team.webhook("/hook").await;
+    app.dns.drop_ipv6_queries(usize::MAX);
+    let delivery = team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
+    assert_eq!(delivery["status"], "delivered", "{delivery}");
+}
+
+async fn a_late_ipv6_address_is_guarded_too(engine: Engine) {
+    let app = Site::new(engine).await.with("ALLOW_NETWORKS", "127.0.0.0/8").start().await;
+    let team = app.team("acme").await;
+    team.webhook("/hook").await;
+    // Nothing listens on the IPv4 address, so the IPv6 one is asked for again.
+    app.dns.set("receiver.test", &["127.0.0.2", "::1"]);
+    app.dns.drop_ipv6_queries(1);
+    assert_contains(&first_error(&team).await, "public");
+}
+
+async fn a_receiver_with_only_old_ciphers_is_told_what_to_enable(engine: Engine) {
+    let app = App::start(engine).await;
+    let own = rcgen::generate_simple_self_signed(["receiver.test".into()]).unwrap();
+    std::fs::write(app.path("old.pem"), own.cert.pem() + &own.signing_key.serialize_pem()).unwrap();
+    let arguments = "s_server -www -accept 127.0.0.1:0 -tls1_2 -cipher ECDHE-ECDSA-AES128-SHA256 -cert";
+    let mut old = Process::spawn(Command::new("openssl").args(arguments.split(' ')).arg(app.path("old.pem")));
+    let url = format!("https://receiver.test:{}/", old.line_after("ACCEPT 127.0.0.1:").await);
+    let team = app.team("acme").await;
+    team.webhook_with("", json!({"url": url})).await;
+
+    let error = first_error(&team).await;
+    for part in ["TLS handshake failed", "no cipher is shared", "AES-GCM"] {
+        assert_contains(&error, part);
+    }
 }

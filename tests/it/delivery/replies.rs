@@ -1,11 +1,14 @@
 //! Whatever a receiver answers, the outcome follows its status alone and is recorded.
 use crate::harness::*;
+use std::process::Command;
 
 on_both_engines!(
     any_2xx_is_delivered_once_whatever_its_body,
     any_other_reply_is_a_failed_attempt,
     a_kept_alive_connection_that_dies_costs_no_attempt,
     a_stored_reply_holds_none_of_our_credentials,
+    a_sloppy_2xx_is_delivered_once_as_is_any_that_curl_takes,
+    redaction_does_not_rewrite_its_own_marker,
 );
 
 fn raw(bytes: &str) -> Answer {
@@ -99,4 +102,95 @@ async fn a_stored_reply_holds_none_of_our_credentials(engine: Engine) {
         assert!(response.starts_with("refused: "), "{response}");
         assert!(!response.contains("hunter2") && !response.contains("SlackToken"), "{response}");
     }
+}
+
+async fn redaction_does_not_rewrite_its_own_marker(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = app.team("acme").await;
+    let headers: Value = (0..10).map(|n| (format!("x-{n}"), ["reda", "cted"][n % 2])).collect();
+    team.webhook_with("/hook", json!({"headers": headers})).await;
+    app.receiver
+        .answer_in_turn("/hook", ["reda", &"reda".repeat(1000)].map(|body| Answer::reply(200, &[], body)));
+
+    for expected in ["[redacted]", &"[redacted]".repeat(410)[..4096]] {
+        let delivery = team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
+        assert_eq!(team.attempts(&delivery).await[0]["response"], expected);
+    }
+}
+
+/// Heads that must count as 2xx, each to be followed by an empty line and `ok`.
+fn sloppy_heads() -> Vec<String> {
+    let headers = [
+        "X-Note : a",
+        "X-Note: a\r\n folded\r\n\tagain",
+        "no colon",
+        ": no name",
+        "X Nöte: \x01\x7f",
+        "Content-Length: 2, 2",
+        "Content-Length: +2",
+        "Content-Length: two",
+        "Content-Length: -1",
+        "Content-Length: 99999999999999999999999",
+        "Content-Length: 2\r\nContent-Length: 1",
+        "Transfer-Encoding: identity",
+        &["X-Many: a"; 500].join("\r\n"),
+        &format!("Set-Cookie: {}", "a".repeat(90_000)),
+    ];
+    let statuses = [
+        "HTTP/1.1 200",
+        "HTTP/1.1  200  OK",
+        "HTTP/1.1 200OK",
+        "HTTP/1.1 200 \x01Ökay",
+        "HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked",
+        "HTTP/2 200",
+        "http/1.1 200 OK",
+        "\r\nHTTP/1.1 200 OK",
+        "HTTP/1.1 200 OK\nX-Note: bare",
+        "HTTP/1.1 100 Continue\n\nHTTP/1.1 102\r\nContent-Length: 9\r\n\r\nHTTP/1.1 201 Created",
+    ];
+    headers
+        .map(|header| format!("HTTP/1.1 200 OK\r\n{header}"))
+        .into_iter()
+        .chain(statuses.map(Into::into))
+        .collect()
+}
+
+async fn a_sloppy_2xx_is_delivered_once_as_is_any_that_curl_takes(engine: Engine) {
+    let app = App::start(engine).await;
+    let sloppy = sloppy_heads().into_iter().map(|head| (head + "\r\n\r\nok", true));
+    let doubtful = [
+        "HTTP/1.1 200 OK\r\nX-Cut: sho",
+        "HTTP/1.1 200 OK\r\n",
+        "HTTP/1.1 200 OK",
+        "HTTP/1.1 200 OK\r\r\n\r\r\n",
+        "HTTP/1.1\t200\r\n\r\n",
+        " HTTP/1.1 200 OK\r\n\r\n",
+        "HTTP/1.1 2000 OK\r\n\r\n",
+        "HTTP/1.1 0200 OK\r\n\r\n",
+        "HTTP/1.1 OK\r\n\r\n",
+        "HTTP 200 OK\r\n\r\n",
+        "ICY 200 OK\r\n\r\n",
+        "HTTP/1.1 100 Continue\r\n\r\n",
+    ];
+    let (mut taken_by_curl, mut refused) = (0, Vec::new());
+    for (n, (reply, is_2xx)) in sloppy.chain(doubtful.map(|reply| (reply.into(), false))).enumerate() {
+        let (team, path) = (app.team(&format!("team-{n}")).await, format!("/{n}/"));
+        app.receiver.answer(&path, Answer::BytesThenClose(reply.clone().into()));
+        team.webhook(&path).await;
+        let delivery = team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
+        assert_eq!(app.receiver.count(&path), 1);
+
+        let mut curl = Command::new("curl");
+        curl.args(["-q", "--noproxy", "*", "-o", "/dev/null", "-w", "%{http_code}", "-d", "{}", "--cacert"]);
+        let curl =
+            Process::run(curl.arg(app.path("ca.pem")).arg(format!("https://{}{path}", app.receiver.address)))
+                .await;
+        let curl_takes_it = curl.code == Some(0) && matches!(curl.stdout.parse(), Ok(200..300));
+        taken_by_curl += usize::from(curl_takes_it);
+        if (is_2xx || curl_takes_it) && delivery["status"] != "delivered" {
+            refused.push(format!("{reply:.60}"));
+        }
+    }
+    assert!(refused.is_empty(), "{refused:#?}");
+    assert!(taken_by_curl >= 10, "curl took only {taken_by_curl}");
 }

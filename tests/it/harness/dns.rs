@@ -1,13 +1,18 @@
 //! The only resolver that a server under test knows. Names not set here do not exist.
 use hickory_resolver::proto::op::{Message, OpCode, ResponseCode};
-use hickory_resolver::proto::rr::{RData, Record};
+use hickory_resolver::proto::rr::{RData, Record, RecordType};
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use tokio::net::UdpSocket;
 use tokio_util::task::AbortOnDropHandle;
 
-type Zone = HashMap<String, Vec<IpAddr>>;
+#[derive(Default)]
+struct Zone {
+    addresses: HashMap<String, Vec<IpAddr>>,
+    /// How many more queries for IPv6 addresses get no reply.
+    ipv6_drops: usize,
+}
 
 pub struct Dns {
     pub address: SocketAddr,
@@ -25,7 +30,11 @@ impl Dns {
     /// Answers carry a lifetime of zero, so a change shows at the next lookup.
     pub fn set(&self, name: &str, addresses: &[&str]) {
         let addresses = addresses.iter().map(|address| address.parse().unwrap()).collect();
-        self.zone.lock().unwrap().insert(format!("{name}."), addresses);
+        self.zone.lock().unwrap().addresses.insert(format!("{name}."), addresses);
+    }
+
+    pub fn drop_ipv6_queries(&self, count: usize) {
+        self.zone.lock().unwrap().ipv6_drops = count;
     }
 }
 
@@ -33,16 +42,20 @@ async fn serve(socket: UdpSocket, zone: Arc<Mutex<Zone>>) {
     let mut packet = [0; 1500];
     while let Ok((length, asker)) = socket.recv_from(&mut packet).await {
         let Ok(question) = Message::from_vec(&packet[..length]) else { continue };
-        let reply = answer(question, &zone.lock().unwrap());
+        let Some(reply) = answer(question, &mut zone.lock().unwrap()) else { continue };
         socket.send_to(&reply.to_vec().unwrap(), asker).await.ok();
     }
 }
 
-fn answer(question: Message, zone: &Zone) -> Message {
+fn answer(question: Message, zone: &mut Zone) -> Option<Message> {
     let mut reply = Message::response(question.metadata.id, OpCode::Query);
     reply.metadata.recursion_available = true;
     for query in question.queries {
-        if let Some(addresses) = zone.get(&query.name().to_lowercase().to_ascii()) {
+        if query.query_type() == RecordType::AAAA && zone.ipv6_drops > 0 {
+            zone.ipv6_drops -= 1;
+            return None;
+        }
+        if let Some(addresses) = zone.addresses.get(&query.name().to_lowercase().to_ascii()) {
             let wanted = addresses
                 .iter()
                 .map(|ip| RData::from(*ip))
@@ -53,5 +66,5 @@ fn answer(question: Message, zone: &Zone) -> Message {
         }
         reply.add_query(query);
     }
-    reply
+    Some(reply)
 }

@@ -11,8 +11,14 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::task::AbortOnDropHandle;
 
 pub const HOST: &str = "receiver.test";
-pub const CHAT_HOSTS: [&str; 5] =
-    ["hooks.slack.com", "discord.com", "discordapp.com", "ptb.discord.com", "canary.discord.com"];
+pub const CHAT_HOSTS: [&str; 6] = [
+    "hooks.slack.com",
+    "hooks.slack-gov.com",
+    "discord.com",
+    "discordapp.com",
+    "ptb.discord.com",
+    "canary.discord.com",
+];
 
 #[derive(Clone)]
 pub enum Answer {
@@ -24,6 +30,8 @@ pub enum Answer {
     Endless,
     /// Nothing, until the path is given another answer.
     Hang,
+    /// Whatever this gives for each request.
+    Computed(Arc<dyn Fn() -> Answer + Send + Sync>),
 }
 
 impl Answer {
@@ -45,6 +53,8 @@ pub struct Request {
     /// With the query.
     pub path: String,
     pub headers: HeaderMap,
+    /// As they were spelled.
+    pub header_names: Vec<String>,
     pub body: String,
     /// Counts the connections accepted, from 1.
     pub connection: usize,
@@ -192,7 +202,8 @@ impl Shared {
                     stream.write_all(&bytes).await?;
                     return Ok(stream.shutdown().await?);
                 }
-                Answer::Endless | Answer::Hang => {
+                Answer::Hang | Answer::Computed(_) => unreachable!("these were resolved above"),
+                Answer::Endless => {
                     stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
                     loop {
                         stream.write_all("and on ".repeat(1000).as_bytes()).await?;
@@ -218,6 +229,7 @@ impl State {
             Some((_, script)) => script[0].clone(),
             None => Answer::status(200),
         };
+        let answer = if let Answer::Computed(compute) = answer { compute() } else { answer };
         match answer {
             Answer::Hang => self.hanging.insert(connection, path.into()),
             _ => self.hanging.remove(&connection),
@@ -240,7 +252,9 @@ async fn read_request(stream: &mut TlsStream<TcpStream>, connection: usize) -> a
         let length = headers.get("content-length").map_or(Ok("0"), |length| length.to_str())?.parse()?;
         if let Some(body) = bytes[head_length..].get(..length) {
             let (method, path) = (head.method.unwrap().into(), head.path.unwrap().into());
-            return Ok(Request { method, path, headers, body: String::from_utf8(body.into())?, connection });
+            let header_names = head.headers.iter().map(|field| field.name.into()).collect();
+            let body = String::from_utf8(body.into())?;
+            return Ok(Request { method, path, headers, header_names, body, connection });
         }
     }
 }

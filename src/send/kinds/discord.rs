@@ -1,10 +1,18 @@
-//! Discord's webhooks: a message as one embed, where to post it, and which replies are final.
-use super::chat::{self, Dialect};
+//! Discord's webhooks: a message as one embed, where to post it, and what its replies mean.
+use super::VERSION;
+use crate::egress::{Reply, Request};
+use crate::model::attempt::Signal;
 use crate::model::event::Message;
 use crate::model::time::Time;
+use crate::send::chat::{self, Dialect};
+use crate::send::markdown;
 use serde_json::{Value, json};
-use url::Url;
+use std::time::Duration;
+use url::{Host, Url};
 
+/// Only a reply tells how many more requests Discord will take, so each waits for the one before.
+pub const MOST_IN_FLIGHT: usize = 1;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const MAX_USERNAME: usize = 80;
 const MAX_TITLE: usize = 256;
 const MAX_DESCRIPTION: usize = 4096;
@@ -14,16 +22,34 @@ const MAX_EMBED: usize = 6000;
 const UNKNOWN_WEBHOOK: u32 = 10015;
 const INVALID_TOKEN: u32 = 50027;
 
-const DISCORD: Dialect = Dialect { escape, width: |text| text.chars().count() };
+const DISCORD: Dialect = Dialect { escape: markdown::escape, width: |text| text.chars().count() };
 
-fn escape(c: char, out: &mut String) {
-    if r"\*_~`|>#-[]()<".contains(c) {
-        out.push('\\');
-    }
-    out.push(c);
+pub struct Discord {
+    username: Option<String>,
+    user_agent: String,
 }
 
-pub fn body(message: &Message, brand: &str, at: Time) -> Vec<u8> {
+impl Discord {
+    pub fn new(brand: &str, public_url: &Url, user_agent: &str) -> Self {
+        Self {
+            username: username(brand),
+            user_agent: format!("DiscordBot ({public_url}, {VERSION}) {user_agent}"),
+        }
+    }
+
+    pub fn body(&self, message: &Message, at: Time) -> Vec<u8> {
+        let embeds = [embed(message, at)];
+        let body = json!({"username": self.username, "allowed_mentions": {"parse": []}, "embeds": embeds});
+        without_nulls(body).to_string().into_bytes()
+    }
+
+    pub fn address<'a>(&'a self, request: &mut Request<'a>) {
+        request.set_header("User-Agent", &self.user_agent);
+        request.path = endpoint(request.url).into();
+    }
+}
+
+fn embed(message: &Message, at: Time) -> Value {
     let title = DISCORD.fit(&message.title, MAX_TITLE);
     let description = (!message.text.trim().is_empty()).then(|| DISCORD.fit(&message.text, MAX_DESCRIPTION));
     let (fields, left_out) = chat::first_fields(message, MAX_FIELDS);
@@ -31,16 +57,22 @@ pub fn body(message: &Message, brand: &str, at: Time) -> Vec<u8> {
     let fields = DISCORD.fit_fields(fields, MAX_NAME_AND_VALUE, MAX_EMBED - used);
     let fields = fields.iter().map(|field| json!({"name": field.name, "value": field.value, "inline": true}));
 
-    let embed = without_nulls(json!({
+    without_nulls(json!({
         "title": title,
         "description": description,
-        "url": chat::link(message).map(String::from),
+        "url": chat::link(message).filter(has_dotted_host).map(String::from),
         "timestamp": at,
         "fields": Value::from_iter(fields),
         "footer": left_out.map(|note| json!({"text": note})),
-    }));
-    let body = json!({"username": username(brand), "allowed_mentions": {"parse": []}, "embeds": [embed]});
-    without_nulls(body).to_string().into_bytes()
+    }))
+}
+
+/// Discord refuses a whole message whose link has a host with no dot, such as `localhost`.
+fn has_dotted_host(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name.trim_matches('.').contains('.'),
+        host => matches!(host, Some(Host::Ipv4(_))),
+    }
 }
 
 fn without_nulls(mut object: Value) -> Value {
@@ -61,17 +93,37 @@ fn username(brand: &str) -> Option<String> {
 
 /// The URL that people copy reaches API version 6, whose `Retry-After` may be in milliseconds.
 /// Without `wait=true`, Discord answers 204 even for a message that it did not save.
-pub fn endpoint(url: &Url) -> Url {
+fn endpoint(url: &Url) -> String {
+    let (_, webhook) = url.path().split_once("/webhooks/").unwrap_or_default();
     let kept = url.query().unwrap_or_default().split('&');
     let kept = kept.filter(|pair| !pair.is_empty() && pair.split('=').next() != Some("wait"));
-    let mut endpoint = url.clone();
-    endpoint.set_path(&url.path().replacen("/api/webhooks/", "/api/v10/webhooks/", 1));
-    endpoint.set_query(Some(&kept.chain(["wait=true"]).collect::<Vec<_>>().join("&")));
-    endpoint
+    format!("/api/v10/webhooks/{webhook}?{}", kept.chain(["wait=true"]).collect::<Vec<_>>().join("&"))
+}
+
+/// `hold` is what the reply's `Retry-After` asks for, which overrides the other headers.
+pub fn classify_reply(reply: &Reply, hold: Option<Signal>) -> Option<Signal> {
+    if is_dead(reply.status.as_u16(), &reply.body) {
+        return Some(Signal::Dead);
+    }
+    let is_spent = reply.header("x-ratelimit-remaining") == Some("0");
+    hold.or_else(|| {
+        reply.header("x-ratelimit-reset-after").filter(|_| is_spent).and_then(pause).map(Signal::Pause)
+    })
+}
+
+fn pause(seconds: &str) -> Option<Duration> {
+    let seconds = seconds.parse::<f64>().ok().filter(|seconds| *seconds > 0.0)?;
+    Some(Duration::from_secs_f64(seconds.min(LONGEST_PAUSE.as_secs_f64())))
+}
+
+/// Whether Discord holds this reply against our address.
+pub fn is_rejection(reply: &Reply) -> bool {
+    matches!(reply.status.as_u16(), 401 | 403 | 404 | 429)
+        && reply.header("x-ratelimit-scope") != Some("shared")
 }
 
 /// Whether the webhook is gone for good. Other 401s and 404s, a deleted thread for one, may be mended.
-pub fn is_dead(status: u16, reply: &[u8]) -> bool {
+fn is_dead(status: u16, reply: &[u8]) -> bool {
     let has_code = |reply: Value| reply["code"] == UNKNOWN_WEBHOOK || reply["code"] == INVALID_TOKEN;
     (400..500).contains(&status) && serde_json::from_slice(reply).is_ok_and(has_code)
 }
@@ -79,20 +131,25 @@ pub fn is_dead(status: u16, reply: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::chat::samples;
+    use crate::send::chat::samples;
     use proptest::prelude::*;
 
     fn rendered(message: &Message) -> Value {
-        serde_json::from_slice(&body(message, "Acme Cloud", "2026-03-01T09:30:00Z".parse().unwrap())).unwrap()
+        let discord = Discord::new("Acme Cloud", &"https://example.com".parse().unwrap(), "Acme");
+        serde_json::from_slice(&discord.body(message, "2026-03-01T09:30:00Z".parse().unwrap())).unwrap()
     }
 
-    /// Returns the text's length, once sure that it is within `limit` and all its markup is escaped.
+    /// Returns the text's length, once sure that it is within `limit` and that its markup is escaped or in a URL.
     fn inert(text: &Value, limit: usize) -> usize {
         let text = text.as_str().unwrap();
-        let mut chars = text.chars();
-        while let Some(c) = chars.next() {
-            assert!(!"*_~`|<>[]()".contains(c), "{text}");
-            assert!(c != '\\' || chars.next().is_some_and(|c| c.is_ascii_punctuation()), "{text}");
+        for word in text.split_whitespace() {
+            let (plain, url) = word.split_at(word.find("https://").unwrap_or(word.len()));
+            assert!(!url.contains(['\\', '[', ']', '<', '>', '`', '|']), "{text}");
+            let mut chars = plain.chars();
+            while let Some(c) = chars.next() {
+                assert!(!"*_~`|<>[]()".contains(c), "{text}");
+                assert!(c != '\\' || chars.next().is_some_and(|c| c.is_ascii_punctuation()), "{text}");
+            }
         }
         assert!(!text.trim().is_empty() && text.chars().count() <= limit, "{text}");
         text.chars().count()
@@ -101,6 +158,13 @@ mod tests {
     #[test]
     fn an_ordinary_message() {
         insta::assert_snapshot!(format!("{:#}", rendered(&samples::ordinary())));
+    }
+
+    #[test]
+    fn a_link_needs_a_dot_in_its_host() {
+        let is_kept = |host| has_dotted_host(&format!("http://{host}/a.b").parse().unwrap());
+        assert_eq!(["localhost:8040", "outhook.", "[::1]"].map(is_kept), [false; 3]);
+        assert_eq!(["example.com", "example.com.", "10.0.0.1"].map(is_kept), [true; 3]);
     }
 
     #[test]
@@ -118,11 +182,15 @@ mod tests {
             [("", "wait=true"), ("?wait=false&thread_id=5&a=%20", "thread_id=5&a=%20&wait=true")]
         {
             let url = Url::parse(&format!("https://ptb.discord.com/api/webhooks/1/t{query}")).unwrap();
-            assert_eq!(
-                endpoint(&url).as_str(),
-                format!("https://ptb.discord.com/api/v10/webhooks/1/t?{sent}")
-            );
+            assert_eq!(endpoint(&url), format!("/api/v10/webhooks/1/t?{sent}"));
         }
+    }
+
+    #[test]
+    fn a_pause_is_bounded() {
+        assert_eq!(pause("1.25"), Some(Duration::from_millis(1250)));
+        assert_eq!(["1e300", "inf"].map(pause), [Some(LONGEST_PAUSE); 2]);
+        assert_eq!(["0", "-1", "NaN", "soon"].map(pause), [None; 4]);
     }
 
     #[test]

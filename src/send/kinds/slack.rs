@@ -1,6 +1,6 @@
 //! Slack's incoming webhooks: a message as Block Kit.
-use super::chat::{self, Dialect};
 use crate::model::event::Message;
+use crate::send::chat::{self, Dialect};
 use serde_json::{Value, json};
 use url::Url;
 
@@ -17,13 +17,14 @@ const MAX_ALL_FIELDS: usize = 5000;
 /// Slack does not say how it counts, so this takes the larger reading: UTF-16 units, after escaping.
 const SLACK: Dialect = Dialect { escape, width: |text| text.encode_utf16().count() };
 
-fn escape(c: char, out: &mut String) {
-    match c {
-        '&' => out.push_str("&amp;"),
-        '<' => out.push_str("&lt;"),
-        '>' => out.push_str("&gt;"),
-        _ => out.push(c),
-    }
+fn escape(text: &str, out: &mut String) -> usize {
+    out.push_str(match text.as_bytes().first() {
+        Some(b'&') => "&amp;",
+        Some(b'<') => "&lt;",
+        Some(b'>') => "&gt;",
+        _ => return chat::copy_char(text, out),
+    });
+    1
 }
 
 pub fn body(message: &Message) -> Vec<u8> {
@@ -62,7 +63,7 @@ fn link(url: &Url) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::chat::samples;
+    use crate::send::chat::samples;
     use proptest::prelude::*;
 
     fn rendered(message: &Message) -> Value {

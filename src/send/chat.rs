@@ -1,5 +1,5 @@
 //! What Slack and Discord messages share: a message for an event that has none, and fitting text to a limit.
-use crate::model::event::{Field, Message};
+use crate::model::event::{Event, Field, Message};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 use url::Url;
@@ -9,10 +9,16 @@ const BLANK: &str = "—";
 const MAX_LINK: usize = 2048;
 /// Keeps one long member of `data` from pushing the others out of a derived message.
 const MAX_DERIVED_VALUE: usize = 500;
-const PLAIN: Dialect = Dialect { escape: |c, out| out.push(c), width: |text| text.chars().count() };
+const PLAIN: Dialect = Dialect { escape: copy_char, width: |text| text.chars().count() };
+
+/// The message that was published with the event, or else one drawn from `data`.
+pub fn message(event: &Event, data: &str) -> Message {
+    let supplied = event.message.as_deref().and_then(|json| serde_json::from_slice(json).ok());
+    supplied.unwrap_or_else(|| derive(&event.event_type, data))
+}
 
 /// The message for an event published without one: its type, and a line for each member of `data`.
-pub fn derive(event_type: &str, data: &str) -> Message {
+fn derive(event_type: &str, data: &str) -> Message {
     let readable = |json: &str| serde_json::from_str::<String>(json).unwrap_or_else(|_| json.into());
     let text = match serde_json::from_str::<BTreeMap<String, &RawValue>>(data) {
         Ok(members) if !members.is_empty() => {
@@ -31,19 +37,26 @@ pub fn derive(event_type: &str, data: &str) -> Message {
 
 /// How a service wants text written and counted.
 pub struct Dialect {
-    /// Appends a character in the form that the service shows as itself.
-    pub escape: fn(char, &mut String),
+    /// Appends the start of a text, in the form that the service shows as itself, and returns how many bytes it
+    /// took: one character, or a run that must not be cut.
+    pub escape: fn(&str, &mut String) -> usize,
     pub width: fn(&str) -> usize,
+}
+
+pub fn copy_char(text: &str, out: &mut String) -> usize {
+    let length = text.ceil_char_boundary(1);
+    out.push_str(&text[..length]);
+    length
 }
 
 impl Dialect {
     /// Escapes `text` and cuts it to `limit`, never inside an escape. The result is never blank.
     pub fn fit(&self, text: &str, limit: usize) -> String {
-        let text = Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or(BLANK);
+        let mut rest = Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or(BLANK);
         let (mut out, mut width, mut before_ellipsis) = (String::new(), 0, 0);
-        for c in text.chars() {
+        while !rest.is_empty() {
             let start = out.len();
-            (self.escape)(c, &mut out);
+            rest = &rest[(self.escape)(rest, &mut out)..];
             width += (self.width)(&out[start..]);
             if width > limit {
                 out.truncate(before_ellipsis);
@@ -102,7 +115,7 @@ pub mod samples {
 
     /// Markup, mentions, blanks and wide characters, in lengths on both sides of every limit.
     pub fn awkward() -> impl Strategy<Value = Message> {
-        let piece = "(<!channel>|<@U1>|@here|&amp;|\\[a\\]\\(https://b\\)|[<>&|*_`\\\\ \n]|😀|한|a){0,4}";
+        let piece = "(<!channel>|<@U1>|@here|&amp;|\\[a\\]\\(https://b\\)|[<>&|*_`\\\\ \n]|https://c/|\\[|\\]|😀|한|a){0,4}";
         let text = (piece, prop_oneof![3 => 0..3_usize, 1 => 0..700_usize]);
         let text = text.prop_map(|(piece, times)| piece.repeat(times)).boxed();
         let field = (text.clone(), text.clone()).prop_map(|(name, value)| Field { name, value });

@@ -1,0 +1,155 @@
+//! The part of a reply that is kept: short, readable, and without the credentials that a receiver may echo.
+use crate::model::destination::Destination;
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use secrecy::ExposeSecret;
+use std::borrow::Cow;
+
+const MOST_BYTES: usize = 4096;
+const REDACTED: &str = "[redacted]";
+/// Anything shorter protects nothing, and would be found all over an innocent reply.
+const SHORTEST_CREDENTIAL: usize = 4;
+/// Bounds the matcher. Credentials add up to more than this only if they were made to overlap.
+const MOST_ECHOED_BYTES: usize = 32 << 10;
+
+pub fn excerpt(body: &[u8], destination: &Destination) -> Option<String> {
+    if body.is_empty() {
+        return None;
+    }
+    let text = String::from_utf8_lossy(body);
+    let text = redact(&text, &echoed(&text, destination)).unwrap_or(REDACTED.into());
+    let mut text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t'), "\u{fffd}");
+    text.truncate(text.floor_char_boundary(MOST_BYTES));
+    text.shrink_to_fit();
+    Some(text)
+}
+
+/// One pass over the start of `text`. What follows [`MOST_BYTES`] only completes a credential that straddles the
+/// cut. None of it moves up into the room that redacting frees, as it may end in half a credential.
+fn redact<'a>(text: &'a str, credentials: &[Cow<str>]) -> Option<Cow<'a, str>> {
+    let end = text.floor_char_boundary(MOST_BYTES);
+    if credentials.is_empty() {
+        return Some(text[..end].into());
+    }
+    if credentials.iter().map(|credential| credential.len()).sum::<usize>() > MOST_ECHOED_BYTES {
+        return None;
+    }
+    let matcher = AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostLongest)
+        // The quickest kind to build, and it is used only once.
+        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+        .prefilter(false)
+        .build(credentials.iter().map(|credential| credential.as_bytes()))
+        .ok()?;
+    let (mut out, mut copied) = (String::new(), 0);
+    for found in matcher.find_iter(text).take_while(|found| found.start() < end) {
+        out.extend([&text[copied..found.start()], REDACTED]);
+        copied = found.end();
+        if out.len() >= MOST_BYTES {
+            return Some(out.into());
+        }
+    }
+    Some((out + &text[copied.min(end)..end]).into())
+}
+
+/// The spellings of credentials that `text` holds. Most replies hold none, and so need no matcher.
+fn echoed<'a>(text: &str, destination: &'a Destination) -> Vec<Cow<'a, str>> {
+    let could_fit = |credential: &&str| (SHORTEST_CREDENTIAL..=text.len()).contains(&credential.len());
+    let spellings = credentials(destination).filter(could_fit).flat_map(spellings);
+    spellings.filter(|spelling| text.contains(&**spelling)).collect()
+}
+
+/// A receiver that echoes the request as JSON escapes some characters, and may escape `/`.
+fn spellings(credential: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    let quoted = serde_json::Value::from(credential).to_string();
+    let in_json = &quoted[1..quoted.len() - 1];
+    let escaped = (in_json != credential).then(|| in_json.to_owned().into());
+    let with_slashes = in_json.contains('/').then(|| in_json.replace('/', "\\/").into());
+    [Some(credential.into()), escaped, with_slashes].into_iter().flatten()
+}
+
+fn credentials(destination: &Destination) -> impl Iterator<Item = &str> {
+    let secrets =
+        destination.secret.iter().chain(destination.previous_secret.iter().map(|(secret, _)| secret));
+    let secrets = secrets.map(|secret| secret.expose().trim_start_matches("whsec_").trim_end_matches('='));
+    let values = destination.headers.values().map(|value| value.expose_secret().trim());
+    // `Bearer TOKEN` may come back without its first word.
+    let values = values.flat_map(|value| [value, value.split_once(' ').unwrap_or_default().1]);
+    let in_url = destination.target.chat_credential().into_iter().flat_map(|path| path.split('/'));
+    secrets.chain(values).chain(in_url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{destination::Kind, id::TeamId, target::Target, time::Time};
+    use proptest::prelude::*;
+
+    fn destination(kind: Kind, url: &str) -> Destination {
+        Destination::new(TeamId::OPERATOR, "test", Target::parse(kind, url, false).unwrap(), Time::EPOCH)
+    }
+
+    #[test]
+    fn repairs_and_cuts_any_bytes() {
+        let webhook = destination(Kind::Webhook, "https://example.com/");
+        assert_eq!(excerpt(b"", &webhook), None);
+        assert_eq!(excerpt(b"\xff\x00\x1bok\n", &webhook).unwrap(), "\u{fffd}\u{fffd}\u{fffd}ok\n");
+        assert_eq!(excerpt("한".repeat(5000).as_bytes(), &webhook).unwrap(), "한".repeat(1365));
+    }
+
+    #[test]
+    fn removes_credentials_even_across_the_cut() {
+        let mut webhook = destination(Kind::Webhook, "https://example.com/");
+        webhook.headers.insert("authorization".into(), "Bearer a/b\"cdefgh".into());
+        assert_eq!(excerpt(br#"{"token":"a\/b\"cdefgh"}"#, &webhook).unwrap(), r#"{"token":"[redacted]"}"#);
+        let straddling = format!("{}a/b\"cdefgh", "-".repeat(4090));
+        assert!(excerpt(straddling.as_bytes(), &webhook).unwrap().ends_with("-[redac"));
+
+        let slack = destination(Kind::Slack, "https://hooks.slack.com/services/T01/B01/tokentoken");
+        assert_eq!(
+            excerpt(b"no /services/T01/B01/tokentoken", &slack).unwrap(),
+            "no /services/T01/B01/[redacted]"
+        );
+    }
+
+    fn with_headers(values: &[String]) -> Destination {
+        let mut webhook = destination(Kind::Webhook, "https://example.com/");
+        webhook
+            .headers
+            .extend(values.iter().enumerate().map(|(n, value)| (n.to_string(), value.as_str().into())));
+        webhook
+    }
+
+    #[test]
+    fn a_credential_cut_off_by_the_end_of_the_body_does_not_move_into_view() {
+        let values = ["a", "b", "c", "d", "e"].map(|letter| letter.repeat(4000));
+        let kept = excerpt(&values.concat().as_bytes()[..16 << 10], &with_headers(&values));
+        assert_eq!(kept.unwrap(), "[redacted][redacted]");
+    }
+
+    #[test]
+    fn credentials_made_to_overlap_hide_the_whole_reply() {
+        let values: Vec<_> = (4000..4020).map(|length| "a".repeat(length)).collect();
+        assert_eq!(excerpt(&[b'a'; 16 << 10], &with_headers(&values)).unwrap(), REDACTED);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, ..crate::model::seeded() })]
+
+        /// The credentials are made of pieces of the marker, so a second pass would find them in it.
+        #[test]
+        fn redaction_is_one_bounded_pass(
+            values in proptest::collection::vec("(reda|cted|dact|x\"/y){1,3}", 1..20),
+            piece in "(reda|cted|dact|x\"/y|x\\\\\"/y|한| ){1,8}",
+            times in 1..600_usize,
+        ) {
+            let (text, webhook) = (piece.repeat(times), with_headers(&values));
+            let credentials = echoed(&text, &webhook);
+            let redacted = redact(&text, &credentials).unwrap();
+            prop_assert!(redacted.len() <= 2 * MOST_BYTES + REDACTED.len());
+            for kept in redacted.split(REDACTED) {
+                prop_assert!(text.contains(kept) && !credentials.iter().any(|credential| kept.contains(&**credential)));
+            }
+            prop_assert!(values.iter().all(|value| !text.contains(value) || credentials.contains(&value.into())));
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Kind `webhook`: the envelope and signature of each format.
+use crate::egress::Request;
+use crate::model::destination::{Destination, Shape};
+use crate::model::event::Event;
+use crate::model::id::{DeliveryId, Id};
+use crate::model::secret::SigningSecret;
+use crate::model::time::Time;
+use crate::send::Unusable;
+use aws_lc_rs::hmac;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use secrecy::ExposeSecret;
+use std::fmt::{Arguments, Write};
+
+const STANDARD_HEADERS: [&str; 3] = ["webhook-id", "webhook-timestamp", "webhook-signature"];
+const SVIX_HEADERS: [&str; 3] = ["svix-id", "svix-timestamp", "svix-signature"];
+/// Room for an envelope around a type of ordinary length.
+const ENVELOPE_BYTES: usize = 192;
+
+pub fn standard_body(event: &Event, data: &str) -> Vec<u8> {
+    let Event { id, event_type, created_at, team_id, .. } = event;
+    envelope(
+        format_args!(r#""id":"{id}","type":"{event_type}","timestamp":"{created_at}","team_id":"{team_id}""#),
+        data,
+    )
+}
+
+pub fn nn_body(event: &Event, data: &str) -> Vec<u8> {
+    let occurred_at = event.occurred_at.unwrap_or(event.created_at);
+    envelope(format_args!(r#""event":"{}","occurred_at":"{occurred_at}""#, event.event_type), data)
+}
+
+/// `data` goes in as it is. An event's type has no character that JSON escapes.
+fn envelope(members: Arguments, data: &str) -> Vec<u8> {
+    let mut body = String::with_capacity(ENVELOPE_BYTES + data.len());
+    write!(body, r#"{{{members},"data":{data}}}"#).expect("a string takes any text");
+    body.into()
+}
+
+pub struct Webhook {
+    nn_headers: [String; 4],
+}
+
+impl Webhook {
+    pub fn new(header_prefix: &str) -> Self {
+        let suffixes = ["Event", "Delivery-Id", "Timestamp", "Signature"];
+        Self { nn_headers: suffixes.map(|suffix| format!("{header_prefix}-{suffix}")) }
+    }
+
+    /// The destination's own headers, and then those that sign the body.
+    pub fn add_headers<'a>(
+        &'a self,
+        request: &mut Request<'a>,
+        delivery: DeliveryId,
+        event: &Event,
+        destination: &'a Destination,
+        now: Time,
+    ) -> Result<(), Unusable> {
+        for (name, value) in &destination.headers {
+            request.set_header(name, value.expose_secret());
+        }
+        let (mut secrets, timestamp) = (destination.signing_secrets(now), now.seconds().to_string());
+        if destination.shape() == Shape::Nn {
+            let secret = secrets.next().ok_or(Unusable("the destination has no secret"))?;
+            let signature = nn_signature(secret, &timestamp, &request.body);
+            let values = [event.event_type.clone(), format!("del_{delivery}"), timestamp, signature];
+            self.nn_headers.iter().zip(values).for_each(|(name, value)| request.set_header(name, value));
+            return Ok(());
+        }
+        let signatures = secrets
+            .filter_map(SigningSecret::decoded_key)
+            .map(|key| standard_signature(&key, event.id.as_str(), &timestamp, &request.body))
+            .reduce(|all, next| all + " " + &next)
+            .ok_or(Unusable("the destination has no whsec_ secret"))?;
+        let values = [event.id.as_str().to_owned(), timestamp, signatures];
+        let for_svix = (destination.shape() == Shape::Svix).then(|| values.clone());
+        let for_svix = SVIX_HEADERS.into_iter().zip(for_svix.into_iter().flatten());
+        for (name, value) in STANDARD_HEADERS.into_iter().zip(values).chain(for_svix) {
+            request.set_header(name, value);
+        }
+        Ok(())
+    }
+}
+
+/// One entry of `webhook-signature`.
+fn standard_signature(key: &[u8], id: &str, timestamp: &str, body: &[u8]) -> String {
+    let tag = hmac_sha256(key, &[id.as_bytes(), b".", timestamp.as_bytes(), b".", body]);
+    let mut signature = String::with_capacity(48) + "v1,";
+    BASE64_STANDARD.encode_string(tag, &mut signature);
+    signature
+}
+
+/// The key is the secret's own text, prefix included.
+fn nn_signature(secret: &SigningSecret, timestamp: &str, body: &[u8]) -> String {
+    let tag = hmac_sha256(secret.expose().as_bytes(), &[timestamp.as_bytes(), b".", body]);
+    format!("sha256={}", hex::encode(tag))
+}
+
+fn hmac_sha256(key: &[u8], parts: &[&[u8]]) -> hmac::Tag {
+    let mut context = hmac::Context::with_key(&hmac::Key::new(hmac::HMAC_SHA256, key));
+    parts.iter().for_each(|part| context.update(part));
+    context.sign()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn standard_matches_the_published_vector() {
+        let key =
+            SigningSecret::from("whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw".to_owned()).decoded_key().unwrap();
+        assert_eq!(
+            standard_signature(
+                &key,
+                "msg_p5jXN8AQM9LWM0D4loKWxJek",
+                "1614265330",
+                br#"{"test": 2432232314}"#
+            ),
+            "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=",
+        );
+    }
+
+    #[test]
+    fn nn_matches_a_signature_made_with_openssl() {
+        assert_eq!(
+            nn_signature(&"whsec_any text".to_owned().into(), "1614265330", b"{}"),
+            "sha256=316e45e5795ad51169cf5b457df1225cb471736ba079af06aecaac9a73b9c580",
+        );
+    }
+}

@@ -1,0 +1,145 @@
+//! One attempt: render, sign, send, and judge the reply. What differs between kinds is in [`kinds`].
+mod chat;
+mod excerpt;
+mod kinds;
+mod markdown;
+mod rejections;
+
+pub use kinds::Renderer;
+
+use crate::clock::Clock;
+use crate::egress::{Egress, Reply};
+use crate::model::attempt::{Attempt, Signal};
+use crate::model::destination::{Destination, Kind, Shape};
+use crate::model::event::Event;
+use crate::model::id::{AttemptId, DeliveryId, Id};
+use crate::model::invalid::Invalid;
+use crate::model::time::Time;
+use excerpt::excerpt;
+use rejections::Rejections;
+use std::borrow::Borrow;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
+
+/// No retry can mend this, so it fails its own delivery at once.
+#[derive(Debug, thiserror::Error)]
+#[error("not sent: {0}")]
+pub struct Unusable(&'static str);
+
+pub struct Sent {
+    pub attempt: Attempt,
+    pub signal: Signal,
+    /// False if a kept-alive connection served, or none could be opened.
+    pub opened_connection: bool,
+}
+
+#[derive(Clone)]
+pub struct Sender(Arc<Parts>);
+
+struct Parts {
+    renderer: Renderer,
+    egress: Egress,
+    clock: Clock,
+    rejections: Mutex<Rejections>,
+}
+
+impl Sender {
+    pub fn new(renderer: Renderer, egress: Egress, clock: Clock, partitions: u32) -> Self {
+        Self(Arc::new(Parts { renderer, egress, clock, rejections: Rejections::new(partitions).into() }))
+    }
+
+    /// The address check at registration. Every connection is checked again.
+    pub async fn vet(&self, destination: &Destination) -> Result<(), Invalid> {
+        let url = destination.target.expose();
+        if destination.kind() == Kind::Webhook && self.0.egress.blocks(url, destination.team_id).await {
+            return Err(Invalid::new("url", "url-not-public", "use a host whose addresses are all public"));
+        }
+        Ok(())
+    }
+
+    pub fn body(&self, shape: Shape, event: &Event) -> Result<Vec<u8>, Unusable> {
+        self.0.renderer.body(shape, event)
+    }
+
+    /// A bound that the destination's service sets, besides the dispatcher's own.
+    pub fn most_in_flight(&self, destination: &Destination) -> Option<usize> {
+        kinds::most_in_flight(destination)
+    }
+
+    /// The end of a 429's hold, or of the pause that keeps Discord from banning us, if one applies now.
+    pub fn quiet_until(&self, destination: &Destination) -> Option<Time> {
+        let now = self.0.clock.now();
+        let paused_until =
+            kinds::risks_a_ban(destination).then(|| self.rejections().quiet_until(destination, now));
+        destination.held_until.max(paused_until.flatten()).filter(|until| *until > now)
+    }
+
+    /// An event that is handed over is freed once rendered, and the request once written.
+    pub async fn send(
+        &self,
+        delivery: DeliveryId,
+        event: impl Borrow<Event>,
+        destination: &Destination,
+    ) -> Sent {
+        let (now, stopwatch) = (self.0.clock.now(), Instant::now());
+        let request = self.0.renderer.request(delivery, event.borrow(), destination, now);
+        drop(event);
+        let request = match request {
+            Ok(request) => request,
+            Err(unusable) => {
+                let attempt = Attempt { error: Some(unusable.to_string()), ..attempt_at(now, destination) };
+                return Sent { attempt, signal: Signal::Unusable, opened_connection: false };
+            }
+        };
+        let posted = self.0.egress.post(request, destination.team_id).await;
+        let mut attempt = attempt_at(now, destination);
+        attempt.duration_ms = stopwatch.elapsed().as_millis().try_into().unwrap_or(u32::MAX);
+        let signal = match posted.reply {
+            Ok(reply) => {
+                attempt.status = Some(reply.status.as_u16());
+                attempt.error = complaint(&reply);
+                attempt.response = excerpt(&reply.body, destination);
+                if kinds::counts_toward_a_ban(destination, &reply) {
+                    self.rejections().note(destination, self.0.clock.now());
+                }
+                kinds::classify_reply(destination, &reply, &self.0.clock)
+            }
+            Err(failure) => {
+                attempt.error = Some(failure.to_string().replace(char::is_control, " "));
+                if failure.is_timeout() { Signal::TimedOut } else { Signal::None }
+            }
+        };
+        Sent { attempt, signal, opened_connection: posted.opened_connection }
+    }
+
+    fn rejections(&self) -> MutexGuard<'_, Rejections> {
+        self.0.rejections.lock().expect("no holder panics")
+    }
+}
+
+/// An attempt with no result yet.
+fn attempt_at(now: Time, destination: &Destination) -> Attempt {
+    let fingerprints = destination.signing_secrets(now).map(|secret| secret.fingerprint());
+    Attempt {
+        id: AttemptId::new(now),
+        started_at: now,
+        duration_ms: 0,
+        status: None,
+        error: None,
+        response: None,
+        shape: destination.shape(),
+        signed_with: fingerprints.reduce(|all, next| all + " " + &next).unwrap_or_default(),
+    }
+}
+
+fn complaint(reply: &Reply) -> Option<String> {
+    if reply.status.is_success() {
+        return None;
+    }
+    let advice = match reply.status.is_redirection() {
+        true => "; redirects are not followed, so give the final URL",
+        false => "",
+    };
+    let reason = reply.status.canonical_reason().unwrap_or("(unknown status)");
+    Some(format!("the receiver answered {} {reason}{advice}", reply.status.as_u16()))
+}
