@@ -12,20 +12,34 @@ const POSTGRES_PRELUDE: &str =
 struct Migration {
     /// The oldest newest-migration with which a release can run on the result.
     compatible_from: usize,
-    tables: &'static str,
     sqlite: &'static [&'static str],
     postgres: &'static [&'static str],
 }
 
-const MIGRATIONS: [Migration; 1] = [Migration {
-    compatible_from: 1,
-    tables: include_str!("migrations/0001/tables.sql"),
-    sqlite: &[include_str!("migrations/0001/sqlite.sql")],
-    postgres: &[
-        include_str!("migrations/0001/postgres_publish.sql"),
-        include_str!("migrations/0001/postgres_dispatch.sql"),
-    ],
-}];
+/// The first migration's tables, in one text for both engines. Later ones are written for each engine.
+const FIRST_TABLES: &str = include_str!("migrations/0001/tables.sql");
+
+const MIGRATIONS: [Migration; 2] = [
+    Migration {
+        compatible_from: 1,
+        sqlite: &[include_str!("migrations/0001/sqlite.sql")],
+        postgres: &[
+            include_str!("migrations/0001/postgres_publish.sql"),
+            include_str!("migrations/0001/postgres_dispatch.sql"),
+        ],
+    },
+    Migration {
+        compatible_from: 2,
+        sqlite: &[
+            include_str!("migrations/0002/sqlite.sql"),
+            include_str!("migrations/0002/sqlite_publish.sql"),
+        ],
+        postgres: &[
+            include_str!("migrations/0002/postgres.sql"),
+            include_str!("migrations/0002/postgres_publish.sql"),
+        ],
+    },
+];
 
 /// `IF NOT EXISTS` would ask for the right to create schemas even when this one was made for us.
 const POSTGRES_SCHEMA: &str =
@@ -33,27 +47,26 @@ const POSTGRES_SCHEMA: &str =
 
 /// The statements that take a schema from version `from` to the newest.
 pub fn migration_sql(location: &Location, from: usize) -> String {
-    let mut parts = Vec::new();
+    let mut parts = Vec::from_iter((from == 0).then(|| first_tables(location)));
     for (migration, version) in MIGRATIONS.iter().zip(1..).skip(from) {
-        let note =
-            format!("INSERT INTO outhook.migrations VALUES ({version}, {});\n", migration.compatible_from);
-        match location {
-            Location::Sqlite(_) => {
-                // A hint to PostgreSQL's planner. SQLite never uses an index whose condition is always true.
-                let tables = migration.tables.replace(" WHERE team_id IS NOT NULL;", ";");
-                parts.extend([
-                    sqlite::translate(&tables),
-                    migration.sqlite.join("\n"),
-                    sqlite::translate(&note),
-                ]);
-            }
-            Location::Postgres { .. } => {
-                let tables = migration.tables.replace(" WITHOUT ROWID", "");
-                parts.extend([POSTGRES_SCHEMA.into(), tables, migration.postgres.join("\n"), note]);
-            }
-        }
+        let (files, versions) = match location {
+            Location::Sqlite(_) => (migration.sqlite, "outhook_migrations"),
+            Location::Postgres { .. } => (migration.postgres, "outhook.migrations"),
+        };
+        parts.push(files.join("\n"));
+        parts.push(format!("INSERT INTO {versions} VALUES ({version}, {});\n", migration.compatible_from));
     }
     parts.join("\n")
+}
+
+fn first_tables(location: &Location) -> String {
+    match location {
+        // That condition is a hint to PostgreSQL's planner. SQLite would never use an index that has it.
+        Location::Sqlite(_) => sqlite::translate(&FIRST_TABLES.replace(" WHERE team_id IS NOT NULL;", ";")),
+        Location::Postgres { .. } => {
+            format!("{POSTGRES_SCHEMA}\n{}", FIRST_TABLES.replace(" WITHOUT ROWID", ""))
+        }
+    }
 }
 
 /// Migrates without opening the store, and so needs no key. Returns the schema's version.

@@ -82,3 +82,66 @@ async fn postgres_needs_a_key_from_outside() {
     let site = Site::new(Engine::Postgres).await.without("SECRET_KEY");
     assert_contains(&site.run(&["serve"]).await.failure(), "SECRET_KEY");
 }
+
+/// A database as the first release left it, with the team `ext:acme`.
+async fn released(site: Site) -> Site {
+    let dump = std::fs::read_to_string("tests/fixtures/0001-postgres.sql").unwrap();
+    site.sql().await.execute_verbatim(&dump).await.unwrap();
+    site
+}
+
+#[tokio::test]
+async fn a_publication_for_all_tables_stops_nothing() {
+    for site in [Site::new(Engine::Postgres).await, released(Site::new(Engine::Postgres).await).await] {
+        let sql = site.sql().await;
+        sql.execute("CREATE PUBLICATION capture FOR ALL TABLES").await;
+        site.run(&["migrate"]).await.success();
+        let without_identity = "SELECT relname FROM pg_class AS t
+            WHERE relnamespace = 'outhook'::regnamespace AND relkind = 'r' AND relreplident != 'f' AND NOT EXISTS (
+                SELECT FROM pg_index WHERE indrelid = t.oid AND indimmediate
+                    AND CASE relreplident WHEN 'd' THEN indisprimary ELSE indisreplident END
+            )";
+        assert_eq!(sql.rows(without_identity).await.concat(), [""; 0]);
+        site.start().await.catch_up().await;
+    }
+}
+
+#[tokio::test]
+async fn an_upgrade_keeps_the_grants_and_gives_public_nothing() {
+    let cluster = Cluster::start().await;
+    let site = released(Site::on(&cluster.url).await).await;
+    let admin = site.sql().await;
+    let grants = "GRANT USAGE ON SCHEMA outhook TO ROLE; GRANT EXECUTE ON FUNCTION outhook.publish TO ROLE";
+    admin.execute("CREATE ROLE earlier LOGIN; CREATE ROLE later LOGIN").await;
+    admin.execute(&grants.replace("ROLE", "earlier")).await;
+    site.run(&["migrate"]).await.success();
+    admin.execute(&grants.replace("ROLE", "later")).await;
+
+    for role in ["earlier@", "later@"] {
+        Sql::connect(&cluster.url.replace("postgres@", role)).await.publish("ext:acme", "a", "1").await;
+    }
+    let open_to_all = "SELECT proname FROM pg_proc
+        WHERE pronamespace = 'outhook'::regnamespace AND has_function_privilege('public', oid, 'EXECUTE')";
+    assert_eq!(admin.rows(open_to_all).await.concat(), [""; 0]);
+}
+
+#[tokio::test]
+async fn a_publish_that_began_before_an_upgrade_succeeds() {
+    let site = released(Site::new(Engine::Postgres).await).await;
+    let upgrade = site.run(&["migrate", "--print-sql", "--from", "1"]).await.success();
+    let (migrator, waiting, open) = (site.sql().await, site.sql().await, site.sql().await);
+    // It has plans from before the upgrade too.
+    open.publish("ext:early", "before", "1").await;
+
+    migrator.execute("BEGIN; LOCK outhook.teams").await;
+    tokio::join!(waiting.publish("ext:early", "during", "1"), async {
+        site.until_a_lock_is_awaited().await;
+        migrator.execute_verbatim(&upgrade).await.unwrap();
+        migrator.execute("COMMIT").await;
+    });
+    open.publish("ext:early", "after", "1").await;
+
+    let app = site.start().await;
+    let events = app.api.list("/v1/teams/ext:early/events").await;
+    assert_eq!(sorted(events.iter().map(|event| text(&event["type"]))), ["after", "before", "during"]);
+}

@@ -121,6 +121,45 @@ async fn data_may_be_text_json_or_jsonb() {
 }
 
 #[tokio::test]
+async fn drivers_bind_their_usual_types() {
+    let (app, team) = acme().await;
+    for (program, script) in [("python3", "bind.py"), ("node", "bind.mjs")] {
+        let mut command = std::process::Command::new(program);
+        Process::run(command.arg(format!("tests/it/publish/{script}")).arg(&app.database.url))
+            .await
+            .success();
+    }
+    // JDBC names the type of every parameter, and sends a string as varchar.
+    let jdbc = r#"PREPARE jdbc (varchar, varchar, varchar, bigint, timestamp, varchar) AS
+        SELECT outhook.publish($1, $2, $3, $4::text, $5, $6::jsonb);
+        SET TimeZone = 'Asia/Seoul';
+        EXECUTE jdbc ('ext:acme', 'a', '{"order":7}', 9, '2026-03-01 18:30', '{"title":"T","text":"x"}')"#;
+    app.sql().await.execute(jdbc).await;
+
+    let events = app.api.list(&team.path("/events")).await;
+    let keys = sorted(events.iter().map(|event| text(&event["dedupe_key"])));
+    assert_eq!(keys, ["00000000-0000-0000-0000-000000000007", "7", "7.5", "8", "9"]);
+    for event in events {
+        let event = app.api.get(&team.path(&format!("/events/{}", text(&event["id"])))).await.expect(200);
+        assert_eq!((&event["data"], &event["message"]["title"]), (&json!({"order": 7}), &json!("T")));
+        assert_eq!(time(&event["occurred_at"]), "2026-03-01T09:30:00Z".parse().unwrap());
+    }
+}
+
+#[tokio::test]
+async fn the_callers_settings_change_no_rule() {
+    let (app, _) = acme().await;
+    let sql = app.sql().await;
+    sql.execute("SET standard_conforming_strings = off").await;
+    let spaced = sql.try_publish(&[("team", "ext:acme"), ("event_type", "a b"), ("data", "1")]).await;
+    assert_contains(&format!("{:#}", spaced.unwrap_err()), "event_type");
+
+    sql.execute("SET session_replication_role = replica").await;
+    sql.publish("ext:acme", "a", &format!("[{}]", [r#""[""#; 200].join(","))).await;
+    app.receiver.first("/hook").await;
+}
+
+#[tokio::test]
 async fn two_grants_let_a_role_publish_and_nothing_more() {
     let cluster = Cluster::start().await;
     let admin = Sql::connect(&cluster.url).await;

@@ -48,6 +48,8 @@ fn cases() -> Vec<Case> {
             &(string_of((1 << 20) - 2).replacen('é', "éabc", 1)),
             &nested(128, "{}"),
             &nested(100_000, ""),
+            // A search for the end of a string that began again at each quote would take hours.
+            &format!("{}\"{}", "[".repeat(129), r#"\""#.repeat(500_000)),
         ],
     );
     add("dedupe_key", &["k", "K", " k ", &"키".repeat(255)], &["", &"k".repeat(256)]);
@@ -148,8 +150,10 @@ async fn sql_keeps_the_rules(engine: Engine) {
     expect_outcomes(&app, &team, &errors).await;
 
     // PostgreSQL itself reads a timestamptz or a jsonb, and its error names the type instead of the argument.
+    // SQLite's own parser finds some mistakes in JSON.
     let names_its_cause = |case: &Case, error: &str| {
         error.contains(case.0)
+            || error == "malformed JSON"
             || engine == Engine::Postgres
                 && matches!(case.0, "occurred_at" | "message")
                 && !error.contains("outhook:")

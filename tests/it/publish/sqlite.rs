@@ -62,6 +62,7 @@ async fn the_applications_own_work_is_undisturbed() {
         "INSERT INTO orders VALUES (41)",
         "INSERT INTO outhook_publish (team, event_type, data) SELECT 'ext:acme', 'a', json_object('order', id) FROM orders",
         "INSERT INTO seen VALUES (last_insert_rowid())",
+        "SELECT * FROM outhook_published",
         // Each of these parses the whole schema again.
         "ALTER TABLE orders RENAME TO purchases",
         "VACUUM",
@@ -92,6 +93,30 @@ async fn bytes_that_sqlite_takes_for_json_harm_no_other_delivery() {
     assert_eq!(team.deliveries("status=failed").await.len(), 2 * (accepted - 1));
     for event in app.api.list(&team.path("/events")).await {
         app.api.get(&team.path(&format!("/events/{}", text(&event["id"])))).await.expect(200);
+    }
+}
+
+/// Outhook's own SQLite is new enough to read JSON5.
+#[tokio::test]
+async fn a_newer_sqlite_takes_standard_json_alone() {
+    let site = Site::new(Engine::Sqlite).await;
+    site.run(&["migrate"]).await.success();
+    let sql = site.sql().await;
+    sql.execute("PRAGMA trusted_schema = OFF").await;
+    let pieces = r#"[ ] { } , : " \ ' / + - . 0 e x # ( ) true NaN Infinity 0x1 /**/ // \" \\ \u00e9 é"#;
+    let pieces: Vec<_> = pieces.split(' ').chain(["", " ", "\n", "\t", "\u{b}", "\u{a0}"]).collect();
+    let valid = r#"{"a":[1,2.5e+3,null],"b\"":{"e":"\\"}}"#;
+
+    sql.begin().await;
+    for (place, cut) in (0..valid.len()).flat_map(|place| [0, 1, 3].map(|cut| (place, cut))) {
+        for piece in &pieces {
+            let data = [&valid[..place], piece, valid.get(place + cut..).unwrap_or_default()].concat();
+            let is_json = serde_json::from_str::<&serde_json::value::RawValue>(&data).is_ok();
+            let Sql::Sqlite(connection) = &sql else { unreachable!() };
+            let insert = "INSERT INTO outhook_publish (team, event_type, data) VALUES ('ext:acme', 'a', ?)";
+            let result = connection.lock().unwrap().prepare_cached(insert).unwrap().execute([&data]);
+            assert_eq!(result.is_ok(), is_json, "{data:?}: {result:?}");
+        }
     }
 }
 

@@ -9,6 +9,8 @@ import sys
 from pathlib import Path
 
 db = sqlite3.connect(sys.argv[1], timeout=60, isolation_level=None)
+# The strictest that an application may be. SQLite recommends it, and some builds default to it.
+db.execute("PRAGMA trusted_schema = OFF")
 
 
 def error_of(statement: str, parameters: list[str]) -> str | None:
