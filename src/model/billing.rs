@@ -81,6 +81,14 @@ fn check_minor(field: &str, minor: i64) -> Result<(), Invalid> {
     Ok(())
 }
 
+/// A budget that was removed because its plan's currency changed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+pub struct ClearedBudget {
+    pub budget_minor: i64,
+    /// The currency that it was set in
+    pub currency: Currency,
+}
+
 /// Everything that is set for a team. One that nobody has set up has the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Billing {
@@ -88,10 +96,18 @@ pub struct Billing {
     /// The operator has set the plan, if only to its default values.
     pub has_plan: bool,
     pub budget: Budget,
+    /// Kept until the team saves its budget again.
+    pub cleared_budget: Option<ClearedBudget>,
     pub paused: bool,
 }
 
 impl Billing {
+    /// The same number would be another amount in a new currency. A first plan only says what was meant all along.
+    pub fn budget_cleared_by(&self, plan: &Plan) -> Option<ClearedBudget> {
+        let (budget_minor, currency) = (self.budget.budget_minor?, self.plan.currency);
+        (self.has_plan && plan.currency != currency).then_some(ClearedBudget { budget_minor, currency })
+    }
+
     /// Never true of a team that is not billed or has no budget.
     pub fn has_reached(&self, threshold: i64, spend: i64) -> bool {
         let reached = |budget| i128::from(spend) * 100 >= i128::from(budget) * i128::from(threshold);

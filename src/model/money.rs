@@ -9,6 +9,8 @@ use std::str::FromStr;
 /// The largest budget, credit or usage record. JavaScript holds every integer up to it exactly.
 pub const MAX_MINOR: i64 = 1_000_000_000_000_000;
 const PLACES: u32 = 6;
+/// The decimal parser calls itself for each character, leading zeros included.
+const MAX_AMOUNT_CHARACTERS: usize = 100;
 const MILLION: i128 = 10_i128.pow(PLACES);
 /// Other symbols, `$` and `kr` above all, would leave a reader guessing, so those currencies show their code.
 const KNOWN_BY_SYMBOL: [&str; 6] = ["USD", "EUR", "GBP", "JPY", "KRW", "INR"];
@@ -147,7 +149,8 @@ impl FromStr for Amount {
     fn from_str(text: &str) -> Result<Self, NotAnAmount> {
         let exact = || {
             let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-            let number = Decimal::from_str_exact(digits).ok().filter(|_| !digits.contains('_'))?;
+            let is_plain = digits.len() <= MAX_AMOUNT_CHARACTERS && !digits.contains('_');
+            let number = is_plain.then(|| Decimal::from_str_exact(digits))?.ok()?;
             let shift =
                 i64::from(exponent.parse::<i32>().ok()?) + i64::from(PLACES) - i64::from(number.scale());
             let factor = 10_i128.checked_pow(shift.unsigned_abs().try_into().ok()?)?;

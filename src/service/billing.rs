@@ -1,10 +1,11 @@
 //! Plans, budgets, usage and spend.
 use super::{Caller, Error, Need, Result, Service};
-use crate::model::billing::{Billing, Budget, MAX_USAGE_RECORDS, Plan, UsageRecord};
+use crate::model::billing::{Billing, Budget, ClearedBudget, MAX_USAGE_RECORDS, Plan, UsageRecord};
 use crate::model::id::TeamRef;
 use crate::model::money::Amount;
 use crate::model::period::Period;
 use crate::model::time::Time;
+use crate::store::billing::PlanChange;
 
 /// Where a team stands in the present period.
 #[derive(Clone, Debug)]
@@ -38,14 +39,20 @@ impl Service {
         Ok(self.store.set_budget(team, budget, self.now()).await?)
     }
 
-    pub async fn set_plan(&self, caller: &Caller, team: &TeamRef, plan: Plan) -> Result<()> {
+    /// Returns the budget that a change of currency cleared.
+    pub async fn set_plan(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        plan: Plan,
+    ) -> Result<Option<ClearedBudget>> {
         let team = self.team_id(caller, team, Need::Operate).await?;
         plan.check()?;
-        if !self.store.set_plan(team, plan, self.now()).await? {
-            let fix = "usage in the present currency is dated in this period or later; change it in a period after that";
-            return Err(Error::conflict("currency", "currency-in-use", fix));
+        let fix = "usage in the present currency is dated in this period or later; change it in a period after that";
+        match self.store.set_plan(team, plan, self.now()).await? {
+            PlanChange::Stored(cleared) => Ok(cleared),
+            PlanChange::CurrencyInUse => Err(Error::conflict("currency", "currency-in-use", fix)),
         }
-        Ok(())
     }
 
     /// Stores all the records or none, and returns how many of them were new.

@@ -1,7 +1,7 @@
 //! A team's plan, budget, usage and spend.
 use super::error::ApiError;
 use super::extract::{Json, Path};
-use crate::model::billing::{Budget, Plan, THRESHOLDS, UsageRecord};
+use crate::model::billing::{Budget, ClearedBudget, Plan, THRESHOLDS, UsageRecord};
 use crate::model::id::TeamRef;
 use crate::model::money::Currency;
 use crate::model::time::Time;
@@ -96,19 +96,33 @@ async fn get_plan(
     Ok(Json(service.billing(&caller, &team).await?.plan))
 }
 
+#[derive(Serialize, ToSchema)]
+struct SavedPlan {
+    billed: bool,
+    currency: Currency,
+    monthly_credit_minor: i64,
+    period_start_day: i64,
+    /// Present when this call changed the currency, and so cleared the team's budget
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    cleared_budget: Option<ClearedBudget>,
+}
+
 /// Set the plan
 ///
-/// Operator only. The currency cannot change once this period has usage.
+/// Operator only. The currency cannot change once this period has usage. Changing an existing plan's currency
+/// clears the team's budget.
 #[utoipa::path(put, path = "/v1/teams/{team}/billing/plan", tag = "Billing", request_body = Plan,
-    responses((status = 200, body = Plan)))]
+    responses((status = 200, body = SavedPlan)))]
 async fn put_plan(
     State(service): State<Service>,
     caller: Caller,
     Path(team): Path<TeamRef>,
     Json(plan): Json<Plan>,
-) -> Result<Json<Plan>, ApiError> {
-    service.set_plan(&caller, &team, plan).await?;
-    Ok(Json(plan))
+) -> Result<Json<SavedPlan>, ApiError> {
+    let cleared_budget = service.set_plan(&caller, &team, plan).await?;
+    let Plan { billed, currency, monthly_credit_minor, period_start_day } = plan;
+    Ok(Json(SavedPlan { billed, currency, monthly_credit_minor, period_start_day, cleared_budget }))
 }
 
 #[derive(Deserialize, ToSchema)]

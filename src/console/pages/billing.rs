@@ -50,6 +50,10 @@ async fn page(visit: &TeamVisit, budget: Option<Form>, destination: Option<Form>
         @if spend.billing.paused {
             (alarm(visit.text("note-paused"), visit.text("note-paused.about")))
         }
+        @if let Some(cleared) = spend.billing.cleared_budget {
+            @let amount = cleared.currency.format(cleared.budget_minor);
+            (alarm(t!(visit.language, "note-budget-cleared", budget = amount), visit.text("note-budget-cleared.about")))
+        }
         @if !spend.billing.plan.billed { (notice(Tone::Plain, visit.text("note-not-billed"))) }
         div.split { (spend_card(visit.language, &spend)) (budget_card(visit, &budget)) }
         (webhooks::panel(visit, Tab::BILLING, "billing/webhooks", destination).await?)

@@ -6,29 +6,45 @@ pub use check::{Finding, News};
 
 use super::db::{FromRow, Row, Tx, params};
 use super::{Error, Result, Store};
-use crate::model::billing::{Billing, Budget, Plan, UsageRecord};
+use crate::model::billing::{Billing, Budget, ClearedBudget, Plan, UsageRecord};
 use crate::model::id::TeamId;
-use crate::model::money::{Amount, MAX_MINOR};
+use crate::model::money::{Amount, Currency, MAX_MINOR};
 use crate::model::period::{Period, day_of};
 use crate::model::time::Time;
 use std::collections::BTreeMap;
 
-const COLUMNS: &str = "billed, currency, monthly_credit_minor, period_start_day, has_plan, budget_minor, pause_on_budget, paused";
+const COLUMNS: &str = "billed, currency, monthly_credit_minor, period_start_day, has_plan, \
+    budget_minor, pause_on_budget, cleared_budget_minor, cleared_budget_currency, paused";
 /// Keeps a day with one more report on top, and a month of such days, within 64 bits.
 const MAX_IN_A_DAY: i64 = 100 * MAX_MINOR;
 
+pub enum PlanChange {
+    Stored(Option<ClearedBudget>),
+    /// Nothing was stored, since usage in one currency would have come to be counted in another.
+    CurrencyInUse,
+}
+
+fn currency(code: String) -> Result<Currency> {
+    code.parse().map_err(|_| Error::Failed("a plan has an unknown currency".into()))
+}
+
 impl FromRow for Billing {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let unknown = |_| Error::Failed("a plan has an unknown currency".into());
         Ok(Self {
             plan: Plan {
                 billed: row.take()?,
-                currency: row.take::<String>()?.parse().map_err(unknown)?,
+                currency: currency(row.take()?)?,
                 monthly_credit_minor: row.take()?,
                 period_start_day: row.take()?,
             },
             has_plan: row.take()?,
             budget: Budget { budget_minor: row.take()?, pause_on_budget: row.take()? },
+            cleared_budget: match (row.take()?, row.take()?) {
+                (Some(budget_minor), Some(code)) => {
+                    Some(ClearedBudget { budget_minor, currency: currency(code)? })
+                }
+                _ => None,
+            },
             paused: row.take()?,
         })
     }
@@ -55,18 +71,26 @@ impl Store {
 
     pub async fn set_budget(&self, team: TeamId, budget: Budget, now: Time) -> Result<()> {
         let (mut tx, _) = self.change_billing(team, now).await?;
-        let sql = "UPDATE outhook.billing SET budget_minor = $2, pause_on_budget = $3 WHERE team_id = $1";
+        let sql = "UPDATE outhook.billing
+            SET budget_minor = $2, pause_on_budget = $3, cleared_budget_minor = NULL, cleared_budget_currency = NULL
+            WHERE team_id = $1";
         tx.execute(sql, params![team, budget.budget_minor, budget.pause_on_budget]).await?;
         tx.commit().await
     }
 
-    /// False, with nothing stored, when usage in one currency would come to be counted in another.
-    pub async fn set_plan(&self, team: TeamId, plan: Plan, now: Time) -> Result<bool> {
-        let (mut tx, Billing { plan: old, .. }) = self.change_billing(team, now).await?;
+    pub async fn set_plan(&self, team: TeamId, plan: Plan, now: Time) -> Result<PlanChange> {
+        let (mut tx, billing @ Billing { plan: old, .. }) = self.change_billing(team, now).await?;
         let since = old.period(now).start.min(plan.period(now).start);
         let used = "SELECT 1 FROM outhook.usage_days WHERE team_id = $1 AND day >= $2 LIMIT 1";
         if plan.currency != old.currency && tx.optional::<i64>(used, params![team, since]).await?.is_some() {
-            return Ok(false);
+            return Ok(PlanChange::CurrencyInUse);
+        }
+        // The check that this change calls for then ends a pause, and tells the operator.
+        let cleared = billing.budget_cleared_by(&plan);
+        if let Some(ClearedBudget { budget_minor, currency }) = cleared {
+            let sql = "UPDATE outhook.billing
+                SET budget_minor = NULL, cleared_budget_minor = $2, cleared_budget_currency = $3 WHERE team_id = $1";
+            tx.execute(sql, params![team, budget_minor, currency.code()]).await?;
         }
         let sql = "UPDATE outhook.billing
             SET billed = $2, currency = $3, monthly_credit_minor = $4, period_start_day = $5, has_plan = TRUE
@@ -74,7 +98,7 @@ impl Store {
         let Plan { billed, currency, monthly_credit_minor, period_start_day } = plan;
         tx.execute(sql, params![team, billed, currency.code(), monthly_credit_minor, period_start_day])
             .await?;
-        tx.commit().await.map(|()| true)
+        tx.commit().await.map(|()| PlanChange::Stored(cleared))
     }
 
     /// Returns how many records were new; none, with nothing stored, if a day's total would grow out of range.

@@ -1,5 +1,5 @@
 //! The billing routes: their shapes, their refusals, and who may call them.
-use super::{billed_team, start_in_january};
+use super::{billed_team, checked, start_in_january};
 use crate::harness::*;
 
 on_both_engines!(
@@ -7,6 +7,7 @@ on_both_engines!(
     a_refusal_names_the_field_and_stores_nothing,
     amounts_add_up_exactly,
     the_currency_is_fixed_once_a_period_has_usage,
+    a_new_currency_clears_the_budget,
     each_caller_has_its_own_rights,
 );
 
@@ -76,6 +77,7 @@ async fn a_refusal_names_the_field_and_stores_nothing(engine: Engine) {
         ("category", json!("storage")),
         ("amount_minor", json!("0.0000001")),
         ("amount_minor", json!(1e16)),
+        ("amount_minor", json!("0".repeat(200_000))),
         ("occurred_at", json!("yesterday")),
     ] {
         let mut bad = good.clone();
@@ -127,6 +129,27 @@ async fn the_currency_is_fixed_once_a_period_has_usage(engine: Engine) {
     team.set_plan(json!({"currency": "EUR", "period_start_day": 15})).await.expect(409);
     app.advance(20 * DAY);
     assert_eq!(team.set_plan(json!({"currency": "EUR"})).await.expect(200)["currency"], "EUR");
+}
+
+async fn a_new_currency_clears_the_budget(engine: Engine) {
+    let (app, _) = start_in_january(Site::new(engine).await).await;
+    let team = billed_team(&app, "acme").await;
+    team.set_budget(10_000, true).await;
+    team.use_compute("january", 20_000).await;
+    until("the pause", async || team.spend().await["paused"] == true).await;
+    assert_eq!(
+        team.set_plan(json!({"monthly_credit_minor": 1})).await.expect(200).get("cleared_budget"),
+        None
+    );
+
+    app.advance(40 * DAY);
+    let reply = team.set_plan(json!({"currency": "KRW"})).await.expect(200);
+    assert_eq!(reply["cleared_budget"], json!({"budget_minor": 10_000, "currency": "USD"}));
+    team.use_compute("february", 50_000).await;
+    checked(&app).await;
+    let spend = team.spend().await;
+    assert_eq!((&spend["budget_minor"], &spend["paused"]), (&Value::Null, &json!(false)));
+    assert_eq!(team.set_plan(json!({"currency": "KRW"})).await.expect(200).get("cleared_budget"), None);
 }
 
 async fn each_caller_has_its_own_rights(engine: Engine) {

@@ -149,6 +149,8 @@ done-saved = Changes saved.
 done-test-delivered = The test was delivered.
 done-test-failed = The test failed.
 
+note-budget-cleared = Your budget of { $budget } was cleared
+    .about = Your plan’s currency changed. Until you save a new budget, you get no spend alerts and usage is not paused.
 note-credit = Traffic and compute, less your plan’s monthly credit of { $credit }.
 note-disabled = This destination was disabled automatically. Mend it, then enable it under Settings.
 note-not-billed = This team is not billed for usage, so a budget raises no alert and pauses nothing.

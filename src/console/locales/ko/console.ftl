@@ -148,6 +148,8 @@ done-saved = 변경 사항을 저장했습니다.
 done-test-delivered = 테스트 전송에 성공했습니다.
 done-test-failed = 테스트 전송에 실패했습니다.
 
+note-budget-cleared = 기존 예산({ $budget })이 해제되었습니다
+    .about = 요금제의 통화가 바뀌었습니다. 새 예산을 저장할 때까지 사용 금액 알림과 일시 중지가 적용되지 않습니다.
 note-credit = 트래픽과 컴퓨팅 요금에서 요금제의 월 크레딧({ $credit })을 뺀 금액입니다.
 note-disabled = 이 수신처는 자동으로 비활성화되었습니다. 문제를 해결한 뒤 설정에서 다시 활성화하세요.
 note-not-billed = 사용량 과금 대상이 아닌 팀이므로 예산을 설정해도 알림이나 일시 중지가 적용되지 않습니다.
