@@ -2,7 +2,7 @@
 //! and so shares none of the code that makes them.
 use super::terminal::{BAD, BOLD, GOOD, clean};
 use crate::model::secret::SigningSecret;
-use aws_lc_rs::hmac;
+use aws_lc_rs::{constant_time::verify_slices_are_equal, hmac};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
@@ -111,7 +111,9 @@ fn verify(
             (secret.expose().into(), timestamp, format!("{timestamp}."), signature.into_iter().collect())
         };
     let (key, signed) = (hmac::Key::new(hmac::HMAC_SHA256, &key), [signed.as_bytes(), body].concat());
-    if !signatures.iter().any(|signature| hmac::verify(&key, &signed, signature).is_ok()) {
+    // Signed once, however many signatures the header lists.
+    let expected = hmac::sign(&key, &signed);
+    if !signatures.iter().any(|signature| verify_slices_are_equal(expected.as_ref(), signature).is_ok()) {
         return Err("it was not made with this secret for this body");
     }
     let is_fresh = timestamp.parse().is_ok_and(|sent| now.abs_diff(sent) <= TOLERANCE_SECONDS);

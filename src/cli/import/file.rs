@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 const COLUMNS: [&str; 3] = ["team", "webhook_url", "webhook_secret"];
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_LINES_ABOVE_HEADER: usize = 100;
+/// Beyond the file's own size. Every line can open a quote that swallows the rest of the file.
+const MAX_BYTES_READ_AGAIN: usize = 4 << 20;
 const LINE_ENDS: [char; 2] = ['\r', '\n'];
 
 pub struct Row {
@@ -80,6 +82,7 @@ impl Header {
         let (mut rows, mut cells) = (Vec::new(), csv::StringRecord::new());
         let (mut number, mut counted_to) = (1, 0);
         let (mut records, mut origin) = (reader(&text[start..], self.separator), start);
+        let mut may_read_again = text.len() + MAX_BYTES_READ_AGAIN;
         while records.read_record(&mut cells).unwrap_or(false) {
             let end = origin + records.position().byte() as usize;
             let raw = text[start..end].trim_start_matches(LINE_ENDS);
@@ -92,8 +95,11 @@ impl Header {
                     "its quotes do not pair up; wrap the value in quotes and double each quote inside it";
                 rows.push(Row { number, values: Err(fix.into()) });
                 // An open quote has swallowed the rows below, so reading starts again on the next line.
-                start = first + raw.find(LINE_ENDS).unwrap_or(raw.len());
-                (records, origin) = (reader(&text[start..], self.separator), start);
+                let next_line = first + raw.find(LINE_ENDS).unwrap_or(raw.len());
+                if let Some(left) = may_read_again.checked_sub(end - next_line) {
+                    (may_read_again, start) = (left, next_line);
+                    (records, origin) = (reader(&text[start..], self.separator), start);
+                }
                 continue;
             };
             if cells.iter().any(|cell| !cell.trim().is_empty()) && cells != self.names {
@@ -232,6 +238,12 @@ mod tests {
         assert_eq!(summary("team, webhook_url, webhook_secret\na, u, s\nb,u,s"), ["2!", "3 b u s"]);
         let lines = "{\"team\":\"a\",\"webhook_url\":null}\n7\n{\"webhook_secret\":1.50}";
         assert_eq!(summary(lines), ["1 a  ", "2!", "3!"]);
+    }
+
+    #[test]
+    fn a_file_whose_every_line_swallows_the_rest_is_not_read_once_for_each() {
+        let rows = summary(format!("team,webhook_url,webhook_secret\n{}", "a\",\"x\n".repeat(20_000)));
+        assert!(rows.len() < 100 && rows.iter().all(|row| row.ends_with('!')), "{}", rows.len());
     }
 
     #[test]
