@@ -16,6 +16,19 @@ groups:
         annotations:
           summary: Some teams' deliveries have no process to send them
 
+      - alert: OuthookCannotWrite
+        expr: outhook_database_writable == 0
+        for: 1m
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its database"
+
+      - alert: OuthookCannotRecord
+        # A leader that cannot record gives up its lease and tries again, so the gauge comes and goes.
+        expr: min_over_time(outhook_recording[1m]) == 0
+        for: 2m
+        annotations:
+          summary: "{{ $labels.instance }} cannot record attempts, and so stops sending"
+
       - alert: OuthookDeliveriesLate
         expr: max(outhook_oldest_due_seconds) > 60
         for: 5m
@@ -23,12 +36,13 @@ groups:
           summary: "A delivery that is free to go has waited {{ $value | humanizeDuration }}"
 
       - alert: OuthookNothingSucceeds
+        # One delivery that keeps failing is enough while nothing else is sent. One failed attempt is not.
         expr: >
           sum(rate(outhook_attempts_succeeded_total[10m])) == 0
-          and sum(rate(outhook_attempts_failed_total[10m])) > 1
-        for: 5m
+          and sum(rate(outhook_attempts_failed_total[10m])) > 0
+        for: 10m
         annotations:
-          summary: Every attempt fails, which points to our own network or DNS
+          summary: Every attempt fails, which may be our own network or DNS
 
       - alert: OuthookSpendChecksLate
         expr: time() - max(outhook_last_spend_check_timestamp_seconds) > 900
