@@ -86,8 +86,8 @@ async fn a_statement_that_times_out_does_not_stay_on_the_server() {
     until("no wait for a lock", async || observer.count(waiting).await == 0).await;
 }
 
-#[tokio::test]
-async fn a_cancel_request_at_shutdown_does_not_crash_pgbouncer() {
+/// PgBouncer 1.18 crashes if the sender of a cancel request hangs up before PostgreSQL has.
+async fn cancel_through_pgbouncer(at_shutdown: bool) {
     let site = Site::new(Engine::Postgres).await;
     let link = Link::to(&site.database.url).await;
     let mut bouncer = PgBouncer::to(&link.url).await;
@@ -97,17 +97,29 @@ async fn a_cancel_request_at_shutdown_does_not_crash_pgbouncer() {
     application.publish("ext:new", "order.paid", "{}").await;
     let api = app.api.clone();
     let blocked = api.post("/v1/teams", json!({"name": "New", "external_id": "new"}));
-    let shutdown = async {
+    let meanwhile = async {
         app.until_a_lock_is_awaited().await;
         link.lengthen();
-        app.server.terminate().await.success();
+        if at_shutdown {
+            app.server.terminate().await.success();
+        }
     };
-    tokio::join!(blocked, shutdown).0.expect(503);
+    tokio::join!(blocked, meanwhile).0.expect(503);
 
-    assert!(bouncer.process.is_running());
     let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
     until("no wait for a lock", async || observer.count(waiting).await == 0).await;
     assert_eq!(Sql::connect(&bouncer.url).await.rows("SELECT 1").await, [["1"]]);
+    assert!(bouncer.process.is_running());
+}
+
+#[tokio::test]
+async fn a_cancel_request_does_not_crash_pgbouncer() {
+    cancel_through_pgbouncer(false).await;
+}
+
+#[tokio::test]
+async fn a_cancel_request_at_shutdown_is_seen_through() {
+    cancel_through_pgbouncer(true).await;
 }
 
 #[tokio::test]
@@ -125,7 +137,9 @@ async fn an_applications_own_parameters_are_ignored_aloud() {
 async fn no_slip_in_a_security_parameter_weakens_the_connection() {
     let mut site = Site::new(Engine::Postgres).await;
     for (query, cause) in [
+        ("sslrootcert=system", "does not support TLS"),
         ("ssl_mode=require", "ssl_mode"),
+        ("sslmode=require&ssl=false", "does not support TLS"),
         ("sslMode=require", "sslMode"),
         ("slmode=verify_full", "slmode"),
         ("mode=verify-full", "\"mode\""),
@@ -141,10 +155,8 @@ async fn no_slip_in_a_security_parameter_weakens_the_connection() {
         ("chanel_bindng=required", "chanel_bindng"),
         ("channel_binding=require", "channel binding"),
         ("sslnegotiation=direct", "sslmode=require"),
-        // The server has no TLS.
         ("ssl=true", "does not support TLS"),
         ("requiressl=1", "does not support TLS"),
-        ("sslrootcert=system", "does not support TLS"),
         ("sslrootcert=system&sslmode=prefer", "does not support TLS"),
         ("sslrootcert=system&sslmode=disable", "sslmode=verify-full"),
     ] {

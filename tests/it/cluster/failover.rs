@@ -91,6 +91,22 @@ async fn a_silent_host_is_passed_over_and_not_asked_again() {
 }
 
 #[tokio::test]
+async fn a_host_that_goes_silent_is_left_for_the_next() {
+    let cluster = Cluster::start().await;
+    let link = Link::to(&cluster.url).await;
+    let hosts = [address_of(&link), cluster.address()].map(|address| address.replace(':', "&port="));
+    let url = format!("postgres://postgres@/postgres?host={}&host={}", hosts[0], hosts[1]);
+    let app = Site::on(&url).await.with("LEASE", "4s").start().await;
+    let team = app.team("acme").await;
+    team.webhook("/hook").await;
+    assert!(link.connections() > 0);
+
+    link.stall();
+    until("a publish", async || try_publish(&team, "taken").await == 202).await;
+    assert_contains(&app.receiver.first("/hook").await.body, "taken");
+}
+
+#[tokio::test]
 async fn each_host_has_its_own_timeout_and_its_own_error() {
     let site = Site::new(Engine::Postgres).await;
     let (silent, closed) = (Link::to(&site.database.url).await, format!("{}:15432", own_loopback_address()));

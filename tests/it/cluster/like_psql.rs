@@ -43,8 +43,9 @@ impl Clients {
 
     /// The server goes by the name `db.shop.test`.
     async fn expect(&self, query: &str, connects: bool) {
-        let address = self.cluster.address().replace(':', "&port=");
-        let url = format!("postgres://postgres@db.shop.test/postgres?hostaddr={address}&{query}");
+        let address = self.cluster.address();
+        let (address, port) = address.split_once(':').unwrap();
+        let url = format!("postgres://postgres@db.shop.test:{port}/postgres?hostaddr={address}&{query}");
         self.expect_with(&url, &[], connects).await;
     }
 
@@ -67,7 +68,7 @@ async fn version_1_certificates() {
     let mut clients = Clients::new().await;
     let server = Identity::new("db.shop.test", Some(&clients.root), |_| {}).in_version_1(&clients.root);
     clients.serve(&[&server], &[]).await;
-    for mode in ["allow", "prefer", "require"] {
+    for mode in ["prefer", "require", "allow"] {
         clients.expect(&format!("sslmode={mode}"), CONNECTS).await;
     }
     clients.expect("sslmode=require&ssl_max_protocol_version=TLSv1.2", CONNECTS).await;

@@ -2,13 +2,14 @@
 //!
 //! The driver hangs up as soon as it has sent a cancel request, and that crashes PgBouncer 1.18 while it is passing
 //! the request on. So this waits for the other side to hang up, as libpq does.
+use super::failover::Hosts;
 use super::session::Session;
 use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::pin::{Pin, pin};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -20,6 +21,8 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::TaskTracker;
 
 const SESSION_KEPT_FOR: Duration = Duration::from_secs(3);
+/// Longer than the session is kept, so that a host which drops packets counts as silent.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 /// Longer than a pooler takes to give up on a server that it cannot reach.
 const TIMEOUT: Duration = Duration::from_secs(300);
 const TIMEOUT_AT_EXIT: Duration = Duration::from_secs(5);
@@ -33,7 +36,7 @@ pub async fn finish_cancel_requests() {
     timeout(TIMEOUT_AT_EXIT, REQUESTS.wait()).await.ok();
 }
 
-pub fn cancel_and_close(session: Session) {
+pub fn cancel_and_close(session: Session, hosts: Arc<Hosts>) {
     // Taken before the check, so that the exit either waits for this request or prevents it.
     let _token = REQUESTS.token();
     if REQUESTS.is_closed() || REQUESTS.len() > MOST_REQUESTS {
@@ -43,6 +46,8 @@ pub fn cancel_and_close(session: Session) {
         let mut request = pin!(send_request(session.client.cancel_token(), session.canceller.clone()));
         // A pooler finds the statement by way of the session.
         if timeout(SESSION_KEPT_FOR, &mut request).await.is_err() {
+            // The server has gone silent, and each other connection to it would have to time out too.
+            hosts.retire(session.generation);
             drop(session);
             timeout(TIMEOUT, request).await.ok();
         }
@@ -51,7 +56,7 @@ pub fn cancel_and_close(session: Session) {
 
 async fn send_request(token: CancelToken, canceller: Canceller) -> io::Result<()> {
     let socket: Box<dyn Socket> = match &canceller.address {
-        Address::Tcp(address) => Box::new(timeout(SESSION_KEPT_FOR, TcpStream::connect(address)).await??),
+        Address::Tcp(address) => Box::new(timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??),
         Address::Unix(path) => Box::new(UnixStream::connect(path).await?),
     };
     token.cancel_query_raw(Lingering(socket), canceller).await.map_err(io::Error::other)

@@ -16,14 +16,17 @@ use tokio_util::task::AbortOnDropHandle;
 
 /// How long an attempt runs alone before the next one starts beside it.
 const HEAD_START: Duration = Duration::from_millis(250);
+/// How long a read-only server waits for a better one, however long `connect_timeout` is.
+const READ_ONLY_WAIT: Duration = Duration::from_secs(3);
 
-/// Races the attempts in order. One that is read-only wins if `takes_any`, or once all the others have failed.
+/// Races the attempts in order. One that is read-only wins if `takes_any`, or if the others fail or are slow.
 pub async fn first_writable<T>(
     attempts: Vec<impl Future<Output = Result<(Session, T)>>>,
     takes_any: bool,
 ) -> Result<(Session, T)> {
     let (mut waiting, mut running) = (attempts.into_iter(), FuturesUnordered::new());
     let (mut read_only, mut causes) = (None, Vec::new());
+    let started = Instant::now();
     loop {
         running.extend(waiting.next());
         match tokio::time::timeout(HEAD_START, running.next()).await {
@@ -34,6 +37,9 @@ pub async fn first_writable<T>(
             Ok(Some(Err(error))) => return Err(error),
             Ok(None) => return read_only.ok_or_else(|| Error::Unavailable(causes.join("; "))),
             Err(_) => {}
+        }
+        if let Some(found) = read_only.take_if(|_| started.elapsed() > READ_ONLY_WAIT) {
+            return Ok(found);
         }
     }
 }

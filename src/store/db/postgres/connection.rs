@@ -162,9 +162,9 @@ impl Drop for Connection {
         let Some(session) = self.session.take() else { return };
         if self.is_busy {
             // A server does not notice a closed socket until its statement ends, which a lock may put off for ever.
-            super::cancel::cancel_and_close(Object::take(session));
+            super::cancel::cancel_and_close(Object::take(session), self.hosts.clone());
         } else if self.is_demoted {
-            Object::take(session).close_through_pooler();
+            tokio::spawn(Object::take(session).close_through_pooler());
         } else if self.in_transaction {
             let timeout = self.timeout;
             tokio::spawn(async move {

@@ -1,7 +1,7 @@
 //! Keeping all the pools of a process on the server that takes writes.
 //!
 //! Each connection belongs to a generation, and a pool hands out only those of the current one. A generation is
-//! retired when one of its connections finds its server read-only, or when writes turn out to be taken elsewhere.
+//! retired when one of its connections finds its server read-only or silent, or when another host takes the writes.
 //! While no server takes writes, connections go to one that serves reads, and one task goes on searching.
 use super::connect::{self, first_writable};
 use super::session::{Defaults, Session};
@@ -15,6 +15,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 const SEARCH_PAUSE: Duration = Duration::from_millis(500);
+const PAUSE_WHILE_EMPTYING_A_POOLER: Duration = Duration::from_millis(25);
 
 pub struct Hosts {
     settings: Settings,
@@ -43,7 +44,7 @@ impl Hosts {
         let session = self.open(takes_any).await?;
         if session.defaults.is_read_only {
             if self.settings.must_be_writable {
-                session.close_through_pooler();
+                tokio::spawn(session.close_through_pooler());
                 return Err(Error::Unavailable("no host takes writes".into()));
             }
             if !self.is_searching.swap(true, Relaxed) {
@@ -100,11 +101,16 @@ impl Hosts {
 
 /// Only a new connection shows that a default was reset, or that a name now leads to another server.
 async fn search(hosts: Weak<Hosts>) {
+    let mut pause = SEARCH_PAUSE;
     loop {
-        tokio::time::sleep(SEARCH_PAUSE).await;
+        tokio::time::sleep(std::mem::replace(&mut pause, SEARCH_PAUSE)).await;
         let Some(hosts) = hosts.upgrade() else { return };
         match hosts.open(false).await {
-            Ok(session) if session.defaults.is_read_only => session.close_through_pooler(),
+            Ok(session) if session.defaults.is_read_only => {
+                if session.close_through_pooler().await {
+                    pause = PAUSE_WHILE_EMPTYING_A_POOLER;
+                }
+            }
             Ok(_) => {
                 tracing::info!("PostgreSQL takes writes again");
                 return hosts.is_searching.store(false, Relaxed);

@@ -79,11 +79,7 @@ impl Parameters {
         {
             parameters.set_default(name, &decode(value)?);
         }
-        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            let (name, value) = pair.split_once('=').ok_or_else(|| malformed("a parameter has no ="))?;
-            let (name, value) = in_libpq_spelling(decode(name)?, decode(value)?);
-            parameters.0.insert(name, value);
-        }
+        parameters.0.extend(parse_query(query)?);
         Ok(parameters)
     }
 
@@ -145,15 +141,27 @@ fn decode(text: &str) -> Result<String> {
     Ok(percent_decode_str(text).decode_utf8().map_err(|_| malformed("a % escape is not UTF-8"))?.into())
 }
 
-/// JDBC, node-postgres and asyncpg have their own words for `sslmode`.
-fn in_libpq_spelling(name: String, value: String) -> (String, String) {
-    match (&*name, &*value) {
-        ("ssl", "true" | "1") | ("ssl" | "sslmode", "no-verify") => ("sslmode".into(), "require".into()),
-        ("ssl", "false" | "0") => ("sslmode".into(), "disable".into()),
-        ("ssl", _) => ("sslmode".into(), value),
-        ("keepalives_count", _) => ("keepalives_retries".into(), value),
-        _ => (name, value),
+fn parse_query(query: &str) -> Result<BTreeMap<String, String>> {
+    let mut found = BTreeMap::new();
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        let (name, value) = pair.split_once('=').ok_or_else(|| malformed("a parameter has no ="))?;
+        let (name, value) = (decode(name)?, decode(value)?);
+        let value = match (&*name, found.get(&name)) {
+            ("host" | "hostaddr" | "port", Some(earlier)) => format!("{earlier},{value}"),
+            _ => value,
+        };
+        found.insert(name, value);
     }
+    // The spelling of JDBC, node-postgres and asyncpg.
+    if let Some(ssl) = found.remove("ssl") {
+        let mode = match &*ssl {
+            "true" | "1" => "require",
+            "false" | "0" => "disable",
+            mode => mode,
+        };
+        found.entry("sslmode".into()).or_insert(mode.into());
+    }
+    Ok(found)
 }
 
 fn may_protect(name: &str, value: &str) -> bool {

@@ -31,13 +31,18 @@ impl Session {
 
     /// Leaves in the middle of a transaction, which makes a pooler close its own connection to the server too.
     /// It would otherwise keep that for an hour, and with it a demoted server or a default since reset.
-    pub fn close_through_pooler(self) {
+    /// Tells whether that connection was an old one, in which case a pooler may hold more like it.
+    pub async fn close_through_pooler(self) -> bool {
+        const BEGIN_AND_FIND_IF_OLD: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
+            SELECT FROM pg_stat_get_activity(pg_backend_pid()) WHERE backend_start < now() - interval '1s'";
         let Self { client, driver, .. } = self;
-        tokio::spawn(tokio::time::timeout(GOODBYE_TIMEOUT, async move {
-            client.batch_execute("BEGIN").await.ok();
+        let goodbye = async move {
+            let reply = client.simple_query(BEGIN_AND_FIND_IF_OLD).await.unwrap_or_default();
             drop(client);
-            driver.await
-        }));
+            driver.await.ok();
+            reply.iter().any(|message| matches!(message, SimpleQueryMessage::Row(_)))
+        };
+        tokio::time::timeout(GOODBYE_TIMEOUT, goodbye).await.unwrap_or(false)
     }
 }
 

@@ -78,6 +78,8 @@ impl Settings {
 fn driver(parameters: &mut Parameters) -> Result<Config> {
     let fallback = parameters.take("fallback_application_name");
     parameters.set_default("application_name", fallback.as_deref().unwrap_or("outhook"));
+    let probes = parameters.take("keepalives_count");
+    parameters.set_default("keepalives_retries", &probes.unwrap_or_default());
     let pairs = READ_BY_THE_DRIVER.into_iter().filter_map(|name| {
         Some(format!("{name}='{}' ", parameters.take(name)?.replace('\\', r"\\").replace('\'', r"\'")))
     });

@@ -24,13 +24,15 @@ enum Mode {
     VerifyFull,
 }
 
-const MODES: [(&str, Mode); 6] = [
+const MODES: [(&str, Mode); 7] = [
     ("disable", Mode::Disable),
     ("allow", Mode::Allow),
     ("prefer", Mode::Prefer),
     ("require", Mode::Require),
     ("verify-ca", Mode::VerifyCa),
     ("verify-full", Mode::VerifyFull),
+    // node-postgres's word.
+    ("no-verify", Mode::Require),
 ];
 const VERSIONS: [(&str, u8); 4] = [("TLSv1", 0), ("TLSv1.1", 1), ("TLSv1.2", 2), ("TLSv1.3", 3)];
 const SWITCH: [(&str, bool); 2] = [("0", false), ("1", true)];
