@@ -1,16 +1,16 @@
 //! The platform's side: calls to one process's API.
-use crate::receiver::Receiver;
+use crate::receiver::{Manner, Receiver};
 use crate::signature;
 use crate::stand::OPERATOR_TOKEN;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
-use hyper::{Request, StatusCode};
+use hyper::{Method, Request, StatusCode};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 use serde_json::{Value, json};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 #[derive(Clone)]
 pub struct Team {
@@ -38,8 +38,24 @@ impl Api {
         Self { origin, client, receiver }
     }
 
+    pub fn with_new_connections(&self) -> Self {
+        Self::new(self.origin.clone(), self.receiver)
+    }
+
+    pub async fn get(&self, path: &str) -> Result<String> {
+        let (status, reply) = self.send(Method::GET, path, String::new()).await?;
+        ensure!(status.is_success(), "GET {path}: {status} {reply:?}");
+        Ok(String::from_utf8(reply.into())?)
+    }
+
     pub async fn post(&self, path: &str, body: String) -> Result<(StatusCode, Bytes)> {
-        let request = Request::post(format!("{}{path}", self.origin))
+        self.send(Method::POST, path, body).await
+    }
+
+    async fn send(&self, method: Method, path: &str, body: String) -> Result<(StatusCode, Bytes)> {
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.origin))
             .header("authorization", format!("Bearer {OPERATOR_TOKEN}"))
             .header("content-type", "application/json")
             .body(Full::from(body))?;
@@ -47,17 +63,49 @@ impl Api {
         Ok((reply.status(), reply.collect().await?.to_bytes()))
     }
 
-    /// Teams with `fanout` destinations each, which answer after `delay`.
-    pub async fn add_teams(&self, count: usize, fanout: usize, delay: Duration) -> Result<Teams> {
+    pub async fn until_gauge(&self, name: &str, value: f64) -> Result<()> {
+        let started = Instant::now();
+        let shows_it =
+            |line: &str| line.strip_prefix(name).is_some_and(|rest| rest.trim().parse() == Ok(value));
+        while !self.get("/metrics").await?.lines().any(shows_it) {
+            ensure!(started.elapsed() < Duration::from_secs(60), "{name} did not become {value}");
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
+    }
+
+    /// A delivery's last writes come after its arrival.
+    pub async fn until_all_is_recorded(&self) -> Result<()> {
+        self.until_gauge("outhook_pending_deliveries", 0.0).await
+    }
+
+    /// Teams with `fanout` destinations each.
+    pub async fn add_teams(&self, count: usize, fanout: usize, manner: impl Into<Manner>) -> Result<Teams> {
+        self.add_teams_with(count, fanout, manner.into(), || json!({})).await
+    }
+
+    /// `fields` gives each destination's optional ones.
+    pub async fn add_teams_with(
+        &self,
+        count: usize,
+        fanout: usize,
+        manner: Manner,
+        fields: impl Fn() -> Value,
+    ) -> Result<Teams> {
+        let is_discord = matches!(manner, Manner::Discord(_) | Manner::DiscordForbidden);
         let mut teams = Vec::new();
         for _ in 0..count {
             let id = self.create("/v1/teams", json!({"name": "load"}), "id").await?;
-            let mut destinations = Vec::new();
+            let (path, mut destinations) = (format!("/v1/teams/{id}/webhooks"), Vec::new());
             for _ in 0..fanout {
-                let (number, url) = self.receiver.add_destination(delay);
-                let webhook = json!({"kind": "webhook", "name": "load", "url": url});
-                let secret = self.create(&format!("/v1/teams/{id}/webhooks"), webhook, "secret").await?;
-                self.receiver.trust(number, signature::key(&secret)?);
+                let ((number, url), mut new) = (self.receiver.add_destination(manner), fields());
+                new["kind"] = json!(if is_discord { "discord" } else { "webhook" });
+                (new["name"], new["url"]) = (json!("load"), json!(url));
+                if is_discord {
+                    self.create(&path, new, "id").await?;
+                } else {
+                    self.receiver.trust(number, signature::key(&self.create(&path, new, "secret").await?)?);
+                }
                 destinations.push(number);
             }
             teams.push(Team { id, destinations });

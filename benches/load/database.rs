@@ -1,4 +1,5 @@
 //! An empty database for one scenario, and plain SQL on it.
+use crate::node::CLOCK_TICKS_PER_SECOND;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -73,6 +74,19 @@ impl Database {
                 connection.execute("CHECKPOINT").await
             }
         }
+    }
+
+    /// What the server's processes have used, those that ended included. SQLite's work is Outhook's own.
+    pub async fn cpu_seconds(&self) -> Result<f64> {
+        if let Self::Sqlite(_) = self {
+            return Ok(0.0);
+        }
+        let ticks = "SELECT sum(ticks::bigint)::bigint FROM (
+                SELECT pid::text FROM pg_stat_activity
+                UNION SELECT split_part(pg_read_file('postmaster.pid'), chr(10), 1)
+            ) AS process,
+            unnest((string_to_array(pg_read_file('/proc/' || pid || '/stat', 0, 1000, TRUE), ' '))[14:17]) AS ticks";
+        Ok(self.connect().await?.number(ticks).await? as f64 / CLOCK_TICKS_PER_SECOND)
     }
 
     pub async fn size(&self) -> Result<Size> {

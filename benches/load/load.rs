@@ -3,6 +3,7 @@ use crate::api::{Api, Teams};
 use crate::receiver::{Arrivals, Receiver};
 use crate::stand::quantile;
 use anyhow::{Result, ensure};
+use bytes::Bytes;
 use hyper::StatusCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -14,6 +15,7 @@ pub const KIB: usize = 1024;
 /// Deliveries count as missing once none has arrived for this long.
 const PATIENCE: Duration = Duration::from_secs(90);
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_millis(100);
+const BATCH: usize = 1000;
 
 #[derive(Clone, Copy)]
 pub struct Load {
@@ -22,11 +24,22 @@ pub struct Load {
     pub rate: Option<u32>,
     pub connections: usize,
     pub data_bytes: usize,
+    /// Puts each event's numbers where a chat service gets them.
+    pub with_message: bool,
+    /// A publish that gets no reply counts as refused, and does not end the scenario.
+    pub may_go_unanswered: bool,
 }
 
 impl Load {
     pub fn flat_out(events: usize) -> Self {
-        Self { events, rate: None, connections: 64, data_bytes: KIB }
+        Self {
+            events,
+            rate: None,
+            connections: 64,
+            data_bytes: KIB,
+            with_message: false,
+            may_go_unanswered: false,
+        }
     }
 
     pub fn steady(events: usize, rate: u32) -> Self {
@@ -62,18 +75,32 @@ impl Load {
                 None => Instant::now(),
             };
             let path = format!("/v1/teams/{}/events", share.team_of(seq));
-            let body = format!(r#"{{"type":"load.tick","data":{}}}"#, share.data(seq, self.data_bytes));
-            let (status, reply) = api.post(&path, body).await?;
-            if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+            let message = match self.with_message {
+                true => format!(r#","message":{{"title":"Load","text":"run {} seq {seq}"}}"#, share.number),
+                false => String::new(),
+            };
+            let body =
+                format!(r#"{{"type":"load.tick","data":{}{message}}}"#, share.data(seq, self.data_bytes));
+            let is_accepted = match api.post(&path, body).await {
+                Err(_) if self.may_go_unanswered => false,
+                reply => is_accepted(reply?)?,
+            };
+            if is_accepted {
+                share.accepted.push((seq, sent));
+            } else {
                 share.refusals.push(sent.elapsed());
                 sleep(PAUSE_AFTER_REFUSAL).await;
-            } else {
-                ensure!(status.is_success(), "POST {path}: {status} {reply:?}");
-                share.accepted.push((seq, sent));
             }
         }
         Ok(share)
     }
+}
+
+/// False when the sender asks for it again later.
+fn is_accepted((status, reply): (StatusCode, Bytes)) -> Result<bool> {
+    let is_busy = matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+    ensure!(is_busy || status.is_success(), "a publish got {status} {reply:?}");
+    Ok(!is_busy)
 }
 
 /// Events that were published together, by whatever means.
@@ -95,12 +122,35 @@ pub struct Measure {
     pub seconds: f64,
     pub per_second: f64,
     pub p99_ms: f64,
+    pub worst_ms: f64,
 }
 
 impl Run {
     pub fn begin(receiver: &'static Receiver, teams: &Teams) -> Self {
         let (number, started) = (receiver.begin_run(), Instant::now());
         Self { receiver, teams: teams.clone(), number, started, accepted: Vec::new(), refusals: Vec::new() }
+    }
+
+    /// Publishes small events as fast as they are accepted, one batch at a time.
+    pub async fn in_batches(api: &Api, teams: &Teams, events: usize) -> Result<Self> {
+        let mut run = Self::begin(api.receiver, teams);
+        for first in (0..events).step_by(BATCH) {
+            let event = |seq| {
+                format!(
+                    r#"{{"team_id":"{}","type":"load.tick","data":{}}}"#,
+                    run.team_of(seq),
+                    run.data(seq, 0)
+                )
+            };
+            let batch: Vec<_> = (first..events.min(first + BATCH)).map(event).collect();
+            let (body, sent) = (format!(r#"{{"events":[{}]}}"#, batch.join(",")), Instant::now());
+            while !is_accepted(api.post("/v1/events/batch", body.clone()).await?)? {
+                ensure!(sent.elapsed() < PATIENCE, "a batch was refused for {PATIENCE:?}");
+                sleep(PAUSE_AFTER_REFUSAL).await;
+            }
+        }
+        run.accept_first(events);
+        Ok(run)
     }
 
     /// For events that were stored in bulk.
@@ -153,6 +203,15 @@ impl Run {
         measure
     }
 
+    /// Measures what has arrived by then. The rest is late, not missing.
+    pub async fn arrival_within(&self, patience: Duration) -> Measure {
+        let (owed, end) = (self.owed().count(), Instant::now() + patience);
+        while self.arrived() < owed && Instant::now() < end {
+            sleep(Duration::from_millis(50)).await;
+        }
+        self.measure(&self.receiver.ledger().runs[self.number])
+    }
+
     fn owed(&self) -> impl Iterator<Item = ((usize, usize), Instant)> {
         self.accepted.iter().flat_map(|&(seq, sent)| {
             self.teams[seq % self.teams.len()].destinations.iter().map(move |&to| ((seq, to), sent))
@@ -168,6 +227,7 @@ impl Run {
             seconds,
             per_second: latencies.len() as f64 / seconds,
             p99_ms: p99_ms(&latencies),
+            worst_ms: latencies.iter().max().map_or(f64::NAN, |worst| worst.as_secs_f64() * 1e3),
         }
     }
 }

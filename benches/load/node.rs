@@ -7,7 +7,7 @@ use std::process::Stdio;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-const CLOCK_TICKS_PER_SECOND: f64 = 100.0;
+pub const CLOCK_TICKS_PER_SECOND: f64 = 100.0;
 
 /// Killed when dropped.
 pub struct Node {
@@ -32,6 +32,10 @@ impl Node {
 
     pub fn signal(&self, signal: Signal) -> Result<()> {
         Ok(kill_process(self.pid, signal)?)
+    }
+
+    pub async fn kill(&mut self) -> Result<()> {
+        Ok(self.child.kill().await?)
     }
 
     pub async fn stop(mut self) -> Result<()> {

@@ -1,14 +1,13 @@
 //! Large states written straight into the tables of a stopped Outhook: seconds, where the API takes minutes.
 use crate::api::{Team, Teams};
-use crate::database::Database;
+use crate::database::{Database, Engine};
 use crate::load::{KIB, Run};
-use crate::receiver::AT_ONCE;
 use crate::stand::Stand;
 use anyhow::{Result, ensure};
 use aws_lc_rs::hmac;
 use futures_util::future::try_join_all;
 use std::io::Write;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 const TEAM_ID_PREFIX: &str = "00000001";
 /// Added to a number, this gives the 14 digits that complete an ID.
@@ -31,13 +30,14 @@ pub async fn bare_teams(stand: &Stand<'_>, database: &Database, count: usize) ->
     Ok((0..count).map(|n| format!("{TEAM_ID_PREFIX}{}", FOURTEEN_DIGITS + n)).collect())
 }
 
-/// Teams with one destination each. Only Outhook can seal a destination, so they go through its import.
-pub async fn teams(stand: &Stand<'_>, database: &Database, count: usize) -> Result<Teams> {
+/// Teams with one destination each, which answers after `delay`. Only Outhook can seal a destination, so they go
+/// through its import.
+pub async fn teams(stand: &Stand<'_>, database: &Database, count: usize, delay: Duration) -> Result<Teams> {
     let key = hmac::Key::new(hmac::HMAC_SHA256, IMPORTED_SECRET.as_bytes());
     let mut csv = b"team,webhook_url,webhook_secret\n".to_vec();
     let mut teams = Vec::new();
     for id in bare_teams(stand, database, count).await? {
-        let (destination, url) = stand.receiver.add_destination(AT_ONCE);
+        let (destination, url) = stand.receiver.add_destination(delay.into());
         stand.receiver.trust(destination, key.clone());
         writeln!(csv, "{id},{url},{IMPORTED_SECRET}")?;
         teams.push(Team { id, destinations: vec![destination] });
@@ -49,50 +49,34 @@ pub async fn teams(stand: &Stand<'_>, database: &Database, count: usize) -> Resu
     Ok(teams.into())
 }
 
-/// Small events whose deliveries are due now, spread over teams that have one destination each.
-pub async fn backlog(stand: &Stand<'_>, database: &Database, teams: &Teams, events: usize) -> Result<Run> {
-    let now = now_ms();
-    let queue = format!(
-        "INSERT INTO outhook.queue (id, event_id, team_id, destination_id, bytes, due_at, started_at)
-         SELECT id, id, team_id, destination_id, 64, {now}, {now} FROM seeded"
-    );
-    store_events(database, Run::begin(stand.receiver, teams), events, 0, queue).await
-}
-
-/// Events of 1 KiB that were delivered at the first attempt.
+/// Events of 1 KiB that were delivered at the first attempt, spread over teams that have one destination each.
 pub async fn history(stand: &Stand<'_>, database: &Database, teams: &Teams, events: usize) -> Result<()> {
-    let attempts = format!(
-        "INSERT INTO outhook.attempts (delivery_id, id, started_at, duration_ms, status, shape, signed_with)
-         SELECT id, id, {}, 1, 200, 'standard', '' FROM seeded",
-        now_ms()
-    );
-    store_events(database, Run::begin(stand.receiver, teams), events, KIB, attempts).await.map(drop)
-}
-
-/// `progress` is a statement that says how far the deliveries in `seeded` have come.
-async fn store_events(
-    database: &Database,
-    mut run: Run,
-    events: usize,
-    padding: usize,
-    progress: String,
-) -> Result<Run> {
-    let rounds = events.div_ceil(run.teams.len());
-    let seeded = seeded_rows(&run, rounds);
-    let insert_events = format!(
-        r#"INSERT INTO outhook.events (id, team_id, type, created_at, data)
-           SELECT id, team_id, 'load.tick', {}, '{{"run":{},"seq":' || seq || ',"pad":"{}"}}' FROM seeded"#,
-        now_ms(),
-        run.number,
-        "0".repeat(padding),
-    );
-    let insert_deliveries = "INSERT INTO outhook.deliveries (id, event_id, team_id, destination_id)
-                             SELECT id, id, team_id, destination_id FROM seeded";
+    let seeded = seeded_rows(&Run::begin(stand.receiver, teams), events.div_ceil(teams.len()));
+    let (now, pad) = (now_ms(), "0".repeat(KIB));
+    let mut statements = vec![
+        format!(
+            r#"INSERT INTO outhook.events (id, team_id, type, created_at, data)
+               SELECT id, team_id, 'load.tick', {now}, '{{"seq":' || seq || ',"pad":"{pad}"}}' FROM seeded"#
+        ),
+        "INSERT INTO outhook.deliveries (id, event_id, team_id, destination_id)
+         SELECT id, id, team_id, destination_id FROM seeded"
+            .into(),
+        format!(
+            "INSERT INTO outhook.attempts (delivery_id, id, started_at, duration_ms, status, shape, signed_with)
+             SELECT id, id, {now}, 1, 200, 'standard', '' FROM seeded"
+        ),
+    ];
+    // The binary under test may be a release from before this table.
+    let lists_by_team = "SELECT count(*) FROM sqlite_schema WHERE name = 'outhook_team_events'";
+    if stand.engine == Engine::Sqlite && database.connect().await?.number(lists_by_team).await? > 0 {
+        statements.push(
+            "INSERT INTO outhook.team_events (team_id, id, type) SELECT team_id, id, 'load.tick' FROM seeded"
+                .into(),
+        );
+    }
     let insert = async |statement| database.connect().await?.execute(&format!("{seeded} {statement}")).await;
-    try_join_all([insert_events.as_str(), insert_deliveries, &progress].map(insert)).await?;
-    database.settle().await?;
-    run.accept_first(rounds * run.teams.len());
-    Ok(run)
+    try_join_all(statements.iter().map(insert)).await?;
+    database.settle().await
 }
 
 /// A `WITH` clause for `seeded`: one row for each team in each round. IDs take their time from a team's.

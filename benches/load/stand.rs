@@ -2,7 +2,7 @@
 use crate::Options;
 use crate::database::{Database, Engine};
 use crate::node::Node;
-use crate::receiver::{Faults, Receiver};
+use crate::receiver::{DISCORD_HOST, Faults, Receiver};
 use anyhow::{Result, ensure};
 use std::fmt::Display;
 use std::time::Duration;
@@ -31,6 +31,7 @@ impl Stand<'_> {
             .env("OUTHOOK_OPERATOR_TOKEN", OPERATOR_TOKEN)
             .env("OUTHOOK_SECRET_KEY", SECRET_KEY)
             .env("OUTHOOK_CA_FILE", self.receiver.ca_file())
+            .env("OUTHOOK_CONNECT_TO", format!("{DISCORD_HOST}={}", self.receiver.second_address))
             .env("OUTHOOK_ALLOW_NETWORKS", "127.0.0.0/8");
         command
     }

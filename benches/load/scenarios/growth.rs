@@ -18,45 +18,52 @@ pub async fn many_events(stand: &Stand<'_>) -> Result<()> {
     let teams = node.api.add_teams(TEAMS, 1, AT_ONCE).await?;
     node.stop().await?;
     let sizes = [100_000, 1_000_000].map(|events| stand.scaled(events));
-    let mut rates = Vec::new();
+    let mut figures = Vec::new();
     for added in [sizes[0], sizes[1] - sizes[0]] {
         seed::history(stand, &database, &teams, added).await?;
-        rates.push(throughput(stand, &database, &teams).await?);
+        figures.push(throughput(stand, &database, &teams).await?);
     }
-    report_change(stand, "stored events", sizes, &rates)
+    report_change(stand, "stored events", sizes, &figures)
 }
 
 pub async fn many_teams(stand: &Stand<'_>) -> Result<()> {
     let sizes = [10_000, 100_000].map(|teams| stand.scaled(teams));
-    let mut rates = Vec::new();
+    let mut figures = Vec::new();
     for count in sizes {
         let database = stand.database().await?;
-        let teams = seed::teams(stand, &database, count).await?;
-        rates.push(throughput(stand, &database, &teams).await?);
+        let teams = seed::teams(stand, &database, count, AT_ONCE).await?;
+        figures.push(throughput(stand, &database, &teams).await?);
     }
-    report_change(stand, "teams", sizes, &rates)
+    report_change(stand, "teams", sizes, &figures)
 }
 
+/// Deliveries a second, and the microseconds of CPU for each in Outhook and its database, which is less noisy.
 /// Each run takes the teams in a new random order, so that it reaches all over the indexes.
-async fn throughput(stand: &Stand<'_>, database: &Database, teams: &Teams) -> Result<f64> {
+async fn throughput(stand: &Stand<'_>, database: &Database, teams: &Teams) -> Result<[f64; 2]> {
     let node = stand.serve(database).await?;
+    let cpu_seconds = async || anyhow::Ok(node.cpu_seconds()? + database.cpu_seconds().await?);
     let run = async || {
         let mut shuffled = teams.to_vec();
         rand::seq::SliceRandom::shuffle(&mut shuffled[..], &mut rand::rng());
-        Ok([Load::flat_out(stand.scaled(WINDOW_EVENTS))
-            .measure(&node.api, &shuffled.into())
-            .await?
-            .per_second])
+        let before = cpu_seconds().await?;
+        let measure =
+            Load::flat_out(stand.scaled(WINDOW_EVENTS)).measure(&node.api, &shuffled.into()).await?;
+        node.api.until_all_is_recorded().await?;
+        Ok([measure.per_second, (cpu_seconds().await? - before) * 1e6 / measure.delivered as f64])
     };
-    let [rate] = stand.medians(run).await?;
+    let figures = stand.medians(run).await?;
     node.stop().await?;
-    Ok(rate)
+    Ok(figures)
 }
 
-fn report_change(stand: &Stand<'_>, what: &str, [few, many]: [usize; 2], rates: &[f64]) -> Result<()> {
+fn report_change(stand: &Stand<'_>, what: &str, [few, many]: [usize; 2], figures: &[[f64; 2]]) -> Result<()> {
+    let change = |figure: usize, unit| {
+        let (before, after) = (figures[0][figure], figures[1][figure]);
+        format!("{before:.0}{unit} to {after:.0}{unit} ({:+.0}%)", 100.0 * (after / before - 1.0))
+    };
     stand.report(
         format!("From {few} to {many} {what}"),
-        format!("{:.0}/s to {:.0}/s ({:+.0}%)", rates[0], rates[1], 100.0 * (rates[1] / rates[0] - 1.0)),
+        format!("{}; CPU for each delivery {}", change(0, "/s"), change(1, " µs")),
     )
 }
 

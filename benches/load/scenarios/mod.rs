@@ -7,12 +7,10 @@ mod speed;
 mod spend;
 mod sql;
 
-use crate::api::{Api, Teams};
 use crate::database::Engine;
-use crate::load::Load;
+use crate::receiver::{AT_ONCE, NEVER};
 use crate::stand::Stand;
 use anyhow::Result;
-use std::fmt;
 
 /// How many teams share a load, unless a scenario says otherwise.
 const TEAMS: usize = 50;
@@ -25,25 +23,47 @@ pub enum Scenario {
     Throughput,
     /// Publish-to-arrival p99 at 200 events a second, beside the relay
     Latency,
-    /// Healthy teams beside 200 hanging destinations with 1,000,000 due deliveries, and beside a flood
-    Isolation,
+    /// Healthy teams' waits with nothing beside them
+    Alone,
+    /// Their waits beside one team that publishes 200,000 deliveries to healthy destinations
+    Flood,
+    /// Beside the same flood to hanging destinations
+    HangingFlood,
+    /// Beside 200 hanging destinations just given 50,000 events
+    HangingBacklog,
+    /// Beside 10,000 hanging destinations, also after a kill; and the wait of one that was never tried
+    ManyHanging,
+    /// Beside six teams of 10 destinations that answer after 8 s
+    SlowTeams,
+    /// With 50 KiB events, beside a destination that takes 1 MB ones in 8 s
+    LargeEvents,
+    /// After one timeout, beside 2,240 destinations that answer after 8 s
+    AfterATimeout,
+    /// On Discord, beside a webhook that answers 403 to a backlog of 6,000
+    DiscordRejections,
+    /// Beside 100 parallel calls to recover
+    ParallelRecoveries,
+    /// Beside 320 hanging destinations, with 1,024 open files
+    FewFiles,
     /// 500 destinations, and one alone, that take 200 ms to answer
     SlowReceivers,
-    /// Throughput with 100,000 and 1,000,000 stored events
+    /// Throughput and CPU with 100,000 and 1,000,000 stored events
     ManyEvents,
-    /// Throughput with 10,000 and 100,000 teams
+    /// Throughput and CPU with 10,000 and 100,000 teams
     ManyTeams,
     /// Database and WAL size while retention deletes behind the publishers
     Retention,
     /// Memory and CPU when idle; memory under load and with 1 MiB payloads
     Memory,
+    /// Memory with 300 destinations that each have 20 headers of 4 KiB
+    LargeHeaders,
     /// More publishes than can be stored
     Overload,
     /// Bytes stored and written for each delivery
     Storage,
     /// Commit-to-arrival p99 of publishes in SQL
     SqlLatency,
-    /// What outhook.publish adds to a transaction under pgbench (PostgreSQL)
+    /// outhook.publish against a hand-made outbox row under pgbench (PostgreSQL)
     Pgbench,
     /// The gap in deliveries after the leader is killed or stopped
     Failover,
@@ -62,12 +82,23 @@ impl Scenario {
         match self {
             Self::Throughput => speed::throughput(stand).await,
             Self::Latency => speed::latency(stand).await,
-            Self::Isolation => isolation::run(stand).await,
+            Self::Alone => isolation::alone(stand).await,
+            Self::Flood => isolation::flood(stand, AT_ONCE).await,
+            Self::HangingFlood => isolation::flood(stand, NEVER).await,
+            Self::HangingBacklog => isolation::hanging_backlog(stand).await,
+            Self::ManyHanging => isolation::many_hanging(stand).await,
+            Self::SlowTeams => isolation::slow_teams(stand).await,
+            Self::LargeEvents => isolation::large_events(stand).await,
+            Self::AfterATimeout => isolation::after_a_timeout(stand).await,
+            Self::DiscordRejections => isolation::discord_rejections(stand).await,
+            Self::ParallelRecoveries => isolation::parallel_recoveries(stand).await,
+            Self::FewFiles => isolation::few_files(stand).await,
             Self::SlowReceivers => speed::slow_receivers(stand).await,
             Self::ManyEvents => growth::many_events(stand).await,
             Self::ManyTeams => growth::many_teams(stand).await,
             Self::Retention => growth::retention(stand).await,
             Self::Memory => resources::memory(stand).await,
+            Self::LargeHeaders => resources::large_headers(stand).await,
             Self::Overload => resources::overload(stand).await,
             Self::Storage => resources::storage(stand).await,
             Self::SqlLatency => sql::latency(stand).await,
@@ -76,34 +107,5 @@ impl Scenario {
             Self::Spend => spend::run(stand).await,
             Self::OpenTransaction => sql::open_transaction(stand).await,
         }
-    }
-}
-
-/// The service that some teams get: throughput flat out, and latency at the calm rate.
-#[derive(Clone, Copy)]
-struct Service {
-    per_second: f64,
-    p99_ms: f64,
-}
-
-impl Service {
-    async fn measure(stand: &Stand<'_>, api: &Api, teams: &Teams) -> Result<Self> {
-        let run = async || {
-            let busy = Load::flat_out(stand.scaled(15_000)).measure(api, teams).await?;
-            let calm = Load::steady(stand.scaled(400), CALM_RATE).measure(api, teams).await?;
-            Ok([busy.per_second, calm.p99_ms])
-        };
-        let [per_second, p99_ms] = stand.medians(run).await?;
-        Ok(Self { per_second, p99_ms })
-    }
-
-    fn beside(self, before: Self) -> String {
-        format!("{self} ({:.0}% of the throughput)", 100.0 * self.per_second / before.per_second)
-    }
-}
-
-impl fmt::Display for Service {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.0}/s, p99 {:.1} ms", self.per_second, self.p99_ms)
     }
 }

@@ -1,11 +1,13 @@
 //! Memory, CPU and disk, and what happens when they run short.
 use super::TEAMS;
 use crate::database::{Database, Engine};
-use crate::load::{KIB, Load, p99_ms};
+use crate::load::{KIB, Load, Run, p99_ms};
 use crate::node::Node;
 use crate::receiver::AT_ONCE;
 use crate::stand::Stand;
 use anyhow::Result;
+use rand::distr::{Alphanumeric, SampleString};
+use serde_json::{Value, json};
 use std::time::Duration;
 
 pub async fn memory(stand: &Stand<'_>) -> Result<()> {
@@ -27,6 +29,22 @@ pub async fn memory(stand: &Stand<'_>) -> Result<()> {
         )?;
     }
     Ok(())
+}
+
+/// The receivers take a second, so that many requests are in flight.
+pub async fn large_headers(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let node = stand.serve(&database).await?;
+    let header = |n| (format!("x-load-{n}"), Alphanumeric.sample_string(&mut rand::rng(), 4 * KIB));
+    let fields = || json!({"headers": (0..20).map(header).collect::<Value>()});
+    let count = stand.scaled(300);
+    let teams = node.api.add_teams_with(count, 1, Duration::from_secs(1).into(), fields).await?;
+    let run = Run::in_batches(&node.api, &teams, 100 * count).await?;
+    let rate = run.arrival_within(stand.scaled_seconds(15)).await.per_second;
+    stand.report(
+        format!("Peak memory with {count} destinations that each have 20 headers of 4 KiB"),
+        format!("{:.0} MB at {rate:.0}/s", node.peak_memory_mb()?),
+    )
 }
 
 pub async fn overload(stand: &Stand<'_>) -> Result<()> {
@@ -63,6 +81,7 @@ pub async fn storage(stand: &Stand<'_>) -> Result<()> {
 
         let load = Load::flat_out(stand.scaled(20_000 / fanout));
         let deliveries = load.measure(&node.api, &teams).await?.delivered as f64;
+        node.api.until_all_is_recorded().await?;
         let written = (written(stand, &database, &node).await? - written_before) / deliveries;
         node.stop().await?;
         database.settle().await?;

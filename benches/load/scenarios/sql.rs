@@ -1,11 +1,13 @@
 //! Outhook beside an application that shares its database.
-use super::{CALM_RATE, Service, TEAMS};
+use super::{CALM_RATE, TEAMS};
+use crate::api::{Api, Teams};
 use crate::database::{Database, Engine};
 use crate::load::{KIB, Load, Run};
 use crate::receiver::AT_ONCE;
 use crate::seed::run_command;
 use crate::stand::Stand;
 use anyhow::{Context, Result};
+use std::fmt;
 use std::time::Instant;
 use tokio::process::Command;
 
@@ -34,44 +36,55 @@ pub async fn latency(stand: &Stand<'_>) -> Result<()> {
     stand.report(format!("SQL commit to arrival at {CALM_RATE} events a second"), format!("p99 {p99:.1} ms"))
 }
 
-/// Outhook is stopped while pgbench runs, so that the difference is the function's alone.
 pub async fn pgbench(stand: &Stand<'_>) -> Result<()> {
+    pgbench_with(stand, 1).await?;
+    pgbench_with(stand, 10).await
+}
+
+/// Outhook is stopped while pgbench runs, so that the difference is the function's alone.
+async fn pgbench_with(stand: &Stand<'_>, fanout: usize) -> Result<()> {
     let database = stand.database().await?;
     let node = stand.serve(&database).await?;
-    let teams = node.api.add_teams(TEAMS, 1, AT_ONCE).await?;
+    let teams = node.api.add_teams(TEAMS, fanout, AT_ONCE).await?;
     node.stop().await?;
+    let outbox = "CREATE TABLE outbox (
+        id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, team text, type text, data text,
+        created_at timestamptz DEFAULT now()
+    )";
+    database.connect().await?.execute(outbox).await?;
 
-    let transactions = stand.scaled(500);
+    let transactions = stand.scaled(400);
     let team_ids = teams.iter().map(|team| team.id.as_str()).collect::<Vec<_>>().join(",");
     let mut runs = Vec::new();
     let run = async || {
         let mut run = Run::begin(stand.receiver, &teams);
-        let publish = format!(
-            r#"SELECT outhook.publish(('{{{team_ids}}}'::text[])[:id::int % {TEAMS} + 1], 'load.tick',
-                                      format('{{"run":%s,"seq":%s,"pad":"{}"}}', {}, :id::int));"#,
+        let event = format!(
+            r#"(('{{{team_ids}}}'::text[])[:id::int % {TEAMS} + 1], 'load.tick',
+                format('{{"run":%s,"seq":%s,"pad":"{}"}}', {}, :id::int));"#,
             "0".repeat(KIB),
             run.number,
         );
-        let plain = transaction_ms(&database, transactions, "").await?;
-        let publishing = transaction_ms(&database, transactions, &publish).await?;
+        let per_second = async |statement| {
+            let ms = transaction_ms(&database, transactions, &format!("{statement} {event}")).await?;
+            anyhow::Ok(PGBENCH_CLIENTS as f64 * 1e3 / ms)
+        };
+        let by_hand = per_second("INSERT INTO outbox (team, type, data) VALUES").await?;
+        let publishing = per_second("SELECT outhook.publish").await?;
         run.accept_first(transactions * PGBENCH_CLIENTS);
         runs.push(run);
-        Ok([plain, publishing])
+        Ok([by_hand, publishing, publishing / by_hand])
     };
-    let [plain, publishing] = stand.medians(run).await?;
+    let [by_hand, publishing, ratio] = stand.medians(run).await?;
 
     let _node = stand.serve(&database).await?;
     for run in runs {
         run.arrival().await;
     }
-    let per_second = |ms: f64| PGBENCH_CLIENTS as f64 * 1e3 / ms;
     stand.report(
-        format!("A one-row transaction under pgbench with {PGBENCH_CLIENTS} clients"),
         format!(
-            "{plain:.2} ms ({:.0}/s) alone; {publishing:.2} ms ({:.0}/s) with outhook.publish of 1 KiB",
-            per_second(plain),
-            per_second(publishing),
+            "Transactions with outhook.publish from {PGBENCH_CLIENTS} clients, {fanout} deliveries for each"
         ),
+        format!("{publishing:.0}/s, {ratio:.2} of the {by_hand:.0}/s with a hand-made outbox row"),
     )
 }
 
@@ -121,4 +134,33 @@ pub async fn open_transaction(stand: &Stand<'_>) -> Result<()> {
     database.settle().await?;
     let after = Service::measure(stand, &node.api, &teams).await?;
     stand.report("After its commit and a vacuum", after.beside(before))
+}
+
+/// The service that some teams get: throughput flat out, and latency at the calm rate.
+#[derive(Clone, Copy)]
+struct Service {
+    per_second: f64,
+    p99_ms: f64,
+}
+
+impl Service {
+    async fn measure(stand: &Stand<'_>, api: &Api, teams: &Teams) -> Result<Self> {
+        let run = async || {
+            let busy = Load::flat_out(stand.scaled(15_000)).measure(api, teams).await?;
+            let calm = Load::steady(stand.scaled(400), CALM_RATE).measure(api, teams).await?;
+            Ok([busy.per_second, calm.p99_ms])
+        };
+        let [per_second, p99_ms] = stand.medians(run).await?;
+        Ok(Self { per_second, p99_ms })
+    }
+
+    fn beside(self, before: Self) -> String {
+        format!("{self} ({:.0}% of the throughput)", 100.0 * self.per_second / before.per_second)
+    }
+}
+
+impl fmt::Display for Service {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.0}/s, p99 {:.1} ms", self.per_second, self.p99_ms)
+    }
 }

@@ -1,0 +1,191 @@
+//! What healthy teams get while others flood, hang or hog something that all share.
+mod healthy;
+
+use crate::api::{Api, Teams};
+use crate::load::{KIB, Load, Run};
+use crate::node::Node;
+use crate::receiver::{Manner, NEVER};
+use crate::seed;
+use crate::stand::Stand;
+use anyhow::{Context, Result};
+use futures_util::future::join_all;
+use healthy::Healthy;
+use std::time::{Duration, Instant};
+use tokio::process::Command;
+use tokio::time::sleep;
+
+/// Just within the request timeout.
+const SLOWLY: Duration = Duration::from_secs(8);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// Long enough to see the first hanging requests time out, and others take their place.
+const SECONDS: u64 = 12;
+/// Long enough for a destination that answers slowly to earn more requests at once.
+const SECONDS_BESIDE_SLOW: u64 = 25;
+
+pub async fn alone(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let Node { api, .. } = &stand.serve(&database).await?;
+    Healthy::webhooks(api).await?.report(stand, api, SECONDS, "Healthy teams alone".into()).await
+}
+
+/// The healthy teams are watched from the flood's first batch.
+pub async fn flood(stand: &Stand<'_>, delay: Duration) -> Result<()> {
+    let database = stand.database().await?;
+    let Node { api, .. } = &stand.serve(&database).await?;
+    let (healthy, flooded) = (Healthy::webhooks(api).await?, api.add_teams(1, 10, delay).await?);
+    let events = stand.scaled(20_000);
+    let (service, flood) = tokio::try_join!(
+        healthy.watch(api, stand.scaled_seconds(SECONDS)),
+        Run::in_batches(api, &flooded, events)
+    )?;
+    let kind = if delay == NEVER { "hanging" } else { "healthy" };
+    stand.report(
+        format!("Beside one team publishing {} deliveries to {kind} destinations", 10 * events),
+        format!("{service}; {} of the flood arrived meanwhile", flood.arrived()),
+    )
+}
+
+pub async fn hanging_backlog(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let Node { api, .. } = &stand.serve(&database).await?;
+    let (healthy, events) = (Healthy::webhooks(api).await?, stand.scaled(50_000));
+    Run::in_batches(api, &api.add_teams(200, 1, NEVER).await?, events).await?;
+    let beside = format!("Beside 200 hanging destinations just given {events} events");
+    healthy.report(stand, api, SECONDS, beside).await
+}
+
+pub async fn many_hanging(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let hanging = seed::teams(stand, &database, stand.scaled(10_000), NEVER).await?;
+    let mut node = stand.serve(&database).await?;
+    let healthy = Healthy::webhooks(&node.api).await?;
+    let untried = async || node.api.add_teams(1, 1, Manner::Watched(Duration::ZERO)).await;
+    let (first_untried, second_untried) = (untried().await?, untried().await?);
+
+    Run::in_batches(&node.api, &hanging, 3 * hanging.len()).await?;
+    let service = watch_with_untried(stand, &node, &healthy, &first_untried).await?;
+    stand.report(format!("Beside {} hanging destinations", hanging.len()), service)?;
+
+    node.kill().await?;
+    let node = stand.serve(&database).await?;
+    node.api.until_gauge("outhook_leading_partitions", 1.0).await?;
+    let service = watch_with_untried(stand, &node, &healthy, &second_untried).await?;
+    stand.report("The same after a kill, from when the next process leads", service)
+}
+
+async fn watch_with_untried(
+    stand: &Stand<'_>,
+    node: &Node,
+    healthy: &Healthy,
+    untried: &Teams,
+) -> Result<String> {
+    let patience = 3 * REQUEST_TIMEOUT;
+    let first_event = async {
+        let run = Run::in_batches(&node.api, untried, 1).await?;
+        Ok(run.arrival_within(patience).await)
+    };
+    let (service, first) =
+        tokio::try_join!(healthy.watch(&node.api, stand.scaled_seconds(SECONDS)), first_event)?;
+    let wait = match first.delivered {
+        0 => format!("over {patience:?}"),
+        _ => format!("{:.2} s", first.seconds),
+    };
+    Ok(format!(
+        "{service}; one never tried before waited {wait}; peak memory {:.0} MB",
+        node.peak_memory_mb()?
+    ))
+}
+
+pub async fn slow_teams(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let Node { api, .. } = &stand.serve(&database).await?;
+    let healthy = Healthy::webhooks(api).await?;
+    Run::in_batches(api, &api.add_teams(6, 10, SLOWLY).await?, stand.scaled(3_000)).await?;
+    let beside = format!("Beside six teams of 10 destinations that answer after {SLOWLY:?}");
+    healthy.report(stand, api, SECONDS_BESIDE_SLOW, beside).await
+}
+
+pub async fn large_events(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let Node { api, .. } = &stand.serve(&database).await?;
+    let mut healthy = Healthy::webhooks(api).await?;
+    healthy.data_bytes = 50 * KIB;
+    let large = Load { data_bytes: 1_000_000, connections: 1, ..Load::flat_out(stand.scaled(150)) };
+    large.publish(api, &api.add_teams(1, 1, SLOWLY).await?).await?;
+    let beside = format!("With 50 KiB events, beside a destination that takes 1 MB ones in {SLOWLY:?}");
+    healthy.report(stand, api, SECONDS_BESIDE_SLOW, beside).await
+}
+
+pub async fn after_a_timeout(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let slow = seed::teams(stand, &database, stand.scaled(2_240), SLOWLY).await?;
+    let Node { api, .. } = &stand.serve(&database).await?;
+    let healthy = Healthy::webhooks(api).await?;
+    healthy.hang_once(api).await?;
+    let timed_out = sleep(REQUEST_TIMEOUT + Duration::from_secs(1));
+    Run::in_batches(api, &slow, 10 * slow.len()).await?;
+    timed_out.await;
+    let beside =
+        format!("After one timeout, beside {} destinations that answer after {SLOWLY:?}", slow.len());
+    healthy.report(stand, api, SECONDS, beside).await
+}
+
+pub async fn discord_rejections(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let Node { api, .. } = &stand.serve(&database).await?;
+    let (healthy, events) = (Healthy::on_discord(api).await?, stand.scaled(6_000));
+    Run::in_batches(api, &api.add_teams(1, 1, Manner::DiscordForbidden).await?, events).await?;
+    let beside = format!("On Discord, beside a webhook that answers 403 to a backlog of {events}");
+    healthy.report(stand, api, SECONDS, beside).await
+}
+
+pub async fn parallel_recoveries(stand: &Stand<'_>) -> Result<()> {
+    const CALLS: usize = 100;
+    let database = stand.database().await?;
+    let Node { api, .. } = &stand.serve(&database).await?;
+    let (healthy, hanging) = (Healthy::webhooks(api).await?, api.add_teams(1, 1, NEVER).await?);
+    let pending = Run::in_batches(api, &hanging, stand.scaled(50_000)).await?.accepted.len();
+    let webhooks = format!("/v1/teams/{}/webhooks", hanging[0].id);
+    let listed: serde_json::Value = serde_json::from_str(&api.get(&webhooks).await?)?;
+    let recover =
+        format!("{webhooks}/{}/recover", listed["items"][0]["id"].as_str().context("no destination")?);
+
+    let calls = (0..CALLS).map(|_| api.post(&recover, r#"{"since":"2000-01-01T00:00:00Z"}"#.into()));
+    let (service, replies) = tokio::join!(healthy.watch(api, stand.scaled_seconds(SECONDS)), join_all(calls));
+    let done = replies.iter().flatten().filter(|(status, _)| status.is_success()).count();
+    stand.report(
+        format!("Beside {CALLS} parallel calls to recover {pending} deliveries"),
+        format!("{}; {done} of the calls succeeded", service?),
+    )
+}
+
+pub async fn few_files(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let outhook = stand.outhook(&database).into_std();
+    let mut limited = Command::new("prlimit");
+    limited.arg("--nofile=1024:1024").arg(outhook.get_program()).arg("serve");
+    limited.envs(outhook.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let Node { api, .. } = &Node::start(&mut limited, stand.receiver).await?;
+    let healthy = Healthy::webhooks(api).await?;
+    Run::in_batches(api, &api.add_teams(320, 1, NEVER).await?, stand.scaled(6_400)).await?;
+
+    let duration = stand.scaled_seconds(SECONDS);
+    let (service, probe) = tokio::try_join!(healthy.watch(api, duration), slowest_probe(api, duration))?;
+    stand.report(
+        "Beside 320 hanging destinations, with 1,024 open files",
+        format!("{service}; slowest /healthz {} ms", probe.as_millis()),
+    )
+}
+
+/// Each probe needs a file of its own, as an orchestrator's does.
+async fn slowest_probe(api: &Api, duration: Duration) -> Result<Duration> {
+    let (end, mut slowest) = (Instant::now() + duration, Duration::ZERO);
+    while let started = Instant::now()
+        && started < end
+    {
+        api.with_new_connections().get("/healthz").await?;
+        slowest = slowest.max(started.elapsed());
+        sleep(Duration::from_millis(200)).await;
+    }
+    Ok(slowest)
+}
