@@ -83,10 +83,11 @@ async fn postgres_needs_a_key_from_outside() {
     assert_contains(&site.run(&["serve"]).await.failure(), "SECRET_KEY");
 }
 
-/// A database as the first release left it, with the team `ext:acme`.
+/// A database with the first release's schema.
 async fn released(site: Site) -> Site {
-    let dump = std::fs::read_to_string("tests/fixtures/0001-postgres.sql").unwrap();
-    site.sql().await.execute_verbatim(&dump).await.unwrap();
+    let printed = site.run(&["migrate", "--print-sql"]).await.success();
+    let first = printed.split_inclusive("INSERT INTO outhook.migrations VALUES (1, 1);").next().unwrap();
+    site.sql().await.execute_verbatim(first).await.unwrap();
     site
 }
 
