@@ -77,7 +77,7 @@ async fn page(visit: &TeamVisit, destination: &Destination, form: Form) -> Resul
     let see_all = html! { a href=(all) { (visit.text("action-see-deliveries")) } };
     let fields = html! {
         fieldset.fields disabled[!visit.may_write] {
-            (destination_form::fields_to_edit(&form, destination.kind()))
+            (destination_form::fields_to_edit(&form, destination))
         }
         @if visit.may_write { (submit(visit, "action-save")) } @else { (read_only(visit)) }
     };
@@ -85,6 +85,7 @@ async fn page(visit: &TeamVisit, destination: &Destination, form: Form) -> Resul
         @if let Some(reason) = &destination.disabled_reason {
             (alarm(visit.text("note-disabled"), outcome::cause(language, reason)))
         }
+        @if let Some(warning) = outcome::wrong_kind(language, destination) { (warning) }
         (card(language, "card-summary", facts(visit, destination)))
         (card_with(language, "card-history", see_all, history))
         (card(language, "card-settings", visit.form(&path(visit, destination, ""), "fields", fields)))

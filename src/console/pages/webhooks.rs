@@ -74,6 +74,7 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
     let form = visit.form(&visit.path(action), "fields", fields);
     let guide = html! { a href=(visit.path(Tab::GUIDE.0)) { (visit.text("action-read-guide")) } };
     Ok(html! {
+        @for warning in destinations.iter().filter_map(|it| outcome::wrong_kind(language, it)) { (warning) }
         (card_with(language, "card-destinations", html! { span.muted { (used) } }, list))
         @if visit.may_write {
             (card_with(language, "card-add-destination", guide, form))

@@ -51,9 +51,10 @@ pub fn read_new(values: &Values, default_format: Format) -> Result<NewDestinatio
 /// A chat URL is a credential, so its field starts empty.
 pub fn filled(language: Language, destination: &Destination) -> Form {
     let is_webhook = destination.kind() == Kind::Webhook;
+    let is_masked = destination.target.chat_kind().is_some();
     let values = Values::default()
         .with("name", &destination.name)
-        .with("url", if is_webhook { destination.target.to_string() } else { String::new() })
+        .with("url", if is_masked { String::new() } else { destination.target.to_string() })
         .with("event_types", destination.event_types.as_deref().unwrap_or_default().join(", "))
         .with("rate_limit", destination.rate_limit.map(|rate| rate.to_string()).unwrap_or_default())
         .with_variant("format", is_webhook.then(|| destination.format.unwrap_or(Format::Standard)))
@@ -63,18 +64,18 @@ pub fn filled(language: Language, destination: &Destination) -> Form {
     Form::new(language, values.with(SHOWN, shown))
 }
 
-pub fn fields_to_edit(form: &Form, kind: Kind) -> Markup {
+pub fn fields_to_edit(form: &Form, destination: &Destination) -> Markup {
     let policies = form.choices("retry", &[RetryPolicy::Exponential, RetryPolicy::Stepped]);
     html! {
         (form.general_fault())
         input type="hidden" name=(SHOWN) value=(form.values.text(SHOWN));
         div.columns {
             (form.input("name", "field-destination-name"))
-            (form.input("url", if kind == Kind::Webhook { "field-url" } else { "field-chat-url" }))
+            (form.input("url", if destination.target.chat_kind().is_some() { "field-chat-url" } else { "field-url" }))
         }
         (form.input("event_types", "field-event-types"))
         div.columns {
-            @if kind == Kind::Webhook {
+            @if destination.kind() == Kind::Webhook {
                 (form.select("format", "field-format", form.choices("format", &FORMATS)))
             }
             (form.select("retry", "field-retry", form.or_unset("retry-default", policies)))

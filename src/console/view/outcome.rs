@@ -1,5 +1,5 @@
 //! How attempts, deliveries and destinations stand, in the reader's words.
-use super::parts::{Tone, badge};
+use super::parts::{Tone, alarm, badge};
 use crate::console::i18n::{Language, t};
 use crate::console::visit::Visit;
 use crate::model::delivery::{Delivery, DeliveryStatus};
@@ -7,7 +7,7 @@ use crate::model::destination::Destination;
 use maud::Markup;
 
 /// Causes are stored as English sentences. These are their openings, with the string that says the same.
-const CAUSES: [(&str, &str); 13] = [
+const CAUSES: [(&str, &str); 15] = [
     ("abandoned", "cause-expired"),
     ("blocked by the address guard", "cause-blocked"),
     ("could not connect", "cause-connect"),
@@ -18,8 +18,10 @@ const CAUSES: [(&str, &str); 13] = [
     ("the destination was deleted", "cause-deleted"),
     ("the receiver answered 410", "cause-gone"),
     ("the reply was not valid HTTP", "cause-not-http"),
+    ("the URL cannot be written", "cause-bad-url"),
     ("timed out: no connection", "cause-connect-timeout"),
     ("timed out", "cause-timeout"),
+    ("TLS handshake failed: the receiver refused it", "cause-no-shared-cipher"),
     ("TLS handshake failed", "cause-tls"),
 ];
 
@@ -60,6 +62,16 @@ pub fn status(language: Language, status: DeliveryStatus) -> Markup {
     badge(tone, language.name("status", status))
 }
 
+/// A chat service refuses what a plain webhook is sent.
+pub fn wrong_kind(language: Language, destination: &Destination) -> Option<Markup> {
+    let service = destination.target.chat_kind().filter(|kind| *kind != destination.kind())?;
+    let service = language.name("kind", service);
+    Some(alarm(
+        t!(language, "note-wrong-kind", name = &destination.name, service = &service),
+        t!(language, "note-wrong-kind.about", service = &service),
+    ))
+}
+
 pub fn health(visit: &Visit, destination: &Destination) -> Markup {
     let (tone, id) = if destination.disabled {
         (Tone::Plain, "health-disabled")
@@ -94,6 +106,8 @@ mod tests {
             Failure::ReplyTimeout(wait),
             Failure::Closed,
             Failure::NotHttp,
+            Failure::NoSharedCipher,
+            Failure::BadUrl,
         ];
         let expired = Schedule { base: wait, cap: wait, steps: Vec::new(), expire_after: wait }.abandoned();
         let mut said = BTreeSet::new();

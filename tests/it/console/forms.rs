@@ -220,17 +220,3 @@ async fn a_pending_delivery_says_what_it_waits_for() {
         );
     }
 }
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_cleared_budget_is_explained_until_another_is_saved() {
-    let app = App::start(Engine::Sqlite).await;
-    let team = app.team("acme").await;
-    let (mut owner, billing) = (korean_owner(&app, &team).await, page(&team, "billing"));
-    bill(&team, "USD", 0).await;
-    owner.submit(&billing, &[("budget", "100")]).await;
-    bill(&team, "KRW", 0).await;
-
-    assert_contains(&owner.get(&billing).await.body, "예산($100.00)이 해제");
-    assert_contains(&owner.get(&format!("{billing}?lang=en")).await.body, "budget of $100.00 was cleared");
-    assert!(!owner.submit(&billing, &[("budget", "150,000")]).await.contains("$100.00"));
-}

@@ -7,6 +7,7 @@ mod journeys;
 mod looks;
 mod sign_in;
 mod snippets;
+mod warnings;
 
 use crate::harness::*;
 

@@ -158,6 +158,8 @@ note-paused = Usage is paused
     .about = Spend has reached the budget. Raise the budget or turn off pausing to resume.
 note-recover = Sends every failed and pending delivery created in that period now, under the same IDs.
 note-sampled = A busy day is counted by its latest { $limit } deliveries.
+note-wrong-kind = “{ $name }” has a { $service } URL, but its kind is Webhook
+    .about = { $service } expects messages of its own. Delete this destination and add it again, choosing the kind { $service }.
 
 ## Labels and states
 

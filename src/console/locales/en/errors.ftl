@@ -59,6 +59,7 @@ invalid-webhook-only = Slack and Discord destinations do not have this.
 
 ## What came of an attempt
 
+cause-bad-url = The URL cannot be used in an HTTP request
 cause-blocked = Not sent, as the host has a private address
 cause-closed = The receiver hung up without answering
 cause-connect = Could not connect to the receiver
@@ -69,6 +70,7 @@ cause-dns = The host’s name could not be resolved
 cause-expired = It expired before it could be delivered
 cause-failed-long = Every attempt failed for too long
 cause-gone = The receiver answered 410 Gone
+cause-no-shared-cipher = The receiver refused a secure connection, most likely because no cipher is shared; enable TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM or ChaCha20
 cause-none = Accepted with { $status }
 cause-not-http = The reply was not valid HTTP
 cause-other = It could not be sent: { $cause }

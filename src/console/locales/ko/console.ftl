@@ -157,6 +157,8 @@ note-paused = 서비스 사용이 일시 중지되었습니다
     .about = 사용 금액이 예산에 도달했습니다. 예산을 늘리거나 일시 중지 설정을 끄면 다시 사용할 수 있습니다.
 note-recover = 해당 기간에 생성된 실패 및 대기 중 전송을 같은 ID로 지금 모두 보냅니다.
 note-sampled = 전송이 많은 날은 최근 { $limit }건만 집계합니다.
+note-wrong-kind = “{ $name }” 수신처는 { $service } URL을 쓰지만 종류가 웹훅입니다
+    .about = { $service }에는 전용 형식의 메시지를 보내야 합니다. 이 수신처를 삭제한 뒤 종류에서 { $service } 항목을 선택해 다시 추가하세요.
 
 ## Labels and states
 

@@ -59,6 +59,7 @@ invalid-webhook-only = Slack과 Discord 수신처에는 적용할 수 없습니�
 
 ## What came of an attempt
 
+cause-bad-url = HTTP 요청에 쓸 수 없는 URL입니다
 cause-blocked = 호스트가 사설 주소여서 보내지 않았습니다
 cause-closed = 수신 서버가 응답 없이 연결을 끊었습니다
 cause-connect = 수신 서버에 연결하지 못했습니다
@@ -69,6 +70,7 @@ cause-dns = 호스트 이름을 찾지 못했습니다
 cause-expired = 전송하지 못한 채 만료되었습니다
 cause-failed-long = 오랫동안 모든 전송이 실패했습니다
 cause-gone = 수신 서버가 410 Gone으로 응답했습니다
+cause-no-shared-cipher = 수신 서버가 보안 연결을 거부했습니다. 공통 암호 스위트가 없을 가능성이 큽니다. TLS 1.3을 켜거나, TLS 1.2에서 ECDHE와 AES-GCM 또는 ChaCha20을 켜세요
 cause-none = 정상 수신 ({ $status })
 cause-not-http = 올바른 HTTP 응답이 아닙니다
 cause-other = 보내지 못했습니다 ({ $cause })
