@@ -1,9 +1,11 @@
 //! One request and its reply on an open connection. No task runs for a connection; the caller's drives it.
 use super::reply::Reader;
 use super::{Failure, Reply, Request};
+use futures_util::future::maybe_done;
+use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -46,44 +48,60 @@ impl Connection {
         let (reply, is_reusable) = {
             let (reader, mut writer) = tokio::io::split(&mut self.stream);
             let (mut reader, is_written) = (Reader::new(reader), AtomicBool::new(false));
-            let mut writing = pin!(async {
-                let Some(whole) = request else { return };
-                // A write that fails shows in the read, unless the receiver answered before it closed.
-                if whole.write(&mut writer).await.is_err() {
-                    return;
-                }
-                is_written.store(true, Relaxed);
-                if self.was_used {
-                    if whole.body.len() <= SMALL_BODY {
-                        return;
-                    }
-                    Box::pin(sleep(RESEND_WITHIN)).await;
-                }
-                *request = None;
-            });
-            let mut writing = futures_util::future::maybe_done(&mut writing);
+            let writing = pin!(write(request, &mut writer, self.was_used, &is_written));
+            let mut writing = maybe_done(writing);
             let head = timeout_at(end, beside(&mut writing, reader.head())).await;
             let mut reply = head.map_err(|_| Failure::ReplyTimeout(patience))??;
             let body = beside(&mut writing, reader.body(&mut reply.body));
             let is_whole = timeout_at(end.min(Instant::now() + BODY_PATIENCE), body).await == Ok(true);
             if reply.status.is_success() && !is_written.load(Relaxed) {
                 // The event now counts as delivered, so the receiver must get the chance to read all of it.
-                let written = std::future::poll_fn(|context| match Pin::new(&mut writing).poll(context) {
-                    _ if is_written.load(Relaxed) => std::task::Poll::Ready(()),
+                let written = poll_fn(|context| match Pin::new(&mut writing).poll(context) {
+                    _ if is_written.load(Relaxed) => Poll::Ready(()),
                     progress => progress,
                 });
                 let _ = timeout_at(end, written).await;
             }
             (reply, is_whole && is_written.load(Relaxed))
         };
-        Ok((reply, is_reusable.then_some(Self { was_used: true, ..self })))
+        self.was_used = true;
+        Ok((reply, is_reusable.then_some(self)))
     }
+}
+
+/// Ends TLS properly if that takes no waiting, since receivers log an error for a connection that just stops.
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let _ = Pin::new(&mut self.stream).poll_shutdown(&mut Context::from_waker(Waker::noop()));
+    }
+}
+
+/// Writes the request, and frees it unless it may have to be sent again.
+async fn write(
+    request: &mut Option<Request<'_>>,
+    writer: &mut (impl AsyncWrite + Unpin),
+    is_kept_alive: bool,
+    is_written: &AtomicBool,
+) {
+    let Some(whole) = request else { return };
+    // A write that fails shows in the read, unless the receiver answered before it closed.
+    if whole.write(writer).await.is_err() {
+        return;
+    }
+    is_written.store(true, Relaxed);
+    if is_kept_alive {
+        if whole.body.len() <= SMALL_BODY {
+            return;
+        }
+        Box::pin(sleep(RESEND_WITHIN)).await;
+    }
+    *request = None;
 }
 
 /// Runs `background` for as long as `main` takes.
 async fn beside<T>(background: &mut (impl Future + Unpin), main: impl Future<Output = T>) -> T {
     let mut main = pin!(main);
-    std::future::poll_fn(|context| {
+    poll_fn(|context| {
         let _ = Pin::new(&mut *background).poll(context);
         main.as_mut().poll(context)
     })
@@ -142,7 +160,7 @@ mod tests {
         ] {
             let (near, _far) = duplex(LARGE);
             let (connection, mut request) =
-                (Connection { was_used, ..Connection::new(near) }, Some(Request::new(&url, vec![0; bytes])));
+                (Connection { stream: Box::new(near), was_used }, Some(Request::new(&url, vec![0; bytes])));
             let failure = connection.exchange(&mut request, Instant::now() + wait, wait).await.err().unwrap();
             assert!(failure.is_timeout() && request.is_some() == is_kept, "{was_used} {bytes} {wait:?}");
         }

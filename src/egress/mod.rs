@@ -17,6 +17,7 @@ pub use reply::Reply;
 pub use request::Request;
 
 use crate::model::id::TeamId;
+use connection::Connection;
 use dial::Dialer;
 use guard::Reach;
 use pool::Pool;
@@ -96,7 +97,7 @@ impl Egress {
         team: TeamId,
         end: Instant,
         patience: Duration,
-    ) -> Result<connection::Connection, Failure> {
+    ) -> Result<Connection, Failure> {
         let patience = self.settings.connect_timeout.min(patience);
         let connecting = self.dialer.connect(url, Reach::of(team));
         timeout_at(end.min(Instant::now() + patience), connecting)

@@ -80,11 +80,16 @@ impl Pool {
 }
 
 impl State {
+    /// Also those that their receivers have closed.
     fn remove_old(&mut self, now: Instant) -> Vec<Idle> {
         let mut old = Vec::new();
         for by_origin in &mut self.by_origin {
             by_origin.retain(|_, kept| {
-                old.extend(kept.extract_if(.., |idle| now >= idle.since + LONGEST_IDLE));
+                old.extend(
+                    kept.extract_if(.., |idle| {
+                        now >= idle.since + LONGEST_IDLE || !idle.connection.is_idle()
+                    }),
+                );
                 !kept.is_empty()
             });
         }
@@ -151,7 +156,9 @@ mod tests {
         drop(offer(&pool, &url, 4));
         assert_eq!(take_all(&pool, &url), 0);
         let _open = offer(&pool, &url, 4);
+        drop(offer(&pool, &url, 3));
         let mut state = pool.state();
+        assert_eq!(state.remove_old(Instant::now()).len(), 3);
         assert_eq!(state.remove_old(Instant::now() + LONGEST_IDLE).len(), 4);
         assert!(state.shares.free == 16 && state.shares.by_team.is_empty());
     }

@@ -9,6 +9,8 @@ const BLANK: &str = "—";
 const MAX_LINK: usize = 2048;
 /// Keeps one long member of `data` from pushing the others out of a derived message.
 const MAX_DERIVED_VALUE: usize = 500;
+/// More than any service has room for.
+const MAX_DERIVED_LINES: usize = 2048;
 const PLAIN: Dialect = Dialect { escape: copy_char, width: |text| text.chars().count() };
 
 /// The message that was published with the event, or else one drawn from `data`.
@@ -28,7 +30,7 @@ fn derive(event_type: &str, data: &str) -> Message {
             let line = |(key, value): &(String, &RawValue)| {
                 format!("{key}: {}", PLAIN.fit(&readable(value.get()), MAX_DERIVED_VALUE))
             };
-            members.iter().map(line).collect::<Vec<_>>().join("\n")
+            members.iter().take(MAX_DERIVED_LINES).map(line).collect::<Vec<_>>().join("\n")
         }
         _ => readable(data),
     };
@@ -93,7 +95,8 @@ pub fn first_fields(message: &Message, max: usize) -> (&[Field], Option<String>)
 
 /// The message's link, unless it would get the whole message refused. A cut link would lead astray.
 pub fn link(message: &Message) -> Option<Url> {
-    let url = Url::parse(message.url.as_deref()?).ok()?;
+    // Measured before parsing too, as encoding a long host name takes quadratic time.
+    let url = Url::parse(message.url.as_deref().filter(|url| url.len() <= MAX_LINK)?).ok()?;
     (matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_LINK).then_some(url)
 }
 

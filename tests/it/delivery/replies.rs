@@ -6,6 +6,7 @@ on_both_engines!(
     any_2xx_is_delivered_once_whatever_its_body,
     any_other_reply_is_a_failed_attempt,
     a_kept_alive_connection_that_dies_costs_no_attempt,
+    a_large_request_arrives_whole_after_an_idle_connection_was_closed,
     a_stored_reply_holds_none_of_our_credentials,
     a_sloppy_2xx_is_delivered_once_as_is_any_that_curl_takes,
     redaction_does_not_rewrite_its_own_marker,
@@ -84,6 +85,25 @@ async fn a_kept_alive_connection_that_dies_costs_no_attempt(engine: Engine) {
     let requests = app.receiver.requests("/hook");
     assert_eq!(requests.iter().map(|request| request.connection).collect::<Vec<_>>(), [1, 1, 2]);
     assert_eq!(requests[1].body, requests[2].body);
+}
+
+async fn a_large_request_arrives_whole_after_an_idle_connection_was_closed(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = app.team("acme").await;
+    let headers: Value = (0..20).map(|n| (format!("X-{n}"), format!("{n:04096}"))).collect();
+    let hook = team.webhook_with("/hook", json!({"headers": headers})).await;
+    let Answer::Bytes(ok) = Answer::status(200) else { unreachable!() };
+    app.receiver.answer("/hook", Answer::BytesThenClose(ok));
+    for _ in 0..3 {
+        let id = team.publish("large", json!("a".repeat(1_000_000))).await;
+        assert_eq!(team.delivery_with(&id, "attempts", 1).await["status"], "delivered");
+    }
+    let requests = app.receiver.requests("/hook");
+    assert_eq!(requests.iter().map(|request| request.connection).collect::<Vec<_>>(), [1, 2, 3]);
+    for request in requests {
+        assert!(request.is_signed_with(hook.secret()));
+        assert!(headers.as_object().unwrap().iter().all(|(name, value)| value == request.header(name)));
+    }
 }
 
 async fn a_stored_reply_holds_none_of_our_credentials(engine: Engine) {
