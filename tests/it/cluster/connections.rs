@@ -89,9 +89,10 @@ async fn a_statement_that_times_out_does_not_stay_on_the_server() {
 /// PgBouncer 1.18 crashes if the sender of a cancel request hangs up before PostgreSQL has.
 async fn cancel_through_pgbouncer(at_shutdown: bool) {
     let site = Site::new(Engine::Postgres).await;
-    let link = Link::to(&site.database.url).await;
-    let mut bouncer = PgBouncer::to(&link.url).await;
-    let mut app = site.with("DATABASE_URL", &bouncer.url).start().await;
+    let to_postgres = Link::to(&site.database.url).await;
+    let mut bouncer = PgBouncer::to(&to_postgres.url).await;
+    let to_bouncer = Link::to(&bouncer.url).await;
+    let mut app = site.with("DATABASE_URL", &to_bouncer.url).start().await;
     let (application, observer) = (app.sql().await, app.sql().await);
     application.begin().await;
     application.publish("ext:new", "order.paid", "{}").await;
@@ -99,7 +100,8 @@ async fn cancel_through_pgbouncer(at_shutdown: bool) {
     let blocked = api.post("/v1/teams", json!({"name": "New", "external_id": "new"}));
     let meanwhile = async {
         app.until_a_lock_is_awaited().await;
-        link.lengthen();
+        to_postgres.lengthen();
+        to_bouncer.lengthen();
         if at_shutdown {
             app.server.terminate().await.success();
         }
@@ -107,9 +109,12 @@ async fn cancel_through_pgbouncer(at_shutdown: bool) {
     tokio::join!(blocked, meanwhile).0.expect(503);
 
     let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-    until("no wait for a lock", async || observer.count(waiting).await == 0).await;
+    until("no wait for a lock", async || {
+        assert!(bouncer.process.is_running());
+        observer.count(waiting).await == 0
+    })
+    .await;
     assert_eq!(Sql::connect(&bouncer.url).await.rows("SELECT 1").await, [["1"]]);
-    assert!(bouncer.process.is_running());
 }
 
 #[tokio::test]

@@ -2,12 +2,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
+use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
-const DISTANT_CONNECT_TIME: Duration = Duration::from_millis(300);
+const DISTANT_CONNECT_TIME: Duration = Duration::from_millis(400);
+const DISTANT_HANG_UP_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -54,7 +56,7 @@ impl Link {
         self.state.send_replace(State::Stalled);
     }
 
-    /// New connections take a while to get through, as they do to another region.
+    /// New connections take a while to get through, and their closing a little, as to another region.
     pub fn lengthen(&self) {
         self.state.send_replace(State::Distant);
     }
@@ -79,7 +81,19 @@ async fn carry(mut near: TcpStream, target: String, mut state: watch::Receiver<S
         let mut far = TcpStream::connect(target).await?;
         near.set_nodelay(true)?;
         far.set_nodelay(true)?;
-        tokio::io::copy_bidirectional(&mut near, &mut far).await
+        let ((mut from_near, mut to_near), (mut from_far, mut to_far)) = (near.split(), far.split());
+        let there = async {
+            tokio::io::copy(&mut from_near, &mut to_far).await?;
+            if is_distant {
+                tokio::time::sleep(DISTANT_HANG_UP_TIME).await;
+            }
+            to_far.shutdown().await
+        };
+        let back = async {
+            tokio::io::copy(&mut from_far, &mut to_near).await?;
+            to_near.shutdown().await
+        };
+        tokio::try_join!(there, back)
     });
     while let now @ (State::Open | State::Stalled | State::Distant) = { *state.borrow_and_update() } {
         tokio::select! {

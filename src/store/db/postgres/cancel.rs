@@ -43,7 +43,8 @@ pub fn cancel_and_close(session: Session, hosts: Arc<Hosts>) {
         return;
     }
     REQUESTS.spawn(async move {
-        let mut request = pin!(send_request(session.client.cancel_token(), session.canceller.clone()));
+        let mut request =
+            pin!(send_request(session.client.cancel_token(), Canceller::clone(&session.canceller)));
         // A pooler finds the statement by way of the session.
         if timeout(SESSION_KEPT_FOR, &mut request).await.is_err() {
             // The server has gone silent, and each other connection to it would have to time out too.

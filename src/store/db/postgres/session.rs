@@ -15,7 +15,7 @@ pub const BEGIN_AND_SHOW_DEFAULTS: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
 
 pub struct Session {
     pub client: Client,
-    pub canceller: Canceller,
+    pub canceller: Box<Canceller>,
     pub defaults: Defaults,
     /// See [`super::failover`].
     pub generation: u64,
@@ -26,7 +26,7 @@ impl Session {
     pub async fn start(client: Client, driver: AbortOnDropHandle<()>, canceller: Canceller) -> Result<Self> {
         let reply = client.simple_query(&format!("{BEGIN_AND_SHOW_DEFAULTS}; COMMIT")).await;
         let defaults = Defaults::read(&reply.map_err(|error| Error::Unavailable(describe(&error)))?)?;
-        Ok(Self { client, canceller, defaults, generation: 0, driver })
+        Ok(Self { client, canceller: canceller.into(), defaults, generation: 0, driver })
     }
 
     /// Leaves in the middle of a transaction, which makes a pooler close its own connection to the server too.
