@@ -115,6 +115,10 @@ impl Receiver {
         (number, format!("https://{base}/{number}"))
     }
 
+    pub fn change_manner(&self, destination: usize, manner: Manner) {
+        self.ledger().manners[destination] = manner;
+    }
+
     /// Its next request gets no answer.
     pub fn hang_once(&self, destination: usize) {
         self.ledger().hanging_once.insert(destination);

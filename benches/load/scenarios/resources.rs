@@ -39,7 +39,7 @@ pub async fn large_headers(stand: &Stand<'_>) -> Result<()> {
     let fields = || json!({"headers": (0..20).map(header).collect::<Value>()});
     let count = stand.scaled(300);
     let teams = node.api.add_teams_with(count, 1, Duration::from_secs(1).into(), fields).await?;
-    let run = Run::in_batches(&node.api, &teams, 100 * count).await?;
+    let run = Run::in_batches(&node.api, &teams, 20 * count).await?;
     let rate = run.arrival_within(stand.scaled_seconds(15)).await.per_second;
     stand.report(
         format!("Peak memory with {count} destinations that each have 20 headers of 4 KiB"),

@@ -19,8 +19,8 @@ const SLOWLY: Duration = Duration::from_secs(8);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// Long enough to see the first hanging requests time out, and others take their place.
 const SECONDS: u64 = 12;
-/// Long enough for a destination that answers slowly to earn more requests at once.
-const SECONDS_BESIDE_SLOW: u64 = 25;
+/// How a destination answers before it slows down.
+const AT_FIRST: Duration = Duration::from_secs(1);
 
 pub async fn alone(stand: &Stand<'_>) -> Result<()> {
     let database = stand.database().await?;
@@ -62,10 +62,12 @@ pub async fn many_hanging(stand: &Stand<'_>) -> Result<()> {
     let untried = async || node.api.add_teams(1, 1, Manner::Watched(Duration::ZERO)).await;
     let (first_untried, second_untried) = (untried().await?, untried().await?);
 
-    Run::in_batches(&node.api, &hanging, 3 * hanging.len()).await?;
+    Run::in_batches(&node.api, &hanging, hanging.len()).await?;
     let service = watch_with_untried(stand, &node, &healthy, &first_untried).await?;
     stand.report(format!("Beside {} hanging destinations", hanging.len()), service)?;
 
+    // Those that have timed out would otherwise have nothing due.
+    Run::in_batches(&node.api, &hanging, hanging.len()).await?;
     node.kill().await?;
     let node = stand.serve(&database).await?;
     node.api.until_gauge("outhook_leading_partitions", 1.0).await?;
@@ -100,9 +102,19 @@ pub async fn slow_teams(stand: &Stand<'_>) -> Result<()> {
     let database = stand.database().await?;
     let Node { api, .. } = &stand.serve(&database).await?;
     let healthy = Healthy::webhooks(api).await?;
-    Run::in_batches(api, &api.add_teams(6, 10, SLOWLY).await?, stand.scaled(3_000)).await?;
+    let slow = api.add_teams(6, 10, AT_FIRST).await?;
+    Run::in_batches(api, &slow, stand.scaled(3_000)).await?;
+    slow_down(stand, &slow).await;
     let beside = format!("Beside six teams of 10 destinations that answer after {SLOWLY:?}");
-    healthy.report(stand, api, SECONDS_BESIDE_SLOW, beside).await
+    healthy.report(stand, api, SECONDS, beside).await
+}
+
+/// The first seconds earn the destinations many requests at once, which slow answers would take a minute to do.
+async fn slow_down(stand: &Stand<'_>, teams: &Teams) {
+    sleep(stand.scaled_seconds(5)).await;
+    for &destination in teams.iter().flat_map(|team| &team.destinations) {
+        stand.receiver.change_manner(destination, SLOWLY.into());
+    }
 }
 
 pub async fn large_events(stand: &Stand<'_>) -> Result<()> {
@@ -110,10 +122,11 @@ pub async fn large_events(stand: &Stand<'_>) -> Result<()> {
     let Node { api, .. } = &stand.serve(&database).await?;
     let mut healthy = Healthy::webhooks(api).await?;
     healthy.data_bytes = 50 * KIB;
-    let large = Load { data_bytes: 1_000_000, connections: 1, ..Load::flat_out(stand.scaled(150)) };
-    large.publish(api, &api.add_teams(1, 1, SLOWLY).await?).await?;
+    let large = Load { data_bytes: 1_000_000, connections: 1, ..Load::flat_out(stand.scaled(200)) };
+    let slow = api.add_teams(1, 1, AT_FIRST).await?;
+    tokio::join!(large.publish(api, &slow), slow_down(stand, &slow)).0?;
     let beside = format!("With 50 KiB events, beside a destination that takes 1 MB ones in {SLOWLY:?}");
-    healthy.report(stand, api, SECONDS_BESIDE_SLOW, beside).await
+    healthy.report(stand, api, SECONDS, beside).await
 }
 
 pub async fn after_a_timeout(stand: &Stand<'_>) -> Result<()> {
