@@ -1,33 +1,21 @@
 //! Ending the deliveries that workers do not come to.
+use super::walk::Walk;
 use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::retry::{DESTINATION_DELETED, Schedule};
 use crate::model::time::Time;
 use crate::store::{Result, Store};
 
-const BATCH: usize = 500;
+const BATCH: usize = 250;
 
-/// Expires parked deliveries. Any other falls due by its expiry at the latest, and a worker ends it.
-#[derive(Default)]
-pub struct Expiry {
-    after: Option<DestinationId>,
-}
-
-impl Expiry {
-    /// Returns whether more may be waiting.
-    pub async fn run_once(&mut self, store: &Store, schedule: &Schedule, now: Time) -> Result<bool> {
-        let cutoff = now - schedule.expire_after;
-        let page = store.oldest_parked(self.after, BATCH).await?;
-        for &(destination, oldest) in &page {
-            if oldest <= cutoff
-                && store.expire_parked(destination, cutoff, &schedule.abandoned(), now, BATCH).await? == BATCH
-            {
-                return Ok(true);
-            }
-            self.after = Some(destination);
-        }
-        self.after = self.after.filter(|_| page.len() == BATCH);
-        Ok(self.after.is_some())
-    }
+/// Returns whether more may be waiting.
+pub async fn expire_once(
+    walk: &mut Walk<DeliveryId>,
+    store: &Store,
+    schedule: &Schedule,
+    now: Time,
+) -> Result<bool> {
+    let (cutoff, reason) = (now - schedule.expire_after, schedule.abandoned());
+    walk.step(BATCH, now, |after| store.expire(after, cutoff, &reason, now, BATCH)).await
 }
 
 /// Fails the pending deliveries of deleted destinations, one destination after another.

@@ -3,7 +3,7 @@ use crate::model::event::{Field, Message, NewEvent};
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
 use crate::model::trouble::Report;
-use crate::store::troubles::Subject;
+use crate::store::tenancy::troubles::Subject;
 use crate::store::{Result, Store};
 use serde::Serialize;
 use std::time::Duration;

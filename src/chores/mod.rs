@@ -4,16 +4,18 @@ mod abandon;
 mod alerts;
 mod retention;
 mod spend;
+mod walk;
 
 use crate::clock::Clock;
+use crate::model::id::{DeliveryId, EventId};
 use crate::model::retry::Schedule;
 use crate::store::{Outage, Result, Store};
-use abandon::{Expiry, Orphans};
-use retention::Retention;
+use abandon::Orphans;
 use std::collections::VecDeque;
 use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use url::Url;
+use walk::Walk;
 
 const REST: Duration = Duration::from_secs(1);
 
@@ -49,9 +51,9 @@ struct Chores {
     store: Store,
     clock: Clock,
     settings: Settings,
-    expiry: Expiry,
+    expiry: Walk<DeliveryId>,
     orphans: Orphans,
-    retention: Retention,
+    retention: Walk<EventId>,
 }
 
 pub async fn run(
@@ -65,9 +67,9 @@ pub async fn run(
     let mut chores = Chores {
         store: store.reserve(1, Duration::from_secs(60)),
         clock,
-        expiry: Expiry::default(),
+        expiry: Walk::default(),
         orphans: Orphans::default(),
-        retention: Retention::new(settings.retain_for, settings.show_failed_for),
+        retention: Walk::default(),
         settings,
     };
     let mut outages = ALL.map(|(_, name)| Outage::of(name));
@@ -79,7 +81,7 @@ pub async fn run(
             while is_leader()
                 && let Some((entry, outage)) = busy.pop_front()
             {
-                let has_more = outage.ride_out(chores.step(entry.0).await).await == Some(true);
+                let has_more = outage.pause_on_error(chores.step(entry.0).await).await == Some(true);
                 if has_more && tokio::time::Instant::now() < next_round {
                     busy.push_back((entry, outage));
                 }
@@ -96,10 +98,10 @@ impl Chores {
         let (store, settings, now) = (&self.store, &self.settings, self.clock.now());
         match chore {
             Chore::Spend => spend::run_once(store, &settings.public_url, now).await,
-            Chore::Expiry => self.expiry.run_once(store, &settings.schedule, now).await,
+            Chore::Expiry => abandon::expire_once(&mut self.expiry, store, &settings.schedule, now).await,
             Chore::Orphans => self.orphans.run_once(store, now).await,
             Chore::Alerts => alerts::run_once(store, &settings.public_url, settings.failing_after, now).await,
-            Chore::Retention => self.retention.run_once(store, now).await,
+            Chore::Retention => retention::delete_once(&mut self.retention, store, settings, now).await,
             Chore::Erasure => retention::erase_teams_once(store, now).await,
         }
     }

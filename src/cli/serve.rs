@@ -1,9 +1,11 @@
 //! `outhook serve`: wires the parts together and runs them until a signal.
 use crate::clock::Clock;
 use crate::config::{Config, Database, LogFormat};
-use crate::dispatch::{self, Dispatcher, Health};
+use crate::dispatch::{self, Dispatcher};
 use crate::egress::{self, Egress, Guard};
+use crate::health::Health;
 use crate::model::token::TokenHash;
+use crate::open_files::OpenFiles;
 use crate::send::{Renderer, Sender};
 use crate::service::{self, Service};
 use crate::{api, chores, console, http, tls};
@@ -62,12 +64,12 @@ pub async fn start(config: Config) -> Result<Running> {
         move || leader.leads(0),
         stop.clone(),
     );
-    let dispatcher = Dispatcher { store, sender, clock, health, settings: dispatch_settings(&config) };
+    let dispatcher = Dispatcher::new(&store, sender, clock, health, dispatch_settings(&config));
     let router = api::v1::router(service.clone()).merge(console::router(service.clone()));
     let tasks = vec![
         dispatcher.start(stop.clone())?,
         tokio::spawn(chores),
-        tokio::spawn(http::serve(listener, router, stop)),
+        tokio::spawn(http::serve(listener, router, OpenFiles::raise().incoming as u32, stop)),
     ];
     Ok(Running { service, address, tasks })
 }
@@ -136,7 +138,7 @@ fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Sender> {
         connect_timeout: network.connect_timeout,
         request_timeout: network.request_timeout,
         deadline: network.delivery_deadline,
-        most_idle: 2048,
+        most_idle: OpenFiles::raise().idle,
     };
     let roots = tls::roots(config.database.ca_file.as_deref()).context("OUTHOOK_CA_FILE")?;
     let renderer = Renderer::new(&config.server.brand, &config.server.header_prefix, public_url);
@@ -163,6 +165,7 @@ fn service_settings(config: &Config, public_url: Url) -> Result<service::Setting
 fn dispatch_settings(config: &Config) -> dispatch::Settings {
     let delivery = &config.delivery;
     dispatch::Settings {
+        most_requests: OpenFiles::raise().requests,
         workers: delivery.workers.into(),
         claim_size: delivery.claim_size.into(),
         poll_every: delivery.poll_every,

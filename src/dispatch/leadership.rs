@@ -1,102 +1,131 @@
-//! Standing for election, and running a shift for each partition won.
+//! One term over one partition: reading its work, recording what came of it, and ending in time.
 use super::Dispatcher;
-use super::shift::Shift;
-use crate::store::Outage;
-use crate::store::leases::{Candidate, Lease};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-use tokio::task::JoinHandle;
+use super::reader::{self, Reader};
+use super::recorder::Recorder;
+use super::scheduler::Scheduler;
+use super::unfiled::Unfiled;
+use crate::model::time::Time;
+use crate::store::leases::Term;
+use crate::store::{Outage, Result};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-/// Also how soon a partition is taken over once it is free.
-const ROUND: Duration = Duration::from_millis(200);
-/// At shutdown, how long the last outcomes may take to be written.
-const LAST_WRITE: Duration = Duration::from_secs(5);
-
-struct Leading {
-    shift: Arc<Shift>,
-    task: JoinHandle<()>,
-}
-
-pub async fn run(dispatcher: Arc<Dispatcher>, mut candidate: Candidate, stop: CancellationToken) {
-    let mut leadership =
-        Leadership { dispatcher, leading: Vec::new(), outage: Outage::of("standing for leader") };
-    let settings = leadership.dispatcher.settings.clone();
-    let round = ROUND.min(settings.lease / 10);
-    while !stop.is_cancelled() {
-        leadership.stand(&mut candidate, true).await;
-        stop.run_until_cancelled(tokio::time::sleep(round)).await;
-    }
-
-    // The leases are renewed until the last request has ended, so that no successor repeats it.
-    leadership.leading.iter().for_each(|leading| leading.shift.retiring.cancel());
-    let handover = async {
-        while let Some(first) = leadership.leading.first() {
-            let _ = tokio::time::timeout(round, first.shift.lost.cancelled()).await;
-            leadership.stand(&mut candidate, false).await;
-        }
-    };
-    if tokio::time::timeout(settings.delivery_deadline + LAST_WRITE, handover).await.is_err() {
-        tracing::warn!("some attempts could not be recorded; their deliveries stay pending");
-        leadership.leading.iter().for_each(|leading| leading.shift.lost.cancel());
-    }
-    if let Err(error) = candidate.withdraw().await {
-        tracing::warn!(%error, "could not give up leadership; it ends with the lease");
-    }
-}
-
-struct Leadership {
-    dispatcher: Arc<Dispatcher>,
-    leading: Vec<Leading>,
-    outage: Outage,
+pub struct Leadership {
+    pub dispatcher: Arc<Dispatcher>,
+    pub term: Term,
+    /// No new requests; those in flight finish and are recorded.
+    pub retiring: CancellationToken,
+    /// Everything stops at once, and what was in flight stays pending.
+    pub lost: CancellationToken,
+    pub requests: TaskTracker,
+    /// A little before the lease ends. A process that wakes from a freeze meets this before any timer fires.
+    trusted_until: Mutex<Option<Instant>>,
+    is_recording: AtomicBool,
+    unfiled: Mutex<Unfiled>,
 }
 
 impl Leadership {
-    async fn stand(&mut self, candidate: &mut Candidate, wants_more: bool) {
-        for Leading { shift, task } in
-            self.leading.extract_if(.., |leading| leading.shift.lost.is_cancelled())
-        {
-            // Once the task is gone, it cannot report another round.
-            let _ = task.await;
-            self.dispatcher.health.note_term_end(shift.term.partition);
-            tracing::info!(partition = shift.term.partition, term = shift.term.number, "stopped leading");
-        }
-        let held: Vec<_> = self.leading.iter().map(|leading| leading.shift.term).collect();
-        let asked_at = Instant::now();
-        let Some(leases) = self.outage.ride_out(candidate.stand(&held, wants_more).await).await else {
-            return;
-        };
+    pub fn new(dispatcher: Arc<Dispatcher>, term: Term) -> Arc<Self> {
+        let lost = CancellationToken::new();
+        Arc::new(Self {
+            dispatcher,
+            term,
+            retiring: lost.child_token(),
+            lost,
+            requests: TaskTracker::new(),
+            trusted_until: Mutex::default(),
+            is_recording: true.into(),
+            unfiled: Unfiled::new().into(),
+        })
+    }
 
-        let is_gone = |leading: &&Leading| leases.iter().all(|lease| lease.term != leading.shift.term);
-        self.leading.iter().filter(is_gone).for_each(|leading| leading.shift.lost.cancel());
-        for lease in leases {
-            // Counted from before the question, and with a margin for clocks that run at different speeds.
-            let margin = self.dispatcher.settings.lease / 5;
-            let deadline = lease.remaining.map(|remaining| asked_at + remaining.saturating_sub(margin));
-            match self.leading.iter().find(|leading| leading.shift.term == lease.term) {
-                Some(Leading { shift, .. }) => {
-                    shift.trust_until(deadline);
-                    if lease.is_surplus {
-                        shift.retiring.cancel();
-                    }
-                }
-                None if wants_more => self.begin(&lease, deadline),
-                None => {}
+    pub async fn run(self: Arc<Self>) {
+        // Whatever ends the term, a panic included, ends its requests too.
+        let _ending = self.lost.drop_guard_ref();
+        let handovers = tokio::spawn({
+            let leadership = self.clone();
+            async move {
+                leadership.retiring.run_until_cancelled(reader::take_handovers(&leadership)).await;
+                leadership.dispatcher.schedule(|scheduler, _| scheduler.end_term(leadership.term));
+                leadership.requests.close();
+            }
+        });
+        tokio::select! {
+            () = self.take_rounds() => {}
+            () = self.lost.cancelled() => {}
+            () = self.until_trust_ends() => tracing::warn!(self.term.partition, "could not renew the lease in time"),
+        }
+        self.lost.cancel();
+        let _ = handovers.await;
+    }
+
+    /// Ends once the term is retiring and the last outcome is written.
+    async fn take_rounds(&self) {
+        let (mut reader, mut recorder) = (Reader::new(self), Recorder::new(self));
+        let mut outage = Outage::of("recording deliveries");
+        loop {
+            let is_hungry = self.dispatcher.has_hungry_lanes.notified();
+            let has_retired = self.requests.is_closed() && self.requests.is_empty();
+            let round = self.take_round(&mut reader, &mut recorder).await;
+            self.is_recording.store(round.is_ok(), Ordering::Relaxed);
+            self.dispatcher.health.note_round(self.term.partition, round.is_ok());
+            match outage.pause_on_error(round).await {
+                Some(_) if has_retired && !self.unfiled().has_outcomes() => return,
+                Some(false) => drop(tokio::time::timeout_at(reader.next_listing.into(), is_hungry).await),
+                Some(true) | None => {}
             }
         }
     }
 
-    fn begin(&mut self, &Lease { term, .. }: &Lease, deadline: Option<Instant>) {
-        tracing::info!(partition = term.partition, term = term.number, "leading");
-        if term.partitions != self.dispatcher.settings.partitions {
-            tracing::warn!(
-                stored = term.partitions,
-                "OUTHOOK_PARTITIONS takes effect only once every process has stopped"
-            );
+    /// Returns whether more is waiting.
+    async fn take_round(&self, reader: &mut Reader<'_>, recorder: &mut Recorder<'_>) -> Result<bool> {
+        recorder.flush().await?;
+        let is_crowded = reader.read_inbox().await?;
+        let has_more = recorder.write_next(is_crowded).await?;
+        // Sending from the queue stops while outcomes pile up, which bounds them.
+        let is_behind = self.unfiled().is_behind();
+        Ok(has_more | (!is_behind && reader.read_queue().await?))
+    }
+
+    /// Does nothing once the term is retiring, so that no lane outlives it.
+    pub fn schedule<T>(&self, change: impl FnOnce(&mut Scheduler, Term, Time) -> T) -> Option<T> {
+        self.dispatcher.schedule(|scheduler, now| {
+            (!self.retiring.is_cancelled()).then(|| change(scheduler, self.term, now))
+        })
+    }
+
+    pub fn unfiled(&self) -> MutexGuard<'_, Unfiled> {
+        self.unfiled.lock().expect("no holder panics")
+    }
+
+    pub fn is_recording(&self) -> bool {
+        self.is_recording.load(Ordering::Relaxed)
+    }
+
+    pub fn trust_until(&self, deadline: Option<Instant>) {
+        *self.trusted_until.lock().expect("no holder panics") = deadline;
+    }
+
+    pub fn may_send(&self) -> bool {
+        !self.retiring.is_cancelled() && self.deadline().is_none_or(|deadline| Instant::now() < deadline)
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        *self.trusted_until.lock().expect("no holder panics")
+    }
+
+    async fn until_trust_ends(&self) {
+        loop {
+            match self.deadline() {
+                None => std::future::pending().await,
+                Some(deadline) if Instant::now() < deadline => {
+                    tokio::time::sleep_until(deadline.into()).await
+                }
+                Some(_) => return,
+            }
         }
-        self.dispatcher.health.note_round(term.partition);
-        let shift = Shift::new(self.dispatcher.clone(), term);
-        shift.trust_until(deadline);
-        self.leading.push(Leading { task: tokio::spawn(shift.clone().run()), shift });
     }
 }

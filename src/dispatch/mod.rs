@@ -1,33 +1,45 @@
 //! Sending what is due, for the partitions that this process leads.
 //!
-//! [`leadership`] runs a [`shift`] for each term. In a shift the [`finder`] reads the queue into the [`lanes`],
-//! a [`worker`] starts what the lanes grant, and the [`recorder`] writes what came of it.
-mod finder;
-mod health;
-mod lanes;
+//! The [`election`] starts a [`leadership`] for each term. Its [`reader`] gives work to the process's one
+//! [`scheduler`], a [`worker`] starts a [`request`] for each claim, and the [`recorder`] writes what came of it.
+mod cache;
+mod election;
 mod leadership;
+mod reader;
 mod recorder;
-mod shift;
+mod request;
+mod scheduler;
+mod unfiled;
 mod verdict;
 mod worker;
 
-pub use health::Health;
 pub use verdict::Policy;
 
 use crate::clock::Clock;
+use crate::health::Health;
+use crate::model::time::Time;
 use crate::send::Sender;
+use crate::store::leases::Term;
 use crate::store::{self, Store};
-use std::sync::Arc;
+use cache::Cache;
+use leadership::Leadership;
+use scheduler::Scheduler;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
-use tokio::task::JoinHandle;
+use tokio::sync::Notify;
+use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-/// Besides the workers': for finding, parking, draining and recording. All partitions share them.
-const OTHER_CONNECTIONS: usize = 5;
+/// Besides the workers': for reading and recording. All partitions share them.
+const OTHER_CONNECTIONS: usize = 4;
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Twice this is the longest that an unused secret or an erased event stays in memory.
+const AGE_CACHE_EVERY: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub most_requests: usize,
     pub workers: usize,
     pub claim_size: usize,
     pub poll_every: Duration,
@@ -38,19 +50,79 @@ pub struct Settings {
 }
 
 pub struct Dispatcher {
-    pub store: Store,
-    pub sender: Sender,
-    pub clock: Clock,
-    pub health: Health,
-    pub settings: Settings,
+    store: Store,
+    sender: Sender,
+    clock: Clock,
+    health: Health,
+    settings: Settings,
+    scheduler: Mutex<Scheduler>,
+    cache: Mutex<Cache>,
+    leaderships: Mutex<HashMap<Term, Arc<Leadership>>>,
+    can_grant: Notify,
+    has_hungry_lanes: Notify,
 }
 
 impl Dispatcher {
+    pub fn new(store: &Store, sender: Sender, clock: Clock, health: Health, settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            store: store.reserve(settings.workers + OTHER_CONNECTIONS, STATEMENT_TIMEOUT),
+            sender,
+            clock,
+            health,
+            scheduler: Scheduler::new(settings.most_requests).into(),
+            settings,
+            cache: Cache::new().into(),
+            leaderships: Mutex::default(),
+            can_grant: Notify::new(),
+            has_hungry_lanes: Notify::new(),
+        })
+    }
+
     /// The task ends after `stop`, once requests in flight are recorded and leadership is given up.
-    pub fn start(mut self, stop: CancellationToken) -> store::Result<JoinHandle<()>> {
+    pub fn start(self: Arc<Self>, stop: CancellationToken) -> store::Result<JoinHandle<()>> {
         let candidate =
             self.store.candidate(self.health.node(), self.settings.lease, self.settings.partitions)?;
-        self.store = self.store.reserve(self.settings.workers + OTHER_CONNECTIONS, STATEMENT_TIMEOUT);
-        Ok(tokio::spawn(leadership::run(Arc::new(self), candidate, stop)))
+        let mut workers = JoinSet::new();
+        for dispatcher in std::iter::repeat_n(self.clone(), self.settings.workers) {
+            workers.spawn(async move { worker::run(&dispatcher).await });
+        }
+        Ok(tokio::spawn(async move {
+            tokio::select! {
+                () = election::run(self.clone(), candidate, stop) => {}
+                () = self.age_cache() => {}
+                Some(Err(failure)) = workers.join_next() => std::panic::resume_unwind(failure.into_panic()),
+            }
+        }))
+    }
+
+    async fn age_cache(&self) {
+        loop {
+            tokio::time::sleep(AGE_CACHE_EVERY).await;
+            self.cache().age();
+        }
+    }
+
+    /// Changes the scheduler, and wakes whichever tasks that has made work for.
+    fn schedule<T>(&self, change: impl FnOnce(&mut Scheduler, Time) -> T) -> T {
+        let now = self.clock.now();
+        let mut scheduler = self.scheduler.lock().expect("no holder panics");
+        let result = change(&mut scheduler, now);
+        let (can_grant, became_hungry) = (scheduler.can_grant(), scheduler.became_hungry());
+        drop(scheduler);
+        if can_grant {
+            self.can_grant.notify_one();
+        }
+        if became_hungry {
+            self.has_hungry_lanes.notify_waiters();
+        }
+        result
+    }
+
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.cache.lock().expect("no holder panics")
+    }
+
+    fn leaderships(&self) -> MutexGuard<'_, HashMap<Term, Arc<Leadership>>> {
+        self.leaderships.lock().expect("no holder panics")
     }
 }

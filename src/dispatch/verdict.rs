@@ -1,10 +1,13 @@
 //! What an attempt means for its delivery and for its destination.
 use crate::model::attempt::{Attempt, Signal};
-use crate::model::destination::Destination;
 use crate::model::retry::Schedule;
+use crate::model::standing::Standing;
 use crate::model::time::Time;
 use crate::store::queue::{Effects, Fate};
+use crate::store::tenancy::recipients::Recipient;
 use std::time::Duration;
+
+const NOTE_A_TRY_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -15,7 +18,7 @@ pub struct Policy {
 
 /// An attempt that has just ended.
 pub struct Tried<'a> {
-    pub destination: &'a Destination,
+    pub recipient: &'a Recipient,
     pub attempt: &'a Attempt,
     pub signal: Signal,
     pub now: Time,
@@ -34,33 +37,47 @@ impl Policy {
             Signal::Hold(hold) => Some(hold),
             Signal::None | Signal::TimedOut | Signal::Dead | Signal::Pause(_) => None,
         };
-        let wait = self.schedule.wait(tried.destination.retry_policy(), tries, hold);
+        let wait = self.schedule.wait(tried.recipient.destination.retry_policy(), tries, hold);
         wait.map_or(Fate::Failed(None), |wait| {
             Fate::RetryAt((tried.now + wait).min(self.expires_at(started_at)))
         })
     }
 
-    /// `failed_before` covers a failure too recent for the destination's row to have shown it.
-    pub fn effects(&self, tried: &Tried, failed_before: bool) -> Effects {
-        let &Tried { destination, attempt, signal, now } = tried;
+    /// Why the attempt holds or disables its destination, if it does.
+    pub fn restraints(&self, &Tried { recipient, attempt, signal, now }: &Tried) -> Effects {
         if attempt.succeeded() || signal == Signal::Unusable {
-            let was_failing = destination.failing_since.is_some() || failed_before;
-            return Effects { recovered: attempt.succeeded() && was_failing, ..Effects::default() };
+            return Effects::default();
         }
-        let failed_too_long = self
-            .disable_after
-            .zip(destination.failing_since)
-            .is_some_and(|(limit, since)| now >= since + limit);
+        let failing_since = recipient.destination.failing_since;
+        let failed_too_long =
+            self.disable_after.zip(failing_since).is_some_and(|(limit, since)| now >= since + limit);
         let reasons = [
             (signal == Signal::Dead, Signal::DEAD),
             (self.disable_on_gone && attempt.status == Some(410), "the receiver answered 410 Gone"),
             (failed_too_long, "every attempt failed for too long"),
         ];
         Effects {
-            recovered: false,
-            started_failing: destination.failing_since.is_none() || !failed_before,
             held_until: if let Signal::Hold(hold) = signal { Some(now + hold) } else { None },
             disabled: reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)),
+            ..Effects::default()
+        }
+    }
+}
+
+impl Tried<'_> {
+    /// How the destination's row has to change to show how it is doing.
+    /// `failed_before` covers a failure too recent for the row to have shown it.
+    pub fn news(&self, standing: Standing, failed_before: bool) -> Effects {
+        let &Self { recipient, attempt, now, .. } = self;
+        let was_failing = recipient.destination.failing_since.is_some();
+        let sets_own_pace = !attempt.succeeded() || recipient.destination.rate_limit.is_some();
+        let is_noted = recipient.tried_at.is_some_and(|tried_at| now < tried_at + NOTE_A_TRY_EVERY);
+        Effects {
+            recovered: attempt.succeeded() && (was_failing || failed_before),
+            started_failing: !attempt.succeeded() && !(was_failing && failed_before),
+            standing: (standing != recipient.standing).then_some(standing),
+            tried_at: (sets_own_pace && !is_noted).then_some(now),
+            ..Effects::default()
         }
     }
 }

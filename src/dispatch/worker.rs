@@ -1,98 +1,207 @@
-//! Turning claims into requests. A worker starts them and moves on; it never waits for a reply.
-use super::lanes::{Claim, STALL};
-use super::shift::Shift;
-use super::verdict::Tried;
-use crate::model::destination::Destination;
+//! Turning claims into requests. A worker reads what they lack, starts them and moves on; it never waits for a reply.
+use super::scheduler::{Claim, Job, Limits};
+use super::{Dispatcher, request};
+use crate::model::event::Event;
+use crate::model::id::{DestinationId, EventId};
 use crate::model::retry::DESTINATION_DELETED;
-use crate::send::Sent;
-use crate::store::Outage;
-use crate::store::queue::{Effects, Fate, Outcome, Pending};
-use std::collections::HashMap;
+use crate::model::time::Time;
+use crate::store::tenancy::recipients::Recipient;
+use crate::store::{Outage, Result};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use tokio::sync::mpsc;
+use std::time::{Duration, Instant};
 
-/// Bounded by the lanes, which grant nothing while too many outcomes are unrecorded.
-type Outcomes = mpsc::UnboundedSender<Outcome>;
+const EVENT_UNREADABLE: &str = "not sent: the stored event cannot be read";
+/// An edit's note opens a lane at once, so this is only to be safe.
+const LONGEST_CLOSED: Duration = Duration::from_secs(600);
+const CLOSED_WHILE_UNREADABLE: Duration = Duration::from_secs(10);
+/// A destination this small adds nothing that matters to a request.
+const SMALL_DESTINATION: usize = 4 << 10;
 
-pub async fn run(shift: &Arc<Shift>, outcomes: Outcomes) {
-    let (dispatcher, mut outage) = (&shift.dispatcher, Outage::of("reading claimed deliveries"));
+pub async fn run(dispatcher: &Dispatcher) {
+    let mut outage = Outage::of("reading claimed deliveries");
     loop {
-        let (claims, has_stalled) =
-            shift.lanes(|lanes, now| (lanes.grant(dispatcher.settings.claim_size, now), lanes.has_stalled()));
+        let (claims, rest) = dispatcher.schedule(|scheduler, now| {
+            (
+                scheduler.grant(dispatcher.settings.claim_size, now),
+                scheduler.next_alarm().map(|alarm| alarm.since(now)),
+            )
+        });
         if claims.is_empty() {
-            tokio::select! {
-                () = shift.has_work.notified() => {}
-                () = tokio::time::sleep(STALL), if has_stalled => {}
-            }
+            let _ =
+                tokio::time::timeout(rest.unwrap_or(LONGEST_CLOSED), dispatcher.can_grant.notified()).await;
             continue;
         }
-        let found =
-            shift.store.pending(claims.iter().map(|claim| claim.due.id), dispatcher.clock.now()).await;
-        let found = outage.ride_out(found).await.unwrap_or_default();
-        let mut found: HashMap<_, _> = found.into_iter().map(|pending| (pending.id, pending)).collect();
-        for claim in claims {
-            match found.remove(&claim.due.id) {
-                Some(pending) => start(shift, claim, pending, &outcomes),
-                None => shift.lanes(|lanes, now| lanes.release(claim, now)),
-            }
+        let mut claims: Vec<_> =
+            claims.into_iter().filter_map(|claim| start_if_known(dispatcher, claim)).collect();
+        if claims.is_empty() {
+            // Requests start no faster than the processor gets through them, so new work never queues behind many.
+            tokio::task::yield_now().await;
+        } else {
+            let started = read_and_start(dispatcher, &mut claims).await;
+            dispatcher.schedule(|scheduler, now| {
+                claims.into_iter().for_each(|claim| scheduler.release(claim, now))
+            });
+            outage.pause_on_error(started).await;
         }
     }
 }
 
-fn start(shift: &Arc<Shift>, claim: Claim, mut pending: Pending, outcomes: &Outcomes) {
-    let (sender, policy) = (&shift.dispatcher.sender, &shift.dispatcher.settings.policy);
-    let give_up = |claim: Claim, reason: String| {
-        let outcome = Outcome {
-            due: claim.due,
-            generation: pending.generation,
-            attempt: None,
-            fate: Fate::Failed(Some(reason)),
-            effects: Effects::default(),
+/// Gives the claim back if something has to be read for it.
+fn start_if_known(dispatcher: &Dispatcher, claim: Claim) -> Option<Claim> {
+    let cache = dispatcher.cache();
+    let known = cache.recipient_for(&claim.job).zip(cache.event(claim.job.delivery.event_id));
+    drop(cache);
+    let Some((recipient, event)) = known.filter(|_| is_current(dispatcher, &claim.job)) else {
+        return Some(claim);
+    };
+    if let Some(claim) = admit(dispatcher, claim, Some(&Ok(recipient.clone()))) {
+        request::start(dispatcher, claim, recipient, event);
+    }
+    None
+}
+
+fn is_current(dispatcher: &Dispatcher, job: &Job) -> bool {
+    dispatcher.store.edits.is_current(job.delivery.team, job.read_at)
+}
+
+/// Leaves in `claims` those that it did not deal with.
+async fn read_and_start(dispatcher: &Dispatcher, claims: &mut Vec<Claim>) -> Result<()> {
+    let doubted = read_doubted_jobs(dispatcher, claims).await?;
+    let recipients = read_recipients(dispatcher, claims, &doubted).await?;
+    let recipient = |claim: &Claim| recipients.get(&claim.job.delivery.destination);
+    *claims = std::mem::take(claims)
+        .into_iter()
+        .filter_map(|claim| {
+            let recipient = recipient(&claim);
+            admit(dispatcher, claim, recipient)
+        })
+        .collect();
+
+    let events = read_events(dispatcher, claims, &doubted).await?;
+    for claim in claims.drain(..) {
+        match (recipient(&claim), events.get(&claim.job.delivery.event_id)) {
+            (Some(Ok(recipient)), Some(event)) => {
+                request::start(dispatcher, claim, recipient.clone(), event.clone())
+            }
+            // If it was erased, this outcome finds nothing to change.
+            _ => request::give_up(dispatcher, claim, EVENT_UNREADABLE.into()),
+        }
+    }
+    Ok(())
+}
+
+/// Brings up to date the queued jobs that were read too long ago, and releases those that are no longer due.
+/// Returns which rows cannot be taken from the cache.
+async fn read_doubted_jobs(dispatcher: &Dispatcher, claims: &mut Vec<Claim>) -> Result<Doubted> {
+    let (mut doubted, mut queued) = (Doubted::default(), HashSet::new());
+    for Job { delivery, .. } in
+        claims.iter().map(|claim| &claim.job).filter(|job| !is_current(dispatcher, job))
+    {
+        doubted.destinations.insert(delivery.destination);
+        match delivery.ticket {
+            Some(_) => doubted.events.insert(delivery.event_id),
+            None => queued.insert(delivery.id),
         };
-        shift.lanes(|lanes, now| lanes.finish(claim, None, now));
-        // The recorder is gone only when the term is, and then the delivery stays pending.
-        let _ = outcomes.send(outcome);
-    };
-    let destination = match pending.destination.take() {
-        None => return give_up(claim, DESTINATION_DELETED.into()),
-        Some(_) if shift.dispatcher.clock.now() >= policy.expires_at(pending.started_at) => {
-            return give_up(claim, policy.schedule.abandoned());
-        }
-        Some(Ok(destination)) if !destination.disabled && sender.quiet_until(&destination).is_none() => {
-            destination
-        }
-        Some(closed) => {
-            if let Err(error) = closed {
-                tracing::error!(%error, "cannot send to a destination");
-            }
-            return shift.lanes(|lanes, now| lanes.put_off(claim, now));
-        }
-    };
-    shift.lanes(|lanes, _| lanes.narrow(&claim, sender.most_in_flight(&destination)));
-    if let Some(claim) = shift.lanes(|lanes, now| lanes.admit(claim, destination.rate_limit, now)) {
-        let (shift, outcomes) = (shift.clone(), outcomes.clone());
-        tokio::spawn(async move {
-            if shift.may_send()
-                && let Some(outcome) =
-                    shift.lost.run_until_cancelled(attempt(&shift, claim, pending, &destination)).await
-            {
-                let _ = outcomes.send(outcome);
-            }
+    }
+    if !queued.is_empty() {
+        let found = dispatcher.store.still_queued(queued.iter().copied()).await?;
+        let found: HashMap<_, _> = found.into_iter().map(|delivery| (delivery.id, delivery)).collect();
+        dispatcher.schedule(|scheduler, now| {
+            let has_changed = |claim: &mut Claim| {
+                let was = claim.job.delivery;
+                queued.contains(&was.id)
+                    && found.get(&was.id).is_none_or(|is| is.generation != was.generation)
+            };
+            claims.extract_if(.., has_changed).for_each(|claim| scheduler.release(claim, now));
         });
     }
+    Ok(doubted)
 }
 
-async fn attempt(shift: &Shift, claim: Claim, pending: Pending, destination: &Destination) -> Outcome {
-    let (dispatcher, due) = (&shift.dispatcher, claim.due);
-    let request = dispatcher.health.note_request();
-    let Sent { attempt, signal, opened_connection } =
-        dispatcher.sender.send(due.id, pending.event, destination).await;
-    request.finish(&attempt);
-    tracing::debug!(delivery = %due.id, destination = %due.destination, attempt.status, attempt.error, opened_connection, "attempted");
+#[derive(Default)]
+struct Doubted {
+    destinations: HashSet<DestinationId>,
+    events: HashSet<EventId>,
+}
 
-    let failed_before = shift.lanes(|lanes, now| lanes.finish(claim, Some((&attempt, signal)), now));
-    let tried = Tried { destination, attempt: &attempt, signal, now: dispatcher.clock.now() };
-    let fate = dispatcher.settings.policy.fate(&tried, pending.tries + 1, pending.started_at);
-    let effects = dispatcher.settings.policy.effects(&tried, failed_before);
-    Outcome { due, generation: pending.generation, attempt: Some(attempt), fate, effects }
+/// A deleted one is left out.
+async fn read_recipients(
+    dispatcher: &Dispatcher,
+    claims: &[Claim],
+    doubted: &Doubted,
+) -> Result<HashMap<DestinationId, Result<Arc<Recipient>>>> {
+    let (mut recipients, mut unsure, read_at) = (HashMap::new(), HashSet::new(), Instant::now());
+    for Claim { job, .. } in claims {
+        let id = job.delivery.destination;
+        match dispatcher.cache().recipient_for(job).filter(|_| !doubted.destinations.contains(&id)) {
+            Some(recipient) => drop(recipients.insert(id, Ok(recipient))),
+            None => drop(unsure.insert(id)),
+        }
+    }
+    recipients.retain(|id, _| !unsure.contains(id));
+    let mut changed = Vec::new();
+    for (id, version) in dispatcher.store.versions(unsure).await? {
+        match dispatcher.cache().confirm(id, version, read_at) {
+            Some(recipient) => drop(recipients.insert(id, Ok(recipient))),
+            None => changed.push(id),
+        }
+    }
+    for (id, recipient) in dispatcher.store.recipients(changed).await? {
+        let recipient =
+            recipient.map(Arc::new).inspect(|read| dispatcher.cache().put_recipient(read.clone(), read_at));
+        recipients.insert(id, recipient);
+    }
+    Ok(recipients)
+}
+
+async fn read_events(
+    dispatcher: &Dispatcher,
+    claims: &[Claim],
+    doubted: &Doubted,
+) -> Result<HashMap<EventId, Arc<Event>>> {
+    let (mut events, mut unread) = (HashMap::new(), HashSet::new());
+    for id in claims.iter().map(|claim| claim.job.delivery.event_id) {
+        match dispatcher.cache().event(id).filter(|_| !doubted.events.contains(&id)) {
+            Some(event) => drop(events.insert(id, event)),
+            None => drop(unread.insert(id)),
+        }
+    }
+    for event in dispatcher.store.events_to_send(unread).await?.into_iter().map(Arc::new) {
+        dispatcher.cache().put_event(event.clone());
+        events.insert(event.id, event);
+    }
+    Ok(events)
+}
+
+/// Returns the claim if its request may start, and deals with it otherwise.
+fn admit(dispatcher: &Dispatcher, claim: Claim, recipient: Option<&Result<Arc<Recipient>>>) -> Option<Claim> {
+    let (Dispatcher { sender, settings, .. }, now) = (dispatcher, dispatcher.clock.now());
+    let closed_until = match recipient {
+        None => {
+            request::give_up(dispatcher, claim, DESTINATION_DELETED.into());
+            return None;
+        }
+        Some(_) if now >= settings.policy.expires_at(claim.job.delivery.started_at) => {
+            request::give_up(dispatcher, claim, settings.policy.schedule.abandoned());
+            return None;
+        }
+        Some(Err(error)) => {
+            tracing::error!(%error, destination = %claim.job.delivery.destination, "cannot send to a destination");
+            now + CLOSED_WHILE_UNREADABLE
+        }
+        Some(Ok(recipient)) if recipient.destination.disabled => Time::MAX,
+        Some(Ok(recipient)) if let Some(until) = sender.quiet_until(&recipient.destination) => until,
+        Some(Ok(recipient)) => {
+            let limits = Limits {
+                rate_limit: recipient.destination.rate_limit,
+                most_in_flight: sender.most_in_flight(&recipient.destination),
+                bytes: recipient.bytes.saturating_sub(SMALL_DESTINATION),
+            };
+            return dispatcher
+                .schedule(|scheduler, now| scheduler.admit(claim, recipient.standing, limits, now));
+        }
+    };
+    dispatcher.schedule(|scheduler, now| scheduler.close(claim, closed_until.min(now + LONGEST_CLOSED), now));
+    None
 }

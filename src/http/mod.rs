@@ -12,7 +12,6 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-const MAX_CONNECTIONS: u32 = 4096;
 /// How long requests in progress may take once the server is told to stop.
 const STOP_WITHIN: Duration = Duration::from_secs(15);
 
@@ -28,21 +27,14 @@ struct Server {
     make_room: Notify,
 }
 
-/// Answers requests until `stop`, and then those already begun.
-pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToken) {
+/// Answers requests on up to `capacity` connections until `stop`, and then those already begun.
+pub async fn serve(listener: TcpListener, router: Router, capacity: u32, stop: CancellationToken) {
     let server = Arc::new(Server { requests: Requests::new(router), stop, make_room: Notify::new() });
-    let capacity = capacity();
     let slots = Arc::new(Semaphore::new(capacity as usize));
     server.stop.run_until_cancelled(accept(listener, &server, &slots)).await;
     if timeout(STOP_WITHIN, slots.acquire_many(capacity)).await.is_err() {
         tracing::warn!("stopping with requests still unanswered");
     }
-}
-
-/// Raises the limit on open files as far as it goes, and leaves half of them to deliveries and the database.
-fn capacity() -> u32 {
-    let descriptors = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
-    (descriptors / 2).min(MAX_CONNECTIONS.into()) as u32
 }
 
 async fn accept(listener: TcpListener, server: &Arc<Server>, slots: &Arc<Semaphore>) {

@@ -112,6 +112,12 @@ pub struct Event {
     pub from_sql: bool,
 }
 
+impl Event {
+    pub fn bytes(&self) -> usize {
+        self.data.len() + self.message.as_ref().map_or(0, Vec::len)
+    }
+}
+
 /// An event as its team's history shows it.
 #[derive(Debug)]
 pub struct KeyedEvent {

@@ -1,14 +1,15 @@
 //! Public IDs: 8 base-62 digits of Unix milliseconds, then 14 random ones.
 //! The text is the ID, so plain SQL can make one and both engines sort it bytewise.
 use super::time::Time;
+use aws_lc_rs::digest::{SHA256, digest};
 use rand::distr::{Alphanumeric, Distribution};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 use std::str::FromStr;
 
-const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+pub const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const LENGTH: usize = 22;
-const TIME_DIGITS: usize = 8;
+pub const TIME_DIGITS: usize = 8;
 const LAST_MILLISECOND: i64 = 62_i64.pow(TIME_DIGITS as u32) - 1;
 
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +31,11 @@ fn random_at(time: Time) -> [u8; LENGTH] {
     let mut rng = rand::rng();
     id[TIME_DIGITS..].fill_with(|| Alphanumeric.sample(&mut rng));
     id
+}
+
+fn time_of(id: &[u8; LENGTH]) -> Time {
+    let value = |digit: &u8| DIGITS.partition_point(|other| other < digit) as i64;
+    Time::from_millis(id[..TIME_DIGITS].iter().fold(0, |millis, digit| millis * 62 + value(digit)))
 }
 
 fn parse(text: &str) -> Result<[u8; LENGTH], NotAnId> {
@@ -105,6 +111,28 @@ impl TeamId {
     pub const OPERATOR: Self = Self([b'0'; LENGTH]);
 }
 
+impl EventId {
+    pub fn created_at(self) -> Time {
+        time_of(&self.0)
+    }
+}
+
+impl DeliveryId {
+    /// The same wherever it is worked out, so that a delivery has its ID before it has a row. It has its event's time.
+    pub fn derived(event: EventId, destination: DestinationId) -> Self {
+        let hash = digest(&SHA256, [event.0, destination.0].as_flattened());
+        let mut id = event.0;
+        for (digit, pair) in id[TIME_DIGITS..].iter_mut().zip(hash.as_ref().as_chunks().0) {
+            *digit = DIGITS[usize::from(u16::from_be_bytes(*pair) % 62)];
+        }
+        Self(id)
+    }
+
+    pub fn created_at(self) -> Time {
+        time_of(&self.0)
+    }
+}
+
 /// A team as a caller names it: by its ID, or as `ext:` and its external ID.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TeamRef {
@@ -177,6 +205,16 @@ mod tests {
         assert!("ext:".parse::<TeamRef>().is_err());
     }
 
+    /// Deliveries that wait in a stored inbox keep their IDs only while this holds.
+    #[test]
+    fn a_derived_id_never_changes() {
+        let (event, destination) = ("0V9xKq2mAbCdEfGhIjKlMn".parse(), "0V9xKp00zyxwvutsrqponm".parse());
+        assert_eq!(
+            DeliveryId::derived(event.unwrap(), destination.unwrap()).as_str(),
+            "0V9xKq2mGOPXuWDs5C7Hvj"
+        );
+    }
+
     proptest! {
         #![proptest_config(crate::model::seeded())]
 
@@ -186,6 +224,7 @@ mod tests {
             let id = EventId::new(early);
             prop_assert!(EventId::first_at(early) <= id && id < EventId::first_at(late));
             prop_assert!(id.as_str() < EventId::new(late).as_str());
+            prop_assert_eq!(id.created_at(), early);
             prop_assert_ne!(id, EventId::new(early));
             prop_assert_eq!(id.to_string().parse::<EventId>().unwrap(), id);
         }

@@ -3,7 +3,7 @@ use super::{Error, Result, Service};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::team::{Account, Membership, Role, Team};
 use crate::model::token::{Scope, TokenHash};
-use crate::store::tokens::Holder;
+use crate::store::tenancy::tokens::Holder;
 use serde::Serialize;
 use std::time::Instant;
 use utoipa::ToSchema;

@@ -6,7 +6,7 @@ use crate::model::page::{Page, Paging};
 use crate::model::retry::RetryPolicy;
 use crate::model::secret::SigningSecret;
 use crate::model::target::Target;
-use crate::store::{self, destinations::Creation};
+use crate::store::{self, tenancy::destinations::Creation};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use std::collections::BTreeMap;

@@ -29,7 +29,7 @@ pub enum Error {
     Throttled { reason: &'static str, why: &'static str, wait: Duration },
     #[error("more work is waiting than the database can take; try again shortly")]
     Overloaded,
-    #[error("this process leads, but its dispatcher has stopped turning; restart it")]
+    #[error("this process cannot record deliveries; its log has the cause")]
     Stalled,
     #[error("the database is unavailable; try again shortly")]
     Unavailable(#[source] store::Error),

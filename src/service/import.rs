@@ -4,7 +4,7 @@ use crate::model::destination::{Destination, Kind};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::secret::SigningSecret;
 use crate::model::target::Target;
-use crate::store::destinations::Creation;
+use crate::store::tenancy::destinations::Creation;
 use futures_util::{StreamExt, stream};
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;

@@ -21,7 +21,7 @@ pub use access::{Caller, Me, Need};
 pub use error::{Error, Result};
 
 use crate::clock::Clock;
-use crate::dispatch::Health;
+use crate::health::Health;
 use crate::model::destination::Format;
 use crate::model::retry::Schedule;
 use crate::model::time::Time;

@@ -4,8 +4,8 @@ use crate::model::event::NewEvent;
 use crate::model::id::TeamRef;
 use crate::model::invalid::Invalid;
 use crate::model::token::Scope;
-use crate::store::publish::Publication;
-pub use crate::store::publish::Receipt;
+use crate::store::inbox::Publication;
+pub use crate::store::inbox::Receipt;
 
 const MAX_BATCH: usize = 1000;
 const BUILT_IN_TEAM: Error = Error::Forbidden("choose another team: only Outhook publishes to ext:outhook");

@@ -24,7 +24,7 @@ impl Service {
             let fix = "this delivery's destination is deleted; publish the event again for a new one";
             return Err(Error::conflict("", "destination-deleted", fix));
         }
-        self.store.retry(id, self.now()).await?;
+        self.store.retry(team, delivery.webhook_id, id, self.now()).await?;
         self.find_delivery(team, id).await
     }
 

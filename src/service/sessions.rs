@@ -5,7 +5,7 @@ use crate::model::invalid::{Invalid, check_text};
 use crate::model::team::{Account, Role, Team, parse_email};
 use crate::model::time::Time;
 use crate::model::token::{Scope, Token, TokenHash};
-use crate::store::sessions::{Grant, NewLink, StoredSession};
+use crate::store::tenancy::sessions::{Grant, NewLink, StoredSession};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;

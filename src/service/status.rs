@@ -23,10 +23,10 @@ pub struct Status {
 }
 
 impl Service {
-    /// Whether this process can do its work: the database answers, and so does its dispatcher if it leads.
+    /// Whether this process can do its work: the database takes writes and, if it leads, its outcomes are recorded.
     pub async fn readiness(&self) -> Result<()> {
         self.store.ping().await.map_err(Error::Unavailable)?;
-        self.health.is_turning().then_some(()).ok_or(Error::Stalled)
+        self.health.is_recording().then_some(()).ok_or(Error::Stalled)
     }
 
     pub async fn status(&self, caller: &Caller) -> Result<Status> {
@@ -47,6 +47,7 @@ impl Service {
         let status = self.status(caller).await?;
         let led_here = status.leaders.iter().filter(|leader| leader.node == status.node).count();
         let checked_at = status.last_spend_check.seconds();
+        let is_writable = self.store.ping().await.is_ok();
         let mut registry = Registry::with_prefix("outhook");
         for (name, help, value) in [
             ("leading_partitions", "Partitions that this process leads", led_here as f64),
@@ -61,6 +62,12 @@ impl Service {
                 "last_spend_check_timestamp_seconds",
                 "Spend has been checked up to this time",
                 checked_at as f64,
+            ),
+            ("database_writable", "1 while this process can write to the database", is_writable.into()),
+            (
+                "recording",
+                "0 while this process leads and cannot record outcomes",
+                self.health.is_recording().into(),
             ),
         ] {
             registry.register(name, help, ConstGauge::new(value));

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// One leader's time over one partition. A partition's terms are numbered upwards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Term {
     pub partition: u32,
     pub partitions: u32,
@@ -75,8 +75,14 @@ impl Candidate {
         Ok(self.lock.iter().map(|&(_, term)| Lease { term, remaining: None, is_surplus: false }).collect())
     }
 
+    /// False on SQLite, where every process would meet the same trouble, and a new term would only send again.
+    pub fn has_lease(&self) -> bool {
+        self.db.either(false, true)
+    }
+
     /// Lets the others take over at once.
-    pub async fn withdraw(self) -> Result<()> {
+    pub async fn withdraw(&mut self) -> Result<()> {
+        self.lock = None;
         if let Db::Postgres(_) = self.db {
             let sql = "WITH gone AS (DELETE FROM outhook.nodes WHERE name = $1)
                 UPDATE outhook.leases SET expires_at = 0 WHERE node = $1";

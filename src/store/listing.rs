@@ -31,6 +31,10 @@ impl Conditions {
         }
     }
 
+    pub fn into_clause(self) -> (String, Vec<Value>) {
+        (self.clauses.join(" AND "), self.params)
+    }
+
     /// `WHERE` to `LIMIT`, for a page of rows keyed by `id`, newest first.
     pub fn page<I: Id>(self, window: Window<I>) -> (String, Vec<Value>) {
         self.page_between(window, None, None)
@@ -44,9 +48,12 @@ impl Conditions {
         until: Option<Time>,
     ) -> (String, Vec<Value>) {
         let before = window.after.into_iter().chain(until.map(I::first_at)).min();
-        let Self { clauses, mut params } =
-            self.always("TRUE").and_some("id >=", since.map(I::first_at)).and_some("id <", before);
+        let (clause, mut params) = self
+            .always("TRUE")
+            .and_some("id >=", since.map(I::first_at))
+            .and_some("id <", before)
+            .into_clause();
         params.push(window.rows_to_read().to_value());
-        (format!("WHERE {} ORDER BY id DESC LIMIT ${}", clauses.join(" AND "), params.len()), params)
+        (format!("WHERE {clause} ORDER BY id DESC LIMIT ${}", params.len()), params)
     }
 }

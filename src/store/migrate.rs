@@ -36,6 +36,7 @@ const MIGRATIONS: [Migration; 2] = [
         ],
         postgres: &[
             include_str!("migrations/0002/postgres.sql"),
+            include_str!("migrations/0002/postgres_inbox.sql"),
             include_str!("migrations/0002/postgres_publish.sql"),
         ],
     },

@@ -1,30 +1,20 @@
 //! All SQL, cut at whole atomic operations. Each file adds one topic's methods to [`Store`].
-mod accounts;
-mod backlog;
 mod backup;
 pub mod billing;
-mod catalogue;
 mod db;
-mod deliveries;
-pub mod destinations;
-mod erasure;
+mod edits;
 mod error;
-mod events;
-mod health;
-mod import;
+mod history;
+pub mod inbox;
 pub mod leases;
 mod listing;
 mod location;
-mod members;
 mod migrate;
 mod outage;
-pub mod publish;
+mod partition;
 pub mod queue;
-mod replay;
-pub mod sessions;
-mod teams;
-pub mod tokens;
-pub mod troubles;
+pub mod tenancy;
+mod turns;
 mod vault;
 
 pub use backup::backup;
@@ -33,26 +23,35 @@ pub use error::{Error, Result};
 pub use location::Location;
 pub use migrate::{migrate, migration_sql};
 pub use outage::Outage;
+pub use partition::TeamKey;
 pub use vault::{Key, Keys};
 
 use crate::clock::Clock;
 use db::{Db, params};
+use edits::Edits;
 use error::unless_duplicate;
-use publish::Intake;
+use inbox::Intake;
 use std::sync::Arc;
 use std::time::Duration;
+use turns::Turns;
 use vault::Vault;
 
 const HISTORY_READERS: usize = 4;
-const HISTORY_TIMEOUT: Duration = Duration::from_secs(10);
+const BULK_WRITERS: usize = 2;
+const LONG_STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Store {
     db: Db,
     /// For reads that may walk a team's whole history, so that they cannot hold up authentication or a write.
     history: Db,
+    history_turns: Arc<Turns>,
+    /// For operations that rewrite any number of a team's deliveries, a step at a time.
+    bulk: Db,
+    bulk_turns: Arc<Turns>,
     vault: Arc<Vault>,
     intake: Intake,
+    pub edits: Arc<Edits>,
 }
 
 impl Store {
@@ -62,9 +61,13 @@ impl Store {
         let vault = Arc::new(Vault::open(&db, keys).await?);
         Ok(Self {
             intake: Intake::start(&db, clock),
-            history: db.reserve(HISTORY_READERS, HISTORY_TIMEOUT),
+            history: db.reserve(HISTORY_READERS, LONG_STATEMENT_TIMEOUT),
+            history_turns: Turns::new(HISTORY_READERS / 2),
+            bulk: db.reserve(BULK_WRITERS, LONG_STATEMENT_TIMEOUT),
+            bulk_turns: Turns::new(BULK_WRITERS / 2),
             db,
             vault,
+            edits: Arc::default(),
         })
     }
 
@@ -73,7 +76,7 @@ impl Store {
         Self { db: self.db.reserve(connections, timeout), ..self.clone() }
     }
 
-    /// Fails if the database does not answer or is read-only. Writes nothing.
+    /// Fails unless the database answers and takes writes. Writes nothing while publishes go through.
     pub async fn ping(&self) -> Result<()> {
         let is_read_only = self.db.either(
             "SELECT 0 FROM outhook.installation",
@@ -82,6 +85,6 @@ impl Store {
         if self.db.one(is_read_only, params![]).await? {
             return Err(Error::Unavailable("it is read-only".into()));
         }
-        Ok(())
+        self.check_last_commit().await
     }
 }

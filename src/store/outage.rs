@@ -15,7 +15,7 @@ impl Outage {
     }
 
     /// Gives the value, or pauses and gives nothing.
-    pub async fn ride_out<T>(&mut self, result: Result<T>) -> Option<T> {
+    pub async fn pause_on_error<T>(&mut self, result: Result<T>) -> Option<T> {
         match (&result, std::mem::replace(&mut self.is_on, result.is_err())) {
             (Ok(_), false) | (Err(_), true) => {}
             (Ok(_), true) => tracing::info!("{} works again", self.task),

@@ -40,7 +40,7 @@ async fn get_health() -> Json<Health> {
 
 /// Check that the process can work
 ///
-/// No token. The database answers and, on a leader, the dispatcher is turning.
+/// No token. The database takes writes and, on a leader, outcomes are being recorded.
 #[utoipa::path(get, path = "/readyz", tag = "Operations", security(()),
     responses((status = 200, body = Health), (status = 503, body = ApiError)))]
 async fn get_readiness(State(service): State<Service>) -> Result<Json<Health>, ApiError> {

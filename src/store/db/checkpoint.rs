@@ -15,7 +15,7 @@ pub async fn run(writer: Weak<Pool>) {
     let Some(own) = writer.upgrade().map(|writer| Pool::new(writer.path(), 1, PRAGMAS)) else { return };
     let mut outage = Outage::of("checkpointing");
     while let ((), Some(writer)) = (tokio::time::sleep(LOOK_EVERY).await, writer.upgrade()) {
-        outage.ride_out(shorten_log(&own, &writer).await).await;
+        outage.pause_on_error(shorten_log(&own, &writer).await).await;
     }
 }
 

@@ -2,12 +2,13 @@
 //!
 //! Statements are written in PostgreSQL's spelling, and [`sqlite::translate`] lists what is rewritten for
 //! SQLite. Parameters come from [`params!`], and rows are read by position into any [`FromRow`].
+mod bulk;
 mod checkpoint;
 pub mod postgres;
 pub mod sqlite;
 mod value;
 
-pub use value::{Cell, FromCell, FromRow, Row, ToValue, Value};
+pub use value::{Cell, FromCell, FromRow, Readable, Row, ToValue, Value};
 pub(super) use value::{params, text_enums};
 
 use super::{Error, Location, Result};
@@ -58,6 +59,20 @@ impl Db {
         self.read().await?.all(sql, params).await
     }
 
+    /// Leaves out, with a line in the log, any row that this release cannot read.
+    pub async fn all_readable<T: FromRow>(&self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
+        let rows = self.all(sql, params).await?.into_iter();
+        Ok(rows.filter_map(|Readable(row)| row.inspect_err(log_unreadable).ok()).collect())
+    }
+
+    /// [`Self::all_readable`] for a statement whose one parameter lists IDs. With none, the database is not asked.
+    pub async fn by_ids<T: FromRow>(&self, sql: &str, ids: Value) -> Result<Vec<T>> {
+        match &ids {
+            Value::Texts(ids) if ids.is_empty() => Ok(Vec::new()),
+            _ => self.all_readable(sql, vec![ids]).await,
+        }
+    }
+
     pub async fn optional<T: FromRow>(&self, sql: &str, params: Vec<Value>) -> Result<Option<T>> {
         Ok(self.all(sql, params).await?.into_iter().next())
     }
@@ -80,12 +95,7 @@ impl Db {
     }
 
     pub async fn begin(&self) -> Result<Tx> {
-        let mut tx = match self {
-            Self::Sqlite(database) => Tx::Sqlite(database.writer().await?),
-            Self::Postgres(database) => Tx::Postgres(database.connection().await?.for_transaction()),
-        };
-        tx.script(self.either("BEGIN IMMEDIATE", postgres::BEGIN)).await?;
-        Ok(tx)
+        self.write().await?.begin().await
     }
 }
 
@@ -96,6 +106,30 @@ pub enum Tx {
 }
 
 impl Tx {
+    async fn begin(self) -> Result<Self> {
+        let (mut tx, begin) = match self {
+            Self::Sqlite(_) => (self, "BEGIN IMMEDIATE"),
+            Self::Postgres(connection) => (Self::Postgres(connection.for_transaction()), postgres::BEGIN),
+        };
+        tx.script(begin).await.map(|()| tx)
+    }
+
+    /// A whole transaction on a connection from [`Db::write`]. `work` may await nothing but the transaction,
+    /// which it gives back to be committed.
+    pub async fn transact<T: Send + 'static, F: Future<Output = Result<(Self, T)>>>(
+        self,
+        work: impl FnOnce(Self) -> F + Send + 'static,
+    ) -> Result<T> {
+        let transaction = move |writer: Self| async move {
+            let (tx, result) = work(writer.begin().await?).await?;
+            tx.commit().await.map(|()| result)
+        };
+        match self {
+            Self::Sqlite(writer) => writer.in_one_trip(|writer| transaction(Self::Sqlite(writer))).await,
+            Self::Postgres(_) => transaction(self).await,
+        }
+    }
+
     pub async fn all<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
         let rows = match self {
             Self::Sqlite(connection) => {
@@ -152,6 +186,10 @@ impl Tx {
             Self::Postgres(connection) => connection.commit().await,
         }
     }
+}
+
+pub fn log_unreadable(error: &Error) {
+    tracing::error!(%error, "left out a row that cannot be read");
 }
 
 fn no_row() -> Error {

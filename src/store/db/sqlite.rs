@@ -1,6 +1,7 @@
 //! SQLite: one writer and a few readers, each used from a blocking thread.
 use super::{Cell, Row, Value, checkpoint};
 use crate::store::{Error, Result};
+use futures_util::FutureExt;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, ToSql, ffi, params_from_iter};
@@ -19,6 +20,8 @@ const READER: &str = "PRAGMA query_only = ON; PRAGMA cache_size = -2000";
 #[derive(Clone)]
 pub struct Database {
     writer: Arc<Pool>,
+    /// Lets one of this handle's users queue for the writer, so that a crowd of them costs another handle one turn.
+    queue: Arc<Semaphore>,
     readers: Arc<Pool>,
 }
 
@@ -28,7 +31,7 @@ impl Database {
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(|error| cannot(error.to_string()))?;
         }
-        let database = Self { writer: Pool::new(path, 1, WRITER), readers: Pool::new(path, READERS, READER) };
+        let database = Self::with(Pool::new(path, 1, WRITER), READERS);
         // Switching to WAL does not wait for a process that is doing the same.
         for _ in 0..100 {
             match database.writer().await {
@@ -49,7 +52,11 @@ impl Database {
     }
 
     pub fn reserve(&self, readers: usize) -> Self {
-        Self { writer: self.writer.clone(), readers: Pool::new(self.path(), readers, READER) }
+        Self::with(self.writer.clone(), readers)
+    }
+
+    fn with(writer: Arc<Pool>, readers: usize) -> Self {
+        Self { readers: Pool::new(writer.path(), readers, READER), queue: Semaphore::new(1).into(), writer }
     }
 
     pub async fn reader(&self) -> Result<Connection> {
@@ -57,6 +64,8 @@ impl Database {
     }
 
     pub async fn writer(&self) -> Result<Connection> {
+        let _first_in_line =
+            tokio::time::timeout(PATIENCE, self.queue.acquire()).await.map_err(|_| Error::Overloaded)?;
         self.writer.take().await
     }
 }
@@ -91,7 +100,8 @@ impl Pool {
             Some(sqlite) => sqlite,
             None => blocking(move || pool.connect()).await??,
         };
-        Ok(Connection(Some(Loan { sqlite: Some(sqlite), pool: self.clone(), _turn: turn })))
+        let loan = Loan { sqlite: Some(sqlite), pool: self.clone(), _turn: turn };
+        Ok(Connection { loan: Some(loan), may_block: false })
     }
 
     fn connect(&self) -> Result<rusqlite::Connection> {
@@ -127,21 +137,21 @@ impl Drop for Loan {
     }
 }
 
-pub struct Connection(Option<Loan>);
+pub struct Connection {
+    loan: Option<Loan>,
+    /// It is on a blocking thread already.
+    may_block: bool,
+}
 
 impl Connection {
-    /// A whole transaction in one trip to a blocking thread, so that the write lock never waits on the runtime.
-    pub async fn transact<T: Send + 'static>(
-        mut self,
-        work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static,
+    /// Runs all of `work` in one trip to a blocking thread, so that the write lock never waits on the runtime.
+    /// It may await nothing but this connection.
+    pub async fn in_one_trip<T: Send + 'static, F: Future<Output = Result<T>>>(
+        self,
+        work: impl FnOnce(Self) -> F + Send + 'static,
     ) -> Result<T> {
-        let loan = self.loan()?;
-        let transaction = move || {
-            execute(loan.sqlite(), "BEGIN IMMEDIATE", &[])?;
-            let result = work(loan.sqlite())?;
-            execute(loan.sqlite(), "COMMIT", &[]).map(|_| result)
-        };
-        blocking(transaction).await?
+        let done = blocking(move || work(Self { may_block: true, ..self }).now_or_never()).await?;
+        done.expect("statements on a blocking thread finish at once")
     }
 
     pub async fn run<T: Send + 'static>(
@@ -149,13 +159,14 @@ impl Connection {
         work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let loan = self.loan()?;
-        let (result, loan) = blocking(move || (work(loan.sqlite()), loan)).await?;
-        self.0 = Some(loan);
+        let work = move || (work(loan.sqlite()), loan);
+        let (result, loan) = if self.may_block { work() } else { blocking(work).await? };
+        self.loan = Some(loan);
         result
     }
 
     fn loan(&mut self) -> Result<Loan> {
-        self.0.take().ok_or_else(|| Error::Failed("an earlier statement was cancelled".into()))
+        self.loan.take().ok_or_else(|| Error::Failed("an earlier statement was cancelled".into()))
     }
 }
 
@@ -197,10 +208,6 @@ pub fn rows(statement: &mut rusqlite::Statement, params: impl rusqlite::Params) 
     let read = |row: &rusqlite::Row| (0..columns).map(|column| row.get_ref(column).map(cell)).collect();
     let rows = statement.query_map(params, read)?;
     Ok(rows.map(|cells| cells.map(Row::new)).collect::<Result<_, _>>()?)
-}
-
-pub fn execute(sqlite: &rusqlite::Connection, sql: &str, params: &[Value]) -> Result<u64> {
-    Ok(sqlite.prepare_cached(sql)?.execute(params_from_iter(params))? as u64)
 }
 
 pub fn execute_each(sqlite: &rusqlite::Connection, sql: &str, sets: &[Vec<Value>]) -> Result<Vec<u64>> {

@@ -2,6 +2,7 @@
 use crate::model::destination::{Format, Kind, Shape};
 use crate::model::id::Id;
 use crate::model::retry::RetryPolicy;
+use crate::model::standing::Standing;
 use crate::model::time::Time;
 use crate::store::{Error, Result};
 
@@ -167,7 +168,7 @@ macro_rules! text_enums {
 }
 pub(crate) use text_enums;
 
-text_enums!(Kind, Format, Shape, RetryPolicy);
+text_enums!(Kind, Format, Shape, RetryPolicy, Standing);
 
 /// A row's columns, taken from left to right.
 pub struct Row(std::vec::IntoIter<Cell>);
@@ -191,6 +192,15 @@ pub trait FromRow: Sized {
 impl<T: FromCell> FromRow for T {
     fn from_row(row: &mut Row) -> Result<Self> {
         row.take()
+    }
+}
+
+/// The rest of a row, kept apart so that one which cannot be read fails alone.
+pub struct Readable<T>(pub Result<T>);
+
+impl<T: FromRow> FromRow for Readable<T> {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self(T::from_row(row)))
     }
 }
 

@@ -1,50 +1,44 @@
-//! Failing deliveries that no worker will come to: parked past their expiry, or left with no destination.
-use super::PARKED_DESTINATIONS;
+//! Failing queued deliveries in bulk: those past their expiry, and those left with no destination.
 use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
 use crate::model::time::Time;
-use crate::model::trouble::Trouble;
-use crate::store::db::{Tx, Value, params};
-use crate::store::{Result, Store, troubles};
+use crate::store::db::{Readable, Tx, Value, params};
+use crate::store::{Result, Store};
 
 impl Store {
-    /// A page of the destinations with parked deliveries, each with when its oldest was started.
-    pub async fn oldest_parked(
+    /// Looks at the next `limit` deliveries created by `cutoff`, and fails those that nobody started afresh since.
+    /// Returns the last one looked at, unless that was the last of all, and how many had expired.
+    pub async fn expire(
         &self,
-        after: Option<DestinationId>,
-        limit: usize,
-    ) -> Result<Vec<(DestinationId, Time)>> {
-        let sql = format!(
-            "{PARKED_DESTINATIONS}
-             SELECT id, (SELECT started_at FROM outhook.queue WHERE parked AND destination_id = parked_for.id
-                 ORDER BY started_at LIMIT 1)
-             FROM parked_for WHERE id IS NOT NULL ORDER BY id"
-        );
-        self.db.all(&sql, params![after.as_ref().map_or("", Id::as_str), limit]).await
-    }
-
-    /// Fails up to `limit` parked deliveries started by `cutoff`, and returns how many.
-    pub async fn expire_parked(
-        &self,
-        destination: DestinationId,
+        after: Option<DeliveryId>,
         cutoff: Time,
         reason: &str,
         now: Time,
         limit: usize,
-    ) -> Result<usize> {
-        let mut tx = self.db.begin().await?;
-        let sql =
-            "SELECT id, team_id FROM outhook.queue WHERE parked AND destination_id = $1 AND started_at <= $2
-            ORDER BY started_at LIMIT $3 FOR UPDATE SKIP LOCKED";
-        let expired: Vec<(DeliveryId, TeamId)> = tx.all(sql, params![destination, cutoff, limit]).await?;
-        let Some(&(_, team)) = expired.first() else { return Ok(0) };
-        tx.fail(expired.iter().map(|(id, _)| *id), reason, now).await?;
-        tx.execute(troubles::NOTE, params![destination, Trouble::Failed, team, expired.len(), now]).await?;
-        tx.commit().await.map(|()| expired.len())
+    ) -> Result<(Option<DeliveryId>, usize)> {
+        let page =
+            "SELECT id, started_at <= $3 FROM outhook.queue WHERE id > $1 AND id < $2 ORDER BY id LIMIT $4";
+        let params =
+            params![after.as_ref().map_or("", Id::as_str), DeliveryId::first_at(cutoff), cutoff, limit];
+        let page: Vec<(DeliveryId, bool)> = self.db.all_readable(page, params).await?;
+        let expired: Vec<_> =
+            page.iter().filter(|(_, has_expired)| *has_expired).map(|(id, _)| *id).collect();
+        if !expired.is_empty() {
+            let mut tx = self.db.begin().await?;
+            let failed = tx.fail(&expired, cutoff, reason, now).await?;
+            tx.note_given_up(failed.into_iter(), now).await?;
+            tx.commit().await?;
+        }
+        Ok((page.last().filter(|_| page.len() == limit).map(|(id, _)| *id), expired.len()))
     }
 
-    /// One of the deleted destinations that may still have pending deliveries.
+    /// One of the deleted destinations that may still have pending deliveries. Until its note is filed,
+    /// some of them may be in the inbox.
     pub async fn deleted_destination(&self) -> Result<Option<(DestinationId, TeamId)>> {
-        self.db.optional("SELECT id, team_id FROM outhook.deleted_destinations LIMIT 1", params![]).await
+        let sql = "SELECT id, team_id FROM outhook.deleted_destinations AS deleted WHERE (
+                SELECT 1 FROM outhook.inbox
+                WHERE team_key = substr(deleted.team_id, 9) AND event_id IS NULL AND recipients = deleted.id LIMIT 1
+            ) IS NULL LIMIT 1";
+        self.db.optional(sql, params![]).await
     }
 
     /// Fails its next `limit` pending deliveries and returns the last, or forgets the destination if none is left.
@@ -67,17 +61,27 @@ impl Store {
             tx.execute("DELETE FROM outhook.deleted_destinations WHERE id = $1", params![destination])
                 .await?;
         } else {
-            tx.fail(pending.iter().copied(), reason, now).await?;
+            tx.fail(&pending, Time::MAX, reason, now).await?;
         }
         tx.commit().await.map(|()| pending.last().copied())
     }
 }
 
 impl Tx {
-    async fn fail(&mut self, ids: impl Iterator<Item = DeliveryId>, reason: &str, now: Time) -> Result<()> {
-        let dequeue = "DELETE FROM outhook.queue WHERE id = ANY($1) RETURNING id";
-        let still_pending: Vec<DeliveryId> = self.all(dequeue, vec![Value::texts(ids)]).await?;
+    /// Fails those that are still pending and were started by `started_by`, and returns the destination of each.
+    async fn fail(
+        &mut self,
+        ids: &[DeliveryId],
+        started_by: Time,
+        reason: &str,
+        now: Time,
+    ) -> Result<Vec<(TeamId, DestinationId)>> {
+        let dequeue = "DELETE FROM outhook.queue WHERE id = ANY($1) AND started_at <= $2 RETURNING id, team_id, destination_id";
+        let failed: Vec<(DeliveryId, Readable<_>)> =
+            self.all(dequeue, params![Value::texts(ids.iter().copied()), started_by]).await?;
+        let ids = Value::texts(failed.iter().map(|(id, _)| *id));
         let mark = "UPDATE outhook.deliveries SET failed_at = $2, failure = $3 WHERE id = ANY($1)";
-        self.execute(mark, params![Value::texts(still_pending), now, reason]).await.map(drop)
+        self.execute(mark, params![ids, now, reason]).await?;
+        Ok(failed.into_iter().filter_map(|(_, Readable(destination))| destination.ok()).collect())
     }
 }

@@ -1,13 +1,15 @@
-//! What outcomes mean for their destinations, and for the operator.
-use super::record::{Fate, Outcome, Writes};
+//! What attempts mean for their destinations, and for the operator.
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, TeamId};
+use crate::model::standing::Standing;
 use crate::model::time::Time;
 use crate::model::trouble::Trouble;
-use crate::store::db::params;
-use crate::store::{Result, Store, troubles};
+use crate::store::db::{Tx, params};
+use crate::store::tenancy::troubles;
+use crate::store::{Result, Store};
 use std::collections::BTreeMap;
 
+/// The default when all went as it has been going, which is nearly always.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Effects {
     pub recovered: bool,
@@ -15,79 +17,80 @@ pub struct Effects {
     pub held_until: Option<Time>,
     /// Why Outhook disables it.
     pub disabled: Option<&'static str>,
+    pub standing: Option<Standing>,
+    /// Noted now and then for a failing or paced destination, to tell its own backlog from Outhook's delay.
+    pub tried_at: Option<Time>,
 }
 
 impl Effects {
-    fn followed_by(self, later: Self) -> Self {
+    /// Until when nothing more may be sent.
+    pub fn stops_until(&self) -> Option<Time> {
+        self.disabled.map(|_| Time::MAX).or(self.held_until)
+    }
+
+    pub fn followed_by(self, later: Self) -> Self {
         Self {
             recovered: self.recovered || later.recovered,
             started_failing: later.started_failing || (self.started_failing && !later.recovered),
             held_until: self.held_until.max(later.held_until),
             disabled: self.disabled.or(later.disabled),
+            standing: later.standing.or(self.standing),
+            tried_at: self.tried_at.max(later.tried_at),
         }
     }
-}
-
-/// Empty when all went as it has been going, which is nearly always.
-pub fn writes(outcomes: &[Outcome], now: Time) -> Writes {
-    let mut by_destination = BTreeMap::<(DestinationId, TeamId), (Effects, usize)>::new();
-    for Outcome { due, fate, effects, .. } in outcomes {
-        let gave_up = matches!(fate, Fate::Failed(_));
-        if gave_up || *effects != Effects::default() {
-            let (so_far, given_up) = by_destination.entry((due.destination, due.team)).or_default();
-            (*so_far, *given_up) = (so_far.followed_by(*effects), *given_up + usize::from(gave_up));
-        }
-    }
-    writes_for(by_destination, now)
 }
 
 impl Store {
     /// For an attempt that belongs to no delivery.
     pub async fn apply_effects(&self, to: &Destination, effects: Effects, now: Time) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        for (sql, sets) in writes_for([((to.id, to.team_id), (effects, 0))].into(), now) {
-            tx.execute_each(sql, sets).await?;
-        }
-        tx.commit().await
+        tx.apply_effects(&[(to.team_id, to.id, effects)], now).await?;
+        self.commit_edit(tx, to.team_id).await
     }
 }
 
-/// Takes each destination's effects, with how many of its deliveries were given up.
-fn writes_for(by_destination: BTreeMap<(DestinationId, TeamId), (Effects, usize)>, now: Time) -> Writes {
-    let [mut recovered, mut failing, mut held, mut disabled, mut troubles] = [const { Vec::new() }; 5];
-    for ((id, team), (effects, given_up)) in by_destination {
-        recovered.extend(effects.recovered.then(|| params![id]));
-        failing.extend(effects.started_failing.then(|| params![id, now]));
-        held.extend(effects.held_until.map(|until| params![id, until]));
-        disabled.extend(effects.disabled.map(|reason| params![id, reason]));
-        let changed_course = effects.recovered || effects.started_failing;
-        let kinds = [
-            (Trouble::Failing, usize::from(changed_course)),
-            (Trouble::Disabled, usize::from(effects.disabled.is_some())),
-            (Trouble::Failed, given_up),
-        ];
-        troubles.extend(
-            kinds
-                .into_iter()
-                .filter(|(_, count)| *count > 0)
-                .map(|(kind, count)| params![id, kind, team, count, now]),
-        );
+impl Tx {
+    pub(super) async fn apply_effects(
+        &mut self,
+        all: &[(TeamId, DestinationId, Effects)],
+        now: Time,
+    ) -> Result<()> {
+        let (mut changes, mut troubles) = (Vec::new(), Vec::new());
+        for &(team, id, Effects { recovered, started_failing, held_until, disabled, standing, tried_at }) in
+            all
+        {
+            let failing_since = started_failing.then_some(now);
+            changes.push(params![id, recovered, failing_since, held_until, disabled, standing, tried_at]);
+            let kinds =
+                [(Trouble::Failing, recovered || started_failing), (Trouble::Disabled, disabled.is_some())];
+            troubles.extend(
+                kinds
+                    .into_iter()
+                    .filter(|(_, arose)| *arose)
+                    .map(|(kind, _)| params![id, kind, team, 1, now]),
+            );
+        }
+        self.execute_each(troubles::NOTE, troubles).await?;
+        let change = "UPDATE outhook.destinations SET
+                failing_since = CASE WHEN $2 THEN $3 ELSE coalesce(failing_since, $3) END,
+                held_until = CASE WHEN $4 > coalesce(held_until, 0) THEN $4 ELSE held_until END,
+                disabled_reason = CASE WHEN disabled THEN disabled_reason ELSE coalesce($5, disabled_reason) END,
+                disabled = disabled OR $5 IS NOT NULL,
+                standing = coalesce($6, standing), tried_at = coalesce($7, tried_at), version = version + 1
+            WHERE id = $1";
+        self.execute_each(change, changes).await.map(drop)
     }
-    let writes = [
-        ("UPDATE outhook.destinations SET failing_since = NULL WHERE id = $1", recovered),
-        (
-            "UPDATE outhook.destinations SET failing_since = $2 WHERE id = $1 AND failing_since IS NULL",
-            failing,
-        ),
-        (
-            "UPDATE outhook.destinations SET held_until = $2 WHERE id = $1 AND coalesce(held_until, 0) < $2",
-            held,
-        ),
-        (troubles::NOTE, troubles),
-        (
-            "UPDATE outhook.destinations SET disabled = TRUE, disabled_reason = $2 WHERE id = $1 AND NOT disabled",
-            disabled,
-        ),
-    ];
-    writes.into_iter().filter(|(_, sets)| !sets.is_empty()).collect()
+
+    /// Takes the destination of each delivery that was given up.
+    pub(super) async fn note_given_up(
+        &mut self,
+        each: impl Iterator<Item = (TeamId, DestinationId)>,
+        now: Time,
+    ) -> Result<()> {
+        let mut counts = BTreeMap::<_, usize>::new();
+        each.for_each(|destination| *counts.entry(destination).or_default() += 1);
+        let notes =
+            counts.into_iter().map(|((team, id), count)| params![id, Trouble::Failed, team, count, now]);
+        self.execute_each(troubles::NOTE, notes.collect()).await.map(drop)
+    }
 }

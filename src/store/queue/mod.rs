@@ -1,207 +1,155 @@
-//! The queue of pending deliveries, as its leader reads it. Reading claims nothing, so a crash undoes nothing.
+//! The queue: deliveries that were still pending when their entry was filed, or that a person sent again.
+//! It has one order, by destination and then by due time. Reading claims nothing, so a crash undoes nothing.
 mod abandon;
+mod backlog;
 mod effects;
 mod record;
+mod replay;
 
 pub use effects::Effects;
-pub use record::{Fate, Outcome, Recording};
+pub use record::{Batch, Fate, Outcome, Recording};
 
-use super::db::{FromRow, Row, Value, params};
-use super::destinations::{self, Sealed};
+use super::db::{FromRow, Readable, Row, Value, log_unreadable, params};
+use super::inbox::Ticket;
 use super::leases::Term;
+use super::partition::{LANE, lane};
 use super::{Result, Store};
-use crate::model::destination::Destination;
-use crate::model::event::Event;
-use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
+use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
 
-/// What an [`Event`] is read from.
-pub(super) const EVENT_COLUMNS: &str = "id, team_id, type, created_at, occurred_at, data, message, from_sql";
+/// What a [`Pending`] is read from.
+const COLUMNS: &str = "id, event_id, team_id, destination_id, bytes, due_at, started_at, tries, generation";
 
-/// The destinations that have parked deliveries, from `$1` on and at most `$2`, at one index probe for each.
-pub(super) const PARKED_DESTINATIONS: &str = "WITH RECURSIVE parked_for (id, place) AS (
-        SELECT (SELECT destination_id FROM outhook.queue WHERE parked AND destination_id > $1
-            ORDER BY destination_id LIMIT 1), 1
-        UNION ALL
-        SELECT (SELECT destination_id FROM outhook.queue WHERE parked AND destination_id > parked_for.id
-            ORDER BY destination_id LIMIT 1), place + 1
-        FROM parked_for WHERE id IS NOT NULL AND place < $2
-    )";
-
-/// A place in one of the queue's orders.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Cursor(Time, DeliveryId);
+/// A place among one destination's deliveries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cursor {
+    pub due_at: Time,
+    pub id: DeliveryId,
+}
 
 impl Cursor {
-    pub fn before(time: Time) -> Self {
-        Self(time, DeliveryId::first_at(Time::EPOCH))
+    pub fn before(due_at: Time) -> Self {
+        Self { due_at, id: DeliveryId::first_at(Time::EPOCH) }
     }
 }
 
-/// Enough of a due delivery to decide when it may go.
 #[derive(Clone, Copy, Debug)]
-pub struct Due {
-    pub id: DeliveryId,
-    pub team: TeamId,
-    pub destination: DestinationId,
-    pub bytes: usize,
-    /// Its place in the order that it was read in.
-    pub at: Time,
-}
-
-impl Due {
-    pub fn cursor(&self) -> Cursor {
-        Cursor(self.at, self.id)
-    }
-}
-
-/// A delivery as it is at the moment of sending.
 pub struct Pending {
     pub id: DeliveryId,
-    pub generation: i64,
-    pub tries: u32,
+    pub event_id: EventId,
+    pub team: TeamId,
+    pub destination: DestinationId,
+    /// The size of its event, known before that is read.
+    pub bytes: usize,
+    pub due_at: Time,
+    /// The event's creation, or the manual retry, from which expiry counts.
     pub started_at: Time,
-    pub event: Event,
-    /// None once deleted.
-    pub destination: Option<Result<Arc<Destination>>>,
+    pub tries: u32,
+    /// Changes with every write to its row, so that a stale or repeated outcome changes nothing.
+    pub generation: i64,
+    /// Its entry's, if it was read from the inbox.
+    pub ticket: Option<Ticket>,
 }
 
-/// A destination with parked deliveries.
-pub struct Backlog {
-    pub destination: DestinationId,
+impl Pending {
+    pub fn cursor(&self) -> Cursor {
+        Cursor { due_at: self.due_at, id: self.id }
+    }
+}
+
+/// Up to `count` of a destination's deliveries, due or not.
+#[derive(Clone, Copy, Debug)]
+pub struct Stretch {
     pub team: TeamId,
-    /// It is in this term's partition, and neither disabled nor held.
-    pub may_drain: bool,
+    pub destination: DestinationId,
+    pub from: Cursor,
+    pub count: usize,
+}
+
+/// The earliest of a destination's deliveries.
+pub struct Head {
+    pub team: TeamId,
+    pub destination: DestinationId,
+    pub due_at: Time,
+}
+
+/// Names `heads`: the first delivery of up to `$3` destinations between `$1` and `$2`, at one probe for each.
+fn with_heads() -> String {
+    let first_after = |bound| {
+        format!(
+            "SELECT id FROM outhook.queue WHERE {LANE} > {bound} AND {LANE} < $2 ORDER BY {LANE}, due_at LIMIT 1"
+        )
+    };
+    format!(
+        "WITH RECURSIVE walk (head, place) AS (
+             SELECT ({}), 1
+             UNION ALL
+             SELECT ({}), place + 1 FROM walk WHERE head IS NOT NULL AND place < $3
+         ), heads AS (SELECT queue.*, place FROM walk CROSS JOIN outhook.queue AS queue WHERE id = head)",
+        first_after("$1"),
+        first_after(&format!("(SELECT {LANE} FROM outhook.queue WHERE id = head)")),
+    )
 }
 
 impl Store {
-    /// Deliveries that are due and not parked, earliest first.
-    pub async fn due(&self, term: Term, after: Cursor, now: Time, limit: usize) -> Result<Vec<Due>> {
-        let sql = self.db.either(
-            "SELECT id, team_id, destination_id, bytes, due_at FROM outhook.queue
-             WHERE NOT parked AND (due_at, id) > ($1, $2) AND due_at <= $3 AND $5 < $6 ORDER BY due_at, id LIMIT $4",
-            "SELECT * FROM outhook.due($1, $2, $3, $4, $5, $6)",
-        );
-        self.db.all(sql, params![after.0, after.1, now, limit, term.partition, term.partitions]).await
+    /// A page of the term's destinations that have queued deliveries.
+    pub async fn heads(&self, term: Term, after: Option<&Head>, limit: usize) -> Result<Vec<Head>> {
+        let [from, to] = term.bounds();
+        let from = after.map_or(from, |last| lane(last.team, last.destination));
+        let sql =
+            format!("{} SELECT team_id, destination_id, due_at FROM heads ORDER BY place", with_heads());
+        self.db.all_readable(&sql, params![from, to, limit]).await
     }
 
-    /// Moves due deliveries out of everyone's way. Any leader may: it changes only where they are found.
-    pub async fn park(&self, ids: impl Iterator<Item = DeliveryId>, now: Time) -> Result<()> {
-        let sql = self.db.either(
-            "UPDATE outhook.queue SET parked = TRUE WHERE id = ANY($1) AND +due_at <= $2",
-            "SELECT outhook.park($1, $2)",
-        );
-        self.db.execute(sql, params![Value::texts(ids), now]).await.map(drop)
-    }
-
-    /// One destination's parked deliveries, oldest first.
-    pub async fn parked(&self, destination: DestinationId, after: Cursor, limit: usize) -> Result<Vec<Due>> {
-        let sql = self.db.either(
-            "SELECT id, team_id, destination_id, bytes, started_at FROM outhook.queue
-             WHERE parked AND destination_id = $1 AND (started_at, id) > ($2, $3) ORDER BY started_at, id LIMIT $4",
-            "SELECT * FROM outhook.parked($1, $2, $3, $4)",
-        );
-        self.db.all(sql, params![destination, after.0, after.1, limit]).await
-    }
-
-    pub async fn backlogs(
+    /// The deliveries of one stretch after another. One that cannot be read has only its place.
+    pub async fn queued(
         &self,
-        term: Term,
-        after: Option<DestinationId>,
-        now: Time,
-        limit: usize,
-    ) -> Result<Vec<Backlog>> {
-        let partition_of_team = self.db.either("0 % $5", "outhook.partition_of(team_id, $5)");
-        let sql = format!(
-            "{PARKED_DESTINATIONS}
-             SELECT id, team_id, {partition_of_team} = $4 AND NOT EXISTS (
-                 SELECT 1 FROM outhook.destinations WHERE id = backlog.id AND (disabled OR held_until > $3) LIMIT 1
-             )
-             FROM (
-                 SELECT id, (SELECT team_id FROM outhook.queue WHERE parked AND destination_id = parked_for.id
-                     ORDER BY started_at LIMIT 1) AS team_id
-                 FROM parked_for WHERE id IS NOT NULL
-             ) AS backlog ORDER BY id"
+        stretches: &[Stretch],
+    ) -> Result<Vec<(DestinationId, Cursor, Option<Pending>)>> {
+        let for_sqlite = format!(
+            "SELECT destination_id, due_at, id, {COLUMNS} FROM outhook.queue
+             WHERE {LANE} = $1 AND (due_at, id) >= ($2, $3) ORDER BY due_at, id LIMIT $4"
         );
-        let after = after.as_ref().map_or("", Id::as_str);
-        self.db.all(&sql, params![after, limit, now, term.partition, term.partitions]).await
+        let for_postgres =
+            format!("SELECT destination_id, due_at, id, {COLUMNS} FROM outhook.queued($1, $2, $3, $4)");
+        let rows =
+            stretches.iter().map(|s| params![lane(s.team, s.destination), s.from.due_at, s.from.id, s.count]);
+        let found = self.db.read().await?.select_for_rows(&for_sqlite, &for_postgres, rows.collect()).await?;
+        let placed = |Readable(row): Readable<_>| {
+            let (destination, due_at, id, Readable(pending)) = row.inspect_err(log_unreadable).ok()?;
+            Some((destination, Cursor { due_at, id }, pending.inspect_err(log_unreadable).ok()))
+        };
+        Ok(found.into_iter().filter_map(placed).collect())
     }
 
-    /// Those of `ids` that are still pending and due. This read, not the one that found them, decides what is sent.
-    pub async fn pending(&self, ids: impl Iterator<Item = DeliveryId>, now: Time) -> Result<Vec<Pending>> {
-        static SQLITE: LazyLock<String> = LazyLock::new(|| {
-            let of =
-                |table, columns: &str| format!("{table}.{}", columns.replace(", ", &format!(", {table}.")));
-            format!(
-                "SELECT q.id, q.generation, q.tries, q.started_at, {}, d.id, {}
-                 FROM json_each($1) AS wanted CROSS JOIN outhook.queue AS q ON q.id = wanted.value
-                 CROSS JOIN outhook.events AS e ON e.id = q.event_id
-                 LEFT JOIN outhook.destinations AS d ON d.id = q.destination_id
-                 WHERE q.due_at <= $2",
-                of("e", EVENT_COLUMNS),
-                of("d", destinations::COLUMNS),
-            )
-        });
-        let sql = self.db.either(SQLITE.as_str(), "SELECT * FROM outhook.pending($1, $2)");
-        let rows: Vec<(DeliveryId, i64, u32, Time, Event, MaybeSealed)> =
-            self.db.all(sql, params![Value::texts(ids), now]).await?;
+    /// Those of `ids` that are still in the queue, as they are now.
+    pub async fn still_queued(&self, ids: impl IntoIterator<Item = DeliveryId>) -> Result<Vec<Pending>> {
+        let sql = format!("SELECT {COLUMNS} FROM outhook.queue WHERE id = ANY($1)");
+        self.db.by_ids(&sql, Value::texts(ids)).await
+    }
+}
 
-        let mut opened = HashMap::new();
-        let mut open = |sealed: Sealed| {
-            opened.entry(sealed.id).or_insert_with(|| sealed.open(&self.vault).map(Arc::new)).clone()
-        };
-        let pending = |(id, generation, tries, started_at, event, MaybeSealed(sealed))| Pending {
+impl FromRow for Pending {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, event_id, team, destination, bytes) = FromRow::from_row(row)?;
+        let (due_at, started_at, tries, generation) = FromRow::from_row(row)?;
+        Ok(Self {
             id,
-            generation,
-            tries,
+            event_id,
+            team,
+            destination,
+            bytes,
+            due_at,
             started_at,
-            event,
-            destination: Option::map(sealed, &mut open),
-        };
-        Ok(rows.into_iter().map(pending).collect())
-    }
-}
-
-/// The outer side of a join: the ID once more, to tell whether the other columns hold anything.
-struct MaybeSealed(Option<Sealed>);
-
-impl FromRow for MaybeSealed {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        row.take::<Option<DestinationId>>()?.map(|_| Sealed::from_row(row)).transpose().map(Self)
-    }
-}
-
-impl FromRow for Due {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self {
-            id: row.take()?,
-            team: row.take()?,
-            destination: row.take()?,
-            bytes: row.take()?,
-            at: row.take()?,
+            tries,
+            generation,
+            ticket: None,
         })
     }
 }
 
-impl FromRow for Backlog {
+impl FromRow for Head {
     fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self { destination: row.take()?, team: row.take()?, may_drain: row.take()? })
-    }
-}
-
-impl FromRow for Event {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self {
-            id: row.take()?,
-            team_id: row.take()?,
-            event_type: row.take()?,
-            created_at: row.take()?,
-            occurred_at: row.take()?,
-            data: row.take()?,
-            message: row.take()?,
-            from_sql: row.take()?,
-        })
+        Ok(Self { team: row.take()?, destination: row.take()?, due_at: row.take()? })
     }
 }

@@ -1,19 +1,26 @@
-//! Writing down what came of deliveries, many in one commit. Doing so twice changes nothing.
-use super::Due;
-use super::effects::{self, Effects};
+//! The leader's one write: filing entries of the inbox, and recording what came of deliveries.
+//! Making it twice changes nothing.
+use super::effects::Effects;
+use super::{COLUMNS, Pending};
 use crate::model::attempt::Attempt;
+use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::time::Time;
-use crate::store::db::{Db, Tx, Value, params, sqlite};
+use crate::store::db::{Tx, Value, params};
+use crate::store::inbox::Entry;
 use crate::store::leases::Term;
 use crate::store::{Result, Store};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
+/// Tables here swing in size faster than their statistics, so every row is found by its key.
+const BY_KEY_ALONE: &str = "SELECT count(set_config(method, 'off', TRUE))
+    FROM unnest(ARRAY['enable_seqscan', 'enable_bitmapscan', 'enable_hashjoin', 'enable_mergejoin']) AS method";
+
+#[derive(Clone)]
 pub struct Outcome {
-    pub due: Due,
-    /// The fate applies only while the queue's row still has this one.
-    pub generation: i64,
+    pub delivery: Pending,
     pub attempt: Option<Attempt>,
     pub fate: Fate,
-    pub effects: Effects,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,124 +31,184 @@ pub enum Fate {
     Failed(Option<String>),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Default)]
+pub struct Batch {
+    pub entries: Vec<Entry>,
+    /// Of these entries' deliveries, and of queued ones.
+    pub outcomes: Vec<Outcome>,
+    pub effects: Vec<(TeamId, DestinationId, Effects)>,
+}
+
 pub enum Recording {
-    Written,
+    /// With the deliveries whose failure changed nothing, as they were sent again or ended meanwhile.
+    Written { superseded: Vec<Pending> },
     /// The term is over, and nothing was written.
     Refused,
 }
 
-/// Statements, each with the sets of parameters to run it for.
-pub type Writes = Vec<(&'static str, Vec<Vec<Value>>)>;
-
 impl Store {
-    pub async fn record(&self, term: Term, outcomes: &[Outcome], now: Time) -> Result<Recording> {
-        let effects = effects::writes(outcomes, now);
-        let database = match &self.db {
-            Db::Postgres(database) => database,
-            // The file lock cannot pass to another process while this one lives, so there is no term to check.
-            Db::Sqlite(database) => {
-                let writes = sqlite_writes(outcomes, now).into_iter().chain(effects);
-                let write = move |db: &rusqlite::Connection| {
-                    for (sql, sets) in writes.filter(|(_, sets)| !sets.is_empty()) {
-                        sqlite::execute_each(db, &sqlite::translate(sql), &sets)?;
-                    }
-                    Ok(Recording::Written)
-                };
-                return database.writer().await?.transact(write).await;
+    pub async fn record(&self, term: Term, batch: &Arc<Batch>, now: Time) -> Result<Recording> {
+        let shared = batch.clone();
+        let write = move |mut tx: Tx| async move {
+            if !tx.hold_term(term).await? {
+                return Ok((tx, Recording::Refused));
             }
+            let superseded = tx.record(&shared, now).await?;
+            Ok((tx, Recording::Written { superseded }))
         };
-        // Most batches have no effects, and one statement is a transaction by itself.
-        let mut tx = if effects.is_empty() {
-            Tx::Postgres(database.connection().await?)
-        } else {
-            self.db.begin().await?
-        };
-        let sql = "SELECT outhook.record($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)";
-        if !tx.one::<bool>(sql, postgres_params(term, outcomes, now)).await? {
-            return Ok(Recording::Refused);
-        }
-        if !effects.is_empty() {
-            for (sql, sets) in effects {
-                tx.execute_each(sql, sets).await?;
-            }
-            tx.commit().await?;
-        }
-        Ok(Recording::Written)
+        let recording = self.db.write().await?.transact(write).await;
+        self.edits.note(batch.effects.iter().map(|(team, ..)| *team));
+        recording
     }
 }
 
-fn sqlite_writes(outcomes: &[Outcome], now: Time) -> Writes {
-    let [mut attempts, mut delivered, mut failed, mut finished, mut retried] = [const { Vec::new() }; 5];
-    for &Outcome { due: Due { id, .. }, generation, ref attempt, ref fate, .. } in outcomes {
-        attempts.extend(attempt.as_ref().map(|a| {
-            params![
-                id,
-                a.id,
-                a.started_at,
-                a.duration_ms,
-                a.status,
-                a.error,
-                a.shape,
-                a.signed_with,
-                a.response
-            ]
-        }));
-        match fate {
-            Fate::Delivered => delivered.push(params![id]),
-            Fate::Failed(reason) => failed.push(params![id, generation, now, *reason]),
-            Fate::RetryAt(time) => {
-                retried.push(params![id, generation, *time]);
-                continue;
+impl Tx {
+    /// The lock makes a successor wait for this commit. SQLite's file lock cannot pass on while its holder lives.
+    async fn hold_term(&mut self, term: Term) -> Result<bool> {
+        let Self::Postgres(_) = self else { return Ok(true) };
+        let sql = format!(
+            "SELECT ({BY_KEY_ALONE}) FROM outhook.leases
+             WHERE partition = $1 AND term = $2 AND expires_at > outhook.now() FOR KEY SHARE"
+        );
+        Ok(self.optional::<i64>(&sql, params![term.partition, term.number]).await?.is_some())
+    }
+
+    async fn record(&mut self, batch: &Batch, now: Time) -> Result<Vec<Pending>> {
+        let mut unwritten = batch.outcomes.iter().map(|outcome| (outcome.delivery.id, outcome)).collect();
+        let filed = self.file(&batch.entries, &mut unwritten, now).await?;
+        let queued = batch.outcomes.iter().filter(|outcome| unwritten.contains_key(&outcome.delivery.id));
+        let (applied, unapplied) = self.apply_to_queue(queued.collect(), now).await?;
+        let late = self.apply_late(&unapplied).await?;
+
+        let ended = filed.iter().chain(&applied).filter(|outcome| matches!(outcome.fate, Fate::Failed(_)));
+        self.note_given_up(ended.map(|outcome| (outcome.delivery.team, outcome.delivery.destination)), now)
+            .await?;
+        self.apply_effects(&batch.effects, now).await?;
+
+        let attempt = |Outcome { delivery, attempt, .. }: &Outcome| {
+            let Attempt { id, started_at, duration_ms, status, error, shape, signed_with, response } =
+                attempt.as_ref()?;
+            Some(params![
+                delivery.id,
+                *id,
+                *started_at,
+                *duration_ms,
+                *status,
+                *error,
+                *shape,
+                *signed_with,
+                *response
+            ])
+        };
+        let into = "outhook.attempts (delivery_id, id, started_at, duration_ms, status, error, shape, signed_with, response)";
+        self.insert_rows(into, filed.into_iter().chain(applied).filter_map(attempt).collect(), false).await?;
+        self.insert_rows(into, late.into_iter().filter_map(attempt).collect(), true).await?;
+        let failures = unapplied.iter().filter(|outcome| outcome.fate != Fate::Delivered);
+        Ok(failures.map(|outcome| outcome.delivery).collect())
+    }
+
+    /// Turns entries into history, and into the queue what is still pending. One that is gone from the inbox was
+    /// erased or is filed already. Takes out of `outcomes`, and returns, those that it wrote.
+    pub(super) async fn file<'a>(
+        &mut self,
+        entries: &[Entry],
+        outcomes: &mut HashMap<DeliveryId, &'a Outcome>,
+        now: Time,
+    ) -> Result<Vec<&'a Outcome>> {
+        let taken = self.take_entries(entries.iter().map(|entry| (entry.key(), entry.ticket)));
+        let taken: Vec<_> =
+            entries.iter().zip(taken.await?).filter_map(|(entry, taken)| taken.then_some(entry)).collect();
+        if let Self::Sqlite(_) = self {
+            let index = "INSERT INTO outhook.team_events VALUES ($1, $2, coalesce((SELECT type FROM outhook.events WHERE id = $2), ''))";
+            let events = taken.iter().filter_map(|entry| Some(params![entry.team, entry.event_id?]));
+            self.execute_each(index, events.collect()).await?;
+        }
+
+        let mut deliveries: Vec<_> = taken.iter().flat_map(|entry| entry.deliveries()).collect();
+        // Rows that arrive in the order of their keys fill each page of an index, and write it once.
+        deliveries.sort_unstable_by_key(|delivery| delivery.id);
+        let (mut written, mut history, mut queue) = (Vec::new(), Vec::new(), Vec::new());
+        for Pending { id, event_id, team, destination, bytes, due_at, started_at, .. } in deliveries {
+            let outcome = outcomes.remove(&id);
+            let queued = |due_at: Time, tries: u32| {
+                params![id, event_id, team, destination, bytes, due_at, started_at, tries, tries]
+            };
+            let (mut failed_at, mut failure) = (None, None);
+            match outcome.map(|outcome| &outcome.fate) {
+                None => queue.push(queued(due_at, 0)),
+                Some(Fate::RetryAt(time)) => queue.push(queued(*time, 1)),
+                Some(Fate::Failed(reason)) => (failed_at, failure) = (Some(now), reason.as_ref()),
+                Some(Fate::Delivered) => {}
+            }
+            history.push(params![id, event_id, team, destination, failed_at, failure]);
+            written.extend(outcome);
+        }
+        let into = "outhook.deliveries (id, event_id, team_id, destination_id, failed_at, failure)";
+        self.insert_rows(into, history, false).await?;
+        self.insert_rows(&format!("outhook.queue ({COLUMNS})"), queue, false).await?;
+        Ok(written)
+    }
+
+    /// Returns those that applied, and the rest. A 2xx ends a delivery even if it was asked for again meanwhile.
+    async fn apply_to_queue<'a>(
+        &mut self,
+        outcomes: Vec<&'a Outcome>,
+        now: Time,
+    ) -> Result<(Vec<&'a Outcome>, Vec<&'a Outcome>)> {
+        let (mut ending, mut retrying) = ((Vec::new(), Vec::new()), (Vec::new(), Vec::new()));
+        for outcome in outcomes {
+            let Pending { id, generation, .. } = outcome.delivery;
+            match outcome.fate {
+                Fate::Delivered => ending.extend([(outcome, params![id, None::<i64>])]),
+                Fate::Failed(_) => ending.extend([(outcome, params![id, generation])]),
+                Fate::RetryAt(time) => retrying.extend([(outcome, params![id, generation, time])]),
             }
         }
-        finished.push(params![id, generation]);
-    }
-    vec![
-        (
-            "INSERT OR IGNORE INTO outhook.attempts
-                 (delivery_id, id, started_at, duration_ms, status, error, shape, signed_with, response)
-             SELECT id, $2, $3, $4, $5, $6, $7, $8, $9 FROM outhook.deliveries WHERE id = $1",
-            attempts,
-        ),
-        // A chore may have given up on it while the request was in flight.
-        ("UPDATE outhook.deliveries SET failed_at = NULL, failure = NULL WHERE id = $1 AND failed_at IS NOT NULL", delivered),
-        (
-            "UPDATE outhook.deliveries SET failed_at = $3, failure = $4
-             WHERE id = $1 AND EXISTS (SELECT 1 FROM outhook.queue WHERE id = $1 AND generation = $2)",
-            failed,
-        ),
-        ("DELETE FROM outhook.queue WHERE id = $1 AND generation = $2", finished),
-        (
-            "UPDATE outhook.queue SET due_at = $3, tries = tries + 1, generation = generation + 1, parked = FALSE
+        let ended = self.change_rows(
+            "DELETE FROM outhook.queue WHERE id = $1 AND generation = coalesce($2, generation)",
+            "DELETE FROM outhook.queue USING unnest($1, $2) WITH ORDINALITY AS given (delivery, seen, place)
+             WHERE id = delivery AND generation = coalesce(seen, generation) RETURNING place",
+            ending.1,
+        );
+        let ended = ending.0.into_iter().zip(ended.await?);
+        let retried = self.change_rows(
+            "UPDATE outhook.queue SET due_at = $3, tries = tries + 1, generation = generation + 1
              WHERE id = $1 AND generation = $2",
-            retried,
-        ),
-    ]
-}
+            "UPDATE outhook.queue SET due_at = retry_at, tries = tries + 1, generation = generation + 1
+             FROM unnest($1, $2, $3) WITH ORDINALITY AS given (delivery, seen, retry_at, place)
+             WHERE id = delivery AND generation = seen RETURNING place",
+            retrying.1,
+        );
+        let (mut applied, mut unapplied, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+        for (outcome, did_apply) in ended.chain(retrying.0.into_iter().zip(retried.await?)) {
+            if did_apply && let Fate::Failed(reason) = &outcome.fate {
+                failed.push(params![outcome.delivery.id, now, *reason]);
+            }
+            if did_apply { &mut applied } else { &mut unapplied }.push(outcome);
+        }
+        self.execute_each("UPDATE outhook.deliveries SET failed_at = $2, failure = $3 WHERE id = $1", failed)
+            .await?;
+        Ok((applied, unapplied))
+    }
 
-fn postgres_params(term: Term, outcomes: &[Outcome], now: Time) -> Vec<Value> {
-    let attempts = || outcomes.iter().map(|outcome| outcome.attempt.as_ref());
-    let fates = || outcomes.iter().map(|outcome| &outcome.fate);
-    params![
-        term.partition,
-        term.number,
-        Value::texts(outcomes.iter().map(|outcome| outcome.due.id)),
-        Value::ints(outcomes.iter().map(|outcome| outcome.generation)),
-        Value::ints(fates().map(|fate| if let Fate::RetryAt(time) = fate { Some(*time) } else { None })),
-        Value::ints(fates().map(|fate| matches!(fate, Fate::Failed(_)).then_some(now))),
-        Value::texts(fates().map(|fate| if let Fate::Failed(reason) = fate {
-            reason.as_ref()
-        } else {
-            None
-        })),
-        Value::texts(attempts().map(|attempt| Some(attempt?.id))),
-        Value::ints(attempts().map(|attempt| Some(attempt?.started_at))),
-        Value::ints(attempts().map(|attempt| Some(attempt?.duration_ms))),
-        Value::ints(attempts().map(|attempt| attempt?.status)),
-        Value::texts(attempts().map(|attempt| attempt?.error.as_ref())),
-        Value::texts(attempts().map(|attempt| Some(attempt?.shape))),
-        Value::texts(attempts().map(|attempt| Some(&attempt?.signed_with))),
-        Value::texts(attempts().map(|attempt| attempt?.response.as_ref())),
-    ]
+    /// For outcomes that found no row in the queue to change. Returns those whose delivery has not been erased.
+    async fn apply_late<'a>(&mut self, outcomes: &[&'a Outcome]) -> Result<Vec<&'a Outcome>> {
+        if outcomes.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Only this lock keeps an attempt from outliving a delivery that is being erased.
+        let lock = "SELECT id FROM outhook.deliveries WHERE id = ANY($1) FOR UPDATE";
+        let ids = Value::texts(outcomes.iter().map(|outcome| outcome.delivery.id));
+        let kept: HashSet<DeliveryId> = self.all(lock, vec![ids]).await?.into_iter().collect();
+        // A chore may have given up on one while its request was in flight.
+        let delivered = outcomes.iter().filter(|outcome| outcome.fate == Fate::Delivered);
+        self.clear_failures(Value::texts(delivered.map(|outcome| outcome.delivery.id))).await?;
+        Ok(outcomes.iter().copied().filter(|outcome| kept.contains(&outcome.delivery.id)).collect())
+    }
+
+    pub(super) async fn clear_failures(&mut self, deliveries: Value) -> Result<()> {
+        // Written so that the index of failed deliveries cannot stand in for the key.
+        let sql = "UPDATE outhook.deliveries SET failed_at = NULL, failure = NULL WHERE id = ANY($1) AND coalesce(failed_at, 0) != 0";
+        self.execute(sql, vec![deliveries]).await.map(drop)
+    }
 }

@@ -48,12 +48,25 @@ async fn the_oldest_due_delivery_ages_while_nothing_sends() {
     team.webhook("/hook").await;
     team.publish("order.paid", json!({})).await;
     site.advance(HOUR);
-    for parked in [false, true] {
-        site.sql().await.execute(&format!("UPDATE outhook.queue SET parked = {parked}")).await;
-        let waited = follower.status().await["oldest_due_seconds"].as_f64().unwrap();
-        assert!((3600.0..4200.0).contains(&waited), "{waited}");
-    }
-    assert_eq!(team.deliveries("").await[0]["waiting_for"], "capacity");
+    let expect_wait = async |place: &str, seconds: std::ops::Range<f64>| {
+        let status = follower.status().await;
+        assert!(seconds.contains(&status["oldest_due_seconds"].as_f64().unwrap()), "{place}: {status}");
+        assert_eq!(status["pending"], 1);
+        team.deliveries("").await.remove(0)
+    };
+    let delivery = expect_wait("in the inbox", 3600.0..4200.0).await;
+    assert_eq!(delivery["waiting_for"], "capacity");
+    let retry = team.path(&format!("/deliveries/{}/retry", text(&delivery["id"])));
+    team.api.send("POST", &retry, "").await.expect(202);
+    assert_eq!(expect_wait("in the queue", 3600.0..4200.0).await, delivery);
+
+    // A failing destination's backlog is its own doing only for as long as it is being tried.
+    let sql = site.sql().await;
+    let now = site.now().as_millisecond();
+    sql.execute(&format!("UPDATE outhook.destinations SET failing_since = 0, tried_at = {now}")).await;
+    expect_wait("just tried", 0.0..0.001).await;
+    site.advance(HOUR);
+    expect_wait("not tried since", 3500.0..4200.0).await;
 }
 
 /// `UPDATE_OPENAPI=1` writes the file anew.

@@ -7,6 +7,7 @@ on_both_engines!(
     a_retried_delivery_has_a_fresh_schedule_and_expiry,
     a_pending_delivery_keeps_its_schedule_and_expiry,
     a_retry_during_an_attempt_is_not_lost,
+    a_2xx_ends_a_delivery_however_often_it_was_asked_for_meanwhile,
     a_deleted_destination_cannot_be_retried,
     recovery_takes_the_undelivered_between_two_times,
     recovery_goes_on_past_one_batch,
@@ -88,6 +89,24 @@ async fn a_retry_during_an_attempt_is_not_lost(engine: Engine) {
     retry(&team, &team.deliveries("").await[0]).await.expect(202);
     app.receiver.answer_in_turn("/hook", [500, 200].map(Answer::status));
     team.delivery_with(&event, "status", "delivered").await;
+}
+
+async fn a_2xx_ends_a_delivery_however_often_it_was_asked_for_meanwhile(engine: Engine) {
+    let app = Site::new(engine).await.without_timeouts().start().await;
+    let team = app.team("acme").await;
+    let (hook, since) = (team.webhook("/hook").await, json!({"since": app.now().to_string()}));
+    app.receiver.answer("/hook", Answer::Hang);
+    let event = team.publish("order.paid", json!({})).await;
+    app.receiver.first("/hook").await;
+
+    retry(&team, &team.deliveries("").await[0]).await.expect(202);
+    for reply in futures_util::future::join_all((0..100).map(|_| recover(&app, &hook, since.clone()))).await {
+        assert_eq!(reply.expect(202)["recovered"], 1);
+    }
+    app.receiver.answer("/hook", Answer::status(200));
+    assert_eq!(team.delivery_with(&event, "status", "delivered").await["attempts"], 1);
+    app.catch_up().await;
+    assert_eq!(app.receiver.count("/hook"), 1);
 }
 
 async fn a_deleted_destination_cannot_be_retried(engine: Engine) {

@@ -70,10 +70,8 @@ async fn a_leader_that_is_cut_off_cancels_its_requests() {
         until("the request to be cancelled", async || app.receiver.hanging("/hook") == 0).await;
         expect_unavailable(&team).await;
         let sql = app.sql().await;
-        assert_eq!(
-            (sql.count("outhook.queue WHERE tries = 0").await, sql.count("outhook.attempts").await),
-            (1, 0)
-        );
+        assert_eq!((sql.backlog().await, sql.count("outhook.queue WHERE tries > 0").await), (1, 0));
+        assert_eq!(sql.count("outhook.attempts").await, 0);
 
         link.mend();
         expect_recovery(&app, &team).await;

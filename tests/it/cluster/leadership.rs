@@ -18,7 +18,7 @@ async fn expect_each_once(site: &Site, servers: &[Server], round: &str) {
             ids.extend(team.through(&server.api).publish_many(5).await);
         }
     }
-    until("an empty queue", async || sql.count("outhook.queue").await == 0).await;
+    until("no backlog", async || sql.backlog().await == 0).await;
     assert_eq!(site.receiver.event_ids(&format!("/{round}")), sorted(ids));
 }
 

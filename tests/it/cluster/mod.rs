@@ -7,6 +7,7 @@ mod leadership;
 mod like_psql;
 mod migrations;
 mod plans;
+mod recording;
 
 use crate::harness::*;
 

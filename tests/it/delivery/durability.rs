@@ -52,7 +52,7 @@ async fn sigterm_lets_requests_finish_and_records_them(engine: Engine) {
     app.receiver.answer("/hook", Answer::status(200));
     app.server.wait().await.success();
 
-    assert_eq!(app.sql().await.count("outhook.queue").await, 0);
+    assert_eq!(app.sql().await.backlog().await, 0);
     app.restart().await;
     assert_eq!(team.delivery_with(&id, "status", "delivered").await["attempts"], 1);
     assert_eq!(app.receiver.count("/hook"), 1);
@@ -68,7 +68,7 @@ async fn sigterm_waits_no_longer_than_the_deadline(engine: Engine) {
 
     app.server.terminate().await.success();
     let sql = app.sql().await;
-    assert_eq!(sql.count("outhook.queue").await, 100);
+    assert_eq!(sql.backlog().await, 100);
     assert!(
         sql.count("outhook.attempts WHERE error LIKE '%timed out%'").await >= app.receiver.count("/hook")
     );

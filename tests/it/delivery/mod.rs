@@ -4,6 +4,7 @@ mod chat;
 mod chat_limits;
 mod durability;
 mod formats;
+mod inbox;
 mod isolation;
 mod network;
 mod options;

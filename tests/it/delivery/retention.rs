@@ -66,6 +66,7 @@ async fn an_attempt_that_ends_during_an_erasure_is_not_kept() {
     app.receiver.answer("/hook", Answer::Hang);
     team.publish("ping", json!({})).await;
     app.receiver.first("/hook").await;
+    until("its filing", async || sql.count("outhook.queue").await == 1).await;
 
     // What the chores do after a team is deleted, held open at the worst moment.
     sql.execute("DELETE FROM outhook.queue").await;

@@ -108,8 +108,8 @@ impl Installation {
     /// Waits for as long as the backlog shrinks.
     pub async fn drain(&self) {
         let sql = self.site.sql().await;
-        while let pending @ 1.. = sql.count("(SELECT 1 FROM outhook.queue) AS pending").await {
-            let shrunk = async || sql.count("(SELECT 1 FROM outhook.queue) AS pending").await < pending;
+        while let pending @ 1.. = sql.backlog().await {
+            let shrunk = async || sql.backlog().await < pending;
             until(&format!("{pending} pending deliveries to move"), shrunk).await;
             sleep(SECOND / 4).await;
         }

@@ -111,6 +111,11 @@ impl Sql {
         self.rows(&format!("SELECT count(*) FROM {from}")).await[0][0].parse().unwrap()
     }
 
+    /// Entries of the inbox and deliveries in the queue, in one snapshot. With none, nothing is pending.
+    pub async fn backlog(&self) -> usize {
+        self.count("(SELECT 1 FROM outhook.inbox UNION ALL SELECT 1 FROM outhook.queue) AS backlog").await
+    }
+
     pub async fn begin(&self) {
         self.execute(if matches!(self, Self::Sqlite(_)) { "BEGIN IMMEDIATE" } else { "BEGIN" }).await;
     }

@@ -114,9 +114,7 @@ BEGIN
 
     IF current_setting('session_replication_role') = 'replica' THEN
         -- This session fires no triggers.
-        PERFORM outhook.fan_out(
-            ARRAY[event_id], ARRAY[owner_id], ARRAY[event_type], ARRAY[octet_length(payload)::bigint], created, created
-        );
+        PERFORM outhook.fan_out(event_id);
     END IF;
     RETURN event_id;
 END $$;

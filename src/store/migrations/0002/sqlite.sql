@@ -3,3 +3,64 @@
 -- The budget that a change of currency cleared, until the team saves another.
 ALTER TABLE outhook_billing ADD COLUMN cleared_budget_minor BIGINT;
 ALTER TABLE outhook_billing ADD COLUMN cleared_budget_currency TEXT;
+
+-- What a leader has yet to file: an event with its recipients, or with no event a note that one was edited.
+CREATE TABLE outhook_inbox (
+    -- A plain rowid would start again whenever the table is empty.
+    ticket INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- The random digits of the team's ID.
+    team_key TEXT NOT NULL,
+    team_id TEXT NOT NULL,
+    event_id TEXT,
+    bytes BIGINT NOT NULL DEFAULT 0,
+    accepted_at BIGINT NOT NULL DEFAULT 0,
+    -- IDs of destinations, with a space between each two.
+    recipients TEXT NOT NULL
+);
+CREATE INDEX outhook_inbox_by_team ON outhook_inbox (team_key);
+
+ALTER TABLE outhook_events ADD COLUMN ticket BIGINT;
+
+-- As an index it cost each publish a page of its own. As a table it is written when events are filed, many to a page.
+CREATE TABLE outhook_team_events (
+    team_id TEXT NOT NULL,
+    id TEXT NOT NULL,
+    type TEXT NOT NULL,
+    PRIMARY KEY (team_id, id)
+) WITHOUT ROWID;
+INSERT INTO outhook_team_events SELECT team_id, id, type FROM outhook_events ORDER BY team_id, id;
+DROP INDEX outhook_events_by_team;
+
+-- Rises with every write to the row.
+ALTER TABLE outhook_destinations ADD COLUMN version BIGINT NOT NULL DEFAULT 0;
+-- How it has been answering; NULL until its URL is tried.
+ALTER TABLE outhook_destinations ADD COLUMN standing TEXT;
+-- About when it was last tried, while it is failing or has a rate limit.
+ALTER TABLE outhook_destinations ADD COLUMN tried_at BIGINT;
+
+DROP INDEX outhook_queue_due;
+DROP INDEX outhook_queue_parked;
+ALTER TABLE outhook_queue DROP COLUMN parked;
+CREATE INDEX outhook_queue_by_lane ON outhook_queue ((substr(team_id, 9, 2) || destination_id), due_at, id);
+
+-- A procedure, as SQLite spells one: stores an event with its entry.
+DROP TRIGGER outhook_accept;
+CREATE TRIGGER outhook_accept INSTEAD OF INSERT ON outhook_accept
+BEGIN
+    INSERT INTO outhook_inbox (team_key, team_id, event_id, bytes, accepted_at, recipients)
+    SELECT
+        substr(NEW.team_id, 9), NEW.team_id, NEW.id,
+        length(CAST(NEW.data AS BLOB)) + coalesce(length(CAST(NEW.message AS BLOB)), 0),
+        NEW.created_at, coalesce(group_concat(destination.id, ' '), '')
+    FROM outhook_destinations AS destination
+    WHERE destination.team_id = NEW.team_id AND (
+        destination.event_types IS NULL
+        OR EXISTS (SELECT 1 FROM json_each(destination.event_types) WHERE NEW.type GLOB value)
+    );
+
+    INSERT INTO outhook_events (id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data, ticket)
+    VALUES (
+        NEW.id, NEW.team_id, NEW.type, NEW.dedupe_key, NEW.created_at, NEW.occurred_at, TRUE, NEW.message, NEW.data,
+        last_insert_rowid()
+    );
+END;

@@ -1,0 +1,167 @@
+//! Finding a term's work: in this process's commits, in the inbox, and in the queue.
+use super::leadership::Leadership;
+use super::scheduler::Job;
+use super::unfiled::Listing;
+use crate::model::time::Time;
+use crate::store::inbox::Entry;
+use crate::store::queue::{Cursor, Head};
+use crate::store::{Result, TeamKey};
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+use tokio::sync::broadcast::error::RecvError;
+
+/// How soon work is noticed that this process did not publish itself.
+const LIST_EVERY: Duration = Duration::from_millis(50);
+const TEAMS_LISTED: usize = 1024;
+/// In one listing, shared among its teams.
+const TICKETS_LISTED: usize = 16_384;
+const TICKETS_FOR_A_TEAM: std::ops::RangeInclusive<usize> = 16..=2048;
+const ENTRIES_READ: usize = 512;
+const LANES_REFILLED: usize = 128;
+const HEADS_READ: usize = 512;
+
+/// Starts what this process publishes, with no read and whatever the database is busy with.
+pub async fn take_handovers(leadership: &Leadership) {
+    let (mut handovers, since) = (leadership.dispatcher.store.handovers(), Instant::now());
+    loop {
+        let handover = match handovers.recv().await {
+            Ok(handover) if handover.began_at > since && leadership.is_recording() => handover,
+            Ok(_) | Err(RecvError::Lagged(_)) => continue,
+            Err(RecvError::Closed) => return,
+        };
+        let (mut unfiled, now) = (leadership.unfiled(), Instant::now());
+        let own = handover.accepted.iter().filter(|one| leadership.term.serves(one.entry.key()));
+        let taken: Vec<_> =
+            own.filter(|one| unfiled.take_handover(&one.entry, handover.began_at, now)).collect();
+        drop(unfiled);
+        leadership.dispatcher.cache().take_handover(&taken, handover.began_at);
+        offer(leadership, taken.iter().map(|one| &one.entry), handover.began_at);
+    }
+}
+
+fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, read_at: Instant) {
+    let (notes, events): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.event_id.is_none());
+    let deliveries: Vec<_> = events.into_iter().flat_map(Entry::deliveries).collect();
+    leadership.schedule(|scheduler, term, now| {
+        for note in notes {
+            note.recipients.iter().for_each(|to| scheduler.note_edit(term, note.team, *to, now));
+        }
+        deliveries.into_iter().for_each(|delivery| scheduler.offer(term, Job { delivery, read_at }, now));
+    });
+}
+
+/// Its reads never overlap the term's writes, so none returns a delivery that has just been recorded.
+pub struct Reader<'a> {
+    leadership: &'a Leadership,
+    pub next_listing: Instant,
+    listed_through: Option<TeamKey>,
+    teams_listed: usize,
+    next_scan: Instant,
+    scanned_through: Option<Head>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(leadership: &'a Leadership) -> Self {
+        let now = Instant::now();
+        Self {
+            leadership,
+            next_listing: now,
+            listed_through: None,
+            teams_listed: TEAMS_LISTED,
+            next_scan: now,
+            scanned_through: None,
+        }
+    }
+
+    /// Returns whether some entries are in the way of others.
+    pub async fn read_inbox(&mut self) -> Result<bool> {
+        let (Leadership { dispatcher, term, .. }, began_at) = (self.leadership, Instant::now());
+        if began_at < self.next_listing {
+            return Ok(false);
+        }
+        let even_share = TICKETS_LISTED / self.teams_listed.max(1);
+        let most_tickets = even_share.clamp(*TICKETS_FOR_A_TEAM.start(), *TICKETS_FOR_A_TEAM.end());
+        let teams =
+            dispatcher.store.list_inbox(*term, self.listed_through, TEAMS_LISTED, most_tickets).await?;
+        // An application's long transaction keeps deleted entries in the index, and listing then gets slow.
+        let rest = LIST_EVERY.max(began_at.elapsed() * 4).min(dispatcher.settings.poll_every);
+        let through = teams.last().filter(|_| teams.len() == TEAMS_LISTED).map(|last| last.team);
+        let listing = Listing { began_at, range: (self.listed_through, through), teams, most_tickets };
+
+        let (missing, has_more) = self.leadership.unfiled().missing(&listing, ENTRIES_READ);
+        let found = if missing.is_empty() { Vec::new() } else { dispatcher.store.entries(&missing).await? };
+        let (mut unfiled, mut taken, now) = (self.leadership.unfiled(), Vec::new(), Instant::now());
+        for (ticket, entry) in found {
+            match entry {
+                Ok(entry) => taken.extend(unfiled.take_listed(&entry, now).then_some(entry)),
+                Err(error) => {
+                    tracing::error!(%error, ticket, "cannot read an entry of the inbox");
+                    unfiled.set_aside(ticket);
+                }
+            }
+        }
+        let is_crowded = unfiled.survey(&listing);
+        drop(unfiled);
+        offer(self.leadership, taken.iter(), began_at);
+
+        // A page that is not the first may be short, and says nothing of how many teams there are.
+        if std::mem::replace(&mut self.listed_through, through).is_none() {
+            self.teams_listed = listing.teams.len();
+        }
+        self.next_listing = if has_more || is_crowded || through.is_some() { now } else { began_at + rest };
+        Ok(is_crowded)
+    }
+
+    /// Returns whether more may be waiting.
+    pub async fn read_queue(&mut self) -> Result<bool> {
+        Ok(self.scan_heads().await? | self.refill_lanes().await?)
+    }
+
+    /// Finds every destination with a backlog: at the start of a term, and then only to be safe.
+    async fn scan_heads(&mut self) -> Result<bool> {
+        let Leadership { dispatcher, term, .. } = self.leadership;
+        if Instant::now() < self.next_scan {
+            return Ok(false);
+        }
+        let mut heads = dispatcher.store.heads(*term, self.scanned_through.as_ref(), HEADS_READ).await?;
+        self.leadership.schedule(|scheduler, term, now| {
+            for head in &heads {
+                scheduler.note_queued(term, head.team, head.destination, Cursor::before(head.due_at), now);
+            }
+        });
+        self.scanned_through = heads.pop();
+        if self.scanned_through.is_none() {
+            self.next_scan = Instant::now() + dispatcher.settings.poll_every;
+        }
+        Ok(self.scanned_through.is_some())
+    }
+
+    async fn refill_lanes(&self) -> Result<bool> {
+        let hungry = self.leadership.schedule(|scheduler, term, now| {
+            scheduler.ring_alarms(now);
+            scheduler.take_hungry(term, LANES_REFILLED)
+        });
+        let Some(stretches) = hungry.filter(|stretches| !stretches.is_empty()) else { return Ok(false) };
+        let read_at = Instant::now();
+        let found = self.leadership.dispatcher.store.queued(&stretches).await;
+        let mut rows = HashMap::<_, Vec<_>>::new();
+        for &(destination, place, delivery) in found.iter().flatten() {
+            rows.entry(destination).or_default().push((place, delivery));
+        }
+        self.leadership.schedule(|scheduler, term, now: Time| {
+            for stretch in &stretches {
+                let rows = rows.get(&stretch.destination).map_or(&[][..], Vec::as_slice);
+                // The last of a full stretch only marks where the next begins.
+                let due = rows.partition_point(|(place, _)| place.due_at <= now).min(stretch.count - 1);
+                let jobs: Vec<_> = rows[..due]
+                    .iter()
+                    .filter_map(|(_, delivery)| Some(Job { delivery: (*delivery)?, read_at }))
+                    .collect();
+                let next =
+                    if found.is_ok() { rows.get(due).map(|(place, _)| *place) } else { Some(stretch.from) };
+                scheduler.refill(term, stretch, &jobs, next, now);
+            }
+        });
+        found.map(|_| true)
+    }
+}

@@ -1,0 +1,63 @@
+//! One claim's request, from its start to its outcome.
+use super::Dispatcher;
+use super::leadership::Leadership;
+use super::scheduler::{Claim, Report};
+use super::verdict::Tried;
+use crate::model::attempt::Signal;
+use crate::model::event::Event;
+use crate::send::Sent;
+use crate::store::queue::{Effects, Fate, Outcome};
+use crate::store::tenancy::recipients::Recipient;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, event: Arc<Event>) {
+    let Some(leadership) = dispatcher.leaderships().get(&claim.term).cloned() else {
+        return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
+    };
+    leadership.requests.clone().spawn(async move {
+        let Dispatcher { sender, health, .. } = &*leadership.dispatcher;
+        if leadership.may_send() {
+            let in_flight = health.note_request();
+            let sending = sender.send(claim.job.delivery.id, event, &recipient.destination);
+            if let Some(sent) = leadership.lost.run_until_cancelled(sending).await {
+                in_flight.finish(&sent.attempt);
+                return finish(&leadership, claim, &recipient, sent);
+            }
+        }
+        leadership.dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
+    });
+}
+
+/// Fails the delivery with no attempt.
+pub fn give_up(dispatcher: &Dispatcher, claim: Claim, reason: String) {
+    let outcome = Outcome { delivery: claim.job.delivery, attempt: None, fate: Fate::Failed(Some(reason)) };
+    let leadership = dispatcher.leaderships().get(&claim.term).cloned();
+    dispatcher.schedule(|scheduler, now| scheduler.finish(claim, None, now));
+    leadership.inspect(|leadership| leadership.unfiled().add_outcome(outcome, Effects::default()));
+}
+
+fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Sent) {
+    let (dispatcher, delivery) = (&leadership.dispatcher, claim.job.delivery);
+    let Sent { attempt, signal, opened_connection } = sent;
+    tracing::debug!(delivery = %delivery.id, destination = %delivery.destination, attempt.status, attempt.error, "attempted");
+
+    let (policy, timed_out) = (&dispatcher.settings.policy, signal == Signal::TimedOut);
+    let tried = Tried { recipient, attempt: &attempt, signal, now: dispatcher.clock.now() };
+    let restraints = policy.restraints(&tried);
+    // An event that could not be rendered says nothing about its destination.
+    let report = (signal != Signal::Unusable).then(|| Report {
+        standing: claim.standing().after(Duration::from_millis(attempt.duration_ms.into()), timed_out),
+        succeeded: attempt.succeeded(),
+        timed_out,
+        opened_connection,
+        held_until: restraints.stops_until(),
+        paused_until: if let Signal::Pause(pause) = signal { Some(tried.now + pause) } else { None },
+    });
+    let failed_before = dispatcher.schedule(|scheduler, now| scheduler.finish(claim, report, now));
+    let news = report.map(|report| tried.news(report.standing, failed_before)).unwrap_or_default();
+    let fate = policy.fate(&tried, delivery.tries + 1, delivery.started_at);
+    leadership
+        .unfiled()
+        .add_outcome(Outcome { delivery, attempt: Some(attempt), fate }, restraints.followed_by(news));
+}

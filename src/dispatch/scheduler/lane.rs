@@ -1,0 +1,248 @@
+//! One destination: what waits for it, and how much it may have in flight.
+use super::Job;
+use super::pool::Class;
+use crate::model::id::{DeliveryId, DestinationId, TeamId};
+use crate::model::standing::Standing;
+use crate::model::time::Time;
+use crate::store::inbox::Ticket;
+use crate::store::leases::Term;
+use crate::store::queue::{Cursor, Pending, Stretch};
+use std::collections::{HashSet, VecDeque};
+use std::time::Duration;
+
+const FIRST_WINDOW: usize = 4;
+const WIDEST_WINDOW: usize = 128;
+/// A paced request may go this much early, so that the timer's coarseness does not lower the rate.
+const PACING_SLACK: Duration = Duration::from_millis(10);
+const REMEMBERED_FOR: Duration = Duration::from_secs(5);
+
+/// What a destination's row says of its requests.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Limits {
+    pub rate_limit: Option<u32>,
+    pub most_in_flight: Option<usize>,
+    /// What it adds to each request's size, if that is much.
+    pub bytes: usize,
+}
+
+/// What an attempt showed.
+#[derive(Clone, Copy)]
+pub struct Report {
+    pub standing: Standing,
+    pub succeeded: bool,
+    pub timed_out: bool,
+    pub opened_connection: bool,
+    /// The destination's row will say so too, once that is recorded.
+    pub held_until: Option<Time>,
+    pub paused_until: Option<Time>,
+}
+
+pub struct Lane {
+    pub term: Term,
+    pub team: TeamId,
+    /// From the inbox and from the queue. They take turns, so that neither new work nor a backlog starves.
+    waiting: [VecDeque<Job>; 2],
+    turn: usize,
+    /// Waiting, claimed or unrecorded. Reading one of these again means nothing.
+    taken: HashSet<DeliveryId>,
+    /// The queue has nothing before this place that is not taken.
+    unread: Option<Cursor>,
+    is_hungry: bool,
+    filed_through: Option<Ticket>,
+    claims: usize,
+    window: usize,
+    /// None until its row has been read.
+    standing: Option<Standing>,
+    pub limits: Limits,
+    pub notes: u32,
+    pub failed_last: bool,
+    pub needs_handshake: bool,
+    /// By its row, and by a reply that its row does not show yet.
+    closed_until: Time,
+    held_until: Time,
+    /// Since 1970, and finer than a [`Time`].
+    next_start: Duration,
+    last_used: Time,
+    pub pool: Option<Class>,
+    pub alarm: Option<Time>,
+}
+
+impl Lane {
+    pub fn new(term: Term, team: TeamId, now: Time) -> Self {
+        Self {
+            term,
+            team,
+            waiting: Default::default(),
+            turn: 0,
+            taken: HashSet::new(),
+            unread: None,
+            is_hungry: false,
+            filed_through: None,
+            claims: 0,
+            window: FIRST_WINDOW,
+            standing: None,
+            limits: Limits::default(),
+            notes: 0,
+            failed_last: false,
+            needs_handshake: false,
+            closed_until: Time::EPOCH,
+            held_until: Time::EPOCH,
+            next_start: Duration::ZERO,
+            last_used: now,
+            pool: None,
+            alarm: None,
+        }
+    }
+
+    pub fn add(&mut self, job: Job) {
+        if self.taken.insert(job.delivery.id) {
+            self.waiting[source(&job)].push_back(job);
+        }
+    }
+
+    pub fn put_back(&mut self, job: Job) {
+        self.waiting[source(&job)].push_front(job);
+    }
+
+    pub fn drop_job(&mut self, job: &Job) {
+        self.recorded(job.delivery.id, Some(job.delivery.cursor()));
+    }
+
+    pub fn recorded(&mut self, id: DeliveryId, next: Option<Cursor>) {
+        self.taken.remove(&id);
+        next.into_iter().for_each(|next| self.rewind(next));
+    }
+
+    pub fn rewind(&mut self, to: Cursor) {
+        self.unread = Some(self.unread.map_or(to, |unread| unread.min(to)));
+    }
+
+    pub fn note_filed(&mut self, delivery: &Pending) {
+        self.filed_through = self.filed_through.max(delivery.ticket);
+        self.rewind(delivery.cursor());
+    }
+
+    pub fn note_edit(&mut self) {
+        (self.closed_until, self.standing, self.notes) = (Time::EPOCH, None, self.notes.wrapping_add(1));
+        self.rewind(Cursor::before(Time::EPOCH));
+    }
+
+    /// Unless a note has come since the row was read.
+    pub fn close(&mut self, until: Time, notes: u32) {
+        if notes == self.notes {
+            self.closed_until = until;
+        }
+    }
+
+    pub fn recorded_hold(&mut self, until: Time) {
+        if self.held_until <= until {
+            self.held_until = Time::EPOCH;
+        }
+    }
+
+    pub fn learn(&mut self, standing: Standing, limits: Limits) {
+        if self.standing.is_none() {
+            (self.standing, self.needs_handshake) = (Some(standing), true);
+        }
+        self.limits = limits;
+    }
+
+    pub fn start(&mut self, now: Time) -> Job {
+        let job = *self.next_job().expect("a lane in a pool has a job");
+        self.waiting[source(&job)].pop_front();
+        (self.turn, self.claims, self.pool) = (1 - source(&job), self.claims + 1, None);
+        if let Some(rate) = self.limits.rate_limit {
+            self.next_start =
+                self.next_start.max(now.since(Time::EPOCH)) + (Duration::from_secs(1) + PACING_SLACK) / rate;
+        }
+        job
+    }
+
+    pub fn end_claim(&mut self, now: Time) {
+        (self.claims, self.last_used) = (self.claims - 1, now);
+    }
+
+    /// The window doubles with each round of successes that it held back, and halves with each timeout.
+    pub fn note_attempt(&mut self, report: Report) {
+        self.standing = Some(report.standing);
+        self.failed_last = !report.succeeded;
+        self.needs_handshake = report.opened_connection || report.timed_out;
+        if let Some(until) = report.paused_until {
+            self.next_start = self.next_start.max(until.since(Time::EPOCH) + PACING_SLACK);
+        }
+        if let Some(until) = report.held_until {
+            (self.held_until, self.window) = (self.held_until.max(until), 1);
+        } else if report.timed_out {
+            self.window = self.window.div_ceil(2);
+        } else if report.succeeded && self.claims * 2 > self.window {
+            self.window = (self.window + 1).min(WIDEST_WINDOW);
+        }
+    }
+
+    /// Leaves to the queue what has been filed, and everything while the lane is closed.
+    pub fn drop_unsendable(&mut self, now: Time) {
+        for source in [0, 1] {
+            let (is_closed, filed_through) = (self.is_closed(now), self.filed_through);
+            let is_filed = |job: &Job| job.delivery.ticket.is_some() && job.delivery.ticket <= filed_through;
+            while let Some(job) = self.waiting[source].pop_front_if(|job| is_closed || is_filed(job)) {
+                self.drop_job(&job);
+            }
+        }
+    }
+
+    pub fn becomes_hungry(&mut self, now: Time) -> bool {
+        let has_due = self.unread.is_some_and(|unread| unread.due_at <= now);
+        let is_hungry = has_due && self.waiting[1].len() < self.window && !self.is_closed(now);
+        is_hungry && !std::mem::replace(&mut self.is_hungry, true)
+    }
+
+    pub fn take_stretch(&mut self, destination: DestinationId) -> Option<Stretch> {
+        self.is_hungry = false;
+        Some(Stretch { team: self.team, destination, from: self.unread.take()?, count: 2 * self.window + 2 })
+    }
+
+    pub fn wanted_pool(&self, now: Time) -> Option<Class> {
+        let has_room = self.claims < self.window.min(self.limits.most_in_flight.unwrap_or(usize::MAX));
+        self.next_job().filter(|_| has_room && self.paced_until() <= now).map(|job| self.class_of(job))
+    }
+
+    /// A lane whose row has not been read passes for prompt. That costs a read, and never a request.
+    pub fn class_of(&self, job: &Job) -> Class {
+        Class::of(self.standing.unwrap_or(Standing::Prompt), job.delivery.bytes + self.limits.bytes)
+    }
+
+    pub fn wanted_alarm(&self, now: Time) -> Option<Time> {
+        let forget_at = self.is_empty().then(|| self.last_used + REMEMBERED_FOR);
+        let times = [
+            Some(self.opens_at()),
+            Some(self.paced_until()),
+            self.unread.map(|unread| unread.due_at),
+            forget_at,
+        ];
+        times.into_iter().flatten().filter(|time| *time > now).min()
+    }
+
+    pub fn is_closed(&self, now: Time) -> bool {
+        now < self.opens_at()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.taken.is_empty() && self.unread.is_none() && self.claims == 0
+    }
+
+    fn opens_at(&self) -> Time {
+        self.closed_until.max(self.held_until)
+    }
+
+    fn paced_until(&self) -> Time {
+        Time::EPOCH + self.next_start.saturating_sub(PACING_SLACK)
+    }
+
+    fn next_job(&self) -> Option<&Job> {
+        self.waiting[self.turn].front().or(self.waiting[1 - self.turn].front())
+    }
+}
+
+fn source(job: &Job) -> usize {
+    usize::from(job.delivery.ticket.is_none())
+}

@@ -1,0 +1,123 @@
+//! The process's slots for requests. Those that hold a slot long, or much memory, compete only with their like.
+use crate::model::fair_share::FairShare;
+use crate::model::id::{DestinationId, TeamId};
+use crate::model::standing::Standing;
+use std::collections::{HashMap, VecDeque};
+
+/// The largest request of each size but the last.
+const SIZES: [usize; 2] = [16 << 10, 128 << 10];
+/// For each standing and size. Most are for the unproven, so that thousands get their first try together.
+const SLOTS: [[usize; 3]; 4] = [[4096, 256, 16], [2048, 128, 8], [10240, 128, 8], [2048, 64, 4]];
+/// A low limit on open files shrinks no pool below this.
+const FEWEST_SLOTS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Class {
+    pub standing: Standing,
+    size: usize,
+}
+
+impl Class {
+    pub fn of(standing: Standing, bytes: usize) -> Self {
+        Self { standing, size: SIZES.partition_point(|largest| *largest < bytes) }
+    }
+
+    fn index(self) -> usize {
+        self.standing as usize * (SIZES.len() + 1) + self.size
+    }
+}
+
+pub struct Pools {
+    all: Vec<Pool>,
+    turn: usize,
+}
+
+pub struct Pool {
+    class: Class,
+    slots: FairShare<TeamId>,
+    waiting: HashMap<TeamId, Waiting>,
+    /// A team that the rule refuses leaves this line until one of its requests ends.
+    line: VecDeque<TeamId>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    lanes: VecDeque<DestinationId>,
+    is_in_line: bool,
+}
+
+impl Pools {
+    pub fn new(slots: usize) -> Self {
+        let (wanted, least): (usize, usize) =
+            SLOTS.as_flattened().iter().fold((0, 0), |sums, n| (sums.0 + n, sums.1 + n.min(&FEWEST_SLOTS)));
+        let pool = |class: Class| {
+            let (full, spare) = (SLOTS.as_flattened()[class.index()], slots.clamp(least, wanted) - least);
+            let slots = full.min(FEWEST_SLOTS) + full.saturating_sub(FEWEST_SLOTS) * spare / (wanted - least);
+            Pool { class, slots: FairShare::new(slots), waiting: HashMap::new(), line: VecDeque::new() }
+        };
+        let classes = Standing::ALL
+            .into_iter()
+            .flat_map(|standing| (0..=SIZES.len()).map(move |size| Class { standing, size }));
+        Self { all: classes.map(pool).collect(), turn: 0 }
+    }
+
+    pub fn move_lane(&mut self, team: TeamId, lane: DestinationId, from: Option<Class>, to: Option<Class>) {
+        if from == to {
+            return;
+        }
+        if let Some(waiting) = from.and_then(|class| self.all[class.index()].waiting.get_mut(&team)) {
+            waiting.lanes.retain(|other| *other != lane);
+        }
+        if let Some(pool) = to.map(|class| &mut self.all[class.index()]) {
+            pool.waiting.entry(team).or_default().lanes.push_back(lane);
+            pool.line_up(team);
+        }
+    }
+
+    /// Pools take turns, as do the teams in a pool and the lanes of a team. The lane leaves its pool.
+    pub fn take_slot(&mut self) -> Option<(Class, DestinationId)> {
+        (0..self.all.len()).find_map(|_| {
+            self.turn = (self.turn + 1) % self.all.len();
+            self.all[self.turn].take_slot()
+        })
+    }
+
+    pub fn give_back(&mut self, class: Class, team: TeamId) {
+        self.all[class.index()].slots.give_back(team, 1);
+        self.all[class.index()].line_up(team);
+    }
+
+    pub fn has_takers(&self) -> bool {
+        self.all.iter().any(|pool| pool.slots.free() > 0 && !pool.line.is_empty())
+    }
+}
+
+impl Pool {
+    fn take_slot(&mut self) -> Option<(Class, DestinationId)> {
+        while self.slots.free() > 0 {
+            let team = self.line.pop_front()?;
+            let waiting = self.waiting.get_mut(&team).expect("a team in line is kept");
+            waiting.is_in_line = false;
+            if waiting.lanes.is_empty() {
+                self.waiting.remove(&team);
+            } else if self.slots.admits(&team) {
+                let lane = waiting.lanes.pop_front()?;
+                self.slots.take(team, 1);
+                self.line_up(team);
+                return Some((self.class, lane));
+            }
+        }
+        None
+    }
+
+    fn line_up(&mut self, team: TeamId) {
+        match self.waiting.get_mut(&team).filter(|waiting| !waiting.is_in_line) {
+            Some(waiting) if waiting.lanes.is_empty() => drop(self.waiting.remove(&team)),
+            Some(waiting) => {
+                waiting.is_in_line = true;
+                self.line.push_back(team);
+            }
+            None => {}
+        }
+    }
+}

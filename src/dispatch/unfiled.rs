@@ -1,0 +1,214 @@
+//! What a leader holds and has yet to write: entries of the inbox, outcomes, and their effects. Pure.
+//!
+//! An entry is held until its deliveries have ended, so that a healthy one is written once and never queued.
+//! Any other is filed in its team's order of tickets, as one snapshot of the inbox had them.
+use crate::model::fair_share::FairShare;
+use crate::model::id::{DestinationId, TeamId};
+use crate::store::TeamKey;
+use crate::store::inbox::{Entry, Listed, Ticket};
+use crate::store::queue::{Batch, Effects, Outcome};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::time::{Duration, Instant};
+
+/// Entries and their deliveries, counted together.
+const CAPACITY: usize = 49_152;
+/// Bounds how long one write keeps SQLite's writer from publishers.
+const BATCH: usize = 1024;
+/// After this long, what is still pending goes to the queue.
+const LONGEST_HOLD: Duration = Duration::from_millis(500);
+/// A handover that is older may be of an entry that was listed, sent and forgotten meanwhile.
+const OLDEST_HANDOVER: Duration = Duration::from_secs(1);
+
+pub struct Unfiled {
+    teams: HashMap<TeamKey, BTreeMap<Ticket, Held>>,
+    room: FairShare<TeamKey>,
+    /// Of deliveries whose entry is filed.
+    outcomes: VecDeque<Outcome>,
+    effects: BTreeMap<(TeamId, DestinationId), Effects>,
+    /// When each team's latest entry was read, of those that came from a listing and are filed.
+    forgotten: HashMap<TeamKey, Instant>,
+    /// Entries that cannot be read or written. They stay in the inbox, for a later term to try.
+    set_aside: HashSet<Ticket>,
+}
+
+struct Held {
+    entry: Entry,
+    since: Instant,
+    was_listed: bool,
+    outcomes: Vec<Outcome>,
+    /// No lower ticket of its team was missing from here when the inbox was listed.
+    is_in_turn: bool,
+    /// Its team has more entries than can be held or listed.
+    is_in_the_way: bool,
+}
+
+/// One listing of the inbox.
+pub struct Listing {
+    pub began_at: Instant,
+    pub teams: Vec<Listed>,
+    /// It covers the keys after the first, through the second.
+    pub range: (Option<TeamKey>, Option<TeamKey>),
+    pub most_tickets: usize,
+}
+
+impl Held {
+    fn weight(&self) -> usize {
+        1 + self.entry.recipients.len()
+    }
+
+    fn has_ended(&self) -> bool {
+        self.entry.event_id.is_some() && self.outcomes.len() == self.entry.recipients.len()
+    }
+}
+
+impl Unfiled {
+    pub fn new() -> Self {
+        let (teams, outcomes, effects, forgotten, set_aside) = Default::default();
+        Self { teams, room: FairShare::new(CAPACITY), outcomes, effects, forgotten, set_aside }
+    }
+
+    /// Takes an entry from a commit that began then, unless it is better left for a listing to find.
+    pub fn take_handover(&mut self, entry: &Entry, began_at: Instant, now: Instant) -> bool {
+        let key = entry.key();
+        let may_be_filed = now - began_at > OLDEST_HANDOVER
+            || self.forgotten.get(&key).is_some_and(|read| began_at <= *read);
+        !may_be_filed && self.room.admits(&key) && self.hold(entry, false, now)
+    }
+
+    pub fn take_listed(&mut self, entry: &Entry, now: Instant) -> bool {
+        self.hold(entry, true, now)
+    }
+
+    fn hold(&mut self, entry: &Entry, was_listed: bool, since: Instant) -> bool {
+        let team = self.teams.entry(entry.key()).or_default();
+        let is_new = !team.contains_key(&entry.ticket);
+        if is_new {
+            let held = Held {
+                entry: entry.clone(),
+                since,
+                was_listed,
+                outcomes: Vec::new(),
+                is_in_turn: false,
+                is_in_the_way: false,
+            };
+            self.room.take(entry.key(), held.weight());
+            team.insert(entry.ticket, held);
+        }
+        is_new
+    }
+
+    pub fn set_aside(&mut self, ticket: Ticket) {
+        self.set_aside.insert(ticket);
+    }
+
+    /// Up to `limit` listed entries to read, a team at a time, and whether that leaves any out.
+    /// A team that holds its share reads on only when its lowest ticket is missing.
+    pub fn missing(&self, listing: &Listing, limit: usize) -> (Vec<(TeamKey, Ticket)>, bool) {
+        let mut missing = Vec::new();
+        for Listed { team, tickets } in &listing.teams {
+            if self.room.admits(team) || tickets.first().is_some_and(|first| self.lacks(team, first)) {
+                let lacked = tickets.iter().filter(|ticket| self.lacks(team, ticket));
+                missing
+                    .extend(lacked.take(limit + 1).enumerate().map(|(rank, ticket)| (rank, *ticket, *team)));
+            }
+        }
+        missing.sort_unstable();
+        (missing.iter().take(limit).map(|&(_, ticket, team)| (team, ticket)).collect(), missing.len() > limit)
+    }
+
+    fn lacks(&self, team: &TeamKey, ticket: &Ticket) -> bool {
+        !self.teams.get(team).is_some_and(|held| held.contains_key(ticket))
+            && !self.set_aside.contains(ticket)
+    }
+
+    /// Notes whose turn it is, and returns whether some team has entries in the way.
+    pub fn survey(&mut self, listing: &Listing) -> bool {
+        let mut ends = HashMap::new();
+        for Listed { team, tickets } in &listing.teams {
+            let is_cut = tickets.len() == listing.most_tickets;
+            let past_the_last = tickets.last().filter(|_| is_cut).map(|last| last + 1);
+            let turns_end = tickets.iter().copied().find(|ticket| self.lacks(team, ticket)).or(past_the_last);
+            let is_crowded = is_cut || !self.room.admits(team);
+            ends.insert(*team, (turns_end, tickets.get(tickets.len() / 2).copied().filter(|_| is_crowded)));
+        }
+        let ((after, through), mut is_crowded) = (listing.range, false);
+        let is_covered = |team: TeamKey| after < Some(team) && through.is_none_or(|through| team <= through);
+        for (team, entries) in self.teams.iter_mut().filter(|(team, _)| is_covered(**team)) {
+            let (turns_end, in_the_way_through) = ends.get(team).copied().unwrap_or_default();
+            // One that was handed over since may have lower tickets before it that the listing could not see.
+            let was_there = |(_, held): &(_, &mut Held)| held.was_listed || held.since < listing.began_at;
+            for (ticket, held) in entries.range_mut(..turns_end.unwrap_or(Ticket::MAX)).take_while(was_there)
+            {
+                held.is_in_turn = true;
+                held.is_in_the_way |= Some(*ticket) <= in_the_way_through;
+                is_crowded |= held.is_in_the_way;
+            }
+        }
+        is_crowded
+    }
+
+    pub fn add_outcome(&mut self, outcome: Outcome, effects: Effects) {
+        let (team, destination) = (outcome.delivery.team, outcome.delivery.destination);
+        if effects != Effects::default() {
+            let so_far = self.effects.entry((team, destination)).or_default();
+            *so_far = so_far.followed_by(effects);
+        }
+        match outcome
+            .delivery
+            .ticket
+            .and_then(|ticket| self.teams.get_mut(&TeamKey::of(team))?.get_mut(&ticket))
+        {
+            Some(held) => held.outcomes.push(outcome),
+            None => self.outcomes.push_back(outcome),
+        }
+    }
+
+    /// Whether outcomes of queued deliveries come faster than they are written.
+    pub fn is_behind(&self) -> bool {
+        self.outcomes.len() >= 2 * BATCH
+    }
+
+    pub fn has_outcomes(&self) -> bool {
+        let mut held = self.teams.values().flat_map(BTreeMap::values);
+        !self.outcomes.is_empty() || !self.effects.is_empty() || held.any(|held| !held.outcomes.is_empty())
+    }
+
+    /// The next write, and whether more is ready. Teams take turns, so a flood stands in front of nobody.
+    pub fn take_batch(&mut self, waits_for_outcomes: bool, now: Instant) -> (Batch, bool) {
+        let mut ready = Vec::new();
+        for (team, entries) in &self.teams {
+            let mut is_first = true;
+            let is_ready = |held: &&Held| {
+                let has_waited =
+                    !waits_for_outcomes || held.is_in_the_way || now - held.since >= LONGEST_HOLD;
+                is_first &=
+                    held.has_ended() || held.is_in_turn && (has_waited || held.entry.event_id.is_none());
+                is_first || held.has_ended()
+            };
+            let ranked = entries.values().filter(is_ready).take(BATCH).enumerate();
+            ready.extend(ranked.map(|(rank, held)| (rank, held.entry.ticket, *team)));
+        }
+        ready.sort_unstable();
+
+        let (mut batch, mut ready, mut deliveries) = (Batch::default(), ready.into_iter(), 0);
+        self.forgotten.retain(|_, read_at| now - *read_at <= OLDEST_HANDOVER);
+        while deliveries < BATCH
+            && let Some((_, ticket, team)) = ready.next()
+            && let Some(held) = self.teams.get_mut(&team).and_then(|entries| entries.remove(&ticket))
+        {
+            self.room.give_back(team, held.weight());
+            if held.was_listed {
+                let read_at = self.forgotten.entry(team).or_insert(held.since);
+                *read_at = held.since.max(*read_at);
+            }
+            deliveries += held.entry.recipients.len().max(1);
+            batch.entries.push(held.entry);
+            batch.outcomes.extend(held.outcomes);
+        }
+        self.teams.retain(|_, entries| !entries.is_empty());
+        batch.outcomes.extend(self.outcomes.drain(..BATCH.min(self.outcomes.len())));
+        let effects = std::iter::from_fn(|| self.effects.pop_first()).take(BATCH / 4);
+        batch.effects.extend(effects.map(|((team, destination), effects)| (team, destination, effects)));
+        (batch, deliveries >= BATCH || !self.outcomes.is_empty() || !self.effects.is_empty())
+    }
+}

@@ -1,0 +1,85 @@
+//! One statement for many rows. SQLite runs it once for each, which is its fastest way; PostgreSQL takes each
+//! column as an array, and so needs one round trip and one plan.
+use super::{FromRow, Tx, Value, sqlite};
+use crate::store::Result;
+
+type Rows = Vec<Vec<Value>>;
+
+impl Tx {
+    /// `into` is a table and its columns. Rows whose key is taken are left out only if `may_exist`.
+    pub async fn insert_rows(&mut self, into: &str, rows: Rows, may_exist: bool) -> Result<()> {
+        let Some(width) = rows.first().map(Vec::len) else { return Ok(()) };
+        let params = (1..=width).map(|place| format!("${place}")).collect::<Vec<_>>().join(", ");
+        let conflicts = if may_exist { "ON CONFLICT DO NOTHING" } else { "" };
+        if let Self::Sqlite(_) = self {
+            return self
+                .execute_each(&format!("INSERT INTO {into} VALUES ({params}) {conflicts}"), rows)
+                .await
+                .map(drop);
+        }
+        self.execute(&format!("INSERT INTO {into} SELECT * FROM unnest({params}) {conflicts}"), columns(rows))
+            .await
+            .map(drop)
+    }
+
+    /// Whether each row's parameters changed anything. PostgreSQL's statement returns their places, counted from 1.
+    pub async fn change_rows(
+        &mut self,
+        for_sqlite: &str,
+        for_postgres: &str,
+        rows: Rows,
+    ) -> Result<Vec<bool>> {
+        if rows.is_empty() || matches!(self, Self::Sqlite(_)) {
+            return Ok(self
+                .execute_each(for_sqlite, rows)
+                .await?
+                .into_iter()
+                .map(|count| count > 0)
+                .collect());
+        }
+        let mut changed = vec![false; rows.len()];
+        for place in self.all::<usize>(for_postgres, columns(rows)).await? {
+            changed[place - 1] = true;
+        }
+        Ok(changed)
+    }
+
+    /// What each row's parameters select, all together.
+    pub async fn select_for_rows<T: FromRow>(
+        &mut self,
+        for_sqlite: &str,
+        for_postgres: &str,
+        rows: Rows,
+    ) -> Result<Vec<T>> {
+        let connection = match self {
+            _ if rows.is_empty() => return Ok(Vec::new()),
+            Self::Postgres(_) => return self.all(for_postgres, columns(rows)).await,
+            Self::Sqlite(connection) => connection,
+        };
+        let sql = sqlite::translate(for_sqlite);
+        let select_each = move |db: &rusqlite::Connection| {
+            let mut statement = db.prepare_cached(&sql)?;
+            let select = |row| sqlite::rows(&mut statement, rusqlite::params_from_iter(row));
+            rows.iter().map(select).collect::<Result<Vec<_>>>()
+        };
+        connection.run(select_each).await?.iter_mut().flatten().map(T::from_row).collect()
+    }
+}
+
+fn columns(rows: Rows) -> Vec<Value> {
+    let column = |cell: &Value| match cell {
+        Value::Int(_) => Value::Ints(Vec::with_capacity(rows.len())),
+        _ => Value::Texts(Vec::with_capacity(rows.len())),
+    };
+    let mut columns: Vec<_> = rows.iter().take(1).flatten().map(column).collect();
+    for row in rows {
+        for pair in columns.iter_mut().zip(row) {
+            match pair {
+                (Value::Ints(column), Value::Int(int)) => column.push(int),
+                (Value::Texts(column), Value::Text(text)) => column.push(text),
+                _ => unreachable!("each column of a bulk statement holds numbers or holds texts"),
+            }
+        }
+    }
+    columns
+}

@@ -1,0 +1,120 @@
+//! Deleting events with all that hangs on them: on request, with their team, or once they are old.
+use crate::model::id::{EventId, Id, TeamId};
+use crate::model::time::Time;
+use crate::store::db::{Tx, Value, params};
+use crate::store::inbox::Ticket;
+use crate::store::{Result, Store, TeamKey};
+use std::time::Duration;
+
+/// An application's transaction that was open when its team was deleted may still commit an event.
+const SECOND_PASS_AFTER: Duration = Duration::from_secs(30 * 60);
+
+/// Whether event `e` has no delivery that is pending, or that failed after `$1`.
+/// Scalar subqueries are never turned into joins, so each is a probe by key whatever the statistics say.
+const IS_SETTLED: &str = "(
+    SELECT 1 FROM outhook.deliveries AS d
+    WHERE d.event_id = e.id AND (d.failed_at > $1 OR (SELECT 1 FROM outhook.queue WHERE id = d.id) = 1) LIMIT 1
+) IS NULL AND (SELECT 1 FROM outhook.inbox WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket) IS NULL";
+
+impl Store {
+    pub async fn erase_event(&self, team: TeamId, id: EventId) -> Result<bool> {
+        if self
+            .db
+            .optional::<i64>("SELECT 1 FROM outhook.events WHERE id = $1 AND team_id = $2", params![id, team])
+            .await?
+            .is_none()
+        {
+            return Ok(false);
+        }
+        let mut tx = self.db.begin().await?;
+        tx.erase_events(vec![id]).await?;
+        self.commit_edit(tx, team).await.map(|()| true)
+    }
+
+    /// Looks at the next `limit` events made before `created_before` and deletes those that are settled.
+    /// Returns the last one looked at, unless that was the last of all, and how many were settled.
+    pub async fn delete_old_events(
+        &self,
+        after: Option<EventId>,
+        created_before: Time,
+        failed_before: Time,
+        limit: usize,
+    ) -> Result<(Option<EventId>, usize)> {
+        let page = format!(
+            "SELECT id, {IS_SETTLED} FROM outhook.events AS e WHERE id > $2 AND id < $3 ORDER BY id LIMIT $4"
+        );
+        let after = after.as_ref().map_or("", Id::as_str);
+        let page: Vec<(EventId, bool)> = self
+            .db
+            .all(&page, params![failed_before, after, EventId::first_at(created_before), limit])
+            .await?;
+        let settled: Vec<_> = page.iter().filter(|(_, is_settled)| *is_settled).map(|(id, _)| *id).collect();
+        let count = settled.len();
+        if count > 0 {
+            let (mut tx, settled) = (self.db.begin().await?, Value::texts(settled));
+            // A retry locks its event too, so what the second look sees stays so.
+            tx.all::<i64>(
+                "SELECT 1 FROM outhook.events WHERE id = ANY($1) ORDER BY id FOR UPDATE",
+                params![settled],
+            )
+            .await?;
+            let again = format!("SELECT id FROM outhook.events AS e WHERE id = ANY($2) AND {IS_SETTLED}");
+            let settled = tx.all(&again, params![failed_before, settled]).await?;
+            tx.erase_events(settled).await?;
+            tx.commit().await?;
+        }
+        Ok((page.last().filter(|_| page.len() == limit).map(|(id, _)| *id), count))
+    }
+
+    /// Erases up to `limit` rows of each kind of one deleted team. False when no team is waiting for that.
+    pub async fn erase_deleted_team(&self, now: Time, limit: usize) -> Result<bool> {
+        let next =
+            "SELECT id, name = '' FROM outhook.teams WHERE deleted_at <= $1 ORDER BY deleted_at LIMIT 1";
+        let Some((team, is_second_pass)) = self.db.optional::<(TeamId, bool)>(next, params![now]).await?
+        else {
+            return Ok(false);
+        };
+        let mut tx = self.db.begin().await?;
+        let events = "SELECT id FROM outhook.team_events WHERE team_id = $1 ORDER BY id LIMIT $2";
+        let events: Vec<EventId> = tx.all(events, params![team, limit]).await?;
+        let mut erased = tx.erase_events(events).await?;
+        for (table, key) in [("usage", "id"), ("usage_days", "day"), ("spend_alerts", "period_start")] {
+            let sql = format!(
+                "DELETE FROM outhook.{table} WHERE team_id = $1
+                 AND {key} IN (SELECT {key} FROM outhook.{table} WHERE team_id = $1 ORDER BY {key} LIMIT $2)"
+            );
+            erased += tx.execute(&sql, params![team, limit]).await?;
+        }
+        tx.execute("DELETE FROM outhook.billing WHERE team_id = $1", params![team]).await?;
+        if erased == 0 && is_second_pass {
+            tx.execute("DELETE FROM outhook.teams WHERE id = $1", params![team]).await?;
+        } else if erased == 0 {
+            let wait = "UPDATE outhook.teams SET name = '', deleted_at = $2 WHERE id = $1";
+            tx.execute(wait, params![team, now + SECOND_PASS_AFTER]).await?;
+        }
+        tx.commit().await.map(|()| true)
+    }
+}
+
+impl Tx {
+    /// Returns how many there were.
+    async fn erase_events(&mut self, events: Vec<EventId>) -> Result<u64> {
+        let events = Value::texts(events);
+        let erase = "DELETE FROM outhook.events WHERE id = ANY($1) RETURNING team_id, id, ticket";
+        let erased: Vec<(TeamId, EventId, Option<Ticket>)> = self.all(erase, params![events]).await?;
+        // The entry's row lock makes a filing that has begun land before the statements below.
+        let entries = erased.iter().filter_map(|&(team, _, ticket)| Some((TeamKey::of(team), ticket?)));
+        self.take_entries(entries).await?;
+        if let Self::Sqlite(_) = self {
+            let listed = erased.iter().map(|&(team, id, _)| params![team, id]).collect();
+            self.execute_each("DELETE FROM outhook.team_events WHERE team_id = $1 AND id = $2", listed)
+                .await?;
+        }
+        let deliveries = "DELETE FROM outhook.deliveries WHERE event_id = ANY($1) RETURNING id";
+        let deliveries = Value::texts(self.all::<String>(deliveries, params![events]).await?);
+        // The queue's row lock makes an attempt that is being recorded land before the next statement, or never.
+        self.execute("DELETE FROM outhook.queue WHERE id = ANY($1)", params![deliveries]).await?;
+        self.execute("DELETE FROM outhook.attempts WHERE delivery_id = ANY($1)", params![deliveries]).await?;
+        Ok(erased.len() as u64)
+    }
+}

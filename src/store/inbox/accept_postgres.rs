@@ -1,0 +1,74 @@
+//! Publishing on PostgreSQL: any number of requests in one call.
+use super::entries::words;
+use super::{Accepted, Publication, Receipt, Request, Ticket};
+use crate::model::event::Message;
+use crate::model::id::{DestinationId, EventId, Id, TeamId};
+use crate::model::time::Time;
+use crate::store::Result;
+use crate::store::db::{FromRow, Row, ToValue, Tx, Value};
+use std::collections::HashMap;
+
+enum Answer {
+    Stored(TeamId, Ticket, Vec<(DestinationId, i64)>),
+    Duplicate(EventId),
+    UnknownTeam,
+}
+
+pub async fn accept(
+    tx: &mut Tx,
+    requests: &[Request],
+    now: Time,
+) -> Result<(Vec<Publication>, Vec<Accepted>)> {
+    let entries = || requests.iter().flat_map(|request| request.iter());
+    let events = || entries().map(|(_, event)| event);
+    let ids: Vec<_> = entries().map(|_| EventId::new(now)).collect();
+    let params = vec![
+        Value::ints(
+            requests.iter().enumerate().flat_map(|(number, request)| request.iter().map(move |_| number)),
+        ),
+        Value::texts(entries().map(|(team, _)| team.to_string())),
+        Value::texts(ids.iter().copied()),
+        Value::texts(events().map(|event| &event.event_type)),
+        Value::texts(events().map(|event| event.dedupe_key.as_ref())),
+        Value::ints(events().map(|event| event.occurred_at)),
+        Value::texts(events().map(|event| event.message.as_ref().map(Message::to_json))),
+        Value::texts(events().map(|event| event.data.get())),
+        now.to_value(),
+    ];
+    let sql = "SELECT * FROM outhook.accept($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+    let mut answers: HashMap<EventId, Answer> = tx.all(sql, params).await?.into_iter().collect();
+
+    let (mut ids, mut publications, mut accepted) = (ids.into_iter(), Vec::new(), Vec::new());
+    for request in requests {
+        let (mut receipts, mut unknown_team) = (Vec::with_capacity(request.len()), None);
+        for (index, ((_, event), id)) in request.iter().zip(ids.by_ref()).enumerate() {
+            match answers.remove(&id) {
+                Some(Answer::Stored(team, ticket, recipients)) => {
+                    accepted.push(Accepted::new(event, id, team, ticket, &recipients));
+                    receipts.push(Receipt { id, duplicate: false });
+                }
+                Some(Answer::Duplicate(id)) => receipts.push(Receipt { id, duplicate: true }),
+                Some(Answer::UnknownTeam) => unknown_team = unknown_team.or(Some(index)),
+                None => {}
+            }
+        }
+        if unknown_team.is_none() && receipts.len() < request.len() {
+            // The event that had its key was deleted just then, so a second try will store it.
+            return Err(crate::store::Error::Unavailable("an event was erased as it was repeated".into()));
+        }
+        publications.push(unknown_team.map_or(Publication::Stored(receipts), Publication::UnknownTeam));
+    }
+    Ok((publications, accepted))
+}
+
+impl FromRow for Answer {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(match FromRow::from_row(row)? {
+            (Some(first), _, _) => Self::Duplicate(first),
+            (None, Some(team), Some(ticket)) => {
+                Self::Stored(team, ticket, words(row)?.into_iter().zip(words(row)?).collect())
+            }
+            _ => Self::UnknownTeam,
+        })
+    }
+}

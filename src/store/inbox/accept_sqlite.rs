@@ -1,0 +1,98 @@
+//! Publishing on SQLite, inside a transaction that the caller holds. It does what the schema's `outhook_publish`
+//! trigger does, by single-row statements, which need neither a statement journal nor a temporary table.
+use super::{Accepted, Publication, Receipt, Request};
+use crate::model::event::{Message, NewEvent};
+use crate::model::id::{DestinationId, EventId, Id, TeamId, TeamRef};
+use crate::model::time::Time;
+use crate::store::db::{FromRow, sqlite};
+use crate::store::{Result, TeamKey};
+use rusqlite::{CachedStatement, Connection, Params};
+
+pub fn accept(db: &Connection, requests: &[Request], now: Time) -> Result<(Vec<Publication>, Vec<Accepted>)> {
+    let mut publisher = Publisher::prepare(db)?;
+    let publications =
+        requests.iter().map(|request| publisher.accept(request, now)).collect::<Result<_>>()?;
+    Ok((publications, publisher.accepted))
+}
+
+struct Publisher<'a> {
+    team_by_id: CachedStatement<'a>,
+    team_by_external_id: CachedStatement<'a>,
+    event_by_key: CachedStatement<'a>,
+    recipients: CachedStatement<'a>,
+    add_entry: CachedStatement<'a>,
+    add_event: CachedStatement<'a>,
+    accepted: Vec<Accepted>,
+}
+
+impl<'a> Publisher<'a> {
+    fn prepare(db: &'a Connection) -> Result<Self> {
+        Ok(Self {
+            team_by_id: db.prepare_cached("SELECT id FROM outhook_teams WHERE id = ? AND deleted_at IS NULL")?,
+            team_by_external_id: db.prepare_cached("SELECT id FROM outhook_teams WHERE external_id = ?")?,
+            event_by_key: db.prepare_cached("SELECT id FROM outhook_events WHERE team_id = ? AND dedupe_key = ?")?,
+            recipients: db.prepare_cached(
+                "SELECT id, version FROM outhook_destinations WHERE team_id = ?
+                 AND (event_types IS NULL OR EXISTS (SELECT 1 FROM json_each(event_types) WHERE ? GLOB value))",
+            )?,
+            add_entry: db.prepare_cached(
+                "INSERT INTO outhook_inbox (team_key, team_id, event_id, bytes, accepted_at, recipients)
+                 VALUES (?, ?, ?, ?, ?, ?)",
+            )?,
+            add_event: db.prepare_cached(
+                "INSERT INTO outhook_events (id, team_id, type, dedupe_key, created_at, occurred_at, message, data, ticket)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            )?,
+            accepted: Vec::new(),
+        })
+    }
+
+    fn accept(&mut self, request: &Request, now: Time) -> Result<Publication> {
+        let mut teams = Vec::with_capacity(request.len());
+        for (index, (team, _)) in request.iter().enumerate() {
+            let found: Vec<TeamId> = match team {
+                TeamRef::Id(id) => select(&mut self.team_by_id, [id.as_str()])?,
+                TeamRef::External(external) => select(&mut self.team_by_external_id, [external])?,
+            };
+            let [team] = found[..] else { return Ok(Publication::UnknownTeam(index)) };
+            teams.push(team);
+        }
+        let receipts = request.iter().zip(teams).map(|((_, event), team)| self.insert(team, event, now));
+        receipts.collect::<Result<_>>().map(Publication::Stored)
+    }
+
+    fn insert(&mut self, team: TeamId, event: &NewEvent, now: Time) -> Result<Receipt> {
+        let (NewEvent { event_type, dedupe_key, .. }, team_id) = (event, team.as_str());
+        if let Some(key) = dedupe_key
+            && let [id] = select(&mut self.event_by_key, (team_id, key))?[..]
+        {
+            return Ok(Receipt { id, duplicate: true });
+        }
+        let (id, data, message) =
+            (EventId::new(now), event.data.get(), event.message.as_ref().map(Message::to_json));
+        let recipients: Vec<(DestinationId, i64)> = select(&mut self.recipients, (team_id, event_type))?;
+        let names = recipients.iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>().join(" ");
+        let (key, bytes) = (TeamKey::of(team), (data.len() + message.as_ref().map_or(0, String::len)) as i64);
+        let (event_id, created_at, occurred_at) =
+            (id.as_str(), now.millis(), event.occurred_at.map(Time::millis));
+
+        let ticket = self.add_entry.insert((key.as_str(), team_id, event_id, bytes, created_at, names))?;
+        self.add_event.execute((
+            event_id,
+            team_id,
+            event_type,
+            dedupe_key,
+            created_at,
+            occurred_at,
+            message,
+            data,
+            ticket,
+        ))?;
+        self.accepted.push(Accepted::new(event, id, team, ticket, &recipients));
+        Ok(Receipt { id, duplicate: false })
+    }
+}
+
+fn select<T: FromRow>(statement: &mut CachedStatement, params: impl Params) -> Result<Vec<T>> {
+    sqlite::rows(statement, params)?.iter_mut().map(T::from_row).collect()
+}

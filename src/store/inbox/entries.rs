@@ -1,0 +1,130 @@
+//! Reading the inbox. A leader lists tickets, which is cheap, and reads only the entries that it does not hold.
+use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId};
+use crate::model::time::Time;
+use crate::store::db::{FromRow, Readable, Row, Tx, params};
+use crate::store::leases::Term;
+use crate::store::queue::Pending;
+use crate::store::{Error, Result, Store, TeamKey};
+
+/// Rises in the order of publishing, though transactions may commit in another.
+pub type Ticket = i64;
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub ticket: Ticket,
+    pub team: TeamId,
+    /// None for a note.
+    pub event_id: Option<EventId>,
+    pub bytes: usize,
+    pub accepted_at: Time,
+    pub recipients: Vec<DestinationId>,
+}
+
+impl Entry {
+    /// What [`FromRow`] reads.
+    pub(in crate::store) const COLUMNS: &str = "ticket, team_id, event_id, bytes, accepted_at, recipients";
+
+    pub fn key(&self) -> TeamKey {
+        TeamKey::of(self.team)
+    }
+
+    pub fn deliveries(&self) -> impl Iterator<Item = Pending> {
+        let recipients =
+            self.event_id.into_iter().flat_map(|event| self.recipients.iter().map(move |to| (event, *to)));
+        recipients.map(|(event_id, destination)| Pending {
+            id: DeliveryId::derived(event_id, destination),
+            event_id,
+            team: self.team,
+            destination,
+            bytes: self.bytes,
+            due_at: self.accepted_at,
+            started_at: event_id.created_at(),
+            tries: 0,
+            generation: 0,
+            ticket: Some(self.ticket),
+        })
+    }
+}
+
+/// A team's lowest tickets, in order, as one snapshot had them.
+pub struct Listed {
+    pub team: TeamKey,
+    pub tickets: Vec<Ticket>,
+}
+
+impl Store {
+    /// Up to `teams` of the term's teams that have entries, by key, with up to `each` tickets for each.
+    pub async fn list_inbox(
+        &self,
+        term: Term,
+        after: Option<TeamKey>,
+        teams: usize,
+        each: usize,
+    ) -> Result<Vec<Listed>> {
+        let sql = self.db.either(
+            "WITH RECURSIVE waiting (team, place) AS (
+                 SELECT (SELECT min(team_key) FROM outhook.inbox WHERE team_key > $1 AND team_key < $2), 1
+                 UNION ALL
+                 SELECT (SELECT min(team_key) FROM outhook.inbox WHERE team_key > team AND team_key < $2), place + 1
+                 FROM waiting WHERE team IS NOT NULL AND place < $3
+             )
+             SELECT team, (
+                 SELECT group_concat(ticket, ' ')
+                 FROM (SELECT ticket FROM outhook.inbox WHERE team_key = team ORDER BY ticket LIMIT $4)
+             ) FROM waiting WHERE team IS NOT NULL",
+            "SELECT * FROM outhook.list_inbox($1, $2, $3, $4)",
+        );
+        let [from, to] = term.bounds();
+        self.db
+            .all_readable(sql, params![after.as_ref().map_or(&*from, TeamKey::as_str), to, teams, each])
+            .await
+    }
+
+    /// Those that are still there.
+    pub async fn entries(&self, wanted: &[(TeamKey, Ticket)]) -> Result<Vec<(Ticket, Result<Entry>)>> {
+        let select = format!("SELECT ticket AS wanted, {} FROM outhook.inbox", Entry::COLUMNS);
+        let for_sqlite = format!("{select} WHERE ticket = $2 AND team_key = $1");
+        let for_postgres = format!(
+            "SELECT entry.* FROM unnest($1, $2) AS wanted (team, number),
+             LATERAL ({select} WHERE team_key = team AND ticket = number OFFSET 0) AS entry"
+        );
+        let wanted = wanted.iter().map(|&(team, ticket)| params![team, ticket]).collect();
+        let rows = self.db.read().await?.select_for_rows(&for_sqlite, &for_postgres, wanted).await?;
+        Ok(rows.into_iter().map(|(ticket, Readable(entry))| (ticket, entry)).collect())
+    }
+}
+
+impl Tx {
+    /// Deletes entries, and returns for each whether it was still there.
+    pub(in crate::store) async fn take_entries(
+        &mut self,
+        entries: impl Iterator<Item = (TeamKey, Ticket)>,
+    ) -> Result<Vec<bool>> {
+        self.change_rows(
+            "DELETE FROM outhook.inbox WHERE ticket = $2 AND team_key = $1",
+            "DELETE FROM outhook.inbox USING unnest($1, $2) WITH ORDINALITY AS given (team, number, place)
+             WHERE team_key = team AND ticket = number RETURNING place",
+            entries.map(|(team, ticket)| params![team, ticket]).collect(),
+        )
+        .await
+    }
+}
+
+/// A column of values with a space between each two.
+pub(super) fn words<T: std::str::FromStr>(row: &mut Row) -> Result<Vec<T>> {
+    let unreadable = |_| Error::Failed(format!("a column does not list {}", std::any::type_name::<T>()));
+    row.take::<String>()?.split_ascii_whitespace().map(|word| word.parse().map_err(unreadable)).collect()
+}
+
+impl FromRow for Listed {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self { team: row.take()?, tickets: words(row)? })
+    }
+}
+
+impl FromRow for Entry {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (ticket, team, event_id, bytes, accepted_at) = FromRow::from_row(row)?;
+        Ok(Self { ticket, team, event_id, bytes, accepted_at, recipients: words(row)? })
+    }
+}

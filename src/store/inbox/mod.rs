@@ -1,0 +1,138 @@
+//! The inbox: what a leader has yet to file.
+//!
+//! A publish commits its event and one entry here, whatever its fan-out. The entry names the recipients, so it is
+//! the event's pending deliveries. An edit commits a note here, which has the leader look at a destination again.
+mod accept_postgres;
+mod accept_sqlite;
+mod entries;
+mod intake;
+
+pub use entries::{Entry, Listed, Ticket};
+pub(super) use intake::Intake;
+
+use super::db::{Tx, params};
+use super::{Error, Result, Store};
+use crate::model::event::{Event, Message, NewEvent};
+use crate::model::id::{DestinationId, EventId, TeamId, TeamRef};
+use crate::model::time::Time;
+use std::sync::Arc;
+use std::time::Instant;
+use tokio::sync::broadcast;
+
+/// Events that are stored together or not at all.
+type Request = Arc<[(TeamRef, NewEvent)]>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Receipt {
+    pub id: EventId,
+    pub duplicate: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Publication {
+    /// In the order of the events.
+    Stored(Vec<Receipt>),
+    /// Nothing was stored, because the event at this index names no team.
+    UnknownTeam(usize),
+}
+
+/// One commit of this process's publishes, with all that a leader needs to send them without a read.
+pub struct Handover {
+    pub began_at: Instant,
+    pub accepted: Vec<Accepted>,
+}
+
+pub struct Accepted {
+    pub entry: Entry,
+    pub event: Arc<Event>,
+    /// Of the entry's recipients, in their order.
+    pub versions: Vec<i64>,
+}
+
+impl Accepted {
+    fn new(
+        new: &NewEvent,
+        id: EventId,
+        team: TeamId,
+        ticket: Ticket,
+        recipients: &[(DestinationId, i64)],
+    ) -> Self {
+        let event = Event {
+            id,
+            team_id: team,
+            event_type: new.event_type.clone(),
+            created_at: id.created_at(),
+            occurred_at: new.occurred_at,
+            data: new.data.get().into(),
+            message: new.message.as_ref().map(Message::to_json).map(Into::into),
+            from_sql: false,
+        };
+        let entry = Entry {
+            ticket,
+            team,
+            event_id: Some(id),
+            bytes: event.bytes(),
+            accepted_at: event.created_at,
+            recipients: recipients.iter().map(|(destination, _)| *destination).collect(),
+        };
+        Self {
+            entry,
+            event: event.into(),
+            versions: recipients.iter().map(|(_, version)| *version).collect(),
+        }
+    }
+}
+
+impl Store {
+    /// Returns once the events are durable. The caller has checked them.
+    pub async fn publish(&self, events: Vec<(TeamRef, NewEvent)>) -> Result<Publication> {
+        self.intake.publish(events.into()).await
+    }
+
+    /// Some may be lost, so a leader reads the inbox as well.
+    pub fn handovers(&self) -> broadcast::Receiver<Arc<Handover>> {
+        self.intake.handovers()
+    }
+
+    /// Once a publish has failed to commit, tries a write of its own, since only a write shows a full disk.
+    pub(super) async fn check_last_commit(&self) -> Result<(), Error> {
+        if self.intake.is_failing() {
+            let mut tx = self.db.begin().await?;
+            for change in [1, -1] {
+                tx.execute("UPDATE outhook.installation SET partitions = partitions + $1", params![change])
+                    .await?;
+            }
+            tx.commit().await?;
+            self.intake.set_failing(false);
+        }
+        Ok(())
+    }
+}
+
+impl Tx {
+    /// Outhook's own events, committed with whatever raised them. One for a deleted team is dropped.
+    pub(super) async fn publish(&mut self, events: Vec<(TeamId, NewEvent)>, now: Time) -> Result<()> {
+        let requests = events.into_iter().map(|(team, event)| [(team.into(), event)].into()).collect();
+        self.accept(requests, now).await.map(drop)
+    }
+
+    async fn accept(
+        &mut self,
+        requests: Vec<Request>,
+        now: Time,
+    ) -> Result<(Vec<Publication>, Vec<Accepted>)> {
+        match self {
+            _ if requests.is_empty() => Ok(Default::default()),
+            Self::Sqlite(connection) => {
+                connection.run(move |db| accept_sqlite::accept(db, &requests, now)).await
+            }
+            Self::Postgres(_) => accept_postgres::accept(self, &requests, now).await,
+        }
+    }
+
+    /// Has the team's leader read the destination and its part of the queue again, once this commits.
+    pub(super) async fn leave_note(&mut self, team: TeamId, destination: DestinationId) -> Result<()> {
+        let sql = "INSERT INTO outhook.inbox (team_key, team_id, recipients) VALUES (substr($1, 9), $1, $2)";
+        self.execute(sql, params![team, destination]).await.map(drop)
+    }
+}

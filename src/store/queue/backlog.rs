@@ -1,0 +1,42 @@
+//! How much is waiting to be sent.
+use super::with_heads;
+use crate::model::time::Time;
+use crate::store::db::params;
+use crate::store::{Result, Store};
+use std::time::Duration;
+
+const MOST_DESTINATIONS: usize = 20_000;
+/// A failing or paced destination that was tried this lately is setting its own pace.
+const TRIED_LATELY: Duration = Duration::from_secs(30);
+
+pub struct Backlog {
+    pub pending: u64,
+    /// Since when the longest-waiting delivery has been free to go.
+    pub oldest_due_at: Option<Time>,
+}
+
+impl Store {
+    pub async fn backlog(&self, now: Time) -> Result<Backlog> {
+        let latest = self.db.either("max", "greatest");
+        let sql = format!(
+            "{}, unfiled AS (
+                 SELECT coalesce(sum((length(recipients) + 1) / 23), 0) AS deliveries, min(accepted_at) AS since
+                 FROM outhook.inbox WHERE event_id IS NOT NULL AND recipients != ''
+             )
+             SELECT (SELECT count(*) FROM outhook.queue) + (SELECT deliveries FROM unfiled), min(since) FROM (
+                 SELECT since FROM unfiled
+                 UNION ALL
+                 SELECT (
+                     SELECT {latest}(due_at, coalesce(held_until, 0), CASE
+                         WHEN failing_since IS NULL AND rate_limit IS NULL THEN 0 ELSE coalesce(tried_at + $5, 0)
+                     END)
+                     FROM outhook.destinations WHERE id = destination_id AND NOT disabled
+                 ) FROM heads
+             ) AS free WHERE since <= $4",
+            with_heads()
+        );
+        let params = params!["", "~", MOST_DESTINATIONS, now, Time::EPOCH + TRIED_LATELY];
+        let (pending, oldest_due_at) = self.history.one(&sql, params).await?;
+        Ok(Backlog { pending, oldest_due_at })
+    }
+}

@@ -1,0 +1,149 @@
+//! Putting deliveries back in the queue at a person's request. A team does one such thing at a time, in short
+//! transactions that leave the writer to everyone else in between.
+use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
+use crate::model::time::Time;
+use crate::store::db::{Db, Value, params};
+use crate::store::inbox::{Entry, Ticket};
+use crate::store::{Error, Result, Store, TeamKey};
+use std::collections::{BTreeSet, HashMap};
+
+/// Deliveries looked at, and so at most written, in one step.
+const STEP: usize = 250;
+const ENTRIES_IN_A_STEP: usize = 50;
+const TRIES: usize = 3;
+
+/// Which of the named deliveries are sent again.
+#[derive(Clone, Copy, PartialEq)]
+enum Replay {
+    All,
+    Undelivered,
+}
+
+impl Store {
+    /// A finished delivery starts its schedule and its expiry afresh; a pending one keeps them.
+    pub async fn retry(
+        &self,
+        team: TeamId,
+        destination: DestinationId,
+        delivery: DeliveryId,
+        now: Time,
+    ) -> Result<()> {
+        let is_filed = "SELECT 1 FROM outhook.deliveries WHERE id = $1";
+        if self.db.optional::<i64>(is_filed, params![delivery]).await?.is_none() {
+            let _turn = self.bulk_turns.take(team).await?;
+            self.file_team(team, now).await?;
+        }
+        let ids = [delivery];
+        unless_deadlocked(|| self.requeue(&self.db, (team, destination), &ids, Replay::All, now))
+            .await
+            .map(drop)
+    }
+
+    /// Retries a destination's pending and failed deliveries created in `since..until`, and returns how many.
+    pub async fn recover(
+        &self,
+        team: TeamId,
+        destination: DestinationId,
+        (since, until): (Time, Time),
+        now: Time,
+    ) -> Result<u64> {
+        let _turn = self.bulk_turns.take(team).await?;
+        self.file_team(team, now).await?;
+        let sql =
+            "SELECT id, failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL
+            FROM outhook.deliveries AS d WHERE team_id = $1 AND destination_id = $2 AND id > $3 AND id < $4
+            ORDER BY id LIMIT $5";
+        let (mut after, mut recovered) = (DeliveryId::first_at(since), 0);
+        loop {
+            let params = params![team, destination, after, DeliveryId::first_at(until), STEP];
+            let step: Vec<(DeliveryId, bool)> = self.bulk.all(sql, params).await?;
+            let Some(&(last, _)) = step.last() else { return Ok(recovered) };
+            let ids: Vec<_> =
+                step.iter().filter(|(_, undelivered)| *undelivered).map(|(id, _)| *id).collect();
+            if !ids.is_empty() {
+                let requeue =
+                    || self.requeue(&self.bulk, (team, destination), &ids, Replay::Undelivered, now);
+                recovered += unless_deadlocked(requeue).await?;
+            }
+            after = last;
+        }
+    }
+
+    /// Files the events that the team has in the inbox now, in the leader's place, so that their deliveries have rows.
+    async fn file_team(&self, team: TeamId, now: Time) -> Result<()> {
+        let newest = "SELECT max(ticket) FROM outhook.inbox WHERE team_key = $1";
+        let Some::<Ticket>(newest) = self.bulk.one(newest, params![TeamKey::of(team)]).await? else {
+            return Ok(());
+        };
+        let oldest = format!(
+            "SELECT {} FROM outhook.inbox WHERE team_key = $1 AND ticket <= $2 AND event_id IS NOT NULL
+             ORDER BY ticket LIMIT $3",
+            Entry::COLUMNS
+        );
+        loop {
+            let entries = self
+                .bulk
+                .all_readable(&oldest, params![TeamKey::of(team), newest, ENTRIES_IN_A_STEP])
+                .await?;
+            if entries.is_empty() {
+                return Ok(());
+            }
+            unless_deadlocked(|| self.file_as_pending(team, &entries, now)).await?;
+        }
+    }
+
+    async fn file_as_pending(&self, team: TeamId, entries: &[Entry], now: Time) -> Result<()> {
+        let mut tx = self.bulk.begin().await?;
+        tx.file(entries, &mut HashMap::new(), now).await?;
+        for destination in BTreeSet::from_iter(entries.iter().flat_map(|entry| entry.recipients.clone())) {
+            tx.leave_note(team, destination).await?;
+        }
+        tx.commit().await
+    }
+
+    async fn requeue(
+        &self,
+        db: &Db,
+        (team, destination): (TeamId, DestinationId),
+        ids: &[DeliveryId],
+        replay: Replay,
+        now: Time,
+    ) -> Result<u64> {
+        let ids = Value::texts(ids.iter().copied());
+        let mut tx = db.begin().await?;
+        // With these locks an event cannot be erased, nor a pending delivery finish, under the statements below.
+        for lock in [
+            "SELECT 1 FROM outhook.events WHERE id IN (SELECT event_id FROM outhook.deliveries WHERE id = ANY($1))
+                ORDER BY id FOR UPDATE",
+            "SELECT 1 FROM outhook.queue WHERE id = ANY($1) ORDER BY id FOR UPDATE",
+        ] {
+            tx.all::<i64>(lock, params![ids]).await?;
+        }
+        // A new row's generation is the time, which no request still in flight from an earlier row can carry.
+        // One that is due already keeps its place.
+        let requeue = "INSERT INTO outhook.queue AS q
+                (id, event_id, team_id, destination_id, bytes, due_at, started_at, generation)
+            SELECT d.id, d.event_id, d.team_id, d.destination_id,
+                octet_length(e.data) + coalesce(octet_length(e.message), 0), $2, $2, $2
+            FROM outhook.deliveries AS d JOIN outhook.events AS e ON e.id = d.event_id
+            WHERE d.id = ANY($1)
+                AND ($3 OR d.failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL)
+            ON CONFLICT (id) DO UPDATE
+            SET due_at = CASE WHEN q.due_at < $2 THEN q.due_at ELSE $2 END, generation = q.generation + 1";
+        let requeued = tx.execute(requeue, params![ids, now, replay == Replay::All]).await?;
+        tx.clear_failures(ids).await?;
+        tx.leave_note(team, destination).await?;
+        self.commit_edit(tx, team).await.map(|()| requeued)
+    }
+}
+
+/// The leader may be locking the same rows in another order, and PostgreSQL then fails one of the two.
+async fn unless_deadlocked<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) -> Result<T> {
+    for _ in 1..TRIES {
+        match write().await {
+            Err(Error::Contended) => {}
+            done => return done,
+        }
+    }
+    write().await
+}

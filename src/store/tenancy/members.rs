@@ -1,0 +1,101 @@
+//! Which accounts are in which teams.
+use super::teams;
+use crate::model::id::{AccountId, Id, MemberId, TeamId, TeamRef};
+use crate::model::page::{Page, Window};
+use crate::model::team::{Member, Membership, Role};
+use crate::model::time::Time;
+use crate::store::db::{FromRow, Row, Tx, params, text_enums};
+use crate::store::listing::Conditions;
+use crate::store::{Result, Store};
+
+const MEMBERS: &str = "SELECT id, team_id, account_id, role, created_at,
+        (SELECT email FROM outhook.accounts AS a WHERE a.id = m.account_id)
+    FROM outhook.members AS m";
+const MAX_MEMBERSHIPS: usize = 250;
+
+text_enums!(Role);
+
+impl FromRow for Member {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, team_id, account_id, role, created_at, email) = FromRow::from_row(row)?;
+        Ok(Self { id, team_id, account_id, role, created_at, email })
+    }
+}
+
+impl FromRow for Membership {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (team, role) = FromRow::from_row(row)?;
+        Ok(Self { team, role })
+    }
+}
+
+fn memberships_where(condition: &str) -> String {
+    format!(
+        "SELECT {}, m.role FROM outhook.members AS m JOIN outhook.teams AS t ON t.id = m.team_id WHERE {condition}",
+        teams::COLUMNS
+    )
+}
+
+impl Store {
+    /// The member, and whether it is new. None for an unknown account.
+    pub async fn put_member(
+        &self,
+        team: TeamId,
+        account: AccountId,
+        role: Role,
+        now: Time,
+    ) -> Result<Option<(bool, Member)>> {
+        let mut tx = self.db.begin().await?;
+        // The lock keeps the account from being deleted before its membership is there to go with it.
+        let lock = "SELECT 1 FROM outhook.accounts WHERE id = $1 FOR UPDATE";
+        if tx.optional::<i64>(lock, params![account]).await?.is_none() {
+            return Ok(None);
+        }
+        let is_new = tx.put_member(team, account, role, now).await?;
+        let read = format!("{MEMBERS} WHERE team_id = $1 AND account_id = $2");
+        let member = tx.one(&read, params![team, account]).await?;
+        tx.commit().await.map(|()| Some((is_new, member)))
+    }
+
+    pub async fn members(&self, team: TeamId, window: Window<MemberId>) -> Result<Page<Member>> {
+        let (page, params) = Conditions::default().and("team_id =", team).page(window);
+        Ok(window.page(self.db.all(&format!("{MEMBERS} {page}"), params).await?, |member: &Member| member.id))
+    }
+
+    /// Its console links and their sessions go too, or a later membership would bring them back.
+    pub async fn delete_member(&self, team: TeamId, account: AccountId) -> Result<bool> {
+        let mut tx = self.db.begin().await?;
+        let delete = |table| format!("DELETE FROM outhook.{table} WHERE team_id = $1 AND account_id = $2");
+        let was_member = tx.execute(&delete("members"), params![team, account]).await? > 0;
+        tx.execute(&delete("sessions"), params![team, account]).await?;
+        tx.commit().await.map(|()| was_member)
+    }
+
+    pub async fn membership(&self, team: &TeamRef, account: AccountId) -> Result<Option<Membership>> {
+        let (is_named, name) = teams::named(team);
+        let sql = memberships_where(&format!("{is_named} AND m.account_id = $2"));
+        self.db.optional(&sql, params![name, account]).await
+    }
+
+    pub async fn memberships(&self, account: AccountId) -> Result<Vec<Membership>> {
+        let sql =
+            memberships_where("m.account_id = $1 AND t.deleted_at IS NULL ORDER BY m.team_id DESC LIMIT $2");
+        self.db.all(&sql, params![account, MAX_MEMBERSHIPS]).await
+    }
+}
+
+impl Tx {
+    /// Returns whether the account is new to the team.
+    pub(super) async fn put_member(
+        &mut self,
+        team: TeamId,
+        account: AccountId,
+        role: Role,
+        now: Time,
+    ) -> Result<bool> {
+        let sql = "INSERT INTO outhook.members (id, team_id, account_id, role, created_at) VALUES ($1, $2, $3, $4, $5)
+            ON CONFLICT (team_id, account_id) DO UPDATE SET role = excluded.role RETURNING id";
+        let id = MemberId::new(now);
+        Ok(self.one::<MemberId>(sql, params![id, team, account, role, now]).await? == id)
+    }
+}

@@ -1,0 +1,11 @@
+//! Teams, the people and keys that act for them, and their destinations.
+mod accounts;
+mod catalogue;
+pub mod destinations;
+mod import;
+mod members;
+pub mod recipients;
+pub mod sessions;
+mod teams;
+pub mod tokens;
+pub mod troubles;

@@ -1,0 +1,130 @@
+//! Console links and sessions. A link is a row that turns into a session when it is redeemed.
+use crate::model::id::{AccountId, TeamId};
+use crate::model::team::Role;
+use crate::model::time::Time;
+use crate::model::token::TokenHash;
+use crate::store::db::{Cell, FromCell, FromRow, Row, Tx, params};
+use crate::store::{Error, Result, Store};
+
+/// Each new row clears away up to this many expired ones, so the table needs no chore.
+const SWEEP: i64 = 16;
+
+/// What a link or a session rests on. It is checked anew on every request.
+pub enum Grant {
+    Member(AccountId, TeamId),
+    Token(TokenHash),
+}
+
+pub struct StoredSession {
+    pub grant: Grant,
+    pub return_url: Option<String>,
+    pub has_notice: bool,
+}
+
+impl FromCell for TokenHash {
+    fn from_cell(cell: Cell) -> Option<Self> {
+        Vec::from_cell(cell)?.try_into().ok().map(Self)
+    }
+}
+
+impl FromRow for StoredSession {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let grant = match FromRow::from_row(row)? {
+            (Some(account), Some(team), _) => Grant::Member(account, team),
+            (_, _, Some(token)) => Grant::Token(token),
+            _ => return Err(Error::Failed("a session has neither a member nor a token".into())),
+        };
+        Ok(Self { grant, return_url: FromRow::from_row(row)?, has_notice: FromRow::from_row(row)? })
+    }
+}
+
+pub struct NewLink<'a> {
+    pub hash: TokenHash,
+    pub team: TeamId,
+    pub email: &'a str,
+    pub role: Role,
+    pub return_url: Option<String>,
+    pub expires_at: Time,
+}
+
+impl Store {
+    /// Also makes the account, verified, and sets its membership.
+    pub async fn insert_link(&self, link: NewLink<'_>, now: Time) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let account = tx.put_verified_account(link.email, now).await?;
+        tx.put_member(link.team, account.id, link.role, now).await?;
+        let insert =
+            "INSERT INTO outhook.sessions (hash, is_link, account_id, team_id, return_url, expires_at)
+            VALUES ($1, TRUE, $2, $3, $4, $5)";
+        tx.execute(insert, params![link.hash, account.id, link.team, link.return_url, link.expires_at])
+            .await?;
+        tx.sweep_sessions(now).await?;
+        tx.commit().await
+    }
+
+    pub async fn insert_session(
+        &self,
+        hash: TokenHash,
+        token: TokenHash,
+        now: Time,
+        expires_at: Time,
+    ) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let insert =
+            "INSERT INTO outhook.sessions (hash, is_link, token_hash, expires_at) VALUES ($1, FALSE, $2, $3)";
+        tx.execute(insert, params![hash, token, expires_at]).await?;
+        tx.sweep_sessions(now).await?;
+        tx.commit().await
+    }
+
+    pub async fn link(&self, hash: TokenHash, now: Time) -> Result<Option<StoredSession>> {
+        self.unexpired(hash, true, now).await
+    }
+
+    pub async fn session(&self, hash: TokenHash, now: Time) -> Result<Option<StoredSession>> {
+        self.unexpired(hash, false, now).await
+    }
+
+    async fn unexpired(&self, hash: TokenHash, is_link: bool, now: Time) -> Result<Option<StoredSession>> {
+        let read =
+            "SELECT account_id, team_id, token_hash, return_url, notice IS NOT NULL FROM outhook.sessions
+            WHERE hash = $1 AND is_link = $2 AND expires_at > $3";
+        self.db.optional(read, params![hash, is_link, now]).await
+    }
+
+    /// Of several requests that race for one link, one gets true.
+    pub async fn redeem_link(&self, link: TokenHash, session: TokenHash, expires_at: Time) -> Result<bool> {
+        let redeem = "UPDATE outhook.sessions SET hash = $2, is_link = FALSE, expires_at = $3 WHERE hash = $1 AND is_link";
+        Ok(self.db.execute(redeem, params![link, session, expires_at]).await? == 1)
+    }
+
+    pub async fn delete_session(&self, hash: TokenHash) -> Result<()> {
+        self.db.execute("DELETE FROM outhook.sessions WHERE hash = $1", params![hash]).await.map(drop)
+    }
+
+    /// Sealed, since a notice may hold a new secret.
+    pub async fn set_notice(&self, hash: TokenHash, notice: Vec<u8>) -> Result<()> {
+        let sealed = self.vault.seal(&hex::encode(hash.0), notice);
+        self.db
+            .execute("UPDATE outhook.sessions SET notice = $2 WHERE hash = $1", params![hash, sealed])
+            .await
+            .map(drop)
+    }
+
+    pub async fn take_notice(&self, hash: TokenHash) -> Result<Option<Vec<u8>>> {
+        let mut tx = self.db.begin().await?;
+        let read = "SELECT notice FROM outhook.sessions WHERE hash = $1 AND notice IS NOT NULL FOR UPDATE";
+        let sealed: Option<Vec<u8>> = tx.optional(read, params![hash]).await?;
+        tx.execute("UPDATE outhook.sessions SET notice = NULL WHERE hash = $1", params![hash]).await?;
+        tx.commit().await?;
+        Ok(sealed.and_then(|sealed| self.vault.unseal(&hex::encode(hash.0), &sealed)))
+    }
+}
+
+impl Tx {
+    async fn sweep_sessions(&mut self, now: Time) -> Result<()> {
+        let sweep = "DELETE FROM outhook.sessions WHERE hash IN
+            (SELECT hash FROM outhook.sessions WHERE expires_at <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED)";
+        self.execute(sweep, params![now, SWEEP]).await.map(drop)
+    }
+}

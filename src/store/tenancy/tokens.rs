@@ -1,0 +1,115 @@
+//! Keys and access tokens, of which only hashes are kept.
+use crate::model::id::{AccountId, TokenId};
+use crate::model::page::{Page, Window};
+use crate::model::team::Account;
+use crate::model::time::Time;
+use crate::model::token::{AccessToken, Key, Scope, TokenHash};
+use crate::store::db::{FromRow, Row, ToValue, Value, params, text_enums};
+use crate::store::listing::Conditions;
+use crate::store::{Result, Store};
+
+const INSERT_KEY: &str =
+    "INSERT INTO outhook.tokens (id, hash, name, scope, created_at) VALUES ($1, $2, $3, $4, $5)";
+
+/// Whose a token is.
+pub enum Holder {
+    Key(Scope),
+    Account(Account),
+}
+
+text_enums!(Scope);
+
+impl ToValue for TokenHash {
+    const NULL: Value = Value::Bytes(None);
+    fn to_value(&self) -> Value {
+        self.0[..].to_value()
+    }
+}
+
+impl FromRow for Holder {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        match row.take()? {
+            Some(scope) => Ok(Self::Key(scope)),
+            None => Account::from_row(row).map(Self::Account),
+        }
+    }
+}
+
+impl FromRow for Key {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, name, scope, created_at) = FromRow::from_row(row)?;
+        Ok(Self { id, name, scope, created_at })
+    }
+}
+
+impl FromRow for AccessToken {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, account_id, name, created_at, expires_at) = FromRow::from_row(row)?;
+        Ok(Self { id, account_id, name, created_at, expires_at })
+    }
+}
+
+impl Store {
+    /// None for a token that is unknown, revoked or expired.
+    pub async fn token_holder(&self, hash: &TokenHash, now: Time) -> Result<Option<Holder>> {
+        let sql = "SELECT t.scope, a.id, a.email, a.verified, a.created_at
+            FROM outhook.tokens AS t LEFT JOIN outhook.accounts AS a ON a.id = t.account_id
+            WHERE t.hash = $1 AND (t.expires_at IS NULL OR t.expires_at > $2)
+                AND (t.scope IS NOT NULL OR a.id IS NOT NULL)";
+        self.db.optional(sql, params![*hash, now]).await
+    }
+
+    pub async fn insert_key(&self, key: &Key, hash: &TokenHash) -> Result<()> {
+        self.db
+            .execute(INSERT_KEY, params![key.id, *hash, key.name, key.scope, key.created_at])
+            .await
+            .map(drop)
+    }
+
+    /// Stores the key unless there is one of its scope already, and says whether it did.
+    pub async fn insert_first_key(&self, key: &Key, hash: &TokenHash) -> Result<bool> {
+        let mut tx = self.db.begin().await?;
+        // Processes that start together take turns on this row.
+        tx.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await?;
+        let any = "SELECT 1 FROM outhook.tokens WHERE account_id IS NULL AND scope = $1 LIMIT 1";
+        if tx.optional::<i64>(any, params![key.scope]).await?.is_some() {
+            return Ok(false);
+        }
+        tx.execute(INSERT_KEY, params![key.id, *hash, key.name, key.scope, key.created_at]).await?;
+        tx.commit().await.map(|()| true)
+    }
+
+    pub async fn keys(&self, window: Window<TokenId>) -> Result<Page<Key>> {
+        let (page, params) = Conditions::default().always("account_id IS NULL").page(window);
+        let sql = format!("SELECT id, name, scope, created_at FROM outhook.tokens {page}");
+        Ok(window.page(self.db.all(&sql, params).await?, |key: &Key| key.id))
+    }
+
+    pub async fn delete_key(&self, id: TokenId) -> Result<bool> {
+        let sql = "DELETE FROM outhook.tokens WHERE id = $1 AND account_id IS NULL";
+        Ok(self.db.execute(sql, params![id]).await? > 0)
+    }
+
+    pub async fn insert_access_token(&self, token: &AccessToken, hash: &TokenHash) -> Result<()> {
+        let sql = "INSERT INTO outhook.tokens (id, hash, name, account_id, created_at, expires_at)
+            VALUES ($1, $2, $3, $4, $5, $6)";
+        let params =
+            params![token.id, *hash, token.name, token.account_id, token.created_at, token.expires_at];
+        self.db.execute(sql, params).await.map(drop)
+    }
+
+    pub async fn access_tokens(
+        &self,
+        account: AccountId,
+        window: Window<TokenId>,
+    ) -> Result<Page<AccessToken>> {
+        let (page, params) = Conditions::default().and("account_id =", account).page(window);
+        let sql = format!("SELECT id, account_id, name, created_at, expires_at FROM outhook.tokens {page}");
+        Ok(window.page(self.db.all(&sql, params).await?, |token: &AccessToken| token.id))
+    }
+
+    pub async fn delete_access_token(&self, account: AccountId, id: TokenId) -> Result<bool> {
+        let sql = "DELETE FROM outhook.tokens WHERE id = $1 AND account_id = $2";
+        Ok(self.db.execute(sql, params![id, account]).await? > 0)
+    }
+}

@@ -1,0 +1,89 @@
+//! Trouble that the operator is to hear of, kept as one row for each destination and kind.
+use crate::model::event::NewEvent;
+use crate::model::id::{DestinationId, TeamId};
+use crate::model::time::Time;
+use crate::model::trouble::{Case, Next, Trouble};
+use crate::store::db::{FromRow, Row, Value, params, text_enums};
+use crate::store::{Result, Store};
+
+text_enums!(Trouble);
+
+/// Takes the destination, the kind, the team, how many times it happened, and the time.
+/// The operator's own team has no troubles, or they would breed; and a destination is disabled only once.
+pub(in crate::store) const NOTE: &str =
+    "INSERT INTO outhook.troubles AS old (destination_id, kind, team_id, unreported, review_at)
+    SELECT $1, $2, $3, $4, $5 WHERE $3 != '0000000000000000000000'
+        AND ($2 != 'disabled' OR NOT (SELECT disabled FROM outhook.destinations WHERE id = $1))
+    ON CONFLICT (destination_id, kind) DO UPDATE
+    SET unreported = old.unreported + excluded.unreported, review_at = excluded.review_at";
+
+/// Whom a case is about.
+pub struct Subject {
+    pub team_id: TeamId,
+    pub team_name: String,
+    pub external_id: Option<String>,
+    pub destination_id: DestinationId,
+    pub destination_name: String,
+}
+
+impl Store {
+    /// Reviews up to `limit` cases and returns how many. An event that `review` gives commits with its decision.
+    pub async fn review_troubles(
+        &self,
+        limit: usize,
+        now: Time,
+        review: impl Fn(&Subject, &Case) -> (Option<NewEvent>, Next),
+    ) -> Result<usize> {
+        let due = "SELECT destination_id, kind FROM outhook.troubles WHERE review_at <= $1 ORDER BY review_at LIMIT $2";
+        if self.db.optional::<DestinationId>(due, params![now, 1]).await?.is_none() {
+            return Ok(0);
+        }
+        let mut tx = self.db.begin().await?;
+        let due: Vec<(DestinationId, Trouble)> =
+            tx.all(&format!("{due} FOR UPDATE SKIP LOCKED"), params![now, limit]).await?;
+        let cases = "SELECT team.id, team.name, team.external_id, d.id, d.name,
+                t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled_reason
+            FROM outhook.troubles AS t
+            JOIN outhook.destinations AS d ON d.id = t.destination_id JOIN outhook.teams AS team ON team.id = t.team_id
+            WHERE t.destination_id = ANY($1)";
+        let cases: Vec<(Subject, Case)> =
+            tx.all(cases, vec![Value::texts(due.iter().map(|(id, _)| *id))]).await?;
+
+        let (mut events, mut closed, mut kept) = (Vec::new(), Vec::new(), Vec::new());
+        for &(id, trouble) in &due {
+            // A deleted destination is nobody's trouble.
+            let case =
+                cases.iter().find(|(subject, case)| (subject.destination_id, case.trouble) == (id, trouble));
+            let (event, next) = case.map_or((None, Next::Close), |(subject, case)| review(subject, case));
+            let reported_at = event.is_some().then_some(now);
+            match next {
+                Next::Close => closed.push(params![id, trouble]),
+                Next::ReviewAt(time) => kept.push(params![id, trouble, time, reported_at]),
+                Next::Rest => kept.push(params![id, trouble, None::<Time>, reported_at]),
+            }
+            events.extend(event.map(|event| (TeamId::OPERATOR, event)));
+        }
+        tx.execute_each("DELETE FROM outhook.troubles WHERE destination_id = $1 AND kind = $2", closed)
+            .await?;
+        let keep = "UPDATE outhook.troubles SET review_at = $3, reported_at = coalesce($4, reported_at),
+                unreported = CASE WHEN $4 IS NULL THEN unreported ELSE 0 END
+            WHERE destination_id = $1 AND kind = $2";
+        tx.execute_each(keep, kept).await?;
+        tx.publish(events, now).await?;
+        tx.commit().await.map(|()| due.len())
+    }
+}
+
+impl FromRow for Subject {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (team_id, team_name, external_id, destination_id, destination_name) = FromRow::from_row(row)?;
+        Ok(Self { team_id, team_name, external_id, destination_id, destination_name })
+    }
+}
+
+impl FromRow for Case {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (trouble, unreported, reported_at, failing_since, disabled_reason) = FromRow::from_row(row)?;
+        Ok(Self { trouble, unreported, reported_at, failing_since, disabled_reason })
+    }
+}
