@@ -83,20 +83,20 @@ impl Tour {
     /// Makes the sample team. Its receiver has a new port at every start, and so a new destination.
     async fn prepare(service: Service) -> Result<Self> {
         let team = TeamRef::External("acme".into());
-        service.put_team(OPERATOR, &team, NewTeam { name: "Acme".into(), external_id: None }).await?;
+        service.put_team(OPERATOR, &team, NewTeam { name: "Acme".into(), ..NewTeam::default() }).await?;
         for old in service.destinations(OPERATOR, &team).await? {
             if old.external_id.as_deref() == Some(RECEIVER_ID) {
-                service.delete_destination(OPERATOR, &team, old.id).await?;
+                service.delete_destination(OPERATOR, &team, &old.id.into()).await?;
             }
         }
         let (listener, secret) =
             (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, SigningSecret::generate());
         let url = format!("http://{}/hooks", listener.local_addr()?);
         let destination = NewDestination {
-            format: Some(Format::Standard),
-            external_id: Some(RECEIVER_ID.into()),
+            format: Some(Some(Format::Standard)),
+            external_id: Some(Some(RECEIVER_ID.into())),
             secret: Some(secret.clone()),
-            ..NewDestination::new(Kind::Webhook, "Built-in receiver", &url)
+            ..NewDestination::new(Kind::Webhook, "Built-in receiver", Some(&url))
         };
         service.create_destination(OPERATOR, &team, destination).await?;
         println!("The sample team {team} has a built-in receiver at {url}");

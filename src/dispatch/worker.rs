@@ -190,7 +190,9 @@ fn admit(dispatcher: &Dispatcher, claim: Claim, recipient: Option<&Result<Arc<Re
             tracing::error!(%error, destination = %claim.job.delivery.destination, "cannot send to a destination");
             now + CLOSED_WHILE_UNREADABLE
         }
-        Some(Ok(recipient)) if recipient.destination.disabled => Time::MAX,
+        Some(Ok(recipient)) if recipient.destination.disabled || recipient.destination.is_pulled() => {
+            Time::MAX
+        }
         Some(Ok(recipient)) if let Some(until) = sender.quiet_until(&recipient.destination) => until,
         Some(Ok(recipient)) => {
             let limits = Limits {

@@ -1,5 +1,5 @@
 //! A delivery as its team reads it, and the filters over a team's history.
-use super::id::{DeliveryId, DestinationId, EventId};
+use super::id::{DeliveryId, DestinationId, DestinationRef, EventId};
 use super::time::Time;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
@@ -98,6 +98,12 @@ impl Wait {
 #[into_params(parameter_in = Query)]
 pub struct DeliveryFilter {
     pub status: Option<DeliveryStatus>,
+    /// A destination's ID, or `ext:` and its external ID
+    #[serde(rename = "webhook_id")]
+    #[param(value_type = Option<String>, pattern = r"^([0-9A-Za-z]{22}|ext:[^\x00]{1,255})$")]
+    pub webhook: Option<DestinationRef>,
+    /// What the store filters by. The service finds it from `webhook`.
+    #[serde(skip)]
     pub webhook_id: Option<DestinationId>,
     pub event_id: Option<EventId>,
     /// Created at or after this time

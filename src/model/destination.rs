@@ -1,12 +1,16 @@
 //! Where a team's events go, and the rules for its fields.
 use super::event::check_type;
-use super::id::{DestinationId, Id, TeamId};
+use super::headers::check_headers;
+use super::id::{DestinationId, Id, MAX_EXTERNAL_ID, TeamId};
 use super::invalid::{Invalid, check_text};
+use super::labels::{check_channels, check_metadata};
+use super::options::with_options;
 use super::retry::RetryPolicy;
 use super::secret::SigningSecret;
 use super::target::Target;
 use super::time::Time;
-use secrecy::{ExposeSecret, SecretString};
+use super::token::{Token, TokenHash};
+use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,34 +18,11 @@ use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
 const MAX_NAME: usize = 64;
-const MAX_EXTERNAL_ID: usize = 255;
 const MAX_EVENT_TYPES: usize = 256;
-const MAX_HEADERS: usize = 20;
-const MAX_HEADER_BYTES: usize = 4096;
+const MAX_DESCRIPTION: usize = 1024;
 const MAX_SECRET: usize = 1024;
 const MIN_KEY_BYTES: usize = 16;
 const MAX_RATE_LIMIT: u32 = 100_000;
-const RESERVED_HEADER_PREFIXES: [&str; 3] = ["webhook-", "svix-", "proxy-"];
-const RESERVED_HEADERS: [&str; 18] = [
-    "connection",
-    "content-encoding",
-    "content-length",
-    "content-type",
-    "expect",
-    "forwarded",
-    "host",
-    "http2-settings",
-    "keep-alive",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-    "via",
-    "x-forwarded-for",
-    "x-forwarded-host",
-    "x-forwarded-proto",
-    "x-real-ip",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumString, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
@@ -50,6 +31,23 @@ pub enum Kind {
     Webhook,
     Slack,
     Discord,
+    Pull,
+}
+
+impl Kind {
+    /// Whether it has a format and a signing secret.
+    pub fn signs(self) -> bool {
+        matches!(self, Self::Webhook | Self::Pull)
+    }
+
+    /// The refusal of a field that this kind does not take.
+    pub fn refuse(self, field: &str) -> Invalid {
+        let (reason, why) = match self {
+            Self::Pull => ("not-for-pull", "kind pull is sent no requests"),
+            _ => ("webhook-only", "a chat destination does not take it"),
+        };
+        Invalid::new(field, reason, format!("leave out {field}: {why}"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumString, IntoStaticStr)]
@@ -72,68 +70,82 @@ pub enum Shape {
     Discord,
 }
 
-#[derive(Clone, Debug)]
-pub struct Destination {
-    pub id: DestinationId,
-    pub team_id: TeamId,
-    pub name: String,
-    pub target: Target,
-    pub created_at: Time,
-    pub external_id: Option<String>,
-    pub event_types: Option<Vec<String>>,
-    /// Unset means `standard`. Another default is written here at creation, so that changing it breaks no receiver.
-    pub format: Option<Format>,
-    pub retry: Option<RetryPolicy>,
-    pub rate_limit: Option<u32>,
-    pub headers: BTreeMap<String, SecretString>,
-    /// Only kind `webhook` has one.
-    pub secret: Option<SigningSecret>,
-    /// The secret before the last rotation, and when it stops signing.
-    pub previous_secret: Option<(SigningSecret, Time)>,
-    pub disabled: bool,
-    /// Set when Outhook disabled it, rather than a person.
-    pub disabled_reason: Option<String>,
-    /// A 429 asked for quiet until then.
-    pub held_until: Option<Time>,
-    /// When the present unbroken run of failures began.
-    pub failing_since: Option<Time>,
+macro_rules! destination {
+    ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
+        #[derive(Clone, Debug)]
+        pub struct Destination {
+            pub id: DestinationId,
+            pub team_id: TeamId,
+            pub name: String,
+            pub target: Target,
+            pub created_at: Time,
+            /// When a caller last changed it.
+            pub updated_at: Time,
+            $($(#[$doc])* pub $option: $type,)*
+            pub headers: BTreeMap<String, SecretString>,
+            /// Chat kinds have none.
+            pub secret: Option<SigningSecret>,
+            /// The secret before the last rotation, and when it stops signing.
+            pub previous_secret: Option<(SigningSecret, Time)>,
+            /// Only kind `pull` has one.
+            pub token_hash: Option<TokenHash>,
+            /// Set when Outhook disabled it, rather than a person.
+            pub disabled_reason: Option<String>,
+            /// A 429 asked for quiet until then.
+            pub held_until: Option<Time>,
+            /// When the present unbroken run of failures began.
+            pub failing_since: Option<Time>,
+        }
+
+        impl Destination {
+            /// A destination with no option set, and a new secret if its kind signs.
+            pub fn new(team_id: TeamId, name: &str, target: Target, now: Time) -> Self {
+                Self {
+                    id: DestinationId::new(now),
+                    team_id,
+                    name: name.trim().into(),
+                    secret: target.kind().signs().then(SigningSecret::generate),
+                    target,
+                    created_at: now,
+                    updated_at: now,
+                    $($option: Default::default(),)*
+                    headers: BTreeMap::new(),
+                    previous_secret: None,
+                    token_hash: None,
+                    disabled_reason: None,
+                    held_until: None,
+                    failing_since: None,
+                }
+            }
+        }
+    };
 }
+with_options!(destination);
 
 impl Destination {
-    /// A destination with no optional field set, and a new secret if its kind signs.
-    pub fn new(team_id: TeamId, name: &str, target: Target, now: Time) -> Self {
-        Self {
-            id: DestinationId::new(now),
-            team_id,
-            name: name.trim().into(),
-            secret: (target.kind() == Kind::Webhook).then(SigningSecret::generate),
-            target,
-            created_at: now,
-            external_id: None,
-            event_types: None,
-            format: None,
-            retry: None,
-            rate_limit: None,
-            headers: BTreeMap::new(),
-            previous_secret: None,
-            disabled: false,
-            disabled_reason: None,
-            held_until: None,
-            failing_since: None,
-        }
-    }
-
     pub fn kind(&self) -> Kind {
         self.target.kind()
+    }
+
+    /// Its receiver fetches the deliveries, so the dispatcher never sends one.
+    pub fn is_pulled(&self) -> bool {
+        self.kind() == Kind::Pull
+    }
+
+    /// A token that takes the place of any earlier one. Only kind `pull` gets one.
+    pub fn issue_token(&mut self) -> Option<Token> {
+        let token = self.is_pulled().then(Token::generate);
+        self.token_hash = token.as_ref().map(Token::hash);
+        token
     }
 
     pub fn shape(&self) -> Shape {
         match (self.kind(), self.format) {
             (Kind::Slack, _) => Shape::Slack,
             (Kind::Discord, _) => Shape::Discord,
-            (Kind::Webhook, None | Some(Format::Standard)) => Shape::Standard,
-            (Kind::Webhook, Some(Format::Nn)) => Shape::Nn,
-            (Kind::Webhook, Some(Format::Svix)) => Shape::Svix,
+            (Kind::Webhook | Kind::Pull, None | Some(Format::Standard)) => Shape::Standard,
+            (Kind::Webhook | Kind::Pull, Some(Format::Nn)) => Shape::Nn,
+            (Kind::Webhook | Kind::Pull, Some(Format::Svix)) => Shape::Svix,
         }
     }
 
@@ -174,7 +186,7 @@ impl Destination {
             self.held_until = None;
             self.failing_since = self.failing_since.and(Some(now));
         }
-        if target.expose().origin() != self.target.expose().origin() {
+        if target.origin() != self.target.origin() {
             self.headers.clear();
         }
         self.target = target;
@@ -193,19 +205,27 @@ impl Destination {
             let fix = format!("set rate_limit between 1 and {MAX_RATE_LIMIT} requests a second");
             return Err(Invalid::new("rate_limit", "rate-limit-range", fix));
         }
-        let webhook_only = [
-            ("format", self.format.is_some()),
-            ("secret", self.secret.is_some()),
-            ("headers", !self.headers.is_empty()),
-        ];
-        match webhook_only.iter().find(|(_, is_set)| *is_set && self.kind() != Kind::Webhook) {
-            Some((field, _)) => Err(Invalid::new(
-                *field,
-                "webhook-only",
-                format!("leave out {field}: only kind webhook takes it"),
-            )),
-            None => check_headers(&self.headers, header_prefix).and_then(|()| self.check_secret(1)),
+        self.channels.as_deref().map_or(Ok(()), check_channels)?;
+        self.metadata.as_ref().map_or(Ok(()), check_metadata)?;
+        if let Some(description) = self.description.as_ref().filter(|text| !text.is_empty()) {
+            check_text("description", description, MAX_DESCRIPTION)?;
         }
+        self.check_kind()?;
+        check_headers(&self.headers, header_prefix)?;
+        self.check_secret(1)
+    }
+
+    /// Refuses a field that would mean nothing to this kind.
+    fn check_kind(&self) -> Result<(), Invalid> {
+        let kind = self.kind();
+        let misfits = [
+            ("format", self.format.is_some() && !kind.signs()),
+            ("secret", self.secret.is_some() && !kind.signs()),
+            ("headers", !self.headers.is_empty() && kind != Kind::Webhook),
+            ("retry", self.retry.is_some() && self.is_pulled()),
+            ("rate_limit", self.rate_limit.is_some() && self.is_pulled()),
+        ];
+        misfits.iter().find(|(_, is_misfit)| *is_misfit).map_or(Ok(()), |(field, _)| Err(kind.refuse(field)))
     }
 
     /// The stricter rule for a secret that a caller has just brought. An imported one may have any length.
@@ -235,37 +255,4 @@ fn check_event_types(patterns: &[String]) -> Result<(), Invalid> {
     }
     let fix = format!("list 1 to {MAX_EVENT_TYPES} event types such as order.paid, or prefixes such as vm.*");
     Err(Invalid::new("event_types", "event-types-malformed", fix))
-}
-
-fn check_headers(headers: &BTreeMap<String, SecretString>, header_prefix: &str) -> Result<(), Invalid> {
-    let refuse = |reason, fix: String| Err(Invalid::new("headers", reason, fix));
-    if headers.len() > MAX_HEADERS {
-        return refuse("headers-too-many", format!("give at most {MAX_HEADERS} headers"));
-    }
-    let own_prefix = format!("{}-", header_prefix.to_ascii_lowercase());
-    let mut seen = Vec::new();
-    for (name, value) in headers {
-        let Some(name) = name.parse::<hyper::header::HeaderName>().ok().filter(|_| name.len() <= 255) else {
-            return refuse("header-malformed", "write each header name with letters, digits and -".into());
-        };
-        let mut prefixes = RESERVED_HEADER_PREFIXES.into_iter().chain([own_prefix.as_str()]);
-        if RESERVED_HEADERS.contains(&name.as_str()) || prefixes.any(|p| name.as_str().starts_with(p)) {
-            return refuse(
-                "header-reserved",
-                format!("remove {name}: it is for signing, framing or proxies"),
-            );
-        }
-        let value = value.expose_secret();
-        if value.len() > MAX_HEADER_BYTES || !value.bytes().all(|b| b == b' ' || b.is_ascii_graphic()) {
-            return refuse(
-                "header-malformed",
-                format!("give {name} at most 4,096 printable ASCII characters"),
-            );
-        }
-        if seen.contains(&name) {
-            return refuse("header-malformed", format!("give {name} once; letter case does not count"));
-        }
-        seen.push(name);
-    }
-    Ok(())
 }

@@ -133,12 +133,16 @@ impl DeliveryId {
     }
 }
 
-/// A team as a caller names it: by its ID, or as `ext:` and its external ID.
+/// A team or a destination as a caller names it: by its ID, or as `ext:` and its external ID.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum TeamRef {
-    Id(TeamId),
+pub enum Ref<I> {
+    Id(I),
     External(String),
 }
+
+pub type TeamRef = Ref<TeamId>;
+pub type DestinationRef = Ref<DestinationId>;
+pub const MAX_EXTERNAL_ID: usize = 255;
 
 impl TeamRef {
     /// The teams that a person's text could mean: they may leave out `ext:`, and an external ID may look like an ID.
@@ -150,7 +154,6 @@ impl TeamRef {
     }
 
     pub const OPERATOR_EXTERNAL_ID: &str = "outhook";
-    pub const MAX_EXTERNAL_ID: usize = 255;
 
     pub fn is_operator(&self) -> bool {
         match self {
@@ -160,29 +163,29 @@ impl TeamRef {
     }
 }
 
-impl From<TeamId> for TeamRef {
-    fn from(id: TeamId) -> Self {
+impl<I: Id> From<I> for Ref<I> {
+    fn from(id: I) -> Self {
         Self::Id(id)
     }
 }
 
-impl FromStr for TeamRef {
+impl<I: Id> FromStr for Ref<I> {
     type Err = NotAnId;
     fn from_str(text: &str) -> Result<Self, NotAnId> {
         let Some(external) = text.strip_prefix("ext:") else { return text.parse().map(Self::Id) };
-        let fits = (1..=Self::MAX_EXTERNAL_ID).contains(&external.chars().count());
+        let fits = (1..=MAX_EXTERNAL_ID).contains(&external.chars().count());
         (fits && !external.contains('\0')).then(|| Self::External(external.into())).ok_or(NotAnId)
     }
 }
 
-impl<'de> Deserialize<'de> for TeamRef {
+impl<'de, I: Id> Deserialize<'de> for Ref<I> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let fix = |_| serde::de::Error::custom("give a team's ID, or ext: and its external_id");
+        let fix = |_| serde::de::Error::custom("give an ID, or ext: and an external_id");
         String::deserialize(deserializer)?.parse().map_err(fix)
     }
 }
 
-impl fmt::Display for TeamRef {
+impl<I: Id> fmt::Display for Ref<I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Id(id) => id.fmt(f),

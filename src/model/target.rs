@@ -3,7 +3,7 @@ use super::destination::Kind;
 use super::invalid::{Invalid, check_text};
 use std::cell::Cell;
 use std::fmt;
-use url::{SyntaxViolation, Url};
+use url::{Origin, SyntaxViolation, Url};
 
 const MAX_LENGTH: usize = 2048;
 const SLACK_HOSTS: [&str; 2] = ["hooks.slack.com", "hooks.slack-gov.com"];
@@ -13,13 +13,19 @@ const DISCORD_HOSTS: [&str; 4] = ["discord.com", "discordapp.com", "ptb.discord.
 #[derive(Clone, PartialEq)]
 pub struct Target {
     kind: Kind,
-    url: Url,
+    /// Kind `pull` has none.
+    url: Option<Url>,
 }
 
 impl Target {
+    pub const PULL: Self = Self { kind: Kind::Pull, url: None };
+
     /// Checks the parsed URL, which is the one that gets sent: parsing resolves `..` and odd host spellings.
     pub fn parse(kind: Kind, text: &str, allow_http: bool) -> Result<Self, Invalid> {
         let refuse = |reason, fix: &str| Err(Invalid::new("url", reason, fix));
+        if kind == Kind::Pull {
+            return Err(kind.refuse("url"));
+        }
         let text = text.trim();
         check_text("url", text, MAX_LENGTH)?;
 
@@ -48,7 +54,7 @@ impl Target {
             return refuse("url-fragment", "remove the #fragment from the URL");
         }
         let is_plain_https = url.scheme() == "https" && url.port().is_none();
-        let target = Self { kind, url };
+        let target = Self { kind, url: Some(url) };
         let is_at_service = is_plain_https && target.chat_kind() == Some(kind);
         match kind {
             Kind::Slack if !is_at_service => refuse(
@@ -64,7 +70,7 @@ impl Target {
     }
 
     /// A URL that passed [`Self::parse`] before it was stored.
-    pub fn stored(kind: Kind, url: Url) -> Self {
+    pub fn stored(kind: Kind, url: Option<Url>) -> Self {
         Self { kind, url }
     }
 
@@ -82,12 +88,17 @@ impl Target {
         self.chat().map(|(_, credential)| credential)
     }
 
-    pub fn expose(&self) -> &Url {
-        &self.url
+    pub fn expose(&self) -> Option<&Url> {
+        self.url.as_ref()
+    }
+
+    pub fn origin(&self) -> Option<Origin> {
+        self.expose().map(Url::origin)
     }
 
     fn chat(&self) -> Option<(Kind, &str)> {
-        let (host, path) = (self.url.host_str()?, self.url.path());
+        let url = self.expose()?;
+        let (host, path) = (url.host_str()?, url.path());
         if SLACK_HOSTS.contains(&host) {
             return Some((Kind::Slack, path.strip_prefix("/services/")?));
         }
@@ -101,12 +112,13 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = self.url.as_str();
+        let Some(url) = self.expose() else { return Ok(()) };
+        let text = url.as_str();
         if self.kind == Kind::Webhook && self.chat_kind().is_none() {
             return f.write_str(text);
         }
         // A parsed URL is ASCII, so four bytes are four characters.
-        write!(f, "https://{}/…{}", self.url.host_str().unwrap_or_default(), &text[text.len() - 4..])
+        write!(f, "https://{}/…{}", url.host_str().unwrap_or_default(), &text[text.len() - 4..])
     }
 }
 
@@ -157,7 +169,7 @@ mod tests {
         ) {
             let text = format!("https://{host}/services/{path}/SECRETwxyz");
             if let Ok(target) = Target::parse(Kind::Slack, &text, false) {
-                prop_assert!(target.expose().as_str().starts_with("https://hooks.slack.com/services/"));
+                prop_assert!(target.expose().unwrap().as_str().starts_with("https://hooks.slack.com/services/"));
                 prop_assert_eq!(format!("{target:?}"), "https://hooks.slack.com/…wxyz");
             }
         }

@@ -1,6 +1,7 @@
 //! The platform's customers, and the people who act for them.
-use super::id::{AccountId, Id, MemberId, TeamId, TeamRef};
+use super::id::{AccountId, Id, MAX_EXTERNAL_ID, MemberId, TeamId};
 use super::invalid::{Invalid, check_text};
+use super::labels::{Metadata, check_metadata};
 use super::time::Time;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
@@ -18,18 +19,32 @@ pub struct Team {
     pub external_id: Option<String>,
     /// Spend has reached the budget, and the team asked to be paused then
     pub paused: bool,
+    /// Up to 50 texts by name, for the platform's own use. Left out while unset
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<std::collections::BTreeMap<String, String>>, nullable = false)]
+    pub metadata: Option<Metadata>,
     pub created_at: Time,
+    /// When its name, external ID or metadata last changed
+    pub updated_at: Time,
 }
 
 impl Team {
-    pub fn new(name: &str, external_id: Option<String>, now: Time) -> Result<Self, Invalid> {
+    pub fn new(
+        name: &str,
+        external_id: Option<String>,
+        metadata: Option<Metadata>,
+        now: Time,
+    ) -> Result<Self, Invalid> {
         check_external_id(external_id.as_deref())?;
+        metadata.as_ref().map_or(Ok(()), check_metadata)?;
         Ok(Self {
             id: TeamId::new(now),
             name: parse_name(name)?,
             external_id,
             paused: false,
+            metadata,
             created_at: now,
+            updated_at: now,
         })
     }
 }
@@ -86,7 +101,7 @@ pub fn parse_name(text: &str) -> Result<String, Invalid> {
 }
 
 pub fn check_external_id(external_id: Option<&str>) -> Result<(), Invalid> {
-    external_id.map_or(Ok(()), |id| check_text("external_id", id, TeamRef::MAX_EXTERNAL_ID))
+    external_id.map_or(Ok(()), |id| check_text("external_id", id, MAX_EXTERNAL_ID))
 }
 
 /// An address in lower case, so that one person has one account however it is typed.

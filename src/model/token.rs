@@ -1,4 +1,4 @@
-//! Bearer tokens: the operator's keys and accounts' access tokens.
+//! Bearer tokens: the operator's keys, accounts' access tokens, and the tokens of pull destinations.
 use super::id::{AccountId, TokenId};
 use super::time::Time;
 use aws_lc_rs::digest::{SHA256, digest};

@@ -50,8 +50,10 @@ impl Sender {
 
     /// The address check at registration. Every connection is checked again.
     pub async fn vet(&self, destination: &Destination) -> Result<(), Invalid> {
-        let url = destination.target.expose();
-        if destination.kind() == Kind::Webhook && self.0.egress.blocks(url, destination.team_id).await {
+        if destination.kind() == Kind::Webhook
+            && let Some(url) = destination.target.expose()
+            && self.0.egress.blocks(url, destination.team_id).await
+        {
             return Err(Invalid::new("url", "url-not-public", "use a host whose addresses are all public"));
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Who is calling, and what they may do.
 use super::{Error, Result, Service};
-use crate::model::id::{TeamId, TeamRef};
+use crate::model::id::{DestinationId, TeamId, TeamRef};
 use crate::model::team::{Account, Membership, Role, Team};
 use crate::model::token::{Scope, TokenHash};
 use crate::store::tenancy::tokens::Holder;
@@ -16,7 +16,16 @@ pub enum Caller {
         account: Account,
         only_team: Option<TeamId>,
     },
+    /// The token of a destination of kind `pull`. It may pull from that one and acknowledge, and nothing else.
+    #[expect(dead_code)]
+    Consumer {
+        team: TeamId,
+        destination: DestinationId,
+    },
 }
+
+const ONLY_PULLS: Error =
+    Error::Forbidden("use another token: this one opens only its own destination's /pull and /ack");
 
 impl Caller {
     /// Also whoever runs a command on the database itself.
@@ -26,10 +35,16 @@ impl Caller {
         matches!(self, Self::Key(Scope::Operator))
     }
 
+    /// Lets through any key or account.
+    pub fn require_signed_in(&self) -> Result<()> {
+        if let Self::Consumer { .. } = self { Err(ONLY_PULLS) } else { Ok(()) }
+    }
+
     /// Lets through a key of this scope, and the operator.
     pub fn require(&self, scope: Scope) -> Result<()> {
         match self {
             Self::Key(own) if *own == scope || *own == Scope::Operator => Ok(()),
+            Self::Consumer { .. } => Err(ONLY_PULLS),
             _ => Err(Error::Forbidden(match scope {
                 Scope::Operator => "use an operator token",
                 Scope::Publish => "use a key of scope publish or operator",
@@ -89,6 +104,7 @@ impl Service {
                 Ok(Caller::Key(scope))
             }
             Holder::Account(account) => Ok(Caller::Account { account, only_team: None }),
+            Holder::Consumer(team, destination) => Ok(Caller::Consumer { team, destination }),
         }
     }
 
@@ -122,6 +138,7 @@ impl Service {
 
     pub async fn me(&self, caller: &Caller) -> Result<Me> {
         Ok(match caller {
+            Caller::Consumer { .. } => return Err(ONLY_PULLS),
             Caller::Key(scope) => Me::Key { scope: *scope },
             Caller::Account { account, only_team } => {
                 let teams = match *only_team {

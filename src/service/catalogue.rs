@@ -1,4 +1,4 @@
-//! The event catalogue. Every signed-in caller may read it, so reads take a caller only as proof of that.
+//! The event catalogue. Every signed-in caller may read it.
 use super::{Caller, Error, Result, Service, Written};
 use crate::model::catalogue::{EventType, Resource};
 use crate::model::event::{check_own_type, check_type};
@@ -28,7 +28,8 @@ pub struct NewEventType {
 
 impl Service {
     /// Everything, by name. The operator's own words for a built-in type replace Outhook's.
-    pub async fn catalogue(&self, _: &Caller) -> Result<Vec<Resource>> {
+    pub async fn catalogue(&self, caller: &Caller) -> Result<Vec<Resource>> {
+        caller.require_signed_in()?;
         let mut resources = BTreeMap::<String, Vec<_>>::new();
         for event_type in self.event_types().await? {
             resources.entry(event_type.resource().into()).or_default().push(event_type);
@@ -41,7 +42,8 @@ impl Service {
         Ok(all.map(|entry| (entry.name.clone(), entry)).collect::<BTreeMap<_, _>>().into_values().collect())
     }
 
-    pub async fn list_event_types(&self, _: &Caller, paging: &Paging) -> Result<Page<EventType>> {
+    pub async fn list_event_types(&self, caller: &Caller, paging: &Paging) -> Result<Page<EventType>> {
+        caller.require_signed_in()?;
         page_by_name(self.event_types().await?, paging, |entry| &entry.name)
     }
 
@@ -49,7 +51,8 @@ impl Service {
         page_by_name(self.catalogue(caller).await?, paging, |resource| &resource.name)
     }
 
-    pub async fn event_type(&self, _: &Caller, name: &str) -> Result<EventType> {
+    pub async fn event_type(&self, caller: &Caller, name: &str) -> Result<EventType> {
+        caller.require_signed_in()?;
         check_type("name", name).map_err(|_| Error::NotFound("event type"))?;
         let built_in = || EventType::built_in().into_iter().find(|entry| entry.name == name);
         self.store.event_type(name).await?.or_else(built_in).ok_or(Error::NotFound("event type"))

@@ -1,112 +1,23 @@
 //! Registering, changing and deleting a team's destinations.
-use super::{Caller, Error, Need, Result, Service, nullable};
+pub use super::destination_requests::{DestinationChange, NewDestination, Rotation};
+use super::{Caller, Error, Need, Result, Service, Written};
 use crate::model::destination::{Destination, Format, Kind};
-use crate::model::id::{DestinationId, TeamRef};
+use crate::model::id::{DestinationId, DestinationRef, TeamId, TeamRef};
 use crate::model::page::{Page, Paging};
-use crate::model::retry::RetryPolicy;
 use crate::model::secret::SigningSecret;
 use crate::model::target::Target;
+use crate::model::token::Token;
 use crate::store::{self, tenancy::destinations::Creation};
 use secrecy::{ExposeSecret, SecretString};
-use serde::Deserialize;
-use std::collections::BTreeMap;
 use std::time::Duration;
-use utoipa::ToSchema;
 
 const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 3600);
 
-#[derive(Debug, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(as = NewWebhook)]
-pub struct NewDestination {
-    pub kind: Kind,
-    /// 1 to 64 characters, once trimmed
-    #[schema(min_length = 1, example = "Orders")]
-    pub name: String,
-    /// https, on a public address, in at most 2,048 characters
-    #[schema(value_type = String, min_length = 1, example = "https://example.com/hooks")]
-    pub url: SecretString,
-    /// Names, or prefixes such as `vm.*`. Without it every event is sent
-    #[schema(min_items = 1, max_items = 256)]
-    pub event_types: Option<Vec<String>>,
-    pub format: Option<Format>,
-    /// Unique in the team
-    #[schema(min_length = 1, max_length = 255)]
-    pub external_id: Option<String>,
-    pub retry: Option<RetryPolicy>,
-    /// An existing `whsec_` secret; for format `nn`, any text
-    pub secret: Option<SigningSecret>,
-    /// Extra request headers. Their values are never shown again
-    #[schema(value_type = Option<BTreeMap<String, String>>)]
-    pub headers: Option<BTreeMap<String, SecretString>>,
-    /// Most requests a second
-    #[schema(minimum = 1, maximum = 100_000)]
-    pub rate_limit: Option<u32>,
-    /// Deliveries are still recorded, and wait
-    pub disabled: Option<bool>,
-}
-
-impl NewDestination {
-    /// With no optional field.
-    pub fn new(kind: Kind, name: impl Into<String>, url: impl Into<String>) -> Self {
-        Self {
-            kind,
-            name: name.into(),
-            url: url.into().into(),
-            event_types: None,
-            format: None,
-            external_id: None,
-            retry: None,
-            secret: None,
-            headers: None,
-            rate_limit: None,
-            disabled: None,
-        }
-    }
-}
-
-/// Fields that are left out stay as they are, and null unsets an optional one.
-#[derive(Debug, Default, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-#[schema(as = WebhookChange)]
-pub struct DestinationChange {
-    #[schema(min_length = 1)]
-    pub name: Option<String>,
-    /// Moving to another origin clears `headers`
-    #[schema(value_type = Option<String>, min_length = 1)]
-    pub url: Option<SecretString>,
-    #[serde(default, deserialize_with = "nullable")]
-    #[schema(value_type = Option<Vec<String>>, min_items = 1, max_items = 256)]
-    pub event_types: Option<Option<Vec<String>>>,
-    #[serde(default, deserialize_with = "nullable")]
-    #[schema(value_type = Option<Format>)]
-    pub format: Option<Option<Format>>,
-    #[serde(default, deserialize_with = "nullable")]
-    #[schema(value_type = Option<String>, min_length = 1, max_length = 255)]
-    pub external_id: Option<Option<String>>,
-    #[serde(default, deserialize_with = "nullable")]
-    #[schema(value_type = Option<RetryPolicy>)]
-    pub retry: Option<Option<RetryPolicy>>,
-    /// Replaces all of them
-    #[serde(default, deserialize_with = "nullable")]
-    #[schema(value_type = Option<BTreeMap<String, String>>)]
-    pub headers: Option<Option<BTreeMap<String, SecretString>>>,
-    #[serde(default, deserialize_with = "nullable")]
-    #[schema(value_type = Option<u32>, minimum = 1, maximum = 100_000)]
-    pub rate_limit: Option<Option<u32>>,
-    #[serde(default, deserialize_with = "nullable")]
-    #[schema(value_type = Option<bool>)]
-    pub disabled: Option<Option<bool>>,
-}
-
-#[derive(Debug, Default, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Rotation {
-    /// Without it Outhook makes one
-    pub secret: Option<SigningSecret>,
-    /// How long the old secret signs as well, such as `1h` or `0s`; by default `24h`
-    #[schema(example = "24h")]
-    pub overlap: Option<String>,
+/// A destination that was just written, with the token that it was given then, if any.
+#[derive(Debug)]
+pub struct Issued {
+    pub destination: Destination,
+    pub token: Option<Token>,
 }
 
 /// The one unique index that a destination's fields can hit is on its external ID.
@@ -121,53 +32,87 @@ fn explain_duplicate(error: Error) -> Error {
     }
 }
 
-fn set<T>(field: &mut T, change: Option<T>) {
-    if let Some(value) = change {
-        *field = value;
-    }
-}
-
 impl Service {
     pub async fn create_destination(
         &self,
         caller: &Caller,
         team: &TeamRef,
         new: NewDestination,
-    ) -> Result<Destination> {
-        let team = self.team_id(caller, team, Need::Write).await?;
-        let target = self.target(new.kind, &new.url)?;
-        let (plain, brings_secret) =
-            (Destination::new(team, &new.name, target, self.now()), new.secret.is_some());
-        let destination = Destination {
-            event_types: new.event_types,
-            format: new.format.or(self.default_format(new.kind)),
-            external_id: new.external_id,
-            retry: new.retry,
-            secret: new.secret.or(plain.secret),
-            headers: new.headers.unwrap_or_default(),
-            rate_limit: new.rate_limit,
-            disabled: new.disabled.unwrap_or_default(),
-            ..plain
+    ) -> Result<Issued> {
+        self.add_destination(self.team_id(caller, team, Need::Write).await?, new).await
+    }
+
+    async fn add_destination(&self, team: TeamId, mut new: NewDestination) -> Result<Issued> {
+        let target = match &new.url {
+            Some(url) => self.target(new.kind, url)?,
+            None if new.kind == Kind::Pull => Target::PULL,
+            None => return Err(Error::invalid("url", "missing", "give url; it is required")),
         };
-        destination.check(&self.settings.header_prefix)?;
+        let mut destination = Destination::new(team, &new.name, target, self.now());
+        let brings_secret = new.secret.is_some();
+        destination.secret = new.secret.take().or(destination.secret);
+        destination.format = self.default_format(new.kind);
+        self.apply(new.into_change(), &mut destination)?;
         if brings_secret {
             destination.check_brought_secret()?;
         }
         self.sender.vet(&destination).await?;
-        let limit = self.settings.max_destinations;
-        match self
-            .store
-            .create_destination(&destination, limit)
-            .await
-            .map_err(|e| explain_duplicate(e.into()))?
-        {
-            Creation::Created => Ok(destination),
+        let (token, limit) = (destination.issue_token(), self.settings.max_destinations);
+        let creation = self.store.create_destination(&destination, limit).await;
+        match creation.map_err(|error| explain_duplicate(error.into()))? {
+            Creation::Created => Ok(Issued { destination, token }),
             Creation::UnknownTeam => Err(Error::NotFound("team")),
             Creation::TeamFull => {
                 let fix = format!("a team has at most {limit} destinations; delete one first");
                 Err(Error::conflict("", "limit-reached", fix))
             }
         }
+    }
+
+    /// Changes what `new` gives, or creates the destination when an external ID names none yet.
+    pub async fn put_destination(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        name: &DestinationRef,
+        mut new: NewDestination,
+    ) -> Result<Written<Issued>> {
+        let team = self.team_id(caller, team, Need::Write).await?;
+        let mut found = self.store.destination(team, name.clone()).await?;
+        if let DestinationRef::External(external_id) = name {
+            if new.external_id.flatten().is_some_and(|other| other != *external_id) {
+                return Err(Error::invalid(
+                    "external_id",
+                    "mismatch",
+                    "leave out external_id; the path gives it",
+                ));
+            }
+            new.external_id = Some(Some(external_id.clone()));
+            if found.is_none() {
+                match self.add_destination(team, new.clone()).await {
+                    // The same request, sent twice at once, has created it.
+                    Err(Error::Conflict(fault)) if fault.field == "external_id" => {
+                        found = self.store.destination(team, name.clone()).await?;
+                    }
+                    created => return created.map(Written::Created),
+                }
+            }
+        }
+        let before = found.ok_or(Error::NotFound("destination"))?;
+        if new.kind != before.kind() {
+            let fix = "a destination keeps its kind; delete it first, or use another external_id";
+            return Err(Error::conflict("kind", "kind-fixed", fix));
+        }
+        if new
+            .secret
+            .as_ref()
+            .is_some_and(|new| before.secret.as_ref().is_none_or(|old| old.expose() != new.expose()))
+        {
+            let fix = "leave out secret, or change it through rotate-secret first";
+            return Err(Error::conflict("secret", "secret-differs", fix));
+        }
+        let destination = self.change(&before, new.into_change()).await?;
+        Ok(Written::Updated(Issued { destination, token: None }))
     }
 
     /// All of a team's, newest first.
@@ -192,54 +137,56 @@ impl Service {
         &self,
         caller: &Caller,
         team: &TeamRef,
-        id: DestinationId,
+        name: &DestinationRef,
     ) -> Result<Destination> {
-        self.find_destination(caller, team, id, Need::Read).await
+        self.find_destination(caller, team, name, Need::Read).await
     }
 
     pub async fn change_destination(
         &self,
         caller: &Caller,
         team: &TeamRef,
-        id: DestinationId,
+        name: &DestinationRef,
         change: DestinationChange,
     ) -> Result<Destination> {
-        let before = self.find_destination(caller, team, id, Need::Write).await?;
-        let target = change.url.map(|url| self.target(before.kind(), &url)).transpose()?;
+        self.change(&self.find_destination(caller, team, name, Need::Write).await?, change).await
+    }
+
+    async fn change(&self, before: &Destination, change: DestinationChange) -> Result<Destination> {
+        let target = change.url.as_ref().map(|url| self.target(before.kind(), url)).transpose()?;
         if let Some(target) = target.clone() {
             // Looking the host up can take seconds, so it is done before the row is locked.
             self.sender.vet(&Destination { target, ..before.clone() }).await?;
         }
-        self.edit_destination(&before, |destination| {
+        self.edit_destination(before, |destination| {
             if let Some(target) = target {
                 destination.retarget(target, self.now());
             }
-            if let Some(disabled) = change.disabled {
-                destination.set_disabled(disabled.unwrap_or_default(), self.now());
-            }
-            let default_format = self.default_format(destination.kind());
-            set(&mut destination.name, change.name.map(|name| name.trim().into()));
-            set(&mut destination.event_types, change.event_types);
-            set(&mut destination.format, change.format.map(|format| format.or(default_format)));
-            set(&mut destination.external_id, change.external_id);
-            set(&mut destination.retry, change.retry);
-            set(&mut destination.headers, change.headers.map(Option::unwrap_or_default));
-            set(&mut destination.rate_limit, change.rate_limit);
-            Ok(destination.check(&self.settings.header_prefix)?)
+            self.apply(change, destination)
         })
         .await
+    }
+
+    /// Applies all but the URL, and checks the result.
+    fn apply(&self, mut change: DestinationChange, destination: &mut Destination) -> Result<()> {
+        if let Some(disabled) = change.disabled {
+            destination.set_disabled(disabled, self.now());
+        }
+        change.format = change.format.map(|format| format.or(self.default_format(destination.kind())));
+        change.copy_to(destination);
+        Ok(destination.check(&self.settings.header_prefix)?)
     }
 
     pub async fn rotate_secret(
         &self,
         caller: &Caller,
         team: &TeamRef,
-        id: DestinationId,
+        name: &DestinationRef,
         rotation: Rotation,
     ) -> Result<Destination> {
-        let before = self.find_destination(caller, team, id, Need::Write).await?;
-        if before.kind() != Kind::Webhook {
-            let fix = "only kind webhook has a signing secret; change a chat destination's url instead";
+        let before = self.find_destination(caller, team, name, Need::Write).await?;
+        if !before.kind().signs() {
+            let fix = "a chat destination has no signing secret; change its url instead";
             return Err(Error::invalid("secret", "webhook-only", fix));
         }
         let overlap = rotation.overlap.as_deref().map_or(Ok(DEFAULT_OVERLAP), humantime::parse_duration);
@@ -253,29 +200,68 @@ impl Service {
         .await
     }
 
-    pub async fn delete_destination(&self, caller: &Caller, team: &TeamRef, id: DestinationId) -> Result<()> {
+    /// The old token stops working at once.
+    pub async fn rotate_token(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        name: &DestinationRef,
+    ) -> Result<Issued> {
+        let before = self.find_destination(caller, team, name, Need::Write).await?;
+        if !before.is_pulled() {
+            return Err(Error::conflict("", "pull-only", "only a destination of kind pull has a token"));
+        }
+        let mut token = None;
+        let issue = |destination: &mut Destination| {
+            token = destination.issue_token();
+            Ok(())
+        };
+        Ok(Issued { destination: self.edit_destination(&before, issue).await?, token })
+    }
+
+    pub async fn delete_destination(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        name: &DestinationRef,
+    ) -> Result<()> {
         let team = self.team_id(caller, team, Need::Write).await?;
+        let id = self.destination_id(team, name).await?.ok_or(Error::NotFound("destination"))?;
         self.store.delete_destination(team, id).await?.then_some(()).ok_or(Error::NotFound("destination"))
+    }
+
+    /// An ID is taken as it is, so that it also names a destination that is deleted or cannot be read.
+    pub(super) async fn destination_id(
+        &self,
+        team: TeamId,
+        name: &DestinationRef,
+    ) -> Result<Option<DestinationId>> {
+        Ok(match name {
+            DestinationRef::Id(id) => Some(*id),
+            DestinationRef::External(_) => {
+                self.store.destination(team, name.clone()).await?.map(|found| found.id)
+            }
+        })
     }
 
     pub(super) async fn find_destination(
         &self,
         caller: &Caller,
         team: &TeamRef,
-        id: DestinationId,
+        name: &DestinationRef,
         need: Need,
     ) -> Result<Destination> {
         let team = self.team_id(caller, team, need).await?;
-        self.store.destination(team, id).await?.ok_or(Error::NotFound("destination"))
+        self.store.destination(team, name.clone()).await?.ok_or(Error::NotFound("destination"))
     }
 
     /// Applies `edit` to the destination as it is now, which may no longer be as `found` has it.
-    pub(super) async fn edit_destination(
+    async fn edit_destination(
         &self,
         found: &Destination,
         edit: impl FnOnce(&mut Destination) -> Result<()>,
     ) -> Result<Destination> {
-        let edited = self.store.change_destination(found.team_id, found.id, edit).await;
+        let edited = self.store.change_destination(found.team_id, found.id, self.now(), edit).await;
         edited.map_err(explain_duplicate)?.ok_or(Error::NotFound("destination"))
     }
 
@@ -283,9 +269,8 @@ impl Service {
         Ok(Target::parse(kind, url.expose_secret(), self.settings.allow_http)?)
     }
 
-    /// Unset already means `standard`.
+    /// Written at creation, so that changing the setting breaks no receiver. Unset already means `standard`.
     fn default_format(&self, kind: Kind) -> Option<Format> {
-        Some(self.settings.default_format)
-            .filter(|format| kind == Kind::Webhook && *format != Format::Standard)
+        Some(self.settings.default_format).filter(|format| kind.signs() && *format != Format::Standard)
     }
 }

@@ -46,7 +46,14 @@ impl Service {
         paging: &Paging,
     ) -> Result<Page<Delivery>> {
         let team = self.team_id(caller, team, Need::Read).await?;
-        Ok(self.store.deliveries(team, filter, paging.window()?, self.now()).await?)
+        let (mut filter, window) = (filter.clone(), paging.window()?);
+        if let Some(name) = &filter.webhook {
+            let Some(id) = self.destination_id(team, name).await? else {
+                return Ok(Page { items: Vec::new(), next_cursor: None });
+            };
+            filter.webhook_id = Some(id);
+        }
+        Ok(self.store.deliveries(team, &filter, window, self.now()).await?)
     }
 
     pub async fn delivery(&self, caller: &Caller, team: &TeamRef, id: DeliveryId) -> Result<Delivery> {

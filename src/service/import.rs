@@ -9,6 +9,7 @@ use futures_util::{StreamExt, stream};
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
+use url::Url;
 
 const NAME: &str = "Spend alerts";
 const BATCH: usize = 1000;
@@ -108,11 +109,11 @@ impl Service {
 
     /// The check of registration, made once for each host.
     async fn refuse_guarded_hosts(&self, drafts: &mut [Draft]) {
-        let key = |new: &Destination| (new.target.expose().origin(), new.team_id == TeamId::OPERATOR);
+        let key = |new: &Destination| (new.target.origin(), new.team_id == TeamId::OPERATOR);
         let hosts: HashMap<_, _> = drafts.iter().flatten().map(|new| (key(new), new)).collect();
         let deadline = Instant::now() + LOOKUP_TIME;
         let refusal = async |(key, new): (_, &Destination)| {
-            if new.target.expose().domain().is_some() && Instant::now() >= deadline {
+            if new.target.expose().and_then(Url::domain).is_some() && Instant::now() >= deadline {
                 return None;
             }
             let verdict = timeout_at(deadline, self.sender.vet(new)).await;

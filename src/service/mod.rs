@@ -3,6 +3,7 @@ mod access;
 pub mod accounts;
 pub mod billing;
 pub mod catalogue;
+mod destination_requests;
 pub mod destinations;
 mod error;
 mod health;
@@ -105,6 +106,8 @@ impl<T> Written<T> {
 }
 
 /// For a field of a change, where null means "unset" and absence means "keep".
-fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<Option<T>>, D::Error> {
-    Option::deserialize(field).map(Some)
+fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    Option::deserialize(field).map(|given| Some(given.unwrap_or_default()))
 }

@@ -1,7 +1,7 @@
 //! Sending deliveries again, under the IDs that they had.
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::delivery::Delivery;
-use crate::model::id::{DeliveryId, DestinationId, TeamRef};
+use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::time::Time;
 use serde::Deserialize;
 use std::time::Duration;
@@ -33,16 +33,16 @@ impl Service {
         &self,
         caller: &Caller,
         team: &TeamRef,
-        id: DestinationId,
+        name: &DestinationRef,
         recovery: Recovery,
     ) -> Result<u64> {
-        let destination = self.find_destination(caller, team, id, Need::Write).await?;
+        let destination = self.find_destination(caller, team, name, Need::Write).await?;
         if recovery.until.is_some_and(|until| until < recovery.since) {
             return Err(Error::invalid("until", "until-before-since", "give an until that is after since"));
         }
         // Stopping at the present lets the walk end however fast events arrive.
         let now = self.now();
         let until = recovery.until.unwrap_or(Time::MAX).min(now + Duration::from_millis(1));
-        Ok(self.store.recover(destination.team_id, id, (recovery.since, until), now).await?)
+        Ok(self.store.recover(destination.team_id, destination.id, (recovery.since, until), now).await?)
     }
 }

@@ -84,7 +84,7 @@ impl Service {
                 "token-unknown",
                 "give a token that is neither revoked nor expired",
             )),
-            Some(Caller::Key(Scope::Publish | Scope::Monitor)) => {
+            Some(Caller::Key(Scope::Publish | Scope::Monitor) | Caller::Consumer { .. }) => {
                 Err(Error::invalid("token", "token-scope", "give an access token or an operator token"))
             }
             Some(_) => {

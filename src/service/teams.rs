@@ -1,6 +1,7 @@
 //! Teams and their members, which only the operator manages.
 use super::{Caller, Error, Need, Result, Service, Written, nullable};
 use crate::model::id::{AccountId, TeamId, TeamRef};
+use crate::model::labels::{Metadata, check_metadata};
 use crate::model::page::{Page, Paging};
 use crate::model::team::{Member, Role, Team, check_external_id, parse_name};
 use crate::model::token::Scope;
@@ -15,6 +16,9 @@ pub struct NewTeam {
     /// The platform's own ID for the team, unique among teams
     #[schema(min_length = 1, max_length = 255)]
     pub external_id: Option<String>,
+    /// Up to 50 texts by name. A `PUT` that leaves it out keeps what the team has
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub metadata: Option<Metadata>,
 }
 
 /// Fields that are left out stay as they are.
@@ -27,6 +31,10 @@ pub struct TeamChange {
     #[serde(deserialize_with = "nullable")]
     #[schema(min_length = 1, max_length = 255)]
     pub external_id: Option<Option<String>>,
+    /// Replaces all of it, and null removes it
+    #[serde(deserialize_with = "nullable")]
+    #[schema(value_type = Option<BTreeMap<String, String>>)]
+    pub metadata: Option<Option<Metadata>>,
 }
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -55,14 +63,18 @@ fn built_in_team(field: &str) -> Error {
 impl Service {
     pub async fn create_team(&self, caller: &Caller, new: NewTeam) -> Result<Team> {
         caller.require(Scope::Operator)?;
-        let team = Team::new(&new.name, new.external_id, self.now())?;
+        let team = Team::new(&new.name, new.external_id, new.metadata, self.now())?;
         self.store.insert_team(&team).await?.then_some(team).ok_or_else(external_id_taken)
     }
 
-    /// Renames the team, or creates it when an external ID names none yet.
+    /// Changes the team, or creates it when an external ID names none yet.
     pub async fn put_team(&self, caller: &Caller, team: &TeamRef, new: NewTeam) -> Result<Written<Team>> {
         let (TeamRef::External(external_id), true) = (team, caller.is_operator()) else {
-            let change = TeamChange { name: Some(new.name), external_id: new.external_id.map(Some) };
+            let change = TeamChange {
+                name: Some(new.name),
+                external_id: new.external_id.map(Some),
+                metadata: new.metadata.map(Some),
+            };
             return self.change_team(caller, team, change).await.map(Written::Updated);
         };
         if new.external_id.is_some_and(|other| other != *external_id) {
@@ -72,7 +84,7 @@ impl Service {
                 "leave out external_id; the path gives it",
             ));
         }
-        let proposed = Team::new(&new.name, Some(external_id.clone()), self.now())?;
+        let proposed = Team::new(&new.name, Some(external_id.clone()), new.metadata, self.now())?;
         let stored = self.store.upsert_team(&proposed).await?;
         Ok(Written::new(stored.id == proposed.id, stored))
     }
@@ -101,7 +113,8 @@ impl Service {
                 return Err(built_in_team("external_id"));
             }
         }
-        if !self.store.update_team(team.id, name, external_id).await? {
+        change.metadata.iter().flatten().try_for_each(check_metadata)?;
+        if !self.store.update_team(team.id, name, external_id, change.metadata, self.now()).await? {
             return Err(external_id_taken());
         }
         self.team(caller, &team.id.into()).await

@@ -4,7 +4,7 @@ use super::{Caller, Error, Need, Result, Service};
 use crate::model::attempt::Signal;
 use crate::model::destination::Destination;
 use crate::model::event::{Event, Message};
-use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId, TeamRef};
+use crate::model::id::{DeliveryId, DestinationRef, EventId, Id, TeamId, TeamRef};
 use crate::model::time::Time;
 use crate::send::Sent;
 use crate::store::queue::Effects;
@@ -40,9 +40,9 @@ impl Service {
         &self,
         caller: &Caller,
         team: &TeamRef,
-        id: DestinationId,
+        name: &DestinationRef,
     ) -> Result<SentAttempt> {
-        let destination = self.find_destination(caller, team, id, Need::Write).await?;
+        let destination = self.find_destination(caller, team, name, Need::Write).await?;
         let now = self.now();
         self.admit_test(&destination, now)?;
         let event = self.test_event(&destination, now);
@@ -59,6 +59,10 @@ impl Service {
     }
 
     fn admit_test(&self, destination: &Destination, now: Time) -> Result<()> {
+        if destination.is_pulled() {
+            let fix = "kind pull has no url to send a test to; publish an event and pull it instead";
+            return Err(Error::conflict("", "not-for-pull", fix));
+        }
         // Discord bans senders that keep calling a webhook that it has rejected.
         if destination.disabled_reason.as_deref() == Some(Signal::DEAD) {
             let fix = "Outhook disabled this destination; give it a working url and enable it first";

@@ -2,7 +2,7 @@
 use super::error::ApiError;
 use super::extract::{Json, Listing, Path};
 use crate::model::delivery::{Delivery, DeliveryFilter};
-use crate::model::id::{AttemptId, DeliveryId, DestinationId, TeamRef};
+use crate::model::id::{AttemptId, DeliveryId, DestinationRef, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
 use crate::service::history::SentAttempt;
@@ -136,9 +136,9 @@ struct Recovered {
 async fn recover_webhook(
     State(service): State<Service>,
     caller: Caller,
-    Path((team, id)): Path<(TeamRef, DestinationId)>,
+    Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(recovery): Json<Recovery>,
 ) -> Result<(StatusCode, Json<Recovered>), ApiError> {
-    let recovered = service.recover(&caller, &team, id, recovery).await?;
+    let recovered = service.recover(&caller, &team, &id, recovery).await?;
     Ok((StatusCode::ACCEPTED, Json(Recovered { recovered })))
 }

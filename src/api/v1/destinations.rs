@@ -2,12 +2,13 @@
 use super::deliveries::AttemptReply;
 use super::error::ApiError;
 use super::extract::{Json, Listing, Path};
-use crate::model::destination::{Destination, Format, Kind};
-use crate::model::id::{DestinationId, TeamRef};
+use crate::model::destination::{Destination, Kind};
+use crate::model::id::{DestinationId, DestinationRef, TeamRef};
+use crate::model::options::with_options;
 use crate::model::page::{Page, Paging};
-use crate::model::retry::RetryPolicy;
 use crate::model::time::Time;
-use crate::service::destinations::{DestinationChange, NewDestination, Rotation};
+use crate::model::token::Token;
+use crate::service::destinations::{DestinationChange, Issued, NewDestination, Rotation};
 use crate::service::{Caller, Service, Written};
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -18,74 +19,86 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .routes(routes!(create_webhook, list_webhooks))
-        .routes(routes!(get_webhook, update_webhook, delete_webhook))
+        .routes(routes!(get_webhook, put_webhook, update_webhook, delete_webhook))
         .routes(routes!(rotate_secret))
+        .routes(routes!(rotate_token))
         .routes(routes!(test_webhook))
 }
 
-/// A destination. Optional fields are left out while unset.
-#[derive(Serialize, ToSchema)]
-struct Webhook {
-    id: DestinationId,
-    kind: Kind,
-    name: String,
-    /// Masked for Slack and Discord
-    url: String,
-    created_at: Time,
-    /// Only in the replies that create or rotate it
-    #[serde(skip_serializing_if = "Option::is_none")]
-    secret: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    event_types: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    format: Option<Format>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    external_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    retry: Option<RetryPolicy>,
-    /// The names of the extra headers; their values are never shown
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    headers: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    rate_limit: Option<u32>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    disabled: bool,
-    /// Why Outhook disabled it
-    #[serde(skip_serializing_if = "Option::is_none")]
-    disabled_reason: Option<String>,
+macro_rules! reply {
+    ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
+        /// A destination. Optional fields are left out while unset.
+        #[derive(Serialize, ToSchema)]
+        struct Webhook {
+            id: DestinationId,
+            kind: Kind,
+            name: String,
+            /// Masked if it is Slack's or Discord's. Kind `pull` has none
+            #[serde(skip_serializing_if = "is_unset")]
+            url: Option<String>,
+            created_at: Time,
+            /// When a caller last changed it
+            updated_at: Time,
+            /// Only in the replies that create or rotate it
+            #[serde(skip_serializing_if = "is_unset")]
+            secret: Option<String>,
+            /// What kind `pull` is pulled with. Only in the replies that create or rotate it
+            #[serde(skip_serializing_if = "is_unset")]
+            token: Option<String>,
+            $($(#[$doc])* #[serde(skip_serializing_if = "is_unset")] $option: $type,)*
+            /// The names of the extra headers; their values are never shown
+            #[serde(skip_serializing_if = "is_unset")]
+            headers: Vec<String>,
+            /// Why Outhook disabled it
+            #[serde(skip_serializing_if = "is_unset")]
+            disabled_reason: Option<String>,
+        }
+
+        impl Webhook {
+            fn new(destination: Destination) -> Self {
+                Self {
+                    id: destination.id,
+                    kind: destination.kind(),
+                    url: (!destination.is_pulled()).then(|| destination.target.to_string()),
+                    name: destination.name,
+                    created_at: destination.created_at,
+                    updated_at: destination.updated_at,
+                    secret: None,
+                    token: None,
+                    $($option: destination.$option,)*
+                    headers: destination.headers.into_keys().collect(),
+                    disabled_reason: destination.disabled_reason,
+                }
+            }
+        }
+    };
+}
+with_options!(reply);
+
+fn is_unset<T: Default + PartialEq>(field: &T) -> bool {
+    *field == T::default()
 }
 
 impl Webhook {
-    fn new(destination: Destination) -> Self {
-        Self {
-            id: destination.id,
-            kind: destination.kind(),
-            name: destination.name,
-            url: destination.target.to_string(),
-            created_at: destination.created_at,
-            secret: None,
-            event_types: destination.event_types,
-            format: destination.format,
-            external_id: destination.external_id,
-            retry: destination.retry,
-            headers: destination.headers.into_keys().collect(),
-            rate_limit: destination.rate_limit,
-            disabled: destination.disabled,
-            disabled_reason: destination.disabled_reason,
-        }
-    }
-
     fn with_secret(destination: Destination) -> Self {
         Self {
             secret: destination.secret.as_ref().map(|secret| secret.expose().into()),
             ..Self::new(destination)
         }
     }
+
+    fn with_token(self, token: Option<Token>) -> Self {
+        Self { token: token.map(|token| token.expose().into()), ..self }
+    }
+
+    fn created(Issued { destination, token }: Issued) -> Written<Self> {
+        Written::Created(Self::with_secret(destination).with_token(token))
+    }
 }
 
 /// Register a destination
 ///
-/// Verified owner or billing. For kind `webhook` this reply alone holds the signing secret.
+/// Verified owner or billing. This reply alone holds the signing secret, and for kind `pull` the token.
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks", tag = "Destinations", request_body = NewDestination,
     responses((status = 201, body = Webhook)))]
 async fn create_webhook(
@@ -94,7 +107,7 @@ async fn create_webhook(
     Path(team): Path<TeamRef>,
     Json(new): Json<NewDestination>,
 ) -> Result<Written<Webhook>, ApiError> {
-    Ok(Written::Created(Webhook::with_secret(service.create_destination(&caller, &team, new).await?)))
+    Ok(Webhook::created(service.create_destination(&caller, &team, new).await?))
 }
 
 /// List destinations
@@ -119,9 +132,27 @@ async fn list_webhooks(
 async fn get_webhook(
     State(service): State<Service>,
     caller: Caller,
-    Path((team, id)): Path<(TeamRef, DestinationId)>,
+    Path((team, id)): Path<(TeamRef, DestinationRef)>,
 ) -> Result<Json<Webhook>, ApiError> {
-    Ok(Json(Webhook::new(service.destination(&caller, &team, id).await?)))
+    Ok(Json(Webhook::new(service.destination(&caller, &team, &id).await?)))
+}
+
+/// Create or update a destination
+///
+/// Verified owner or billing. Creates it when `ext:` and an external ID name none yet. Otherwise fields that are left
+/// out stay as they are, and `kind` and any `secret` have to be the ones that it has.
+#[utoipa::path(put, path = "/v1/teams/{team}/webhooks/{id}", tag = "Destinations", request_body = NewDestination,
+    responses((status = 200, body = Webhook), (status = 201, body = Webhook)))]
+async fn put_webhook(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, id)): Path<(TeamRef, DestinationRef)>,
+    Json(new): Json<NewDestination>,
+) -> Result<Written<Webhook>, ApiError> {
+    Ok(match service.put_destination(&caller, &team, &id, new).await? {
+        Written::Created(issued) => Webhook::created(issued),
+        Written::Updated(issued) => Written::Updated(Webhook::new(issued.destination)),
+    })
 }
 
 /// Change a destination
@@ -132,10 +163,10 @@ async fn get_webhook(
 async fn update_webhook(
     State(service): State<Service>,
     caller: Caller,
-    Path((team, id)): Path<(TeamRef, DestinationId)>,
+    Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(change): Json<DestinationChange>,
 ) -> Result<Json<Webhook>, ApiError> {
-    Ok(Json(Webhook::new(service.change_destination(&caller, &team, id, change).await?)))
+    Ok(Json(Webhook::new(service.change_destination(&caller, &team, &id, change).await?)))
 }
 
 /// Delete a destination
@@ -145,9 +176,9 @@ async fn update_webhook(
 async fn delete_webhook(
     State(service): State<Service>,
     caller: Caller,
-    Path((team, id)): Path<(TeamRef, DestinationId)>,
+    Path((team, id)): Path<(TeamRef, DestinationRef)>,
 ) -> Result<StatusCode, ApiError> {
-    service.delete_destination(&caller, &team, id).await?;
+    service.delete_destination(&caller, &team, &id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -159,10 +190,24 @@ async fn delete_webhook(
 async fn rotate_secret(
     State(service): State<Service>,
     caller: Caller,
-    Path((team, id)): Path<(TeamRef, DestinationId)>,
+    Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(rotation): Json<Rotation>,
 ) -> Result<Json<Webhook>, ApiError> {
-    Ok(Json(Webhook::with_secret(service.rotate_secret(&caller, &team, id, rotation).await?)))
+    Ok(Json(Webhook::with_secret(service.rotate_secret(&caller, &team, &id, rotation).await?)))
+}
+
+/// Replace a pull destination's token
+///
+/// Verified owner or billing. The old token stops working at once, and this reply alone holds the new one.
+#[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/rotate-token", tag = "Destinations",
+    responses((status = 200, body = Webhook)))]
+async fn rotate_token(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, id)): Path<(TeamRef, DestinationRef)>,
+) -> Result<Json<Webhook>, ApiError> {
+    let Issued { destination, token } = service.rotate_token(&caller, &team, &id).await?;
+    Ok(Json(Webhook::new(destination).with_token(token)))
 }
 
 /// Send a test event
@@ -173,7 +218,7 @@ async fn rotate_secret(
 async fn test_webhook(
     State(service): State<Service>,
     caller: Caller,
-    Path((team, id)): Path<(TeamRef, DestinationId)>,
+    Path((team, id)): Path<(TeamRef, DestinationRef)>,
 ) -> Result<Json<AttemptReply>, ApiError> {
-    Ok(Json(service.test_destination(&caller, &team, id).await?.into()))
+    Ok(Json(service.test_destination(&caller, &team, &id).await?.into()))
 }

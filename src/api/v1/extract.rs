@@ -36,7 +36,7 @@ impl<T: DeserializeOwned + Send, S: Sync + Send> FromRequestParts<S> for Path<T>
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
         let fix = "an ID in the path is malformed: an ID is 22 characters of 0-9, A-Z and a-z, \
-                   and a team may also be ext: and its external_id";
+                   and a team or a destination may also be ext: and its external_id";
         let path = axum::extract::Path::from_request_parts(parts, state).await;
         path.map(|path| Self(path.0)).map_err(|_| ApiError::new(Code::NotFound, fix))
     }

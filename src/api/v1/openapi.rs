@@ -11,6 +11,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
 
+const ID_OR_EXTERNAL_ID: &str = r"^([0-9A-Za-z]{22}|ext:[^\x00]{1,255})$";
 const ERRORS: [(u16, &str); 10] = [
     (400, "The body is not JSON"),
     (401, "No valid token"),
@@ -84,8 +85,9 @@ fn add_path_parameters(operation: &mut Value, path: &str) {
     let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let in_path = names.map(|name| {
         let (description, pattern) = match name {
-            "team" => {
-                ("A team's ID, or `ext:` and its external ID", r"^([0-9A-Za-z]{22}|ext:[^\x00]{1,255})$")
+            "team" => ("A team's ID, or `ext:` and its external ID", ID_OR_EXTERNAL_ID),
+            "id" if path.contains("/webhooks/") => {
+                ("A destination's ID, or `ext:` and its external ID", ID_OR_EXTERNAL_ID)
             }
             "name" => ("An event type", r"^[0-9A-Za-z_-]+(\.[0-9A-Za-z_-]+)*$"),
             _ => ("An ID", "^[0-9A-Za-z]{22}$"),

@@ -57,7 +57,7 @@ async fn get_team(
     Ok(Json(service.team(&caller, &team).await?))
 }
 
-/// Create or rename a team
+/// Create or update a team
 ///
 /// Operator only. Creates the team when `ext:` and an external ID name none yet.
 #[utoipa::path(put, path = "/v1/teams/{team}", tag = "Teams", request_body = NewTeam,

@@ -61,7 +61,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
 fn read_filter(values: &Values, now: Time) -> Result<DeliveryFilter, Invalid> {
     Ok(DeliveryFilter {
         status: values.optional("status")?,
-        webhook_id: values.optional("webhook_id")?,
+        webhook: values.optional("webhook_id")?,
         event_id: values.optional("event_id")?,
         since: values.optional("period")?.map(|hours| period::start(hours, now)),
         ..DeliveryFilter::default()

@@ -28,7 +28,7 @@ pub async fn change(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
     let save = async {
         let change = destination_form::read_change(&visit.values)?;
-        visit.service.change_destination(&visit.caller, &visit.at, destination.id, change).await
+        visit.service.change_destination(&visit.caller, &visit.at, &destination.id.into(), change).await
     };
     match save.await {
         Ok(_) => visit.finish(Notice::Done(visit.text("done-saved")), &path(&visit, &destination, "")).await,
@@ -38,7 +38,8 @@ pub async fn change(visit: TeamVisit) -> Result<Response, Problem> {
 
 pub async fn test(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
-    let attempt = visit.service.test_destination(&visit.caller, &visit.at, destination.id).await?.attempt;
+    let attempt =
+        visit.service.test_destination(&visit.caller, &visit.at, &destination.id.into()).await?.attempt;
     let notice = Notice::Tested {
         status: attempt.status,
         error: attempt.error,
@@ -51,13 +52,13 @@ pub async fn test(visit: TeamVisit) -> Result<Response, Problem> {
 pub async fn rotate(visit: TeamVisit) -> Result<Response, Problem> {
     let overlap = visit.values.optional::<u16>("overlap")?.map(|hours| format!("{hours}h"));
     let rotation = Rotation { overlap, ..Rotation::default() };
-    let destination = visit.service.rotate_secret(&visit.caller, &visit.at, visit.id()?, rotation).await?;
+    let destination = visit.service.rotate_secret(&visit.caller, &visit.at, &visit.id()?, rotation).await?;
     let notice = webhooks::announce(&visit, visit.text("done-rotated"), &destination);
     visit.finish(notice, &path(&visit, &destination, "")).await
 }
 
 async fn load(visit: &TeamVisit) -> Result<Destination, Problem> {
-    Ok(visit.service.destination(&visit.caller, &visit.at, visit.id()?).await?)
+    Ok(visit.service.destination(&visit.caller, &visit.at, &visit.id()?).await?)
 }
 
 fn path(visit: &TeamVisit, destination: &Destination, action: &str) -> String {

@@ -42,7 +42,7 @@ pub async fn recover(visit: TeamVisit) -> Result<Response, Problem> {
     let destination: DestinationId = visit.values.required("destination")?;
     let recovery =
         Recovery { since: period::start(visit.values.required("hours")?, visit.service.now()), until: None };
-    let recovered = visit.service.recover(&visit.caller, &visit.at, destination, recovery).await?;
+    let recovered = visit.service.recover(&visit.caller, &visit.at, &destination.into(), recovery).await?;
     let notice = Notice::Done(t!(visit.language, "done-recovered", count = recovered));
     visit.finish(notice, &visit.path(format!("deliveries?webhook_id={destination}"))).await
 }

@@ -26,6 +26,7 @@ pub async fn add(visit: Visit) -> Result<Response, Problem> {
     let new = NewTeam {
         name: values.text("name").into(),
         external_id: values.filled("external_id").map(Into::into),
+        metadata: None,
     };
     match visit.service.create_team(visit.caller()?, new).await {
         Ok(team) => {

@@ -27,7 +27,7 @@ pub async fn add(visit: TeamVisit) -> Result<Response, Problem> {
 
 pub async fn create(visit: &TeamVisit) -> service::Result<Notice> {
     let new = destination_form::read_new(&visit.values, visit.service.settings().default_format)?;
-    let destination = visit.service.create_destination(&visit.caller, &visit.at, new).await?;
+    let destination = visit.service.create_destination(&visit.caller, &visit.at, new).await?.destination;
     Ok(announce(visit, t!(visit.language, "done-added", name = &destination.name), &destination))
 }
 
@@ -42,7 +42,7 @@ pub fn announce(visit: &TeamVisit, title: String, destination: &Destination) -> 
 }
 
 pub async fn delete(visit: TeamVisit) -> Result<Response, Problem> {
-    visit.service.delete_destination(&visit.caller, &visit.at, visit.id()?).await?;
+    visit.service.delete_destination(&visit.caller, &visit.at, &visit.id()?).await?;
     let tab = if visit.values.text("tab") == Tab::BILLING.0 { Tab::BILLING } else { Tab::WEBHOOKS };
     visit.finish(Notice::Done(visit.text("done-deleted")), &visit.path(tab.0)).await
 }

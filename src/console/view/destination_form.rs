@@ -39,12 +39,13 @@ pub fn fields_to_add(language: Language, form: &Form) -> Markup {
 pub fn read_new(values: &Values, default_format: Format) -> Result<NewDestination, Invalid> {
     let kind = values.required("kind")?;
     Ok(NewDestination {
-        event_types: event_types(values),
+        event_types: Some(event_types(values)),
         // The browser posts the format even while a chat kind hides it.
         format: values
             .optional("format")?
-            .filter(|format| kind == Kind::Webhook && *format != default_format),
-        ..NewDestination::new(kind, values.text("name"), values.text("url"))
+            .filter(|format| kind == Kind::Webhook && *format != default_format)
+            .map(Some),
+        ..NewDestination::new(kind, values.text("name"), Some(values.text("url")))
     })
 }
 
@@ -96,7 +97,7 @@ pub fn read_change(values: &Values) -> Result<DestinationChange, Invalid> {
         format: edited("format").then_some(values.optional("format")?),
         retry: edited("retry").then_some(values.optional("retry")?),
         rate_limit: edited("rate_limit").then_some(values.optional("rate_limit")?),
-        disabled: edited("disabled").then(|| Some(values.is_checked("disabled"))),
+        disabled: edited("disabled").then(|| values.is_checked("disabled")),
         ..DestinationChange::default()
     })
 }

@@ -171,7 +171,7 @@ fn account_menu(visit: &Visit) -> Markup {
     let who = match visit.caller() {
         Ok(Caller::Account { account, .. }) => account.email.clone(),
         Ok(Caller::Key(_)) => visit.text("nav-operator"),
-        Err(_) => return html! {},
+        Ok(Caller::Consumer { .. }) | Err(_) => return html! {},
     };
     html! {
         details.menu {

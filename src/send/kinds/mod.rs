@@ -61,12 +61,15 @@ impl Renderer {
         destination: &'a Destination,
         now: Time,
     ) -> Result<Request<'a>, Unusable> {
-        let mut request = Request::new(destination.target.expose(), self.body(destination.shape(), event)?);
+        let url = destination.target.expose().ok_or(Unusable("the destination has no URL"))?;
+        let mut request = Request::new(url, self.body(destination.shape(), event)?);
         request.set_header("User-Agent", &self.user_agent);
         request.set_header("Accept", "*/*");
         request.set_header("Content-Type", "application/json");
         match destination.kind() {
-            Kind::Webhook => self.webhook.add_headers(&mut request, delivery, event, destination, now)?,
+            Kind::Webhook | Kind::Pull => {
+                self.webhook.add_headers(&mut request, delivery, event, destination, now)?
+            }
             Kind::Slack => {}
             Kind::Discord => self.discord.address(&mut request),
         }
@@ -81,7 +84,7 @@ pub fn classify_reply(destination: &Destination, reply: &Reply, clock: &Clock) -
     let asked = reply.header("retry-after").filter(|_| reply.status == 429);
     let hold = asked.and_then(|asked| retry_after(asked, clock.now())).map(Signal::Hold);
     match destination.kind() {
-        Kind::Webhook | Kind::Slack => hold,
+        Kind::Webhook | Kind::Slack | Kind::Pull => hold,
         Kind::Discord => discord::classify_reply(reply, hold),
     }
     .unwrap_or(Signal::None)

@@ -4,6 +4,7 @@
 //! SQLite. Parameters come from [`params!`], and rows are read by position into any [`FromRow`].
 mod bulk;
 mod checkpoint;
+mod json;
 pub mod postgres;
 pub mod sqlite;
 mod value;

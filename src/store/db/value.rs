@@ -7,7 +7,7 @@ use crate::model::time::Time;
 use crate::store::{Error, Result};
 
 /// A parameter. Even NULL has a type, so that PostgreSQL need not be asked for one.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Bool(Option<bool>),
     Int(Option<i64>),

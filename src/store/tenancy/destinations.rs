@@ -1,19 +1,12 @@
-//! Destinations, whose URL, secrets and headers are sealed before they are stored.
-use crate::model::destination::{Destination, Format, Kind};
-use crate::model::id::{DestinationId, Id, TeamId};
-use crate::model::retry::RetryPolicy;
-use crate::model::target::Target;
+//! Creating, reading, changing and deleting destinations.
+use super::destination_row::{COLUMNS, Sealed, UnknownFields, placeholders, store_alike, unseal, values};
+use crate::model::destination::Destination;
+use crate::model::id::{DestinationId, DestinationRef, Id, TeamId};
 use crate::model::time::Time;
-use crate::store::db::{FromRow, Row, Tx, Value, log_unreadable, params};
+use crate::store::db::{Tx, log_unreadable, params};
 use crate::store::vault::Vault;
 use crate::store::{Error, Result, Store};
-use secrecy::ExposeSecret;
-use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 
-/// What [`Sealed`] reads and [`values`] writes.
-pub(super) const COLUMNS: &str = "id, team_id, kind, name, sealed, created_at, external_id, event_types, format, \
-    retry, rate_limit, disabled, disabled_reason, held_until, failing_since";
 const REKEY_BATCH: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,9 +34,17 @@ impl Store {
         tx.commit().await.map(|()| Creation::Created)
     }
 
-    pub async fn destination(&self, team: TeamId, id: DestinationId) -> Result<Option<Destination>> {
-        let sql = format!("SELECT {COLUMNS} FROM outhook.destinations WHERE id = $1 AND team_id = $2");
-        let sealed: Option<Sealed> = self.db.optional(&sql, params![id, team]).await?;
+    pub async fn destination(
+        &self,
+        team: TeamId,
+        name: impl Into<DestinationRef>,
+    ) -> Result<Option<Destination>> {
+        let (column, name) = match name.into() {
+            DestinationRef::Id(id) => ("id", id.to_string()),
+            DestinationRef::External(external_id) => ("external_id", external_id),
+        };
+        let sql = format!("SELECT {COLUMNS} FROM outhook.destinations WHERE {column} = $1 AND team_id = $2");
+        let sealed: Option<Sealed> = self.db.optional(&sql, params![name, team]).await?;
         sealed.map(|sealed| sealed.open(&self.vault)).transpose()
     }
 
@@ -57,27 +58,32 @@ impl Store {
             .collect())
     }
 
-    /// Applies `change` under the row's lock, and stores nothing if it fails. None for an unknown destination.
+    /// Applies `change` under the row's lock, and stores nothing if it fails or changes nothing.
+    /// None for an unknown destination.
     pub async fn change_destination<E: From<Error>>(
         &self,
         team: TeamId,
         id: DestinationId,
+        now: Time,
         change: impl FnOnce(&mut Destination) -> Result<(), E>,
     ) -> Result<Option<Destination>, E> {
         let mut tx = self.db.begin().await?;
         let read =
             format!("SELECT {COLUMNS} FROM outhook.destinations WHERE id = $1 AND team_id = $2 FOR UPDATE");
         let Some(sealed) = tx.optional::<Sealed>(&read, params![id, team]).await? else { return Ok(None) };
-        let mut destination = sealed.open(&self.vault)?;
-        let old_url = destination.target.expose().clone();
+        let (before, unknown) = sealed.open_to_edit(&self.vault)?;
+        let mut destination = before.clone();
         change(&mut destination)?;
-        let write = "UPDATE outhook.destinations SET kind = $3, name = $4, sealed = $5, created_at = $6,
-                external_id = $7, event_types = $8, format = $9, retry = $10, rate_limit = $11, disabled = $12,
-                disabled_reason = $13, held_until = $14, failing_since = $15,
-                standing = CASE WHEN $16 THEN standing END, version = version + 1
-            WHERE id = $1 AND team_id = $2";
-        let keeps_standing = params![*destination.target.expose() == old_url];
-        tx.execute(write, [values(&self.vault, &destination), keeps_standing].concat()).await?;
+        if store_alike(&before, &destination) {
+            return Ok(Some(destination));
+        }
+        destination.updated_at = now;
+        let write = format!(
+            "UPDATE outhook.destinations SET ({COLUMNS}) = ({}), standing = {}, version = version + 1 WHERE id = $1",
+            placeholders(),
+            if destination.target == before.target { "standing" } else { "NULL" },
+        );
+        tx.execute(&write, values(&self.vault, &destination, unknown)).await?;
         tx.leave_note(team, id).await?;
         self.commit_edit(tx, team).await?;
         Ok(Some(destination))
@@ -130,134 +136,8 @@ impl Tx {
         vault: &Vault,
         destinations: impl IntoIterator<Item = &'a Destination>,
     ) -> Result<()> {
-        let sql = format!(
-            "INSERT INTO outhook.destinations ({COLUMNS})
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)"
-        );
-        let sets = destinations.into_iter().map(|destination| values(vault, destination)).collect();
+        let sql = format!("INSERT INTO outhook.destinations ({COLUMNS}) VALUES ({})", placeholders());
+        let sets = destinations.into_iter().map(|new| values(vault, new, UnknownFields::new())).collect();
         self.execute_each(&sql, sets).await.map(drop)
-    }
-}
-
-/// The stored form of everything that must not be readable from the database alone.
-#[derive(Serialize, Deserialize)]
-struct Secrets {
-    url: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    secret: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    previous_secret: Option<(String, Time)>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    headers: BTreeMap<String, String>,
-}
-
-fn values(vault: &Vault, destination: &Destination) -> Vec<Value> {
-    let secrets = Secrets {
-        url: destination.target.expose().to_string(),
-        secret: destination.secret.as_ref().map(|secret| secret.expose().into()),
-        previous_secret: destination
-            .previous_secret
-            .as_ref()
-            .map(|(secret, until)| (secret.expose().into(), *until)),
-        headers: destination
-            .headers
-            .iter()
-            .map(|(name, value)| (name.clone(), value.expose_secret().into()))
-            .collect(),
-    };
-    params![
-        destination.id,
-        destination.team_id,
-        destination.kind(),
-        destination.name,
-        vault.seal(destination.id.as_str(), serde_json::to_vec(&secrets).expect("strings are JSON")),
-        destination.created_at,
-        destination.external_id,
-        destination.event_types.as_ref().map(|types| serde_json::to_string(types).expect("strings are JSON")),
-        destination.format,
-        destination.retry,
-        destination.rate_limit,
-        destination.disabled,
-        destination.disabled_reason,
-        destination.held_until,
-        destination.failing_since,
-    ]
-}
-
-fn unseal(vault: &Vault, id: DestinationId, sealed: &[u8]) -> Result<Vec<u8>> {
-    let fix = || format!("no key opens destination {id}; give its key as OUTHOOK_PREVIOUS_SECRET_KEY");
-    vault.unseal(id.as_str(), sealed).ok_or_else(|| Error::Setup(fix()))
-}
-
-/// A destination as its row holds it.
-pub(super) struct Sealed {
-    id: DestinationId,
-    team_id: TeamId,
-    kind: Kind,
-    name: String,
-    sealed: Vec<u8>,
-    created_at: Time,
-    external_id: Option<String>,
-    event_types: Option<String>,
-    format: Option<Format>,
-    retry: Option<RetryPolicy>,
-    rate_limit: Option<u32>,
-    disabled: bool,
-    disabled_reason: Option<String>,
-    held_until: Option<Time>,
-    failing_since: Option<Time>,
-}
-
-impl FromRow for Sealed {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self {
-            id: row.take()?,
-            team_id: row.take()?,
-            kind: row.take()?,
-            name: row.take()?,
-            sealed: row.take()?,
-            created_at: row.take()?,
-            external_id: row.take()?,
-            event_types: row.take()?,
-            format: row.take()?,
-            retry: row.take()?,
-            rate_limit: row.take()?,
-            disabled: row.take()?,
-            disabled_reason: row.take()?,
-            held_until: row.take()?,
-            failing_since: row.take()?,
-        })
-    }
-}
-
-impl Sealed {
-    pub fn bytes(&self) -> usize {
-        self.sealed.len() + self.event_types.as_ref().map_or(0, String::len)
-    }
-
-    pub fn open(self, vault: &Vault) -> Result<Destination> {
-        let damaged = || Error::Failed(format!("destination {} is damaged", self.id));
-        let secrets: Secrets =
-            serde_json::from_slice(&unseal(vault, self.id, &self.sealed)?).map_err(|_| damaged())?;
-        let event_types = self.event_types.as_deref().map(serde_json::from_str).transpose();
-        Ok(Destination {
-            target: Target::stored(self.kind, secrets.url.parse().map_err(|_| damaged())?),
-            event_types: event_types.map_err(|_| damaged())?,
-            id: self.id,
-            team_id: self.team_id,
-            name: self.name,
-            created_at: self.created_at,
-            external_id: self.external_id,
-            format: self.format,
-            retry: self.retry,
-            rate_limit: self.rate_limit,
-            headers: secrets.headers.into_iter().map(|(name, value)| (name, value.into())).collect(),
-            secret: secrets.secret.map(Into::into),
-            previous_secret: secrets.previous_secret.map(|(secret, until)| (secret.into(), until)),
-            disabled: self.disabled,
-            disabled_reason: self.disabled_reason,
-            held_until: self.held_until,
-            failing_since: self.failing_since,
-        })
     }
 }

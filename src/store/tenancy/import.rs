@@ -1,5 +1,6 @@
 //! Adding destinations in bulk, for an import.
-use super::destinations::{COLUMNS, Creation, Sealed};
+use super::destination_row::{COLUMNS, Sealed};
+use super::destinations::Creation;
 use crate::model::destination::Destination;
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::target::Target;

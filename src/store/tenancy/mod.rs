@@ -1,6 +1,7 @@
 //! Teams, the people and keys that act for them, and their destinations.
 mod accounts;
 mod catalogue;
+mod destination_row;
 pub mod destinations;
 mod import;
 mod members;

@@ -1,5 +1,5 @@
 //! Destinations as the dispatcher keeps them: decrypted once, and read again only when their version changes.
-use super::destinations::{COLUMNS, Sealed};
+use super::destination_row::{COLUMNS, Sealed};
 use crate::model::destination::Destination;
 use crate::model::id::DestinationId;
 use crate::model::standing::Standing;

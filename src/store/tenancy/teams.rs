@@ -1,20 +1,28 @@
 //! Teams. A deleted one is hidden here, and stays until the chores have erased its data.
 use crate::model::id::{TeamId, TeamRef};
+use crate::model::labels::Metadata;
 use crate::model::page::{Page, Window};
 use crate::model::team::Team;
 use crate::model::time::Time;
-use crate::store::db::{FromRow, Row, params};
+use crate::store::db::{FromRow, Row, Value, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store, unless_duplicate};
 
 /// Of `outhook.teams AS t`.
-pub(super) const COLUMNS: &str = "t.id, t.name, t.external_id, t.created_at,
+pub(super) const COLUMNS: &str =
+    "t.id, t.name, t.external_id, t.metadata, t.created_at, coalesce(t.updated_at, t.created_at),
     coalesce((SELECT paused FROM outhook.billing WHERE team_id = t.id), FALSE)";
+
+const INSERT: &str = "INSERT INTO outhook.teams AS t (id, name, external_id, metadata, created_at) VALUES ($1, $2, $3, $4, $5)";
+
+fn values(team: &Team) -> Vec<Value> {
+    params![team.id, team.name, team.external_id, team.metadata, team.created_at]
+}
 
 impl FromRow for Team {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, name, external_id, created_at, paused) = FromRow::from_row(row)?;
-        Ok(Self { id, name, external_id, created_at, paused })
+        let (id, name, external_id, metadata, created_at, updated_at, paused) = FromRow::from_row(row)?;
+        Ok(Self { id, name, external_id, metadata, created_at, updated_at, paused })
     }
 }
 
@@ -29,18 +37,19 @@ pub(super) fn named(team: &TeamRef) -> (&'static str, String) {
 impl Store {
     /// False if another team has its external ID.
     pub async fn insert_team(&self, team: &Team) -> Result<bool> {
-        let sql = "INSERT INTO outhook.teams (id, name, external_id, created_at) VALUES ($1, $2, $3, $4)";
-        unless_duplicate(
-            self.db.execute(sql, params![team.id, team.name, team.external_id, team.created_at]).await,
-        )
+        unless_duplicate(self.db.execute(INSERT, values(team)).await)
     }
 
-    /// Inserts the team, or gives its name to the one that has its external ID, and returns what is stored.
+    /// Inserts the team, or gives its name and any metadata to the one that has its external ID.
+    /// Returns what is stored.
     pub async fn upsert_team(&self, team: &Team) -> Result<Team> {
         let mut tx = self.db.begin().await?;
-        let upsert = "INSERT INTO outhook.teams (id, name, external_id, created_at) VALUES ($1, $2, $3, $4)
-            ON CONFLICT (external_id) DO UPDATE SET name = excluded.name";
-        tx.execute(upsert, params![team.id, team.name, team.external_id, team.created_at]).await?;
+        let changed = "($2, coalesce($4, t.metadata))";
+        let upsert = format!(
+            "{INSERT} ON CONFLICT (external_id) DO UPDATE SET (name, metadata) = {changed}, updated_at = $5
+             WHERE (t.name, t.metadata) IS DISTINCT FROM {changed}"
+        );
+        tx.execute(&upsert, values(team)).await?;
         let read = format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE t.external_id = $1");
         let stored = tx.one(&read, params![team.external_id]).await?;
         tx.commit().await.map(|()| stored)
@@ -73,18 +82,32 @@ impl Store {
         id: TeamId,
         name: Option<String>,
         external_id: Option<Option<String>>,
+        metadata: Option<Option<Metadata>>,
+        now: Time,
     ) -> Result<bool> {
-        let sql = "UPDATE outhook.teams
-            SET name = coalesce($2, name), external_id = CASE WHEN $3 THEN $4 ELSE external_id END
-            WHERE id = $1 AND deleted_at IS NULL";
-        unless_duplicate(
-            self.db.execute(sql, params![id, name, external_id.is_some(), external_id.flatten()]).await,
-        )
+        let fields = "(name, external_id, metadata)";
+        let changed = "(coalesce($2, name), CASE WHEN $3 THEN $4 ELSE external_id END,
+            CASE WHEN $5 THEN $6 ELSE metadata END)";
+        let sql = format!(
+            "UPDATE outhook.teams SET {fields} = {changed}, updated_at = $7
+             WHERE id = $1 AND deleted_at IS NULL AND {fields} IS DISTINCT FROM {changed}"
+        );
+        let params = params![
+            id,
+            name,
+            external_id.is_some(),
+            external_id.flatten(),
+            metadata.is_some(),
+            metadata.flatten(),
+            now
+        ];
+        unless_duplicate(self.db.execute(&sql, params).await)
     }
 
     pub async fn delete_team(&self, id: TeamId, now: Time) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        let hide = "UPDATE outhook.teams SET deleted_at = $2, external_id = NULL WHERE id = $1";
+        let hide =
+            "UPDATE outhook.teams SET deleted_at = $2, external_id = NULL, metadata = NULL WHERE id = $1";
         tx.execute(hide, params![id, now]).await?;
         for sql in [
             "INSERT INTO outhook.deleted_destinations (id, team_id)

@@ -1,5 +1,5 @@
 //! Keys and access tokens, of which only hashes are kept.
-use crate::model::id::{AccountId, TokenId};
+use crate::model::id::{AccountId, DestinationId, TeamId, TokenId};
 use crate::model::page::{Page, Window};
 use crate::model::team::Account;
 use crate::model::time::Time;
@@ -15,6 +15,7 @@ const INSERT_KEY: &str =
 pub enum Holder {
     Key(Scope),
     Account(Account),
+    Consumer(TeamId, DestinationId),
 }
 
 text_enums!(Scope);
@@ -28,9 +29,10 @@ impl ToValue for TokenHash {
 
 impl FromRow for Holder {
     fn from_row(row: &mut Row) -> Result<Self> {
-        match row.take()? {
-            Some(scope) => Ok(Self::Key(scope)),
-            None => Account::from_row(row).map(Self::Account),
+        match FromRow::from_row(row)? {
+            (Some(scope), _, _) => Ok(Self::Key(scope)),
+            (None, Some(team), Some(destination)) => Ok(Self::Consumer(team, destination)),
+            _ => Account::from_row(row).map(Self::Account),
         }
     }
 }
@@ -52,10 +54,11 @@ impl FromRow for AccessToken {
 impl Store {
     /// None for a token that is unknown, revoked or expired.
     pub async fn token_holder(&self, hash: &TokenHash, now: Time) -> Result<Option<Holder>> {
-        let sql = "SELECT t.scope, a.id, a.email, a.verified, a.created_at
+        let sql = "SELECT t.scope, NULL, NULL, a.id, a.email, a.verified, a.created_at
             FROM outhook.tokens AS t LEFT JOIN outhook.accounts AS a ON a.id = t.account_id
             WHERE t.hash = $1 AND (t.expires_at IS NULL OR t.expires_at > $2)
-                AND (t.scope IS NOT NULL OR a.id IS NOT NULL)";
+                AND (t.scope IS NOT NULL OR a.id IS NOT NULL)
+            UNION ALL SELECT NULL, team_id, id, NULL, NULL, NULL, NULL FROM outhook.destinations WHERE token_hash = $1";
         self.db.optional(sql, params![*hash, now]).await
     }
 

@@ -25,7 +25,7 @@ async fn three_fields_make_a_plain_destination(engine: Engine) {
     let (app, team) = acme(engine).await;
     let url = "https://receiver.test/a?b=c";
     let hook = team.webhook_with("", json!({"name": "  Orders\n", "url": format!(" {url} ")})).await;
-    assert_eq!(keys(&hook.created), ["created_at", "id", "kind", "name", "secret", "url"]);
+    assert_eq!(keys(&hook.created), ["created_at", "id", "kind", "name", "secret", "updated_at", "url"]);
     assert_eq!((&hook.created["name"], &hook.created["url"]), (&json!("Orders"), &json!(url)));
 
     for (kind, url, mask) in [
@@ -33,7 +33,7 @@ async fn three_fields_make_a_plain_destination(engine: Engine) {
         ("discord", DISCORD, "https://canary.discord.com/…wxyz"),
     ] {
         let chat = team.webhook_with("", json!({"kind": kind, "url": url})).await;
-        assert_eq!(keys(&chat.created), ["created_at", "id", "kind", "name", "url"]);
+        assert_eq!(keys(&chat.created), ["created_at", "id", "kind", "name", "updated_at", "url"]);
         assert_eq!(chat.created["url"], mask);
         assert_eq!(app.api.get(&chat.path).await.expect(200), chat.created);
     }
@@ -60,6 +60,14 @@ async fn each_rule_names_its_field(engine: Engine) {
         ("external_id", vec![json!(""), json!("x".repeat(256))]),
         ("rate_limit", vec![json!(0), json!(-1), json!(1.5), json!(100_001)]),
         ("disabled", vec![json!("yes")]),
+        ("ordered", vec![json!("yes")]),
+        (
+            "channels",
+            vec![json!([]), json!([""]), json!(["a b"]), json!(["a".repeat(129)]), json!(vec!["a"; 11])],
+        ),
+        ("description", vec![json!("이".repeat(1025)), json!("a\0")]),
+        ("metadata", vec![json!([]), json!({"": "a"}), json!({"a": "\0"}), json!({"a": "a".repeat(1025)})]),
+        ("metadata", vec![(0..51).map(|name| (name.to_string(), "a")).collect()]),
         (
             "headers",
             ["Host", "content-length", "Transfer-Encoding", "Connection"].map(|h| header(h, "a")).into(),
@@ -152,20 +160,23 @@ async fn a_change_touches_only_what_it_names(engine: Engine) {
     let (app, team) = acme(engine).await;
     let hook = team.webhook("/hook").await;
     let plain = app.api.get(&hook.path).await.expect(200);
-    let options = json!({"event_types": ["vm.*"], "format": "nn", "external_id": "a", "retry": "exponential", "rate_limit": 5});
+    let options = json!({"event_types": ["vm.*"], "format": "nn", "external_id": "a", "retry": "exponential", "rate_limit": 5,
+        "channels": ["eu:1"], "ordered": true, "description": "이".repeat(1024), "metadata": {"a": ""}});
 
     let mut expected = plain.clone();
     for (field, value) in merged(options.clone(), &json!({"disabled": true})).as_object().unwrap() {
-        expected[field] = value.clone();
-        assert_eq!(app.api.patch(&hook.path, json!({field: value})).await.expect(200), expected);
+        app.advance(SECOND);
+        let changed = app.api.patch(&hook.path, json!({field: value})).await.expect(200);
+        assert!(time(&changed["updated_at"]) > time(&expected["updated_at"]));
+        (expected[field], expected["updated_at"]) = (value.clone(), changed["updated_at"].clone());
+        assert_eq!((&changed, &app.api.get(&hook.path).await.expect(200)), (&expected, &expected));
     }
-    assert_eq!(app.api.patch(&hook.path, json!({})).await.expect(200), expected);
+    app.advance(SECOND);
+    assert_eq!(app.api.patch(&hook.path, options.clone()).await.expect(200), expected);
 
     let unset = keys(&options).into_iter().map(|field| (field, Value::Null)).collect();
-    assert_eq!(
-        app.api.patch(&hook.path, merged(unset, &json!({"disabled": false}))).await.expect(200),
-        plain
-    );
+    let unset = app.api.patch(&hook.path, merged(unset, &json!({"disabled": false}))).await.expect(200);
+    assert_eq!(unset, merged(plain, &json!({"updated_at": unset["updated_at"]})));
     team.publish("order.paid", json!({})).await;
     assert!(app.receiver.first("/hook").await.is_signed_with(hook.secret()));
 

@@ -50,11 +50,13 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("PUT /v1/teams/{team}/members/{account}", Operator, json!({"role": "owner"})),
         ("GET /v1/teams/{team}/members", Operator, none.clone()),
         ("POST /v1/teams/{team}/console-links", Operator, json!({"email": "a@example.com", "role": "owner"})),
-        ("POST /v1/teams/{team}/webhooks", Writer, webhook),
+        ("POST /v1/teams/{team}/webhooks", Writer, webhook.clone()),
         ("GET /v1/teams/{team}/webhooks", Reader, none.clone()),
         ("GET /v1/teams/{team}/webhooks/{id}", Reader, none.clone()),
+        ("PUT /v1/teams/{team}/webhooks/{id}", Writer, webhook),
         ("PATCH /v1/teams/{team}/webhooks/{id}", Writer, json!({"name": "Renamed"})),
         ("POST /v1/teams/{team}/webhooks/{id}/rotate-secret", Writer, json!({})),
+        ("POST /v1/teams/{team}/webhooks/{id}/rotate-token", Writer, none.clone()),
         ("POST /v1/teams/{team}/webhooks/{id}/test", Writer, none.clone()),
         ("POST /v1/teams/{team}/webhooks/{id}/recover", Writer, json!({"since": "2020-01-01T00:00:00Z"})),
         ("GET /v1/teams/{team}/events", Reader, none.clone()),
@@ -106,6 +108,7 @@ impl Objects {
             ("members", account.clone()),
             ("accounts", account),
             ("webhooks", hook.id),
+            ("pulled", team.pulled(json!({})).await.id),
             ("deliveries", text(&team.delivery_with(&event, "status", "delivered").await["id"])),
             ("events", event),
             ("event-types", "order.paid".into()),
@@ -121,7 +124,9 @@ impl Objects {
         let mut segments: Vec<&str> = template.split('/').collect();
         for index in 1..segments.len() {
             if segments[index].starts_with('{') {
-                segments[index] = &self.0.iter().find(|(name, _)| *name == segments[index - 1]).unwrap().1;
+                let is_pulled = segments.get(index + 1) == Some(&"rotate-token");
+                let collection = if is_pulled { "pulled" } else { segments[index - 1] };
+                segments[index] = &self.0.iter().find(|(name, _)| *name == collection).unwrap().1;
             }
         }
         caller
@@ -146,6 +151,7 @@ async fn each_caller_gets_what_its_role_allows(engine: Engine) {
     let callers = [
         ("nobody", app.api.anonymous(), &[][..]),
         ("a wrong token", app.api.with_token("ohk_wrong"), &[]),
+        ("a pull token", app.api.with_token(team.pulled(json!({})).await.token()), &[]),
         ("a monitor key", key(&app, "monitor").await, &[SignedIn, Monitor]),
         ("a publish key", key(&app, "publish").await, &[SignedIn, Publisher]),
         ("another team's owner", app.member(&other.id, "owner", true).await, &[SignedIn]),

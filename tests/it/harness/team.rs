@@ -21,6 +21,10 @@ impl Hook {
     pub fn secret(&self) -> &str {
         self.created["secret"].as_str().unwrap()
     }
+
+    pub fn token(&self) -> &str {
+        self.created["token"].as_str().unwrap()
+    }
 }
 
 impl Team {
@@ -58,6 +62,12 @@ impl Team {
         let created = self.api.post(&self.path("/webhooks"), body).await.expect(201);
         let id = text(&created["id"]);
         Hook { path: self.path(&format!("/webhooks/{id}")), id, created }
+    }
+
+    /// A destination of kind `pull`.
+    pub async fn pulled(&self, mut fields: Value) -> Hook {
+        (fields["kind"], fields["url"]) = (json!("pull"), Value::Null);
+        self.webhook_with("", fields).await
     }
 
     /// Its requests reach the receiver at `/services/T1/B1/TOKEN`.

@@ -85,6 +85,8 @@ field-url = URL
 
 kind-discord = Discord
     .hint = Paste the channel’s webhook URL, which starts with https://discord.com/api/webhooks/. It is masked once saved.
+kind-pull = Pull
+    .hint = Your server fetches its events with a token, so it needs no public address.
 kind-slack = Slack
     .hint = Paste the incoming webhook’s URL, which starts with https://hooks.slack.com/services/. It is masked once saved.
 kind-webhook = Webhook

@@ -85,6 +85,8 @@ field-url = URL
 
 kind-discord = Discord
     .hint = https://discord.com/api/webhooks/ 로 시작하는 채널 웹훅 URL을 붙여 넣으세요. 저장한 뒤에는 가려서 표시됩니다.
+kind-pull = 가져오기(Pull)
+    .hint = 서버가 토큰으로 이벤트를 직접 가져가므로 공개 주소가 필요 없습니다.
 kind-slack = Slack
     .hint = https://hooks.slack.com/services/ 로 시작하는 수신 웹훅 URL을 붙여 넣으세요. 저장한 뒤에는 가려서 표시됩니다.
 kind-webhook = 웹훅

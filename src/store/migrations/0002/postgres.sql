@@ -1,7 +1,7 @@
 -- Tables. These run before the publishing functions.
 
--- First, so that an application's publish waits before it holds any lock that this migration needs.
-LOCK TABLE outhook.events;
+-- First, and in a publish's own order, so that one waits before it holds any lock that this migration needs.
+LOCK TABLE outhook.teams, outhook.events;
 
 -- Under a publication for all tables, PostgreSQL refuses to update a table that has neither a key nor this.
 ALTER TABLE outhook.installation REPLICA IDENTITY FULL;
@@ -31,7 +31,7 @@ CREATE TABLE outhook.inbox (
 );
 
 -- In two steps, which leave the stored rows as they are.
-ALTER TABLE outhook.events ADD COLUMN ticket BIGINT;
+ALTER TABLE outhook.events ADD COLUMN ticket BIGINT, ADD COLUMN ordering_key TEXT COLLATE "C";
 ALTER TABLE outhook.events ALTER ticket SET DEFAULT nextval('outhook.tickets');
 
 -- A table on SQLite.
@@ -43,7 +43,21 @@ ALTER TABLE outhook.destinations
     -- How it has been answering; NULL until its URL is tried.
     ADD COLUMN standing TEXT,
     -- About when it was last tried, while it is failing or has a rate limit.
-    ADD COLUMN tried_at BIGINT;
+    ADD COLUMN tried_at BIGINT,
+    -- A JSON array of names; NULL takes every event.
+    ADD COLUMN channels TEXT,
+    ADD COLUMN ordered BOOLEAN NOT NULL DEFAULT FALSE,
+    ADD COLUMN description TEXT,
+    -- A JSON object of texts.
+    ADD COLUMN metadata TEXT,
+    ADD COLUMN updated_at BIGINT NOT NULL DEFAULT 0,
+    -- Of the token that pulls from it.
+    ADD COLUMN token_hash BYTEA;
+UPDATE outhook.destinations SET updated_at = created_at;
+CREATE UNIQUE INDEX outhook_destinations_by_token ON outhook.destinations (token_hash) WHERE token_hash IS NOT NULL;
+
+-- `updated_at` is NULL until the first change.
+ALTER TABLE outhook.teams ADD COLUMN metadata TEXT, ADD COLUMN updated_at BIGINT;
 
 DROP FUNCTION outhook.accept, outhook.fan_out, outhook.due, outhook.parked, outhook.park, outhook.pending,
     outhook.record, outhook.partition_of;

@@ -20,6 +20,7 @@ CREATE TABLE outhook_inbox (
 CREATE INDEX outhook_inbox_by_team ON outhook_inbox (team_key);
 
 ALTER TABLE outhook_events ADD COLUMN ticket BIGINT;
+ALTER TABLE outhook_events ADD COLUMN ordering_key TEXT;
 
 -- As an index it cost each publish a page of its own. As a table it is written when events are filed, many to a page.
 CREATE TABLE outhook_team_events (
@@ -37,6 +38,21 @@ ALTER TABLE outhook_destinations ADD COLUMN version BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE outhook_destinations ADD COLUMN standing TEXT;
 -- About when it was last tried, while it is failing or has a rate limit.
 ALTER TABLE outhook_destinations ADD COLUMN tried_at BIGINT;
+-- A JSON array of names; NULL takes every event.
+ALTER TABLE outhook_destinations ADD COLUMN channels TEXT;
+ALTER TABLE outhook_destinations ADD COLUMN ordered BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE outhook_destinations ADD COLUMN description TEXT;
+-- A JSON object of texts.
+ALTER TABLE outhook_destinations ADD COLUMN metadata TEXT;
+ALTER TABLE outhook_destinations ADD COLUMN updated_at BIGINT NOT NULL DEFAULT 0;
+UPDATE outhook_destinations SET updated_at = created_at;
+-- Of the token that pulls from it.
+ALTER TABLE outhook_destinations ADD COLUMN token_hash BLOB;
+CREATE UNIQUE INDEX outhook_destinations_by_token ON outhook_destinations (token_hash) WHERE token_hash IS NOT NULL;
+
+ALTER TABLE outhook_teams ADD COLUMN metadata TEXT;
+-- NULL until the first change.
+ALTER TABLE outhook_teams ADD COLUMN updated_at BIGINT;
 
 DROP INDEX outhook_queue_due;
 DROP INDEX outhook_queue_parked;

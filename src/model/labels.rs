@@ -1,0 +1,36 @@
+//! Channels, tags and metadata: what the platform calls its events, destinations and teams by.
+use super::invalid::{Invalid, check_no_nul};
+use std::collections::BTreeMap;
+
+pub type Metadata = BTreeMap<String, String>;
+
+const MAX_LABELS: usize = 10;
+const MAX_LABEL: usize = 128;
+const MAX_METADATA: usize = 50;
+const MAX_METADATA_NAME: usize = 255;
+const MAX_METADATA_TEXT: usize = 1024;
+
+pub fn check_channels(channels: &[String]) -> Result<(), Invalid> {
+    let is_name = |name: &String| name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_.:+-".contains(&b));
+    if fits(channels) && channels.iter().all(is_name) {
+        return Ok(());
+    }
+    let fix = "give channels 1 to 10 names, each 1 to 128 of A-Z, a-z, 0-9 and _.:+-";
+    Err(Invalid::new("channels", "channels-malformed", fix))
+}
+
+fn fits(labels: &[String]) -> bool {
+    (1..=MAX_LABELS).contains(&labels.len())
+        && labels.iter().all(|label| (1..=MAX_LABEL).contains(&label.chars().count()))
+}
+
+pub fn check_metadata(metadata: &Metadata) -> Result<(), Invalid> {
+    let fits = |(name, text): (&String, &String)| {
+        (1..=MAX_METADATA_NAME).contains(&name.chars().count()) && text.chars().count() <= MAX_METADATA_TEXT
+    };
+    if metadata.len() > MAX_METADATA || !metadata.iter().all(fits) {
+        let fix = "give metadata at most 50 texts of at most 1,024 characters, under names of 1 to 255";
+        return Err(Invalid::new("metadata", "metadata-malformed", fix));
+    }
+    metadata.keys().chain(metadata.values()).try_for_each(|text| check_no_nul("metadata", text))
+}

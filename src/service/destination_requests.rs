@@ -1,0 +1,101 @@
+//! What a caller gives to create or change a destination.
+use super::nullable;
+use crate::model::destination::{Destination, Kind};
+use crate::model::options::with_options;
+use crate::model::secret::SigningSecret;
+use secrecy::SecretString;
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use utoipa::ToSchema;
+
+/// serde cannot refuse unknown fields beside a flattened struct, so a macro gives both bodies the options.
+macro_rules! requests {
+    ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
+        #[derive(Clone, Debug, Deserialize, ToSchema)]
+        #[serde(deny_unknown_fields)]
+        #[schema(as = NewWebhook)]
+        pub struct NewDestination {
+            pub kind: Kind,
+            /// 1 to 64 characters, once trimmed
+            #[schema(min_length = 1, example = "Orders")]
+            pub name: String,
+            /// https, on a public address, in at most 2,048 characters. Required, except that kind `pull` has none
+            #[schema(value_type = Option<String>, min_length = 1, example = "https://example.com/hooks")]
+            pub url: Option<SecretString>,
+            /// An existing `whsec_` secret; for format `nn`, any text
+            pub secret: Option<SigningSecret>,
+            /// Extra request headers. Their values are never shown again
+            #[serde(default, deserialize_with = "nullable")]
+            #[schema(value_type = Option<BTreeMap<String, String>>)]
+            pub headers: Option<BTreeMap<String, SecretString>>,
+            $(
+                $(#[$doc])*
+                #[serde(default, deserialize_with = "nullable")]
+                #[schema($($schema)*)]
+                pub $option: Option<$type>,
+            )*
+        }
+
+        /// Fields that are left out stay as they are, and null unsets an optional one.
+        #[derive(Debug, Default, Deserialize, ToSchema)]
+        #[serde(deny_unknown_fields)]
+        #[schema(as = WebhookChange)]
+        pub struct DestinationChange {
+            #[schema(min_length = 1)]
+            pub name: Option<String>,
+            /// Moving to another origin clears `headers`
+            #[schema(value_type = Option<String>, min_length = 1)]
+            pub url: Option<SecretString>,
+            /// Replaces all of them
+            #[serde(default, deserialize_with = "nullable")]
+            #[schema(value_type = Option<BTreeMap<String, String>>)]
+            pub headers: Option<BTreeMap<String, SecretString>>,
+            $(
+                $(#[$doc])*
+                #[serde(default, deserialize_with = "nullable")]
+                #[schema($($schema)*)]
+                pub $option: Option<$type>,
+            )*
+        }
+
+        impl NewDestination {
+            /// With no optional field.
+            pub fn new(kind: Kind, name: impl Into<String>, url: Option<&str>) -> Self {
+                let (name, url) = (name.into(), url.map(Into::into));
+                Self { kind, name, url, secret: None, headers: None, $($option: None),* }
+            }
+
+            /// All but its kind and its secret, which no change may touch.
+            pub(super) fn into_change(self) -> DestinationChange {
+                let Self { name, url, headers, .. } = self;
+                DestinationChange { name: Some(name), url, headers, $($option: self.$option),* }
+            }
+        }
+
+        impl DestinationChange {
+            /// Copies what is given, except for the URL. It checks nothing.
+            pub(super) fn copy_to(self, destination: &mut Destination) {
+                set(&mut destination.name, self.name.map(|name| name.trim().into()));
+                set(&mut destination.headers, self.headers);
+                $(set(&mut destination.$option, self.$option);)*
+            }
+        }
+    };
+}
+with_options!(requests);
+
+fn set<T>(field: &mut T, change: Option<T>) {
+    if let Some(value) = change {
+        *field = value;
+    }
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rotation {
+    /// Without it Outhook makes one
+    pub secret: Option<SigningSecret>,
+    /// How long the old secret signs as well, such as `1h` or `0s`; by default `24h`
+    #[schema(example = "24h")]
+    pub overlap: Option<String>,
+}

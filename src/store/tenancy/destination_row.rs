@@ -1,0 +1,137 @@
+//! A destination as its row holds it. Its URL, secrets and headers are sealed together.
+use crate::model::destination::Destination;
+use crate::model::id::{DestinationId, Id};
+use crate::model::options::with_options;
+use crate::model::target::Target;
+use crate::model::time::Time;
+use crate::store::db::{FromRow, Row, Value, params};
+use crate::store::vault::Vault;
+use crate::store::{Error, Result};
+use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// Each of these fields has a column of its own name.
+macro_rules! plain_columns {
+    ($($field:ident),*) => {
+        /// What [`Sealed`] reads and [`values`] writes.
+        pub(super) const COLUMNS: &str = concat!("id, team_id, kind, sealed" $(, ", ", stringify!($field))*);
+
+        fn plain_values(destination: &Destination) -> Vec<Value> {
+            params![$(destination.$field),*]
+        }
+
+        impl FromRow for Sealed {
+            fn from_row(row: &mut Row) -> Result<Self> {
+                let (id, team_id, kind, sealed) = FromRow::from_row(row)?;
+                let plain = Destination {
+                    id,
+                    team_id,
+                    target: Target::stored(kind, None),
+                    headers: BTreeMap::new(),
+                    secret: None,
+                    previous_secret: None,
+                    $($field: row.take()?),*
+                };
+                Ok(Self { plain, sealed })
+            }
+        }
+    };
+}
+
+macro_rules! columns {
+    ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
+        plain_columns!(name, created_at, updated_at, token_hash, disabled_reason, held_until, failing_since $(, $option)*);
+    };
+}
+with_options!(columns);
+
+/// The stored form of everything that must not be readable from the database alone.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Secrets {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    secret: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    previous_secret: Option<(String, Time)>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    headers: BTreeMap<String, String>,
+    #[serde(flatten)]
+    unknown: UnknownFields,
+}
+
+/// What a later release sealed. It is written back as it was, also when the URL moves to another origin, so a
+/// credential that must not follow the URL has to name its own origin.
+pub(super) type UnknownFields = serde_json::Map<String, serde_json::Value>;
+
+impl Secrets {
+    fn of(destination: &Destination, unknown: UnknownFields) -> Self {
+        let Destination { target, secret, previous_secret, headers, .. } = destination;
+        Self {
+            url: target.expose().map(ToString::to_string),
+            secret: secret.as_ref().map(|secret| secret.expose().into()),
+            previous_secret: previous_secret.as_ref().map(|(secret, until)| (secret.expose().into(), *until)),
+            headers: headers
+                .iter()
+                .map(|(name, value)| (name.clone(), value.expose_secret().into()))
+                .collect(),
+            unknown,
+        }
+    }
+}
+
+/// `$1, $2, …`, one for each of [`COLUMNS`].
+pub(super) fn placeholders() -> String {
+    COLUMNS.split(',').zip(1..).map(|(_, place)| format!("${place}")).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn values(vault: &Vault, destination: &Destination, unknown: UnknownFields) -> Vec<Value> {
+    let secrets = serde_json::to_vec(&Secrets::of(destination, unknown)).expect("strings are JSON");
+    let sealed = vault.seal(destination.id.as_str(), secrets);
+    [params![destination.id, destination.team_id, destination.kind(), sealed], plain_values(destination)]
+        .concat()
+}
+
+pub(super) fn store_alike(one: &Destination, other: &Destination) -> bool {
+    let stored = |destination| (plain_values(destination), Secrets::of(destination, UnknownFields::new()));
+    stored(one) == stored(other)
+}
+
+pub(super) fn unseal(vault: &Vault, id: DestinationId, sealed: &[u8]) -> Result<Vec<u8>> {
+    let fix = || format!("no key opens destination {id}; give its key as OUTHOOK_PREVIOUS_SECRET_KEY");
+    vault.unseal(id.as_str(), sealed).ok_or_else(|| Error::Setup(fix()))
+}
+
+pub(super) struct Sealed {
+    /// Without what is sealed.
+    plain: Destination,
+    sealed: Vec<u8>,
+}
+
+impl Sealed {
+    pub fn bytes(&self) -> usize {
+        let length = |value: &Value| if let Value::Text(Some(text)) = value { text.len() } else { 0 };
+        self.sealed.len() + plain_values(&self.plain).iter().map(length).sum::<usize>()
+    }
+
+    pub fn open(self, vault: &Vault) -> Result<Destination> {
+        self.open_to_edit(vault).map(|(destination, _)| destination)
+    }
+
+    pub fn open_to_edit(self, vault: &Vault) -> Result<(Destination, UnknownFields)> {
+        let (id, kind) = (self.plain.id, self.plain.kind());
+        let damaged = || Error::Failed(format!("destination {id} is damaged"));
+        let secrets: Secrets =
+            serde_json::from_slice(&unseal(vault, id, &self.sealed)?).map_err(|_| damaged())?;
+        let url = secrets.url.map(|url| url.parse()).transpose().map_err(|_| damaged())?;
+        let destination = Destination {
+            target: Target::stored(kind, url),
+            headers: secrets.headers.into_iter().map(|(name, value)| (name, value.into())).collect(),
+            secret: secrets.secret.map(Into::into),
+            previous_secret: secrets.previous_secret.map(|(secret, until)| (secret.into(), until)),
+            ..self.plain
+        };
+        Ok((destination, secrets.unknown))
+    }
+}
