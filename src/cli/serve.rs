@@ -159,6 +159,7 @@ fn service_settings(config: &Config, public_url: Url) -> Result<service::Setting
         show_failed_for: config.delivery.show_failed_for,
         schedule: config.delivery.schedule(),
         request_timeout: config.network.request_timeout,
+        most_waiting_pulls: OpenFiles::raise().incoming / 2,
     })
 }
 

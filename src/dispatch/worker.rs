@@ -3,7 +3,7 @@ use super::scheduler::{Claim, Job, Limits};
 use super::{Dispatcher, request};
 use crate::model::event::Event;
 use crate::model::id::{DestinationId, EventId};
-use crate::model::retry::DESTINATION_DELETED;
+use crate::model::retry::{DESTINATION_DELETED, EVENT_UNREADABLE};
 use crate::model::time::Time;
 use crate::store::tenancy::recipients::Recipient;
 use crate::store::{Outage, Result};
@@ -11,7 +11,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-const EVENT_UNREADABLE: &str = "not sent: the stored event cannot be read";
 /// An edit's note opens a lane at once, so this is only to be safe.
 const LONGEST_CLOSED: Duration = Duration::from_secs(600);
 const CLOSED_WHILE_UNREADABLE: Duration = Duration::from_secs(10);

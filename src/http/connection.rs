@@ -1,5 +1,5 @@
 //! One client's connection, from its first byte to its close.
-use super::Server;
+use super::{Leaving, Server};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -39,22 +39,25 @@ pub async fn run(mut stream: TcpStream, server: &Server) {
     // Without it replies are only slower.
     let _ = stream.set_nodelay(true);
 
-    let service = service_fn(|request| async {
+    let leaving = Leaving::default();
+    let service = service_fn(|mut request: hyper::Request<_>| async {
+        request.extensions_mut().insert(leaving.clone());
         watch.enter(Phase::Answering);
         let response = server.requests.answer(request).await;
         watch.enter(Phase::Idle(Instant::now()));
         Ok::<_, Infallible>(response)
     });
     // With half-closes allowed, a client that hangs up does not cancel an operation halfway.
-    let mut connection = http1::Builder::new()
-        .half_close(true)
-        .max_buf_size(MAX_BUFFER)
-        .serve_connection(TokioIo::new(Watched { stream: &mut stream, watch: &watch }), service);
+    let mut connection = http1::Builder::new().half_close(true).max_buf_size(MAX_BUFFER).serve_connection(
+        TokioIo::new(Watched { stream: &mut stream, watch: &watch, leaving: &leaving }),
+        service,
+    );
     tokio::select! {
         biased;
         _ = &mut connection => {}
         () = &mut overdue => return,
         () = asked_to_close => {
+            leaving.0.cancel();
             Pin::new(&mut connection).graceful_shutdown();
             tokio::select! { _ = connection => return, () = overdue => return }
         }
@@ -119,6 +122,7 @@ impl Watch {
 struct Watched<'a> {
     stream: &'a mut TcpStream,
     watch: &'a Watch,
+    leaving: &'a Leaving,
 }
 
 impl AsyncRead for Watched<'_> {
@@ -149,6 +153,8 @@ impl AsyncWrite for Watched<'_> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        // While hyper awaits a reply it does not read, but it flushes each time that it is polled.
+        self.leaving.watch_for_hang_up(self.stream, cx);
         Pin::new(&mut self.stream).poll_flush(cx)
     }
 

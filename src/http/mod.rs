@@ -1,7 +1,10 @@
 //! The HTTP server. Connections, request bodies and every wait on a client are bounded.
 pub mod body;
 mod connection;
+mod leaving;
 mod request;
+
+pub use leaving::Leaving;
 
 use axum::Router;
 use request::Requests;

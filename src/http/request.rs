@@ -68,9 +68,10 @@ fn log(method: &Method, uri: &Uri, id: &HeaderValue, response: &Response, starte
             )
         };
     }
-    // Reads, publishes and refusals for overload come too often for a line each.
+    // Reads, publishes, consumers and refusals for overload come too often for a line each.
+    let is_consumer = || uri.path().ends_with("/pull") || uri.path().ends_with("/ack");
     let is_routine = status == StatusCode::TOO_MANY_REQUESTS
-        || status.as_u16() < 400 && (method.is_safe() || Bodies::is_intake(uri.path()));
+        || status.as_u16() < 400 && (method.is_safe() || Bodies::is_intake(uri.path()) || is_consumer());
     match status {
         StatusCode::INTERNAL_SERVER_ERROR => line!(error),
         _ if status.is_server_error() => line!(warn),

@@ -4,6 +4,9 @@ use super::id::AttemptId;
 use super::time::Time;
 use std::time::Duration;
 
+/// The error of an attempt that a consumer has pulled, unless and until it is acknowledged.
+pub const UNACKNOWLEDGED: &str = "pulled, and not acknowledged";
+
 /// What is kept of a try. The request is not: it can be rendered again from the event and `shape`.
 #[derive(Clone, Debug)]
 pub struct Attempt {

@@ -15,6 +15,7 @@ pub enum DeliveryStatus {
 }
 
 /// Why a pending delivery has not gone yet. `retry_after` is the hold that a 429 asked for.
+/// A pull destination's waits for a `consumer`, and once pulled for its `acknowledgement`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -24,6 +25,8 @@ pub enum WaitingFor {
     RateLimit,
     Disabled,
     Capacity,
+    Consumer,
+    Acknowledgement,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -71,6 +74,7 @@ pub struct Wait {
     pub disabled: bool,
     pub held_until: Option<Time>,
     pub rate_limited: bool,
+    pub pulled: bool,
 }
 
 impl Wait {
@@ -83,6 +87,8 @@ impl Wait {
             WaitingFor::Disabled
         } else if self.held_until.is_some_and(|until| until > now) {
             WaitingFor::RetryAfter
+        } else if self.pulled {
+            if self.due_at > now { WaitingFor::Acknowledgement } else { WaitingFor::Consumer }
         } else if self.due_at > now {
             WaitingFor::Backoff
         } else if self.rate_limited {

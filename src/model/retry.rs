@@ -6,6 +6,7 @@ use strum::{EnumString, IntoStaticStr};
 
 /// What a delivery says for itself when it had nowhere left to go.
 pub const DESTINATION_DELETED: &str = "the destination was deleted";
+pub const EVENT_UNREADABLE: &str = "not sent: the stored event cannot be read";
 const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
 

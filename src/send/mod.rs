@@ -9,7 +9,7 @@ pub use kinds::Renderer;
 
 use crate::clock::Clock;
 use crate::egress::{Egress, Reply};
-use crate::model::attempt::{Attempt, Signal};
+use crate::model::attempt::{Attempt, Signal, UNACKNOWLEDGED};
 use crate::model::destination::{Destination, Kind, Shape};
 use crate::model::event::Event;
 use crate::model::id::{AttemptId, DeliveryId, Id};
@@ -18,6 +18,7 @@ use crate::model::time::Time;
 use excerpt::excerpt;
 use rejections::Rejections;
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
@@ -31,6 +32,13 @@ pub struct Sent {
     pub signal: Signal,
     /// False if a kept-alive connection served, or none could be opened.
     pub opened_connection: bool,
+}
+
+/// A webhook's request, for a consumer that pulls it.
+pub struct Item {
+    pub id: DeliveryId,
+    pub headers: BTreeMap<String, String>,
+    pub body: String,
 }
 
 #[derive(Clone)]
@@ -61,6 +69,16 @@ impl Sender {
 
     pub fn body(&self, shape: Shape, event: &Event) -> Result<Vec<u8>, Unusable> {
         self.0.renderer.body(shape, event)
+    }
+
+    pub fn item(
+        &self,
+        delivery: DeliveryId,
+        event: &Event,
+        destination: &Destination,
+        now: Time,
+    ) -> Result<Item, Unusable> {
+        self.0.renderer.item(delivery, event, destination, now)
     }
 
     /// A bound that the destination's service sets, besides the dispatcher's own.
@@ -117,6 +135,11 @@ impl Sender {
     fn rejections(&self) -> MutexGuard<'_, Rejections> {
         self.0.rejections.lock().expect("no holder panics")
     }
+}
+
+/// What is recorded of an [`Item`] that is signed at `now`.
+pub fn unacknowledged_attempt(now: Time, destination: &Destination) -> Attempt {
+    Attempt { error: Some(UNACKNOWLEDGED.into()), ..attempt_at(now, destination) }
 }
 
 /// An attempt with no result yet.

@@ -17,7 +17,6 @@ pub enum Caller {
         only_team: Option<TeamId>,
     },
     /// The token of a destination of kind `pull`. It may pull from that one and acknowledge, and nothing else.
-    #[expect(dead_code)]
     Consumer {
         team: TeamId,
         destination: DestinationId,

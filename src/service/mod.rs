@@ -11,12 +11,14 @@ pub mod history;
 pub mod import;
 mod known_keys;
 pub mod publish;
+pub mod pull;
 pub mod replay;
 pub mod sessions;
 pub mod status;
 pub mod teams;
 mod test_sends;
 pub mod tokens;
+mod waiting_pulls;
 
 pub use access::{Caller, Me, Need};
 pub use error::{Error, Result};
@@ -29,6 +31,7 @@ use crate::model::time::Time;
 use crate::model::token::TokenHash;
 use crate::send::Sender;
 use crate::store::Store;
+use crate::store::queue::PullQueue;
 use known_keys::KnownKeys;
 use prometheus_client::metrics::counter::Counter;
 use serde::{Deserialize, Deserializer};
@@ -37,6 +40,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use test_sends::RecentTests;
 use url::Url;
+use waiting_pulls::WaitingPulls;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -52,6 +56,7 @@ pub struct Settings {
     /// For the console's guide to quote.
     pub schedule: Schedule,
     pub request_timeout: Duration,
+    pub most_waiting_pulls: usize,
 }
 
 /// Cheap to clone, as every request does.
@@ -67,6 +72,8 @@ pub struct Parts {
     known_keys: KnownKeys,
     recent_tests: RecentTests,
     published: Counter,
+    pull_queue: Arc<PullQueue>,
+    waiting_pulls: Arc<WaitingPulls>,
 }
 
 impl Deref for Service {
@@ -80,7 +87,20 @@ impl Deref for Service {
 impl Service {
     pub fn new(store: Store, sender: Sender, clock: Clock, settings: Settings, health: Health) -> Self {
         let (known_keys, recent_tests, published) = Default::default();
-        Self(Arc::new(Parts { store, sender, clock, settings, health, known_keys, recent_tests, published }))
+        let pull_queue = Arc::new(PullQueue::new(&store, clock.clone()));
+        let waiting_pulls = WaitingPulls::new(pull_queue.clone(), settings.most_waiting_pulls);
+        Self(Arc::new(Parts {
+            store,
+            sender,
+            clock,
+            settings,
+            health,
+            known_keys,
+            recent_tests,
+            published,
+            pull_queue,
+            waiting_pulls,
+        }))
     }
 
     pub fn settings(&self) -> &Settings {

@@ -15,16 +15,24 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 
-impl FromRequestParts<Service> for Caller {
+impl FromRequestParts<Service> for TokenHash {
     type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Result<Self, ApiError> {
+    async fn from_request_parts(parts: &mut Parts, _: &Service) -> Result<Self, ApiError> {
         let credentials =
             parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let (_, token) = credentials
             .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
             .ok_or(Error::Unauthenticated)?;
-        Ok(service.authenticate(&TokenHash::of(token.trim())).await?)
+        Ok(Self::of(token.trim()))
+    }
+}
+
+impl FromRequestParts<Service> for Caller {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Result<Self, ApiError> {
+        Ok(service.authenticate(&TokenHash::from_request_parts(parts, service).await?).await?)
     }
 }
 

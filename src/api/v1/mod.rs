@@ -10,6 +10,7 @@ mod events;
 mod extract;
 mod openapi;
 mod publish;
+mod pull;
 mod reference;
 mod status;
 mod teams;
@@ -36,6 +37,7 @@ fn routes() -> OpenApiRouter<Service> {
         .merge(events::routes())
         .merge(openapi::routes())
         .merge(publish::routes())
+        .merge(pull::routes())
         .merge(reference::routes())
         .merge(status::routes())
         .merge(teams::routes())

@@ -2,18 +2,20 @@
 use super::parts::{Tone, alarm, badge};
 use crate::console::i18n::{Language, t};
 use crate::console::visit::Visit;
+use crate::model::attempt::UNACKNOWLEDGED;
 use crate::model::delivery::{Delivery, DeliveryStatus};
 use crate::model::destination::Destination;
 use maud::Markup;
 
 /// Causes are stored as English sentences. These are their openings, with the string that says the same.
-const CAUSES: [(&str, &str); 15] = [
+const CAUSES: [(&str, &str); 16] = [
     ("abandoned", "cause-expired"),
     ("blocked by the address guard", "cause-blocked"),
     ("could not connect", "cause-connect"),
     ("Discord says", "cause-discord"),
     ("DNS lookup failed", "cause-dns"),
     ("every attempt failed", "cause-failed-long"),
+    (UNACKNOWLEDGED, "cause-unacknowledged"),
     ("the connection was closed", "cause-closed"),
     ("the destination was deleted", "cause-deleted"),
     ("the receiver answered 410", "cause-gone"),
@@ -38,7 +40,8 @@ pub fn describe(language: Language, status: Option<u16>, error: Option<&str>) ->
         (Some(status @ 300..400), _) => t!(language, "cause-redirect", status = status),
         (Some(status), Some(_)) => t!(language, "cause-status", status = status),
         (Some(status), None) => t!(language, "cause-none", status = status),
-        (None, error) => cause(language, error.unwrap_or_default()),
+        (None, Some(error)) => cause(language, error),
+        (None, None) => language.text("cause-acknowledged"),
     }
 }
 
@@ -47,7 +50,7 @@ pub fn latest(language: Language, delivery: &Delivery) -> String {
     let error = delivery.last_error.as_deref();
     let status =
         delivery.last_status.filter(|_| error.is_none_or(|error| error.starts_with("the receiver answered")));
-    match status.is_some() || error.is_some() {
+    match delivery.attempts > 0 || error.is_some() {
         true => describe(language, status, error),
         false => language.text("empty-attempts"),
     }

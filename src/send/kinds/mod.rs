@@ -3,7 +3,7 @@ mod discord;
 mod slack;
 mod webhook;
 
-use super::{Unusable, chat};
+use super::{Item, Unusable, chat};
 use crate::clock::Clock;
 use crate::egress::{Reply, Request};
 use crate::model::attempt::Signal;
@@ -13,11 +13,13 @@ use crate::model::id::DeliveryId;
 use crate::model::retry::retry_after;
 use crate::model::time::Time;
 use discord::Discord;
+use secrecy::ExposeSecret;
 use serde::de::IgnoredAny;
 use url::Url;
 use webhook::Webhook;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+const NOT_JSON: Unusable = Unusable("the event's data is not JSON in UTF-8");
 
 /// Renders requests in the operator's name.
 pub struct Renderer {
@@ -42,7 +44,7 @@ impl Renderer {
     pub(super) fn body(&self, shape: Shape, event: &Event) -> Result<Vec<u8>, Unusable> {
         let is_json = |data: &&str| !event.from_sql || serde_json::from_str::<IgnoredAny>(data).is_ok();
         let data = str::from_utf8(&event.data).ok().filter(is_json);
-        let data = data.ok_or(Unusable("the event's data is not JSON in UTF-8"))?;
+        let data = data.ok_or(NOT_JSON)?;
         Ok(match shape {
             Shape::Standard => webhook::standard_body(event, data),
             Shape::Nn => webhook::nn_body(event, data),
@@ -63,12 +65,15 @@ impl Renderer {
     ) -> Result<Request<'a>, Unusable> {
         let url = destination.target.expose().ok_or(Unusable("the destination has no URL"))?;
         let mut request = Request::new(url, self.body(destination.shape(), event)?);
-        request.set_header("User-Agent", &self.user_agent);
-        request.set_header("Accept", "*/*");
-        request.set_header("Content-Type", "application/json");
+        self.common_headers().into_iter().for_each(|(name, value)| request.set_header(name, value));
         match destination.kind() {
             Kind::Webhook | Kind::Pull => {
-                self.webhook.add_headers(&mut request, delivery, event, destination, now)?
+                for (name, value) in &destination.headers {
+                    request.set_header(name, value.expose_secret());
+                }
+                for (name, value) in self.webhook.sign(&request.body, delivery, event, destination, now)? {
+                    request.set_header(name, value);
+                }
             }
             Kind::Slack => {}
             Kind::Discord => self.discord.address(&mut request),
@@ -77,6 +82,28 @@ impl Renderer {
             return Err(Unusable("the event's type or one of the destination's headers is malformed"));
         }
         Ok(request)
+    }
+
+    pub(super) fn item(
+        &self,
+        id: DeliveryId,
+        event: &Event,
+        destination: &Destination,
+        now: Time,
+    ) -> Result<Item, Unusable> {
+        let body = self.body(destination.shape(), event)?;
+        let signing = self.webhook.sign(&body, id, event, destination, now)?;
+        let headers =
+            self.common_headers().map(|(name, value)| (name, value.to_owned())).into_iter().chain(signing);
+        Ok(Item {
+            id,
+            headers: headers.map(|(name, value)| (name.into(), value)).collect(),
+            body: String::from_utf8(body).map_err(|_| NOT_JSON)?,
+        })
+    }
+
+    fn common_headers(&self) -> [(&str, &str); 3] {
+        [("User-Agent", &self.user_agent), ("Accept", "*/*"), ("Content-Type", "application/json")]
     }
 }
 

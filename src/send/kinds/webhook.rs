@@ -1,5 +1,4 @@
-//! Kind `webhook`: the envelope and signature of each format.
-use crate::egress::Request;
+//! Kinds `webhook` and `pull`: the envelope and signature of each format.
 use crate::model::destination::{Destination, Shape};
 use crate::model::event::Event;
 use crate::model::id::{DeliveryId, Id};
@@ -8,7 +7,6 @@ use crate::model::time::Time;
 use crate::send::Unusable;
 use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use secrecy::ExposeSecret;
 use std::fmt::{Arguments, Write};
 
 const STANDARD_HEADERS: [&str; 3] = ["webhook-id", "webhook-timestamp", "webhook-signature"];
@@ -46,38 +44,31 @@ impl Webhook {
         Self { nn_headers: suffixes.map(|suffix| format!("{header_prefix}-{suffix}")) }
     }
 
-    /// The destination's own headers, and then those that sign the body.
-    pub fn add_headers<'a>(
-        &'a self,
-        request: &mut Request<'a>,
+    /// The headers that sign `body`.
+    pub fn sign(
+        &self,
+        body: &[u8],
         delivery: DeliveryId,
         event: &Event,
-        destination: &'a Destination,
+        destination: &Destination,
         now: Time,
-    ) -> Result<(), Unusable> {
-        for (name, value) in &destination.headers {
-            request.set_header(name, value.expose_secret());
-        }
+    ) -> Result<Vec<(&str, String)>, Unusable> {
         let (mut secrets, timestamp) = (destination.signing_secrets(now), now.seconds().to_string());
         if destination.shape() == Shape::Nn {
             let secret = secrets.next().ok_or(Unusable("the destination has no secret"))?;
-            let signature = nn_signature(secret, &timestamp, &request.body);
+            let signature = nn_signature(secret, &timestamp, body);
             let values = [event.event_type.clone(), format!("del_{delivery}"), timestamp, signature];
-            self.nn_headers.iter().zip(values).for_each(|(name, value)| request.set_header(name, value));
-            return Ok(());
+            return Ok(self.nn_headers.iter().map(String::as_str).zip(values).collect());
         }
         let signatures = secrets
             .filter_map(SigningSecret::decoded_key)
-            .map(|key| standard_signature(&key, event.id.as_str(), &timestamp, &request.body))
+            .map(|key| standard_signature(&key, event.id.as_str(), &timestamp, body))
             .reduce(|all, next| all + " " + &next)
             .ok_or(Unusable("the destination has no whsec_ secret"))?;
         let values = [event.id.as_str().to_owned(), timestamp, signatures];
         let for_svix = (destination.shape() == Shape::Svix).then(|| values.clone());
         let for_svix = SVIX_HEADERS.into_iter().zip(for_svix.into_iter().flatten());
-        for (name, value) in STANDARD_HEADERS.into_iter().zip(values).chain(for_svix) {
-            request.set_header(name, value);
-        }
-        Ok(())
+        Ok(STANDARD_HEADERS.into_iter().zip(values).chain(for_svix).collect())
     }
 }
 

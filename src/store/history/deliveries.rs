@@ -75,7 +75,8 @@ impl Store {
         let sql = format!(
             "SELECT d.id, d.event_id, e.type, e.created_at, d.destination_id, d.failed_at IS NOT NULL, d.failure,
                 (SELECT count(*) FROM outhook.attempts WHERE delivery_id = d.id), a.started_at, a.status, a.error,
-                q.due_at, coalesce(w.disabled, FALSE), w.held_until, w.rate_limit IS NOT NULL
+                q.due_at, coalesce(w.disabled, FALSE), w.held_until, w.rate_limit IS NOT NULL,
+                coalesce(w.kind = 'pull', FALSE)
             FROM ({ids}) AS page
             JOIN outhook.deliveries AS d ON d.id = page.id
             JOIN outhook.events AS e ON e.id = d.event_id
@@ -107,7 +108,7 @@ impl FromRow for Described {
         let failure: Option<String> = row.take()?;
         let (attempts, last_attempt_at, last_status, error) = FromRow::from_row(row)?;
         let due_at: Option<Time> = row.take()?;
-        let (disabled, held_until, rate_limited) = FromRow::from_row(row)?;
+        let (disabled, held_until, rate_limited, pulled) = FromRow::from_row(row)?;
         let delivery = Delivery {
             id,
             event_id,
@@ -122,7 +123,7 @@ impl FromRow for Described {
             last_error: failure.or(error),
             waiting_for: None,
         };
-        Ok(Self(delivery, due_at.map(|due_at| Wait { due_at, disabled, held_until, rate_limited })))
+        Ok(Self(delivery, due_at.map(|due_at| Wait { due_at, disabled, held_until, rate_limited, pulled })))
     }
 }
 

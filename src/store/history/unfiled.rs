@@ -64,11 +64,12 @@ impl Store {
         let events = Value::texts(pending.iter().map(|pending| pending.event_id));
         let types: HashMap<EventId, String> =
             self.history.all(types, vec![events]).await?.into_iter().collect();
-        let holds = "SELECT id, disabled, held_until, rate_limit IS NOT NULL FROM outhook.destinations WHERE team_id = $1";
+        let holds = "SELECT id, disabled, held_until, rate_limit IS NOT NULL, kind = 'pull'
+            FROM outhook.destinations WHERE team_id = $1";
         let holds: HashMap<DestinationId, _> =
             self.history.all(holds, params![team]).await?.into_iter().collect();
         let describe = |pending: &Pending| {
-            let (disabled, held_until, rate_limited) =
+            let (disabled, held_until, rate_limited, pulled) =
                 holds.get(&pending.destination).copied().unwrap_or_default();
             let delivery = Delivery {
                 id: pending.id,
@@ -84,10 +85,10 @@ impl Store {
                 last_error: None,
                 waiting_for: None,
             };
-            Some(
-                delivery
-                    .waiting(Some(Wait { due_at: pending.due_at, disabled, held_until, rate_limited }), now),
-            )
+            Some(delivery.waiting(
+                Some(Wait { due_at: pending.due_at, disabled, held_until, rate_limited, pulled }),
+                now,
+            ))
         };
         Ok(pending.iter().filter_map(describe).collect())
     }

@@ -69,7 +69,7 @@ impl Store {
 
 impl Tx {
     /// Fails those that are still pending and were started by `started_by`, and returns the destination of each.
-    async fn fail(
+    pub(super) async fn fail(
         &mut self,
         ids: &[DeliveryId],
         started_by: Time,

@@ -11,7 +11,7 @@ const TRIED_LATELY: Duration = Duration::from_secs(30);
 
 pub struct Backlog {
     pub pending: u64,
-    /// Since when the longest-waiting delivery has been free to go.
+    /// Since when the longest-waiting delivery has been free to go. One that waits for a consumer is not.
     pub oldest_due_at: Option<Time>,
 }
 
@@ -30,7 +30,7 @@ impl Store {
                      SELECT {latest}(due_at, coalesce(held_until, 0), CASE
                          WHEN failing_since IS NULL AND rate_limit IS NULL THEN 0 ELSE coalesce(tried_at + $5, 0)
                      END)
-                     FROM outhook.destinations WHERE id = destination_id AND NOT disabled
+                     FROM outhook.destinations WHERE id = destination_id AND NOT disabled AND kind != 'pull'
                  ) FROM heads
              ) AS free WHERE since <= $4",
             with_heads()

@@ -3,10 +3,12 @@
 mod abandon;
 mod backlog;
 mod effects;
+mod pull;
 mod record;
 mod replay;
 
 pub use effects::Effects;
+pub use pull::{PullQueue, page_length};
 pub use record::{Batch, Fate, Outcome, Recording};
 
 use super::db::{FromRow, Readable, Row, Value, log_unreadable, params};

@@ -13,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 /// Tables here swing in size faster than their statistics, so every row is found by its key.
-const BY_KEY_ALONE: &str = "SELECT count(set_config(method, 'off', TRUE))
+pub(super) const BY_KEY_ALONE: &str = "SELECT count(set_config(method, 'off', TRUE))
     FROM unnest(ARRAY['enable_seqscan', 'enable_bitmapscan', 'enable_hashjoin', 'enable_mergejoin']) AS method";
 
 #[derive(Clone)]

@@ -57,6 +57,8 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("PATCH /v1/teams/{team}/webhooks/{id}", Writer, json!({"name": "Renamed"})),
         ("POST /v1/teams/{team}/webhooks/{id}/rotate-secret", Writer, json!({})),
         ("POST /v1/teams/{team}/webhooks/{id}/rotate-token", Writer, none.clone()),
+        ("POST /v1/teams/{team}/webhooks/{id}/pull", Writer, json!({})),
+        ("POST /v1/teams/{team}/webhooks/{id}/ack", Writer, json!({"ids": []})),
         ("POST /v1/teams/{team}/webhooks/{id}/test", Writer, none.clone()),
         ("POST /v1/teams/{team}/webhooks/{id}/recover", Writer, json!({"since": "2020-01-01T00:00:00Z"})),
         ("GET /v1/teams/{team}/events", Reader, none.clone()),
@@ -124,7 +126,7 @@ impl Objects {
         let mut segments: Vec<&str> = template.split('/').collect();
         for index in 1..segments.len() {
             if segments[index].starts_with('{') {
-                let is_pulled = segments.get(index + 1) == Some(&"rotate-token");
+                let is_pulled = matches!(segments.get(index + 1), Some(&("rotate-token" | "pull" | "ack")));
                 let collection = if is_pulled { "pulled" } else { segments[index - 1] };
                 segments[index] = &self.0.iter().find(|(name, _)| *name == collection).unwrap().1;
             }
@@ -181,6 +183,7 @@ async fn each_caller_gets_what_its_role_allows(engine: Engine) {
                 }
                 "nobody" | "a wrong token" => (401, "unauthenticated"),
                 "another team's owner" if route.contains("{team}") => (404, "not_found"),
+                "a pull token" if route.ends_with("/pull") || route.ends_with("/ack") => (404, "not_found"),
                 "an unverified owner" | "an unverified billing" if who == Writer => (403, "unverified"),
                 _ => (403, "forbidden"),
             };

@@ -8,6 +8,8 @@ mod inbox;
 mod isolation;
 mod network;
 mod options;
+mod pull;
+mod pull_waiting;
 mod replies;
 mod retention;
 mod retries;

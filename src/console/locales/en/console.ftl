@@ -205,8 +205,10 @@ status-delivered = Delivered
 status-failed = Failed
 status-pending = Pending
 
+waiting-acknowledgement = The consumer’s acknowledgement
 waiting-backoff = The next retry
 waiting-capacity = Its turn
+waiting-consumer = A consumer to pull it
 waiting-disabled = The destination to be enabled
 waiting-rate_limit = The destination’s rate limit
 waiting-retry_after = The pause that the receiver asked for (429)

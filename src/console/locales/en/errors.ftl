@@ -77,4 +77,6 @@ cause-other = It could not be sent: { $cause }
 cause-redirect = The receiver answered { $status }, but redirects are not followed
 cause-status = The receiver answered { $status }
 cause-timeout = The receiver did not answer in time
+cause-acknowledged = A consumer pulled it and acknowledged it
+cause-unacknowledged = A consumer pulled it, and has not acknowledged it
 cause-tls = No secure connection could be made; check the certificate

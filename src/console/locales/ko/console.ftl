@@ -204,8 +204,10 @@ status-delivered = 성공
 status-failed = 실패
 status-pending = 대기 중
 
+waiting-acknowledgement = 컨슈머의 수신 확인 대기
 waiting-backoff = 재시도 예정
 waiting-capacity = 전송 순서 대기
+waiting-consumer = 컨슈머가 가져가기를 대기
 waiting-disabled = 수신처 비활성화
 waiting-rate_limit = 수신처의 전송 속도 제한
 waiting-retry_after = 수신 서버의 대기 요청(429)

@@ -77,4 +77,6 @@ cause-other = 보내지 못했습니다 ({ $cause })
 cause-redirect = 리디렉션({ $status })은 따라가지 않습니다
 cause-status = 수신 서버가 { $status } 오류로 응답했습니다
 cause-timeout = 수신 서버가 제한 시간 안에 응답하지 않았습니다
+cause-acknowledged = 컨슈머가 가져간 뒤 수신을 확인했습니다
+cause-unacknowledged = 컨슈머가 가져갔지만 수신을 확인하지 않았습니다
 cause-tls = 보안 연결에 실패했습니다. 인증서를 확인하세요

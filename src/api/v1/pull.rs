@@ -1,0 +1,77 @@
+//! Pulling a destination's deliveries, and acknowledging them.
+use super::error::ApiError;
+use super::extract::{Json, Path};
+use crate::http::Leaving;
+use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
+use crate::model::token::TokenHash;
+use crate::send::Item;
+use crate::service::pull::{Acknowledgement, Consumer, Pull};
+use crate::service::{Caller, Service};
+use axum::Extension;
+use axum::extract::State;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new().routes(routes!(pull_webhook)).routes(routes!(ack_webhook))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Pulled {
+    /// Oldest first
+    items: Vec<PulledItem>,
+}
+
+/// The request that a webhook would get.
+#[derive(Serialize, ToSchema)]
+struct PulledItem {
+    /// The delivery's ID, by which it is acknowledged
+    id: DeliveryId,
+    /// Signed at the time of this pull
+    headers: BTreeMap<String, String>,
+    /// Exactly the text that was signed
+    body: String,
+}
+
+/// Take a pull destination's deliveries
+///
+/// The destination's own token, or a verified owner or billing. An item that is not acknowledged within `hide_for`
+/// is given again. A page ends early once it reaches 4 MiB.
+#[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/pull", tag = "Deliveries", request_body = Pull,
+    responses((status = 200, body = Pulled)))]
+async fn pull_webhook(
+    State(service): State<Service>,
+    caller: Caller,
+    token: TokenHash,
+    Extension(Leaving(leaving)): Extension<Leaving>,
+    Path((team, id)): Path<(TeamRef, DestinationRef)>,
+    Json(pull): Json<Pull>,
+) -> Result<Json<Pulled>, ApiError> {
+    let items = service.pull(Consumer { caller, token, leaving }, &team, &id, pull).await?;
+    let items = items.into_iter().map(|Item { id, headers, body }| PulledItem { id, headers, body });
+    Ok(Json(Pulled { items: items.collect() }))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Acknowledged {
+    /// How many deliveries this made delivered
+    acknowledged: usize,
+}
+
+/// Acknowledge pulled deliveries
+///
+/// The destination's own token, or a verified owner or billing. A repeat counts for nothing, and so does an ID that
+/// this destination has not handed out.
+#[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/ack", tag = "Deliveries", request_body = Acknowledgement,
+    responses((status = 200, body = Acknowledged)))]
+async fn ack_webhook(
+    State(service): State<Service>,
+    caller: Caller,
+    Path((team, id)): Path<(TeamRef, DestinationRef)>,
+    Json(acknowledgement): Json<Acknowledgement>,
+) -> Result<Json<Acknowledged>, ApiError> {
+    let acknowledged = service.acknowledge(&caller, &team, &id, acknowledgement).await?;
+    Ok(Json(Acknowledged { acknowledged }))
+}

@@ -1,0 +1,209 @@
+//! Consumers that fetch a destination's deliveries, and acknowledge them.
+use super::{Caller, Error, Need, Result, Service};
+use crate::model::destination::Destination;
+use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
+use crate::model::retry::EVENT_UNREADABLE;
+use crate::model::token::TokenHash;
+use crate::send::{self, Item};
+use crate::store::queue::{Pending, page_length};
+use crate::store::tenancy::recipients::Recipient;
+use serde::Deserialize;
+use std::collections::HashMap;
+use std::time::Duration;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+use utoipa::ToSchema;
+
+const DEFAULT_LIMIT: usize = 50;
+const MAX_LIMIT: usize = 250;
+const MAX_WAIT: Duration = Duration::from_secs(30);
+const DEFAULT_HIDE_FOR: Duration = Duration::from_secs(30);
+const MAX_HIDE_FOR: Duration = Duration::from_secs(3600);
+const MAX_ACKNOWLEDGED: usize = 1000;
+/// Bounds one turn's work when page after page has expired, or was just taken by other consumers.
+const MOST_READS: usize = 4;
+const MOST_PAGES_OF_A_READ: usize = 8;
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pull {
+    /// The most items to give; by default 50
+    #[schema(minimum = 1, maximum = 250)]
+    pub limit: Option<usize>,
+    /// How long to wait when there is nothing to give; by default `0s`, and at most `30s`
+    #[schema(example = "0s")]
+    pub wait: Option<String>,
+    /// How long the items are given to nobody else; by default `30s`, and at most `1h`
+    #[schema(example = "30s")]
+    pub hide_for: Option<String>,
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Acknowledgement {
+    /// The `id` of each item that was dealt with
+    #[schema(max_items = 1000)]
+    pub ids: Vec<String>,
+}
+
+/// Whoever is at the other end of a pull.
+pub struct Consumer {
+    pub caller: Caller,
+    /// Checked again after a wait, in which it may have been revoked.
+    pub token: TokenHash,
+    /// Cancelled when there is no more point in waiting.
+    pub leaving: CancellationToken,
+}
+
+fn duration(field: &str, text: Option<&str>, default: Duration, most: Duration) -> Result<Duration> {
+    let parsed = text.map_or(Some(default), |text| humantime::parse_duration(text).ok());
+    parsed.filter(|duration| *duration <= most).ok_or_else(|| {
+        let fix =
+            format!("write {field} like 500ms or 10s, and at most {}", humantime::format_duration(most));
+        Error::invalid(field, "duration-malformed", fix)
+    })
+}
+
+impl Service {
+    pub async fn pull(
+        &self,
+        Consumer { mut caller, token, leaving }: Consumer,
+        team: &TeamRef,
+        destination: &DestinationRef,
+        pull: Pull,
+    ) -> Result<Vec<Item>> {
+        let mut recipient = self.find_pulled(&caller, team, destination).await?;
+        let limit = pull.limit.unwrap_or(DEFAULT_LIMIT);
+        if !(1..=MAX_LIMIT).contains(&limit) {
+            return Err(Error::invalid(
+                "limit",
+                "limit-range",
+                format!("set limit between 1 and {MAX_LIMIT}"),
+            ));
+        }
+        let wait = duration("wait", pull.wait.as_deref(), Duration::ZERO, MAX_WAIT)?;
+        let hide_for = duration("hide_for", pull.hide_for.as_deref(), DEFAULT_HIDE_FOR, MAX_HIDE_FOR)?;
+        let deadline = Instant::now() + wait;
+
+        let mut items = self.take_page(&recipient, limit, hide_for).await?;
+        if !items.is_empty() || wait.is_zero() {
+            return Ok(items);
+        }
+        let place = self.waiting_pulls.admit(recipient.destination.team_id)?;
+        while items.is_empty() && Instant::now() < deadline {
+            let Some(Ok(())) =
+                leaving.run_until_cancelled(timeout_at(deadline, place.wait(&recipient))).await
+            else {
+                return Ok(items);
+            };
+            caller = self.authenticate(&token).await?;
+            recipient = self.find_pulled(&caller, team, destination).await?;
+            items = self.take_page(&recipient, limit, hide_for).await?;
+        }
+        self.waiting_pulls.wake_next(&recipient);
+        Ok(items)
+    }
+
+    /// Returns how many deliveries this made delivered.
+    pub async fn acknowledge(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        destination: &DestinationRef,
+        Acknowledgement { ids }: Acknowledgement,
+    ) -> Result<usize> {
+        let Destination { id, team_id, .. } = self.find_pulled(caller, team, destination).await?.destination;
+        if ids.len() > MAX_ACKNOWLEDGED {
+            let fix = format!("acknowledge at most {MAX_ACKNOWLEDGED} IDs at a time");
+            return Err(Error::invalid("ids", "too-many", fix));
+        }
+        let ids: Vec<DeliveryId> = ids.iter().filter_map(|id| id.parse().ok()).collect();
+        if ids.is_empty() {
+            return Ok(0);
+        }
+        let _turn = self.pull_queue.turn(team_id).await?;
+        Ok(self.pull_queue.acknowledge(id, ids).await?)
+    }
+
+    async fn find_pulled(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        destination: &DestinationRef,
+    ) -> Result<Recipient> {
+        let (team, own) = match *caller {
+            Caller::Consumer { team: own_team, destination } => {
+                let is_own = *team == own_team.into()
+                    || self.store.team(team).await?.is_some_and(|it| it.id == own_team);
+                (is_own.then_some(own_team).ok_or(Error::NotFound("team"))?, Some(destination))
+            }
+            _ => (self.team_id(caller, team, Need::Write).await?, None),
+        };
+        let id = self.destination_id(team, destination).await?.filter(|id| own.is_none_or(|own| own == *id));
+        let found = self.store.recipients(id).await?.pop().map(|(_, recipient)| recipient).transpose()?;
+        let recipient =
+            found.filter(|it| it.destination.team_id == team).ok_or(Error::NotFound("destination"))?;
+        if !recipient.destination.is_pulled() {
+            let fix = "this destination is sent its events; create one of kind pull to fetch them";
+            return Err(Error::conflict("", "not-pulled", fix));
+        }
+        Ok(recipient)
+    }
+
+    async fn take_page(&self, recipient: &Recipient, limit: usize, hide_for: Duration) -> Result<Vec<Item>> {
+        let to = &recipient.destination;
+        if to.disabled {
+            return Ok(Vec::new());
+        }
+        let _turn = self.pull_queue.turn(to.team_id).await?;
+        for _ in 0..MOST_READS {
+            let due = self.pull_queue.due((to.team_id, to.id), limit).await?;
+            if due.is_empty() {
+                break;
+            }
+            let mut left = &self.without_expired(due).await?[..];
+            for _ in 0..MOST_PAGES_OF_A_READ {
+                let page = left.split_off(..page_length(left, limit)).unwrap_or_default();
+                if page.is_empty() {
+                    break;
+                }
+                let items = self.hand_out(to, page, hide_for).await?;
+                if !items.is_empty() {
+                    return Ok(items);
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Fails the expired ones here, since until a chore came to them they would stand in front of the rest.
+    async fn without_expired(&self, due: Vec<Pending>) -> Result<Vec<Pending>> {
+        let schedule = &self.settings.schedule;
+        let cutoff = self.now() - schedule.expire_after;
+        let (expired, live): (Vec<_>, _) =
+            due.into_iter().partition(|delivery| delivery.started_at <= cutoff);
+        for step in expired.chunks(MAX_LIMIT) {
+            self.pull_queue.give_up(step, cutoff, schedule.abandoned()).await?;
+        }
+        Ok(live)
+    }
+
+    async fn hand_out(&self, to: &Destination, page: &[Pending], hide_for: Duration) -> Result<Vec<Item>> {
+        let attempt = send::unacknowledged_attempt(self.now(), to);
+        let held = self.pull_queue.hand_out(page, &attempt, hide_for).await?;
+        let events: Vec<_> = held.iter().map(|delivery| delivery.event_id).collect();
+        let events = self.pull_queue.store.events_to_send(events).await?;
+        let mut events: HashMap<_, _> = events.into_iter().map(|event| (event.id, event)).collect();
+        let mut items = Vec::with_capacity(held.len());
+        for delivery in held {
+            let item = events.remove(&delivery.event_id).ok_or(EVENT_UNREADABLE.into()).and_then(|event| {
+                self.sender.item(delivery.id, &event, to, attempt.started_at).map_err(|why| why.to_string())
+            });
+            match item {
+                Ok(item) => items.push(item),
+                Err(reason) => self.pull_queue.give_up_unusable(delivery, reason).await?,
+            }
+        }
+        Ok(items)
+    }
+}

@@ -1,0 +1,204 @@
+//! Handing a destination's deliveries to consumers, and taking their acknowledgements. Any process does this.
+//!
+//! Handing out moves `due_at` to the end of the hold, and records an attempt that counts as failed until it is
+//! acknowledged. So when a consumer or a process dies, nothing has to be undone.
+use super::record::BY_KEY_ALONE;
+use super::{Cursor, Pending, Stretch};
+use crate::clock::Clock;
+use crate::model::attempt::{Attempt, UNACKNOWLEDGED};
+use crate::model::id::{AttemptId, DeliveryId, DestinationId, EventId, Id, TeamId};
+use crate::model::time::Time;
+use crate::store::db::{Tx, Value, params};
+use crate::store::inbox::Ticket;
+use crate::store::turns::Turns;
+use crate::store::{LONG_STATEMENT_TIMEOUT, Result, Store};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+const CONNECTIONS: usize = 4;
+/// How many due deliveries are compared by age: the largest batch, which shares one millisecond, and a page.
+const COMPARED: usize = 1250;
+/// A page ends with the item that reaches this.
+const PAGE_BYTES: usize = 4 << 20;
+/// From here on each attempt replaces the last, so that a consumer which never acknowledges cannot fill the disk.
+const MOST_ATTEMPTS: u32 = 100;
+
+/// The store as consumers use it, apart from the connections of publishers, the API and the leader.
+pub struct PullQueue {
+    pub store: Store,
+    turns: Arc<Turns>,
+    /// On SQLite a publish waits behind at most one of all the consumers' writes.
+    writers: Semaphore,
+    clock: Clock,
+}
+
+/// How many of the first of these fit in a page of `limit` items.
+pub fn page_length(deliveries: &[Pending], limit: usize) -> usize {
+    let mut bytes = 0;
+    let has_room = |delivery: &&Pending| {
+        let before = bytes;
+        bytes += delivery.bytes;
+        before < PAGE_BYTES
+    };
+    deliveries.iter().take(limit).take_while(has_room).count()
+}
+
+impl PullQueue {
+    pub fn new(store: &Store, clock: Clock) -> Self {
+        Self {
+            store: store.reserve(CONNECTIONS, LONG_STATEMENT_TIMEOUT),
+            turns: Turns::new(CONNECTIONS / 2),
+            writers: Semaphore::new(store.db.either(1, CONNECTIONS)),
+            clock,
+        }
+    }
+
+    /// Held while a pull or an acknowledgement works, and not while it waits for deliveries.
+    pub async fn turn(&self, team: TeamId) -> Result<OwnedSemaphorePermit> {
+        self.turns.take(team).await
+    }
+
+    /// Those of the destinations that have a delivery due, in one statement.
+    pub async fn with_due(
+        &self,
+        destinations: impl Iterator<Item = (TeamId, DestinationId)>,
+    ) -> Result<Vec<DestinationId>> {
+        let heads: Vec<_> = destinations.map(|destination| first(1, destination)).collect();
+        let (heads, now) = (self.store.queued(&heads).await?, self.clock.now());
+        Ok(heads.into_iter().filter(|(_, head, _)| head.due_at <= now).map(|(id, ..)| id).collect())
+    }
+
+    /// Due deliveries, oldest first. The first page is also in order within each millisecond.
+    pub async fn due(&self, destination: (TeamId, DestinationId), limit: usize) -> Result<Vec<Pending>> {
+        let read = async |count| {
+            let (rows, now) = (self.store.queued(&[first(count, destination)]).await?, self.clock.now());
+            Result::<_>::Ok(Vec::from_iter(rows.into_iter().filter(|(_, cursor, _)| cursor.due_at <= now)))
+        };
+        let mut rows = read(limit + 1).await?;
+        if rows.len() > limit {
+            rows = read(COMPARED).await?;
+        }
+        let mut due: Vec<_> = rows.into_iter().filter_map(|(.., delivery)| delivery).collect();
+        due.sort_by_key(|delivery| delivery.id);
+        if due.len() > 1 {
+            let last = due[page_length(&due, limit) - 1].id.created_at();
+            let end = due.partition_point(|delivery| delivery.id.created_at() <= last);
+            let events = Value::texts(due[..end].iter().map(|delivery| delivery.event_id));
+            let tickets = "SELECT id, ticket FROM outhook.events WHERE id = ANY($1)";
+            let tickets: HashMap<EventId, Option<Ticket>> =
+                self.store.db.by_ids(tickets, events).await?.into_iter().collect();
+            due[..end].sort_by_cached_key(|it| (it.id.created_at(), tickets.get(&it.event_id).copied()));
+        }
+        Ok(due)
+    }
+
+    /// Hides those that are still due, and returns them in the order given. Each gets an attempt like this one.
+    pub async fn hand_out(
+        &self,
+        wanted: &[Pending],
+        attempt: &Attempt,
+        hide_for: Duration,
+    ) -> Result<Vec<Pending>> {
+        let (mut wanted, attempt) = (wanted.to_vec(), attempt.clone());
+        self.write(move |mut tx, now| async move {
+            let lock = "SELECT id, tries FROM outhook.queue WHERE id = ANY($1) AND due_at <= $2 FOR UPDATE SKIP LOCKED";
+            let tries: HashMap<DeliveryId, u32> =
+                tx.all(lock, params![ids(&wanted), now]).await?.into_iter().collect();
+            wanted.retain(|delivery| tries.contains_key(&delivery.id));
+            let hide = "UPDATE outhook.queue SET due_at = $2, tries = tries + 1, generation = generation + 1
+                WHERE id = ANY($1)";
+            tx.execute(hide, params![ids(&wanted), now + hide_for]).await?;
+
+            let worn = tries.iter().filter(|(_, tries)| **tries >= MOST_ATTEMPTS).map(|(id, _)| params![*id]);
+            let forget_last = "DELETE FROM outhook.attempts WHERE delivery_id = $1
+                AND id = (SELECT max(id) FROM outhook.attempts WHERE delivery_id = $1)";
+            tx.execute_each(forget_last, worn.collect()).await?;
+            let Attempt { started_at, error, shape, signed_with, .. } = attempt;
+            let row = |it: &Pending| params![it.id, AttemptId::new(now), started_at, 0, error, shape, signed_with];
+            let into = "outhook.attempts (delivery_id, id, started_at, duration_ms, error, shape, signed_with)";
+            tx.insert_rows(into, wanted.iter().map(row).collect(), false).await?;
+            Ok((tx, wanted))
+        })
+        .await
+    }
+
+    /// Fails those that were started by `started_by`.
+    pub async fn give_up(&self, deliveries: &[Pending], started_by: Time, reason: String) -> Result<()> {
+        let deliveries: Vec<_> = deliveries.iter().map(|delivery| delivery.id).collect();
+        self.write(move |mut tx, now| async move {
+            let failed = tx.fail(&deliveries, started_by, &reason, now).await?;
+            tx.note_given_up(failed.into_iter(), now).await?;
+            Ok((tx, ()))
+        })
+        .await
+    }
+
+    /// Fails one that was handed out but could not be rendered, so that no consumer has it.
+    pub async fn give_up_unusable(&self, delivery: Pending, reason: String) -> Result<()> {
+        self.write(move |mut tx, now| async move {
+            let failed = tx.fail(&[delivery.id], Time::MAX, &reason, now).await?;
+            let correct = format!("UPDATE outhook.attempts SET error = $3 WHERE {LAST_UNACKNOWLEDGED}");
+            tx.execute(&correct, params![ids(&[delivery]), UNACKNOWLEDGED, reason]).await?;
+            tx.note_given_up(failed.into_iter(), now).await?;
+            Ok((tx, ()))
+        })
+        .await
+    }
+
+    /// Delivers those of the destination's that were handed out, even if they have expired since. Returns how many.
+    pub async fn acknowledge(&self, destination: DestinationId, given: Vec<DeliveryId>) -> Result<usize> {
+        self.write(move |mut tx, now| async move {
+            // With `coalesce`, no other index can stand in for the key.
+            let dequeue = "DELETE FROM outhook.queue
+                WHERE id = ANY($1) AND coalesce(destination_id, '') = $2 AND tries > 0 RETURNING id";
+            let mut done: Vec<DeliveryId> =
+                tx.all(dequeue, params![Value::texts(given.iter().copied()), destination]).await?;
+            if done.len() < given.len() {
+                let revive = "UPDATE outhook.deliveries AS d SET failed_at = NULL, failure = NULL
+                    WHERE id = ANY($1) AND coalesce(destination_id, '') = $2 AND coalesce(failed_at, 0) != 0
+                        AND (SELECT error FROM outhook.attempts WHERE delivery_id = d.id ORDER BY id DESC LIMIT 1) = $3
+                    RETURNING id";
+                let params = params![Value::texts(given), destination, UNACKNOWLEDGED];
+                done.extend(tx.all::<DeliveryId>(revive, params).await?);
+            }
+            let succeed = format!(
+                "UPDATE outhook.attempts SET error = NULL,
+                     duration_ms = CASE WHEN $3 - started_at BETWEEN 0 AND $4 THEN $3 - started_at ELSE 0 END
+                 WHERE {LAST_UNACKNOWLEDGED}"
+            );
+            let params = params![Value::texts(done.iter().copied()), UNACKNOWLEDGED, now, u32::MAX];
+            tx.execute(&succeed, params).await?;
+            Ok((tx, done.len()))
+        })
+        .await
+    }
+
+    /// One transaction. `work` gets the time at which it began, however long it had to wait for that.
+    async fn write<T: Send + 'static, F: Future<Output = Result<(Tx, T)>>>(
+        &self,
+        work: impl FnOnce(Tx, Time) -> F + Send + 'static,
+    ) -> Result<T> {
+        let (_writer, clock) = (self.writers.acquire().await, self.clock.clone());
+        let transaction = move |mut tx: Tx| async move {
+            if let Tx::Postgres(_) = tx {
+                tx.execute(BY_KEY_ALONE, params![]).await?;
+            }
+            work(tx, clock.now()).await
+        };
+        self.store.db.write().await?.transact(transaction).await
+    }
+}
+
+/// The last attempt of each delivery in `$1`, if its error is `$2`.
+const LAST_UNACKNOWLEDGED: &str = "delivery_id = ANY($1) AND error = $2
+    AND id = (SELECT max(id) FROM outhook.attempts AS other WHERE other.delivery_id = outhook.attempts.delivery_id)";
+
+fn first(count: usize, (team, destination): (TeamId, DestinationId)) -> Stretch {
+    Stretch { team, destination, from: Cursor::before(Time::EPOCH), count }
+}
+
+fn ids(deliveries: &[Pending]) -> Value {
+    Value::texts(deliveries.iter().map(|delivery| delivery.id))
+}
