@@ -1,12 +1,15 @@
 //! `outhook listen`
+use super::consumer::Consumer;
 use super::receiver::Receiver;
-use super::terminal::{DIM, clean, print_indented};
+use super::remote::client::{Api, Route};
 use crate::config::{self, parse};
 use anstream::println;
 use anyhow::Context;
 use secrecy::{ExposeSecret, SecretString};
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
+use url::Url;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,22 +29,37 @@ pub struct Args {
     #[arg(long, env = "OUTHOOK_HEADER_PREFIX", value_name = "PREFIX", default_value = "NN")]
     #[arg(value_parser = parse::header_prefix)]
     header_prefix: String,
+    /// Take the events of this destination of kind pull from the server, and acknowledge each on a 2xx
+    #[arg(long, num_args = 2, value_names = ["TEAM", "WEBHOOK"], action = clap::ArgAction::Set)]
+    #[arg(conflicts_with = "listen")]
+    pull: Option<Vec<String>>,
+    /// Post each pulled event there, as a webhook would get it
+    #[arg(long, value_name = "URL", value_parser = parse::web_url, requires = "pull", conflicts_with = "status")]
+    forward_to: Option<Url>,
+    /// How soon a pulled event comes again if it is not acknowledged
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = parse::duration, requires = "pull")]
+    hide_for: Duration,
+    #[command(flatten)]
+    api: Api,
 }
 
-pub async fn run(Args { listen, secret, secret_file, status, header_prefix }: Args) -> anyhow::Result<()> {
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let Args { listen, secret, secret_file, status, header_prefix, pull, forward_to, hide_for, api } = args;
     let secret =
         config::secret("SECRET", &secret, &secret_file)?.map(|text| text.expose_secret().to_owned().into());
+    let receiver = Receiver { secret, header_prefix, status: status.try_into()? };
+    if let Some([team, destination]) = pull.as_deref() {
+        let route = Route::top("teams").join(team).join("webhooks").join(destination);
+        return Consumer { api, route, hide_for, receiver, forward_to }.run().await;
+    }
+    anyhow::ensure!(!api.json, "--json prints pulled items; add --pull, or leave it out");
+
     let listener = tokio::net::TcpListener::bind(listen).await;
     let listener = listener.with_context(|| format!("cannot listen on {listen}; choose another --listen"))?;
     println!("Listening on http://{}", listener.local_addr()?);
-
-    let mut arrivals = Receiver { secret, header_prefix, status: status.try_into()? }.start(listener);
+    let mut arrivals = receiver.start(listener);
     while let Some(arrival) = arrivals.recv().await {
-        println!("\n{}", arrival.headline());
-        for (name, value) in &arrival.head.headers {
-            println!("  {DIM}{name}: {}{DIM:#}", clean(String::from_utf8_lossy(value.as_bytes())));
-        }
-        print_indented(&String::from_utf8_lossy(&arrival.body));
+        arrival.print();
     }
     Ok(())
 }

@@ -1,4 +1,5 @@
 //! The command line.
+mod consumer;
 mod dev;
 mod import;
 mod listen;
@@ -22,8 +23,8 @@ enum Command {
     Serve(Box<Config>),
     /// Run a server for development, and show it deliver an event and a spend alert
     Dev(Box<dev::Args>),
-    /// Receive webhooks locally: print each request and verify its signature
-    Listen(listen::Args),
+    /// Receive or pull webhooks locally: print each request and verify its signature
+    Listen(Box<listen::Args>),
     /// Show who leads and what is waiting
     Status(remote::status::Args),
     /// List, add and delete teams
@@ -56,7 +57,7 @@ pub async fn run() -> ExitCode {
     let result = match parse() {
         Command::Serve(config) => serve::run(*config).await,
         Command::Dev(args) => dev::run(*args).await,
-        Command::Listen(args) => listen::run(args).await,
+        Command::Listen(args) => listen::run(*args).await,
         Command::Status(args) => remote::status::run(args).await,
         Command::Teams(args) => remote::teams::run(args).await,
         Command::Webhooks(args) => remote::webhooks::run(args).await,

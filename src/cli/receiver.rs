@@ -1,7 +1,8 @@
 //! The local receiver behind `listen` and `dev`. It checks signatures as a customer's own code would,
 //! and so shares none of the code that makes them.
-use super::terminal::{BAD, BOLD, GOOD, clean};
+use super::terminal::{BAD, BOLD, DIM, GOOD, clean, print_indented};
 use crate::model::secret::SigningSecret;
+use anstream::println;
 use aws_lc_rs::{constant_time::verify_slices_are_equal, hmac};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
@@ -46,6 +47,14 @@ impl Arrival {
         let (method, path) = (&self.head.method, clean(&self.head.uri));
         format!("{BOLD}{method} {path}{BOLD:#}, {verdict}, answered {}", self.answer.as_u16())
     }
+
+    pub fn print(&self) {
+        println!("\n{}", self.headline());
+        for (name, value) in &self.head.headers {
+            println!("  {DIM}{name}: {}{DIM:#}", clean(String::from_utf8_lossy(value.as_bytes())));
+        }
+        print_indented(&String::from_utf8_lossy(&self.body));
+    }
 }
 
 impl Receiver {
@@ -77,14 +86,20 @@ impl Receiver {
         let (head, body) = request.into_parts();
         let body =
             Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
+        let arrival @ Arrival { verdict, answer, .. } = self.judge(head, body);
+        arrivals.send(arrival).await?;
+        Ok(Response::builder()
+            .status(answer)
+            .body(verdict.and_then(Result::err).unwrap_or_default().into())?)
+    }
+
+    /// Checks a request's signature, and chooses the answer.
+    pub fn judge(&self, head: Parts, body: Bytes) -> Arrival {
         let now = crate::clock::Clock::system().now().seconds();
         let verdict =
             self.secret.as_ref().map(|secret| verify(secret, &self.header_prefix, &head.headers, &body, now));
         let answer = if let Some(Err(_)) = verdict { StatusCode::UNAUTHORIZED } else { self.status };
-        arrivals.send(Arrival { head, body, verdict, answer }).await?;
-        Ok(Response::builder()
-            .status(answer)
-            .body(verdict.and_then(Result::err).unwrap_or_default().into())?)
+        Arrival { head, body, verdict, answer }
     }
 }
 

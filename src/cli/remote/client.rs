@@ -2,7 +2,7 @@
 use super::reply::Reply;
 use crate::config::{parse, secret};
 use crate::tls;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use http_body_util::{BodyExt, Limited};
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
 use hyper::{Method, Request, StatusCode};
@@ -41,8 +41,13 @@ pub struct Api {
     ca_file: Option<PathBuf>,
     /// Print the API's reply as JSON
     #[arg(long, global = true)]
-    json: bool,
+    pub json: bool,
 }
+
+/// A failure that may pass: the server, or the way to it, is away or busy.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Transient(String);
 
 /// A route below `/v1`, as segments that are escaped when it is sent.
 pub struct Route(Vec<String>);
@@ -83,22 +88,28 @@ impl Api {
             .body(body)?;
 
         let server = url.origin().ascii_serialization();
-        let answer = tokio::time::timeout(PATIENCE, self.connect_and_send(request)).await;
+        let answer = tokio::time::timeout(PATIENCE, self.connect_and_send(&url, request)).await;
         let (status, text) = answer.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
-            anyhow!("no answer from {server} ({error:#}); start `outhook serve`, or set OUTHOOK_URL")
+            Transient(format!(
+                "no answer from {server} ({error:#}); start `outhook serve`, or set OUTHOOK_URL"
+            ))
         })?;
         let text = if status == StatusCode::NO_CONTENT { "{}".into() } else { text };
         let value: Value = serde_json::from_str(&text).unwrap_or_default();
-        match value["error"]["message"].as_str() {
-            _ if status.is_success() && value.is_object() => Ok(Reply { text, value, as_json: self.json }),
+        let complaint = match value["error"]["message"].as_str() {
+            _ if status.is_success() && value.is_object() => {
+                return Ok(Reply { text, value, as_json: self.json });
+            }
             Some(_) if status == StatusCode::UNAUTHORIZED => {
-                bail!(
+                format!(
                     "{server} refused the token; check OUTHOOK_TOKEN, or make a new one with `outhook token`"
                 )
             }
-            Some(message) => bail!("{message} ({status})"),
-            None => bail!("{server} answered {status}, but not as Outhook does; check OUTHOOK_URL"),
-        }
+            Some(message) => format!("{message} ({status})"),
+            None => format!("{server} answered {status}, but not as Outhook does; check OUTHOOK_URL"),
+        };
+        let may_pass = matches!(status.as_u16(), 408 | 429 | 500..);
+        Err(if may_pass { Transient(complaint).into() } else { anyhow!(complaint) })
     }
 
     fn authorization(&self) -> Result<HeaderValue> {
@@ -108,11 +119,16 @@ impl Api {
         header.parse().ok().context("set OUTHOOK_TOKEN to one line of text")
     }
 
-    async fn connect_and_send(&self, request: Request<String>) -> Result<(StatusCode, String)> {
-        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let port = self.url.port_or_known_default().unwrap_or_default();
+    /// To the server, or to any other.
+    pub async fn connect_and_send(
+        &self,
+        url: &Url,
+        request: Request<String>,
+    ) -> Result<(StatusCode, String)> {
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let port = url.port_or_known_default().unwrap_or_default();
         let socket = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect((host, port))).await??;
-        if self.url.scheme() == "http" {
+        if url.scheme() == "http" {
             return exchange(socket, request).await;
         }
         let trusting = tls::client().with_root_certificates(tls::roots(self.ca_file.as_deref())?);

@@ -1,5 +1,5 @@
 //! The commands for daily work. Each is a call to a running server's API, which checks the values and the rights.
-mod client;
+pub mod client;
 pub mod deliveries;
 pub mod publish;
 mod reply;

@@ -31,6 +31,12 @@ NN-Timestamp: 1772357400
 NN-Signature: sha256=…
 
 {"event":"order.paid","occurred_at":"2026-03-01T09:30:00Z","data":{"order":7}}"#;
+const PULL_REQUESTS: &str = r#"WEBHOOK={server}/v1/teams/{team}/webhooks/$WEBHOOK_ID
+curl $WEBHOOK/pull -H "Authorization: Bearer $TOKEN" -d '{"wait":"30s"}'
+# {"items":[{"id":"0VKq3xTmP5gZ8uWe1kJa6F","headers":{…},"body":"…"}]}
+curl $WEBHOOK/ack -H "Authorization: Bearer $TOKEN" -d '{"ids":["0VKq3xTmP5gZ8uWe1kJa6F"]}'"#;
+const PULL_FORWARD: &str = r"OUTHOOK_TOKEN=$TOKEN outhook listen --url {server} \
+  --pull {team} $WEBHOOK_ID --forward-to http://127.0.0.1:8080/";
 
 pub async fn show(visit: Visit) -> Markup {
     let content = html! { (Tab::GUIDE.heading(visit.language)) (guide(&visit, None)) };
@@ -50,6 +56,9 @@ fn guide(visit: &Visit, team: Option<TeamId>) -> Markup {
         ("guide-verify", html! { ol { (guide.items("guide-verify.steps")) } }),
         ("guide-code", guide.code(team)),
         ("guide-retries", html! { ul { (guide.items("guide-retries.rules")) } }),
+        ("guide-order", guide.paragraphs("guide-order.body")),
+        ("guide-channels", guide.paragraphs("guide-channels.body")),
+        ("guide-pull", guide.pull(team)),
         ("guide-moving", html! { ol { (guide.items("guide-moving.steps")) } }),
     ];
     html! {
@@ -99,6 +108,19 @@ impl Guide<'_> {
                     }
                 }
             }
+        }
+    }
+
+    fn pull(&self, team: Option<TeamId>) -> Markup {
+        let server = self.visit.service.settings().public_url.as_str().trim_end_matches('/');
+        let team = team.map_or("$TEAM_ID".into(), |team| team.to_string());
+        let filled = |commands: &str| commands.replace("{server}", server).replace("{team}", &team);
+        html! {
+            (self.paragraphs("guide-pull.body"))
+            (code(self.language, "pull-requests", "curl", &filled(PULL_REQUESTS)))
+            ul { (self.items("guide-pull.rules")) }
+            (self.paragraphs("guide-pull.forward"))
+            (code(self.language, "pull-forward", "outhook", &filled(PULL_FORWARD)))
         }
     }
 

@@ -52,3 +52,63 @@ async fn without_a_secret_it_prints_any_request_as_harmless_text() {
     let taken = site.run(&["listen", "--listen", &client.address().to_string()]).await;
     assert!(taken.failure().contains("choose another --listen"));
 }
+
+fn pulling(app: &App, team: &Team, hook: &Hook, flags: &[&str]) -> Process {
+    let mut command = app.command(&[&["listen", "--pull", &team.id, &hook.id], flags].concat());
+    command.env("OUTHOOK_URL", app.api.url("")).env("OUTHOOK_TOKEN", hook.token());
+    Process::spawn(&mut command)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_forwards_pulled_events_in_order_and_outlasts_a_restart() {
+    let address = format!("{}:8040", own_loopback_address());
+    let mut app = Site::new(Engine::Sqlite).await.with("LISTEN", &address).start().await;
+    let team = app.team("acme").await;
+    let hook = team.pulled(json!({})).await;
+    let (local, client) = listen(&app, &["--secret", hook.secret()]).await;
+    let mut consumer = pulling(&app, &team, &hook, &["--forward-to", &client.url("/local?a=1")]);
+    let mut published = team.publish_many(25).await;
+    team.settled().await;
+
+    app.server.kill();
+    until("a complaint", async || consumer.logs().contains("Trying again")).await;
+    app.restart().await;
+    published.extend(team.publish_many(5).await);
+    team.settled().await;
+    let verified = "POST /local?a=1, signature verified, answered 200";
+    until("the last to be printed", async || local.stdout().contains(&published[29])).await;
+    let printed = local.stdout();
+    assert_eq!(printed.matches(verified).count(), 30);
+    assert_eq!(
+        Vec::from_iter(printed.lines().filter_map(|line| line.strip_prefix("  webhook-id: "))),
+        published
+    );
+
+    app.api.delete(&hook.path).await.expect(204);
+    let ended = consumer.wait().await;
+    assert!(!format!("{ended:?}").contains(hook.token()));
+    assert_contains(&ended.failure(), "refused the token");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn it_acknowledges_only_what_it_could_verify_and_hand_on() {
+    let app = App::start(Engine::Sqlite).await;
+    let closed = format!("http://{}:9", own_loopback_address());
+    let cases: [(&[&str], _, _); 5] = [
+        (&["--secret", SECRET], "signature verified, answered 200", "delivered"),
+        (&["--secret", "whsec_AAAA"], "signature rejected", "pending"),
+        (&["--status", "500"], "answered 500", "pending"),
+        (&["--json"], r#""webhook-signature":"v1,"#, "delivered"),
+        (&["--forward-to", &closed], "No answer from --forward-to", "pending"),
+    ];
+    for (number, (flags, said, status)) in cases.into_iter().enumerate() {
+        let team = app.team(&format!("team-{number}")).await;
+        let hook = team.pulled(json!({"secret": SECRET})).await;
+        let consumer = pulling(&app, &team, &hook, &[flags, &["--hide-for", "1h"]].concat());
+        let first = team.publish("order.paid", json!({})).await;
+        team.publish("order.paid", json!({})).await;
+        // It is done with the first before it turns to the second.
+        until(said, async || (consumer.stdout() + &consumer.logs()).matches(said).count() == 2).await;
+        assert_eq!(team.deliveries(&format!("event_id={first}")).await[0]["status"], status);
+    }
+}

@@ -119,3 +119,36 @@ async fn go() {
 async fn python() {
     accepts_only_genuine_deliveries("py").await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_guides_command_feeds_pulled_events_to_its_receiver() {
+    let app = App::start(Engine::Sqlite).await;
+    let (guide, folder) = (Guest::new(&app).get("/console/guide").await.body, TempDir::new().unwrap());
+    let mut receiver = install(&guide, "py", folder.path()).await;
+    for (format, id_prefix) in [("standard", ""), ("nn", "del_")] {
+        let team = app.team(format).await;
+        let hook = team.pulled(json!({"format": format})).await;
+        receiver.env("WEBHOOK_FORMAT", format).env("WEBHOOK_SECRET", hook.secret()).env("TEAM_ID", &team.id);
+        let mut receiver = Process::spawn(&mut receiver);
+        let address = receiver.line_after("Listening on ").await;
+
+        let line =
+            between(&guide, r#"<code id="pull-forward">"#, "</code>").replace("127.0.0.1:8080", &address);
+        let line = line.replace("outhook listen", r#"exec "$0" listen"#);
+        let mut shell = app.command_under(&["bash", "-c", &line], &[]);
+        shell.env("TOKEN", hook.token()).env("TEAM_ID", &team.id).env("WEBHOOK_ID", &hook.id);
+        let mut consumer = Process::spawn(&mut shell);
+
+        let event = team.publish(WANTED_TYPE, json!({"note": "예산 ✓"})).await;
+        let delivery = team.delivery_with(&event, "status", "delivered").await;
+        let id = if format == "nn" { text(&delivery["id"]) } else { event };
+        let stored =
+            std::fs::read_to_string(folder.path().join(format!("inbox/{id_prefix}{id}.json"))).unwrap();
+        assert_eq!(stored, team.attempts(&delivery).await[0]["request"]["body"]);
+
+        app.api.post(&format!("{}/rotate-secret", hook.path), json!({"overlap": "0s"})).await.expect(200);
+        team.publish(WANTED_TYPE, json!({})).await;
+        consumer.line_after("answered 401").await;
+        assert_eq!(team.deliveries("status=pending").await.len(), 1);
+    }
+}

@@ -42,7 +42,28 @@ guide-retries = Retries
         Stepped retries, the default for format `nn`, wait { $steps } seconds: { $tries } tries in all.
         Answer 429 with `Retry-After`, and nothing is sent to that destination for that long, up to an hour.
         A delivery is given up { $expiry } after its event was created. You can still retry it under Deliveries.
-        Events may arrive in any order. Sort them by the time in `timestamp`, or in format `nn` in `occurred_at`, and not by its text.
+        Unless the destination is ordered, events may arrive in any order. Sort them by the time in `timestamp`, or in format `nn` in `occurred_at`, and not by its text.
+
+guide-order = Ordered delivery
+    .body =
+        An ordered destination gets the events of one ordering key, such as one order’s, one at a time and in the order in which they were published. { $brand } sets the key, and events with none share one.
+        The next is sent only once the one before it is delivered or given up. So an event that keeps failing holds back its key, and no other: answer 2xx to events that you do not want.
+        An event can still arrive twice, even after a later one. Skip the IDs that you have stored, and the rest are in order.
+
+guide-channels = Channels
+    .body =
+        { $brand } may put an event in channels, such as one for each project. A destination that lists channels gets only the events that are in one of them. A destination that lists none gets every event.
+        Event types narrow it further. A change applies to the events that are published after it.
+
+guide-pull = Pulling
+    .body = With no public URL, behind a firewall or on a laptop, add a destination of kind pull and fetch its events yourself. Its token is shown once, and opens only these two requests.
+    .rules =
+        Each item has the `headers` and `body` that a webhook would get, so verify it in the same way.
+        Acknowledge an item’s `id` once you have stored the event. Otherwise it comes again after `hide_for`: `30s` unless you ask for up to `1h`.
+        With nothing to give, a request waits for `wait`, up to `30s`. It gives up to `limit` items: 50 unless you ask for up to 250.
+        Several consumers can pull at once, and no two hold the same item.
+        An event that nobody acknowledges is given up { $expiry } after it was created.
+    .forward = The `outhook` command does this for you. It posts each item to a server on your own machine, and acknowledges it on a 2xx.
 
 guide-moving = Moving from the old spend webhook
     .steps =
