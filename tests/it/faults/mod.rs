@@ -8,6 +8,7 @@ mod installation;
 mod ledger;
 mod publishers;
 mod receivers;
+mod shared_pulls;
 
 use crate::harness::*;
 use installation::{Fault, Installation};
