@@ -114,6 +114,7 @@ impl Tour {
             dedupe_key: None,
             occurred_at: None,
             message: None,
+            labels: Default::default(),
         };
         let started = Instant::now();
         self.service.publish(OPERATOR, self.team.clone(), event).await?;

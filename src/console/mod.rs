@@ -23,6 +23,7 @@ pub fn router(service: Service) -> Router {
         .route("/webhooks/{id}", get(destination::show).post(destination::change))
         .route("/webhooks/{id}/delete", post(webhooks::delete))
         .route("/webhooks/{id}/rotate-secret", post(destination::rotate))
+        .route("/webhooks/{id}/rotate-token", post(destination::rotate_token))
         .route("/webhooks/{id}/test", post(destination::test))
         .route("/billing", get(billing::show).post(billing::set_budget))
         .route("/billing/webhooks", post(billing::add_destination))

@@ -16,6 +16,12 @@ pub enum Notice {
         about: String,
         secret: String,
     },
+    /// The two credentials of a new pull destination.
+    RevealBoth {
+        title: String,
+        token: String,
+        secret: String,
+    },
     Tested {
         status: Option<u16>,
         error: Option<String>,
@@ -38,6 +44,17 @@ impl Notice {
                         (copy_button(language, "primary", "secret"))
                         a.button href=(visit.uri.path()) { (visit.text("action-dismiss")) }
                     }
+                };
+                notice(Tone::Warn, content)
+            }
+            Self::RevealBoth { title, token, secret } => {
+                let content = html! {
+                    strong { (title) }
+                    @for (about, id, text) in [("done-copy-pull-token", "token", token), ("done-copy-secret", "secret", secret)] {
+                        p { (visit.text(about)) }
+                        div.actions { code.secret #(id) { (text) } (copy_button(language, "primary", id)) }
+                    }
+                    div.actions { a.button href=(visit.uri.path()) { (visit.text("action-dismiss")) } }
                 };
                 notice(Tone::Warn, content)
             }

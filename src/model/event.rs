@@ -1,9 +1,12 @@
 //! What a publisher sends. The SQL publish of each engine repeats these rules.
-use super::id::{EventId, TeamId};
+use super::id::{EventId, NotAnId, TeamId};
 use super::invalid::{Invalid, check_no_nul, check_text};
+use super::labels::{check_channels, check_tags};
 use super::time::Time;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use std::fmt;
+use std::str::FromStr;
 use utoipa::ToSchema;
 
 pub const MAX_DATA_BYTES: usize = 1 << 20;
@@ -67,6 +70,23 @@ pub struct NewEvent {
     pub dedupe_key: Option<String>,
     pub occurred_at: Option<Time>,
     pub message: Option<Message>,
+    pub labels: Labels,
+}
+
+/// What routes an event, orders it and helps to find it. Receivers see none of it.
+#[derive(Clone, Debug, Default)]
+pub struct Labels {
+    pub channels: Option<Vec<String>>,
+    pub tags: Option<Vec<String>>,
+    pub ordering_key: Option<String>,
+}
+
+impl Labels {
+    fn check(&self) -> Result<(), Invalid> {
+        self.channels.as_deref().map_or(Ok(()), check_channels)?;
+        self.tags.as_deref().map_or(Ok(()), check_tags)?;
+        self.ordering_key.as_ref().map_or(Ok(()), |key| check_text("ordering_key", key, MAX_NAME))
+    }
 }
 
 impl NewEvent {
@@ -79,6 +99,7 @@ impl NewEvent {
             dedupe_key: None,
             occurred_at: None,
             message: Some(message),
+            labels: Labels::default(),
         }
     }
 
@@ -94,6 +115,7 @@ impl NewEvent {
         if let Some(key) = &self.dedupe_key {
             check_text("dedupe_key", key, MAX_NAME)?;
         }
+        self.labels.check()?;
         self.message.as_ref().map_or(Ok(()), Message::check)
     }
 }
@@ -123,6 +145,30 @@ impl Event {
 pub struct KeyedEvent {
     pub event: Event,
     pub dedupe_key: Option<String>,
+    pub labels: Labels,
+}
+
+/// A place in a list of events, which runs by millisecond and within one by position.
+#[derive(Clone, Copy, Debug)]
+pub struct EventCursor {
+    pub id: EventId,
+    /// A cursor of the first release has none, as its lists ran by ID alone.
+    pub position: Option<i64>,
+}
+
+impl FromStr for EventCursor {
+    type Err = NotAnId;
+    fn from_str(text: &str) -> Result<Self, NotAnId> {
+        let (id, position) = text.split_once('.').map_or((text, None), |(id, position)| (id, Some(position)));
+        Ok(Self { id: id.parse()?, position: position.map(str::parse).transpose().map_err(|_| NotAnId)? })
+    }
+}
+
+impl fmt::Display for EventCursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.id)?;
+        self.position.map_or(Ok(()), |position| write!(f, ".{position}"))
+    }
 }
 
 /// The rule for a type of the platform's own.

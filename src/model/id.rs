@@ -185,6 +185,12 @@ impl<'de, I: Id> Deserialize<'de> for Ref<I> {
     }
 }
 
+impl<I: Id> Serialize for Ref<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 impl<I: Id> fmt::Display for Ref<I> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -19,6 +19,13 @@ pub fn check_channels(channels: &[String]) -> Result<(), Invalid> {
     Err(Invalid::new("channels", "channels-malformed", fix))
 }
 
+pub fn check_tags(tags: &[String]) -> Result<(), Invalid> {
+    if !fits(tags) {
+        return Err(Invalid::new("tags", "tags-malformed", "give tags 1 to 10 texts of 1 to 128 characters"));
+    }
+    tags.iter().try_for_each(|tag| check_no_nul("tags", tag))
+}
+
 fn fits(labels: &[String]) -> bool {
     (1..=MAX_LABELS).contains(&labels.len())
         && labels.iter().all(|label| (1..=MAX_LABEL).contains(&label.chars().count()))

@@ -32,13 +32,22 @@ struct EventReply {
     dedupe_key: Option<String>,
     #[schema(required)]
     message: Option<Message>,
+    /// Left out if it has none
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channels: Option<Vec<String>>,
+    /// Left out if it has none
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tags: Option<Vec<String>>,
+    /// Left out if it has none
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ordering_key: Option<String>,
     /// As it was published. Null also if an application stored bytes that are not JSON
     #[schema(value_type = Value)]
     data: Option<Box<RawValue>>,
 }
 
 impl From<KeyedEvent> for EventReply {
-    fn from(KeyedEvent { event, dedupe_key }: KeyedEvent) -> Self {
+    fn from(KeyedEvent { event, dedupe_key, labels }: KeyedEvent) -> Self {
         Self {
             id: event.id,
             team_id: event.team_id,
@@ -47,6 +56,9 @@ impl From<KeyedEvent> for EventReply {
             occurred_at: event.occurred_at,
             dedupe_key,
             message: event.message.and_then(|message| serde_json::from_slice(&message).ok()),
+            channels: labels.channels,
+            tags: labels.tags,
+            ordering_key: labels.ordering_key,
             data: serde_json::from_slice(&event.data).ok(),
         }
     }
@@ -54,7 +66,7 @@ impl From<KeyedEvent> for EventReply {
 
 /// List events
 ///
-/// Any role. A page ends early once its payloads reach 4 MiB.
+/// Any role. The last published comes first, also within a batch or a transaction. A page ends early once its payloads reach 4 MiB.
 #[utoipa::path(get, path = "/v1/teams/{team}/events", tag = "Events", params(EventFilter, Paging),
     responses((status = 200, body = Page<EventReply>)))]
 async fn list_events(

@@ -1,7 +1,7 @@
 //! Publishing. These handlers read their bodies last, so that only a publisher can take memory for a large one.
 use super::error::ApiError;
 use super::extract::{Json, Path};
-use crate::model::event::{Message, NewEvent};
+use crate::model::event::{Labels, Message, NewEvent};
 use crate::model::id::{EventId, TeamRef};
 use crate::model::invalid::Invalid;
 use crate::model::time::Time;
@@ -38,11 +38,22 @@ macro_rules! event_body {
             dedupe_key: Option<String>,
             occurred_at: Option<Time>,
             message: Option<Message>,
+            /// Names of 1 to 128 of `A-Za-z0-9_.:+-`. A destination with channels gets only events that share one
+            #[schema(min_items = 1, max_items = 10)]
+            channels: Option<Vec<String>>,
+            /// Texts of 1 to 128 characters, which only help to find it
+            #[schema(min_items = 1, max_items = 10)]
+            tags: Option<Vec<String>>,
+            /// An ordered destination gets the events of one key one at a time. Events with no key share one
+            #[schema(min_length = 1, max_length = 255)]
+            ordering_key: Option<String>,
         }
 
         impl From<$name> for NewEvent {
-            fn from($name { event_type, data, dedupe_key, occurred_at, message, .. }: $name) -> Self {
-                Self { event_type, data, dedupe_key, occurred_at, message }
+            fn from(body: $name) -> Self {
+                let $name { event_type, data, dedupe_key, occurred_at, message, channels, tags, ordering_key, .. } = body;
+                let labels = Labels { channels, tags, ordering_key };
+                Self { event_type, data, dedupe_key, occurred_at, message, labels }
             }
         }
     };

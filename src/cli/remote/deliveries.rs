@@ -1,7 +1,7 @@
 //! `outhook deliveries`
 use super::client::{Api, Route};
-use super::{OfTeam, Page, Span};
-use crate::model::id::{DeliveryId, DestinationId, EventId};
+use super::{OfTeam, Page, Span, parse_destination};
+use crate::model::id::{DeliveryId, DestinationRef, EventId};
 use hyper::Method;
 use serde::Serialize;
 use serde_json::json;
@@ -73,8 +73,8 @@ struct Filter {
     #[arg(long, value_parser = ["pending", "delivered", "failed"])]
     status: Option<String>,
     /// Only those to this destination
-    #[arg(long = "webhook", value_name = "ID")]
-    webhook_id: Option<DestinationId>,
+    #[arg(long = "webhook", value_name = "ID", value_parser = parse_destination)]
+    webhook_id: Option<DestinationRef>,
     /// Only those of this event
     #[arg(long = "event", value_name = "ID")]
     event_id: Option<EventId>,

@@ -7,10 +7,10 @@ pub mod status;
 pub mod teams;
 pub mod webhooks;
 
-use crate::model::id::TeamRef;
+use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::time::Time;
 use client::Route;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 #[derive(clap::Args)]
 struct OfTeam {
@@ -27,6 +27,27 @@ impl OfTeam {
 
 fn parse_team(text: &str) -> Result<TeamRef, &'static str> {
     text.parse().map_err(|_| "give a team's ID, or ext: and its external ID; `outhook teams` lists them")
+}
+
+fn parse_destination(text: &str) -> Result<DestinationRef, &'static str> {
+    text.parse()
+        .map_err(|_| "give a destination's ID, or ext: and its external ID; `outhook webhooks list` has them")
+}
+
+#[derive(clap::Args, Serialize)]
+struct Metadata {
+    /// A text to keep with it; repeat it for more
+    #[arg(long, value_name = "NAME=TEXT", value_parser = parse_pair)]
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_object")]
+    metadata: Vec<(String, String)>,
+}
+
+fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, text)| (name.into(), text.into())).ok_or("write it like plan=pro")
+}
+
+fn as_object<S: Serializer>(pairs: &[(String, String)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().map(|(name, text)| (name, text)))
 }
 
 #[derive(clap::Args, Serialize)]

@@ -27,7 +27,25 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     occurred_at: Option<Time>,
     #[command(flatten)]
+    labels: Labels,
+    #[command(flatten)]
     api: Api,
+}
+
+#[derive(clap::Args, Serialize)]
+struct Labels {
+    /// The channels that it is in, such as project-7,eu
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channels: Option<Vec<String>>,
+    /// A text to find it by; repeat it for more
+    #[arg(long = "tag", value_name = "TEXT")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tags: Option<Vec<String>>,
+    /// Ordered destinations get the events of one key one at a time
+    #[arg(long, value_name = "KEY")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ordering_key: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -37,10 +55,12 @@ struct Event {
     data: Box<RawValue>,
     dedupe_key: Option<String>,
     occurred_at: Option<Time>,
+    #[serde(flatten)]
+    labels: Labels,
 }
 
 pub async fn run(
-    Args { team, event_type, mut data, dedupe_key, occurred_at, api }: Args,
+    Args { team, event_type, mut data, dedupe_key, occurred_at, labels, api }: Args,
 ) -> anyhow::Result<()> {
     if data == "-" {
         let room = MAX_DATA_BYTES + "\r\n".len();
@@ -48,7 +68,7 @@ pub async fn run(
         ensure!(data.len() <= room, "keep DATA within 1 MiB");
     }
     let data = RawValue::from_string(data).context(r#"give DATA as JSON, such as '{"order":7}'"#)?;
-    let event = Event { event_type, data, dedupe_key, occurred_at };
+    let event = Event { event_type, data, dedupe_key, occurred_at, labels };
     let reply = api.send(Method::POST, &team.route().join("events"), event).await?;
     let verb = if reply.value["duplicate"] == true { "Already published as" } else { "Published" };
     reply.say(format!("{verb} {}", cell(&reply.value["id"])));

@@ -1,11 +1,12 @@
 //! `outhook teams`
 use super::client::{Api, Route};
-use super::{OfTeam, Page};
+use super::{Metadata, OfTeam, Page};
 use anyhow::ensure;
 use hyper::Method;
 use serde::Serialize;
 
-const FIELDS: [&str; 5] = ["id", "name", "external_id", "paused", "created_at"];
+const COLUMNS: [&str; 5] = ["id", "name", "external_id", "paused", "created_at"];
+const FIELDS: [&str; 7] = ["id", "name", "external_id", "paused", "metadata", "created_at", "updated_at"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,12 +52,15 @@ struct NewTeam {
     /// Your own ID for it, so that ext:ID names it
     #[arg(long, value_name = "ID")]
     external_id: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    metadata: Metadata,
 }
 
 pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
     let teams = Route::top("teams");
     match action.unwrap_or(Action::List(Filter::default())) {
-        Action::List(filter) => api.get(&teams, filter).await?.list(&FIELDS, "No teams."),
+        Action::List(filter) => api.get(&teams, filter).await?.list(&COLUMNS, "No teams."),
         Action::Create(team) => api.send(Method::POST, &teams, team).await?.object(&FIELDS),
         Action::Show(team) => api.get(&team.route(), ()).await?.object(&FIELDS),
         Action::Delete { team, yes } => {

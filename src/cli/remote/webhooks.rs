@@ -1,30 +1,25 @@
 //! `outhook webhooks`
 use super::client::{Api, Route};
 use super::reply::cell;
-use super::{OfTeam, Page, Span};
-use crate::model::id::DestinationId;
+use super::{Metadata, OfTeam, Page, Span, parse_destination};
+use crate::model::id::DestinationRef;
+use crate::model::options::with_options;
 use anyhow::ensure;
 use hyper::Method;
 use serde::Serialize;
 use serde_json::json;
 
 const COLUMNS: [&str; 6] = ["id", "kind", "name", "url", "event_types", "disabled"];
-const FIELDS: [&str; 14] = [
-    "id",
-    "kind",
-    "name",
-    "url",
-    "created_at",
-    "external_id",
-    "event_types",
-    "format",
-    "retry",
-    "rate_limit",
-    "disabled",
-    "disabled_reason",
-    "headers",
-    "secret",
-];
+
+macro_rules! fields {
+    ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
+        const FIELDS: &[&str] = &[
+            "id", "kind", "name", "url", "created_at", "updated_at", $(stringify!($option),)*
+            "disabled_reason", "headers", "secret", "token",
+        ];
+    };
+}
+with_options!(fields);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +38,7 @@ enum Action {
         #[command(flatten)]
         page: Page,
     },
-    /// Add a destination, and print its secret, this once
+    /// Add a destination, and print its secret and any token, this once
     Create {
         #[command(flatten)]
         team: OfTeam,
@@ -66,6 +61,8 @@ enum Action {
         #[arg(long, value_name = "DURATION", default_value = "24h")]
         overlap: String,
     },
+    /// Give a pull destination a new token, and print that, this once
+    RotateToken(Webhook),
     /// Send again its pending and failed deliveries since a time
     #[command(mut_arg("since", |since| since.required(true)))]
     Recover {
@@ -82,13 +79,14 @@ enum Action {
 struct Webhook {
     #[command(flatten)]
     team: OfTeam,
-    /// The destination's ID
-    id: DestinationId,
+    /// The destination's ID, or ext: and its external ID
+    #[arg(value_parser = parse_destination)]
+    id: DestinationRef,
 }
 
 impl Webhook {
     fn route(&self) -> Route {
-        self.team.route().join("webhooks").join(self.id)
+        self.team.route().join("webhooks").join(&self.id)
     }
 }
 
@@ -96,16 +94,24 @@ impl Webhook {
 struct NewWebhook {
     /// What people call it
     name: String,
-    /// Where to send
+    /// Where to send; kind pull has none
     #[arg(id = "destination_url", value_name = "URL")]
-    url: String,
-    /// What is at that URL
-    #[arg(long, default_value = "webhook", value_parser = ["webhook", "slack", "discord"])]
+    url: Option<String>,
+    /// What receives the events
+    #[arg(long, default_value = "webhook", value_parser = ["webhook", "slack", "discord", "pull"])]
     kind: String,
     /// Send only these types, such as order.paid,vm.*
     #[arg(long, value_name = "TYPES", value_delimiter = ',')]
     #[serde(skip_serializing_if = "Option::is_none")]
     event_types: Option<Vec<String>>,
+    /// Send only events in one of these channels
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channels: Option<Vec<String>>,
+    /// Send the events of each ordering key one at a time
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    ordered: bool,
     /// The body and signature that it expects
     #[arg(long, value_parser = ["standard", "nn", "svix"])]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -118,6 +124,13 @@ struct NewWebhook {
     #[arg(long, value_name = "COUNT")]
     #[serde(skip_serializing_if = "Option::is_none")]
     rate_limit: Option<u32>,
+    /// What it is for
+    #[arg(long, value_name = "TEXT")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    metadata: Metadata,
 }
 
 pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
@@ -131,9 +144,9 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
             api.get(&team.route().join("webhooks"), page).await?.list(&COLUMNS, "No destinations.");
         }
         Action::Create { team, webhook } => {
-            api.send(Method::POST, &team.route().join("webhooks"), webhook).await?.object(&FIELDS);
+            api.send(Method::POST, &team.route().join("webhooks"), webhook).await?.object(FIELDS);
         }
-        Action::Show(webhook) => api.get(&webhook.route(), ()).await?.object(&FIELDS),
+        Action::Show(webhook) => api.get(&webhook.route(), ()).await?.object(FIELDS),
         Action::Test(webhook) => {
             let attempt = post(webhook, "test", json!({})).await?;
             attempt.object(&["started_at", "duration_ms", "status", "response"]);
@@ -145,6 +158,7 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
         Action::RotateSecret { webhook, overlap } => {
             post(webhook, "rotate-secret", json!({"overlap": overlap})).await?.object(&["secret"]);
         }
+        Action::RotateToken(webhook) => post(webhook, "rotate-token", json!({})).await?.object(&["token"]),
         Action::Recover { webhook, span } => {
             let reply = post(webhook, "recover", json!(span)).await?;
             reply.say(format!("Deliveries being sent again: {}", cell(&reply.value["recovered"])));

@@ -11,6 +11,7 @@ use crate::console::view::parts::{Tone, card, code, empty, fact, indented, time}
 use crate::console::visit::TeamVisit;
 use crate::model::delivery::{Delivery, WaitingFor};
 use crate::model::destination::Destination;
+use crate::model::event::{KeyedEvent, Labels};
 use crate::service::history::SentAttempt;
 use axum::response::Response;
 use maud::{Markup, html};
@@ -19,7 +20,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let TeamVisit { caller, at, .. } = &visit;
     let (service, language) = (&visit.service, visit.language);
     let delivery = service.delivery(caller, at, visit.id()?).await?;
-    let event = service.event(caller, at, delivery.event_id).await?.event;
+    let KeyedEvent { event, labels, .. } = service.event(caller, at, delivery.event_id).await?;
     let attempts = service.list_attempts(caller, at, delivery.id, &paging(&visit)).await?;
     let destinations = visit.destinations().await?;
     let destination = destinations.iter().find(|destination| destination.id == delivery.webhook_id);
@@ -34,7 +35,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     };
     let data = indented(&String::from_utf8_lossy(&event.data));
     let content = html! {
-        (card(language, "card-summary", facts(&visit, &delivery, destination)))
+        (card(language, "card-summary", facts(&visit, &delivery, destination, labels)))
         (card(language, "card-attempts", timeline))
         (card(language, "card-payload", html! { div { (code(language, "payload", "data", &data)) } }))
     };
@@ -50,7 +51,12 @@ pub async fn retry(visit: TeamVisit) -> Result<Response, Problem> {
     visit.finish(Notice::Done(visit.text("done-retried")), &path).await
 }
 
-fn facts(visit: &TeamVisit, delivery: &Delivery, destination: Option<&Destination>) -> Markup {
+fn facts(
+    visit: &TeamVisit,
+    delivery: &Delivery,
+    destination: Option<&Destination>,
+    labels: Labels,
+) -> Markup {
     let language = visit.language;
     let destination = html! {
         @match destination {
@@ -58,6 +64,11 @@ fn facts(visit: &TeamVisit, delivery: &Delivery, destination: Option<&Destinatio
             None => (visit.text("label-deleted-destination")),
         }
     };
+    let labels = [
+        ("field-channels", labels.channels.map(|channels| channels.join(", "))),
+        ("label-tags", labels.tags.map(|tags| tags.join(", "))),
+        ("label-ordering-key", labels.ordering_key),
+    ];
     let same_event = visit.path(format!("deliveries?event_id={}", delivery.event_id));
     html! {
         dl.facts {
@@ -73,6 +84,9 @@ fn facts(visit: &TeamVisit, delivery: &Delivery, destination: Option<&Destinatio
             }
             (fact(language, "label-event-id", html! { a href=(same_event) { code { (delivery.event_id) } } }))
             (fact(language, "label-delivery-id", html! { code { (delivery.id) } }))
+            @for (label, text) in labels {
+                @if let Some(text) = text { (fact(language, label, html! { code { (text) } })) }
+            }
         }
     }
 }

@@ -57,6 +57,16 @@ pub async fn rotate(visit: TeamVisit) -> Result<Response, Problem> {
     visit.finish(notice, &path(&visit, &destination, "")).await
 }
 
+pub async fn rotate_token(visit: TeamVisit) -> Result<Response, Problem> {
+    let issued = visit.service.rotate_token(&visit.caller, &visit.at, &visit.id()?).await?;
+    let notice = Notice::Reveal {
+        title: visit.text("done-token-replaced"),
+        about: visit.text("done-copy-pull-token"),
+        secret: issued.token.ok_or(Problem::NotFound)?.expose().into(),
+    };
+    visit.finish(notice, &path(&visit, &issued.destination, "")).await
+}
+
 async fn load(visit: &TeamVisit) -> Result<Destination, Problem> {
     Ok(visit.service.destination(&visit.caller, &visit.at, &visit.id()?).await?)
 }
@@ -78,7 +88,7 @@ async fn page(visit: &TeamVisit, destination: &Destination, form: Form) -> Resul
     let see_all = html! { a href=(all) { (visit.text("action-see-deliveries")) } };
     let fields = html! {
         fieldset.fields disabled[!visit.may_write] {
-            (destination_form::fields_to_edit(&form, destination))
+            (destination_form::fields_to_edit(language, &form, destination))
         }
         @if visit.may_write { (submit(visit, "action-save")) } @else { (read_only(visit)) }
     };
@@ -95,10 +105,24 @@ async fn page(visit: &TeamVisit, destination: &Destination, form: Form) -> Resul
     let actions = html! {
         @if visit.may_write {
             (webhooks::delete_button(visit, Tab::WEBHOOKS, destination, ""))
-            (post_button(visit, &path(visit, destination, "/test"), "primary", "action-test"))
+            @if destination.is_pulled() {
+                (replace_token(visit, destination))
+            } @else {
+                (post_button(visit, &path(visit, destination, "/test"), "primary", "action-test"))
+            }
         }
     };
     Ok(layout::detail_page(visit, Tab::WEBHOOKS, &destination.name, actions, content))
+}
+
+fn replace_token(visit: &TeamVisit, destination: &Destination) -> Markup {
+    let confirmation = Confirmation {
+        action: path(visit, destination, "/rotate-token"),
+        label: "action-replace-token",
+        question: visit.text("confirm-replace-token"),
+        detail: html! { p.muted { (visit.text("confirm-replace-token.about")) } },
+    };
+    confirmation.button(visit, "")
 }
 
 fn facts(visit: &TeamVisit, destination: &Destination) -> Markup {
@@ -106,10 +130,15 @@ fn facts(visit: &TeamVisit, destination: &Destination) -> Markup {
     let headers: Vec<_> = destination.headers.keys().map(String::as_str).collect();
     html! {
         dl.facts {
-            div.wide { dt { (visit.text("field-url")) } dd { code { (destination.target) } } }
+            @if !destination.is_pulled() {
+                div.wide { dt { (visit.text("field-url")) } dd { code { (destination.target) } } }
+            }
             (fact(language, "label-status", outcome::health(visit, destination)))
             (fact(language, "field-kind", language.name("kind", destination.kind())))
             (fact(language, "label-created", time(destination.created_at)))
+            @if destination.updated_at != destination.created_at {
+                (fact(language, "label-updated", time(destination.updated_at)))
+            }
             (fact(language, "label-id", html! { code { (destination.id) } }))
             @if let Some(since) = destination.failing_since {
                 (fact(language, "label-failing-since", time(since)))
@@ -119,6 +148,12 @@ fn facts(visit: &TeamVisit, destination: &Destination) -> Markup {
             }
             @if !headers.is_empty() {
                 (fact(language, "label-headers", html! { code { (headers.join(", ")) } }))
+            }
+            @if let Some(metadata) = destination.metadata.as_ref().filter(|metadata| !metadata.is_empty()) {
+                div.wide {
+                    dt { (visit.text("label-metadata")) }
+                    @for (name, text) in metadata { dd { code { (name) ": " (text) } } }
+                }
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::console::view::parts::{card_with, empty, table};
 use crate::console::view::{destination_form, outcome};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
-use crate::service;
+use crate::service::{self, destinations::Issued};
 use axum::response::Response;
 use maud::{Markup, html};
 
@@ -27,11 +27,18 @@ pub async fn add(visit: TeamVisit) -> Result<Response, Problem> {
 
 pub async fn create(visit: &TeamVisit) -> service::Result<Notice> {
     let new = destination_form::read_new(&visit.values, visit.service.settings().default_format)?;
-    let destination = visit.service.create_destination(&visit.caller, &visit.at, new).await?.destination;
-    Ok(announce(visit, t!(visit.language, "done-added", name = &destination.name), &destination))
+    let Issued { destination, token } =
+        visit.service.create_destination(&visit.caller, &visit.at, new).await?;
+    let title = t!(visit.language, "done-added", name = &destination.name);
+    Ok(match token.zip(destination.secret.as_ref()) {
+        Some((token, secret)) => {
+            Notice::RevealBoth { title, token: token.expose().into(), secret: secret.expose().into() }
+        }
+        None => announce(visit, title, &destination),
+    })
 }
 
-/// The one notice that shows a new secret.
+/// Shows a new secret, if its kind has one.
 pub fn announce(visit: &TeamVisit, title: String, destination: &Destination) -> Notice {
     match &destination.secret {
         Some(secret) => {
@@ -87,7 +94,7 @@ fn row(visit: &TeamVisit, tab: Tab, destination: &Destination) -> Markup {
         tr {
             td {
                 a href=(visit.path(format!("webhooks/{}", destination.id))) { (destination.name) }
-                small { code { (destination.target) } }
+                @if !destination.is_pulled() { small { code { (destination.target) } } }
             }
             td.short { (visit.language.name("kind", destination.kind())) }
             td { (outcome::health(visit, destination)) }

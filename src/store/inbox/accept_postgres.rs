@@ -33,9 +33,12 @@ pub async fn accept(
         Value::ints(events().map(|event| event.occurred_at)),
         Value::texts(events().map(|event| event.message.as_ref().map(Message::to_json))),
         Value::texts(events().map(|event| event.data.get())),
+        Value::texts(events().map(|event| event.labels.channels.clone())),
+        Value::texts(events().map(|event| event.labels.tags.clone())),
+        Value::texts(events().map(|event| event.labels.ordering_key.as_ref())),
         now.to_value(),
     ];
-    let sql = "SELECT * FROM outhook.accept($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+    let sql = "SELECT * FROM outhook.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
     let mut answers: HashMap<EventId, Answer> = tx.all(sql, params).await?.into_iter().collect();
 
     let (mut ids, mut publications, mut accepted) = (ids.into_iter(), Vec::new(), Vec::new());

@@ -4,7 +4,7 @@ use super::{Accepted, Publication, Receipt, Request};
 use crate::model::event::{Message, NewEvent};
 use crate::model::id::{DestinationId, EventId, Id, TeamId, TeamRef};
 use crate::model::time::Time;
-use crate::store::db::{FromRow, sqlite};
+use crate::store::db::{FromRow, ToValue, sqlite};
 use crate::store::{Result, TeamKey};
 use rusqlite::{CachedStatement, Connection, Params};
 
@@ -33,15 +33,20 @@ impl<'a> Publisher<'a> {
             event_by_key: db.prepare_cached("SELECT id FROM outhook_events WHERE team_id = ? AND dedupe_key = ?")?,
             recipients: db.prepare_cached(
                 "SELECT id, version FROM outhook_destinations WHERE team_id = ?
-                 AND (event_types IS NULL OR EXISTS (SELECT 1 FROM json_each(event_types) WHERE ? GLOB value))",
+                 AND (event_types IS NULL OR EXISTS (SELECT 1 FROM json_each(event_types) WHERE ? GLOB value))
+                 AND (channels IS NULL OR EXISTS (
+                     SELECT 1 FROM json_each(channels) AS wanted, json_each(?) AS given WHERE wanted.value = given.value
+                 ))",
             )?,
             add_entry: db.prepare_cached(
                 "INSERT INTO outhook_inbox (team_key, team_id, event_id, bytes, accepted_at, recipients)
                  VALUES (?, ?, ?, ?, ?, ?)",
             )?,
             add_event: db.prepare_cached(
-                "INSERT INTO outhook_events (id, team_id, type, dedupe_key, created_at, occurred_at, message, data, ticket)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO outhook_events (
+                     id, team_id, type, dedupe_key, created_at, occurred_at, message, data, ticket,
+                     channels, tags, ordering_key
+                 ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?,
             accepted: Vec::new(),
         })
@@ -62,7 +67,7 @@ impl<'a> Publisher<'a> {
     }
 
     fn insert(&mut self, team: TeamId, event: &NewEvent, now: Time) -> Result<Receipt> {
-        let (NewEvent { event_type, dedupe_key, .. }, team_id) = (event, team.as_str());
+        let (NewEvent { event_type, dedupe_key, labels, .. }, team_id) = (event, team.as_str());
         if let Some(key) = dedupe_key
             && let [id] = select(&mut self.event_by_key, (team_id, key))?[..]
         {
@@ -70,7 +75,9 @@ impl<'a> Publisher<'a> {
         }
         let (id, data, message) =
             (EventId::new(now), event.data.get(), event.message.as_ref().map(Message::to_json));
-        let recipients: Vec<(DestinationId, i64)> = select(&mut self.recipients, (team_id, event_type))?;
+        let (channels, tags) = (labels.channels.to_value(), labels.tags.to_value());
+        let recipients: Vec<(DestinationId, i64)> =
+            select(&mut self.recipients, (team_id, event_type, &channels))?;
         let names = recipients.iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>().join(" ");
         let (key, bytes) = (TeamKey::of(team), (data.len() + message.as_ref().map_or(0, String::len)) as i64);
         let (event_id, created_at, occurred_at) =
@@ -87,6 +94,9 @@ impl<'a> Publisher<'a> {
             message,
             data,
             ticket,
+            channels,
+            tags,
+            &labels.ordering_key,
         ))?;
         self.accepted.push(Accepted::new(event, id, team, ticket, &recipients));
         Ok(Receipt { id, duplicate: false })

@@ -134,3 +134,28 @@ async fn a_failure_says_what_to_do() {
     app.server.kill();
     assert!(run(&app, "status --token any").await.failure().contains("start `outhook serve`"));
 }
+
+#[tokio::test]
+async fn labels_and_pull_destinations_can_be_given_from_the_shell() {
+    let app = connected(Engine::Sqlite).await;
+    let team =
+        run(&app, "teams create Acme --external-id acme --metadata a=b=c --metadata d= --json").await.json();
+    assert_eq!(team["metadata"], json!({"a": "b=c", "d": ""}));
+    let options =
+        "--kind pull --external-id mine --channels eu,us --ordered --description Mine --metadata a=b";
+    let created = run(&app, &format!("webhooks create ext:acme Laptop {options}")).await.success();
+    let shown = ["channels", "ordered", "description", "metadata"].map(|name| field(&created, name));
+    assert_eq!(shown, ["eu, us", "yes", "Mine", r#"{"a":"b"}"#]);
+    let rotated = run(&app, "webhooks rotate-token ext:acme ext:mine").await.success();
+    assert_ne!(field(&rotated, "token"), field(&created, "token"));
+    assert_contains(&run(&app, "webhooks create ext:acme Orders").await.failure(), "give url");
+
+    run(&app, "publish ext:acme a --channels x,eu --tag a,b --tag c --ordering-key 7").await.success();
+    let event = &app.api.list("/v1/teams/ext:acme/events").await[0];
+    assert_eq!(
+        json!([event["channels"], event["tags"], event["ordering_key"]]),
+        json!([["x", "eu"], ["a,b", "c"], "7"])
+    );
+    let deliveries = run(&app, "deliveries list ext:acme --webhook ext:mine --json").await.json();
+    assert_eq!(deliveries["items"][0]["event_id"], event["id"]);
+}

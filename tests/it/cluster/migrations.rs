@@ -6,6 +6,7 @@ on_both_engines!(
     the_applications_own_tables_are_left_alone,
     a_newer_schema_is_used_only_if_it_allows_that,
     a_wrong_key_stops_start_up,
+    events_from_before_an_upgrade_come_first_and_keep_their_cursors,
 );
 
 async fn processes_that_start_at_once_migrate_safely(engine: Engine) {
@@ -115,12 +116,25 @@ async fn an_upgrade_keeps_the_grants_and_gives_public_nothing() {
     let grants = "GRANT USAGE ON SCHEMA outhook TO ROLE; GRANT EXECUTE ON FUNCTION outhook.publish TO ROLE";
     admin.execute("CREATE ROLE earlier LOGIN; CREATE ROLE later LOGIN").await;
     admin.execute(&grants.replace("ROLE", "earlier")).await;
+    let bound = "CREATE VIEW bound AS SELECT outhook.publish('ext:acme', 'a', '1'::text)";
+    admin.execute(&format!("{bound}; GRANT SELECT ON outhook.published, bound TO earlier")).await;
     site.run(&["migrate"]).await.success();
     admin.execute(&grants.replace("ROLE", "later")).await;
 
-    for role in ["earlier@", "later@"] {
-        Sql::connect(&cluster.url.replace("postgres@", role)).await.publish("ext:acme", "a", "1").await;
+    let connect = async |role| Sql::connect(&cluster.url.replace("postgres@", role)).await;
+    let (earlier, later) = (connect("earlier@").await, connect("later@").await);
+    for role in [&earlier, &later] {
+        role.publish("ext:acme", "a", "1").await;
+        role.execute("SELECT outhook.publish('ext:acme', 'a', '1', NULL, NULL, NULL, '{eu}', '{t}', 'key')")
+            .await;
     }
+    earlier.execute("SELECT * FROM bound").await;
+    assert_eq!(earlier.count("outhook.published WHERE position > 0").await, 5);
+    admin.execute("REVOKE EXECUTE ON FUNCTION outhook.publish FROM earlier").await;
+    assert_contains(
+        &format!("{:#}", earlier.try_execute("SELECT * FROM bound").await.unwrap_err()),
+        "permission denied",
+    );
     let open_to_all = "SELECT proname FROM pg_proc
         WHERE pronamespace = 'outhook'::regnamespace AND has_function_privilege('public', oid, 'EXECUTE')";
     assert_eq!(admin.rows(open_to_all).await.concat(), [""; 0]);
@@ -145,4 +159,24 @@ async fn a_publish_that_began_before_an_upgrade_succeeds() {
     let app = site.start().await;
     let events = app.api.list("/v1/teams/ext:early/events").await;
     assert_eq!(sorted(events.iter().map(|event| text(&event["type"]))), ["after", "before", "during"]);
+}
+
+async fn events_from_before_an_upgrade_come_first_and_keep_their_cursors(engine: Engine) {
+    let site = released(Site::new(engine).await).await;
+    let sql = site.sql().await;
+    for _ in 0..20 {
+        sql.publish("ext:early", "before", "1").await;
+    }
+    // The first release listed by ID, and a cursor was the last one.
+    let old = sql.rows("SELECT id FROM outhook.published ORDER BY id DESC").await.concat();
+    let app = site.start().await;
+    sql.publish("ext:early", "after", "1").await;
+
+    let in_order = sql.rows("SELECT event_type FROM outhook.published ORDER BY position").await.concat();
+    assert_eq!(in_order, [vec!["before"; 20], vec!["after"]].concat());
+    for (seen, cursor) in old.iter().enumerate() {
+        let rest = app.api.get(&format!("/v1/teams/ext:early/events?cursor={cursor}")).await.expect(200);
+        let rest: Vec<_> = rest["items"].as_array().unwrap().iter().map(|event| text(&event["id"])).collect();
+        assert_eq!(rest, old[seen + 1..]);
+    }
 }

@@ -19,8 +19,16 @@ impl Forms {
         let delivery = text(&team.delivery_with(&event, "status", "failed").await["id"]);
         let of_hook =
             ["", "/test", "/rotate-secret", "/delete"].map(|action| format!("webhooks/{hook}{action}"));
-        let others =
-            ["webhooks", "billing", "billing/webhooks", "failed", &format!("deliveries/{delivery}/retry")];
+        let rotate_token =
+            format!("webhooks/{}/rotate-token", team.pulled(json!({"channels": ["none"]})).await.id);
+        let others = [
+            &rotate_token,
+            "webhooks",
+            "billing",
+            "billing/webhooks",
+            "failed",
+            &format!("deliveries/{delivery}/retry"),
+        ];
         let paths =
             others.into_iter().chain(of_hook.iter().map(String::as_str)).map(|it| page(&team, it)).collect();
         let url = app.receiver.url("/other");

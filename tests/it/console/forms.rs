@@ -213,6 +213,8 @@ async fn a_pending_delivery_says_what_it_waits_for() {
         let delivery = team.delivery_with(&event, "waiting_for", waiting_for).await;
         let shown = operator.get(&page(&team, &format!("deliveries/{}", text(&delivery["id"])))).await.body;
         assert!(says.iter().all(|words| shown.contains(words)), "{shown}");
+        // The chart counts a delivery once it is filed.
+        until("it is filed", async || app.sql().await.count("outhook.inbox").await == 0).await;
         let shown = operator.get(&page(&team, &format!("webhooks/{}", hook.id))).await.body;
         assert!(
             shown.contains(&format!(">{health}</span>")) && shown.contains("Pending</dt><dd>1<"),

@@ -20,6 +20,9 @@ async fn sample(app: &App) -> Vec<(&'static str, String)> {
     {
         app.api.patch(&hook.path, json!({"name": name, "event_types": ["billing.*"]})).await.expect(200);
     }
+    let options =
+        json!({"name": "Warehouse", "channels": ["eu"], "ordered": true, "metadata": {"site": "Busan"}});
+    let pulled = team.pulled(options).await;
     let hook = stepped(&team, "/webhooks/orders", "Order service").await;
     bill(&team, "USD", 2000).await;
     let budget = json!({"budget_minor": 250_000, "pause_on_budget": true});
@@ -49,6 +52,7 @@ async fn sample(app: &App) -> Vec<(&'static str, String)> {
         .map(|it| (it, format!("/console/{it}")));
     let others = [
         ("destination", page(&team, &format!("webhooks/{}", hook.id))),
+        ("pull-destination", page(&team, &format!("webhooks/{}", pulled.id))),
         ("delivery", page(&team, &format!("deliveries/{}", text(&delivery["id"])))),
         ("empty-billing", page(&new_team, "billing")),
         ("empty-deliveries", page(&new_team, "deliveries?event_id=7")),

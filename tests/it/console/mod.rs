@@ -5,6 +5,7 @@ mod forms;
 mod guest;
 mod journeys;
 mod looks;
+mod pull;
 mod sign_in;
 mod snippets;
 mod warnings;

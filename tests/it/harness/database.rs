@@ -120,7 +120,7 @@ impl Sql {
         self.execute(if matches!(self, Self::Sqlite(_)) { "BEGIN IMMEDIATE" } else { "BEGIN" }).await;
     }
 
-    /// Publishes with named text arguments: `team`, `event_type`, `data` and the optional ones.
+    /// Publishes with named text arguments: `team`, `event_type`, `data` and the optional ones. Lists are JSON.
     pub async fn try_publish(&self, arguments: &[(&str, &str)]) -> anyhow::Result<()> {
         let list = |item: fn(&str, String) -> String| {
             let quoted = |value: &str| format!("'{}'", value.replace('\'', "''"));
@@ -132,7 +132,14 @@ impl Sql {
                 format!("INSERT INTO outhook_publish ({names}) VALUES ({values})")
             }
             Self::Postgres(_) => {
-                format!("SELECT outhook.publish({})", list(|name, value| format!("{name} => {value}")))
+                let argument = |name: &str, value| match name {
+                    // Brackets become braces, as a PostgreSQL array is otherwise written alike.
+                    "channels" | "tags" => {
+                        format!("{name} => translate({value}::jsonb::text, '[]', '{{}}')::text[]")
+                    }
+                    _ => format!("{name} => {value}"),
+                };
+                format!("SELECT outhook.publish({})", list(argument))
             }
         };
         self.execute_verbatim(&statement).await

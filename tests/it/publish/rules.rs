@@ -53,6 +53,16 @@ fn cases() -> Vec<Case> {
         ],
     );
     add("dedupe_key", &["k", "K", " k ", &"키".repeat(255)], &["", &"k".repeat(256)]);
+    add("ordering_key", &["k", " k ", &"키".repeat(255)], &["", &"k".repeat(256)]);
+    let list = |text: &str, count| json!(vec![text; count]).to_string();
+    let no_list =
+        ["[]", r#"[""]"#, r#"["a",null]"#, r#"[["a"]]"#, r#""a""#, r#"{"a":"b"}"#, "['a']", r#"["a\u0000"]"#];
+    for labels in ["channels", "tags"] {
+        add(labels, &[r#"["AZaz09_.:+-"]"#, r#"[ "\u0061", "b" ]"#, &list(&"a".repeat(128), 10)], &no_list);
+        add(labels, &[], &[&list("a", 11), &list(&"a".repeat(129), 1)]);
+    }
+    add("channels", &[], &[r#"["a b"]"#, r#"["é"]"#, r#"["a,b"]"#, r#"["a\",\"b"]"#]);
+    add("tags", &[r#"["a, \"b\"", "\\u0000", "NULL"]"#, &list(&"😀".repeat(128), 1)], &[]);
     add(
         "occurred_at",
         &["2020-02-03T04:05:06Z", "2020-02-03T04:05:06.789+09:00", "1969-12-31T23:59:59Z"],
@@ -100,7 +110,7 @@ impl Case {
     /// As one event of a batch, where the team is in the body too.
     fn http_body(&self) -> String {
         let members = self.arguments().into_iter().map(|(name, value)| match name {
-            "data" | "message" => format!(r#""{name}":{value}"#),
+            "data" | "message" | "channels" | "tags" => format!(r#""{name}":{value}"#),
             "team" => format!(r#""team_id":{}"#, json!(value)),
             "event_type" => format!(r#""type":{}"#, json!(value)),
             _ => format!(r#""{name}":{}"#, json!(value)),
@@ -120,6 +130,7 @@ impl Case {
             "event_type" => event["type"] == self.1,
             "occurred_at" => event[self.0].is_string() && time(&event[self.0]) == self.1.parse().unwrap(),
             "message" => event[self.0]["title"] == serde_json::from_str::<Value>(&self.1).unwrap()["title"],
+            "channels" | "tags" => event[self.0] == serde_json::from_str::<Value>(&self.1).unwrap(),
             _ => event[self.0] == self.1,
         }
     }
@@ -149,13 +160,13 @@ async fn sql_keeps_the_rules(engine: Engine) {
     }
     expect_outcomes(&app, &team, &errors).await;
 
-    // PostgreSQL itself reads a timestamptz or a jsonb, and its error names the type instead of the argument.
+    // PostgreSQL itself reads a timestamptz, a jsonb or an array, and its error names the type instead of the argument.
     // SQLite's own parser finds some mistakes in JSON.
     let names_its_cause = |case: &Case, error: &str| {
         error.contains(case.0)
             || error == "malformed JSON"
             || engine == Engine::Postgres
-                && matches!(case.0, "occurred_at" | "message")
+                && matches!(case.0, "occurred_at" | "message" | "channels" | "tags")
                 && !error.contains("outhook:")
     };
     for (case, error) in cases.iter().zip(errors) {

@@ -25,6 +25,7 @@ problem-unverified = Your email is not verified
 
 ## Broken rules, by the name of the rule. An attribute is the wording for one field.
 
+invalid-channels-malformed = List up to 10 channels, each up to 128 letters, digits and _ . : + -, with commas between them.
 invalid-destination-deleted = Its destination has been deleted, so it cannot be sent again.
 invalid-email-malformed = Enter an address such as name@example.com.
 invalid-email-taken = An account already has this email.
@@ -36,13 +37,16 @@ invalid-external-id-taken = A team already has this external ID.
 invalid-limit-reached = The team has as many destinations as it may. Delete one first.
 invalid-money-malformed = Enter an amount such as 1,000.50, with no more decimal places than the currency has.
 invalid-money-not-whole = Enter a whole amount, such as 50,000.
+invalid-not-for-pull = A pull destination does not have this.
 invalid-nul = Remove the invisible NUL character.
 invalid-other = This was not accepted: { $message }.
+invalid-pull-only = Only a pull destination has a token.
 invalid-rate-limit-range = Enter a number from 1 to 100,000.
 invalid-secret-malformed = This format needs a secret that starts with whsec_. Rotate the secret first.
-invalid-token-scope = A publish or monitor key cannot open the console.
+invalid-token-scope = A publish key, a monitor key or a pull destination’s token cannot open the console.
 invalid-token-unknown = This token does not work. It may have expired or been revoked.
 invalid-too-long = This is too long.
+    .description = Use at most 1,024 characters.
     .name = Shorten the name. A destination’s has at most 64 characters, and any other 255.
     .url = Use a URL of at most 2,048 characters.
 invalid-unreadable = Choose one of the options.

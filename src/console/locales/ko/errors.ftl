@@ -25,6 +25,7 @@ problem-unverified = 이메일 인증이 필요합니다
 
 ## Broken rules, by the name of the rule. An attribute is the wording for one field.
 
+invalid-channels-malformed = 영문, 숫자, _ . : + - 로 된 128자 이하의 채널을 쉼표로 구분해 10개까지 입력하세요.
 invalid-destination-deleted = 수신처가 삭제되어 다시 보낼 수 없습니다.
 invalid-email-malformed = name@example.com 형식의 이메일 주소를 입력하세요.
 invalid-email-taken = 이미 등록된 이메일입니다.
@@ -36,13 +37,16 @@ invalid-external-id-taken = 다른 팀이 사용 중인 외부 ID입니다.
 invalid-limit-reached = 수신처를 더 추가할 수 없습니다. 기존 수신처를 먼저 삭제하세요.
 invalid-money-malformed = 통화의 소수 자릿수에 맞춰 1,000.50처럼 입력하세요.
 invalid-money-not-whole = 50,000처럼 소수점 없이 입력하세요.
+invalid-not-for-pull = 가져오기(Pull) 수신처에는 적용할 수 없습니다.
 invalid-nul = 보이지 않는 NUL 문자를 지워 주세요.
 invalid-other = 입력한 내용을 확인하세요. ({ $message })
+invalid-pull-only = 토큰은 가져오기(Pull) 수신처에만 있습니다.
 invalid-rate-limit-range = 1에서 100,000 사이의 수를 입력하세요.
 invalid-secret-malformed = 이 형식에는 whsec_로 시작하는 시크릿이 필요합니다. 시크릿을 먼저 교체하세요.
-invalid-token-scope = 발행 키와 모니터링 키로는 콘솔에 로그인할 수 없습니다.
+invalid-token-scope = 발행 키, 모니터링 키, 가져오기(Pull) 토큰으로는 콘솔에 로그인할 수 없습니다.
 invalid-token-unknown = 사용할 수 없는 토큰입니다. 만료되었거나 폐기되지 않았는지 확인하세요.
 invalid-too-long = 입력한 내용이 너무 깁니다.
+    .description = 1,024자 이내로 입력하세요.
     .name = 이름이 너무 깁니다. 수신처 이름은 64자, 그 밖의 이름은 255자까지 입력할 수 있습니다.
     .url = URL은 2,048자까지 입력할 수 있습니다.
 invalid-unreadable = 목록에서 선택하세요.

@@ -31,7 +31,10 @@ CREATE TABLE outhook.inbox (
 );
 
 -- In two steps, which leave the stored rows as they are.
-ALTER TABLE outhook.events ADD COLUMN ticket BIGINT, ADD COLUMN ordering_key TEXT COLLATE "C";
+ALTER TABLE outhook.events
+    ADD COLUMN ticket BIGINT, ADD COLUMN ordering_key TEXT COLLATE "C",
+    -- JSON arrays, with no white space.
+    ADD COLUMN channels TEXT, ADD COLUMN tags TEXT;
 ALTER TABLE outhook.events ALTER ticket SET DEFAULT nextval('outhook.tickets');
 
 -- A table on SQLite.

@@ -2,13 +2,17 @@
 -- and a plan made while a table was small would scan it for ever. So each turns off the methods that would.
 
 -- One row: the destinations that want an event, and their versions in the same order. It is planned into its callers.
-CREATE FUNCTION outhook.recipients(team text, event_type text) RETURNS TABLE (ids text, versions text)
-LANGUAGE sql STABLE AS $$
+-- A channel's name has no character that JSON escapes, so the lists are split as text, which needs no subplan.
+CREATE FUNCTION outhook.recipients(team text, event_type text, event_channels text)
+RETURNS TABLE (ids text, versions text) LANGUAGE sql STABLE AS $$
     SELECT coalesce(string_agg(id, ' '), ''), coalesce(string_agg(version::text, ' '), '')
     FROM outhook.destinations WHERE team_id = team AND (event_types IS NULL OR EXISTS (
         SELECT FROM json_array_elements_text(event_types::json) AS pattern
         WHERE pattern = event_type OR right(pattern, 1) = '*' AND starts_with(event_type, left(pattern, -1))
-    ))
+    )) AND (
+        channels IS NULL
+        OR string_to_array(btrim(channels, '["]'), '","') && string_to_array(btrim(event_channels, '["]'), '","')
+    )
 $$;
 
 -- Outhook's own way in. Events with the same number in `requests` are stored together or not at all.
@@ -16,7 +20,7 @@ $$;
 -- The lock timeout turns a wait for an application's uncommitted dedupe key into an error.
 CREATE FUNCTION outhook.accept(
     requests bigint[], teams text[], ids text[], types text[], keys text[], occurred bigint[],
-    messages text[], payloads text[], created bigint
+    messages text[], payloads text[], channel_lists text[], tag_lists text[], ordering_keys text[], created bigint
 ) RETURNS TABLE (given_id text, repeats text, owner text, number bigint, recipient_ids text, recipient_versions text)
 LANGUAGE plpgsql
 SET lock_timeout = '20ms' SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
@@ -36,16 +40,18 @@ BEGIN
     END IF;
 
     RETURN QUERY WITH inserted AS (
-        INSERT INTO outhook.events (id, team_id, type, dedupe_key, created_at, occurred_at, message, data)
-        SELECT id, team_id, type, key, created, occurred_at, message, data
-        FROM unnest(requests, ids, team_ids, types, keys, occurred, messages, payloads)
-            AS event (request, id, team_id, type, key, occurred_at, message, data)
+        INSERT INTO outhook.events (
+            id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key
+        )
+        SELECT id, team_id, type, key, created, occurred_at, message, data, channels, tags, ordering_key
+        FROM unnest(requests, ids, team_ids, types, keys, occurred, messages, payloads, channel_lists, tag_lists, ordering_keys)
+            AS event (request, id, team_id, type, key, occurred_at, message, data, channels, tags, ordering_key)
         WHERE request <> ALL (refused)
         ON CONFLICT (team_id, dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING
-        RETURNING id, team_id, type, ticket, octet_length(data) + coalesce(octet_length(message), 0) AS bytes
+        RETURNING id, team_id, type, channels, ticket, octet_length(data) + coalesce(octet_length(message), 0) AS bytes
     ), routed AS (
         SELECT event.*, found.ids AS recipients, found.versions
-        FROM inserted AS event, outhook.recipients(event.team_id, event.type) AS found
+        FROM inserted AS event, outhook.recipients(event.team_id, event.type, event.channels) AS found
     ), entered AS (
         INSERT INTO outhook.inbox (team_key, ticket, team_id, event_id, bytes, accepted_at, recipients)
         SELECT substr(team_id, 9), ticket, team_id, id, bytes, created, recipients FROM routed
@@ -70,7 +76,7 @@ BEGIN
     SELECT
         substr(NEW.team_id, 9), NEW.ticket, NEW.team_id, NEW.id,
         octet_length(NEW.data) + coalesce(octet_length(NEW.message), 0), outhook.now(), ids
-    FROM outhook.recipients(NEW.team_id, NEW.type);
+    FROM outhook.recipients(NEW.team_id, NEW.type, NEW.channels);
     RETURN NULL;
 END $$;
 
@@ -78,7 +84,7 @@ END $$;
 CREATE FUNCTION outhook.fan_out(event text) RETURNS void LANGUAGE sql AS $$
     INSERT INTO outhook.inbox (team_key, ticket, team_id, event_id, bytes, accepted_at, recipients)
     SELECT substr(team_id, 9), ticket, team_id, id, octet_length(data) + coalesce(octet_length(message), 0), created_at, ids
-    FROM outhook.events, outhook.recipients(team_id, type) WHERE id = event
+    FROM outhook.events, outhook.recipients(team_id, type, channels) WHERE id = event
 $$;
 
 -- The teams between two keys that have entries, at one probe for each, and the lowest tickets of each.

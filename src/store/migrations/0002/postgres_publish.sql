@@ -1,5 +1,4 @@
--- Publishing. `outhook.publish` is replaced in place, which keeps its grants. `outhook.fault_in` stays for calls
--- that began before this migration, and the next one may drop it.
+-- Publishing. `outhook.fault_in` stays for calls that began before this migration, and the next one may drop it.
 --
 -- A body is parsed under its caller's `standard_conforming_strings`, so a backslash appears only in E'' strings.
 
@@ -34,19 +33,40 @@ BEGIN
     END;
 END $$;
 
-REVOKE ALL ON FUNCTION outhook.nests_too_deeply, outhook.fault_in_message FROM PUBLIC;
+-- The same for an event's labels.
+CREATE FUNCTION outhook.fault_in_labels(channels text[], tags text[], ordering_key text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN CASE
+        WHEN cardinality(channels) NOT BETWEEN 1 AND 10 OR array_ndims(channels) != 1 OR EXISTS (
+            SELECT FROM unnest(channels) AS channel
+            WHERE channel IS NULL OR length(channel) > 128 OR channel COLLATE "C" !~ '^[A-Za-z0-9_.:+-]+$'
+        ) THEN 'give channels 1 to 10 names, each 1 to 128 of A-Z, a-z, 0-9 and _.:+-'
+        WHEN cardinality(tags) NOT BETWEEN 1 AND 10 OR array_ndims(tags) != 1 OR EXISTS (
+            SELECT FROM unnest(tags) AS tag WHERE tag IS NULL OR length(tag) NOT BETWEEN 1 AND 128
+        ) THEN 'give tags 1 to 10 texts of 1 to 128 characters'
+        WHEN length(ordering_key) NOT BETWEEN 1 AND 255 THEN 'give ordering_key 1 to 255 characters'
+    END;
+END $$;
+
+-- A function cannot gain arguments. Dropping this one would fail calls that have just looked it up, and any view or
+-- function of the application's that is bound to it. So it gives up its name, and passes such calls on.
+ALTER FUNCTION outhook.publish RENAME TO publish_unlabelled;
 
 -- `anycompatible` takes text, json, jsonb and a bare literal alike. All such arguments of a function share one type,
 -- so only `data` can be one, and an overload would break `GRANT EXECUTE ON FUNCTION outhook.publish`.
-CREATE OR REPLACE FUNCTION outhook.publish(
+CREATE FUNCTION outhook.publish(
     team text, event_type text, data anycompatible,
-    dedupe_key text DEFAULT NULL, occurred_at timestamptz DEFAULT NULL, message jsonb DEFAULT NULL
+    dedupe_key text DEFAULT NULL, occurred_at timestamptz DEFAULT NULL, message jsonb DEFAULT NULL,
+    channels text[] DEFAULT NULL, tags text[] DEFAULT NULL, ordering_key text DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 #variable_conflict use_column
 DECLARE
     created bigint := outhook.now();
     payload text;
+    channel_list text;
+    tag_list text;
     fault text;
     owner_id text;
     event_id text;
@@ -77,6 +97,11 @@ BEGIN
         WHEN invalid_text_representation THEN fault := 'give data as JSON text';
         WHEN statement_too_complex THEN fault := 'nest data at most 128 levels deep';
     END;
+    IF channels IS NOT NULL OR tags IS NOT NULL OR ordering_key IS NOT NULL THEN
+        fault := coalesce(fault, outhook.fault_in_labels(channels, tags, ordering_key));
+        channel_list := array_to_json(channels);
+        tag_list := array_to_json(tags);
+    END IF;
     IF fault IS NOT NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = 'outhook: ' || fault;
     END IF;
@@ -99,10 +124,12 @@ BEGIN
     -- Goes round again only if retention deletes the first event between the two statements.
     LOOP
         event_id := outhook.new_id(created);
-        INSERT INTO outhook.events (id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data)
-        VALUES (
+        INSERT INTO outhook.events (
+            id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data, channels, tags, ordering_key
+        ) VALUES (
             event_id, owner_id, event_type, publish.dedupe_key, created,
-            floor(extract(epoch FROM publish.occurred_at) * 1000), TRUE, publish.message::text, payload
+            floor(extract(epoch FROM publish.occurred_at) * 1000), TRUE, publish.message::text, payload,
+            channel_list, tag_list, publish.ordering_key
         )
         ON CONFLICT (team_id, dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING;
         EXIT WHEN FOUND;
@@ -118,3 +145,43 @@ BEGIN
     END IF;
     RETURN event_id;
 END $$;
+
+-- It runs with its caller's rights, so that a grant or a revocation on `outhook.publish` is all that counts.
+CREATE OR REPLACE FUNCTION outhook.publish_unlabelled(
+    team text, event_type text, data anycompatible,
+    dedupe_key text DEFAULT NULL, occurred_at timestamptz DEFAULT NULL, message jsonb DEFAULT NULL
+) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN outhook.publish(team, event_type, data, dedupe_key, occurred_at, message);
+END $$;
+
+REVOKE ALL ON FUNCTION outhook.publish, outhook.nests_too_deeply, outhook.fault_in_message, outhook.fault_in_labels
+FROM PUBLIC;
+
+-- The new function takes over the old one's owner and grants.
+DO $$
+DECLARE
+    old pg_proc := (SELECT pg_proc FROM pg_proc WHERE oid = 'outhook.publish_unlabelled'::regproc);
+    given record;
+BEGIN
+    EXECUTE format('ALTER FUNCTION outhook.publish OWNER TO %s', old.proowner::regrole);
+    FOR given IN SELECT * FROM aclexplode(old.proacl) WHERE grantee != old.proowner LOOP
+        EXECUTE format(
+            'GRANT EXECUTE ON FUNCTION outhook.publish TO %s %s',
+            CASE given.grantee WHEN 0 THEN 'PUBLIC' ELSE given.grantee::regrole::text END,
+            CASE WHEN given.is_grantable THEN 'WITH GRANT OPTION' END
+        );
+    END LOOP;
+END $$;
+
+-- Replaced in place, which keeps its grants. An event from before this migration has no ticket, so its position is
+-- its creation time, counted back from the year 10000.
+CREATE OR REPLACE VIEW outhook.published AS
+SELECT
+    event.id, event.team_id, team.external_id AS team_external_id, event.type AS event_type, event.data,
+    event.dedupe_key, event.message,
+    to_timestamp(event.occurred_at / 1000.0) AS occurred_at, to_timestamp(event.created_at / 1000.0) AS created_at,
+    nullif(ARRAY(SELECT json_array_elements_text(event.channels::json)), '{}') AS channels,
+    nullif(ARRAY(SELECT json_array_elements_text(event.tags::json)), '{}') AS tags,
+    event.ordering_key, coalesce(event.ticket, event.created_at - 253402300800000) AS position
+FROM outhook.events AS event JOIN outhook.teams AS team ON team.id = event.team_id;

@@ -21,6 +21,9 @@ CREATE INDEX outhook_inbox_by_team ON outhook_inbox (team_key);
 
 ALTER TABLE outhook_events ADD COLUMN ticket BIGINT;
 ALTER TABLE outhook_events ADD COLUMN ordering_key TEXT;
+-- JSON arrays.
+ALTER TABLE outhook_events ADD COLUMN channels TEXT;
+ALTER TABLE outhook_events ADD COLUMN tags TEXT;
 
 -- As an index it cost each publish a page of its own. As a table it is written when events are filed, many to a page.
 CREATE TABLE outhook_team_events (
@@ -60,7 +63,11 @@ ALTER TABLE outhook_queue DROP COLUMN parked;
 CREATE INDEX outhook_queue_by_lane ON outhook_queue ((substr(team_id, 9, 2) || destination_id), due_at, id);
 
 -- A procedure, as SQLite spells one: stores an event with its entry.
-DROP TRIGGER outhook_accept;
+DROP VIEW outhook_accept;
+CREATE VIEW outhook_accept (
+    id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key
+) AS SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE;
+
 CREATE TRIGGER outhook_accept INSTEAD OF INSERT ON outhook_accept
 BEGIN
     INSERT INTO outhook_inbox (team_key, team_id, event_id, bytes, accepted_at, recipients)
@@ -72,11 +79,18 @@ BEGIN
     WHERE destination.team_id = NEW.team_id AND (
         destination.event_types IS NULL
         OR EXISTS (SELECT 1 FROM json_each(destination.event_types) WHERE NEW.type GLOB value)
+    ) AND (
+        destination.channels IS NULL OR EXISTS (
+            SELECT 1 FROM json_each(destination.channels) AS wanted, json_each(NEW.channels) AS given
+            WHERE wanted.value = given.value
+        )
     );
 
-    INSERT INTO outhook_events (id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data, ticket)
-    VALUES (
+    INSERT INTO outhook_events (
+        id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data,
+        ticket, channels, tags, ordering_key
+    ) VALUES (
         NEW.id, NEW.team_id, NEW.type, NEW.dedupe_key, NEW.created_at, NEW.occurred_at, TRUE, NEW.message, NEW.data,
-        last_insert_rowid()
+        last_insert_rowid(), NEW.channels, NEW.tags, NEW.ordering_key
     );
 END;

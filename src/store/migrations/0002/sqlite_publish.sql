@@ -10,6 +10,8 @@ BEGIN
     SELECT CASE
         WHEN fault IS NULL THEN NULL
         WHEN NEW.argument = 'message' THEN RAISE(ABORT, 'outhook: give message as JSON text')
+        WHEN NEW.argument = 'channels' THEN RAISE(ABORT, 'outhook: give channels as the text of a JSON array')
+        WHEN NEW.argument = 'tags' THEN RAISE(ABORT, 'outhook: give tags as the text of a JSON array')
         WHEN fault = 'depth' THEN RAISE(ABORT, 'outhook: nest data at most 128 levels deep')
         ELSE RAISE(ABORT, 'outhook: give data as JSON text')
     END FROM (
@@ -56,7 +58,37 @@ BEGIN
     SELECT 1 FROM json_each(NEW.json) LIMIT 1;
 END;
 
-DROP TRIGGER outhook_publish;
+-- Another, for an event's labels. Its condition spares an event that has none.
+CREATE VIEW outhook_check_labels (channels, tags, ordering_key) AS SELECT NULL, NULL, NULL WHERE FALSE;
+
+CREATE TRIGGER outhook_check_labels INSTEAD OF INSERT ON outhook_check_labels
+WHEN coalesce(NEW.channels, NEW.tags, NEW.ordering_key) IS NOT NULL
+BEGIN
+    INSERT INTO outhook_check_json SELECT 'channels', NEW.channels WHERE NEW.channels IS NOT NULL;
+    INSERT INTO outhook_check_json SELECT 'tags', NEW.tags WHERE NEW.tags IS NOT NULL;
+
+    -- 16 KiB holds the longest list with every character escaped, and so only bounds white space.
+    SELECT CASE
+        WHEN length(NEW.channels) > 16384 OR instr(NEW.channels, '\u0000') OR NEW.channels IS NOT NULL AND NOT (
+            SELECT count(*) BETWEEN 1 AND 10 AND count(*) = total(
+                typeof(key) = 'integer' AND type = 'text' AND length(value) BETWEEN 1 AND 128
+                AND value NOT GLOB '*[^A-Za-z0-9_.:+-]*'
+            ) FROM json_each(NEW.channels)
+        ) THEN RAISE(ABORT, 'outhook: give channels 1 to 10 names, each 1 to 128 of A-Z, a-z, 0-9 and _.:+-')
+        WHEN length(NEW.tags) > 16384 OR instr(replace(NEW.tags, '\\', ''), '\u0000') OR NEW.tags IS NOT NULL AND NOT (
+            SELECT count(*) BETWEEN 1 AND 10 AND count(*) = total(
+                typeof(key) = 'integer' AND type = 'text' AND length(value) BETWEEN 1 AND 128
+            ) FROM json_each(NEW.tags)
+        ) THEN RAISE(ABORT, 'outhook: give tags 1 to 10 texts of 1 to 128 characters, none of them NUL')
+        WHEN typeof(NEW.ordering_key) = 'blob' OR instr(NEW.ordering_key, char(0))
+            OR length(NEW.ordering_key) NOT BETWEEN 1 AND 255
+            THEN RAISE(ABORT, 'outhook: give ordering_key 1 to 255 characters, none of them NUL')
+    END;
+END;
+
+DROP VIEW outhook_publish;
+CREATE VIEW outhook_publish (team, event_type, data, dedupe_key, occurred_at, message, channels, tags, ordering_key) AS
+SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE;
 
 -- The caller's OR IGNORE or OR REPLACE would override any conflict here, so every rule is checked first.
 CREATE TRIGGER outhook_publish INSTEAD OF INSERT ON outhook_publish
@@ -87,6 +119,7 @@ BEGIN
 
     INSERT INTO outhook_check_json VALUES ('data', NEW.data);
     INSERT INTO outhook_check_json SELECT 'message', NEW.message WHERE NEW.message IS NOT NULL;
+    INSERT INTO outhook_check_labels VALUES (NEW.channels, NEW.tags, NEW.ordering_key);
 
     SELECT CASE
         WHEN NEW.message IS NULL THEN NULL
@@ -115,11 +148,13 @@ BEGIN
     SELECT id, substr(NEW.team, 5), substr(NEW.team, 5), now FROM outhook_new_id
     WHERE NEW.team GLOB 'ext:*' AND NOT EXISTS (SELECT 1 FROM outhook_teams WHERE external_id = substr(NEW.team, 5));
 
-    INSERT INTO outhook_accept (id, team_id, type, dedupe_key, created_at, occurred_at, message, data)
+    INSERT INTO outhook_accept (
+        id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key
+    )
     SELECT
         fresh.id, team.id, NEW.event_type, NEW.dedupe_key, fresh.now,
         CAST(round((julianday(upper(NEW.occurred_at)) - 2440587.5) * 86400000) AS INTEGER),
-        NEW.message, NEW.data
+        NEW.message, NEW.data, NEW.channels, NEW.tags, NEW.ordering_key
     FROM outhook_new_id AS fresh, outhook_teams AS team
     WHERE team.id = CASE
             WHEN NEW.team GLOB 'ext:*' THEN (SELECT id FROM outhook_teams WHERE external_id = substr(NEW.team, 5))
@@ -129,3 +164,16 @@ BEGIN
             SELECT 1 FROM outhook_events WHERE team_id = team.id AND dedupe_key = CAST(NEW.dedupe_key AS TEXT)
         );
 END;
+
+-- An event from before this migration has no ticket, so its position is its creation time, counted back from the
+-- year 10000.
+DROP VIEW outhook_published;
+CREATE VIEW outhook_published AS
+SELECT
+    event.id, event.team_id, team.external_id AS team_external_id, event.type AS event_type, event.data,
+    event.dedupe_key, event.message,
+    strftime('%Y-%m-%dT%H:%M:%fZ', event.occurred_at / 1000.0, 'unixepoch') AS occurred_at,
+    strftime('%Y-%m-%dT%H:%M:%fZ', event.created_at / 1000.0, 'unixepoch') AS created_at,
+    event.channels, event.tags, event.ordering_key,
+    coalesce(event.ticket, event.created_at - 253402300800000) AS position
+FROM outhook_events AS event JOIN outhook_teams AS team ON team.id = event.team_id;
