@@ -137,3 +137,13 @@ async fn an_idle_server_writes_nothing() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn the_applications_own_sqlite_can_run_the_migrations() {
+    let site = Site::new(Engine::Sqlite).await.with("MIGRATE", "false");
+    let printed = site.run(&["migrate", "--print-sql"]).await.success();
+    let mut python = Command::new("python3");
+    let script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
+    Process::run(python.args(["-c", script]).arg(site.path("outhook.db")).arg(printed)).await.success();
+    site.start().await.catch_up().await;
+}

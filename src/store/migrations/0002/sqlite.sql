@@ -57,9 +57,9 @@ ALTER TABLE outhook_teams ADD COLUMN metadata TEXT;
 -- NULL until the first change.
 ALTER TABLE outhook_teams ADD COLUMN updated_at BIGINT;
 
+-- The column `parked` stays, unused: SQLite 3.40 cannot drop a last column whose comment has a comma.
 DROP INDEX outhook_queue_due;
 DROP INDEX outhook_queue_parked;
-ALTER TABLE outhook_queue DROP COLUMN parked;
 CREATE INDEX outhook_queue_by_lane ON outhook_queue ((substr(team_id, 9, 2) || destination_id), due_at, id);
 
 -- A procedure, as SQLite spells one: stores an event with its entry.
