@@ -28,7 +28,7 @@ async fn a_team_is_named_by_its_id_or_its_external_id(engine: Engine) {
     let app = App::start(engine).await;
     let team =
         app.api.post("/v1/teams", json!({"name": " Acme ", "external_id": "org/1 한"})).await.expect(201);
-    assert_eq!(keys(&team), ["created_at", "external_id", "id", "name", "paused"]);
+    assert_eq!(keys(&team), ["created_at", "external_id", "id", "name", "paused", "updated_at"]);
     assert_eq!(team["name"], "Acme");
     let (by_id, by_external_id) =
         (format!("/v1/teams/{}", text(&team["id"])), "/v1/teams/ext:org%2F1%20%ED%95%9C");
