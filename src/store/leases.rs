@@ -58,7 +58,7 @@ impl Candidate {
     /// Renews `held`, gives up whatever else this node has, and takes its share of what is free if it `wants_more`.
     pub async fn stand(&mut self, held: &[Term], wants_more: bool) -> Result<Vec<Lease>> {
         let Db::Sqlite(database) = &self.db else {
-            let sql = "SELECT * FROM outhook.stand($1, $2, $3, $4, $5, $6)";
+            let sql = "SELECT * FROM outhook.stand_for_leader($1, $2, $3, $4, $5, $6)";
             let partitions = Value::ints(held.iter().map(|term| term.partition));
             let terms = Value::ints(held.iter().map(|term| term.number));
             let lease = self.lease.as_millis() as usize;
@@ -69,8 +69,7 @@ impl Candidate {
         };
         if self.lock.is_none() && wants_more {
             let path = lock_file(database.path())?;
-            let cannot = |error| Error::Unavailable(format!("cannot lock {}: {error}", path.display()));
-            self.lock = try_lock(&path, &self.node).map_err(cannot)?;
+            self.lock = begin_term(&path, &self.node).map_err(|error| cannot_lock(&path, &error))?;
         }
         Ok(self.lock.iter().map(|&(_, term)| Lease { term, remaining: None, is_surplus: false }).collect())
     }
@@ -92,19 +91,34 @@ impl Candidate {
     }
 }
 
+/// For as long as the file is open. Fails if a process leads, as one does whenever any is running.
+pub(super) fn keep_from_leading(database: &Path) -> Result<File> {
+    let path = lock_file(database)?;
+    let fix = "a process of an earlier release is using this database; stop them all, and then migrate again";
+    lock(&path).map_err(|error| cannot_lock(&path, &error))?.ok_or(Error::Setup(fix.into()))
+}
+
+fn cannot_lock(path: &Path, error: &std::io::Error) -> Error {
+    Error::Unavailable(format!("cannot lock {}: {error}", path.display()))
+}
+
 /// Beside the real file, so that processes which reach it by different links take one lock.
 fn lock_file(database: &Path) -> Result<PathBuf> {
     let cannot = |error| Error::Unavailable(format!("cannot find {}: {error}", database.display()));
     Ok(beside(&database.canonicalize().map_err(cannot)?, "lock"))
 }
 
-fn try_lock(path: &Path, node: &str) -> std::io::Result<Option<(File, Term)>> {
-    let mut file = File::options().create(true).append(true).open(path)?;
+fn lock(path: &Path) -> std::io::Result<Option<File>> {
+    let file = File::options().create(true).append(true).open(path)?;
     match file.try_lock() {
-        Ok(()) => {}
-        Err(TryLockError::WouldBlock) => return Ok(None),
-        Err(TryLockError::Error(error)) => return Err(error),
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
     }
+}
+
+fn begin_term(path: &Path, node: &str) -> std::io::Result<Option<(File, Term)>> {
+    let Some(mut file) = lock(path)? else { return Ok(None) };
     let leader =
         Leader { partition: 0, node: node.into(), term: last_leader(path).map_or(1, |last| last.term + 1) };
     file.set_len(0)?;

@@ -1,6 +1,6 @@
 //! Bringing the schema up to date.
 use super::db::{Db, Tx, params, sqlite};
-use super::{Error, Location, Result};
+use super::{Error, Location, Result, leases};
 use std::time::Duration;
 
 const LONGEST_MIGRATION: Duration = Duration::from_secs(3600);
@@ -35,6 +35,7 @@ const MIGRATIONS: [Migration; 2] = [
             include_str!("migrations/0002/sqlite_publish.sql"),
         ],
         postgres: &[
+            include_str!("migrations/0002/postgres_guard.sql"),
             include_str!("migrations/0002/postgres.sql"),
             include_str!("migrations/0002/postgres_inbox.sql"),
             include_str!("migrations/0002/postgres_publish.sql"),
@@ -102,6 +103,11 @@ async fn apply(db: &Db, location: &Location) -> Result<()> {
     let mut tx = db.begin().await?;
     tx.script(db.either("", POSTGRES_PRELUDE)).await?;
     let from = version(db, &mut tx).await?;
+    // On PostgreSQL the migration itself checks this, also when an application's tool runs it.
+    let _no_leader = match db {
+        Db::Sqlite(database) if from == 1 => Some(leases::keep_from_leading(database.path())?),
+        _ => None,
+    };
     tx.script(&migration_sql(location, from)).await?;
     tx.commit().await
 }

@@ -7,6 +7,7 @@ on_both_engines!(
     a_newer_schema_is_used_only_if_it_allows_that,
     a_wrong_key_stops_start_up,
     events_from_before_an_upgrade_come_first_and_keep_their_cursors,
+    an_upgrade_refuses_while_the_first_release_runs,
 );
 
 async fn processes_that_start_at_once_migrate_safely(engine: Engine) {
@@ -87,9 +88,33 @@ async fn postgres_needs_a_key_from_outside() {
 /// A database with the first release's schema.
 async fn released(site: Site) -> Site {
     let printed = site.run(&["migrate", "--print-sql"]).await.success();
-    let first = printed.split_inclusive("INSERT INTO outhook.migrations VALUES (1, 1);").next().unwrap();
+    let first = printed.split_inclusive("migrations VALUES (1, 1);").next().unwrap();
     site.sql().await.execute_verbatim(first).await.unwrap();
     site
+}
+
+async fn an_upgrade_refuses_while_the_first_release_runs(engine: Engine) {
+    let site = released(Site::new(engine).await).await;
+    let (sql, lock) = (site.sql().await, std::fs::File::create(site.path("outhook.db.lock")).unwrap());
+    // What its leader does.
+    match engine {
+        Engine::Sqlite => lock.lock().unwrap(),
+        Engine::Postgres => sql.execute("SELECT outhook.stand('old', 600000, 1, '{}', '{}', TRUE)").await,
+    }
+    for command in ["migrate", "serve"] {
+        assert_contains(&site.run(&[command]).await.failure(), "an earlier release is using this database");
+    }
+    sql.publish("ext:acme", "before", "{}").await;
+
+    match engine {
+        Engine::Sqlite => lock.unlock().unwrap(),
+        Engine::Postgres => {
+            sql.execute("DELETE FROM outhook.nodes; UPDATE outhook.leases SET expires_at = 0").await
+        }
+    }
+    let app = site.start().await;
+    app.catch_up().await;
+    assert_eq!(app.api.list("/v1/teams/ext:acme/events").await.len(), 1);
 }
 
 #[tokio::test]
