@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 use walk::Walk;
 
+const REORDERED_AT_ONCE: usize = 250;
 const REST: Duration = Duration::from_secs(1);
 
 pub struct Settings {
@@ -33,15 +34,17 @@ enum Chore {
     Spend,
     Expiry,
     Orphans,
+    Reordering,
     Alerts,
     Retention,
     Erasure,
 }
 
-const ALL: [(Chore, &str); 6] = [
+const ALL: [(Chore, &str); 7] = [
     (Chore::Spend, "checking spend"),
     (Chore::Expiry, "expiring deliveries"),
     (Chore::Orphans, "ending deleted destinations' deliveries"),
+    (Chore::Reordering, "putting a backlog in order"),
     (Chore::Alerts, "alerting the operator"),
     (Chore::Retention, "deleting old events"),
     (Chore::Erasure, "erasing deleted teams"),
@@ -100,6 +103,7 @@ impl Chores {
             Chore::Spend => spend::run_once(store, &settings.public_url, now).await,
             Chore::Expiry => abandon::expire_once(&mut self.expiry, store, &settings.schedule, now).await,
             Chore::Orphans => self.orphans.run_once(store, now).await,
+            Chore::Reordering => store.reorder(now, REORDERED_AT_ONCE).await,
             Chore::Alerts => alerts::run_once(store, &settings.public_url, settings.failing_after, now).await,
             Chore::Retention => retention::delete_once(&mut self.retention, store, settings, now).await,
             Chore::Erasure => retention::erase_teams_once(store, now).await,

@@ -15,7 +15,8 @@ pub async fn delete_once(
     now: Time,
 ) -> Result<bool> {
     let (created_before, failed_before) = (now - settings.retain_for, now - settings.show_failed_for);
-    walk.step(BATCH, now, |after| store.delete_old_events(after, created_before, failed_before, BATCH)).await
+    walk.step(BATCH, now, |after| store.delete_old_events(after, created_before, failed_before, now, BATCH))
+        .await
 }
 
 /// Returns whether more may be waiting.

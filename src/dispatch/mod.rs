@@ -23,7 +23,7 @@ use crate::store::leases::Term;
 use crate::store::{self, Store};
 use cache::Cache;
 use leadership::Leadership;
-use scheduler::Scheduler;
+use scheduler::{Crew, Scheduler};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -31,8 +31,8 @@ use tokio::sync::Notify;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-/// Besides the workers': for reading and recording. All partitions share them.
-const OTHER_CONNECTIONS: usize = 4;
+/// Besides the workers': for the doubtful crew, reading and recording. All partitions share them.
+const OTHER_CONNECTIONS: usize = 5;
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Twice this is the longest that an unused secret or an erased event stays in memory.
 const AGE_CACHE_EVERY: Duration = Duration::from_secs(15);
@@ -58,7 +58,8 @@ pub struct Dispatcher {
     scheduler: Mutex<Scheduler>,
     cache: Mutex<Cache>,
     leaderships: Mutex<HashMap<Term, Arc<Leadership>>>,
-    can_grant: Notify,
+    /// For each crew.
+    can_grant: [Notify; 2],
     has_hungry_lanes: Notify,
 }
 
@@ -73,7 +74,7 @@ impl Dispatcher {
             settings,
             cache: Cache::new().into(),
             leaderships: Mutex::default(),
-            can_grant: Notify::new(),
+            can_grant: Default::default(),
             has_hungry_lanes: Notify::new(),
         })
     }
@@ -83,8 +84,9 @@ impl Dispatcher {
         let candidate =
             self.store.candidate(self.health.node(), self.settings.lease, self.settings.partitions)?;
         let mut workers = JoinSet::new();
-        for dispatcher in std::iter::repeat_n(self.clone(), self.settings.workers) {
-            workers.spawn(async move { worker::run(&dispatcher).await });
+        for crew in std::iter::repeat_n(Crew::Answering, self.settings.workers).chain([Crew::Doubtful]) {
+            let dispatcher = self.clone();
+            workers.spawn(async move { worker::run(&dispatcher, crew).await });
         }
         Ok(tokio::spawn(async move {
             tokio::select! {
@@ -107,10 +109,13 @@ impl Dispatcher {
         let now = self.clock.now();
         let mut scheduler = self.scheduler.lock().expect("no holder panics");
         let result = change(&mut scheduler, now);
-        let (can_grant, became_hungry) = (scheduler.can_grant(), scheduler.became_hungry());
+        let (can_grant, became_hungry) = (
+            [Crew::Answering, Crew::Doubtful].map(|crew| scheduler.can_grant(crew)),
+            scheduler.became_hungry(),
+        );
         drop(scheduler);
-        if can_grant {
-            self.can_grant.notify_one();
+        for (crew, _) in self.can_grant.iter().zip(can_grant).filter(|(_, can_grant)| *can_grant) {
+            crew.notify_one();
         }
         if became_hungry {
             self.has_hungry_lanes.notify_waiters();

@@ -1,10 +1,11 @@
 //! Finding a term's work: in this process's commits, in the inbox, and in the queue.
+use super::Dispatcher;
 use super::leadership::Leadership;
 use super::scheduler::Job;
 use super::unfiled::Listing;
-use crate::model::time::Time;
+use crate::model::delivery::BEHIND_ANOTHER;
 use crate::store::inbox::Entry;
-use crate::store::queue::{Cursor, Head};
+use crate::store::queue::{Cursor, Head, Pending, Stretch, Successors};
 use crate::store::{Result, TeamKey};
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -18,6 +19,8 @@ const TICKETS_LISTED: usize = 16_384;
 const TICKETS_FOR_A_TEAM: std::ops::RangeInclusive<usize> = 16..=2048;
 const ENTRIES_READ: usize = 512;
 const LANES_REFILLED: usize = 128;
+/// In one refill, shared among its keys.
+const SUCCESSORS_READ: usize = 512;
 const HEADS_READ: usize = 512;
 
 /// Starts what this process publishes, with no read and whatever the database is busy with.
@@ -108,7 +111,9 @@ impl<'a> Reader<'a> {
         if std::mem::replace(&mut self.listed_through, through).is_none() {
             self.teams_listed = listing.teams.len();
         }
-        self.next_listing = if has_more || is_crowded || through.is_some() { now } else { began_at + rest };
+        // A crowded team is listed again once some of it is filed.
+        let rest = if is_crowded { rest / 4 } else { rest };
+        self.next_listing = if has_more || through.is_some() { now } else { began_at + rest };
         Ok(is_crowded)
     }
 
@@ -143,25 +148,52 @@ impl<'a> Reader<'a> {
         });
         let Some(stretches) = hungry.filter(|stretches| !stretches.is_empty()) else { return Ok(false) };
         let read_at = Instant::now();
-        let found = self.leadership.dispatcher.store.queued(&stretches).await;
-        let mut rows = HashMap::<_, Vec<_>>::new();
-        for &(destination, place, delivery) in found.iter().flatten() {
-            rows.entry(destination).or_default().push((place, delivery));
-        }
-        self.leadership.schedule(|scheduler, term, now: Time| {
-            for stretch in &stretches {
-                let rows = rows.get(&stretch.destination).map_or(&[][..], Vec::as_slice);
-                // The last of a full stretch only marks where the next begins.
-                let due = rows.partition_point(|(place, _)| place.due_at <= now).min(stretch.count - 1);
-                let jobs: Vec<_> = rows[..due]
-                    .iter()
-                    .filter_map(|(_, delivery)| Some(Job { delivery: (*delivery)?, read_at }))
-                    .collect();
-                let next =
-                    if found.is_ok() { rows.get(due).map(|(place, _)| *place) } else { Some(stretch.from) };
-                scheduler.refill(term, stretch, &jobs, next, now);
+        let found = self.read_stretches(&stretches).await;
+        let job = |delivery: &Pending| Job { delivery: *delivery, read_at };
+        self.leadership.schedule(|scheduler, term, now| match &found {
+            Ok((refills, successors)) => {
+                for (stretch, (due, next)) in stretches.iter().zip(refills) {
+                    let chain = |head: &Pending| {
+                        (job(head), successors.get(&head.id).into_iter().flatten().map(job).collect())
+                    };
+                    scheduler.refill(term, stretch, due.iter().map(chain), *next, now);
+                }
+            }
+            Err(_) => {
+                stretches.iter().for_each(|unread| scheduler.refill(term, unread, [], Some(unread.from), now))
             }
         });
         found.map(|_| true)
+    }
+
+    /// For each stretch, what is due and the place of the first that was left; and what waits behind heads of keys.
+    async fn read_stretches(
+        &self,
+        stretches: &[Stretch],
+    ) -> Result<(Vec<(Vec<Pending>, Option<Cursor>)>, Successors)> {
+        let Dispatcher { store, clock, .. } = &*self.leadership.dispatcher;
+        let mut rows = HashMap::<_, Vec<_>>::new();
+        for (destination, place, delivery) in store.queued(stretches).await? {
+            rows.entry(destination).or_default().push((place, delivery));
+        }
+        let (now, mut refills, mut heads) = (clock.now(), Vec::new(), Vec::new());
+        for stretch in stretches {
+            let rows = rows.get(&stretch.destination).map_or(&[][..], Vec::as_slice);
+            // The last of a full stretch only marks where the next begins.
+            let count = rows.partition_point(|(place, _)| place.due_at <= now).min(stretch.count - 1);
+            let due: Vec<_> = rows[..count].iter().filter_map(|(_, delivery)| *delivery).collect();
+            let next = rows.get(count).map(|(place, _)| *place);
+            // With many keys due, a lane has enough to do until their successors are freed.
+            if next.is_some_and(|next| next.due_at > now) {
+                heads.extend(due.iter().filter(|head| head.order_key.is_some() && head.tries == 0));
+            }
+            refills.push((due, next.filter(|next| next.due_at != BEHIND_ANOTHER)));
+        }
+        let successors = if heads.is_empty() {
+            HashMap::new()
+        } else {
+            store.successors(&heads, SUCCESSORS_READ / heads.len()).await?
+        };
+        Ok((refills, successors))
     }
 }

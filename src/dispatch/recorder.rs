@@ -1,37 +1,45 @@
 //! Writing what a term has gathered. A write that fails is tried again, never the send.
 use super::leadership::Leadership;
+use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
 use crate::store::inbox::Entry;
-use crate::store::queue::{Batch, Cursor, Fate, Pending, Recording};
+use crate::store::queue::{Batch, Cursor, Fate, Recording};
 use crate::store::{Error, Result};
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// Each write touches a page of every index for each team in it, so fewer and larger ones cost less.
-const WRITE_EVERY: Duration = Duration::from_millis(100);
+const WRITE_EVERY: Duration = Duration::from_millis(200);
+const WRITE_AWAITED_EVERY: Duration = Duration::from_millis(40);
 
 pub struct Recorder<'a> {
     leadership: &'a Leadership,
-    next_write: Instant,
+    rests_since: Option<Instant>,
     /// The last is written first. A batch stays as it is until written, since a failed commit may have been made.
     unwritten: Vec<Arc<Batch>>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(leadership: &'a Leadership) -> Self {
-        Self { leadership, next_write: Instant::now(), unwritten: Vec::new() }
+        Self { leadership, rests_since: None, unwritten: Vec::new() }
     }
 
     /// Writes a batch if one is due, and returns whether more is ready.
     pub async fn write_next(&mut self, is_urgent: bool) -> Result<bool> {
         let (now, is_retiring) = (Instant::now(), self.leadership.retiring.is_cancelled());
-        if now < self.next_write && !is_urgent && !is_retiring {
+        let hurried = self.leadership.schedule(|scheduler, term, _| scheduler.take_left_to_the_queue(term));
+        hurried
+            .into_iter()
+            .flatten()
+            .for_each(|(team, ticket)| self.leadership.unfiled().hurry(team, ticket));
+        let rest = if self.leadership.unfiled().is_awaited() { WRITE_AWAITED_EVERY } else { WRITE_EVERY };
+        if !is_urgent && !is_retiring && self.rests_since.is_some_and(|since| now < since + rest) {
             return Ok(false);
         }
         let (batch, has_more) = self.leadership.unfiled().take_batch(!is_retiring, now);
         if batch.entries.len() + batch.outcomes.len() + batch.effects.len() > 0 {
-            self.next_write = if has_more { now } else { now + WRITE_EVERY };
+            self.rests_since = (!has_more).then_some(now);
             self.unwritten.push(batch.into());
         }
         self.flush().await.map(|()| has_more)
@@ -41,8 +49,8 @@ impl<'a> Recorder<'a> {
         let Leadership { dispatcher, term, lost, .. } = self.leadership;
         while let Some(batch) = self.unwritten.last().cloned() {
             let parts = match dispatcher.store.record(*term, &batch, dispatcher.clock.now()).await {
-                Ok(Recording::Written { superseded }) => {
-                    self.tell_scheduler(&batch, &superseded);
+                Ok(Recording::Written { to_read_again }) => {
+                    self.tell_scheduler(&batch, &to_read_again);
                     Vec::new()
                 }
                 Ok(Recording::Refused) => {
@@ -93,7 +101,7 @@ impl<'a> Recorder<'a> {
         Vec::new()
     }
 
-    fn tell_scheduler(&self, batch: &Batch, superseded: &[Pending]) {
+    fn tell_scheduler(&self, batch: &Batch, to_read_again: &HashSet<(TeamId, DestinationId)>) {
         let ended: HashSet<_> = batch.outcomes.iter().map(|outcome| outcome.delivery.id).collect();
         let filed = batch.entries.iter().flat_map(Entry::deliveries);
         let still_pending: Vec<_> = filed.filter(|delivery| !ended.contains(&delivery.id)).collect();
@@ -104,14 +112,8 @@ impl<'a> Recorder<'a> {
                     if let Fate::RetryAt(time) = outcome.fate { Some(Cursor::before(time)) } else { None };
                 scheduler.recorded(term, &outcome.delivery, next, now);
             }
-            for delivery in superseded {
-                scheduler.note_queued(
-                    term,
-                    delivery.team,
-                    delivery.destination,
-                    Cursor::before(Time::EPOCH),
-                    now,
-                );
+            for &(team, destination) in to_read_again {
+                scheduler.note_queued(term, team, destination, Cursor::before(Time::EPOCH), now);
             }
             for (team, destination, effects) in &batch.effects {
                 if let Some(until) = effects.stops_until() {

@@ -12,8 +12,11 @@ use std::time::{Duration, Instant};
 
 /// Entries and their deliveries, counted together.
 const CAPACITY: usize = 49_152;
-/// Bounds how long one write keeps SQLite's writer from publishers.
+/// These bound how long one write keeps SQLite's writer from publishers. A delivery in the queue costs more.
 const BATCH: usize = 1024;
+const BATCH_FOR_A_TEAM: usize = 256;
+const QUEUED_IN_A_BATCH: usize = 256;
+const QUEUE_COST: usize = 2;
 /// After this long, what is still pending goes to the queue.
 const LONGEST_HOLD: Duration = Duration::from_millis(500);
 /// A handover that is older may be of an entry that was listed, sent and forgotten meanwhile.
@@ -29,6 +32,7 @@ pub struct Unfiled {
     forgotten: HashMap<TeamKey, Instant>,
     /// Entries that cannot be read or written. They stay in the inbox, for a later term to try.
     set_aside: HashSet<Ticket>,
+    is_hurried: bool,
 }
 
 struct Held {
@@ -38,7 +42,7 @@ struct Held {
     outcomes: Vec<Outcome>,
     /// No lower ticket of its team was missing from here when the inbox was listed.
     is_in_turn: bool,
-    /// Its team has more entries than can be held or listed.
+    /// Its team has more entries than can be held or listed, or a later one is served from the queue alone.
     is_in_the_way: bool,
 }
 
@@ -56,6 +60,11 @@ impl Held {
         1 + self.entry.recipients.len()
     }
 
+    fn cost(&self) -> usize {
+        (self.outcomes.len() + QUEUE_COST * self.entry.recipients.len().saturating_sub(self.outcomes.len()))
+            .max(1)
+    }
+
     fn has_ended(&self) -> bool {
         self.entry.event_id.is_some() && self.outcomes.len() == self.entry.recipients.len()
     }
@@ -64,7 +73,15 @@ impl Held {
 impl Unfiled {
     pub fn new() -> Self {
         let (teams, outcomes, effects, forgotten, set_aside) = Default::default();
-        Self { teams, room: FairShare::new(CAPACITY), outcomes, effects, forgotten, set_aside }
+        Self {
+            teams,
+            room: FairShare::new(CAPACITY),
+            outcomes,
+            effects,
+            forgotten,
+            set_aside,
+            is_hurried: false,
+        }
     }
 
     /// Takes an entry from a commit that began then, unless it is better left for a listing to find.
@@ -95,6 +112,17 @@ impl Unfiled {
             team.insert(entry.ticket, held);
         }
         is_new
+    }
+
+    /// Has the team's entries filed through this one, without waiting for their outcomes.
+    pub fn hurry(&mut self, team: TeamId, through: Ticket) {
+        let entries = self
+            .teams
+            .get_mut(&TeamKey::of(team))
+            .into_iter()
+            .flat_map(|entries| entries.range_mut(..=through));
+        entries.for_each(|(_, held)| held.is_in_the_way = true);
+        self.is_hurried = true;
     }
 
     pub fn set_aside(&mut self, ticket: Ticket) {
@@ -140,8 +168,9 @@ impl Unfiled {
             for (ticket, held) in entries.range_mut(..turns_end.unwrap_or(Ticket::MAX)).take_while(was_there)
             {
                 held.is_in_turn = true;
-                held.is_in_the_way |= Some(*ticket) <= in_the_way_through;
-                is_crowded |= held.is_in_the_way;
+                if Some(*ticket) <= in_the_way_through {
+                    (held.is_in_the_way, is_crowded) = (true, true);
+                }
             }
         }
         is_crowded
@@ -165,7 +194,12 @@ impl Unfiled {
 
     /// Whether outcomes of queued deliveries come faster than they are written.
     pub fn is_behind(&self) -> bool {
-        self.outcomes.len() >= 2 * BATCH
+        self.outcomes.len() >= 2 * QUEUED_IN_A_BATCH
+    }
+
+    /// Whether something waits that holds up a delivery until it is written.
+    pub fn is_awaited(&self) -> bool {
+        self.is_hurried || !self.outcomes.is_empty() || !self.effects.is_empty()
     }
 
     pub fn has_outcomes(&self) -> bool {
@@ -175,24 +209,33 @@ impl Unfiled {
 
     /// The next write, and whether more is ready. Teams take turns, so a flood stands in front of nobody.
     pub fn take_batch(&mut self, waits_for_outcomes: bool, now: Instant) -> (Batch, bool) {
-        let mut ready = Vec::new();
+        let (mut ready, mut has_more) = (Vec::new(), false);
+        self.is_hurried = false;
         for (team, entries) in &self.teams {
-            let mut is_first = true;
-            let is_ready = |held: &&Held| {
+            let (mut is_first, mut cost) = (true, 0);
+            for held in entries.values() {
                 let has_waited =
                     !waits_for_outcomes || held.is_in_the_way || now - held.since >= LONGEST_HOLD;
                 is_first &=
                     held.has_ended() || held.is_in_turn && (has_waited || held.entry.event_id.is_none());
-                is_first || held.has_ended()
-            };
-            let ranked = entries.values().filter(is_ready).take(BATCH).enumerate();
-            ready.extend(ranked.map(|(rank, held)| (rank, held.entry.ticket, *team)));
+                self.is_hurried |= held.is_in_the_way && !is_first;
+                if is_first || held.has_ended() {
+                    if cost >= BATCH_FOR_A_TEAM {
+                        has_more = true;
+                        break;
+                    }
+                    ready.push((cost, held.entry.ticket, *team));
+                    cost += held.cost();
+                }
+            }
         }
         ready.sort_unstable();
 
-        let (mut batch, mut ready, mut deliveries) = (Batch::default(), ready.into_iter(), 0);
+        let mut batch = Batch::default();
+        batch.outcomes.extend(self.outcomes.drain(..QUEUED_IN_A_BATCH.min(self.outcomes.len())));
+        let (mut ready, mut cost) = (ready.into_iter(), QUEUE_COST * batch.outcomes.len());
         self.forgotten.retain(|_, read_at| now - *read_at <= OLDEST_HANDOVER);
-        while deliveries < BATCH
+        while cost < BATCH
             && let Some((_, ticket, team)) = ready.next()
             && let Some(held) = self.teams.get_mut(&team).and_then(|entries| entries.remove(&ticket))
         {
@@ -201,14 +244,13 @@ impl Unfiled {
                 let read_at = self.forgotten.entry(team).or_insert(held.since);
                 *read_at = held.since.max(*read_at);
             }
-            deliveries += held.entry.recipients.len().max(1);
+            cost += held.cost();
             batch.entries.push(held.entry);
             batch.outcomes.extend(held.outcomes);
         }
         self.teams.retain(|_, entries| !entries.is_empty());
-        batch.outcomes.extend(self.outcomes.drain(..BATCH.min(self.outcomes.len())));
-        let effects = std::iter::from_fn(|| self.effects.pop_first()).take(BATCH / 4);
+        let effects = std::iter::from_fn(|| self.effects.pop_first()).take(QUEUED_IN_A_BATCH);
         batch.effects.extend(effects.map(|((team, destination), effects)| (team, destination, effects)));
-        (batch, deliveries >= BATCH || !self.outcomes.is_empty() || !self.effects.is_empty())
+        (batch, has_more || ready.len() > 0 || !self.outcomes.is_empty() || !self.effects.is_empty())
     }
 }

@@ -1,5 +1,5 @@
 //! Turning claims into requests. A worker reads what they lack, starts them and moves on; it never waits for a reply.
-use super::scheduler::{Claim, Job, Limits};
+use super::scheduler::{Claim, Crew, Job, Limits, Source};
 use super::{Dispatcher, request};
 use crate::model::event::Event;
 use crate::model::id::{DestinationId, EventId};
@@ -17,47 +17,60 @@ const CLOSED_WHILE_UNREADABLE: Duration = Duration::from_secs(10);
 /// A destination this small adds nothing that matters to a request.
 const SMALL_DESTINATION: usize = 4 << 10;
 
-pub async fn run(dispatcher: &Dispatcher) {
+pub async fn run(dispatcher: &Dispatcher, crew: Crew) {
     let mut outage = Outage::of("reading claimed deliveries");
     loop {
         let (claims, rest) = dispatcher.schedule(|scheduler, now| {
             (
-                scheduler.grant(dispatcher.settings.claim_size, now),
+                scheduler.grant(crew, dispatcher.settings.claim_size, now),
                 scheduler.next_alarm().map(|alarm| alarm.since(now)),
             )
         });
         if claims.is_empty() {
-            let _ =
-                tokio::time::timeout(rest.unwrap_or(LONGEST_CLOSED), dispatcher.can_grant.notified()).await;
+            let has_work = dispatcher.can_grant[crew as usize].notified();
+            let _ = tokio::time::timeout(rest.unwrap_or(LONGEST_CLOSED), has_work).await;
             continue;
         }
-        let mut claims: Vec<_> =
-            claims.into_iter().filter_map(|claim| start_if_known(dispatcher, claim)).collect();
-        if claims.is_empty() {
-            // Requests start no faster than the processor gets through them, so new work never queues behind many.
-            tokio::task::yield_now().await;
-        } else {
-            let started = read_and_start(dispatcher, &mut claims).await;
+        let mut unread = Vec::new();
+        for claim in claims {
+            match known(dispatcher, &claim.job) {
+                Some((recipient, event)) => {
+                    if let Some(claim) = admit(dispatcher, claim, Some(&Ok(recipient.clone()))) {
+                        start(dispatcher, crew, claim, recipient, event).await;
+                    }
+                }
+                None => unread.push(claim),
+            }
+        }
+        if !unread.is_empty() {
+            let started = read_and_start(dispatcher, crew, &mut unread).await;
             dispatcher.schedule(|scheduler, now| {
-                claims.into_iter().for_each(|claim| scheduler.release(claim, now))
+                unread.into_iter().for_each(|claim| scheduler.release(claim, now))
             });
             outage.pause_on_error(started).await;
         }
+        // Requests start no faster than the processor gets through them, so new work never queues behind many.
+        tokio::task::yield_now().await;
     }
 }
 
-/// Gives the claim back if something has to be read for it.
-fn start_if_known(dispatcher: &Dispatcher, claim: Claim) -> Option<Claim> {
-    let cache = dispatcher.cache();
-    let known = cache.recipient_for(&claim.job).zip(cache.event(claim.job.delivery.event_id));
-    drop(cache);
-    let Some((recipient, event)) = known.filter(|_| is_current(dispatcher, &claim.job)) else {
-        return Some(claim);
-    };
-    if let Some(claim) = admit(dispatcher, claim, Some(&Ok(recipient.clone()))) {
-        request::start(dispatcher, claim, recipient, event);
+async fn start(
+    dispatcher: &Dispatcher,
+    crew: Crew,
+    claim: Claim,
+    recipient: Arc<Recipient>,
+    event: Arc<Event>,
+) {
+    request::start(dispatcher, claim, recipient, event);
+    if crew == Crew::Doubtful {
+        tokio::task::yield_now().await;
     }
-    None
+}
+
+/// None if something has to be read for the job.
+fn known(dispatcher: &Dispatcher, job: &Job) -> Option<(Arc<Recipient>, Arc<Event>)> {
+    let cache = is_current(dispatcher, job).then(|| dispatcher.cache())?;
+    cache.recipient_for(job).zip(cache.event(job.delivery.event_id))
 }
 
 fn is_current(dispatcher: &Dispatcher, job: &Job) -> bool {
@@ -65,7 +78,7 @@ fn is_current(dispatcher: &Dispatcher, job: &Job) -> bool {
 }
 
 /// Leaves in `claims` those that it did not deal with.
-async fn read_and_start(dispatcher: &Dispatcher, claims: &mut Vec<Claim>) -> Result<()> {
+async fn read_and_start(dispatcher: &Dispatcher, crew: Crew, claims: &mut Vec<Claim>) -> Result<()> {
     let doubted = read_doubted_jobs(dispatcher, claims).await?;
     let recipients = read_recipients(dispatcher, claims, &doubted).await?;
     let recipient = |claim: &Claim| recipients.get(&claim.job.delivery.destination);
@@ -81,7 +94,7 @@ async fn read_and_start(dispatcher: &Dispatcher, claims: &mut Vec<Claim>) -> Res
     for claim in claims.drain(..) {
         match (recipient(&claim), events.get(&claim.job.delivery.event_id)) {
             (Some(Ok(recipient)), Some(event)) => {
-                request::start(dispatcher, claim, recipient.clone(), event.clone())
+                start(dispatcher, crew, claim, recipient.clone(), event.clone()).await
             }
             // If it was erased, this outcome finds nothing to change.
             _ => request::give_up(dispatcher, claim, EVENT_UNREADABLE.into()),
@@ -189,15 +202,18 @@ fn admit(dispatcher: &Dispatcher, claim: Claim, recipient: Option<&Result<Arc<Re
             tracing::error!(%error, destination = %claim.job.delivery.destination, "cannot send to a destination");
             now + CLOSED_WHILE_UNREADABLE
         }
-        Some(Ok(recipient)) if recipient.destination.disabled || recipient.destination.is_pulled() => {
-            Time::MAX
-        }
+        Some(Ok(recipient)) if recipient.destination.disabled || recipient.is_reordering => Time::MAX,
         Some(Ok(recipient)) if let Some(until) = sender.quiet_until(&recipient.destination) => until,
         Some(Ok(recipient)) => {
             let limits = Limits {
                 rate_limit: recipient.destination.rate_limit,
                 most_in_flight: sender.most_in_flight(&recipient.destination),
                 bytes: recipient.bytes.saturating_sub(SMALL_DESTINATION),
+                source: match &recipient.destination {
+                    destination if destination.is_pulled() => Source::Nowhere,
+                    destination if destination.ordered => Source::Queue,
+                    _ => Source::InboxAndQueue,
+                },
             };
             return dispatcher
                 .schedule(|scheduler, now| scheduler.admit(claim, recipient.standing, limits, now));

@@ -27,6 +27,7 @@ pub enum WaitingFor {
     Capacity,
     Consumer,
     Acknowledgement,
+    Order,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -61,12 +62,15 @@ impl Delivery {
         let Some(wait) = wait else { return self };
         Self {
             status: DeliveryStatus::Pending,
-            next_attempt_at: Some(wait.next_attempt_at()),
+            next_attempt_at: wait.next_attempt_at(),
             waiting_for: Some(wait.reason(now)),
             ..self
         }
     }
 }
+
+/// The due time of a delivery that waits for an earlier one of its ordering key.
+pub const BEHIND_ANOTHER: Time = Time::MAX;
 
 /// What stands between a pending delivery and its next attempt.
 pub struct Wait {
@@ -78,13 +82,17 @@ pub struct Wait {
 }
 
 impl Wait {
-    fn next_attempt_at(&self) -> Time {
-        self.held_until.map_or(self.due_at, |until| until.max(self.due_at))
+    fn next_attempt_at(&self) -> Option<Time> {
+        Some(self.due_at)
+            .filter(|due_at| *due_at != BEHIND_ANOTHER)
+            .map(|due_at| due_at.max(self.held_until.unwrap_or(due_at)))
     }
 
     fn reason(&self, now: Time) -> WaitingFor {
         if self.disabled {
             WaitingFor::Disabled
+        } else if self.due_at == BEHIND_ANOTHER {
+            WaitingFor::Order
         } else if self.held_until.is_some_and(|until| until > now) {
             WaitingFor::RetryAfter
         } else if self.pulled {

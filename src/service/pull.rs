@@ -152,7 +152,7 @@ impl Service {
 
     async fn take_page(&self, recipient: &Recipient, limit: usize, hide_for: Duration) -> Result<Vec<Item>> {
         let to = &recipient.destination;
-        if to.disabled {
+        if to.disabled || recipient.is_reordering {
             return Ok(Vec::new());
         }
         let _turn = self.pull_queue.turn(to.team_id).await?;

@@ -1,5 +1,6 @@
 //! One destination: what waits for it, and how much it may have in flight.
 use super::Job;
+use super::chains::Chains;
 use super::pool::Class;
 use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::standing::Standing;
@@ -23,6 +24,18 @@ pub struct Limits {
     pub most_in_flight: Option<usize>,
     /// What it adds to each request's size, if that is much.
     pub bytes: usize,
+    pub source: Source,
+}
+
+/// Where a lane takes its deliveries from.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Source {
+    #[default]
+    InboxAndQueue,
+    /// Only the queue knows what comes first.
+    Queue,
+    /// Its receiver takes them from the queue itself.
+    Nowhere,
 }
 
 /// What an attempt showed.
@@ -43,6 +56,7 @@ pub struct Lane {
     /// From the inbox and from the queue. They take turns, so that neither new work nor a backlog starves.
     waiting: [VecDeque<Job>; 2],
     turn: usize,
+    chains: Chains,
     /// Waiting, claimed or unrecorded. Reading one of these again means nothing.
     taken: HashSet<DeliveryId>,
     /// The queue has nothing before this place that is not taken.
@@ -74,6 +88,7 @@ impl Lane {
             team,
             waiting: Default::default(),
             turn: 0,
+            chains: Chains::default(),
             taken: HashSet::new(),
             unread: None,
             is_hungry: false,
@@ -84,7 +99,7 @@ impl Lane {
             limits: Limits::default(),
             notes: 0,
             failed_last: false,
-            needs_handshake: false,
+            needs_handshake: true,
             closed_until: Time::EPOCH,
             held_until: Time::EPOCH,
             next_start: Duration::ZERO,
@@ -94,8 +109,10 @@ impl Lane {
         }
     }
 
-    pub fn add(&mut self, job: Job) {
-        if self.taken.insert(job.delivery.id) {
+    /// One whose key is under way is read again once that one is recorded.
+    pub fn add(&mut self, job: Job, successors: &[Job]) {
+        if !self.chains.is_under_way(&job) && self.taken.insert(job.delivery.id) {
+            self.chains.begin(&job, successors, &mut self.taken);
             self.waiting[source(&job)].push_back(job);
         }
     }
@@ -105,7 +122,14 @@ impl Lane {
     }
 
     pub fn drop_job(&mut self, job: &Job) {
-        self.recorded(job.delivery.id, Some(job.delivery.cursor()));
+        self.chains.end(job, false, &mut self.taken);
+        // One that was read from behind its key's head has moved since.
+        let place = if job.delivery.order_key.is_some() {
+            Cursor::before(Time::EPOCH)
+        } else {
+            job.delivery.cursor()
+        };
+        self.recorded(job.delivery.id, Some(place));
     }
 
     pub fn recorded(&mut self, id: DeliveryId, next: Option<Cursor>) {
@@ -124,6 +148,7 @@ impl Lane {
 
     pub fn note_edit(&mut self) {
         (self.closed_until, self.standing, self.notes) = (Time::EPOCH, None, self.notes.wrapping_add(1));
+        self.limits.source = Source::default();
         self.rewind(Cursor::before(Time::EPOCH));
     }
 
@@ -141,9 +166,7 @@ impl Lane {
     }
 
     pub fn learn(&mut self, standing: Standing, limits: Limits) {
-        if self.standing.is_none() {
-            (self.standing, self.needs_handshake) = (Some(standing), true);
-        }
+        self.standing.get_or_insert(standing);
         self.limits = limits;
     }
 
@@ -162,8 +185,14 @@ impl Lane {
         (self.claims, self.last_used) = (self.claims - 1, now);
     }
 
+    pub fn finish(&mut self, job: &Job, report: Option<Report>) {
+        let is_delivered = report.is_some_and(|report| report.succeeded);
+        self.waiting[1].extend(self.chains.end(job, is_delivered, &mut self.taken));
+        report.into_iter().for_each(|report| self.note_attempt(report));
+    }
+
     /// The window doubles with each round of successes that it held back, and halves with each timeout.
-    pub fn note_attempt(&mut self, report: Report) {
+    fn note_attempt(&mut self, report: Report) {
         self.standing = Some(report.standing);
         self.failed_last = !report.succeeded;
         self.needs_handshake = report.opened_connection || report.timed_out;
@@ -173,21 +202,26 @@ impl Lane {
         if let Some(until) = report.held_until {
             (self.held_until, self.window) = (self.held_until.max(until), 1);
         } else if report.timed_out {
-            self.window = self.window.div_ceil(2);
+            // A receiver may hang on one key alone, which must leave room for the others.
+            let narrowest = if self.limits.source == Source::Queue { FIRST_WINDOW } else { 1 };
+            self.window = (self.window / 2).max(narrowest);
         } else if report.succeeded && self.claims * 2 > self.window {
             self.window = (self.window + 1).min(WIDEST_WINDOW);
         }
     }
 
-    /// Leaves to the queue what has been filed, and everything while the lane is closed.
-    pub fn drop_unsendable(&mut self, now: Time) {
+    /// Leaves to the queue what it cannot send. Returns the latest such entry, if it is no use waiting to file that.
+    pub fn drop_unsendable(&mut self, now: Time) -> Option<Ticket> {
+        let mut latest = None;
         for source in [0, 1] {
-            let (is_closed, filed_through) = (self.is_closed(now), self.filed_through);
-            let is_filed = |job: &Job| job.delivery.ticket.is_some() && job.delivery.ticket <= filed_through;
-            while let Some(job) = self.waiting[source].pop_front_if(|job| is_closed || is_filed(job)) {
+            while let Some(job) = self.waiting[source].front().copied().filter(|job| !self.can_send(job, now))
+            {
+                self.waiting[source].pop_front();
                 self.drop_job(&job);
+                latest = latest.max(job.delivery.ticket);
             }
         }
+        latest.filter(|_| self.limits.source != Source::InboxAndQueue)
     }
 
     pub fn becomes_hungry(&mut self, now: Time) -> bool {
@@ -206,9 +240,9 @@ impl Lane {
         self.next_job().filter(|_| has_room && self.paced_until() <= now).map(|job| self.class_of(job))
     }
 
-    /// A lane whose row has not been read passes for prompt. That costs a read, and never a request.
     pub fn class_of(&self, job: &Job) -> Class {
-        Class::of(self.standing.unwrap_or(Standing::Prompt), job.delivery.bytes + self.limits.bytes)
+        self.standing
+            .map_or(Class::Unread, |standing| Class::of(standing, job.delivery.bytes + self.limits.bytes))
     }
 
     pub fn wanted_alarm(&self, now: Time) -> Option<Time> {
@@ -222,8 +256,14 @@ impl Lane {
         times.into_iter().flatten().filter(|time| *time > now).min()
     }
 
-    pub fn is_closed(&self, now: Time) -> bool {
-        now < self.opens_at()
+    pub fn can_send(&self, job: &Job, now: Time) -> bool {
+        let needs_the_queue =
+            |ticket| self.limits.source == Source::Queue || Some(ticket) <= self.filed_through;
+        !self.is_closed(now) && !job.delivery.ticket.is_some_and(needs_the_queue)
+    }
+
+    fn is_closed(&self, now: Time) -> bool {
+        now < self.opens_at() || self.limits.source == Source::Nowhere
     }
 
     pub fn is_empty(&self) -> bool {

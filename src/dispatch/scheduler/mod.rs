@@ -13,16 +13,19 @@
 //! Each destination has a [`Lane`], which bounds its own requests. A lane that may start one queues in a [`Pool`]
 //! with others of its standing and size, where teams take turns under the rule of fair shares. Requests end within
 //! their deadline, so **every due delivery is granted in bounded time, whatever the other teams do**.
+mod chains;
 mod lane;
 mod pool;
 #[cfg(test)]
 mod tests;
 
-pub use lane::{Limits, Report};
+pub use lane::{Limits, Report, Source};
+pub use pool::Crew;
 
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::standing::Standing;
 use crate::model::time::Time;
+use crate::store::inbox::Ticket;
 use crate::store::leases::Term;
 use crate::store::queue::{Cursor, Pending, Stretch};
 use lane::Lane;
@@ -51,7 +54,7 @@ pub struct Claim {
 
 impl Claim {
     pub fn standing(&self) -> Standing {
-        self.class.standing
+        if let Class::Of { standing, .. } = self.class { standing } else { Standing::Unproven }
     }
 }
 
@@ -63,18 +66,20 @@ pub struct Scheduler {
     /// Lanes that run low while the queue has more that is due.
     hungry: HashMap<Term, VecDeque<DestinationId>>,
     became_hungry: bool,
+    /// For each team, the latest entry with a delivery that is served from the queue alone.
+    left_to_the_queue: HashMap<Term, HashMap<TeamId, Ticket>>,
 }
 
 impl Scheduler {
     /// For a process that can have this many requests in flight.
     pub fn new(slots: usize) -> Self {
-        let (lanes, alarms, hungry) = Default::default();
-        Self { lanes, pools: Pools::new(slots), alarms, hungry, became_hungry: false }
+        let (lanes, alarms, hungry, left_to_the_queue) = Default::default();
+        Self { lanes, pools: Pools::new(slots), alarms, hungry, became_hungry: false, left_to_the_queue }
     }
 
     /// A delivery from the inbox. One that has to wait long is filed, and comes back through the queue.
     pub fn offer(&mut self, term: Term, job: Job, now: Time) {
-        self.change(term, job.delivery.team, job.delivery.destination, now, |lane| lane.add(job));
+        self.change(term, job.delivery.team, job.delivery.destination, now, |lane| lane.add(job, &[]));
     }
 
     /// The queue has a delivery at this place.
@@ -106,23 +111,40 @@ impl Scheduler {
         hungry.filter_map(|id| self.lanes.get_mut(&id)?.take_stretch(id)).collect()
     }
 
-    /// `next` is the place of the first delivery that was left in the queue.
-    pub fn refill(&mut self, term: Term, read: &Stretch, jobs: &[Job], next: Option<Cursor>, now: Time) {
+    /// Each job comes with what waits behind it. `next` is the place of the first delivery that was left in the queue.
+    pub fn refill(
+        &mut self,
+        term: Term,
+        read: &Stretch,
+        jobs: impl IntoIterator<Item = (Job, Vec<Job>)>,
+        next: Option<Cursor>,
+        now: Time,
+    ) {
         self.change(term, read.team, read.destination, now, |lane| {
-            jobs.iter().for_each(|job| lane.add(*job));
+            jobs.into_iter().for_each(|(job, successors)| lane.add(job, &successors));
             next.into_iter().for_each(|next| lane.rewind(next));
         });
     }
 
+    pub fn take_left_to_the_queue(&mut self, term: Term) -> HashMap<TeamId, Ticket> {
+        self.left_to_the_queue.remove(&term).unwrap_or_default()
+    }
+
     /// As many claims as `effort` requests' worth of the processor can start.
-    pub fn grant(&mut self, mut effort: usize, now: Time) -> Vec<Claim> {
+    /// The doubtful crew spaces out its own handshakes.
+    pub fn grant(&mut self, crew: Crew, mut effort: usize, now: Time) -> Vec<Claim> {
         self.ring_alarms(now);
         let mut claims = Vec::new();
         while effort > 0
-            && let Some((class, id)) = self.pools.take_slot()
+            && let Some((class, id)) = self.pools.take_slot(crew)
         {
             let lane = self.lanes.get_mut(&id).expect("a lane in a pool is kept");
-            effort = effort.saturating_sub(if lane.needs_handshake { HANDSHAKE_COST } else { 1 });
+            let shakes_hands = lane.needs_handshake && class != Class::Unread;
+            effort = effort.saturating_sub(if shakes_hands && crew == Crew::Answering {
+                HANDSHAKE_COST
+            } else {
+                1
+            });
             claims.push(Claim {
                 job: lane.start(now),
                 term: lane.term,
@@ -139,7 +161,9 @@ impl Scheduler {
     pub fn admit(&mut self, claim: Claim, standing: Standing, limits: Limits, now: Time) -> Option<Claim> {
         if let Some(lane) = self.lane_of(&claim) {
             lane.learn(standing, limits);
-            if !lane.is_closed(now) && (lane.class_of(&claim.job), limits) == (claim.class, claim.limits) {
+            if lane.can_send(&claim.job, now)
+                && (lane.class_of(&claim.job), limits) == (claim.class, claim.limits)
+            {
                 return Some(claim);
             }
         }
@@ -163,7 +187,7 @@ impl Scheduler {
     /// There is an outcome to record. Returns whether the destination's attempt before this one had failed.
     pub fn finish(&mut self, claim: Claim, report: Option<Report>, now: Time) -> bool {
         let failed_before = self.lane_of(&claim).is_some_and(|lane| lane.failed_last);
-        self.give_back(&claim, now, |lane| report.into_iter().for_each(|report| lane.note_attempt(report)));
+        self.give_back(&claim, now, |lane| lane.finish(&claim.job, report));
         failed_before
     }
 
@@ -191,6 +215,7 @@ impl Scheduler {
             lane.alarm.map(|time| self.alarms.remove(&(time, id)));
         }
         self.hungry.remove(&term);
+        self.left_to_the_queue.remove(&term);
     }
 
     pub fn ring_alarms(&mut self, now: Time) {
@@ -205,8 +230,8 @@ impl Scheduler {
         self.alarms.first().map(|(time, _)| *time)
     }
 
-    pub fn can_grant(&self) -> bool {
-        self.pools.has_takers()
+    pub fn can_grant(&self, crew: Crew) -> bool {
+        self.pools.has_takers(crew)
     }
 
     /// Whether a lane has become hungry since the last call.
@@ -242,7 +267,10 @@ impl Scheduler {
     /// Puts a lane that has changed where it now belongs: in a pool, among the hungry, on an alarm, or nowhere.
     fn place(&mut self, id: DestinationId, now: Time) {
         let lane = self.lanes.get_mut(&id).expect("the caller has just changed it");
-        lane.drop_unsendable(now);
+        if let Some(ticket) = lane.drop_unsendable(now) {
+            let latest = self.left_to_the_queue.entry(lane.term).or_default().entry(lane.team).or_default();
+            *latest = ticket.max(*latest);
+        }
         let pool = lane.wanted_pool(now);
         self.pools.move_lane(lane.team, id, std::mem::replace(&mut lane.pool, pool), pool);
         if lane.becomes_hungry(now) {

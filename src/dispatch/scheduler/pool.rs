@@ -10,29 +10,54 @@ const SIZES: [usize; 2] = [16 << 10, 128 << 10];
 const SLOTS: [[usize; 3]; 4] = [[4096, 256, 16], [2048, 128, 8], [10240, 128, 8], [2048, 64, 4]];
 /// A low limit on open files shrinks no pool below this.
 const FEWEST_SLOTS: usize = 16;
+/// These hold no file, and last for one read.
+const SLOTS_TO_READ_ROWS: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Class {
-    pub standing: Standing,
-    size: usize,
+pub enum Class {
+    /// The destination's row has not been read. A claim reads it, and goes back to its lane.
+    Unread,
+    Of {
+        standing: Standing,
+        size: usize,
+    },
+}
+
+/// Whom a worker serves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Crew {
+    Answering,
+    /// Nearly each of these needs a handshake, and thousands may come at once.
+    Doubtful,
 }
 
 impl Class {
     pub fn of(standing: Standing, bytes: usize) -> Self {
-        Self { standing, size: SIZES.partition_point(|largest| *largest < bytes) }
+        Self::Of { standing, size: SIZES.partition_point(|largest| *largest < bytes) }
     }
 
     fn index(self) -> usize {
-        self.standing as usize * (SIZES.len() + 1) + self.size
+        match self {
+            Self::Of { standing, size } => standing as usize * (SIZES.len() + 1) + size,
+            Self::Unread => SLOTS.as_flattened().len(),
+        }
+    }
+
+    fn crew(self) -> Crew {
+        match self {
+            Self::Of { standing: Standing::Unproven | Standing::Hanging, .. } => Crew::Doubtful,
+            _ => Crew::Answering,
+        }
     }
 }
 
 pub struct Pools {
     all: Vec<Pool>,
-    turn: usize,
+    /// For each crew.
+    turns: [usize; 2],
 }
 
-pub struct Pool {
+struct Pool {
     class: Class,
     slots: FairShare<TeamId>,
     waiting: HashMap<TeamId, Waiting>,
@@ -47,18 +72,27 @@ struct Waiting {
 }
 
 impl Pools {
-    pub fn new(slots: usize) -> Self {
+    pub fn new(most_requests: usize) -> Self {
+        let full = SLOTS.as_flattened();
         let (wanted, least): (usize, usize) =
-            SLOTS.as_flattened().iter().fold((0, 0), |sums, n| (sums.0 + n, sums.1 + n.min(&FEWEST_SLOTS)));
-        let pool = |class: Class| {
-            let (full, spare) = (SLOTS.as_flattened()[class.index()], slots.clamp(least, wanted) - least);
-            let slots = full.min(FEWEST_SLOTS) + full.saturating_sub(FEWEST_SLOTS) * spare / (wanted - least);
-            Pool { class, slots: FairShare::new(slots), waiting: HashMap::new(), line: VecDeque::new() }
+            (full.iter().sum(), full.iter().map(|slots| slots.min(&FEWEST_SLOTS)).sum());
+        let spare = most_requests.clamp(least, wanted) - least;
+        let shrunk = |slots: &usize| {
+            slots.min(&FEWEST_SLOTS) + slots.saturating_sub(FEWEST_SLOTS) * spare / (wanted - least)
         };
-        let classes = Standing::ALL
+        let sizes = |standing| (0..=SIZES.len()).map(move |size| Class::Of { standing, size });
+        let pools = Standing::ALL
             .into_iter()
-            .flat_map(|standing| (0..=SIZES.len()).map(move |size| Class { standing, size }));
-        Self { all: classes.map(pool).collect(), turn: 0 }
+            .flat_map(sizes)
+            .zip(full.iter().map(shrunk))
+            .chain([(Class::Unread, SLOTS_TO_READ_ROWS)]);
+        let pool = |(class, slots)| Pool {
+            class,
+            slots: FairShare::new(slots),
+            waiting: HashMap::new(),
+            line: VecDeque::new(),
+        };
+        Self { all: pools.map(pool).collect(), turns: [0; 2] }
     }
 
     pub fn move_lane(&mut self, team: TeamId, lane: DestinationId, from: Option<Class>, to: Option<Class>) {
@@ -75,10 +109,11 @@ impl Pools {
     }
 
     /// Pools take turns, as do the teams in a pool and the lanes of a team. The lane leaves its pool.
-    pub fn take_slot(&mut self) -> Option<(Class, DestinationId)> {
+    pub fn take_slot(&mut self, crew: Crew) -> Option<(Class, DestinationId)> {
+        let turn = &mut self.turns[crew as usize];
         (0..self.all.len()).find_map(|_| {
-            self.turn = (self.turn + 1) % self.all.len();
-            self.all[self.turn].take_slot()
+            *turn = (*turn + 1) % self.all.len();
+            Some(&mut self.all[*turn]).filter(|pool| pool.class.crew() == crew)?.take_slot()
         })
     }
 
@@ -87,8 +122,10 @@ impl Pools {
         self.all[class.index()].line_up(team);
     }
 
-    pub fn has_takers(&self) -> bool {
-        self.all.iter().any(|pool| pool.slots.free() > 0 && !pool.line.is_empty())
+    pub fn has_takers(&self, crew: Crew) -> bool {
+        self.all
+            .iter()
+            .any(|pool| !pool.line.is_empty() && pool.slots.free() > 0 && pool.class.crew() == crew)
     }
 }
 

@@ -75,6 +75,7 @@ impl World {
                 started_at: now,
                 tries: 0,
                 generation: 0,
+                order_key: None,
                 ticket: Some(self.tickets),
             };
             self.unsent.insert(delivery.id, delivery);
@@ -129,14 +130,17 @@ impl World {
                 .by_ref()
                 .take(stretch.count - 1)
                 .map(|delivery| Job { delivery, read_at: Instant::now() });
-            let jobs: Vec<_> = jobs.collect();
-            self.scheduler.refill(TERM, stretch, &jobs, rest.next().map(|next| next.cursor()), self.now);
+            let jobs: Vec<_> = jobs.map(|job| (job, Vec::new())).collect();
+            self.scheduler.refill(TERM, stretch, jobs, rest.next().map(|next| next.cursor()), self.now);
         }
         !stretches.is_empty()
     }
 
     fn start(&mut self) -> bool {
-        let claims = self.scheduler.grant(usize::MAX, self.now);
+        let claims: Vec<_> = [Crew::Answering, Crew::Doubtful]
+            .into_iter()
+            .flat_map(|crew| self.scheduler.grant(crew, usize::MAX, self.now))
+            .collect();
         let any = !claims.is_empty();
         for claim in claims {
             let Pending { id, destination, due_at, .. } = claim.job.delivery;
@@ -279,7 +283,7 @@ fn the_end_of_a_term_frees_its_slots_and_leaves_nothing() {
     for (_, claim) in std::mem::take(&mut world.in_flight) {
         world.scheduler.release(claim, world.now);
     }
-    assert!(world.scheduler.grant(usize::MAX, world.now).is_empty() && world.scheduler.lanes.is_empty());
+    assert!(!world.start() && world.scheduler.lanes.is_empty());
     world.publish(&hanging, 5);
     world.step();
     assert_eq!(world.in_flight.len(), 8);

@@ -39,6 +39,14 @@ impl Db {
         }
     }
 
+    /// On SQLite, goes ahead of other handles that wait for the writer.
+    pub fn urgent(self) -> Self {
+        match self {
+            Self::Sqlite(database) => Self::Sqlite(database.urgent()),
+            Self::Postgres(_) => self,
+        }
+    }
+
     /// Picks a statement's spelling, for the few that the engines cannot share.
     pub fn either<T>(&self, sqlite: T, postgres: T) -> T {
         match self {

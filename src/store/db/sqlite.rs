@@ -22,6 +22,8 @@ pub struct Database {
     writer: Arc<Pool>,
     /// Lets one of this handle's users queue for the writer, so that a crowd of them costs another handle one turn.
     queue: Arc<Semaphore>,
+    /// Shared by all handles but an urgent one, which so waits for one transaction at most.
+    others: Option<Arc<Semaphore>>,
     readers: Arc<Pool>,
 }
 
@@ -31,7 +33,7 @@ impl Database {
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(|error| cannot(error.to_string()))?;
         }
-        let database = Self::with(Pool::new(path, 1, WRITER), READERS);
+        let database = Self::with(Pool::new(path, 1, WRITER), Some(Semaphore::new(1).into()), READERS);
         // Switching to WAL does not wait for a process that is doing the same.
         for _ in 0..100 {
             match database.writer().await {
@@ -52,11 +54,20 @@ impl Database {
     }
 
     pub fn reserve(&self, readers: usize) -> Self {
-        Self::with(self.writer.clone(), readers)
+        Self::with(self.writer.clone(), self.others.clone(), readers)
     }
 
-    fn with(writer: Arc<Pool>, readers: usize) -> Self {
-        Self { readers: Pool::new(writer.path(), readers, READER), queue: Semaphore::new(1).into(), writer }
+    pub fn urgent(self) -> Self {
+        Self { others: None, ..self }
+    }
+
+    fn with(writer: Arc<Pool>, others: Option<Arc<Semaphore>>, readers: usize) -> Self {
+        Self {
+            readers: Pool::new(writer.path(), readers, READER),
+            queue: Semaphore::new(1).into(),
+            others,
+            writer,
+        }
     }
 
     pub async fn reader(&self) -> Result<Connection> {
@@ -64,10 +75,20 @@ impl Database {
     }
 
     pub async fn writer(&self) -> Result<Connection> {
-        let _first_in_line =
-            tokio::time::timeout(PATIENCE, self.queue.acquire()).await.map_err(|_| Error::Overloaded)?;
-        self.writer.take().await
+        let _first_in_line = turn(&self.queue).await?;
+        let ahead_of_others = match &self.others {
+            Some(others) => Some(turn(others).await?),
+            None => None,
+        };
+        let mut writer = self.writer.take().await?;
+        writer.loan.iter_mut().zip(ahead_of_others).for_each(|(loan, turn)| loan.turns.push(turn));
+        Ok(writer)
     }
+}
+
+async fn turn(of: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
+    let turn = tokio::time::timeout(PATIENCE, of.clone().acquire_owned()).await;
+    turn.ok().and_then(Result::ok).ok_or(Error::Overloaded)
 }
 
 pub(super) struct Pool {
@@ -92,15 +113,14 @@ impl Pool {
     }
 
     pub async fn take(self: &Arc<Self>) -> Result<Connection> {
-        let turn = tokio::time::timeout(PATIENCE, self.turns.clone().acquire_owned()).await;
-        let turn = turn.ok().and_then(Result::ok).ok_or(Error::Overloaded)?;
+        let turn = turn(&self.turns).await?;
         let idle = self.idle.lock().expect("no holder panics").pop();
         let pool = self.clone();
         let sqlite = match idle {
             Some(sqlite) => sqlite,
             None => blocking(move || pool.connect()).await??,
         };
-        let loan = Loan { sqlite: Some(sqlite), pool: self.clone(), _turn: turn };
+        let loan = Loan { sqlite: Some(sqlite), pool: self.clone(), turns: vec![turn] };
         Ok(Connection { loan: Some(loan), may_block: false })
     }
 
@@ -119,7 +139,8 @@ impl Pool {
 struct Loan {
     sqlite: Option<rusqlite::Connection>,
     pool: Arc<Pool>,
-    _turn: OwnedSemaphorePermit,
+    /// In the order in which they are given back.
+    turns: Vec<OwnedSemaphorePermit>,
 }
 
 impl Loan {

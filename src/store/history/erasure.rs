@@ -17,7 +17,7 @@ const IS_SETTLED: &str = "(
 ) IS NULL AND (SELECT 1 FROM outhook.inbox WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket) IS NULL";
 
 impl Store {
-    pub async fn erase_event(&self, team: TeamId, id: EventId) -> Result<bool> {
+    pub async fn erase_event(&self, team: TeamId, id: EventId, now: Time) -> Result<bool> {
         if self
             .db
             .optional::<i64>("SELECT 1 FROM outhook.events WHERE id = $1 AND team_id = $2", params![id, team])
@@ -27,7 +27,7 @@ impl Store {
             return Ok(false);
         }
         let mut tx = self.db.begin().await?;
-        tx.erase_events(vec![id]).await?;
+        tx.erase_events(vec![id], now).await?;
         self.commit_edit(tx, team).await.map(|()| true)
     }
 
@@ -38,6 +38,7 @@ impl Store {
         after: Option<EventId>,
         created_before: Time,
         failed_before: Time,
+        now: Time,
         limit: usize,
     ) -> Result<(Option<EventId>, usize)> {
         let page = format!(
@@ -60,7 +61,7 @@ impl Store {
             .await?;
             let again = format!("SELECT id FROM outhook.events AS e WHERE id = ANY($2) AND {IS_SETTLED}");
             let settled = tx.all(&again, params![failed_before, settled]).await?;
-            tx.erase_events(settled).await?;
+            tx.erase_events(settled, now).await?;
             tx.commit().await?;
         }
         Ok((page.last().filter(|_| page.len() == limit).map(|(id, _)| *id), count))
@@ -77,7 +78,7 @@ impl Store {
         let mut tx = self.db.begin().await?;
         let events = "SELECT id FROM outhook.team_events WHERE team_id = $1 ORDER BY id LIMIT $2";
         let events: Vec<EventId> = tx.all(events, params![team, limit]).await?;
-        let mut erased = tx.erase_events(events).await?;
+        let mut erased = tx.erase_events(events, now).await?;
         for (table, key) in [("usage", "id"), ("usage_days", "day"), ("spend_alerts", "period_start")] {
             let sql = format!(
                 "DELETE FROM outhook.{table} WHERE team_id = $1
@@ -98,7 +99,7 @@ impl Store {
 
 impl Tx {
     /// Returns how many there were.
-    async fn erase_events(&mut self, events: Vec<EventId>) -> Result<u64> {
+    async fn erase_events(&mut self, events: Vec<EventId>, now: Time) -> Result<u64> {
         let events = Value::texts(events);
         let erase = "DELETE FROM outhook.events WHERE id = ANY($1) RETURNING team_id, id, ticket";
         let erased: Vec<(TeamId, EventId, Option<Ticket>)> = self.all(erase, params![events]).await?;
@@ -113,7 +114,10 @@ impl Tx {
         let deliveries = "DELETE FROM outhook.deliveries WHERE event_id = ANY($1) RETURNING id";
         let deliveries = Value::texts(self.all::<String>(deliveries, params![events]).await?);
         // The queue's row lock makes an attempt that is being recorded land before the next statement, or never.
-        self.execute("DELETE FROM outhook.queue WHERE id = ANY($1)", params![deliveries]).await?;
+        let dequeue =
+            "DELETE FROM outhook.queue WHERE id = ANY($1) RETURNING team_id, destination_id, order_key";
+        let ended = self.all(dequeue, params![deliveries]).await?;
+        self.free_successors(&ended, now).await?;
         self.execute("DELETE FROM outhook.attempts WHERE delivery_id = ANY($1)", params![deliveries]).await?;
         Ok(erased.len() as u64)
     }

@@ -41,6 +41,7 @@ impl Entry {
             started_at: event_id.created_at(),
             tries: 0,
             generation: 0,
+            order_key: None,
             ticket: Some(self.ticket),
         })
     }

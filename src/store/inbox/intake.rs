@@ -80,12 +80,11 @@ impl Intake {
     pub fn start(db: &Db, clock: Clock) -> Self {
         let handovers = broadcast::Sender::new(HANDOVERS_KEPT);
         let shared = Arc::new(Shared { clock, handovers, is_failing: false.into() });
-        let committer =
-            |connections| Committer { db: db.reserve(connections, COMMIT_TIMEOUT), shared: shared.clone() };
-        let alone = committer(2);
-        let [light, heavy] = [(); 2].map(|()| {
+        let connect = |connections| db.reserve(connections, COMMIT_TIMEOUT);
+        let alone = Committer { db: connect(2), shared: shared.clone() };
+        let [light, heavy] = [connect(1).urgent(), connect(1)].map(|db| {
             let (waiting, queue) = mpsc::unbounded_channel();
-            tokio::spawn(committer(1).run(queue, alone.clone()));
+            tokio::spawn(Committer { db, shared: shared.clone() }.run(queue, alone.clone()));
             Queue { waiting, room: Mutex::new(FairShare::new(CAPACITY)).into() }
         });
         Self { light, heavy, shared }

@@ -76,12 +76,14 @@ impl Tx {
         reason: &str,
         now: Time,
     ) -> Result<Vec<(TeamId, DestinationId)>> {
-        let dequeue = "DELETE FROM outhook.queue WHERE id = ANY($1) AND started_at <= $2 RETURNING id, team_id, destination_id";
+        let dequeue = "DELETE FROM outhook.queue WHERE id = ANY($1) AND started_at <= $2 RETURNING id, team_id, destination_id, order_key";
         let failed: Vec<(DeliveryId, Readable<_>)> =
             self.all(dequeue, params![Value::texts(ids.iter().copied()), started_by]).await?;
         let ids = Value::texts(failed.iter().map(|(id, _)| *id));
         let mark = "UPDATE outhook.deliveries SET failed_at = $2, failure = $3 WHERE id = ANY($1)";
         self.execute(mark, params![ids, now, reason]).await?;
-        Ok(failed.into_iter().filter_map(|(_, Readable(destination))| destination.ok()).collect())
+        let ended: Vec<_> = failed.into_iter().filter_map(|(_, Readable(ended))| ended.ok()).collect();
+        self.free_successors(&ended, now).await?;
+        Ok(ended.into_iter().map(|(team, destination, _)| (team, destination)).collect())
     }
 }

@@ -3,11 +3,14 @@
 mod abandon;
 mod backlog;
 mod effects;
+mod filing;
+mod order;
 mod pull;
 mod record;
 mod replay;
 
 pub use effects::Effects;
+pub use order::{OrderKey, Successors};
 pub use pull::{PullQueue, page_length};
 pub use record::{Batch, Fate, Outcome, Recording};
 
@@ -20,7 +23,8 @@ use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
 
 /// What a [`Pending`] is read from.
-const COLUMNS: &str = "id, event_id, team_id, destination_id, bytes, due_at, started_at, tries, generation";
+const COLUMNS: &str =
+    "id, event_id, team_id, destination_id, bytes, due_at, started_at, tries, generation, order_key";
 
 /// A place among one destination's deliveries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +53,8 @@ pub struct Pending {
     pub tries: u32,
     /// Changes with every write to its row, so that a stale or repeated outcome changes nothing.
     pub generation: i64,
+    /// Only in the queue, and for an ordered destination.
+    pub order_key: Option<OrderKey>,
     /// Its entry's, if it was read from the inbox.
     pub ticket: Option<Ticket>,
 }
@@ -134,7 +140,7 @@ impl Store {
 impl FromRow for Pending {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (id, event_id, team, destination, bytes) = FromRow::from_row(row)?;
-        let (due_at, started_at, tries, generation) = FromRow::from_row(row)?;
+        let (due_at, started_at, tries, generation, order_key) = FromRow::from_row(row)?;
         Ok(Self {
             id,
             event_id,
@@ -145,6 +151,7 @@ impl FromRow for Pending {
             started_at,
             tries,
             generation,
+            order_key,
             ticket: None,
         })
     }

@@ -3,7 +3,7 @@
 //! Handing out moves `due_at` to the end of the hold, and records an attempt that counts as failed until it is
 //! acknowledged. So when a consumer or a process dies, nothing has to be undone.
 use super::record::BY_KEY_ALONE;
-use super::{Cursor, Pending, Stretch};
+use super::{Cursor, OrderKey, Pending, Stretch};
 use crate::clock::Clock;
 use crate::model::attempt::{Attempt, UNACKNOWLEDGED};
 use crate::model::id::{AttemptId, DeliveryId, DestinationId, EventId, Id, TeamId};
@@ -150,11 +150,13 @@ impl PullQueue {
     /// Delivers those of the destination's that were handed out, even if they have expired since. Returns how many.
     pub async fn acknowledge(&self, destination: DestinationId, given: Vec<DeliveryId>) -> Result<usize> {
         self.write(move |mut tx, now| async move {
+            tx.lock_ordered([destination]).await?;
             // With `coalesce`, no other index can stand in for the key.
             let dequeue = "DELETE FROM outhook.queue
-                WHERE id = ANY($1) AND coalesce(destination_id, '') = $2 AND tries > 0 RETURNING id";
-            let mut done: Vec<DeliveryId> =
-                tx.all(dequeue, params![Value::texts(given.iter().copied()), destination]).await?;
+                WHERE id = ANY($1) AND coalesce(destination_id, '') = $2 AND tries > 0 RETURNING id, order_key";
+            let ended: Vec<(DeliveryId, Option<OrderKey>)> = tx.all(dequeue, params![Value::texts(given.iter().copied()), destination]).await?;
+            let (mut done, keys): (Vec<_>, Vec<_>) = ended.into_iter().unzip();
+            tx.free_keys(&keys.into_iter().flatten().map(|key| (destination, key)).collect(), now).await?;
             if done.len() < given.len() {
                 let revive = "UPDATE outhook.deliveries AS d SET failed_at = NULL, failure = NULL
                     WHERE id = ANY($1) AND coalesce(destination_id, '') = $2 AND coalesce(failed_at, 0) != 0

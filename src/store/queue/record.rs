@@ -1,7 +1,8 @@
 //! The leader's one write: filing entries of the inbox, and recording what came of deliveries.
 //! Making it twice changes nothing.
 use super::effects::Effects;
-use super::{COLUMNS, Pending};
+use super::order::Keys;
+use super::{OrderKey, Pending};
 use crate::model::attempt::Attempt;
 use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::time::Time;
@@ -40,8 +41,9 @@ pub struct Batch {
 }
 
 pub enum Recording {
-    /// With the deliveries whose failure changed nothing, as they were sent again or ended meanwhile.
-    Written { superseded: Vec<Pending> },
+    /// With the destinations that may have a delivery due which the batch does not tell of: one that a person
+    /// sent again meanwhile, or the next of a key.
+    Written { to_read_again: HashSet<(TeamId, DestinationId)> },
     /// The term is over, and nothing was written.
     Refused,
 }
@@ -53,8 +55,8 @@ impl Store {
             if !tx.hold_term(term).await? {
                 return Ok((tx, Recording::Refused));
             }
-            let superseded = tx.record(&shared, now).await?;
-            Ok((tx, Recording::Written { superseded }))
+            let to_read_again = tx.record(&shared, now).await?;
+            Ok((tx, Recording::Written { to_read_again }))
         };
         let recording = self.db.write().await?.transact(write).await;
         self.edits.note(batch.effects.iter().map(|(team, ..)| *team));
@@ -73,11 +75,15 @@ impl Tx {
         Ok(self.optional::<i64>(&sql, params![term.partition, term.number]).await?.is_some())
     }
 
-    async fn record(&mut self, batch: &Batch, now: Time) -> Result<Vec<Pending>> {
+    async fn record(&mut self, batch: &Batch, now: Time) -> Result<HashSet<(TeamId, DestinationId)>> {
         let mut unwritten = batch.outcomes.iter().map(|outcome| (outcome.delivery.id, outcome)).collect();
         let filed = self.file(&batch.entries, &mut unwritten, now).await?;
         let queued = batch.outcomes.iter().filter(|outcome| unwritten.contains_key(&outcome.delivery.id));
-        let (applied, unapplied) = self.apply_to_queue(queued.collect(), now).await?;
+        let keyed = queued.clone().filter(|outcome| outcome.delivery.order_key.is_some());
+        self.lock_ordered(keyed.map(|outcome| outcome.delivery.destination)).await?;
+        let (applied, unapplied, keys) = self.apply_to_queue(queued.collect(), now).await?;
+        self.free_keys(&keys, now).await?;
+        let freed: HashSet<_> = keys.iter().map(|(destination, _)| *destination).collect();
         let late = self.apply_late(&unapplied).await?;
 
         let ended = filed.iter().chain(&applied).filter(|outcome| matches!(outcome.fate, Fate::Failed(_)));
@@ -101,94 +107,64 @@ impl Tx {
             ])
         };
         let into = "outhook.attempts (delivery_id, id, started_at, duration_ms, status, error, shape, signed_with, response)";
-        self.insert_rows(into, filed.into_iter().chain(applied).filter_map(attempt).collect(), false).await?;
+        self.insert_rows(into, filed.iter().chain(&applied).copied().filter_map(attempt).collect(), false)
+            .await?;
         self.insert_rows(into, late.into_iter().filter_map(attempt).collect(), true).await?;
         let failures = unapplied.iter().filter(|outcome| outcome.fate != Fate::Delivered);
-        Ok(failures.map(|outcome| outcome.delivery).collect())
+        let freeing = applied.iter().filter(|outcome| freed.contains(&outcome.delivery.destination));
+        Ok(failures
+            .chain(freeing)
+            .map(|outcome| (outcome.delivery.team, outcome.delivery.destination))
+            .collect())
     }
 
-    /// Turns entries into history, and into the queue what is still pending. One that is gone from the inbox was
-    /// erased or is filed already. Takes out of `outcomes`, and returns, those that it wrote.
-    pub(super) async fn file<'a>(
-        &mut self,
-        entries: &[Entry],
-        outcomes: &mut HashMap<DeliveryId, &'a Outcome>,
-        now: Time,
-    ) -> Result<Vec<&'a Outcome>> {
-        let taken = self.take_entries(entries.iter().map(|entry| (entry.key(), entry.ticket)));
-        let taken: Vec<_> =
-            entries.iter().zip(taken.await?).filter_map(|(entry, taken)| taken.then_some(entry)).collect();
-        if let Self::Sqlite(_) = self {
-            let index = "INSERT INTO outhook.team_events VALUES ($1, $2, coalesce((SELECT type FROM outhook.events WHERE id = $2), ''))";
-            let events = taken.iter().filter_map(|entry| Some(params![entry.team, entry.event_id?]));
-            self.execute_each(index, events.collect()).await?;
-        }
-
-        let mut deliveries: Vec<_> = taken.iter().flat_map(|entry| entry.deliveries()).collect();
-        // Rows that arrive in the order of their keys fill each page of an index, and write it once.
-        deliveries.sort_unstable_by_key(|delivery| delivery.id);
-        let (mut written, mut history, mut queue) = (Vec::new(), Vec::new(), Vec::new());
-        for Pending { id, event_id, team, destination, bytes, due_at, started_at, .. } in deliveries {
-            let outcome = outcomes.remove(&id);
-            let queued = |due_at: Time, tries: u32| {
-                params![id, event_id, team, destination, bytes, due_at, started_at, tries, tries]
-            };
-            let (mut failed_at, mut failure) = (None, None);
-            match outcome.map(|outcome| &outcome.fate) {
-                None => queue.push(queued(due_at, 0)),
-                Some(Fate::RetryAt(time)) => queue.push(queued(*time, 1)),
-                Some(Fate::Failed(reason)) => (failed_at, failure) = (Some(now), reason.as_ref()),
-                Some(Fate::Delivered) => {}
-            }
-            history.push(params![id, event_id, team, destination, failed_at, failure]);
-            written.extend(outcome);
-        }
-        let into = "outhook.deliveries (id, event_id, team_id, destination_id, failed_at, failure)";
-        self.insert_rows(into, history, false).await?;
-        self.insert_rows(&format!("outhook.queue ({COLUMNS})"), queue, false).await?;
-        Ok(written)
-    }
-
-    /// Returns those that applied, and the rest. A 2xx ends a delivery even if it was asked for again meanwhile.
+    /// Returns those that applied, the rest, and the keys of those that ended.
+    /// A 2xx ends a delivery even if it was asked for again meanwhile.
     async fn apply_to_queue<'a>(
         &mut self,
         outcomes: Vec<&'a Outcome>,
         now: Time,
-    ) -> Result<(Vec<&'a Outcome>, Vec<&'a Outcome>)> {
-        let (mut ending, mut retrying) = ((Vec::new(), Vec::new()), (Vec::new(), Vec::new()));
-        for outcome in outcomes {
-            let Pending { id, generation, .. } = outcome.delivery;
-            match outcome.fate {
-                Fate::Delivered => ending.extend([(outcome, params![id, None::<i64>])]),
-                Fate::Failed(_) => ending.extend([(outcome, params![id, generation])]),
-                Fate::RetryAt(time) => retrying.extend([(outcome, params![id, generation, time])]),
+    ) -> Result<(Vec<&'a Outcome>, Vec<&'a Outcome>, Keys)> {
+        let (mut ending, mut retrying) = (Vec::new(), Vec::new());
+        for Outcome { delivery: Pending { id, generation, .. }, fate, .. } in &outcomes {
+            match fate {
+                Fate::Delivered => ending.push(params![*id, None::<i64>]),
+                Fate::Failed(_) => ending.push(params![*id, *generation]),
+                Fate::RetryAt(time) => retrying.push(params![*id, *generation, *time]),
             }
         }
-        let ended = self.change_rows(
-            "DELETE FROM outhook.queue WHERE id = $1 AND generation = coalesce($2, generation)",
-            "DELETE FROM outhook.queue USING unnest($1, $2) WITH ORDINALITY AS given (delivery, seen, place)
-             WHERE id = delivery AND generation = coalesce(seen, generation) RETURNING place",
-            ending.1,
+        let ended = self.select_for_rows(
+            "DELETE FROM outhook.queue WHERE id = $1 AND generation = coalesce($2, generation) RETURNING id, order_key",
+            "DELETE FROM outhook.queue USING unnest($1, $2) AS given (delivery, seen)
+             WHERE id = delivery AND generation = coalesce(seen, generation) RETURNING id, order_key",
+            ending,
         );
-        let ended = ending.0.into_iter().zip(ended.await?);
-        let retried = self.change_rows(
+        let mut changed: HashMap<DeliveryId, Option<OrderKey>> = ended.await?.into_iter().collect();
+        let retried = self.select_for_rows(
             "UPDATE outhook.queue SET due_at = $3, tries = tries + 1, generation = generation + 1
-             WHERE id = $1 AND generation = $2",
+             WHERE id = $1 AND generation = $2 RETURNING id",
             "UPDATE outhook.queue SET due_at = retry_at, tries = tries + 1, generation = generation + 1
-             FROM unnest($1, $2, $3) WITH ORDINALITY AS given (delivery, seen, retry_at, place)
-             WHERE id = delivery AND generation = seen RETURNING place",
-            retrying.1,
+             FROM unnest($1, $2, $3) AS given (delivery, seen, retry_at) WHERE id = delivery AND generation = seen RETURNING id",
+            retrying,
         );
-        let (mut applied, mut unapplied, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-        for (outcome, did_apply) in ended.chain(retrying.0.into_iter().zip(retried.await?)) {
-            if did_apply && let Fate::Failed(reason) = &outcome.fate {
-                failed.push(params![outcome.delivery.id, now, *reason]);
-            }
-            if did_apply { &mut applied } else { &mut unapplied }.push(outcome);
-        }
-        self.execute_each("UPDATE outhook.deliveries SET failed_at = $2, failure = $3 WHERE id = $1", failed)
-            .await?;
-        Ok((applied, unapplied))
+        changed.extend(retried.await?.into_iter().map(|id: DeliveryId| (id, None)));
+
+        let (applied, unapplied): (Vec<_>, _) =
+            outcomes.into_iter().partition(|one| changed.contains_key(&one.delivery.id));
+        let failed = applied.iter().filter_map(|one| match &one.fate {
+            Fate::Failed(reason) => Some(params![one.delivery.id, now, *reason]),
+            _ => None,
+        });
+        self.execute_each(
+            "UPDATE outhook.deliveries SET failed_at = $2, failure = $3 WHERE id = $1",
+            failed.collect(),
+        )
+        .await?;
+        let keys = applied
+            .iter()
+            .filter_map(|one| Some((one.delivery.destination, changed[&one.delivery.id]?)))
+            .collect();
+        Ok((applied, unapplied, keys))
     }
 
     /// For outcomes that found no row in the queue to change. Returns those whose delivery has not been erased.

@@ -1,15 +1,18 @@
 //! Putting deliveries back in the queue at a person's request. A team does one such thing at a time, in short
 //! transactions that leave the writer to everyone else in between.
+use crate::model::delivery::BEHIND_ANOTHER;
 use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{Db, Value, params};
 use crate::store::inbox::{Entry, Ticket};
 use crate::store::{Error, Result, Store, TeamKey};
 use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
 
 /// Deliveries looked at, and so at most written, in one step.
 const STEP: usize = 250;
 const ENTRIES_IN_A_STEP: usize = 50;
+const MOST_IN_A_MILLISECOND: usize = 4000;
 const TRIES: usize = 3;
 
 /// Which of the named deliveries are sent again.
@@ -53,11 +56,26 @@ impl Store {
             "SELECT id, failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL
             FROM outhook.deliveries AS d WHERE team_id = $1 AND destination_id = $2 AND id > $3 AND id < $4
             ORDER BY id LIMIT $5";
+        let is_ordered = "SELECT 1 FROM outhook.destinations WHERE id = $1 AND ordered";
+        let is_ordered = self.bulk.optional::<i64>(is_ordered, params![destination]).await?.is_some();
         let (mut after, mut recovered) = (DeliveryId::first_at(since), 0);
         loop {
             let params = params![team, destination, after, DeliveryId::first_at(until), STEP];
-            let step: Vec<(DeliveryId, bool)> = self.bulk.all(sql, params).await?;
+            let mut step: Vec<(DeliveryId, bool)> = self.bulk.all(sql, params).await?;
             let Some(&(last, _)) = step.last() else { return Ok(recovered) };
+            if is_ordered {
+                // IDs within a millisecond are in no order, and a step's earliest of each key is due at once.
+                let end = DeliveryId::first_at(last.created_at() + Duration::from_millis(1));
+                step.extend(
+                    self.bulk
+                        .all::<(DeliveryId, bool)>(
+                            sql,
+                            params![team, destination, last, end, MOST_IN_A_MILLISECOND],
+                        )
+                        .await?,
+                );
+            }
+            let last = step.last().map_or(last, |(last, _)| *last);
             let ids: Vec<_> =
                 step.iter().filter(|(_, undelivered)| *undelivered).map(|(id, _)| *id).collect();
             if !ids.is_empty() {
@@ -111,6 +129,7 @@ impl Store {
     ) -> Result<u64> {
         let ids = Value::texts(ids.iter().copied());
         let mut tx = db.begin().await?;
+        let is_ordered = !tx.lock_ordered([destination]).await?.is_empty();
         // With these locks an event cannot be erased, nor a pending delivery finish, under the statements below.
         for lock in [
             "SELECT 1 FROM outhook.events WHERE id IN (SELECT event_id FROM outhook.deliveries WHERE id = ANY($1))
@@ -120,7 +139,7 @@ impl Store {
             tx.all::<i64>(lock, params![ids]).await?;
         }
         // A new row's generation is the time, which no request still in flight from an earlier row can carry.
-        // One that is due already keeps its place.
+        // One that is due already, or waits for an earlier one of its key, keeps its place.
         let requeue = "INSERT INTO outhook.queue AS q
                 (id, event_id, team_id, destination_id, bytes, due_at, started_at, generation)
             SELECT d.id, d.event_id, d.team_id, d.destination_id,
@@ -129,8 +148,12 @@ impl Store {
             WHERE d.id = ANY($1)
                 AND ($3 OR d.failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL)
             ON CONFLICT (id) DO UPDATE
-            SET due_at = CASE WHEN q.due_at < $2 THEN q.due_at ELSE $2 END, generation = q.generation + 1";
-        let requeued = tx.execute(requeue, params![ids, now, replay == Replay::All]).await?;
+            SET due_at = CASE WHEN q.due_at < $2 OR q.due_at = $4 THEN q.due_at ELSE $2 END, generation = q.generation + 1";
+        let requeued = tx.execute(requeue, params![ids, now, replay == Replay::All, BEHIND_ANOTHER]).await?;
+        if is_ordered {
+            let keys = tx.put_behind(ids.clone()).await?;
+            tx.free_keys(&keys, now).await?;
+        }
         tx.clear_failures(ids).await?;
         tx.leave_note(team, destination).await?;
         self.commit_edit(tx, team).await.map(|()| requeued)

@@ -79,9 +79,11 @@ impl Store {
         }
         destination.updated_at = now;
         let write = format!(
-            "UPDATE outhook.destinations SET ({COLUMNS}) = ({}), standing = {}, version = version + 1 WHERE id = $1",
+            "UPDATE outhook.destinations SET ({COLUMNS}) = ({}), standing = {}, is_reordering = {},
+                 version = version + 1 WHERE id = $1",
             placeholders(),
             if destination.target == before.target { "standing" } else { "NULL" },
+            if destination.ordered == before.ordered { "is_reordering" } else { "TRUE" },
         );
         tx.execute(&write, values(&self.vault, &destination, unknown)).await?;
         tx.leave_note(team, id).await?;

@@ -13,6 +13,8 @@ pub struct Recipient {
     pub version: i64,
     pub standing: Standing,
     pub tried_at: Option<Time>,
+    /// Its backlog is being brought in line with a switch of `ordered`.
+    pub is_reordering: bool,
     /// About what it takes in memory, and adds to each request.
     pub bytes: usize,
 }
@@ -34,12 +36,20 @@ impl Store {
         ids: impl IntoIterator<Item = DestinationId>,
     ) -> Result<Vec<(DestinationId, Result<Recipient>)>> {
         let sql = format!(
-            "SELECT id, version, standing, tried_at, {COLUMNS} FROM outhook.destinations WHERE id = ANY($1)"
+            "SELECT id, version, standing, tried_at, is_reordering, {COLUMNS} FROM outhook.destinations WHERE id = ANY($1)"
         );
-        let open = |(version, standing, tried_at, sealed): (_, Option<Standing>, _, Sealed)| {
-            let (bytes, standing) = (sealed.bytes(), standing.unwrap_or(Standing::Unproven));
-            Ok(Recipient { destination: sealed.open(&self.vault)?, version, standing, tried_at, bytes })
-        };
+        let open =
+            |(version, standing, tried_at, is_reordering, sealed): (_, Option<Standing>, _, _, Sealed)| {
+                let (bytes, standing) = (sealed.bytes(), standing.unwrap_or(Standing::Unproven));
+                Ok(Recipient {
+                    destination: sealed.open(&self.vault)?,
+                    version,
+                    standing,
+                    tried_at,
+                    is_reordering,
+                    bytes,
+                })
+            };
         let rows = self.db.by_ids(&sql, Value::texts(ids)).await?;
         Ok(rows.into_iter().map(|(id, Readable(row))| (id, row.and_then(open))).collect())
     }

@@ -8,6 +8,7 @@ mod inbox;
 mod isolation;
 mod network;
 mod options;
+mod order;
 mod pull;
 mod pull_waiting;
 mod replies;

@@ -1,0 +1,175 @@
+//! Ordered destinations. Of the queued deliveries that share a key, only the head has a due time; the rest wait
+//! at the far end of their lane, so any number of them cost other keys nothing.
+//!
+//! Whoever ends a head frees the next, in the same transaction. The destination's row lock makes those that add
+//! to a key and those that take from it see each other.
+use super::{COLUMNS, Pending};
+use crate::model::delivery::BEHIND_ANOTHER;
+use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId};
+use crate::model::time::Time;
+use crate::store::db::{Readable, Tx, Value, params};
+use crate::store::partition::{LANE, lane};
+use crate::store::{Result, Store};
+use aws_lc_rs::digest::{SHA256, digest};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+/// A hash of an `ordering_key`, which keeps the queue's rows narrow.
+pub type OrderKey = i64;
+/// By the head that they wait behind.
+pub type Successors = HashMap<DeliveryId, Vec<Pending>>;
+pub(in crate::store) type Keys = BTreeSet<(DestinationId, OrderKey)>;
+
+/// A key's deliveries, the head first.
+const OF_A_KEY: &str =
+    "FROM outhook.queue WHERE destination_id = $1 AND order_key = $2 ORDER BY due_at, ticket";
+const OF_EACH_KEY: &str =
+    "FROM outhook.queue WHERE destination_id = destination AND order_key = key ORDER BY due_at, ticket";
+
+impl Store {
+    /// For each head, up to `each` of the deliveries that wait behind it, in order.
+    pub async fn successors(&self, heads: &[Pending], each: usize) -> Result<Successors> {
+        let keys = heads.iter().map(|head| params![head.destination, head.order_key, each + 1]).collect();
+        let for_sqlite = format!("SELECT {COLUMNS} {OF_A_KEY} LIMIT $3");
+        let for_postgres = format!("SELECT {COLUMNS} FROM outhook.queued_by_key($1, $2, $3)");
+        let found: Vec<Readable<Pending>> =
+            self.db.read().await?.select_for_rows(&for_sqlite, &for_postgres, keys).await?;
+        // Nothing may pass one that cannot be read.
+        let found: Vec<_> = found.into_iter().map_while(|Readable(delivery)| delivery.ok()).collect();
+        let of_a_key = found.chunk_by(|a, b| (a.destination, a.order_key) == (b.destination, b.order_key));
+        let behind = |all: &[Pending]| {
+            all[1..].iter().copied().take_while(|next| next.due_at == BEHIND_ANOTHER).collect()
+        };
+        Ok(of_a_key.map(|all| (all[0].id, behind(all))).collect())
+    }
+
+    /// Takes one step to bring a backlog in line with a switch of `ordered`. False when there is none to do.
+    pub async fn reorder(&self, now: Time, limit: usize) -> Result<bool> {
+        // One at random, so that a long backlog does not hold up another's switch.
+        let next =
+            "SELECT id, team_id FROM outhook.destinations WHERE is_reordering ORDER BY random() LIMIT 1";
+        let Some((id, team)) = self.db.optional::<(DestinationId, TeamId)>(next, params![]).await? else {
+            return Ok(false);
+        };
+        let mut tx = self.db.begin().await?;
+        let changed = if tx.lock_ordered([id]).await?.is_empty() {
+            let unorder = "UPDATE outhook.queue
+                SET order_key = NULL, ticket = NULL, due_at = CASE WHEN due_at = $3 THEN $4 ELSE due_at END
+                WHERE id IN (
+                    SELECT id FROM outhook.queue WHERE destination_id = $1 AND order_key IS NOT NULL ORDER BY order_key LIMIT $2
+                )";
+            tx.execute(unorder, params![id, limit, BEHIND_ANOTHER, now]).await? as usize
+        } else {
+            let unordered = format!(
+                "SELECT id FROM outhook.queue WHERE {LANE} = $1 AND order_key IS NULL ORDER BY due_at LIMIT $2"
+            );
+            let unordered: Vec<DeliveryId> = tx.all(&unordered, params![lane(team, id), limit]).await?;
+            let keys = tx.put_behind(Value::texts(unordered.iter().copied())).await?;
+            // An earlier step may have made a head of one that is not the earliest.
+            let demote = "UPDATE outhook.queue SET due_at = $3 WHERE destination_id = $1 AND order_key = $2 AND due_at < $3";
+            tx.execute_each(demote, keys.iter().map(|&(id, key)| params![id, key, BEHIND_ANOTHER]).collect())
+                .await?;
+            tx.free_keys(&keys, now).await?;
+            unordered.len()
+        };
+        if changed < limit {
+            let done =
+                "UPDATE outhook.destinations SET is_reordering = FALSE, version = version + 1 WHERE id = $1";
+            tx.execute(done, params![id]).await?;
+            tx.leave_note(team, id).await?;
+        }
+        self.commit_edit(tx, team).await.map(|()| true)
+    }
+}
+
+impl Tx {
+    /// Those of `destinations` that are ordered. Take this lock before any on their deliveries, where that can be done.
+    pub(super) async fn lock_ordered(
+        &mut self,
+        destinations: impl IntoIterator<Item = DestinationId>,
+    ) -> Result<HashSet<DestinationId>> {
+        let destinations = BTreeSet::from_iter(destinations);
+        if destinations.is_empty() {
+            return Ok(HashSet::new());
+        }
+        let lock =
+            "SELECT id FROM outhook.destinations WHERE id = ANY($1) AND ordered ORDER BY id FOR UPDATE";
+        Ok(self.all(lock, vec![Value::texts(destinations)]).await?.into_iter().collect())
+    }
+
+    /// Each event's key, and its place among those that share it. Events from before there were tickets come first.
+    pub(super) async fn places(
+        &mut self,
+        events: BTreeSet<EventId>,
+    ) -> Result<HashMap<EventId, (OrderKey, i64)>> {
+        if events.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let sql = "SELECT id, coalesce(ordering_key, ''), coalesce(ticket, created_at - $2) FROM outhook.events WHERE id = ANY($1)";
+        let events: Vec<(EventId, Vec<u8>, i64)> =
+            self.all(sql, params![Value::texts(events), Time::MAX]).await?;
+        let hash = |key: &[u8]| {
+            i64::from_be_bytes(*digest(&SHA256, key).as_ref().first_chunk().expect("a hash has 32 bytes"))
+        };
+        Ok(events.into_iter().map(|(id, key, place)| (id, (hash(&key), place))).collect())
+    }
+
+    /// Those of `keys` that have a delivery in the queue.
+    pub(super) async fn keys_with_a_head(&mut self, keys: &Keys) -> Result<Keys> {
+        let for_sqlite = format!("SELECT destination_id, order_key {OF_A_KEY} LIMIT 1");
+        let for_postgres = format!(
+            "SELECT destination, key FROM unnest($1, $2) AS given (destination, key) WHERE (SELECT TRUE {OF_EACH_KEY} LIMIT 1)"
+        );
+        let rows = keys.iter().map(|&(destination, key)| params![destination, key]).collect();
+        Ok(self.select_for_rows(&for_sqlite, &for_postgres, rows).await?.into_iter().collect())
+    }
+
+    /// Gives those of these queued deliveries that have none their key, and has them wait. Returns the keys.
+    pub(super) async fn put_behind(&mut self, deliveries: Value) -> Result<Keys> {
+        let unordered =
+            "SELECT id, event_id, destination_id FROM outhook.queue WHERE id = ANY($1) AND order_key IS NULL";
+        let unordered: Vec<(DeliveryId, EventId, DestinationId)> =
+            self.all(unordered, vec![deliveries]).await?;
+        let places = self.places(unordered.iter().map(|(_, event, _)| *event).collect()).await?;
+        let (mut keys, mut changes) = (Keys::new(), Vec::new());
+        for (id, event, destination) in unordered {
+            let (key, ticket) = places.get(&event).copied().unwrap_or_default();
+            keys.insert((destination, key));
+            changes.push(params![id, key, ticket, BEHIND_ANOTHER]);
+        }
+        let change = "UPDATE outhook.queue SET order_key = $2, ticket = $3, due_at = $4, generation = generation + 1 WHERE id = $1";
+        self.execute_each(change, changes).await.map(|_| keys)
+    }
+
+    /// Makes the earliest delivery due of each key that has no head.
+    pub(super) async fn free_keys(&mut self, keys: &Keys, now: Time) -> Result<()> {
+        self.lock_ordered(keys.iter().map(|(destination, _)| *destination)).await?;
+        let behind = BEHIND_ANOTHER.millis();
+        let for_sqlite = format!(
+            "UPDATE outhook.queue SET due_at = $3 WHERE id = (SELECT id {OF_A_KEY} LIMIT 1) AND due_at = {behind}"
+        );
+        let for_postgres = format!(
+            "UPDATE outhook.queue SET due_at = freed_at
+             FROM unnest($1, $2, $3) WITH ORDINALITY AS given (destination, key, freed_at, place),
+                 LATERAL (SELECT id AS head, due_at AS head_due_at {OF_EACH_KEY} LIMIT 1) AS first
+             WHERE id = head AND head_due_at = {behind} RETURNING place"
+        );
+        let rows = keys.iter().map(|&(destination, key)| params![destination, key, now]).collect();
+        self.change_rows(&for_sqlite, &for_postgres, rows).await.map(drop)
+    }
+
+    /// After anyone but the leader has deleted rows of the queue: takes the team, destination and key of each.
+    pub(in crate::store) async fn free_successors(
+        &mut self,
+        ended: &[(TeamId, DestinationId, Option<OrderKey>)],
+        now: Time,
+    ) -> Result<()> {
+        let keyed = || ended.iter().filter_map(|&(team, destination, key)| Some((team, destination, key?)));
+        self.free_keys(&keyed().map(|(_, destination, key)| (destination, key)).collect(), now).await?;
+        for (team, destination) in
+            BTreeSet::from_iter(keyed().map(|(team, destination, _)| (team, destination)))
+        {
+            self.leave_note(team, destination).await?;
+        }
+        Ok(())
+    }
+}
