@@ -133,13 +133,24 @@ impl Run {
 
     /// Publishes small events as fast as they are accepted, one batch at a time.
     pub async fn in_batches(api: &Api, teams: &Teams, events: usize) -> Result<Self> {
+        Self::in_batches_with(api, teams, events, |_| String::new()).await
+    }
+
+    /// `fields` gives an event's optional ones, each after a comma.
+    pub async fn in_batches_with(
+        api: &Api,
+        teams: &Teams,
+        events: usize,
+        fields: impl Fn(usize) -> String,
+    ) -> Result<Self> {
         let mut run = Self::begin(api.receiver, teams);
         for first in (0..events).step_by(BATCH) {
             let event = |seq| {
                 format!(
-                    r#"{{"team_id":"{}","type":"load.tick","data":{}}}"#,
+                    r#"{{"team_id":"{}","type":"load.tick","data":{}{}}}"#,
                     run.team_of(seq),
-                    run.data(seq, 0)
+                    run.data(seq, 0),
+                    fields(seq)
                 )
             };
             let batch: Vec<_> = (first..events.min(first + BATCH)).map(event).collect();

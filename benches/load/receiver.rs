@@ -166,8 +166,7 @@ impl Receiver {
                 delay
             }
             Manner::Webhook(delay) | Manner::Watched(delay) => {
-                self.verify(destination, &head.headers, body);
-                self.note(destination, number_after(body, r#""run":"#)?, number_after(body, r#""seq":"#)?);
+                self.take(destination, &head.headers, body)?;
                 delay
             }
         };
@@ -175,6 +174,13 @@ impl Receiver {
             tokio::time::sleep(delay).await;
         }
         Ok(Response::default())
+    }
+
+    /// Verifies a signed request, and notes its arrival.
+    pub fn take(&self, destination: usize, headers: &hyper::HeaderMap, body: &str) -> Result<()> {
+        self.verify(destination, headers, body);
+        self.note(destination, number_after(body, r#""run":"#)?, number_after(body, r#""seq":"#)?);
+        Ok(())
     }
 
     fn manner_of(&self, destination: usize) -> Manner {

@@ -2,6 +2,7 @@
 mod failover;
 mod growth;
 mod isolation;
+mod order;
 mod resources;
 mod speed;
 mod spend;
@@ -47,6 +48,8 @@ pub enum Scenario {
     FewFiles,
     /// 500 destinations, and one alone, that take 200 ms to answer
     SlowReceivers,
+    /// Ordered destinations with 1 and 1,000 keys; a pull consumer's rate and wait
+    Order,
     /// Throughput and CPU with 100,000 and 1,000,000 stored events
     ManyEvents,
     /// Throughput and CPU with 10,000 and 100,000 teams
@@ -94,6 +97,7 @@ impl Scenario {
             Self::ParallelRecoveries => isolation::parallel_recoveries(stand).await,
             Self::FewFiles => isolation::few_files(stand).await,
             Self::SlowReceivers => speed::slow_receivers(stand).await,
+            Self::Order => order::run(stand).await,
             Self::ManyEvents => growth::many_events(stand).await,
             Self::ManyTeams => growth::many_teams(stand).await,
             Self::Retention => growth::retention(stand).await,
