@@ -2,6 +2,7 @@
 mod alerts;
 mod chat;
 mod chat_limits;
+mod consumer;
 mod durability;
 mod formats;
 mod inbox;

@@ -1,4 +1,5 @@
 //! Pulling and acknowledging, with no wait.
+use super::consumer::{Consumer, event_id, with_a_consumer};
 use crate::harness::*;
 
 on_both_engines!(
@@ -10,54 +11,8 @@ on_both_engines!(
     nothing_expired_is_given_and_a_late_acknowledgement_counts,
     retry_and_recover_give_it_again,
     attempts_that_are_never_acknowledged_are_bounded,
+    an_ordered_destination_gives_one_of_each_key_at_a_time,
 );
-
-/// A pull destination, as its own token sees it.
-#[derive(Clone)]
-pub struct Consumer {
-    pub api: Client,
-    pub path: String,
-}
-
-impl Consumer {
-    pub fn of(hook: &Hook, api: &Client) -> Self {
-        Self { api: api.with_token(hook.token()), path: hook.path.clone() }
-    }
-
-    pub async fn ask(&self, action: &str, body: Value) -> Reply {
-        self.api.post(&format!("{}/{action}", self.path), body).await
-    }
-
-    pub async fn pull(&self, body: Value) -> Vec<Value> {
-        serde_json::from_value(self.ask("pull", body).await.expect(200)["items"].take()).unwrap()
-    }
-
-    /// Waits for an item, and holds it for an hour.
-    pub async fn next(&self) -> Value {
-        let pull = json!({"wait": "30s", "hide_for": "1h", "limit": 1});
-        eventually("an item", async || self.pull(pull.clone()).await.pop()).await
-    }
-
-    pub async fn has_nothing(&self) -> bool {
-        self.pull(json!({})).await.is_empty()
-    }
-
-    pub async fn ack(&self, items: &[&Value]) -> Value {
-        let ids: Value = items.iter().map(|item| item["id"].clone()).collect();
-        self.ask("ack", json!({"ids": ids})).await.expect(200)["acknowledged"].take()
-    }
-}
-
-pub async fn with_a_consumer(engine: Engine) -> (App, Team, Consumer) {
-    let app = App::start(engine).await;
-    let team = app.team("acme").await;
-    let consumer = Consumer::of(&team.pulled(json!({})).await, &app.api);
-    (app, team, consumer)
-}
-
-pub fn event_id(item: &Value) -> String {
-    text(&item["headers"]["webhook-id"])
-}
 
 async fn filed(app: &App) {
     let sql = app.sql().await;
@@ -255,6 +210,33 @@ async fn attempts_that_are_never_acknowledged_are_bounded(engine: Engine) {
         state(&team.delivery_with(&event, "status", "delivered").await),
         json!(["delivered", 100, null, null])
     );
+}
+
+async fn an_ordered_destination_gives_one_of_each_key_at_a_time(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = app.team("acme").await;
+    let consumer = Consumer::of(&team.pulled(json!({"ordered": true})).await, &app.api);
+    let mut events = Vec::new();
+    for key in ["a", "a", "b", "a"] {
+        events.push(team.publish_event(json!({"type": "order.paid", "data": {}, "ordering_key": key})).await);
+    }
+    filed(&app).await;
+    let pull = async || {
+        let items = consumer.pull(json!({"hide_for": "1h"})).await;
+        let place = |item| events.iter().position(|event| *event == event_id(item)).unwrap();
+        (Vec::from_iter(items.iter().map(place)), items)
+    };
+    assert_eq!(pull().await.0, [0, 2]);
+    let behind = team.delivery_with(&events[1], "waiting_for", "order").await;
+    assert_eq!(consumer.ack(&[&behind]).await, 0);
+    assert!(consumer.has_nothing().await);
+
+    app.advance(HOUR);
+    for expected in [&[0, 2][..], &[1], &[3], &[]] {
+        let (places, items) = pull().await;
+        assert_eq!(places, expected);
+        assert_eq!(consumer.ack(&Vec::from_iter(&items)).await, expected.len());
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,5 +1,5 @@
 //! Pulls that wait, and each way in which the wait ends.
-use super::pull::{Consumer, event_id, with_a_consumer};
+use super::consumer::{Consumer, event_id, with_a_consumer};
 use crate::harness::*;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::{JoinHandle, JoinSet};

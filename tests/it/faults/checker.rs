@@ -1,7 +1,7 @@
 //! Outhook's guarantees, as a pure function of the ledger.
 use super::installation::{Fault, LEASE};
 use super::ledger::{Fate, Ledger, Receipt, Span};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,7 @@ pub enum Violation {
     BadSignature,
     ChangedId,
     DuplicateWithoutFault,
+    OutOfOrder,
     BadReply,
 }
 
@@ -73,6 +74,7 @@ pub fn check(ledger: &Ledger) -> Verdict {
             verdict.note(Violation::Lost, delivery);
         }
     }
+    overtaken(ledger).into_iter().for_each(|delivery| verdict.note(Violation::OutOfOrder, delivery));
     verdict
 }
 
@@ -93,6 +95,26 @@ fn wrong_in_itself(ledger: &Ledger, receipt: &Receipt) -> Option<Violation> {
 /// A lease that a fault kept from being renewed may run out after the fault is over.
 fn explains(fault: &Span, accepted: Instant, repeated: Instant) -> bool {
     fault.from <= accepted + TIME_TO_RECORD && accepted <= fault.to + LEASE && fault.from <= repeated
+}
+
+/// Deliveries to an ordered destination that were first accepted only after a later event of their key had arrived.
+/// A later event is further on in the same group, or was published after this one's commit was acknowledged.
+fn overtaken(ledger: &Ledger) -> Vec<(usize, usize)> {
+    let (mut accepted, mut found) = (HashSet::new(), Vec::new());
+    let (mut last_published, mut last_of_group) = (HashMap::new(), HashMap::new());
+    for receipt in ledger.receipts.iter().filter(|receipt| ledger.destinations[receipt.destination].ordered) {
+        let (event, delivery) = (&ledger.events[receipt.event], (receipt.event, receipt.destination));
+        let key = (receipt.destination, event.key);
+        let published = last_published.entry(key).or_insert(event.published.from);
+        let of_group = last_of_group.entry((key, event.group)).or_insert(receipt.event);
+        let is_overtaken =
+            *of_group > receipt.event || event.fate == Fate::Acknowledged && *published > event.published.to;
+        if receipt.accepted && accepted.insert(delivery) && is_overtaken {
+            found.push(delivery);
+        }
+        (*published, *of_group) = (event.published.from.max(*published), receipt.event.max(*of_group));
+    }
+    found
 }
 
 /// An event whose commit went unanswered is owed to all its destinations once one of them has `seen` it.
@@ -136,7 +158,8 @@ mod tests {
     fn violations(change: impl FnOnce(&mut Ledger, &dyn Fn(u64) -> Span)) -> Vec<Violation> {
         let start = Instant::now();
         let second = |n| Span { from: start + Duration::from_secs(n), to: start + Duration::from_secs(n) };
-        let destination = |_| Destination { team: 0, secret: String::new(), registered: second(0) };
+        let destination =
+            |_| Destination { team: 0, secret: String::new(), ordered: false, registered: second(0) };
         let receipt = |destination| Receipt {
             event: 0,
             destination,
@@ -147,7 +170,13 @@ mod tests {
         };
         let mut ledger = Ledger {
             destinations: (0..2).map(destination).collect(),
-            events: vec![Event { team: 0, fate: Fate::Acknowledged, published: second(10) }],
+            events: vec![Event {
+                team: 0,
+                key: None,
+                group: 0,
+                fate: Fate::Acknowledged,
+                published: second(10),
+            }],
             receipts: (0..2).map(receipt).collect(),
             ..Ledger::default()
         };
@@ -165,6 +194,36 @@ mod tests {
         assert_eq!(violations(|run, _| run.destinations[1].team = 1), [SentToAnotherTeam]);
         assert_eq!(violations(|run, _| run.receipts[1].well_signed = false), [BadSignature]);
         assert_eq!(violations(|run, _| run.receipts[1].webhook_id = "two".into()), [ChangedId]);
+    }
+
+    /// A second event arrives at both destinations, and at the ordered one before the first.
+    fn with_a_swapped_pair(change: impl FnOnce(&mut Ledger, &dyn Fn(u64) -> Span)) -> Vec<Violation> {
+        violations(|run, at| {
+            run.events.push(Event { group: 1, published: at(11), ..run.events[0] });
+            let second = |receipt| Receipt { event: 1, webhook_id: "two".into(), ..receipt };
+            run.receipts.splice(0..0, run.receipts.clone().into_iter().map(second));
+            run.destinations[0].ordered = true;
+            change(run, at);
+        })
+    }
+
+    #[test]
+    fn finds_a_swapped_pair_where_order_was_promised() {
+        let swapped = [Violation::OutOfOrder];
+        assert_eq!(with_a_swapped_pair(|_, _| {}), swapped);
+        assert_eq!(with_a_swapped_pair(|run, _| run.receipts.reverse()), []);
+        assert_eq!(with_a_swapped_pair(|run, _| run.destinations[0].ordered = false), []);
+        assert_eq!(with_a_swapped_pair(|run, _| run.events[1].key = Some(1)), []);
+        let at_once = |run: &mut Ledger| run.events[1].published = run.events[0].published;
+        assert_eq!(with_a_swapped_pair(|run, _| at_once(run)), []);
+        let in_one_group = |run: &mut Ledger| {
+            at_once(run);
+            run.events[1].group = 0;
+        };
+        assert_eq!(with_a_swapped_pair(|run, _| in_one_group(run)), swapped);
+        let after_a_refusal =
+            |run: &mut Ledger| run.receipts.insert(0, Receipt { accepted: false, ..run.receipts[2].clone() });
+        assert_eq!(with_a_swapped_pair(|run, _| after_a_refusal(run)), swapped);
     }
 
     #[test]

@@ -122,6 +122,12 @@ impl Installation {
             self.logs += &node.logs();
         }
         assert_eq!(self.logs.lines().find(|line| line.contains("panicked")), None);
+        // They give the cause of a bad reply.
+        self.logs
+            .lines()
+            .filter(|line| line.contains(" ERROR "))
+            .take(20)
+            .for_each(|line| println!("{line}"));
         let lapse = |line: &str| {
             let (time, _) = line.split_once("  WARN could not renew the lease")?;
             Some(Instant::now() - jiff::Timestamp::now().duration_since(time.parse().ok()?).unsigned_abs())

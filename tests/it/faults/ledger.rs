@@ -13,7 +13,7 @@ pub struct Ledger {
     pub receipts: Vec<Receipt>,
     /// From each fault's start until every process was ready again.
     pub faults: Vec<(Fault, Span)>,
-    /// Answers to a publish that neither took it nor asked for a retry.
+    /// Answers to a publish, pull or acknowledgement that neither took it nor asked for a retry.
     pub bad_replies: Vec<String>,
 }
 
@@ -34,11 +34,15 @@ impl Span {
 pub struct Destination {
     pub team: usize,
     pub secret: String,
+    pub ordered: bool,
     pub registered: Span,
 }
 
 pub struct Event {
     pub team: usize,
+    pub key: Option<usize>,
+    /// The first event of its transaction or batch.
+    pub group: usize,
     pub fate: Fate,
     pub published: Span,
 }
@@ -57,7 +61,7 @@ pub struct Receipt {
     pub destination: usize,
     pub webhook_id: String,
     pub well_signed: bool,
-    /// The receiver answered 200.
+    /// The receiver answered 200, or the consumer went on to acknowledge it.
     pub accepted: bool,
     pub at: Instant,
 }

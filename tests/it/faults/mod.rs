@@ -1,9 +1,10 @@
-//! Two processes deliver for HTTP and SQL publishers to flaky receivers, while things break around them.
+//! Two processes deliver for HTTP and SQL publishers to flaky receivers and consumers, while things break around them.
 //! Afterwards the checker holds what arrived against what was published.
 //!
 //! The seed fixes what each actor chooses, though not how their steps interleave. For a long run, set
 //! `OUTHOOK_TEST_FAULTS` and `OUTHOOK_TEST_DELIVERIES` (both for each engine), and `OUTHOOK_TEST_SEED`.
 mod checker;
+mod consumers;
 mod installation;
 mod ledger;
 mod publishers;
@@ -11,6 +12,7 @@ mod receivers;
 mod shared_pulls;
 
 use crate::harness::*;
+use consumers::Consumer;
 use installation::{Fault, Installation};
 use ledger::{Ledger, Span};
 use publishers::Publishers;
@@ -21,6 +23,8 @@ use std::time::Instant;
 use tokio::time::sleep;
 
 const TEAMS: usize = 12;
+const ORDERING_KEYS: usize = 4;
+/// Besides one that is ordered and one that is pulled.
 const FIRST_DESTINATIONS: usize = 4;
 const MOST_DESTINATIONS: usize = 8;
 /// Publishers are paced so that the deliveries last about as long as the faults.
@@ -36,13 +40,15 @@ async fn nothing_is_lost(engine: Engine) {
     let ledger = Shared::default();
     let mut installation = Installation::start(engine).await;
     let receivers = Receivers::start(&ledger, rng.fork()).await;
-    let api = installation.clients();
+    let (api, mut consumers) = (installation.clients(), Vec::new());
     for team in 0..TEAMS {
         let id = Team::create(&api[0], &installation.site.receiver, &format!("team-{team}")).await.id;
         ledger.lock().unwrap().teams.push(id);
         for _ in 0..FIRST_DESTINATIONS {
-            receivers.register(&api[0], team).await;
+            receivers.register(&api[0], team, false).await;
         }
+        receivers.register(&api[0], team, true).await;
+        consumers.push(Consumer::start(&ledger, &api, team, team % 2 == 1, rng.fork()).await);
     }
 
     let rate = deliveries as f64 / (faults as f64 * SECONDS_FOR_A_FAULT);
@@ -61,16 +67,17 @@ async fn nothing_is_lost(engine: Engine) {
         installation.suffer(fault, &mut rng).await;
         ledger.lock().unwrap().faults.push((fault, Span { from, to: Instant::now() }));
         if done < TEAMS * (MOST_DESTINATIONS - FIRST_DESTINATIONS) {
-            receivers.register(api.choose(&mut rng).unwrap(), done % TEAMS).await;
+            receivers.register(api.choose(&mut rng).unwrap(), done % TEAMS, false).await;
         }
         sleep(rng.random_range(Duration::ZERO..3 * SECOND)).await;
     }
     publishers.stop().await;
     installation.drain().await;
+    drop(consumers);
 
     let sql = installation.site.sql().await;
     let successes =
-        "SELECT 1 FROM outhook.attempts WHERE status = 200 GROUP BY delivery_id HAVING count(*) > 1";
+        "SELECT 1 FROM outhook.attempts WHERE error IS NULL GROUP BY delivery_id HAVING count(*) > 1";
     let sent_after_success = sql.count(&format!("({successes}) AS repeated")).await;
     for lapse in installation.stop().await {
         ledger.lock().unwrap().note_lapsed_lease(lapse);

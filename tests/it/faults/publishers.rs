@@ -1,6 +1,6 @@
 //! Applications that publish over HTTP and inside their own transactions, and note what they were told.
 use super::ledger::{Event, Fate, Span};
-use super::{Shared, TEAMS};
+use super::{ORDERING_KEYS, Shared, TEAMS};
 use crate::harness::*;
 use anyhow::Result;
 use rand::prelude::*;
@@ -71,8 +71,7 @@ impl Publisher {
     }
 
     fn request(&self, events: Range<usize>) -> (String, Value) {
-        let event =
-            |n: usize| json!({"type": "fault.run", "data": {"event": n}, "dedupe_key": n.to_string()});
+        let event = |n: usize| json!({"type": "fault.run", "data": {"event": n}, "dedupe_key": n.to_string(), "ordering_key": self.key_of(n)});
         if events.len() == 1 {
             return (format!("/v1/teams/{}/events", self.team_of(events.start)), event(events.start));
         }
@@ -105,7 +104,10 @@ impl Publisher {
             sql.try_execute(begin).await?;
             for n in events.clone() {
                 let (team, data) = (self.team_of(n), json!({"event": n}).to_string());
-                sql.try_publish(&[("team", &team), ("event_type", "fault.run"), ("data", &data)]).await?;
+                let (key, mut arguments) =
+                    (self.key_of(n), vec![("team", &*team), ("event_type", "fault.run"), ("data", &data)]);
+                arguments.extend(key.as_deref().map(|key| ("ordering_key", key)));
+                sql.try_publish(&arguments).await?;
             }
             sleep(self.rng.random_range(Duration::ZERO..longest_work)).await;
             if self.rng.random_bool(0.2) {
@@ -131,11 +133,16 @@ impl Publisher {
         }
         let size = *[1, 1, 4, largest].choose(&mut self.rng).unwrap();
         let events = &mut self.ledger.lock().unwrap().events;
-        for _ in 0..size {
-            let team = self.rng.random_range(0..TEAMS);
-            events.push(Event { team, fate: Fate::Unknown, published: Span::now() });
+        let (group, mut team, mut key) = (events.len(), 0, None);
+        for place in 0..size {
+            // Some follow the event before them, so that order within a group is put to the test.
+            if place == 0 || self.rng.random_bool(0.75) {
+                team = self.rng.random_range(0..TEAMS);
+                key = self.rng.random_range(0..=ORDERING_KEYS).checked_sub(1);
+            }
+            events.push(Event { team, key, group, fate: Fate::Unknown, published: Span::now() });
         }
-        Some(events.len() - size..events.len())
+        Some(group..events.len())
     }
 
     fn is_ahead(&self) -> bool {
@@ -145,6 +152,10 @@ impl Publisher {
     fn team_of(&self, event: usize) -> String {
         let ledger = self.ledger.lock().unwrap();
         ledger.teams[ledger.events[event].team].clone()
+    }
+
+    fn key_of(&self, event: usize) -> Option<String> {
+        self.ledger.lock().unwrap().events[event].key.map(|key| format!("order-{key}"))
     }
 
     fn settle(&self, events: Range<usize>, fate: Fate) {

@@ -1,4 +1,4 @@
-//! Every destination, on one server that mostly says yes. It keeps a few words of each request, not all.
+//! Every webhook, on one server that mostly says yes. It keeps a few words of each request, not all.
 //! It speaks plain HTTP, since hundreds of TLS handshakes after each fault would swamp a debug build.
 use super::Shared;
 use super::ledger::{Destination, Receipt, Span};
@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Empty};
-use hyper::{Response, body::Incoming, server::conn::http1, service::service_fn};
+use hyper::{HeaderMap, Response, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use rand::prelude::*;
 use standardwebhooks::Webhook;
@@ -45,16 +45,20 @@ impl Receivers {
     }
 
     /// Brings its own secret, since a delivery may arrive before the reply does.
-    pub async fn register(&self, api: &Client, team: usize) {
+    pub async fn register(&self, api: &Client, team: usize, ordered: bool) {
         let secret = format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>()));
         let (number, path) = {
             let mut ledger = self.ledger.lock().unwrap();
-            ledger.destinations.push(Destination { team, secret: secret.clone(), registered: Span::now() });
+            ledger.destinations.push(Destination {
+                team,
+                secret: secret.clone(),
+                ordered,
+                registered: Span::now(),
+            });
             (ledger.destinations.len() - 1, format!("/v1/teams/{}/webhooks", ledger.teams[team]))
         };
         let url = format!("http://{}/{number}", self.address);
-        let body =
-            json!({"kind": "webhook", "name": "Flaky", "url": url, "secret": secret, "external_id": url});
+        let body = json!({"kind": "webhook", "name": "Flaky", "url": url, "secret": secret, "external_id": url, "ordered": ordered});
         until("a registration", async || matches!(api.post(&path, body.clone()).await.status, 201 | 409))
             .await;
         self.ledger.lock().unwrap().destinations[number].registered.to = Instant::now();
@@ -81,15 +85,7 @@ async fn receive(
     let (head, body) = request.into_parts();
     let body = body.collect().await?.to_bytes();
     let destination: usize = head.uri.path()[1..].parse()?;
-    let verifier = Webhook::new(&ledger.lock().unwrap().destinations[destination].secret)?;
-    let event = serde_json::from_value(serde_json::from_slice::<Value>(&body)?["data"]["event"].take())?;
-    let well_signed = verifier.verify(&body, &head.headers).is_ok();
-    let webhook_id = head.headers["webhook-id"].to_str()?.into();
-    let accepted = matches!(mood, Mood::Prompt | Mood::Slow);
-    {
-        let receipts = &mut ledger.lock().unwrap().receipts;
-        receipts.push(Receipt { event, destination, webhook_id, well_signed, accepted, at: Instant::now() });
-    }
+    note_receipt(&ledger, destination, &head.headers, &body, matches!(mood, Mood::Prompt | Mood::Slow))?;
 
     let mut reply = Response::builder();
     match mood {
@@ -100,4 +96,20 @@ async fn receive(
         Mood::Busy => reply = reply.status(429).header("retry-after", "1"),
     }
     Ok(reply.body(Empty::new())?)
+}
+
+pub fn note_receipt(
+    ledger: &Shared,
+    destination: usize,
+    headers: &HeaderMap,
+    body: &[u8],
+    accepted: bool,
+) -> Result<()> {
+    let verifier = Webhook::new(&ledger.lock().unwrap().destinations[destination].secret)?;
+    let event = serde_json::from_value(serde_json::from_slice::<Value>(body)?["data"]["event"].take())?;
+    let well_signed = verifier.verify(body, headers).is_ok();
+    let webhook_id = headers["webhook-id"].to_str()?.into();
+    let receipts = &mut ledger.lock().unwrap().receipts;
+    receipts.push(Receipt { event, destination, webhook_id, well_signed, accepted, at: Instant::now() });
+    Ok(())
 }
