@@ -29,6 +29,11 @@ pub fn roots(extra: Option<&Path>) -> Result<RootCertStore, BadRoots> {
     Ok(roots)
 }
 
+/// The provider gathers entropy on first use, which would stall the first deliveries for tens of milliseconds.
+pub fn warm_up() {
+    let _ = provider().secure_random.fill(&mut [0]);
+}
+
 pub fn provider() -> CryptoProvider {
     rustls::crypto::aws_lc_rs::default_provider()
 }

@@ -48,6 +48,7 @@ pub async fn start(config: Config) -> Result<Running> {
     let address = listener.local_addr()?;
     let public_url = config.server.public_url(address);
 
+    tokio::task::spawn_blocking(tls::warm_up);
     let (clock, health) = (Clock::system(), Health::new());
     let sender = sender(&config, &public_url, &clock)?;
     let settings = service_settings(&config, public_url.clone())?;

@@ -92,6 +92,8 @@ impl Election {
 
         let is_gone = |leading: &&Leading| leases.iter().all(|lease| lease.term != leading.leadership.term);
         self.leading.iter().filter(is_gone).for_each(|leading| leading.leadership.lost.cancel());
+        // Its lanes have to be gone before the partition's next term begins.
+        self.clear_ended_terms().await;
         for lease in leases {
             // Counted from before the question, and with a margin for clocks that run at different speeds.
             let margin = self.dispatcher.settings.lease / 5;

@@ -13,6 +13,9 @@ use tokio::sync::broadcast::error::RecvError;
 
 /// How soon work is noticed that this process did not publish itself.
 const LIST_EVERY: Duration = Duration::from_millis(50);
+/// Waking up is nearly all that an idle process does.
+const LIST_WHEN_IDLE_EVERY: Duration = Duration::from_millis(80);
+const IDLE_AFTER: Duration = Duration::from_secs(2);
 const TEAMS_LISTED: usize = 1024;
 /// In one listing, shared among its teams.
 const TICKETS_LISTED: usize = 16_384;
@@ -59,6 +62,7 @@ pub struct Reader<'a> {
     pub next_listing: Instant,
     listed_through: Option<TeamKey>,
     teams_listed: usize,
+    found_work_at: Instant,
     next_scan: Instant,
     scanned_through: Option<Head>,
 }
@@ -71,6 +75,7 @@ impl<'a> Reader<'a> {
             next_listing: now,
             listed_through: None,
             teams_listed: TEAMS_LISTED,
+            found_work_at: now,
             next_scan: now,
             scanned_through: None,
         }
@@ -86,8 +91,13 @@ impl<'a> Reader<'a> {
         let most_tickets = even_share.clamp(*TICKETS_FOR_A_TEAM.start(), *TICKETS_FOR_A_TEAM.end());
         let teams =
             dispatcher.store.list_inbox(*term, self.listed_through, TEAMS_LISTED, most_tickets).await?;
+        if !teams.is_empty() {
+            self.found_work_at = began_at;
+        }
+        let usual =
+            if began_at - self.found_work_at < IDLE_AFTER { LIST_EVERY } else { LIST_WHEN_IDLE_EVERY };
         // An application's long transaction keeps deleted entries in the index, and listing then gets slow.
-        let rest = LIST_EVERY.max(began_at.elapsed() * 4).min(dispatcher.settings.poll_every);
+        let rest = usual.max(began_at.elapsed() * 4).min(dispatcher.settings.poll_every);
         let through = teams.last().filter(|_| teams.len() == TEAMS_LISTED).map(|last| last.team);
         let listing = Listing { began_at, range: (self.listed_through, through), teams, most_tickets };
 

@@ -44,10 +44,12 @@ fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Se
 
     let (policy, timed_out) = (&dispatcher.settings.policy, signal == Signal::TimedOut);
     let tried = Tried { recipient, attempt: &attempt, signal, now: dispatcher.clock.now() };
+    let took = Duration::from_millis(attempt.duration_ms.into());
     let restraints = policy.restraints(&tried);
     // An event that could not be rendered says nothing about its destination.
     let report = (signal != Signal::Unusable).then(|| Report {
-        standing: claim.standing().after(Duration::from_millis(attempt.duration_ms.into()), timed_out),
+        standing: claim.standing().after(took, timed_out),
+        took,
         succeeded: attempt.succeeded(),
         timed_out,
         opened_connection,

@@ -74,7 +74,7 @@ impl Tried<'_> {
         let is_noted = recipient.tried_at.is_some_and(|tried_at| now < tried_at + NOTE_A_TRY_EVERY);
         Effects {
             recovered: attempt.succeeded() && (was_failing || failed_before),
-            started_failing: !attempt.succeeded() && !(was_failing && failed_before),
+            started_failing: !attempt.succeeded() && (!was_failing || !failed_before),
             standing: (standing != recipient.standing).then_some(standing),
             tried_at: (sets_own_pace && !is_noted).then_some(now),
             ..Effects::default()

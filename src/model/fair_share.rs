@@ -16,6 +16,10 @@ impl<Team: Eq + Hash> FairShare<Team> {
         Self { capacity, taken: 0, held: HashMap::new() }
     }
 
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
     pub fn free(&self) -> usize {
         self.capacity.saturating_sub(self.taken)
     }

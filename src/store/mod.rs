@@ -43,6 +43,8 @@ const LONG_STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct Store {
     db: Db,
+    /// For writes that a customer can ask for, which may queue for one row's lock while they hold a connection.
+    edit_turns: Arc<Turns>,
     /// For reads that may walk a team's whole history, so that they cannot hold up authentication or a write.
     history: Db,
     history_turns: Arc<Turns>,
@@ -66,6 +68,7 @@ impl Store {
             bulk: db.reserve(BULK_WRITERS, LONG_STATEMENT_TIMEOUT),
             bulk_turns: Turns::new(BULK_WRITERS / 2),
             db,
+            edit_turns: Turns::new(2),
             vault,
             edits: Arc::default(),
         })

@@ -2,6 +2,7 @@
 use super::Job;
 use super::chains::Chains;
 use super::pool::Class;
+use super::window::Window;
 use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::standing::Standing;
 use crate::model::time::Time;
@@ -11,8 +12,9 @@ use crate::store::queue::{Cursor, Pending, Stretch};
 use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
-const FIRST_WINDOW: usize = 4;
-const WIDEST_WINDOW: usize = 128;
+/// The places in [`Lane::waiting`].
+const INBOX: usize = 0;
+const QUEUE: usize = 1;
 /// A paced request may go this much early, so that the timer's coarseness does not lower the rate.
 const PACING_SLACK: Duration = Duration::from_millis(10);
 const REMEMBERED_FOR: Duration = Duration::from_secs(5);
@@ -42,6 +44,7 @@ pub enum Source {
 #[derive(Clone, Copy)]
 pub struct Report {
     pub standing: Standing,
+    pub took: Duration,
     pub succeeded: bool,
     pub timed_out: bool,
     pub opened_connection: bool,
@@ -64,7 +67,7 @@ pub struct Lane {
     is_hungry: bool,
     filed_through: Option<Ticket>,
     claims: usize,
-    window: usize,
+    window: Window,
     /// None until its row has been read.
     standing: Option<Standing>,
     pub limits: Limits,
@@ -94,7 +97,7 @@ impl Lane {
             is_hungry: false,
             filed_through: None,
             claims: 0,
-            window: FIRST_WINDOW,
+            window: Window::default(),
             standing: None,
             limits: Limits::default(),
             notes: 0,
@@ -187,11 +190,13 @@ impl Lane {
 
     pub fn finish(&mut self, job: &Job, report: Option<Report>) {
         let is_delivered = report.is_some_and(|report| report.succeeded);
-        self.waiting[1].extend(self.chains.end(job, is_delivered, &mut self.taken));
+        if is_delivered && source(job) == QUEUE && self.waiting[QUEUE].is_empty() {
+            self.window.note_running_dry();
+        }
+        self.waiting[QUEUE].extend(self.chains.end(job, is_delivered, &mut self.taken));
         report.into_iter().for_each(|report| self.note_attempt(report));
     }
 
-    /// The window doubles with each round of successes that it held back, and halves with each timeout.
     fn note_attempt(&mut self, report: Report) {
         self.standing = Some(report.standing);
         self.failed_last = !report.succeeded;
@@ -199,21 +204,15 @@ impl Lane {
         if let Some(until) = report.paused_until {
             self.next_start = self.next_start.max(until.since(Time::EPOCH) + PACING_SLACK);
         }
-        if let Some(until) = report.held_until {
-            (self.held_until, self.window) = (self.held_until.max(until), 1);
-        } else if report.timed_out {
-            // A receiver may hang on one key alone, which must leave room for the others.
-            let narrowest = if self.limits.source == Source::Queue { FIRST_WINDOW } else { 1 };
-            self.window = (self.window / 2).max(narrowest);
-        } else if report.succeeded && self.claims * 2 > self.window {
-            self.window = (self.window + 1).min(WIDEST_WINDOW);
-        }
+        self.held_until = self.held_until.max(report.held_until.unwrap_or_default());
+        // An ordered destination may hang on one key alone, which must leave room for the others.
+        self.window.note_attempt(&report, self.claims, self.limits.source == Source::Queue);
     }
 
     /// Leaves to the queue what it cannot send. Returns the latest such entry, if it is no use waiting to file that.
     pub fn drop_unsendable(&mut self, now: Time) -> Option<Ticket> {
         let mut latest = None;
-        for source in [0, 1] {
+        for source in [INBOX, QUEUE] {
             while let Some(job) = self.waiting[source].front().copied().filter(|job| !self.can_send(job, now))
             {
                 self.waiting[source].pop_front();
@@ -226,17 +225,24 @@ impl Lane {
 
     pub fn becomes_hungry(&mut self, now: Time) -> bool {
         let has_due = self.unread.is_some_and(|unread| unread.due_at <= now);
-        let is_hungry = has_due && self.waiting[1].len() < self.window && !self.is_closed(now);
+        let is_hungry =
+            has_due && self.waiting[QUEUE].len() < self.window.read_ahead() && !self.is_closed(now);
         is_hungry && !std::mem::replace(&mut self.is_hungry, true)
     }
 
     pub fn take_stretch(&mut self, destination: DestinationId) -> Option<Stretch> {
         self.is_hungry = false;
-        Some(Stretch { team: self.team, destination, from: self.unread.take()?, count: 2 * self.window + 2 })
+        Some(Stretch {
+            team: self.team,
+            destination,
+            from: self.unread.take()?,
+            count: 2 * self.window.read_ahead() + 2,
+        })
     }
 
     pub fn wanted_pool(&self, now: Time) -> Option<Class> {
-        let has_room = self.claims < self.window.min(self.limits.most_in_flight.unwrap_or(usize::MAX));
+        let has_room =
+            self.claims < self.window.width().min(self.limits.most_in_flight.unwrap_or(usize::MAX));
         self.next_job().filter(|_| has_room && self.paced_until() <= now).map(|job| self.class_of(job))
     }
 
@@ -284,5 +290,5 @@ impl Lane {
 }
 
 fn source(job: &Job) -> usize {
-    usize::from(job.delivery.ticket.is_none())
+    if job.delivery.ticket.is_some() { INBOX } else { QUEUE }
 }

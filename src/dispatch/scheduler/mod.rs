@@ -18,6 +18,7 @@ mod lane;
 mod pool;
 #[cfg(test)]
 mod tests;
+mod window;
 
 pub use lane::{Limits, Report, Source};
 pub use pool::Crew;

@@ -129,6 +129,12 @@ impl Pools {
     }
 }
 
+/// Slots that a team which holds `held` has to leave free. A slot cannot be taken back from a request that hangs,
+/// and under the rule alone a dozen teams that come one after another would halve the pool away to nothing.
+fn kept_from(held: usize, capacity: usize) -> usize {
+    capacity * held.min(8) / 16
+}
+
 impl Pool {
     fn take_slot(&mut self) -> Option<(Class, DestinationId)> {
         while self.slots.free() > 0 {
@@ -137,7 +143,9 @@ impl Pool {
             waiting.is_in_line = false;
             if waiting.lanes.is_empty() {
                 self.waiting.remove(&team);
-            } else if self.slots.admits(&team) {
+            } else if self.slots.admits(&team)
+                && self.slots.free() > kept_from(self.slots.held_by(&team), self.slots.capacity())
+            {
                 let lane = waiting.lanes.pop_front()?;
                 self.slots.take(team, 1);
                 self.line_up(team);

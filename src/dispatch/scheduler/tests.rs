@@ -107,6 +107,7 @@ impl World {
             *stored = claim.standing().after(*takes, timed_out);
             let report = Report {
                 standing: *stored,
+                took: *takes,
                 succeeded: !timed_out,
                 timed_out,
                 opened_connection: false,
@@ -257,6 +258,20 @@ fn among_ten_thousand_that_were_never_tried_each_waits_one_timeout_at_most() {
     world.publish(&all, 1);
     world.run(TIMEOUT + STEP, |_| {});
     assert_eq!((world.unsent.len(), world.longest_wait.values().max()), (0, Some(&TIMEOUT)));
+}
+
+#[test]
+fn a_hundred_prompt_teams_that_stop_answering_one_after_another_leave_room() {
+    let mut world = World::new(4000);
+    let healthy = world.team(&[INSTANT], Standing::Prompt);
+    for _ in 0..100 {
+        let hanging = world.team(&[HANGING; 20], Standing::Prompt);
+        world.publish(&hanging, 4);
+        world.step();
+    }
+    world.publish(&healthy, 10);
+    world.step();
+    assert_eq!(world.longest_wait(healthy[0]), Duration::ZERO);
 }
 
 #[test]

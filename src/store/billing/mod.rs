@@ -70,6 +70,7 @@ impl Store {
     }
 
     pub async fn set_budget(&self, team: TeamId, budget: Budget, now: Time) -> Result<()> {
+        let _turn = self.edit_turns.take(team).await?;
         let (mut tx, _) = self.change_billing(team, now).await?;
         let sql = "UPDATE outhook.billing
             SET budget_minor = $2, pause_on_budget = $3, cleared_budget_minor = NULL, cleared_budget_currency = NULL

@@ -36,7 +36,7 @@ impl Store {
             let _turn = self.bulk_turns.take(team).await?;
             self.file_team(team, now).await?;
         }
-        let ids = [delivery];
+        let (_turn, ids) = (self.edit_turns.take(team).await?, [delivery]);
         unless_deadlocked(|| self.requeue(&self.db, (team, destination), &ids, Replay::All, now))
             .await
             .map(drop)

@@ -20,6 +20,7 @@ impl Store {
     /// An `external_id` that the team already uses is [`Error::Duplicate`].
     pub async fn create_destination(&self, destination: &Destination, limit: usize) -> Result<Creation> {
         let team = destination.team_id;
+        let _turn = self.edit_turns.take(team).await?;
         let mut tx = self.db.begin().await?;
         // The team's row lock makes concurrent creates count one after another.
         let lock = "SELECT 1 FROM outhook.teams WHERE id = $1 AND deleted_at IS NULL FOR UPDATE";
@@ -67,6 +68,7 @@ impl Store {
         now: Time,
         change: impl FnOnce(&mut Destination) -> Result<(), E>,
     ) -> Result<Option<Destination>, E> {
+        let _turn = self.edit_turns.take(team).await?;
         let mut tx = self.db.begin().await?;
         let read =
             format!("SELECT {COLUMNS} FROM outhook.destinations WHERE id = $1 AND team_id = $2 FOR UPDATE");
@@ -93,6 +95,7 @@ impl Store {
 
     /// Its pending deliveries are failed by a chore, however many there are.
     pub async fn delete_destination(&self, team: TeamId, id: DestinationId) -> Result<bool> {
+        let _turn = self.edit_turns.take(team).await?;
         let mut tx = self.db.begin().await?;
         let delete = "DELETE FROM outhook.destinations WHERE id = $1 AND team_id = $2";
         if tx.execute(delete, params![id, team]).await? == 0 {

@@ -105,17 +105,22 @@ async fn teams_that_hold_all_they_can_leave_room_under_a_low_limit_on_files(engi
 
     site.receiver.answer("/untried", Answer::Hang);
     site.receiver.answer("/proven", Answer::Hang);
-    for team in untried.iter().chain(&proven) {
+    for team in untried[..10].iter().chain(&proven) {
         team.publish_many(8).await;
     }
     until("the crowd", async || {
-        site.receiver.hanging("/untried") >= 100 && site.receiver.hanging("/proven") >= 25
+        site.receiver.hanging("/untried") >= 80 && site.receiver.hanging("/proven") >= 25
     })
     .await;
     let newcomer = Team::create(&server.api, &site.receiver, "newcomer").await;
     newcomer.webhook("/newcomer").await;
-    expect_prompt_service(&healthy).await;
     expect_prompt_service(&newcomer).await;
+
+    for team in &untried[10..] {
+        team.publish_many(8).await;
+    }
+    until("the rest of it", async || site.receiver.hanging("/untried") >= 100).await;
+    expect_prompt_service(&healthy).await;
     Client::new(server.api.address()).get("/healthz").await.expect(200);
     assert_eq!(site.sql().await.count("outhook.attempts WHERE error IS NOT NULL").await, 0);
 }

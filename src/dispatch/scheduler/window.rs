@@ -1,0 +1,85 @@
+//! How many requests one destination may have in flight, and how many deliveries are read ahead for it.
+use super::Report;
+use std::time::Duration;
+
+const FIRST: usize = 4;
+const WIDEST: usize = 128;
+/// A receiver that can answer at once is kept busy by this many, and by a few more for each millisecond that it needs.
+/// More would only queue for the processor, in front of other teams' requests.
+const ENOUGH_AT_ONCE: usize = 16;
+const ENOUGH_FOR_A_MILLISECOND: usize = 4;
+/// A reply that takes this long is slow by the receiver's doing, and not by that queue's.
+const SLOW_REPLY: Duration = Duration::from_millis(100);
+
+pub struct Window {
+    width: usize,
+    fastest: Duration,
+    read_ahead: usize,
+}
+
+impl Default for Window {
+    fn default() -> Self {
+        Self { width: FIRST, fastest: SLOW_REPLY, read_ahead: 0 }
+    }
+}
+
+impl Window {
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    pub fn read_ahead(&self) -> usize {
+        self.read_ahead.max(self.width)
+    }
+
+    pub fn note_running_dry(&mut self) {
+        self.read_ahead = (self.read_ahead + 1).min(WIDEST);
+    }
+
+    /// It doubles with each round of successes that it held back, and halves with each timeout.
+    pub fn note_attempt(&mut self, report: &Report, in_flight: usize, stays_open: bool) {
+        if report.held_until.is_some() {
+            (self.width, self.read_ahead) = (1, 0);
+        } else if report.timed_out {
+            (self.width, self.read_ahead) = ((self.width / 2).max(if stays_open { FIRST } else { 1 }), 0);
+        } else if report.succeeded {
+            self.fastest = self.fastest.min(report.took);
+            let enough = ENOUGH_AT_ONCE + ENOUGH_FOR_A_MILLISECOND * self.fastest.as_millis() as usize;
+            if self.width > enough && report.took < SLOW_REPLY {
+                self.width -= 1;
+            } else if in_flight * 2 > self.width {
+                self.width = (self.width + 1).min(WIDEST);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::standing::Standing;
+
+    #[test]
+    fn it_grows_only_as_wide_as_the_receiver_needs() {
+        let width_after = |replies: &[u64]| {
+            let mut window = Window::default();
+            for took in replies.iter().cycle().take(1000).copied().map(Duration::from_millis) {
+                let (standing, held_until, paused_until) = (Standing::Prompt, None, None);
+                let report = Report {
+                    standing,
+                    took,
+                    succeeded: true,
+                    timed_out: false,
+                    opened_connection: false,
+                    held_until,
+                    paused_until,
+                };
+                window.note_attempt(&report, window.width(), false);
+            }
+            window.width()
+        };
+        assert!((16..=17).contains(&width_after(&[0, 40, 40])));
+        assert!((56..=57).contains(&width_after(&[10])));
+        assert_eq!([width_after(&[30]), width_after(&[0, 200, 200, 200])], [128; 2]);
+    }
+}
