@@ -1,7 +1,7 @@
 //! Finding a term's work: in this process's commits, in the inbox, and in the queue.
 use super::Dispatcher;
 use super::leadership::Leadership;
-use super::scheduler::Job;
+use super::scheduler::{Job, Lane};
 use super::unfiled::Listing;
 use crate::model::delivery::BEHIND_ANOTHER;
 use crate::store::inbox::Entry;
@@ -50,9 +50,13 @@ fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, 
     let deliveries: Vec<_> = events.into_iter().flat_map(Entry::deliveries).collect();
     leadership.schedule(|scheduler, term, now| {
         for note in notes {
-            note.recipients.iter().for_each(|to| scheduler.note_edit(term, note.team, *to, now));
+            note.recipients
+                .iter()
+                .for_each(|to| scheduler.tell(term, (note.team, *to), now, Lane::note_edit));
         }
-        deliveries.into_iter().for_each(|delivery| scheduler.offer(term, Job { delivery, read_at }, now));
+        for delivery in deliveries {
+            scheduler.tell(term, delivery.lane(), now, |lane| lane.add(Job { delivery, read_at }, &[]));
+        }
     });
 }
 
@@ -141,7 +145,8 @@ impl<'a> Reader<'a> {
         let mut heads = dispatcher.store.heads(*term, self.scanned_through.as_ref(), HEADS_READ).await?;
         self.leadership.schedule(|scheduler, term, now| {
             for head in &heads {
-                scheduler.note_queued(term, head.team, head.destination, Cursor::before(head.due_at), now);
+                let first = Cursor::before(head.due_at);
+                scheduler.tell(term, (head.team, head.destination), now, |lane| lane.rewind(first));
             }
         });
         self.scanned_through = heads.pop();
@@ -160,17 +165,22 @@ impl<'a> Reader<'a> {
         let read_at = Instant::now();
         let found = self.read_stretches(&stretches).await;
         let job = |delivery: &Pending| Job { delivery: *delivery, read_at };
-        self.leadership.schedule(|scheduler, term, now| match &found {
+        let refill = |lane: &mut Lane, index: usize| match &found {
             Ok((refills, successors)) => {
-                for (stretch, (due, next)) in stretches.iter().zip(refills) {
-                    let chain = |head: &Pending| {
-                        (job(head), successors.get(&head.id).into_iter().flatten().map(job).collect())
-                    };
-                    scheduler.refill(term, stretch, due.iter().map(chain), *next, now);
+                let (due, next) = &refills[index];
+                for head in due {
+                    lane.add(
+                        job(head),
+                        &Vec::from_iter(successors.get(&head.id).into_iter().flatten().map(job)),
+                    );
                 }
+                next.iter().for_each(|next| lane.rewind(*next));
             }
-            Err(_) => {
-                stretches.iter().for_each(|unread| scheduler.refill(term, unread, [], Some(unread.from), now))
+            Err(_) => lane.rewind(stretches[index].from),
+        };
+        self.leadership.schedule(|scheduler, term, now| {
+            for (index, stretch) in stretches.iter().enumerate() {
+                scheduler.tell(term, (stretch.team, stretch.destination), now, |lane| refill(lane, index));
             }
         });
         found.map(|_| true)

@@ -106,18 +106,22 @@ impl<'a> Recorder<'a> {
         let filed = batch.entries.iter().flat_map(Entry::deliveries);
         let still_pending: Vec<_> = filed.filter(|delivery| !ended.contains(&delivery.id)).collect();
         self.leadership.schedule(|scheduler, term, now| {
-            still_pending.iter().for_each(|delivery| scheduler.note_filed(term, delivery, now));
+            for delivery in &still_pending {
+                scheduler.tell(term, delivery.lane(), now, |lane| lane.note_filed(delivery));
+            }
             for outcome in &batch.outcomes {
                 let next =
                     if let Fate::RetryAt(time) = outcome.fate { Some(Cursor::before(time)) } else { None };
-                scheduler.recorded(term, &outcome.delivery, next, now);
+                scheduler.tell(term, outcome.delivery.lane(), now, |lane| {
+                    lane.recorded(outcome.delivery.id, next)
+                });
             }
-            for &(team, destination) in to_read_again {
-                scheduler.note_queued(term, team, destination, Cursor::before(Time::EPOCH), now);
+            for destination in to_read_again {
+                scheduler.tell(term, *destination, now, |lane| lane.rewind(Cursor::before(Time::EPOCH)));
             }
             for (team, destination, effects) in &batch.effects {
                 if let Some(until) = effects.stops_until() {
-                    scheduler.recorded_hold(term, *team, *destination, until, now);
+                    scheduler.tell(term, (*team, *destination), now, |lane| lane.recorded_hold(until));
                 }
             }
         });

@@ -7,7 +7,6 @@ use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::standing::Standing;
 use crate::model::time::Time;
 use crate::store::inbox::Ticket;
-use crate::store::leases::Term;
 use crate::store::queue::{Cursor, Pending, Stretch};
 use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
@@ -53,9 +52,8 @@ pub struct Report {
     pub paused_until: Option<Time>,
 }
 
+#[derive(Default)]
 pub struct Lane {
-    pub term: Term,
-    pub team: TeamId,
     /// From the inbox and from the queue. They take turns, so that neither new work nor a backlog starves.
     waiting: [VecDeque<Job>; 2],
     turn: usize,
@@ -73,45 +71,16 @@ pub struct Lane {
     pub limits: Limits,
     pub notes: u32,
     pub failed_last: bool,
-    pub needs_handshake: bool,
+    pub has_connection: bool,
     /// By its row, and by a reply that its row does not show yet.
     closed_until: Time,
     held_until: Time,
     /// Since 1970, and finer than a [`Time`].
     next_start: Duration,
     last_used: Time,
-    pub pool: Option<Class>,
-    pub alarm: Option<Time>,
 }
 
 impl Lane {
-    pub fn new(term: Term, team: TeamId, now: Time) -> Self {
-        Self {
-            term,
-            team,
-            waiting: Default::default(),
-            turn: 0,
-            chains: Chains::default(),
-            taken: HashSet::new(),
-            unread: None,
-            is_hungry: false,
-            filed_through: None,
-            claims: 0,
-            window: Window::default(),
-            standing: None,
-            limits: Limits::default(),
-            notes: 0,
-            failed_last: false,
-            needs_handshake: true,
-            closed_until: Time::EPOCH,
-            held_until: Time::EPOCH,
-            next_start: Duration::ZERO,
-            last_used: now,
-            pool: None,
-            alarm: None,
-        }
-    }
-
     /// One whose key is under way is read again once that one is recorded.
     pub fn add(&mut self, job: Job, successors: &[Job]) {
         if !self.chains.is_under_way(&job) && self.taken.insert(job.delivery.id) {
@@ -120,11 +89,11 @@ impl Lane {
         }
     }
 
-    pub fn put_back(&mut self, job: Job) {
+    pub(super) fn put_back(&mut self, job: Job) {
         self.waiting[source(&job)].push_front(job);
     }
 
-    pub fn drop_job(&mut self, job: &Job) {
+    pub(super) fn drop_job(&mut self, job: &Job) {
         self.chains.end(job, false, &mut self.taken);
         // One that was read from behind its key's head has moved since.
         let place = if job.delivery.order_key.is_some() {
@@ -135,20 +104,24 @@ impl Lane {
         self.recorded(job.delivery.id, Some(place));
     }
 
+    /// Its outcome is written. `next` is where the queue has it now, if it may be there.
     pub fn recorded(&mut self, id: DeliveryId, next: Option<Cursor>) {
         self.taken.remove(&id);
         next.into_iter().for_each(|next| self.rewind(next));
     }
 
+    /// The queue has a delivery at this place.
     pub fn rewind(&mut self, to: Cursor) {
         self.unread = Some(self.unread.map_or(to, |unread| unread.min(to)));
     }
 
+    /// It was filed with no outcome, and comes back through the queue.
     pub fn note_filed(&mut self, delivery: &Pending) {
         self.filed_through = self.filed_through.max(delivery.ticket);
         self.rewind(delivery.cursor());
     }
 
+    /// A person changed the destination or its deliveries, so what was learned from their rows no longer holds.
     pub fn note_edit(&mut self) {
         (self.closed_until, self.standing, self.notes) = (Time::EPOCH, None, self.notes.wrapping_add(1));
         self.limits.source = Source::default();
@@ -156,27 +129,28 @@ impl Lane {
     }
 
     /// Unless a note has come since the row was read.
-    pub fn close(&mut self, until: Time, notes: u32) {
+    pub(super) fn close(&mut self, until: Time, notes: u32) {
         if notes == self.notes {
             self.closed_until = until;
         }
     }
 
+    /// The destination's row now tells of the hold, so a person can lift it.
     pub fn recorded_hold(&mut self, until: Time) {
         if self.held_until <= until {
             self.held_until = Time::EPOCH;
         }
     }
 
-    pub fn learn(&mut self, standing: Standing, limits: Limits) {
+    pub(super) fn learn(&mut self, standing: Standing, limits: Limits) {
         self.standing.get_or_insert(standing);
         self.limits = limits;
     }
 
-    pub fn start(&mut self, now: Time) -> Job {
+    pub(super) fn start(&mut self, now: Time) -> Job {
         let job = *self.next_job().expect("a lane in a pool has a job");
         self.waiting[source(&job)].pop_front();
-        (self.turn, self.claims, self.pool) = (1 - source(&job), self.claims + 1, None);
+        (self.turn, self.claims) = (1 - source(&job), self.claims + 1);
         if let Some(rate) = self.limits.rate_limit {
             self.next_start =
                 self.next_start.max(now.since(Time::EPOCH)) + (Duration::from_secs(1) + PACING_SLACK) / rate;
@@ -184,11 +158,11 @@ impl Lane {
         job
     }
 
-    pub fn end_claim(&mut self, now: Time) {
+    pub(super) fn end_claim(&mut self, now: Time) {
         (self.claims, self.last_used) = (self.claims - 1, now);
     }
 
-    pub fn finish(&mut self, job: &Job, report: Option<Report>) {
+    pub(super) fn finish(&mut self, job: &Job, report: Option<Report>) {
         let is_delivered = report.is_some_and(|report| report.succeeded);
         if is_delivered && source(job) == QUEUE && self.waiting[QUEUE].is_empty() {
             self.window.note_running_dry();
@@ -200,7 +174,7 @@ impl Lane {
     fn note_attempt(&mut self, report: Report) {
         self.standing = Some(report.standing);
         self.failed_last = !report.succeeded;
-        self.needs_handshake = report.opened_connection || report.timed_out;
+        self.has_connection = !report.opened_connection && !report.timed_out;
         if let Some(until) = report.paused_until {
             self.next_start = self.next_start.max(until.since(Time::EPOCH) + PACING_SLACK);
         }
@@ -210,7 +184,7 @@ impl Lane {
     }
 
     /// Leaves to the queue what it cannot send. Returns the latest such entry, if it is no use waiting to file that.
-    pub fn drop_unsendable(&mut self, now: Time) -> Option<Ticket> {
+    pub(super) fn drop_unsendable(&mut self, now: Time) -> Option<Ticket> {
         let mut latest = None;
         for source in [INBOX, QUEUE] {
             while let Some(job) = self.waiting[source].front().copied().filter(|job| !self.can_send(job, now))
@@ -223,35 +197,35 @@ impl Lane {
         latest.filter(|_| self.limits.source != Source::InboxAndQueue)
     }
 
-    pub fn becomes_hungry(&mut self, now: Time) -> bool {
+    pub(super) fn becomes_hungry(&mut self, now: Time) -> bool {
         let has_due = self.unread.is_some_and(|unread| unread.due_at <= now);
         let is_hungry =
             has_due && self.waiting[QUEUE].len() < self.window.read_ahead() && !self.is_closed(now);
         is_hungry && !std::mem::replace(&mut self.is_hungry, true)
     }
 
-    pub fn take_stretch(&mut self, destination: DestinationId) -> Option<Stretch> {
+    pub(super) fn take_stretch(&mut self, team: TeamId, destination: DestinationId) -> Option<Stretch> {
         self.is_hungry = false;
         Some(Stretch {
-            team: self.team,
+            team,
             destination,
             from: self.unread.take()?,
             count: 2 * self.window.read_ahead() + 2,
         })
     }
 
-    pub fn wanted_pool(&self, now: Time) -> Option<Class> {
+    pub(super) fn wanted_pool(&self, now: Time) -> Option<Class> {
         let has_room =
             self.claims < self.window.width().min(self.limits.most_in_flight.unwrap_or(usize::MAX));
         self.next_job().filter(|_| has_room && self.paced_until() <= now).map(|job| self.class_of(job))
     }
 
-    pub fn class_of(&self, job: &Job) -> Class {
+    pub(super) fn class_of(&self, job: &Job) -> Class {
         self.standing
             .map_or(Class::Unread, |standing| Class::of(standing, job.delivery.bytes + self.limits.bytes))
     }
 
-    pub fn wanted_alarm(&self, now: Time) -> Option<Time> {
+    pub(super) fn wanted_alarm(&self, now: Time) -> Option<Time> {
         let forget_at = self.is_empty().then(|| self.last_used + REMEMBERED_FOR);
         let times = [
             Some(self.opens_at()),
@@ -262,7 +236,7 @@ impl Lane {
         times.into_iter().flatten().filter(|time| *time > now).min()
     }
 
-    pub fn can_send(&self, job: &Job, now: Time) -> bool {
+    pub(super) fn can_send(&self, job: &Job, now: Time) -> bool {
         let needs_the_queue =
             |ticket| self.limits.source == Source::Queue || Some(ticket) <= self.filed_through;
         !self.is_closed(now) && !job.delivery.ticket.is_some_and(needs_the_queue)
@@ -272,7 +246,7 @@ impl Lane {
         now < self.opens_at() || self.limits.source == Source::Nowhere
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.taken.is_empty() && self.unread.is_none() && self.claims == 0
     }
 

@@ -1,7 +1,7 @@
 //! Decides what is sent next. Pure: every delivery here is also in the inbox or the queue, so any may be dropped.
 //!
 //! ```text
-//!  inbox ── offer ──┐           ┌──────── admit: wrong pool or limits ───────┐
+//!  inbox ─── add ───┐           ┌──────── admit: wrong pool or limits ───────┐
 //!                   ▼           ▼                                            │
 //!                 waiting in its lane ── grant ──► claimed ──────────────────┴─► in flight
 //!                   ▲        │                        │                              │ finish
@@ -20,7 +20,7 @@ mod pool;
 mod tests;
 mod window;
 
-pub use lane::{Limits, Report, Source};
+pub use lane::{Lane, Limits, Report, Source};
 pub use pool::Crew;
 
 use crate::model::id::{DestinationId, TeamId};
@@ -28,8 +28,7 @@ use crate::model::standing::Standing;
 use crate::model::time::Time;
 use crate::store::inbox::Ticket;
 use crate::store::leases::Term;
-use crate::store::queue::{Cursor, Pending, Stretch};
-use lane::Lane;
+use crate::store::queue::{Pending, Stretch};
 use pool::{Class, Pools};
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::Instant;
@@ -59,8 +58,16 @@ impl Claim {
     }
 }
 
+struct Placed {
+    lane: Lane,
+    term: Term,
+    team: TeamId,
+    pool: Option<Class>,
+    alarm: Option<Time>,
+}
+
 pub struct Scheduler {
-    lanes: HashMap<DestinationId, Lane>,
+    lanes: HashMap<DestinationId, Placed>,
     pools: Pools,
     /// When time alone may change what a lane can do.
     alarms: BTreeSet<(Time, DestinationId)>,
@@ -78,53 +85,20 @@ impl Scheduler {
         Self { lanes, pools: Pools::new(slots), alarms, hungry, became_hungry: false, left_to_the_queue }
     }
 
-    /// A delivery from the inbox. One that has to wait long is filed, and comes back through the queue.
-    pub fn offer(&mut self, term: Term, job: Job, now: Time) {
-        self.change(term, job.delivery.team, job.delivery.destination, now, |lane| lane.add(job, &[]));
+    /// Tells a destination's lane what was read or written, making the lane if there is none.
+    pub fn tell(&mut self, term: Term, to: (TeamId, DestinationId), now: Time, news: impl FnOnce(&mut Lane)) {
+        let new = || Placed { lane: Lane::default(), term, team: to.0, pool: None, alarm: None };
+        news(&mut self.lanes.entry(to.1).or_insert_with(new).lane);
+        self.place(to.1, now);
     }
 
-    /// The queue has a delivery at this place.
-    pub fn note_queued(
-        &mut self,
-        term: Term,
-        team: TeamId,
-        destination: DestinationId,
-        at: Cursor,
-        now: Time,
-    ) {
-        self.change(term, team, destination, now, |lane| lane.rewind(at));
-    }
-
-    /// A delivery from the inbox was filed with no outcome.
-    pub fn note_filed(&mut self, term: Term, delivery: &Pending, now: Time) {
-        self.change(term, delivery.team, delivery.destination, now, |lane| lane.note_filed(delivery));
-    }
-
-    /// A person changed the destination or its deliveries, so what was learned from their rows no longer holds.
-    pub fn note_edit(&mut self, term: Term, team: TeamId, destination: DestinationId, now: Time) {
-        self.change(term, team, destination, now, Lane::note_edit);
-    }
-
-    /// What to read from the queue for up to `limit` of the term's lanes. Each goes back through [`Self::refill`].
+    /// What to read from the queue for up to `limit` of the term's lanes. Tell each what was found.
     pub fn take_hungry(&mut self, term: Term, limit: usize) -> Vec<Stretch> {
         let hungry = self.hungry.entry(term).or_default();
         let hungry = hungry.drain(..limit.min(hungry.len()));
-        hungry.filter_map(|id| self.lanes.get_mut(&id)?.take_stretch(id)).collect()
-    }
-
-    /// Each job comes with what waits behind it. `next` is the place of the first delivery that was left in the queue.
-    pub fn refill(
-        &mut self,
-        term: Term,
-        read: &Stretch,
-        jobs: impl IntoIterator<Item = (Job, Vec<Job>)>,
-        next: Option<Cursor>,
-        now: Time,
-    ) {
-        self.change(term, read.team, read.destination, now, |lane| {
-            jobs.into_iter().for_each(|(job, successors)| lane.add(job, &successors));
-            next.into_iter().for_each(|next| lane.rewind(next));
-        });
+        hungry
+            .filter_map(|id| self.lanes.get_mut(&id).and_then(|it| it.lane.take_stretch(it.team, id)))
+            .collect()
     }
 
     pub fn take_left_to_the_queue(&mut self, term: Term) -> HashMap<TeamId, Ticket> {
@@ -139,20 +113,12 @@ impl Scheduler {
         while effort > 0
             && let Some((class, id)) = self.pools.take_slot(crew)
         {
-            let lane = self.lanes.get_mut(&id).expect("a lane in a pool is kept");
-            let shakes_hands = lane.needs_handshake && class != Class::Unread;
-            effort = effort.saturating_sub(if shakes_hands && crew == Crew::Answering {
-                HANDSHAKE_COST
-            } else {
-                1
-            });
-            claims.push(Claim {
-                job: lane.start(now),
-                term: lane.term,
-                class,
-                limits: lane.limits,
-                notes: lane.notes,
-            });
+            let Placed { lane, term, pool, .. } = self.lanes.get_mut(&id).expect("a pool's lane is kept");
+            let shakes_hands = !lane.has_connection && class != Class::Unread && crew == Crew::Answering;
+            effort = effort.saturating_sub(if shakes_hands { HANDSHAKE_COST } else { 1 });
+            let (job, limits, notes) = (lane.start(now), lane.limits, lane.notes);
+            claims.push(Claim { job, term: *term, class, limits, notes });
+            *pool = None;
             self.place(id, now);
         }
         claims
@@ -192,28 +158,11 @@ impl Scheduler {
         failed_before
     }
 
-    /// Its outcome is written. `next` is where the queue has it now, if it may be there.
-    pub fn recorded(&mut self, term: Term, delivery: &Pending, next: Option<Cursor>, now: Time) {
-        self.change(term, delivery.team, delivery.destination, now, |lane| lane.recorded(delivery.id, next));
-    }
-
-    /// The destination's row now tells of a hold until then, so a person can lift it.
-    pub fn recorded_hold(
-        &mut self,
-        term: Term,
-        team: TeamId,
-        destination: DestinationId,
-        until: Time,
-        now: Time,
-    ) {
-        self.change(term, team, destination, now, |lane| lane.recorded_hold(until));
-    }
-
     /// Grants nothing more for the term. Its claims still have to come back.
     pub fn end_term(&mut self, term: Term) {
-        for (id, lane) in self.lanes.extract_if(|_, lane| lane.term == term) {
-            self.pools.move_lane(lane.team, id, lane.pool, None);
-            lane.alarm.map(|time| self.alarms.remove(&(time, id)));
+        for (id, Placed { team, pool, alarm, .. }) in self.lanes.extract_if(|_, it| it.term == term) {
+            self.pools.move_lane(team, id, pool, None);
+            alarm.map(|time| self.alarms.remove(&(time, id)));
         }
         self.hungry.remove(&term);
         self.left_to_the_queue.remove(&term);
@@ -241,7 +190,8 @@ impl Scheduler {
     }
 
     fn lane_of(&mut self, claim: &Claim) -> Option<&mut Lane> {
-        self.lanes.get_mut(&claim.job.delivery.destination).filter(|lane| lane.term == claim.term)
+        let placed = self.lanes.get_mut(&claim.job.delivery.destination)?;
+        (placed.term == claim.term).then_some(&mut placed.lane)
     }
 
     fn give_back(&mut self, claim: &Claim, now: Time, change: impl FnOnce(&mut Lane)) {
@@ -253,39 +203,25 @@ impl Scheduler {
         }
     }
 
-    fn change(
-        &mut self,
-        term: Term,
-        team: TeamId,
-        id: DestinationId,
-        now: Time,
-        change: impl FnOnce(&mut Lane),
-    ) {
-        change(self.lanes.entry(id).or_insert_with(|| Lane::new(term, team, now)));
-        self.place(id, now);
-    }
-
     /// Puts a lane that has changed where it now belongs: in a pool, among the hungry, on an alarm, or nowhere.
     fn place(&mut self, id: DestinationId, now: Time) {
-        let lane = self.lanes.get_mut(&id).expect("the caller has just changed it");
+        let Placed { lane, term, team, pool, alarm } = self.lanes.get_mut(&id).expect("it has just changed");
         if let Some(ticket) = lane.drop_unsendable(now) {
-            let latest = self.left_to_the_queue.entry(lane.term).or_default().entry(lane.team).or_default();
+            let latest = self.left_to_the_queue.entry(*term).or_default().entry(*team).or_default();
             *latest = ticket.max(*latest);
         }
-        let pool = lane.wanted_pool(now);
-        self.pools.move_lane(lane.team, id, std::mem::replace(&mut lane.pool, pool), pool);
+        let was_in = std::mem::replace(pool, lane.wanted_pool(now));
+        self.pools.move_lane(*team, id, was_in, *pool);
         if lane.becomes_hungry(now) {
-            self.hungry.entry(lane.term).or_default().push_back(id);
+            self.hungry.entry(*term).or_default().push_back(id);
             self.became_hungry = true;
         }
         // An alarm that is too early does no harm, and most lanes are busy again before theirs rings.
-        if let Some(wanted) =
-            lane.wanted_alarm(now).filter(|wanted| lane.alarm.is_none_or(|set| *wanted < set))
-        {
-            lane.alarm.replace(wanted).map(|later| self.alarms.remove(&(later, id)));
+        if let Some(wanted) = lane.wanted_alarm(now).filter(|wanted| alarm.is_none_or(|set| *wanted < set)) {
+            alarm.replace(wanted).map(|later| self.alarms.remove(&(later, id)));
             self.alarms.insert((wanted, id));
         }
-        if lane.alarm.is_none() && lane.is_empty() {
+        if alarm.is_none() && lane.is_empty() {
             self.lanes.remove(&id);
         }
     }

@@ -1,6 +1,7 @@
 //! A model of the world around the scheduler: a queue, receivers that take their time, and a clock.
 use super::*;
 use crate::model::id::{DeliveryId, EventId, Id};
+use crate::store::queue::Cursor;
 use proptest::prelude::*;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -80,7 +81,8 @@ impl World {
             };
             self.unsent.insert(delivery.id, delivery);
             self.inbox.push_back(delivery);
-            self.scheduler.offer(TERM, Job { delivery, read_at: Instant::now() }, now);
+            let job = Job { delivery, read_at: Instant::now() };
+            self.scheduler.tell(TERM, delivery.lane(), now, |lane| lane.add(job, &[]));
         }
     }
 
@@ -89,7 +91,7 @@ impl World {
         while let Some(filed) = self.inbox.pop_front_if(|oldest| oldest.due_at + FILED_AFTER <= now) {
             if !self.finished.contains(&filed.id) {
                 self.queue.insert((filed.destination, filed.cursor()), Pending { ticket: None, ..filed });
-                self.scheduler.note_filed(TERM, &filed, now);
+                self.scheduler.tell(TERM, filed.lane(), now, |lane| lane.note_filed(&filed));
             }
         }
         while self.finish() | self.refill() | self.start() {}
@@ -117,7 +119,7 @@ impl World {
             self.scheduler.finish(claim, Some(report), self.now);
             self.queue.remove(&(delivery.destination, delivery.cursor()));
             self.finished.insert(delivery.id);
-            self.scheduler.recorded(TERM, &delivery, None, self.now);
+            self.scheduler.tell(TERM, delivery.lane(), self.now, |lane| lane.recorded(delivery.id, None));
         }
         any
     }
@@ -131,8 +133,11 @@ impl World {
                 .by_ref()
                 .take(stretch.count - 1)
                 .map(|delivery| Job { delivery, read_at: Instant::now() });
-            let jobs: Vec<_> = jobs.map(|job| (job, Vec::new())).collect();
-            self.scheduler.refill(TERM, stretch, jobs, rest.next().map(|next| next.cursor()), self.now);
+            let jobs: Vec<_> = jobs.collect();
+            self.scheduler.tell(TERM, (stretch.team, stretch.destination), self.now, |lane| {
+                jobs.into_iter().for_each(|job| lane.add(job, &[]));
+                rest.take(1).for_each(|next| lane.rewind(next.cursor()));
+            });
         }
         !stretches.is_empty()
     }

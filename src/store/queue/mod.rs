@@ -60,6 +60,10 @@ pub struct Pending {
 }
 
 impl Pending {
+    pub fn lane(&self) -> (TeamId, DestinationId) {
+        (self.team, self.destination)
+    }
+
     pub fn cursor(&self) -> Cursor {
         Cursor { due_at: self.due_at, id: self.id }
     }
