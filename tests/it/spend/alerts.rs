@@ -170,6 +170,7 @@ async fn an_alert_arrives_signed_and_readable(engine: Engine) {
     for (currency, digits, spend) in [("USD", 2, "$50.00"), ("KRW", 0, "₩5,000"), ("KWD", 3, "KWD 5.000")] {
         let team = billed_team(&app, currency).await;
         team.set_plan(json!({"currency": currency})).await.expect(200);
+        team.set_budget(10_000, false).await;
         let hook = team.webhook(&format!("/{currency}")).await;
         team.slack(currency).await;
         team.discord(currency).await;
