@@ -54,6 +54,7 @@ fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Se
         timed_out,
         opened_connection,
         held_until: restraints.stops_until(),
+        room: if let Signal::Room(room) = signal { Some(room) } else { None },
         paused_until: if let Signal::Pause(pause) = signal { Some(tried.now + pause) } else { None },
     });
     let failed_before = dispatcher.schedule(|scheduler, now| scheduler.finish(claim, report, now));

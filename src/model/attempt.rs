@@ -39,6 +39,8 @@ pub enum Signal {
     Hold(Duration),
     /// The attempt's own result stands, but the service will take nothing more for this long.
     Pause(Duration),
+    /// It succeeded, and the service will take this many more requests at once.
+    Room(usize),
     /// The service says that this URL will never work again, and punishes further tries.
     Dead,
     /// No request could be made of this event, and none ever can.

@@ -22,6 +22,7 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Limits {
     pub rate_limit: Option<u32>,
+    /// Until a reply says how many more its service will take.
     pub most_in_flight: Option<usize>,
     /// What it adds to each request's size, if that is much.
     pub bytes: usize,
@@ -50,6 +51,7 @@ pub struct Report {
     /// The destination's row will say so too, once that is recorded.
     pub held_until: Option<Time>,
     pub paused_until: Option<Time>,
+    pub room: Option<usize>,
 }
 
 #[derive(Default)]
@@ -215,8 +217,7 @@ impl Lane {
     }
 
     pub(super) fn wanted_pool(&self, now: Time) -> Option<Class> {
-        let has_room =
-            self.claims < self.window.width().min(self.limits.most_in_flight.unwrap_or(usize::MAX));
+        let has_room = self.claims < self.window.within(self.limits.most_in_flight);
         self.next_job().filter(|_| has_room && self.paced_until() <= now).map(|job| self.class_of(job))
     }
 

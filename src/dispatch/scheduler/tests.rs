@@ -115,6 +115,7 @@ impl World {
                 opened_connection: false,
                 held_until: None,
                 paused_until: None,
+                room: None,
             };
             self.scheduler.finish(claim, Some(report), self.now);
             self.queue.remove(&(delivery.destination, delivery.cursor()));

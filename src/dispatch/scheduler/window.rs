@@ -15,17 +15,19 @@ pub struct Window {
     width: usize,
     fastest: Duration,
     read_ahead: usize,
+    /// What the last replies said that the service will take.
+    room: Option<usize>,
 }
 
 impl Default for Window {
     fn default() -> Self {
-        Self { width: FIRST, fastest: SLOW_REPLY, read_ahead: 0 }
+        Self { width: FIRST, fastest: SLOW_REPLY, read_ahead: 0, room: None }
     }
 }
 
 impl Window {
-    pub fn width(&self) -> usize {
-        self.width
+    pub fn within(&self, most_at_first: Option<usize>) -> usize {
+        self.room.or(most_at_first).map_or(self.width, |most| most.min(self.width))
     }
 
     pub fn read_ahead(&self) -> usize {
@@ -38,6 +40,8 @@ impl Window {
 
     /// It doubles with each round of successes that it held back, and halves with each timeout.
     pub fn note_attempt(&mut self, report: &Report, in_flight: usize, stays_open: bool) {
+        // Replies to requests that overlap may come in any order.
+        self.room = if in_flight > 1 { self.room.min(report.room) } else { report.room };
         if report.held_until.is_some() {
             (self.width, self.read_ahead) = (1, 0);
         } else if report.timed_out {
@@ -73,10 +77,11 @@ mod tests {
                     opened_connection: false,
                     held_until,
                     paused_until,
+                    room: None,
                 };
-                window.note_attempt(&report, window.width(), false);
+                window.note_attempt(&report, window.width, false);
             }
-            window.width()
+            window.width
         };
         assert!((16..=17).contains(&width_after(&[0, 40, 40])));
         assert!((56..=57).contains(&width_after(&[10])));

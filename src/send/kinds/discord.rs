@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use std::time::Duration;
 use url::{Host, Url};
 
-/// Only a reply tells how many more requests Discord will take, so each waits for the one before.
+/// Only a reply tells how many more requests Discord will take, so the first goes alone.
 pub const MOST_IN_FLIGHT: usize = 1;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const MAX_USERNAME: usize = 80;
@@ -105,9 +105,9 @@ pub fn classify_reply(reply: &Reply, hold: Option<Signal>) -> Option<Signal> {
     if is_dead(reply.status.as_u16(), &reply.body) {
         return Some(Signal::Dead);
     }
-    let is_spent = reply.header("x-ratelimit-remaining") == Some("0");
-    hold.or_else(|| {
-        reply.header("x-ratelimit-reset-after").filter(|_| is_spent).and_then(pause).map(Signal::Pause)
+    hold.or_else(|| match reply.header("x-ratelimit-remaining").and_then(|count| count.parse().ok()) {
+        Some(0) => reply.header("x-ratelimit-reset-after").and_then(pause).map(Signal::Pause),
+        remaining => reply.status.is_success().then(|| Signal::Room(remaining.unwrap_or(usize::MAX))),
     })
 }
 

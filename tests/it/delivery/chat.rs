@@ -122,3 +122,18 @@ async fn a_chat_url_is_a_credential_under_kind_webhook_too(engine: Engine) {
         assert_eq!(team.attempts(&delivery).await[0]["response"], format!("no {path}[redacted]"));
     }
 }
+
+#[tokio::test]
+async fn discord_gets_as_many_requests_at_once_as_it_says_it_has_room_for() {
+    let app = Site::new(Engine::Sqlite).await.without_timeouts().start().await;
+    let team = app.team("acme").await;
+    team.discord("token").await;
+    let path = "/api/v10/webhooks/1/token";
+    app.receiver
+        .answer_in_turn(path, [Answer::reply(200, &[("x-ratelimit-remaining", "3")], ""), Answer::Hang]);
+    team.publish_many(10).await;
+
+    app.receiver.wait_for(path, 4).await;
+    app.catch_up().await;
+    assert_eq!(app.receiver.hanging(path), 3);
+}
