@@ -105,7 +105,8 @@ impl Election {
                         leadership.retiring.cancel();
                     }
                 }
-                None if wants_more => self.begin(&lease, deadline),
+                // A term that ended during the question is given up in the next round, and never begun again.
+                None if wants_more && !held.contains(&lease.term) => self.begin(&lease, deadline),
                 None => {}
             }
         }

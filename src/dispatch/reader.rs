@@ -47,6 +47,9 @@ pub async fn take_handovers(leadership: &Leadership) {
 
 fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, read_at: Instant) {
     let (notes, events): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.event_id.is_none());
+    if !notes.is_empty() {
+        leadership.dispatcher.store.edits.note(notes.iter().map(|note| note.team));
+    }
     let deliveries: Vec<_> = events.into_iter().flat_map(Entry::deliveries).collect();
     leadership.schedule(|scheduler, term, now| {
         for note in notes {

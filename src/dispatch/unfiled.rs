@@ -134,7 +134,8 @@ impl Unfiled {
     pub fn missing(&self, listing: &Listing, limit: usize) -> (Vec<(TeamKey, Ticket)>, bool) {
         let mut missing = Vec::new();
         for Listed { team, tickets } in &listing.teams {
-            if self.room.admits(team) || tickets.first().is_some_and(|first| self.lacks(team, first)) {
+            let first = tickets.iter().find(|ticket| !self.set_aside.contains(ticket));
+            if self.room.admits(team) || first.is_some_and(|first| self.lacks(team, first)) {
                 let lacked = tickets.iter().filter(|ticket| self.lacks(team, ticket));
                 missing
                     .extend(lacked.take(limit + 1).enumerate().map(|(rank, ticket)| (rank, *ticket, *team)));

@@ -23,8 +23,8 @@ impl Store {
 }
 
 impl Edits {
-    /// After the commit, and before anyone is told of it.
-    pub(super) fn note(&self, teams: impl IntoIterator<Item = TeamId>) {
+    /// After the commit and before anyone is told of it, or on reading another process's note.
+    pub fn note(&self, teams: impl IntoIterator<Item = TeamId>) {
         let (mut edits, now) = (self.0.lock().expect("no holder panics"), Instant::now());
         edits.retain(|_, edited_at| now - *edited_at < TRUSTED_FOR);
         edits.extend(teams.into_iter().map(|team| (team, now)));

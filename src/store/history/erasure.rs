@@ -111,6 +111,8 @@ impl Tx {
             self.execute_each("DELETE FROM outhook.team_events WHERE team_id = $1 AND id = $2", listed)
                 .await?;
         }
+        let of_events = "SELECT destination_id FROM outhook.deliveries WHERE event_id = ANY($1)";
+        self.lock_ordered_of(of_events, events.clone()).await?;
         let deliveries = "DELETE FROM outhook.deliveries WHERE event_id = ANY($1) RETURNING id";
         let deliveries = Value::texts(self.all::<String>(deliveries, params![events]).await?);
         // The queue's row lock makes an attempt that is being recorded land before the next statement, or never.

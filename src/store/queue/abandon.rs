@@ -76,6 +76,8 @@ impl Tx {
         reason: &str,
         now: Time,
     ) -> Result<Vec<(TeamId, DestinationId)>> {
+        let of_deliveries = "SELECT destination_id FROM outhook.queue WHERE id = ANY($1)";
+        self.lock_ordered_of(of_deliveries, Value::texts(ids.iter().copied())).await?;
         let dequeue = "DELETE FROM outhook.queue WHERE id = ANY($1) AND started_at <= $2 RETURNING id, team_id, destination_id, order_key";
         let failed: Vec<(DeliveryId, Readable<_>)> =
             self.all(dequeue, params![Value::texts(ids.iter().copied()), started_by]).await?;

@@ -51,7 +51,8 @@ impl Store {
             return Ok(false);
         };
         let mut tx = self.db.begin().await?;
-        let changed = if tx.lock_ordered([id]).await?.is_empty() {
+        let lock = "SELECT ordered FROM outhook.destinations WHERE id = $1 FOR UPDATE";
+        let changed = if tx.optional(lock, params![id]).await? != Some(true) {
             let unorder = "UPDATE outhook.queue
                 SET order_key = NULL, ticket = NULL, due_at = CASE WHEN due_at = $3 THEN $4 ELSE due_at END
                 WHERE id IN (
@@ -94,6 +95,12 @@ impl Tx {
         let lock =
             "SELECT id FROM outhook.destinations WHERE id = ANY($1) AND ordered ORDER BY id FOR UPDATE";
         Ok(self.all(lock, vec![Value::texts(destinations)]).await?.into_iter().collect())
+    }
+
+    /// The same for the destinations that a statement selects by a list of IDs.
+    pub(in crate::store) async fn lock_ordered_of(&mut self, select: &str, ids: Value) -> Result<()> {
+        let destinations = self.all(select, vec![ids]).await?;
+        self.lock_ordered(destinations.into_iter().filter_map(|Readable(id)| id.ok())).await.map(drop)
     }
 
     /// Each event's key, and its place among those that share it. Events from before there were tickets come first.

@@ -110,7 +110,9 @@ impl Tx {
         self.insert_rows(into, filed.iter().chain(&applied).copied().filter_map(attempt).collect(), false)
             .await?;
         self.insert_rows(into, late.into_iter().filter_map(attempt).collect(), true).await?;
-        let failures = unapplied.iter().filter(|outcome| outcome.fate != Fate::Delivered);
+        // A head that someone else ended in flight has a successor, which was passed over while the key was busy.
+        let failures =
+            unapplied.iter().filter(|one| one.fate != Fate::Delivered || one.delivery.order_key.is_some());
         let freeing = applied.iter().filter(|outcome| freed.contains(&outcome.delivery.destination));
         Ok(failures
             .chain(freeing)
