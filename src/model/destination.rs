@@ -3,6 +3,7 @@ use super::event::check_type;
 use super::headers::check_headers;
 use super::id::{DestinationId, Id, MAX_EXTERNAL_ID, TeamId};
 use super::invalid::{Invalid, check_text};
+pub use super::kind::Kind;
 use super::labels::{check_channels, check_metadata};
 use super::options::with_options;
 use super::retry::RetryPolicy;
@@ -27,32 +28,6 @@ const MAX_RATE_LIMIT: u32 = 100_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumString, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Kind {
-    Webhook,
-    Slack,
-    Discord,
-    Pull,
-}
-
-impl Kind {
-    /// Whether it has a format and a signing secret.
-    pub fn signs(self) -> bool {
-        matches!(self, Self::Webhook | Self::Pull)
-    }
-
-    /// The refusal of a field that this kind does not take.
-    pub fn refuse(self, field: &str) -> Invalid {
-        let (reason, why) = match self {
-            Self::Pull => ("not-for-pull", "kind pull is sent no requests"),
-            _ => ("webhook-only", "a chat destination does not take it"),
-        };
-        Invalid::new(field, reason, format!("leave out {field}: {why}"))
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumString, IntoStaticStr)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
 pub enum Format {
     Standard,
     Nn,
@@ -68,6 +43,19 @@ pub enum Shape {
     Svix,
     Slack,
     Discord,
+    Msteams,
+}
+
+impl Shape {
+    /// A kind that renders it.
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Standard | Self::Nn | Self::Svix => Kind::Webhook,
+            Self::Slack => Kind::Slack,
+            Self::Discord => Kind::Discord,
+            Self::Msteams => Kind::Msteams,
+        }
+    }
 }
 
 macro_rules! destination {
@@ -143,9 +131,10 @@ impl Destination {
         match (self.kind(), self.format) {
             (Kind::Slack, _) => Shape::Slack,
             (Kind::Discord, _) => Shape::Discord,
-            (Kind::Webhook | Kind::Pull, None | Some(Format::Standard)) => Shape::Standard,
-            (Kind::Webhook | Kind::Pull, Some(Format::Nn)) => Shape::Nn,
-            (Kind::Webhook | Kind::Pull, Some(Format::Svix)) => Shape::Svix,
+            (Kind::Msteams, _) => Shape::Msteams,
+            (_, None | Some(Format::Standard)) => Shape::Standard,
+            (_, Some(Format::Nn)) => Shape::Nn,
+            (_, Some(Format::Svix)) => Shape::Svix,
         }
     }
 

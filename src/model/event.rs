@@ -14,7 +14,7 @@ pub const MAX_MESSAGE_BYTES: usize = 256 << 10;
 const MAX_DEPTH: usize = 128;
 const MAX_NAME: usize = 255;
 
-/// What people read of an event in Slack and Discord.
+/// What people read of an event in chat.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Message {
@@ -132,6 +132,7 @@ pub struct Event {
     pub message: Option<Vec<u8>>,
     /// Published inside an application's transaction, and so checked by SQL alone.
     pub from_sql: bool,
+    pub ordering_key: Option<String>,
 }
 
 impl Event {

@@ -10,6 +10,7 @@ mod headers;
 pub mod health;
 pub mod id;
 pub mod invalid;
+mod kind;
 pub mod labels;
 pub mod leader;
 pub mod money;

@@ -1,4 +1,4 @@
-//! The URL that a destination is sent to: the rules of each kind, and its mask.
+//! The URL that a destination is sent to: the rules for all kinds, and its mask.
 use super::destination::Kind;
 use super::invalid::{Invalid, check_text};
 use std::cell::Cell;
@@ -6,8 +6,6 @@ use std::fmt;
 use url::{Origin, SyntaxViolation, Url};
 
 const MAX_LENGTH: usize = 2048;
-const SLACK_HOSTS: [&str; 2] = ["hooks.slack.com", "hooks.slack-gov.com"];
-const DISCORD_HOSTS: [&str; 4] = ["discord.com", "discordapp.com", "ptb.discord.com", "canary.discord.com"];
 
 /// A chat URL is a credential under any kind, so `Debug` and `Display` show its mask.
 #[derive(Clone, PartialEq)]
@@ -53,20 +51,8 @@ impl Target {
         if url.fragment().is_some() {
             return refuse("url-fragment", "remove the #fragment from the URL");
         }
-        let is_plain_https = url.scheme() == "https" && url.port().is_none();
-        let target = Self { kind, url: Some(url) };
-        let is_at_service = is_plain_https && target.chat_kind() == Some(kind);
-        match kind {
-            Kind::Slack if !is_at_service => refuse(
-                "url-not-slack",
-                "use a Slack URL, which starts with https://hooks.slack.com/services/",
-            ),
-            Kind::Discord if !is_at_service => refuse(
-                "url-not-discord",
-                "use a Discord URL, which starts with https://discord.com/api/webhooks/",
-            ),
-            _ => Ok(target),
-        }
+        kind.check_url(&url)?;
+        Ok(Self { kind, url: Some(url) })
     }
 
     /// A URL that passed [`Self::parse`] before it was stored.
@@ -83,7 +69,7 @@ impl Target {
         self.chat().map(|(kind, _)| kind)
     }
 
-    /// The end of a chat URL's path, which lets anyone post there.
+    /// The part of a chat URL that lets anyone post there.
     pub fn chat_credential(&self) -> Option<&str> {
         self.chat().map(|(_, credential)| credential)
     }
@@ -96,17 +82,10 @@ impl Target {
         self.expose().map(Url::origin)
     }
 
+    /// Many a plain webhook is a workflow's trigger, so only kind `msteams` makes such a URL a chat URL.
     fn chat(&self) -> Option<(Kind, &str)> {
-        let url = self.expose()?;
-        let (host, path) = (url.host_str()?, url.path());
-        if SLACK_HOSTS.contains(&host) {
-            return Some((Kind::Slack, path.strip_prefix("/services/")?));
-        }
-        let path = path.strip_prefix("/api/").filter(|_| DISCORD_HOSTS.contains(&host))?;
-        let is_version = |digits: &str| digits.parse::<u8>().is_ok();
-        let versioned = path.strip_prefix('v').and_then(|path| path.split_once('/'));
-        let path = versioned.filter(|(version, _)| is_version(version)).map_or(path, |(_, rest)| rest);
-        Some((Kind::Discord, path.strip_prefix("webhooks/")?))
+        let of_kind = |kind: Kind| Some((kind, kind.credential(self.expose()?)?));
+        [Kind::Slack, Kind::Discord, self.kind].into_iter().find_map(of_kind)
     }
 }
 
@@ -114,7 +93,7 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(url) = self.expose() else { return Ok(()) };
         let text = url.as_str();
-        if self.kind == Kind::Webhook && self.chat_kind().is_none() {
+        if self.kind.signs() && self.chat_kind().is_none() {
             return f.write_str(text);
         }
         // A parsed URL is ASCII, so four bytes are four characters.
@@ -153,6 +132,9 @@ mod tests {
             (Kind::Discord, "https://discord.com/api/v10/users/1", "url-not-discord"),
             (Kind::Discord, "https://discord.com/api/vip/webhooks/1/t", "url-not-discord"),
             (Kind::Discord, "https://hooks.slack.com/services/a", "url-not-discord"),
+            (Kind::Msteams, "https://acme.webhook.office.com/webhookb2/a?sig=b", "url-not-msteams"),
+            (Kind::Msteams, "https://a.logic.azure.com/workflows/1?api-version=1", "url-not-msteams"),
+            (Kind::Msteams, "https://alogic.azure.com/workflows/1?sig=b", "url-not-msteams"),
         ] {
             assert_eq!(Target::parse(kind, url, false).unwrap_err().reason, reason, "{url}");
         }

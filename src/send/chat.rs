@@ -1,4 +1,4 @@
-//! What Slack and Discord messages share: a message for an event that has none, and fitting text to a limit.
+//! What chat messages share: a message for an event that has none, and fitting text to a limit.
 use crate::model::event::{Event, Field, Message};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
@@ -65,7 +65,7 @@ impl Dialect {
                 out.push('…');
                 break;
             }
-            if width < limit {
+            if width + (self.width)("…") <= limit {
                 before_ellipsis = out.len();
             }
         }

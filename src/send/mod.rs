@@ -10,7 +10,7 @@ pub use kinds::Renderer;
 use crate::clock::Clock;
 use crate::egress::{Egress, Reply};
 use crate::model::attempt::{Attempt, Signal, UNACKNOWLEDGED};
-use crate::model::destination::{Destination, Kind, Shape};
+use crate::model::destination::{Destination, Shape};
 use crate::model::event::Event;
 use crate::model::id::{AttemptId, DeliveryId, Id};
 use crate::model::invalid::Invalid;
@@ -58,7 +58,7 @@ impl Sender {
 
     /// The address check at registration. Every connection is checked again.
     pub async fn vet(&self, destination: &Destination) -> Result<(), Invalid> {
-        if destination.kind() == Kind::Webhook
+        if destination.kind().signs()
             && let Some(url) = destination.target.expose()
             && self.0.egress.blocks(url, destination.team_id).await
         {
@@ -83,7 +83,7 @@ impl Sender {
 
     /// A bound that the destination's service sets, besides the dispatcher's own.
     pub fn most_in_flight(&self, destination: &Destination) -> Option<usize> {
-        kinds::most_in_flight(destination)
+        self.0.renderer.most_in_flight(destination.kind())
     }
 
     /// The end of a 429's hold, or of the pause that keeps Discord from banning us, if one applies now.
@@ -117,12 +117,12 @@ impl Sender {
         let signal = match posted.reply {
             Ok(reply) => {
                 attempt.status = Some(reply.status.as_u16());
-                attempt.error = complaint(&reply);
+                attempt.error = complaint(&reply, self.0.renderer.explain(destination.kind(), &reply));
                 attempt.response = excerpt(&reply.body, destination);
                 if kinds::counts_toward_a_ban(destination, &reply) {
                     self.rejections().note(destination, self.0.clock.now());
                 }
-                kinds::classify_reply(destination, &reply, &self.0.clock)
+                self.0.renderer.classify_reply(destination.kind(), &reply, &self.0.clock)
             }
             Err(failure) => {
                 attempt.error = Some(failure.to_string().replace(char::is_control, " "));
@@ -157,14 +157,13 @@ fn attempt_at(now: Time, destination: &Destination) -> Attempt {
     }
 }
 
-fn complaint(reply: &Reply) -> Option<String> {
+fn complaint(reply: &Reply, explanation: Option<&str>) -> Option<String> {
     if reply.status.is_success() {
         return None;
     }
-    let advice = match reply.status.is_redirection() {
-        true => "; redirects are not followed, so give the final URL",
-        false => "",
-    };
+    let redirected =
+        reply.status.is_redirection().then_some("redirects are not followed, so give the final URL");
+    let advice = explanation.or(redirected).map(|advice| format!("; {advice}")).unwrap_or_default();
     let reason = reply.status.canonical_reason().unwrap_or("(unknown status)");
     Some(format!("the receiver answered {} {reason}{advice}", reply.status.as_u16()))
 }

@@ -93,6 +93,7 @@ impl Service {
             created_at: now,
             occurred_at: None,
             from_sql: false,
+            ordering_key: None,
             data: br#"{"test":true}"#.into(),
             message: Some(message.to_json().into()),
         }

@@ -33,7 +33,7 @@ macro_rules! reply {
             id: DestinationId,
             kind: Kind,
             name: String,
-            /// Masked if it is Slack's or Discord's. Kind `pull` has none
+            /// Masked if it is a chat service's. Kind `pull` has none
             #[serde(skip_serializing_if = "is_unset")]
             url: Option<String>,
             created_at: Time,

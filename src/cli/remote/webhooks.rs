@@ -2,12 +2,15 @@
 use super::client::{Api, Route};
 use super::reply::cell;
 use super::{Metadata, OfTeam, Page, Span, parse_destination};
+use crate::model::destination::Kind;
 use crate::model::id::DestinationRef;
 use crate::model::options::with_options;
 use anyhow::ensure;
+use clap::builder::PossibleValuesParser;
 use hyper::Method;
 use serde::Serialize;
 use serde_json::json;
+use strum::VariantNames;
 
 const COLUMNS: [&str; 6] = ["id", "kind", "name", "url", "event_types", "disabled"];
 
@@ -98,7 +101,7 @@ struct NewWebhook {
     #[arg(id = "destination_url", value_name = "URL")]
     url: Option<String>,
     /// What receives the events
-    #[arg(long, default_value = "webhook", value_parser = ["webhook", "slack", "discord", "pull"])]
+    #[arg(long, default_value = "webhook", value_parser = PossibleValuesParser::new(Kind::VARIANTS))]
     kind: String,
     /// Send only these types, such as order.paid,vm.*
     #[arg(long, value_name = "TYPES", value_delimiter = ',')]

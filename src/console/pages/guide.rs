@@ -52,6 +52,7 @@ fn guide(visit: &Visit, team: Option<TeamId>) -> Markup {
     let sections = [
         ("guide-slack", guide.chat("guide-slack.steps")),
         ("guide-discord", guide.chat("guide-discord.steps")),
+        ("guide-msteams", guide.chat("guide-msteams.steps")),
         ("guide-webhook", guide.webhook()),
         ("guide-verify", html! { ol { (guide.items("guide-verify.steps")) } }),
         ("guide-code", guide.code(team)),

@@ -6,8 +6,8 @@ use crate::model::invalid::Invalid;
 use crate::model::retry::RetryPolicy;
 use crate::service::destinations::{DestinationChange, NewDestination};
 use maud::{Markup, html};
+use strum::VariantArray;
 
-const KINDS: [Kind; 4] = [Kind::Webhook, Kind::Slack, Kind::Discord, Kind::Pull];
 const FORMATS: [Format; 3] = [Format::Standard, Format::Nn, Format::Svix];
 const FOLDED: [&str; 3] = ["channels", "description", "ordered"];
 /// The hidden field that holds what the edit form began with.
@@ -23,12 +23,12 @@ pub fn fields_to_add(language: Language, form: &Form) -> Markup {
         form.values.filled("event_types").is_some() || form.is_wrong("format") || uses_folded(form);
     html! {
         (form.general_fault())
-        (form.radios("kind", "field-kind", form.choices("kind", &KINDS)))
+        (form.radios("kind", "field-kind", form.choices("kind", Kind::VARIANTS)))
         div.columns {
             (form.input("name", "field-destination-name"))
             div.unless-pull { (form.input("url", "field-url")) }
         }
-        @for kind in KINDS.map(<&str>::from) {
+        @for kind in Kind::VARIANTS.iter().map(<&str>::from) {
             p.hint.{ "for-" (kind) } { (language.text(&format!("kind-{kind}.hint"))) }
         }
         details.fold open[unfolded] {

@@ -1,17 +1,16 @@
 //! Discord's webhooks: a message as one embed, where to post it, and what its replies mean.
-use super::VERSION;
+use super::{Protocol, Sending, VERSION};
 use crate::egress::{Reply, Request};
 use crate::model::attempt::Signal;
-use crate::model::event::Message;
+use crate::model::destination::Shape;
+use crate::model::event::{Event, Message};
 use crate::model::time::Time;
 use crate::send::chat::{self, Dialect};
-use crate::send::markdown;
+use crate::send::{Unusable, markdown};
 use serde_json::{Value, json};
 use std::time::Duration;
 use url::{Host, Url};
 
-/// Only a reply tells how many more requests Discord will take, so the first goes alone.
-pub const MOST_IN_FLIGHT: usize = 1;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const MAX_USERNAME: usize = 80;
 const MAX_TITLE: usize = 256;
@@ -37,15 +36,38 @@ impl Discord {
         }
     }
 
-    pub fn body(&self, message: &Message, at: Time) -> Vec<u8> {
+    fn render(&self, message: &Message, at: Time) -> Vec<u8> {
         let embeds = [embed(message, at)];
         let body = json!({"username": self.username, "allowed_mentions": {"parse": []}, "embeds": embeds});
         without_nulls(body).to_string().into_bytes()
     }
+}
 
-    pub fn address<'a>(&'a self, request: &mut Request<'a>) {
+impl Protocol for Discord {
+    fn body(&self, _: Shape, event: &Event, data: &str) -> Vec<u8> {
+        self.render(&chat::message(event, data), event.occurred_at.unwrap_or(event.created_at))
+    }
+
+    fn finish<'a>(&'a self, request: &mut Request<'a>, _: &Sending<'a, '_>) -> Result<(), Unusable> {
         request.set_header("User-Agent", &self.user_agent);
         request.path = endpoint(request.url).into();
+        Ok(())
+    }
+
+    /// `Retry-After` overrides the other headers.
+    fn classify_reply(&self, reply: &Reply, hold: Option<Signal>) -> Option<Signal> {
+        if is_dead(reply.status.as_u16(), &reply.body) {
+            return Some(Signal::Dead);
+        }
+        hold.or_else(|| match reply.header("x-ratelimit-remaining").and_then(|count| count.parse().ok()) {
+            Some(0) => reply.header("x-ratelimit-reset-after").and_then(pause).map(Signal::Pause),
+            remaining => reply.status.is_success().then(|| Signal::Room(remaining.unwrap_or(usize::MAX))),
+        })
+    }
+
+    /// Only a reply tells how many more requests Discord will take, so the first goes alone.
+    fn most_in_flight(&self) -> Option<usize> {
+        Some(1)
     }
 }
 
@@ -100,17 +122,6 @@ fn endpoint(url: &Url) -> String {
     format!("/api/v10/webhooks/{webhook}?{}", kept.chain(["wait=true"]).collect::<Vec<_>>().join("&"))
 }
 
-/// `hold` is what the reply's `Retry-After` asks for, which overrides the other headers.
-pub fn classify_reply(reply: &Reply, hold: Option<Signal>) -> Option<Signal> {
-    if is_dead(reply.status.as_u16(), &reply.body) {
-        return Some(Signal::Dead);
-    }
-    hold.or_else(|| match reply.header("x-ratelimit-remaining").and_then(|count| count.parse().ok()) {
-        Some(0) => reply.header("x-ratelimit-reset-after").and_then(pause).map(Signal::Pause),
-        remaining => reply.status.is_success().then(|| Signal::Room(remaining.unwrap_or(usize::MAX))),
-    })
-}
-
 fn pause(seconds: &str) -> Option<Duration> {
     let seconds = seconds.parse::<f64>().ok().filter(|seconds| *seconds > 0.0)?;
     Some(Duration::from_secs_f64(seconds.min(LONGEST_PAUSE.as_secs_f64())))
@@ -136,7 +147,7 @@ mod tests {
 
     fn rendered(message: &Message) -> Value {
         let discord = Discord::new("Acme Cloud", &"https://example.com".parse().unwrap(), "Acme");
-        serde_json::from_slice(&discord.body(message, "2026-03-01T09:30:00Z".parse().unwrap())).unwrap()
+        serde_json::from_slice(&discord.render(message, "2026-03-01T09:30:00Z".parse().unwrap())).unwrap()
     }
 
     /// Returns the text's length, once sure that it is within `limit` and that its markup is escaped or in a URL.

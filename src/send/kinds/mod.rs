@@ -1,9 +1,10 @@
 //! What each kind of destination is sent, and how its replies are read. Nothing here touches the network.
 mod discord;
+mod msteams;
 mod slack;
 mod webhook;
 
-use super::{Item, Unusable, chat};
+use super::{Item, Unusable};
 use crate::clock::Clock;
 use crate::egress::{Reply, Request};
 use crate::model::attempt::Signal;
@@ -13,13 +14,48 @@ use crate::model::id::DeliveryId;
 use crate::model::retry::retry_after;
 use crate::model::time::Time;
 use discord::Discord;
-use secrecy::ExposeSecret;
+use msteams::Msteams;
 use serde::de::IgnoredAny;
+use slack::Slack;
 use url::Url;
 use webhook::Webhook;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const NOT_JSON: Unusable = Unusable("the event's data is not JSON in UTF-8");
+
+/// What differs between kinds. Each has a file here that implements it.
+trait Protocol {
+    /// The same for every attempt. `data` is the event's, as JSON text.
+    fn body(&self, shape: Shape, event: &Event, data: &str) -> Vec<u8>;
+
+    /// Does to a request with its final body whatever else the service wants, such as signing it.
+    fn finish<'a>(&'a self, _: &mut Request<'a>, _: &Sending<'a, '_>) -> Result<(), Unusable> {
+        Ok(())
+    }
+
+    /// `hold` is what the reply's `Retry-After` asks for.
+    fn classify_reply(&self, _: &Reply, hold: Option<Signal>) -> Option<Signal> {
+        hold
+    }
+
+    /// What a refusal means, where its status does not say.
+    fn explain(&self, _: &Reply) -> Option<&'static str> {
+        None
+    }
+
+    /// A bound that the service sets, besides the dispatcher's own.
+    fn most_in_flight(&self) -> Option<usize> {
+        None
+    }
+}
+
+/// The attempt that a request is for.
+struct Sending<'a, 'event> {
+    delivery: DeliveryId,
+    event: &'event Event,
+    destination: &'a Destination,
+    now: Time,
+}
 
 /// Renders requests in the operator's name.
 pub struct Renderer {
@@ -40,20 +76,20 @@ impl Renderer {
         }
     }
 
+    fn protocol(&self, kind: Kind) -> &dyn Protocol {
+        match kind {
+            Kind::Webhook | Kind::Pull => &self.webhook,
+            Kind::Slack => &Slack,
+            Kind::Discord => &self.discord,
+            Kind::Msteams => &Msteams,
+        }
+    }
+
     /// The same for every attempt.
     pub(super) fn body(&self, shape: Shape, event: &Event) -> Result<Vec<u8>, Unusable> {
         let is_json = |data: &&str| !event.from_sql || serde_json::from_str::<IgnoredAny>(data).is_ok();
         let data = str::from_utf8(&event.data).ok().filter(is_json);
-        let data = data.ok_or(NOT_JSON)?;
-        Ok(match shape {
-            Shape::Standard => webhook::standard_body(event, data),
-            Shape::Nn => webhook::nn_body(event, data),
-            Shape::Svix => data.into(),
-            Shape::Slack => slack::body(&chat::message(event, data)),
-            Shape::Discord => {
-                self.discord.body(&chat::message(event, data), event.occurred_at.unwrap_or(event.created_at))
-            }
-        })
+        Ok(self.protocol(shape.kind()).body(shape, event, data.ok_or(NOT_JSON)?))
     }
 
     pub(super) fn request<'a>(
@@ -66,18 +102,8 @@ impl Renderer {
         let url = destination.target.expose().ok_or(Unusable("the destination has no URL"))?;
         let mut request = Request::new(url, self.body(destination.shape(), event)?);
         self.common_headers().into_iter().for_each(|(name, value)| request.set_header(name, value));
-        match destination.kind() {
-            Kind::Webhook | Kind::Pull => {
-                for (name, value) in &destination.headers {
-                    request.set_header(name, value.expose_secret());
-                }
-                for (name, value) in self.webhook.sign(&request.body, delivery, event, destination, now)? {
-                    request.set_header(name, value);
-                }
-            }
-            Kind::Slack => {}
-            Kind::Discord => self.discord.address(&mut request),
-        }
+        self.protocol(destination.kind())
+            .finish(&mut request, &Sending { delivery, event, destination, now })?;
         if !request.is_well_formed() {
             return Err(Unusable("the event's type or one of the destination's headers is malformed"));
         }
@@ -92,7 +118,7 @@ impl Renderer {
         now: Time,
     ) -> Result<Item, Unusable> {
         let body = self.body(destination.shape(), event)?;
-        let signing = self.webhook.sign(&body, id, event, destination, now)?;
+        let signing = self.webhook.sign(&body, &Sending { delivery: id, event, destination, now })?;
         let headers =
             self.common_headers().map(|(name, value)| (name, value.to_owned())).into_iter().chain(signing);
         Ok(Item {
@@ -102,23 +128,23 @@ impl Renderer {
         })
     }
 
+    pub(super) fn classify_reply(&self, kind: Kind, reply: &Reply, clock: &Clock) -> Signal {
+        let asked = reply.header("retry-after").filter(|_| reply.status == 429);
+        let hold = asked.and_then(|asked| retry_after(asked, clock.now())).map(Signal::Hold);
+        self.protocol(kind).classify_reply(reply, hold).unwrap_or(Signal::None)
+    }
+
+    pub(super) fn explain(&self, kind: Kind, reply: &Reply) -> Option<&'static str> {
+        self.protocol(kind).explain(reply)
+    }
+
+    pub(super) fn most_in_flight(&self, kind: Kind) -> Option<usize> {
+        self.protocol(kind).most_in_flight()
+    }
+
     fn common_headers(&self) -> [(&str, &str); 3] {
         [("User-Agent", &self.user_agent), ("Accept", "*/*"), ("Content-Type", "application/json")]
     }
-}
-
-pub fn classify_reply(destination: &Destination, reply: &Reply, clock: &Clock) -> Signal {
-    let asked = reply.header("retry-after").filter(|_| reply.status == 429);
-    let hold = asked.and_then(|asked| retry_after(asked, clock.now())).map(Signal::Hold);
-    match destination.kind() {
-        Kind::Webhook | Kind::Slack | Kind::Pull => hold,
-        Kind::Discord => discord::classify_reply(reply, hold),
-    }
-    .unwrap_or(Signal::None)
-}
-
-pub fn most_in_flight(destination: &Destination) -> Option<usize> {
-    (destination.kind() == Kind::Discord).then_some(discord::MOST_IN_FLIGHT)
 }
 
 /// Discord counts every request that it rejects, also those sent under kind `webhook`.

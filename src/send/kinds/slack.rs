@@ -1,5 +1,7 @@
 //! Slack's incoming webhooks: a message as Block Kit.
-use crate::model::event::Message;
+use super::Protocol;
+use crate::model::destination::Shape;
+use crate::model::event::{Event, Message};
 use crate::send::chat::{self, Dialect};
 use serde_json::{Value, json};
 use url::Url;
@@ -17,6 +19,14 @@ const MAX_ALL_FIELDS: usize = 5000;
 /// Slack does not say how it counts, so this takes the larger reading: UTF-16 units, after escaping.
 const SLACK: Dialect = Dialect { escape, width: |text| text.encode_utf16().count() };
 
+pub struct Slack;
+
+impl Protocol for Slack {
+    fn body(&self, _: Shape, event: &Event, data: &str) -> Vec<u8> {
+        body(&chat::message(event, data))
+    }
+}
+
 fn escape(text: &str, out: &mut String) -> usize {
     out.push_str(match text.as_bytes().first() {
         Some(b'&') => "&amp;",
@@ -27,7 +37,7 @@ fn escape(text: &str, out: &mut String) -> usize {
     1
 }
 
-pub fn body(message: &Message) -> Vec<u8> {
+fn body(message: &Message) -> Vec<u8> {
     let title = json!({"type": "plain_text", "text": SLACK.fit(&message.title, MAX_HEADER), "emoji": false});
     let mut blocks = vec![json!({"type": "header", "text": title})];
     if !message.text.trim().is_empty() {

@@ -1,12 +1,14 @@
 //! Kinds `webhook` and `pull`: the envelope and signature of each format.
-use crate::model::destination::{Destination, Shape};
+use super::{Protocol, Sending};
+use crate::egress::Request;
+use crate::model::destination::Shape;
 use crate::model::event::Event;
-use crate::model::id::{DeliveryId, Id};
+use crate::model::id::Id;
 use crate::model::secret::SigningSecret;
-use crate::model::time::Time;
 use crate::send::Unusable;
 use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use secrecy::ExposeSecret;
 use std::fmt::{Arguments, Write};
 
 const STANDARD_HEADERS: [&str; 3] = ["webhook-id", "webhook-timestamp", "webhook-signature"];
@@ -14,17 +16,19 @@ const SVIX_HEADERS: [&str; 3] = ["svix-id", "svix-timestamp", "svix-signature"];
 /// Room for an envelope around a type of ordinary length.
 const ENVELOPE_BYTES: usize = 192;
 
-pub fn standard_body(event: &Event, data: &str) -> Vec<u8> {
+pub fn body(shape: Shape, event: &Event, data: &str) -> Vec<u8> {
     let Event { id, event_type, created_at, team_id, .. } = event;
-    envelope(
-        format_args!(r#""id":"{id}","type":"{event_type}","timestamp":"{created_at}","team_id":"{team_id}""#),
-        data,
-    )
-}
-
-pub fn nn_body(event: &Event, data: &str) -> Vec<u8> {
-    let occurred_at = event.occurred_at.unwrap_or(event.created_at);
-    envelope(format_args!(r#""event":"{}","occurred_at":"{occurred_at}""#, event.event_type), data)
+    let occurred_at = event.occurred_at.unwrap_or(*created_at);
+    match shape {
+        Shape::Svix => data.into(),
+        Shape::Nn => envelope(format_args!(r#""event":"{event_type}","occurred_at":"{occurred_at}""#), data),
+        _ => envelope(
+            format_args!(
+                r#""id":"{id}","type":"{event_type}","timestamp":"{created_at}","team_id":"{team_id}""#
+            ),
+            data,
+        ),
+    }
 }
 
 /// `data` goes in as it is. An event's type has no character that JSON escapes.
@@ -38,6 +42,22 @@ pub struct Webhook {
     nn_headers: [String; 4],
 }
 
+impl Protocol for Webhook {
+    fn body(&self, shape: Shape, event: &Event, data: &str) -> Vec<u8> {
+        body(shape, event, data)
+    }
+
+    fn finish<'a>(&'a self, request: &mut Request<'a>, sending: &Sending<'a, '_>) -> Result<(), Unusable> {
+        for (name, value) in &sending.destination.headers {
+            request.set_header(name, value.expose_secret());
+        }
+        for (name, value) in self.sign(&request.body, sending)? {
+            request.set_header(name, value);
+        }
+        Ok(())
+    }
+}
+
 impl Webhook {
     pub fn new(header_prefix: &str) -> Self {
         let suffixes = ["Event", "Delivery-Id", "Timestamp", "Signature"];
@@ -45,14 +65,8 @@ impl Webhook {
     }
 
     /// The headers that sign `body`.
-    pub fn sign(
-        &self,
-        body: &[u8],
-        delivery: DeliveryId,
-        event: &Event,
-        destination: &Destination,
-        now: Time,
-    ) -> Result<Vec<(&str, String)>, Unusable> {
+    pub(super) fn sign(&self, body: &[u8], sending: &Sending) -> Result<Vec<(&str, String)>, Unusable> {
+        let &Sending { delivery, event, destination, now } = sending;
         let (mut secrets, timestamp) = (destination.signing_secrets(now), now.seconds().to_string());
         if destination.shape() == Shape::Nn {
             let secret = secrets.next().ok_or(Unusable("the destination has no secret"))?;

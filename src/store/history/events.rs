@@ -9,7 +9,8 @@ use crate::store::{Result, Store};
 use std::time::Duration;
 
 /// What an [`Event`] is read from.
-const EVENT_COLUMNS: &str = "id, team_id, type, created_at, occurred_at, data, message, from_sql";
+const EVENT_COLUMNS: &str =
+    "id, team_id, type, created_at, occurred_at, data, message, from_sql, ordering_key";
 
 fn events_where(condition: &str) -> String {
     format!(
@@ -21,7 +22,8 @@ impl FromRow for Event {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (id, team_id, event_type, created_at, occurred_at, data, message, from_sql) =
             FromRow::from_row(row)?;
-        Ok(Self { id, team_id, event_type, created_at, occurred_at, data, message, from_sql })
+        let ordering_key = row.take()?;
+        Ok(Self { id, team_id, event_type, created_at, occurred_at, data, message, from_sql, ordering_key })
     }
 }
 

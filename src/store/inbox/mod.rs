@@ -66,6 +66,7 @@ impl Accepted {
             data: new.data.get().into(),
             message: new.message.as_ref().map(Message::to_json).map(Into::into),
             from_sql: false,
+            ordering_key: new.labels.ordering_key.clone(),
         };
         let entry = Entry {
             ticket,

@@ -11,13 +11,14 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 use tokio_util::task::AbortOnDropHandle;
 
 pub const HOST: &str = "receiver.test";
-pub const CHAT_HOSTS: [&str; 6] = [
+pub const CHAT_HOSTS: [&str; 7] = [
     "hooks.slack.com",
     "hooks.slack-gov.com",
     "discord.com",
     "discordapp.com",
     "ptb.discord.com",
     "canary.discord.com",
+    "prod-1.westeurope.logic.azure.com",
 ];
 
 #[derive(Clone)]

@@ -90,10 +90,14 @@ field-url = URL
 
 kind-discord = Discord
     .hint = Paste the channel’s webhook URL, which starts with https://discord.com/api/webhooks/. It is masked once saved.
+kind-msteams = Microsoft Teams
+    .hint = Paste the whole URL of a workflow that posts a webhook’s card to a channel. It is masked once saved.
 kind-pull = Pull
     .hint = Your server fetches its events with a token, so it needs no public address.
 kind-slack = Slack
     .hint = Paste the incoming webhook’s URL, which starts with https://hooks.slack.com/services/. It is masked once saved.
+kind-sqs = Amazon SQS
+    .hint = Give the queue’s URL, and an access key that may call SendMessage on it.
 kind-webhook = Webhook
     .hint = Signed JSON is posted to this https URL. Give the final address: redirects are not followed.
 

@@ -37,6 +37,7 @@ invalid-external-id-taken = A team already has this external ID.
 invalid-limit-reached = The team has as many destinations as it may. Delete one first.
 invalid-money-malformed = Enter an amount such as 1,000.50, with no more decimal places than the currency has.
 invalid-money-not-whole = Enter a whole amount, such as 50,000.
+invalid-not-for-sqs = Amazon SQS destinations do not have this.
 invalid-not-for-pull = A pull destination does not have this.
 invalid-nul = Remove the invisible NUL character.
 invalid-other = This was not accepted: { $message }.
@@ -56,10 +57,12 @@ invalid-url-fragment = Remove the # and what follows it.
 invalid-url-malformed = Enter a whole URL, such as https://example.com/webhooks.
 invalid-url-not-discord = A Discord URL starts with https://discord.com/api/webhooks/.
 invalid-url-not-https = Use a URL that starts with https.
+invalid-url-not-msteams = Copy the whole URL from Teams’ Workflows. It is under logic.azure.com or powerplatform.com, and has sig= in it.
 invalid-url-not-public = This host has a private address. Use one that the internet can reach.
 invalid-url-not-slack = A Slack URL starts with https://hooks.slack.com/services/.
+invalid-url-not-sqs = A queue’s URL looks like https://sqs.eu-west-1.amazonaws.com/123456789012/orders.
 invalid-url-userinfo = Remove the user@ part of the URL.
-invalid-webhook-only = Slack and Discord destinations do not have this.
+invalid-webhook-only = Chat destinations do not have this.
 
 ## What came of an attempt
 

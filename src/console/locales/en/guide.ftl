@@ -13,6 +13,12 @@ guide-discord = Discord
         Go to “Integrations”, then “Webhooks”, and create a webhook.
         Choose “Copy Webhook URL”, and add it in { $brand } as a destination of kind Discord.
 
+guide-msteams = Microsoft Teams
+    .steps =
+        Open “Workflows” in the channel’s menu.
+        Choose the template that sends webhook alerts to a channel, and save it.
+        Copy the workflow’s URL, and add it in { $brand } as a destination of kind Microsoft Teams.
+
 guide-private = Keep the URL private: anyone who has it can post to your channel. If it leaks, delete that webhook and add a new one.
 
 guide-webhook = Your own server

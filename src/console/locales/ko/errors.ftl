@@ -37,6 +37,7 @@ invalid-external-id-taken = 다른 팀이 사용 중인 외부 ID입니다.
 invalid-limit-reached = 수신처를 더 추가할 수 없습니다. 기존 수신처를 먼저 삭제하세요.
 invalid-money-malformed = 통화의 소수 자릿수에 맞춰 1,000.50처럼 입력하세요.
 invalid-money-not-whole = 50,000처럼 소수점 없이 입력하세요.
+invalid-not-for-sqs = Amazon SQS 수신처에는 적용할 수 없습니다.
 invalid-not-for-pull = 가져오기(Pull) 수신처에는 적용할 수 없습니다.
 invalid-nul = 보이지 않는 NUL 문자를 지워 주세요.
 invalid-other = 입력한 내용을 확인하세요. ({ $message })
@@ -56,10 +57,12 @@ invalid-url-fragment = URL에서 #과 그 뒷부분을 지워 주세요.
 invalid-url-malformed = https://example.com/webhooks 형태의 전체 URL을 입력하세요.
 invalid-url-not-discord = Discord URL은 https://discord.com/api/webhooks/ 로 시작해야 합니다.
 invalid-url-not-https = https로 시작하는 URL을 입력하세요.
+invalid-url-not-msteams = Teams 워크플로에서 URL 전체를 복사하세요. logic.azure.com 또는 powerplatform.com 아래의 주소이며 sig= 가 들어 있습니다.
 invalid-url-not-public = 사설 주소로 연결되는 호스트입니다. 인터넷에서 접근할 수 있는 공개 주소를 입력하세요.
 invalid-url-not-slack = Slack URL은 https://hooks.slack.com/services/ 로 시작해야 합니다.
+invalid-url-not-sqs = 대기열 URL은 https://sqs.eu-west-1.amazonaws.com/123456789012/orders 와 같은 형태입니다.
 invalid-url-userinfo = URL에서 user@ 부분을 지워 주세요.
-invalid-webhook-only = Slack과 Discord 수신처에는 적용할 수 없습니다.
+invalid-webhook-only = 채팅 수신처에는 적용할 수 없습니다.
 
 ## What came of an attempt
 

@@ -13,6 +13,12 @@ guide-discord = Discord
         “연동”(Integrations)의 “웹후크”(Webhooks)에서 새 웹후크를 만듭니다.
         “웹후크 URL 복사”(Copy Webhook URL)를 누른 뒤 { $brand }에 Discord 수신처로 추가합니다.
 
+guide-msteams = Microsoft Teams
+    .steps =
+        채널 메뉴에서 “워크플로”를 엽니다.
+        웹훅 알림을 채널로 보내는 템플릿을 골라 저장합니다.
+        워크플로 URL을 복사해 { $brand }에 Microsoft Teams 수신처로 추가합니다.
+
 guide-private = URL만 알면 누구나 채널에 메시지를 보낼 수 있으므로 외부에 공개하지 마세요. 유출되었다면 해당 웹훅을 삭제하고 새로 추가하세요.
 
 guide-webhook = 자체 서버
