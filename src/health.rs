@@ -1,9 +1,11 @@
-//! What this process's dispatcher shows of itself to probes and metrics.
+//! What this process shows of itself to probes, metrics and traces.
 use crate::model::attempt::Attempt;
+use crate::model::id::{DeliveryId, DestinationId};
+use crate::model::time::Time;
+use crate::telemetry::{AttemptLog, Reading, Subject, Telemetry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
-use prometheus_client::registry::Registry;
+use prometheus_client::metrics::histogram::Histogram;
 use rand::distr::{Alphanumeric, SampleString};
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -23,6 +25,9 @@ struct Parts {
     rounds: Mutex<BTreeMap<u32, Round>>,
     /// It gave up its leases because it could not record.
     has_stood_down: AtomicBool,
+    telemetry: Telemetry,
+    attempt_log: AttemptLog,
+    published: Counter,
     refused_writes: Counter,
     succeeded: Counter,
     failed: Counter,
@@ -36,17 +41,20 @@ struct Round {
 }
 
 impl Health {
-    pub fn new() -> Self {
+    pub fn new(telemetry: impl FnOnce(&str) -> Telemetry) -> Self {
         // A process ID alone repeats across machines and containers.
         let node = format!("{}-{}", std::process::id(), Alphanumeric.sample_string(&mut rand::rng(), 8));
         Self(Arc::new(Parts {
+            telemetry: telemetry(&node),
+            attempt_log: AttemptLog::default(),
+            published: Counter::default(),
             node,
             rounds: Mutex::default(),
             has_stood_down: false.into(),
             refused_writes: Counter::default(),
             succeeded: Counter::default(),
             failed: Counter::default(),
-            durations: Histogram::new(exponential_buckets(0.005, 2.0, 12)),
+            durations: Histogram::new(Reading::duration_buckets()),
             in_flight: Gauge::default(),
         }))
     }
@@ -77,33 +85,68 @@ impl Health {
         self.0.has_stood_down.store(has_stood_down, Ordering::Relaxed);
     }
 
-    pub fn register(&self, registry: &mut Registry) {
-        let Parts { succeeded, failed, durations, in_flight, refused_writes, .. } = &*self.0;
-        registry.register(
-            "refused_writes",
-            "Attempts, outcomes and entries that the database refused to store",
-            refused_writes.clone(),
-        );
-        registry.register(
-            "attempts_succeeded",
-            "Attempts that this process made and got a 2xx for",
-            succeeded.clone(),
-        );
-        registry.register(
-            "attempts_failed",
-            "Attempts that this process made and got no 2xx for",
-            failed.clone(),
-        );
-        registry.register(
-            "attempt_duration_seconds",
-            "How long this process's attempts took",
-            durations.clone(),
-        );
-        registry.register(
-            "requests_in_flight",
-            "Requests of this process that await a reply",
-            in_flight.clone(),
-        );
+    pub fn readings(&self) -> Vec<Reading> {
+        let Parts { published, succeeded, failed, in_flight, refused_writes, .. } = &*self.0;
+        vec![
+            Reading::counter(
+                "events_published",
+                "Events that this process stored or, as leader, found published in SQL",
+                published.get(),
+            ),
+            Reading::counter(
+                "refused_writes",
+                "Attempts, outcomes and entries that the database refused to store",
+                refused_writes.get(),
+            ),
+            Reading::counter(
+                "attempts_succeeded",
+                "Attempts that this process made and got a 2xx for",
+                succeeded.get(),
+            ),
+            Reading::counter(
+                "attempts_failed",
+                "Attempts that this process made and got no 2xx for",
+                failed.get(),
+            ),
+            Reading::gauge(
+                "requests_in_flight",
+                "Requests of this process that await a reply",
+                in_flight.get() as f64,
+            ),
+            Reading::gauge(
+                "recording",
+                "0 while this process leads and cannot record outcomes",
+                self.is_recording().into(),
+            ),
+        ]
+    }
+
+    pub fn durations(&self) -> Histogram {
+        self.0.durations.clone()
+    }
+
+    pub fn telemetry(&self) -> &Telemetry {
+        &self.0.telemetry
+    }
+
+    pub fn note_publish(&self, subject: Subject, started_at: Time, committed_at: Time) {
+        self.0.published.inc();
+        self.0.telemetry.spans.iter().for_each(|spans| spans.publish(subject, started_at, committed_at));
+    }
+
+    pub fn note_attempt(
+        &self,
+        subject: Subject,
+        destination: DestinationId,
+        delivery: DeliveryId,
+        attempt: &Attempt,
+    ) {
+        self.0
+            .telemetry
+            .spans
+            .iter()
+            .for_each(|spans| spans.attempt(subject, destination, delivery, attempt));
+        self.0.attempt_log.write(subject, destination, delivery, attempt);
     }
 
     pub fn note_round(&self, partition: u32, succeeded: bool) {
@@ -139,7 +182,9 @@ pub struct InFlight<'a>(&'a Parts);
 impl InFlight<'_> {
     pub fn finish(self, attempt: &Attempt) {
         if attempt.succeeded() { &self.0.succeeded } else { &self.0.failed }.inc();
-        self.0.durations.observe(f64::from(attempt.duration_ms) / 1000.0);
+        let seconds = f64::from(attempt.duration_ms) / 1000.0;
+        self.0.durations.observe(seconds);
+        self.0.telemetry.metrics.iter().for_each(|metrics| metrics.note_duration(seconds));
     }
 }
 

@@ -14,6 +14,7 @@ mod open_files;
 mod send;
 mod service;
 mod store;
+mod telemetry;
 mod tls;
 
 /// Most of the work is buffers freed on another thread, where glibc's allocator is slow.

@@ -115,6 +115,7 @@ impl Tour {
             occurred_at: None,
             message: None,
             labels: Default::default(),
+            traceparent: None,
         };
         let started = Instant::now();
         self.service.publish(OPERATOR, self.team.clone(), event).await?;

@@ -8,12 +8,14 @@ use crate::model::token::TokenHash;
 use crate::open_files::OpenFiles;
 use crate::send::{Renderer, Sender};
 use crate::service::{self, Service};
+use crate::telemetry::{self, Telemetry};
 use crate::{api, chores, console, http, tls};
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use secrecy::ExposeSecret;
 use std::io::Write;
 use std::net::SocketAddr;
+use std::time::Duration;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
@@ -23,9 +25,12 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 use url::Url;
 
+const LAST_EXPORT_WITHIN: Duration = Duration::from_secs(1);
+
 pub struct Running {
     pub service: Service,
     pub address: SocketAddr,
+    health: Health,
     tasks: Vec<JoinHandle<()>>,
 }
 
@@ -49,7 +54,7 @@ pub async fn start(config: Config) -> Result<Running> {
     let public_url = config.server.public_url(address);
 
     tokio::task::spawn_blocking(tls::warm_up);
-    let (clock, health) = (Clock::system(), Health::new());
+    let (clock, health) = (Clock::system(), Health::new(Telemetry::from_env));
     let sender = sender(&config, &public_url, &clock)?;
     let settings = service_settings(&config, public_url.clone())?;
     let store = config.database.open(clock.clone()).await?;
@@ -65,14 +70,15 @@ pub async fn start(config: Config) -> Result<Running> {
         move || leader.leads(0),
         stop.clone(),
     );
-    let dispatcher = Dispatcher::new(&store, sender, clock, health, dispatch_settings(&config));
+    let dispatcher = Dispatcher::new(&store, sender, clock, health.clone(), dispatch_settings(&config));
     let router = api::v1::router(service.clone()).merge(console::router(service.clone()));
     let tasks = vec![
         dispatcher.start(stop.clone())?,
         tokio::spawn(chores),
         tokio::spawn(http::serve(listener, router, OpenFiles::raise().incoming as u32, stop)),
     ];
-    Ok(Running { service, address, tasks })
+    tokio::spawn(service.clone().export_metrics());
+    Ok(Running { service, address, health, tasks })
 }
 
 /// The operations alone, with nothing listening or being sent.
@@ -80,12 +86,20 @@ pub async fn open_service(config: &Config, database: &Database) -> Result<Servic
     let (public_url, clock) = (config.server.public_url(config.server.listen), Clock::system());
     let sender = sender(config, &public_url, &clock)?;
     let settings = service_settings(config, public_url)?;
-    Ok(Service::new(database.open(clock.clone()).await?, sender, clock, settings, Health::new()))
+    Ok(Service::new(
+        database.open(clock.clone()).await?,
+        sender,
+        clock,
+        settings,
+        Health::new(|_| Telemetry::default()),
+    ))
 }
 
 impl Running {
     pub async fn until_stopped(self) -> Result<()> {
         try_join_all(self.tasks).await.context("a part of the server failed")?;
+        let exported = telemetry::detached(move || self.health.telemetry().shut_down());
+        tokio::time::timeout(LAST_EXPORT_WITHIN, exported).await.ok();
         tracing::info!("stopped");
         Ok(())
     }

@@ -7,6 +7,7 @@ use crate::model::delivery::BEHIND_ANOTHER;
 use crate::store::inbox::Entry;
 use crate::store::queue::{Cursor, Head, Pending, Stretch, Successors};
 use crate::store::{Result, TeamKey};
+use crate::telemetry::Subject;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 use tokio::sync::broadcast::error::RecvError;
@@ -49,6 +50,12 @@ fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, 
     let (notes, events): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.event_id.is_none());
     if !notes.is_empty() {
         leadership.dispatcher.store.edits.note(notes.iter().map(|note| note.team));
+    }
+    for &Entry { team, event_id, traceparent, accepted_at, from_sql, .. } in events.iter().copied() {
+        if let Some(event) = event_id.filter(|_| from_sql) {
+            let subject = Subject { team, event, traceparent };
+            leadership.dispatcher.health.note_publish(subject, event.created_at(), accepted_at);
+        }
     }
     let deliveries: Vec<_> = events.into_iter().flat_map(Entry::deliveries).collect();
     leadership.schedule(|scheduler, term, now| {

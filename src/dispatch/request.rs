@@ -8,6 +8,7 @@ use crate::model::event::Event;
 use crate::send::Sent;
 use crate::store::queue::{Effects, Fate, Outcome};
 use crate::store::tenancy::recipients::Recipient;
+use crate::telemetry::Subject;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,9 +20,11 @@ pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, e
         let Dispatcher { sender, health, .. } = &*leadership.dispatcher;
         if leadership.may_send() {
             let in_flight = health.note_request();
+            let subject = Subject::of(&event);
             let sending = sender.send(claim.job.delivery.id, event, &recipient.destination);
             if let Some(sent) = leadership.lost.run_until_cancelled(sending).await {
                 in_flight.finish(&sent.attempt);
+                health.note_attempt(subject, recipient.destination.id, claim.job.delivery.id, &sent.attempt);
                 return finish(&leadership, claim, &recipient, sent);
             }
         }
@@ -40,7 +43,6 @@ pub fn give_up(dispatcher: &Dispatcher, claim: Claim, reason: String) {
 fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Sent) {
     let (dispatcher, delivery) = (&leadership.dispatcher, claim.job.delivery);
     let Sent { attempt, signal, opened_connection } = sent;
-    tracing::debug!(delivery = %delivery.id, destination = %delivery.destination, attempt.status, attempt.error, "attempted");
 
     let (policy, timed_out) = (&dispatcher.settings.policy, signal == Signal::TimedOut);
     let tried = Tried { recipient, attempt: &attempt, signal, now: dispatcher.clock.now() };

@@ -25,6 +25,10 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    pub fn ended_at(&self) -> Time {
+        self.started_at + Duration::from_millis(self.duration_ms.into())
+    }
+
     pub fn succeeded(&self) -> bool {
         self.error.is_none()
     }

@@ -3,6 +3,7 @@ use super::id::{EventId, NotAnId, TeamId};
 use super::invalid::{Invalid, check_no_nul, check_text};
 use super::labels::{check_channels, check_tags};
 use super::time::Time;
+use super::trace::TraceParent;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::fmt;
@@ -71,6 +72,7 @@ pub struct NewEvent {
     pub occurred_at: Option<Time>,
     pub message: Option<Message>,
     pub labels: Labels,
+    pub traceparent: Option<TraceParent>,
 }
 
 /// What routes an event, orders it and helps to find it. Receivers see none of it.
@@ -100,6 +102,7 @@ impl NewEvent {
             occurred_at: None,
             message: Some(message),
             labels: Labels::default(),
+            traceparent: None,
         }
     }
 
@@ -133,6 +136,7 @@ pub struct Event {
     /// Published inside an application's transaction, and so checked by SQL alone.
     pub from_sql: bool,
     pub ordering_key: Option<String>,
+    pub traceparent: Option<TraceParent>,
 }
 
 impl Event {

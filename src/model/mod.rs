@@ -24,6 +24,7 @@ pub mod target;
 pub mod team;
 pub mod time;
 pub mod token;
+pub mod trace;
 pub mod trouble;
 
 /// Property tests draw from a fixed seed, so that a failure shows on every machine.

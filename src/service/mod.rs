@@ -33,7 +33,6 @@ use crate::send::Sender;
 use crate::store::Store;
 use crate::store::queue::PullQueue;
 use known_keys::KnownKeys;
-use prometheus_client::metrics::counter::Counter;
 use serde::{Deserialize, Deserializer};
 use std::ops::Deref;
 use std::sync::Arc;
@@ -71,7 +70,6 @@ pub struct Parts {
     health: Health,
     known_keys: KnownKeys,
     recent_tests: RecentTests,
-    published: Counter,
     pull_queue: Arc<PullQueue>,
     waiting_pulls: Arc<WaitingPulls>,
 }
@@ -86,7 +84,7 @@ impl Deref for Service {
 
 impl Service {
     pub fn new(store: Store, sender: Sender, clock: Clock, settings: Settings, health: Health) -> Self {
-        let (known_keys, recent_tests, published) = Default::default();
+        let (known_keys, recent_tests) = Default::default();
         let pull_queue = Arc::new(PullQueue::new(&store, clock.clone()));
         let waiting_pulls = WaitingPulls::new(pull_queue.clone(), settings.most_waiting_pulls);
         Self(Arc::new(Parts {
@@ -97,7 +95,6 @@ impl Service {
             health,
             known_keys,
             recent_tests,
-            published,
             pull_queue,
             waiting_pulls,
         }))

@@ -6,6 +6,7 @@ use crate::model::invalid::Invalid;
 use crate::model::token::Scope;
 use crate::store::inbox::Publication;
 pub use crate::store::inbox::Receipt;
+use crate::telemetry::Subject;
 
 const MAX_BATCH: usize = 1000;
 const BUILT_IN_TEAM: Error = Error::Forbidden("choose another team: only Outhook publishes to ext:outhook");
@@ -53,9 +54,14 @@ impl Service {
     }
 
     async fn store_events(&self, events: Vec<(TeamRef, NewEvent)>) -> Result<Publication> {
+        let (started_at, traceparent) = (self.now(), events.first().and_then(|(_, event)| event.traceparent));
         let publication = self.store.publish(events).await?;
         if let Publication::Stored(receipts) = &publication {
-            self.published.inc_by(receipts.iter().filter(|receipt| !receipt.duplicate).count() as u64);
+            let committed_at = self.now();
+            for (event, team) in receipts.iter().filter_map(|receipt| Some((receipt.id, receipt.stored_for?)))
+            {
+                self.health.note_publish(Subject { team, event, traceparent }, started_at, committed_at);
+            }
         }
         Ok(publication)
     }

@@ -1,5 +1,6 @@
 //! Consumers that fetch a destination's deliveries, and acknowledge them.
 use super::{Caller, Error, Need, Result, Service};
+use crate::model::attempt::Attempt;
 use crate::model::destination::Destination;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::retry::EVENT_UNREADABLE;
@@ -7,6 +8,7 @@ use crate::model::token::TokenHash;
 use crate::send::{self, Item};
 use crate::store::queue::{Pending, page_length};
 use crate::store::tenancy::recipients::Recipient;
+use crate::telemetry::Subject;
 use serde::Deserialize;
 use std::collections::HashMap;
 use std::time::Duration;
@@ -197,6 +199,9 @@ impl Service {
         let mut items = Vec::with_capacity(held.len());
         for delivery in held {
             let item = events.remove(&delivery.event_id).ok_or(EVENT_UNREADABLE.into()).and_then(|event| {
+                // Whether it will be acknowledged is not known yet.
+                let handed_out = Attempt { error: None, ..attempt.clone() };
+                self.health.note_attempt(Subject::of(&event), to.id, delivery.id, &handed_out);
                 self.sender.item(delivery.id, &event, to, attempt.started_at).map_err(|why| why.to_string())
             });
             match item {

@@ -3,6 +3,8 @@ use super::{Caller, Error, Result, Service};
 use crate::model::leader::Leader;
 use crate::model::time::Time;
 use crate::model::token::Scope;
+use crate::telemetry::Reading;
+use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use serde::Serialize;
@@ -44,12 +46,34 @@ impl Service {
 
     /// The status as gauges, beside this process's counters. No label names a team or a destination.
     pub async fn metrics(&self, caller: &Caller) -> Result<Registry> {
+        let mut registry = Registry::with_prefix("outhook");
+        let readings = self.status_readings(caller).await?.into_iter().chain(self.health.readings());
+        for Reading { name, help, value, is_counter } in readings {
+            match is_counter {
+                true => registry.register(name, help, ConstCounter::new(value as u64)),
+                false => registry.register(name, help, ConstGauge::new(value)),
+            }
+        }
+        registry.register(Reading::DURATION.0, Reading::DURATION.1, self.health.durations());
+        Ok(registry)
+    }
+
+    /// Sends the same figures to OpenTelemetry, if that is set up, for as long as the process lives.
+    pub async fn export_metrics(self) {
+        let Some(metrics) = &self.health.telemetry().metrics else { return };
+        let read = || async {
+            let is_away = |_| vec![writable(false)];
+            let status = self.status_readings(&Caller::OPERATOR).await.unwrap_or_else(is_away);
+            status.into_iter().chain(self.health.readings()).collect()
+        };
+        metrics.export(read).await
+    }
+
+    async fn status_readings(&self, caller: &Caller) -> Result<Vec<Reading>> {
         let status = self.status(caller).await?;
         let led_here = status.leaders.iter().filter(|leader| leader.node == status.node).count();
         let checked_at = status.last_spend_check.seconds();
-        let is_writable = self.store.ping().await.is_ok();
-        let mut registry = Registry::with_prefix("outhook");
-        for (name, help, value) in [
+        let gauges = [
             ("leading_partitions", "Partitions that this process leads", led_here as f64),
             ("leaders", "Partitions that have a leader", status.leaders.len() as f64),
             ("pending_deliveries", "Deliveries neither delivered nor failed", status.pending as f64),
@@ -63,18 +87,12 @@ impl Service {
                 "Spend has been checked up to this time",
                 checked_at as f64,
             ),
-            ("database_writable", "1 while this process can write to the database", is_writable.into()),
-            (
-                "recording",
-                "0 while this process leads and cannot record outcomes",
-                self.health.is_recording().into(),
-            ),
-        ] {
-            registry.register(name, help, ConstGauge::new(value));
-        }
-        let help = "Events that this process stored from HTTP publishes";
-        registry.register("events_published", help, self.published.clone());
-        self.health.register(&mut registry);
-        Ok(registry)
+        ];
+        let gauges = gauges.map(|(name, help, value)| Reading::gauge(name, help, value));
+        Ok(gauges.into_iter().chain([writable(self.store.ping().await.is_ok())]).collect())
     }
+}
+
+fn writable(is_writable: bool) -> Reading {
+    Reading::gauge("database_writable", "1 while this process can write to the database", is_writable.into())
 }

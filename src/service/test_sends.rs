@@ -94,6 +94,7 @@ impl Service {
             occurred_at: None,
             from_sql: false,
             ordering_key: None,
+            traceparent: None,
             data: br#"{"test":true}"#.into(),
             message: Some(message.to_json().into()),
         }

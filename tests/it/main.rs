@@ -13,3 +13,4 @@ mod fixtures;
 mod limits;
 mod publish;
 mod spend;
+mod telemetry;

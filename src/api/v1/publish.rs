@@ -1,6 +1,7 @@
 //! Publishing. These handlers read their bodies last, so that only a publisher can take memory for a large one.
 use super::error::ApiError;
 use super::extract::{Json, Path};
+use crate::api::traceparent;
 use crate::model::event::{Labels, Message, NewEvent};
 use crate::model::id::{EventId, TeamRef};
 use crate::model::invalid::Invalid;
@@ -53,7 +54,7 @@ macro_rules! event_body {
             fn from(body: $name) -> Self {
                 let $name { event_type, data, dedupe_key, occurred_at, message, channels, tags, ordering_key, .. } = body;
                 let labels = Labels { channels, tags, ordering_key };
-                Self { event_type, data, dedupe_key, occurred_at, message, labels }
+                Self { event_type, data, dedupe_key, occurred_at, message, labels, traceparent: None }
             }
         }
     };
@@ -81,7 +82,7 @@ struct Receipt {
 }
 
 impl From<publish::Receipt> for Receipt {
-    fn from(publish::Receipt { id, duplicate }: publish::Receipt) -> Self {
+    fn from(publish::Receipt { id, duplicate, .. }: publish::Receipt) -> Self {
         Self { id, duplicate }
     }
 }
@@ -108,6 +109,7 @@ async fn publish_event(
     service.authorize_publish(&caller, &team).await?;
     let (head, body) = request.into_parts();
     let mut event = NewEvent::from(Json::<PublishRequest>::read(body).await?);
+    event.traceparent = traceparent(&head.headers);
     for header in head.headers.get_all("idempotency-key") {
         adopt_key(&mut event, header)?;
     }
@@ -136,8 +138,10 @@ async fn publish_batch(
     request: Request,
 ) -> Result<(StatusCode, Json<Receipts>), ApiError> {
     caller.require(Scope::Publish)?;
+    let traceparent = traceparent(request.headers());
     let batch = Json::<Batch>::read(request.into_body()).await?;
-    let events = batch.events.into_iter().map(|event| (event.team_id.clone(), event.into())).collect();
+    let traced = |event: BatchEvent| (event.team_id.clone(), NewEvent { traceparent, ..event.into() });
+    let events = batch.events.into_iter().map(traced).collect();
     let items = service.publish_batch(&caller, events).await?.into_iter().map(Into::into).collect();
     Ok((StatusCode::ACCEPTED, Json(Receipts { items })))
 }

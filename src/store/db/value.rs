@@ -4,6 +4,7 @@ use crate::model::id::Id;
 use crate::model::retry::RetryPolicy;
 use crate::model::standing::Standing;
 use crate::model::time::Time;
+use crate::model::trace::TraceParent;
 use crate::store::{Error, Result};
 
 /// A parameter. Even NULL has a type, so that PostgreSQL need not be asked for one.
@@ -63,6 +64,7 @@ to_value! {
     str => Text(str::to_owned),
     &str => Text(|text: &&str| (*text).to_owned()),
     String => Text(String::clone),
+    TraceParent => Text(TraceParent::to_string),
     &String => Text(|text: &&String| (*text).clone()),
     [u8] => Bytes(<[u8]>::to_vec),
     &[u8] => Bytes(|bytes: &&[u8]| bytes.to_vec()),
@@ -174,6 +176,11 @@ text_enums!(Kind, Format, Shape, RetryPolicy, Standing);
 pub struct Row(std::vec::IntoIter<Cell>);
 
 impl Row {
+    /// A SQL publish stores whatever text it is given.
+    pub fn take_traceparent(&mut self) -> Result<Option<TraceParent>> {
+        Ok(self.take::<Option<String>>()?.as_deref().and_then(TraceParent::parse))
+    }
+
     pub fn new(cells: Vec<Cell>) -> Self {
         Self(cells.into_iter())
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 /// What an [`Event`] is read from.
 const EVENT_COLUMNS: &str =
-    "id, team_id, type, created_at, occurred_at, data, message, from_sql, ordering_key";
+    "id, team_id, type, created_at, occurred_at, data, message, from_sql, ordering_key, traceparent";
 
 fn events_where(condition: &str) -> String {
     format!(
@@ -22,8 +22,19 @@ impl FromRow for Event {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (id, team_id, event_type, created_at, occurred_at, data, message, from_sql) =
             FromRow::from_row(row)?;
-        let ordering_key = row.take()?;
-        Ok(Self { id, team_id, event_type, created_at, occurred_at, data, message, from_sql, ordering_key })
+        let (ordering_key, traceparent) = (row.take()?, row.take_traceparent()?);
+        Ok(Self {
+            id,
+            team_id,
+            event_type,
+            created_at,
+            occurred_at,
+            data,
+            message,
+            from_sql,
+            ordering_key,
+            traceparent,
+        })
     }
 }
 

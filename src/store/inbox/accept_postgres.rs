@@ -36,9 +36,10 @@ pub async fn accept(
         Value::texts(events().map(|event| event.labels.channels.clone())),
         Value::texts(events().map(|event| event.labels.tags.clone())),
         Value::texts(events().map(|event| event.labels.ordering_key.as_ref())),
+        Value::texts(events().map(|event| event.traceparent)),
         now.to_value(),
     ];
-    let sql = "SELECT * FROM outhook.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
+    let sql = "SELECT * FROM outhook.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
     let mut answers: HashMap<EventId, Answer> = tx.all(sql, params).await?.into_iter().collect();
 
     let (mut ids, mut publications, mut accepted) = (ids.into_iter(), Vec::new(), Vec::new());
@@ -48,9 +49,11 @@ pub async fn accept(
             match answers.remove(&id) {
                 Some(Answer::Stored(team, ticket, recipients)) => {
                     accepted.push(Accepted::new(event, id, team, ticket, &recipients));
-                    receipts.push(Receipt { id, duplicate: false });
+                    receipts.push(Receipt { id, duplicate: false, stored_for: Some(team) });
                 }
-                Some(Answer::Duplicate(id)) => receipts.push(Receipt { id, duplicate: true }),
+                Some(Answer::Duplicate(id)) => {
+                    receipts.push(Receipt { id, duplicate: true, stored_for: None })
+                }
                 Some(Answer::UnknownTeam) => unknown_team = unknown_team.or(Some(index)),
                 None => {}
             }

@@ -45,8 +45,8 @@ impl<'a> Publisher<'a> {
             add_event: db.prepare_cached(
                 "INSERT INTO outhook_events (
                      id, team_id, type, dedupe_key, created_at, occurred_at, message, data, ticket,
-                     channels, tags, ordering_key
-                 ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                     channels, tags, ordering_key, traceparent
+                 ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?,
             accepted: Vec::new(),
         })
@@ -71,7 +71,7 @@ impl<'a> Publisher<'a> {
         if let Some(key) = dedupe_key
             && let [id] = select(&mut self.event_by_key, (team_id, key))?[..]
         {
-            return Ok(Receipt { id, duplicate: true });
+            return Ok(Receipt { id, duplicate: true, stored_for: None });
         }
         let (id, data, message) =
             (EventId::new(now), event.data.get(), event.message.as_ref().map(Message::to_json));
@@ -97,9 +97,10 @@ impl<'a> Publisher<'a> {
             channels,
             tags,
             &labels.ordering_key,
+            event.traceparent.to_value(),
         ))?;
         self.accepted.push(Accepted::new(event, id, team, ticket, &recipients));
-        Ok(Receipt { id, duplicate: false })
+        Ok(Receipt { id, duplicate: false, stored_for: Some(team) })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reading the inbox. A leader lists tickets, which is cheap, and reads only the entries that it does not hold.
 use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId};
 use crate::model::time::Time;
+use crate::model::trace::TraceParent;
 use crate::store::db::{FromRow, Readable, Row, Tx, params};
 use crate::store::leases::Term;
 use crate::store::queue::Pending;
@@ -18,11 +19,15 @@ pub struct Entry {
     pub bytes: usize,
     pub accepted_at: Time,
     pub recipients: Vec<DestinationId>,
+    /// No process of Outhook saw it published, so the leader reports that, under `traceparent`.
+    pub from_sql: bool,
+    pub traceparent: Option<TraceParent>,
 }
 
 impl Entry {
     /// What [`FromRow`] reads.
-    pub(in crate::store) const COLUMNS: &str = "ticket, team_id, event_id, bytes, accepted_at, recipients";
+    pub(in crate::store) const COLUMNS: &str =
+        "ticket, team_id, event_id, bytes, accepted_at, recipients, from_sql, traceparent";
 
     pub fn key(&self) -> TeamKey {
         TeamKey::of(self.team)
@@ -126,6 +131,7 @@ impl FromRow for Listed {
 impl FromRow for Entry {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (ticket, team, event_id, bytes, accepted_at) = FromRow::from_row(row)?;
-        Ok(Self { ticket, team, event_id, bytes, accepted_at, recipients: words(row)? })
+        let (recipients, from_sql, traceparent) = (words(row)?, row.take()?, row.take_traceparent()?);
+        Ok(Self { ticket, team, event_id, bytes, accepted_at, recipients, from_sql, traceparent })
     }
 }

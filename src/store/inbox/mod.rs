@@ -26,6 +26,8 @@ type Request = Arc<[(TeamRef, NewEvent)]>;
 pub struct Receipt {
     pub id: EventId,
     pub duplicate: bool,
+    /// None for a duplicate.
+    pub stored_for: Option<TeamId>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -67,6 +69,7 @@ impl Accepted {
             message: new.message.as_ref().map(Message::to_json).map(Into::into),
             from_sql: false,
             ordering_key: new.labels.ordering_key.clone(),
+            traceparent: new.traceparent,
         };
         let entry = Entry {
             ticket,
@@ -75,6 +78,8 @@ impl Accepted {
             bytes: event.bytes(),
             accepted_at: event.created_at,
             recipients: recipients.iter().map(|(destination, _)| *destination).collect(),
+            from_sql: false,
+            traceparent: None,
         };
         Self {
             entry,

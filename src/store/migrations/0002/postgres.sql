@@ -24,6 +24,9 @@ CREATE TABLE outhook.inbox (
     accepted_at BIGINT NOT NULL DEFAULT 0,
     -- IDs of destinations, with a space between each two.
     recipients TEXT COLLATE "C" NOT NULL,
+    from_sql BOOLEAN NOT NULL DEFAULT FALSE,
+    -- Only for an event from SQL.
+    traceparent TEXT,
     PRIMARY KEY (team_key, ticket)
 ) WITH (
     autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000, autovacuum_vacuum_cost_delay = 0,
@@ -32,7 +35,7 @@ CREATE TABLE outhook.inbox (
 
 -- In two steps, which leave the stored rows as they are.
 ALTER TABLE outhook.events
-    ADD COLUMN ticket BIGINT, ADD COLUMN ordering_key TEXT COLLATE "C",
+    ADD COLUMN ticket BIGINT, ADD COLUMN ordering_key TEXT COLLATE "C", ADD COLUMN traceparent TEXT,
     -- JSON arrays, with no white space.
     ADD COLUMN channels TEXT, ADD COLUMN tags TEXT;
 ALTER TABLE outhook.events ALTER ticket SET DEFAULT nextval('outhook.tickets');

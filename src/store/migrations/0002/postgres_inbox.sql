@@ -20,7 +20,8 @@ $$;
 -- The lock timeout turns a wait for an application's uncommitted dedupe key into an error.
 CREATE FUNCTION outhook.accept(
     requests bigint[], teams text[], ids text[], types text[], keys text[], occurred bigint[],
-    messages text[], payloads text[], channel_lists text[], tag_lists text[], ordering_keys text[], created bigint
+    messages text[], payloads text[], channel_lists text[], tag_lists text[], ordering_keys text[],
+    traceparents text[], created bigint
 ) RETURNS TABLE (given_id text, repeats text, owner text, number bigint, recipient_ids text, recipient_versions text)
 LANGUAGE plpgsql
 SET lock_timeout = '20ms' SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
@@ -41,11 +42,13 @@ BEGIN
 
     RETURN QUERY WITH inserted AS (
         INSERT INTO outhook.events (
-            id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key
+            id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key, traceparent
         )
-        SELECT id, team_id, type, key, created, occurred_at, message, data, channels, tags, ordering_key
-        FROM unnest(requests, ids, team_ids, types, keys, occurred, messages, payloads, channel_lists, tag_lists, ordering_keys)
-            AS event (request, id, team_id, type, key, occurred_at, message, data, channels, tags, ordering_key)
+        SELECT id, team_id, type, key, created, occurred_at, message, data, channels, tags, ordering_key, traceparent
+        FROM unnest(
+            requests, ids, team_ids, types, keys, occurred, messages, payloads, channel_lists, tag_lists, ordering_keys,
+            traceparents
+        ) AS event (request, id, team_id, type, key, occurred_at, message, data, channels, tags, ordering_key, traceparent)
         WHERE request <> ALL (refused)
         ON CONFLICT (team_id, dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING
         RETURNING id, team_id, type, channels, ticket, octet_length(data) + coalesce(octet_length(message), 0) AS bytes
@@ -72,18 +75,20 @@ END $$;
 CREATE OR REPLACE FUNCTION outhook.fan_out_at_commit() RETURNS trigger LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 BEGIN
-    INSERT INTO outhook.inbox (team_key, ticket, team_id, event_id, bytes, accepted_at, recipients)
+    INSERT INTO outhook.inbox (team_key, ticket, team_id, event_id, bytes, accepted_at, recipients, from_sql, traceparent)
     SELECT
         substr(NEW.team_id, 9), NEW.ticket, NEW.team_id, NEW.id,
-        octet_length(NEW.data) + coalesce(octet_length(NEW.message), 0), outhook.now(), ids
+        octet_length(NEW.data) + coalesce(octet_length(NEW.message), 0), outhook.now(), ids, TRUE, NEW.traceparent
     FROM outhook.recipients(NEW.team_id, NEW.type, NEW.channels);
     RETURN NULL;
 END $$;
 
 -- The same, for a session that fires no triggers.
 CREATE FUNCTION outhook.fan_out(event text) RETURNS void LANGUAGE sql AS $$
-    INSERT INTO outhook.inbox (team_key, ticket, team_id, event_id, bytes, accepted_at, recipients)
-    SELECT substr(team_id, 9), ticket, team_id, id, octet_length(data) + coalesce(octet_length(message), 0), created_at, ids
+    INSERT INTO outhook.inbox (team_key, ticket, team_id, event_id, bytes, accepted_at, recipients, from_sql, traceparent)
+    SELECT
+        substr(team_id, 9), ticket, team_id, id,
+        octet_length(data) + coalesce(octet_length(message), 0), created_at, ids, TRUE, traceparent
     FROM outhook.events, outhook.recipients(team_id, type, channels) WHERE id = event
 $$;
 

@@ -58,7 +58,8 @@ ALTER FUNCTION outhook.publish RENAME TO publish_unlabelled;
 CREATE FUNCTION outhook.publish(
     team text, event_type text, data anycompatible,
     dedupe_key text DEFAULT NULL, occurred_at timestamptz DEFAULT NULL, message jsonb DEFAULT NULL,
-    channels text[] DEFAULT NULL, tags text[] DEFAULT NULL, ordering_key text DEFAULT NULL
+    channels text[] DEFAULT NULL, tags text[] DEFAULT NULL, ordering_key text DEFAULT NULL,
+    traceparent text DEFAULT NULL
 ) RETURNS text LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 #variable_conflict use_column
@@ -125,11 +126,12 @@ BEGIN
     LOOP
         event_id := outhook.new_id(created);
         INSERT INTO outhook.events (
-            id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data, channels, tags, ordering_key
+            id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data, channels, tags, ordering_key,
+            traceparent
         ) VALUES (
             event_id, owner_id, event_type, publish.dedupe_key, created,
             floor(extract(epoch FROM publish.occurred_at) * 1000), TRUE, publish.message::text, payload,
-            channel_list, tag_list, publish.ordering_key
+            channel_list, tag_list, publish.ordering_key, left(publish.traceparent, 55)
         )
         ON CONFLICT (team_id, dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING;
         EXIT WHEN FOUND;

@@ -15,12 +15,16 @@ CREATE TABLE outhook_inbox (
     bytes BIGINT NOT NULL DEFAULT 0,
     accepted_at BIGINT NOT NULL DEFAULT 0,
     -- IDs of destinations, with a space between each two.
-    recipients TEXT NOT NULL
+    recipients TEXT NOT NULL,
+    from_sql BOOLEAN NOT NULL DEFAULT FALSE,
+    -- Only for an event from SQL.
+    traceparent TEXT
 );
 CREATE INDEX outhook_inbox_by_team ON outhook_inbox (team_key);
 
 ALTER TABLE outhook_events ADD COLUMN ticket BIGINT;
 ALTER TABLE outhook_events ADD COLUMN ordering_key TEXT;
+ALTER TABLE outhook_events ADD COLUMN traceparent TEXT;
 -- JSON arrays.
 ALTER TABLE outhook_events ADD COLUMN channels TEXT;
 ALTER TABLE outhook_events ADD COLUMN tags TEXT;
@@ -65,16 +69,16 @@ CREATE INDEX outhook_queue_by_lane ON outhook_queue ((substr(team_id, 9, 2) || d
 -- A procedure, as SQLite spells one: stores an event with its entry.
 DROP VIEW outhook_accept;
 CREATE VIEW outhook_accept (
-    id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key
-) AS SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE;
+    id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key, traceparent
+) AS SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE;
 
 CREATE TRIGGER outhook_accept INSTEAD OF INSERT ON outhook_accept
 BEGIN
-    INSERT INTO outhook_inbox (team_key, team_id, event_id, bytes, accepted_at, recipients)
+    INSERT INTO outhook_inbox (team_key, team_id, event_id, bytes, accepted_at, recipients, from_sql, traceparent)
     SELECT
         substr(NEW.team_id, 9), NEW.team_id, NEW.id,
         length(CAST(NEW.data AS BLOB)) + coalesce(length(CAST(NEW.message AS BLOB)), 0),
-        NEW.created_at, coalesce(group_concat(destination.id, ' '), '')
+        NEW.created_at, coalesce(group_concat(destination.id, ' '), ''), TRUE, NEW.traceparent
     FROM outhook_destinations AS destination
     WHERE destination.team_id = NEW.team_id AND (
         destination.event_types IS NULL
@@ -88,9 +92,9 @@ BEGIN
 
     INSERT INTO outhook_events (
         id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data,
-        ticket, channels, tags, ordering_key
+        ticket, channels, tags, ordering_key, traceparent
     ) VALUES (
         NEW.id, NEW.team_id, NEW.type, NEW.dedupe_key, NEW.created_at, NEW.occurred_at, TRUE, NEW.message, NEW.data,
-        last_insert_rowid(), NEW.channels, NEW.tags, NEW.ordering_key
+        last_insert_rowid(), NEW.channels, NEW.tags, NEW.ordering_key, NEW.traceparent
     );
 END;

@@ -87,8 +87,9 @@ BEGIN
 END;
 
 DROP VIEW outhook_publish;
-CREATE VIEW outhook_publish (team, event_type, data, dedupe_key, occurred_at, message, channels, tags, ordering_key) AS
-SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE;
+CREATE VIEW outhook_publish (
+    team, event_type, data, dedupe_key, occurred_at, message, channels, tags, ordering_key, traceparent
+) AS SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE;
 
 -- The caller's OR IGNORE or OR REPLACE would override any conflict here, so every rule is checked first.
 CREATE TRIGGER outhook_publish INSTEAD OF INSERT ON outhook_publish
@@ -149,12 +150,12 @@ BEGIN
     WHERE NEW.team GLOB 'ext:*' AND NOT EXISTS (SELECT 1 FROM outhook_teams WHERE external_id = substr(NEW.team, 5));
 
     INSERT INTO outhook_accept (
-        id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key
+        id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key, traceparent
     )
     SELECT
         fresh.id, team.id, NEW.event_type, NEW.dedupe_key, fresh.now,
         CAST(round((julianday(upper(NEW.occurred_at)) - 2440587.5) * 86400000) AS INTEGER),
-        NEW.message, NEW.data, NEW.channels, NEW.tags, NEW.ordering_key
+        NEW.message, NEW.data, NEW.channels, NEW.tags, NEW.ordering_key, substr(CAST(NEW.traceparent AS TEXT), 1, 55)
     FROM outhook_new_id AS fresh, outhook_teams AS team
     WHERE team.id = CASE
             WHEN NEW.team GLOB 'ext:*' THEN (SELECT id FROM outhook_teams WHERE external_id = substr(NEW.team, 5))

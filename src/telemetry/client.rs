@@ -1,0 +1,66 @@
+//! The way to the collector. It is the operator's own, so neither the address guard nor the proxy applies.
+use crate::tls;
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::{Request, Response};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::{Client, connect::HttpConnector};
+use hyper_util::rt::TokioExecutor;
+use opentelemetry_http::{HttpClient, HttpError};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use tokio::runtime::Handle;
+
+const DEFAULT_TIMEOUT_MS: u64 = 10_000;
+
+#[derive(Debug)]
+pub struct Collector {
+    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    /// The exporters call from threads that have no runtime.
+    runtime: Handle,
+    timeout: Duration,
+    is_failing: AtomicBool,
+}
+
+impl Collector {
+    pub fn new(ca_file: Option<String>, timeout_ms: Option<String>) -> anyhow::Result<Self> {
+        let roots = tls::roots(ca_file.as_deref().map(Path::new))?;
+        let tls = tls::client().with_root_certificates(roots).with_no_client_auth();
+        let connector =
+            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
+        Ok(Self {
+            client: Client::builder(TokioExecutor::new()).build(connector),
+            runtime: Handle::current(),
+            timeout: Duration::from_millis(
+                timeout_ms.and_then(|ms| ms.parse().ok()).unwrap_or(DEFAULT_TIMEOUT_MS),
+            ),
+            is_failing: false.into(),
+        })
+    }
+
+    async fn post(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let (client, timeout) = (self.client.clone(), self.timeout);
+        let posting =
+            async move { tokio::time::timeout(timeout, client.request(request.map(Full::new))).await };
+        Ok(self.runtime.spawn(posting).await???.map(|_| Bytes::new()))
+    }
+}
+
+#[async_trait::async_trait]
+impl HttpClient for Collector {
+    async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let reply = self.post(request).await;
+        let cause = match &reply {
+            Ok(reply) => (!reply.status().is_success()).then(|| reply.status().to_string()),
+            Err(error) => Some(error.to_string()),
+        };
+        if !self.is_failing.swap(cause.is_some(), Ordering::Relaxed) && cause.is_some() {
+            tracing::warn!(
+                cause,
+                "the OpenTelemetry collector takes nothing; exports are dropped until it does"
+            );
+        }
+        reply
+    }
+}
