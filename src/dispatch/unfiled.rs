@@ -92,8 +92,11 @@ impl Unfiled {
         !may_be_filed && self.room.admits(&key) && self.hold(entry, false, now)
     }
 
+    /// A team's lowest ticket is taken even beyond its share, since nothing of that team is filed before it.
     pub fn take_listed(&mut self, entry: &Entry, now: Instant) -> bool {
-        self.hold(entry, true, now)
+        let lowest_held = self.teams.get(&entry.key()).and_then(|held| held.keys().next());
+        let is_lowest = lowest_held.is_none_or(|held| entry.ticket < *held);
+        (is_lowest || self.room.admits(&entry.key())) && self.hold(entry, true, now)
     }
 
     fn hold(&mut self, entry: &Entry, was_listed: bool, since: Instant) -> bool {
@@ -253,5 +256,32 @@ impl Unfiled {
         let effects = std::iter::from_fn(|| self.effects.pop_first()).take(QUEUED_IN_A_BATCH);
         batch.effects.extend(effects.map(|((team, destination), effects)| (team, destination, effects)));
         (batch, has_more || ready.len() > 0 || !self.outcomes.is_empty() || !self.effects.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::id::EventId;
+    use crate::model::time::Time;
+
+    #[test]
+    fn a_team_with_many_destinations_leaves_room_for_another() {
+        let (mut unfiled, now) = (Unfiled::new(), Instant::now());
+        let entry = |team, ticket, recipients| Entry {
+            ticket,
+            team,
+            event_id: Some(EventId::new(Time::EPOCH)),
+            bytes: 0,
+            accepted_at: Time::EPOCH,
+            recipients: vec![DestinationId::new(Time::EPOCH); recipients],
+            from_sql: false,
+            traceparent: None,
+        };
+        let (wide, other) = (TeamId::new(Time::EPOCH), TeamId::new(Time::EPOCH));
+        let taken = (1..=512).filter(|ticket| unfiled.take_listed(&entry(wide, *ticket, 1000), now)).count();
+        assert_eq!(taken, 25);
+        assert!(unfiled.take_listed(&entry(wide, 0, 1000), now));
+        assert!(unfiled.take_handover(&entry(other, 513, 1), now, now));
     }
 }
