@@ -15,8 +15,10 @@ pub async fn delete_once(
     now: Time,
 ) -> Result<bool> {
     let (created_before, failed_before) = (now - settings.retain_for, now - settings.show_failed_for);
-    walk.step(BATCH, now, |after| store.delete_old_events(after, created_before, failed_before, now, BATCH))
-        .await
+    let has_more_urls = store.delete_past_urls(created_before, BATCH).await?;
+    let step = walk
+        .step(BATCH, now, |after| store.delete_old_events(after, created_before, failed_before, now, BATCH));
+    Ok(step.await? || has_more_urls)
 }
 
 /// Returns whether more may be waiting.

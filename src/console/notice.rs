@@ -3,6 +3,7 @@ use super::i18n::t;
 use super::view::outcome;
 use super::view::parts::{Tone, copy_button, notice};
 use super::visit::Visit;
+use crate::model::error_code::ErrorCode;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
@@ -11,20 +12,13 @@ pub enum Notice {
     /// A finished sentence.
     Done(String),
     /// A credential that no later page shows.
-    Reveal {
-        title: String,
-        about: String,
-        secret: String,
-    },
+    Reveal { title: String, about: String, secret: String },
     /// The two credentials of a new pull destination.
-    RevealBoth {
-        title: String,
-        token: String,
-        secret: String,
-    },
+    RevealBoth { title: String, token: String, secret: String },
     Tested {
         status: Option<u16>,
         error: Option<String>,
+        error_code: Option<ErrorCode>,
         response: Option<String>,
         duration_ms: u32,
     },
@@ -58,7 +52,7 @@ impl Notice {
                 };
                 notice(Tone::Warn, content)
             }
-            Self::Tested { status, error, response, duration_ms } => {
+            Self::Tested { status, error, error_code, response, duration_ms } => {
                 let (tone, title) = match error {
                     None => (Tone::Good, "done-test-delivered"),
                     Some(_) => (Tone::Bad, "done-test-failed"),
@@ -66,7 +60,7 @@ impl Notice {
                 let content = html! {
                     strong { (visit.text(title)) }
                     p {
-                        (outcome::describe(language, *status, error.as_deref()))
+                        (outcome::describe(language, *status, *error_code, error.as_deref()))
                         " · " (t!(language, "time-milliseconds", count = duration_ms))
                     }
                     @if let Some(response) = response.as_ref().filter(|text| !text.is_empty()) {

@@ -1,5 +1,5 @@
 //! What an attempt means for its delivery and for its destination.
-use crate::model::attempt::{Attempt, Signal};
+use crate::model::attempt::{Attempt, FAILED_TOO_LONG, GONE, Signal};
 use crate::model::retry::Schedule;
 use crate::model::standing::Standing;
 use crate::model::time::Time;
@@ -53,8 +53,8 @@ impl Policy {
             self.disable_after.zip(failing_since).is_some_and(|(limit, since)| now >= since + limit);
         let reasons = [
             (signal == Signal::Dead, Signal::DEAD),
-            (self.disable_on_gone && attempt.status == Some(410), "the receiver answered 410 Gone"),
-            (failed_too_long, "every attempt failed for too long"),
+            (self.disable_on_gone && attempt.status == Some(410), GONE),
+            (failed_too_long, FAILED_TOO_LONG),
         ];
         Effects {
             held_until: if let Signal::Hold(hold) = signal { Some(now + hold) } else { None },

@@ -1,4 +1,5 @@
 //! Why a request got no reply, in words for the destination's owner. None of them holds a URL or an address.
+use crate::model::error_code::ErrorCode;
 use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
 use std::time::Duration;
 
@@ -30,6 +31,21 @@ pub enum Failure {
 }
 
 impl Failure {
+    pub fn code(&self) -> ErrorCode {
+        match self {
+            Self::Blocked => ErrorCode::Blocked,
+            Self::Dns(_) => ErrorCode::Dns,
+            Self::Connect(_) => ErrorCode::Connect,
+            Self::Tls(_) => ErrorCode::Tls,
+            Self::NoSharedCipher => ErrorCode::NoSharedCipher,
+            Self::ConnectTimeout(_) => ErrorCode::ConnectTimeout,
+            Self::ReplyTimeout(_) => ErrorCode::Timeout,
+            Self::Closed => ErrorCode::Closed,
+            Self::NotHttp => ErrorCode::NotHttp,
+            Self::BadUrl => ErrorCode::BadUrl,
+        }
+    }
+
     pub fn is_timeout(&self) -> bool {
         matches!(self, Self::ConnectTimeout(_) | Self::ReplyTimeout(_))
     }

@@ -1,11 +1,16 @@
 //! One try at a delivery.
 use super::destination::Shape;
+use super::error_code::ErrorCode;
 use super::id::AttemptId;
 use super::time::Time;
+use std::fmt::Display;
 use std::time::Duration;
 
 /// The error of an attempt that a consumer has pulled, unless and until it is acknowledged.
 pub const UNACKNOWLEDGED: &str = "pulled, and not acknowledged";
+/// Why Outhook disables a destination, if the operator has asked for that.
+pub const GONE: &str = "the receiver answered 410 Gone";
+pub const FAILED_TOO_LONG: &str = "every attempt failed for too long";
 
 /// What is kept of a try. The request is not: it can be rendered again from the event and `shape`.
 #[derive(Clone, Debug)]
@@ -17,6 +22,10 @@ pub struct Attempt {
     pub status: Option<u16>,
     /// Why it failed, in plain words; none on a 2xx.
     pub error: Option<String>,
+    /// None on a 2xx, and in the first release's attempts.
+    pub error_code: Option<ErrorCode>,
+    /// Which of its destination's URLs it went to. The first release did not record that.
+    pub url_number: Option<u32>,
     /// The start of the reply, as text with the destination's credentials removed.
     pub response: Option<String>,
     pub shape: Shape,
@@ -31,6 +40,11 @@ impl Attempt {
 
     pub fn succeeded(&self) -> bool {
         self.error.is_none()
+    }
+
+    /// The words may quote a receiver or a script, so they are made to fit one line.
+    pub fn fail(&mut self, code: ErrorCode, words: impl Display) {
+        (self.error_code, self.error) = (Some(code), Some(words.to_string().replace(char::is_control, " ")));
     }
 }
 

@@ -1,4 +1,5 @@
 //! A delivery as its team reads it, and the filters over a team's history.
+use super::error_code::ErrorCode;
 use super::id::{DeliveryId, DestinationId, DestinationRef, EventId};
 use super::time::Time;
 use serde::{Deserialize, Serialize};
@@ -50,6 +51,9 @@ pub struct Delivery {
     /// Why the delivery, or else its last attempt, failed
     #[schema(required)]
     pub last_error: Option<String>,
+    /// The same for programs
+    #[schema(required)]
+    pub last_error_code: Option<ErrorCode>,
     /// Only while pending
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]

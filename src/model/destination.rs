@@ -66,6 +66,8 @@ macro_rules! destination {
             pub team_id: TeamId,
             pub name: String,
             pub target: Target,
+            /// Rises when its URL changes, so that an attempt can name a URL without holding it.
+            pub url_number: u32,
             pub created_at: Time,
             /// When a caller last changed it.
             pub updated_at: Time,
@@ -94,6 +96,7 @@ macro_rules! destination {
                     name: name.trim().into(),
                     secret: target.kind().signs().then(SigningSecret::generate),
                     target,
+                    url_number: 0,
                     created_at: now,
                     updated_at: now,
                     $($option: Default::default(),)*
@@ -118,6 +121,11 @@ impl Destination {
     /// Its receiver fetches the deliveries, so the dispatcher never sends one.
     pub fn is_pulled(&self) -> bool {
         self.kind() == Kind::Pull
+    }
+
+    /// Masked if it is a credential.
+    pub fn shown_url(&self) -> Option<String> {
+        self.target.expose().map(|_| self.target.to_string())
     }
 
     /// A token that takes the place of any earlier one. Only kind `pull` gets one.
@@ -172,6 +180,7 @@ impl Destination {
     /// Nor does what the old URL answered count against a new one.
     pub fn retarget(&mut self, target: Target, now: Time) {
         if target.expose() != self.target.expose() {
+            self.url_number += 1;
             self.held_until = None;
             self.failing_since = self.failing_since.and(Some(now));
         }

@@ -4,6 +4,7 @@ pub mod billing;
 pub mod catalogue;
 pub mod delivery;
 pub mod destination;
+pub mod error_code;
 pub mod event;
 pub mod fair_share;
 mod headers;

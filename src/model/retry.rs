@@ -6,6 +6,7 @@ use strum::{EnumString, IntoStaticStr};
 
 /// What a delivery says for itself when it had nowhere left to go.
 pub const DESTINATION_DELETED: &str = "the destination was deleted";
+pub const ABANDONED: &str = "abandoned: expired undelivered";
 pub const EVENT_UNREADABLE: &str = "not sent: the stored event cannot be read";
 const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
@@ -44,12 +45,9 @@ impl Schedule {
     pub fn abandoned(&self) -> String {
         match self.expire_after.as_secs() {
             seconds if seconds >= 7200 && seconds % 3600 == 0 => {
-                format!("abandoned: expired undelivered after {} hours", seconds / 3600)
+                format!("{ABANDONED} after {} hours", seconds / 3600)
             }
-            _ => format!(
-                "abandoned: expired undelivered after {}",
-                humantime::format_duration(self.expire_after)
-            ),
+            _ => format!("{ABANDONED} after {}", humantime::format_duration(self.expire_after)),
         }
     }
 }

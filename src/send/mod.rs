@@ -11,6 +11,7 @@ use crate::clock::Clock;
 use crate::egress::{Egress, Reply};
 use crate::model::attempt::{Attempt, Signal, UNACKNOWLEDGED};
 use crate::model::destination::{Destination, Shape};
+use crate::model::error_code::ErrorCode;
 use crate::model::event::Event;
 use crate::model::id::{AttemptId, DeliveryId, Id};
 use crate::model::invalid::Invalid;
@@ -107,7 +108,8 @@ impl Sender {
         let request = match request {
             Ok(request) => request,
             Err(unusable) => {
-                let attempt = Attempt { error: Some(unusable.to_string()), ..attempt_at(now, destination) };
+                let mut attempt = attempt_at(now, destination);
+                attempt.fail(ErrorCode::Unusable, unusable);
                 return Sent { attempt, signal: Signal::Unusable, opened_connection: false };
             }
         };
@@ -117,7 +119,11 @@ impl Sender {
         let signal = match posted.reply {
             Ok(reply) => {
                 attempt.status = Some(reply.status.as_u16());
-                attempt.error = complaint(&reply, self.0.renderer.explain(destination.kind(), &reply));
+                if let Some((code, words)) =
+                    complaint(&reply, self.0.renderer.explain(destination.kind(), &reply))
+                {
+                    attempt.fail(code, words);
+                }
                 attempt.response = excerpt(&reply.body, destination);
                 if kinds::counts_toward_a_ban(destination, &reply) {
                     self.rejections().note(destination, self.0.clock.now());
@@ -125,7 +131,7 @@ impl Sender {
                 self.0.renderer.classify_reply(destination.kind(), &reply, &self.0.clock)
             }
             Err(failure) => {
-                attempt.error = Some(failure.to_string().replace(char::is_control, " "));
+                attempt.fail(failure.code(), &failure);
                 if failure.is_timeout() { Signal::TimedOut } else { Signal::None }
             }
         };
@@ -139,7 +145,9 @@ impl Sender {
 
 /// What is recorded of an [`Item`] that is signed at `now`.
 pub fn unacknowledged_attempt(now: Time, destination: &Destination) -> Attempt {
-    Attempt { error: Some(UNACKNOWLEDGED.into()), ..attempt_at(now, destination) }
+    let mut attempt = attempt_at(now, destination);
+    attempt.fail(ErrorCode::Unacknowledged, UNACKNOWLEDGED);
+    attempt
 }
 
 /// An attempt with no result yet.
@@ -151,19 +159,22 @@ fn attempt_at(now: Time, destination: &Destination) -> Attempt {
         duration_ms: 0,
         status: None,
         error: None,
+        error_code: None,
+        url_number: Some(destination.url_number),
         response: None,
         shape: destination.shape(),
         signed_with: fingerprints.reduce(|all, next| all + " " + &next).unwrap_or_default(),
     }
 }
 
-fn complaint(reply: &Reply, explanation: Option<&str>) -> Option<String> {
+fn complaint(reply: &Reply, explanation: Option<&str>) -> Option<(ErrorCode, String)> {
     if reply.status.is_success() {
         return None;
     }
     let redirected =
         reply.status.is_redirection().then_some("redirects are not followed, so give the final URL");
     let advice = explanation.or(redirected).map(|advice| format!("; {advice}")).unwrap_or_default();
+    let code = if redirected.is_some() { ErrorCode::Redirect } else { ErrorCode::HttpStatus };
     let reason = reply.status.canonical_reason().unwrap_or("(unknown status)");
-    Some(format!("the receiver answered {} {reason}{advice}", reply.status.as_u16()))
+    Some((code, format!("the receiver answered {} {reason}{advice}", reply.status.as_u16())))
 }

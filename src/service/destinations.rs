@@ -227,7 +227,11 @@ impl Service {
     ) -> Result<()> {
         let team = self.team_id(caller, team, Need::Write).await?;
         let id = self.destination_id(team, name).await?.ok_or(Error::NotFound("destination"))?;
-        self.store.delete_destination(team, id).await?.then_some(()).ok_or(Error::NotFound("destination"))
+        self.store
+            .delete_destination(team, id, self.now())
+            .await?
+            .then_some(())
+            .ok_or(Error::NotFound("destination"))
     }
 
     /// An ID is taken as it is, so that it also names a destination that is deleted or cannot be read.

@@ -9,6 +9,8 @@ use crate::model::page::{Page, Paging};
 #[derive(Debug)]
 pub struct SentAttempt {
     pub attempt: Attempt,
+    /// Masked if it is a credential.
+    pub url: Option<String>,
     /// The request's body; none if the event could not be rendered.
     pub body: Option<String>,
 }
@@ -78,11 +80,19 @@ impl Service {
             self.store.event(team, delivery.event_id).await?.ok_or(Error::NotFound("delivery"))?.event;
         let window = paging.window()?.within_bytes(std::iter::repeat(event.data.len()));
         let attempts = self.store.attempts(id, window).await?;
-        Ok(attempts.map(|attempt| self.with_body(attempt, &event)))
+        // In this order, a URL that is replaced meanwhile is found in one or the other.
+        let destination = self.store.destination(team, delivery.webhook_id).await.ok().flatten();
+        let numbers: Vec<_> = attempts.items.iter().filter_map(|attempt| attempt.url_number).collect();
+        let mut urls = self.store.past_urls(delivery.webhook_id, numbers).await?;
+        urls.extend(destination.and_then(|now| Some((now.url_number, now.shown_url()?))));
+        Ok(attempts.map(|attempt| {
+            let url = attempt.url_number.and_then(|number| urls.get(&number)).cloned();
+            self.with_request(attempt, url, &event)
+        }))
     }
 
-    pub(super) fn with_body(&self, attempt: Attempt, event: &Event) -> SentAttempt {
+    pub(super) fn with_request(&self, attempt: Attempt, url: Option<String>, event: &Event) -> SentAttempt {
         let body = self.sender.body(attempt.shape, event).ok().and_then(|body| String::from_utf8(body).ok());
-        SentAttempt { attempt, body }
+        SentAttempt { attempt, url, body }
     }
 }

@@ -55,7 +55,7 @@ impl Service {
         if effects != Effects::default() {
             self.store.apply_effects(&destination, effects, self.now()).await?;
         }
-        Ok(self.with_body(attempt, &event))
+        Ok(self.with_request(attempt, destination.shown_url(), &event))
     }
 
     fn admit_test(&self, destination: &Destination, now: Time) -> Result<()> {

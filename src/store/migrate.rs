@@ -32,12 +32,14 @@ const MIGRATIONS: [Migration; 2] = [
         compatible_from: 2,
         sqlite: &[
             include_str!("migrations/0002/sqlite.sql"),
+            include_str!("migrations/0002/sqlite_attempts.sql"),
             include_str!("migrations/0002/sqlite_order.sql"),
             include_str!("migrations/0002/sqlite_publish.sql"),
         ],
         postgres: &[
             include_str!("migrations/0002/postgres_guard.sql"),
             include_str!("migrations/0002/postgres.sql"),
+            include_str!("migrations/0002/postgres_attempts.sql"),
             include_str!("migrations/0002/postgres_inbox.sql"),
             include_str!("migrations/0002/postgres_order.sql"),
             include_str!("migrations/0002/postgres_publish.sql"),

@@ -2,6 +2,7 @@
 use super::error::ApiError;
 use super::extract::{Json, Listing, Path};
 use crate::model::delivery::{Delivery, DeliveryFilter};
+use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, DeliveryId, DestinationRef, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
@@ -29,12 +30,18 @@ pub struct AttemptReply {
     id: AttemptId,
     started_at: Time,
     duration_ms: u32,
+    /// Where it went, masked for chat. Null for kind `pull`, and for an attempt from before URLs were recorded
+    #[schema(required)]
+    url: Option<String>,
     /// The reply's HTTP status, if one came
     #[schema(required)]
     status: Option<u16>,
     /// Why it failed; null on a 2xx
     #[schema(required)]
     error: Option<String>,
+    /// The same for programs. Null also for an attempt from before codes were recorded
+    #[schema(required)]
+    error_code: Option<ErrorCode>,
     /// The first 4 KiB of the reply, with the destination's credentials removed
     #[schema(required)]
     response: Option<String>,
@@ -54,14 +61,16 @@ struct AttemptRequest {
 }
 
 impl From<SentAttempt> for AttemptReply {
-    fn from(SentAttempt { attempt, body }: SentAttempt) -> Self {
+    fn from(SentAttempt { attempt, url, body }: SentAttempt) -> Self {
         let secrets = attempt.signed_with.split_whitespace().map(Into::into).collect();
         Self {
             id: attempt.id,
             started_at: attempt.started_at,
             duration_ms: attempt.duration_ms,
+            url,
             status: attempt.status,
             error: attempt.error,
+            error_code: attempt.error_code,
             response: attempt.response,
             request: AttemptRequest { body, timestamp: attempt.started_at.seconds(), secrets },
         }

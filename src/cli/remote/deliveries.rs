@@ -21,7 +21,8 @@ const FIELDS: [&str; 11] = [
     "next_attempt_at",
     "waiting_for",
 ];
-const ATTEMPT_COLUMNS: [&str; 5] = ["started_at", "duration_ms", "status", "error", "response"];
+const ATTEMPT_COLUMNS: [&str; 7] =
+    ["started_at", "duration_ms", "url", "status", "error_code", "error", "response"];
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -91,13 +91,13 @@ fn facts(
     }
 }
 
-fn timeline_entry(language: Language, SentAttempt { attempt, body }: &SentAttempt) -> Markup {
+fn timeline_entry(language: Language, SentAttempt { attempt, url, body }: &SentAttempt) -> Markup {
     let block = |part, caption, text| {
         code(language, &format!("{part}-{}", attempt.id), &language.text(caption), text)
     };
     html! {
         li.(if attempt.succeeded() { Tone::Good } else { Tone::Bad }) {
-            h3 { (outcome::describe(language, attempt.status, attempt.error.as_deref())) }
+            h3 { (outcome::describe(language, attempt.status, attempt.error_code, attempt.error.as_deref())) }
             p.muted {
                 (time(attempt.started_at)) " · " (t!(language, "time-milliseconds", count = attempt.duration_ms))
             }
@@ -105,6 +105,7 @@ fn timeline_entry(language: Language, SentAttempt { attempt, body }: &SentAttemp
                 summary { (language.text("action-show-exchange")) }
                 div.fields {
                     dl.facts {
+                        @if let Some(url) = url { div.wide { dt { (language.text("field-url")) } dd { code { (url) } } } }
                         @if let Some(error) = &attempt.error {
                             (fact(language, "label-cause", html! { span lang="en" { (error) } }))
                         }

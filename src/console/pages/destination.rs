@@ -43,6 +43,7 @@ pub async fn test(visit: TeamVisit) -> Result<Response, Problem> {
     let notice = Notice::Tested {
         status: attempt.status,
         error: attempt.error,
+        error_code: attempt.error_code,
         response: attempt.response,
         duration_ms: attempt.duration_ms,
     };
@@ -94,7 +95,7 @@ async fn page(visit: &TeamVisit, destination: &Destination, form: Form) -> Resul
     };
     let content = html! {
         @if let Some(reason) = &destination.disabled_reason {
-            (alarm(visit.text("note-disabled"), outcome::cause(language, reason)))
+            (alarm(visit.text("note-disabled"), outcome::why_disabled(language, reason)))
         }
         @if let Some(warning) = outcome::wrong_kind(language, destination) { (warning) }
         (card(language, "card-summary", facts(visit, destination)))

@@ -2,57 +2,46 @@
 use super::parts::{Tone, alarm, badge};
 use crate::console::i18n::{Language, t};
 use crate::console::visit::Visit;
-use crate::model::attempt::UNACKNOWLEDGED;
+use crate::model::attempt::{FAILED_TOO_LONG, GONE, Signal};
 use crate::model::delivery::{Delivery, DeliveryStatus};
 use crate::model::destination::Destination;
+use crate::model::error_code::ErrorCode;
 use maud::Markup;
 
-/// Causes are stored as English sentences. These are their openings, with the string that says the same.
-const CAUSES: [(&str, &str); 16] = [
-    ("abandoned", "cause-expired"),
-    ("blocked by the address guard", "cause-blocked"),
-    ("could not connect", "cause-connect"),
-    ("Discord says", "cause-discord"),
-    ("DNS lookup failed", "cause-dns"),
-    ("every attempt failed", "cause-failed-long"),
-    (UNACKNOWLEDGED, "cause-unacknowledged"),
-    ("the connection was closed", "cause-closed"),
-    ("the destination was deleted", "cause-deleted"),
-    ("the receiver answered 410", "cause-gone"),
-    ("the reply was not valid HTTP", "cause-not-http"),
-    ("the URL cannot be written", "cause-bad-url"),
-    ("timed out: no connection", "cause-connect-timeout"),
-    ("timed out", "cause-timeout"),
-    ("TLS handshake failed: the receiver refused it", "cause-no-shared-cipher"),
-    ("TLS handshake failed", "cause-tls"),
-];
-
-pub fn cause(language: Language, stored: &str) -> String {
-    match CAUSES.iter().find(|(opening, _)| stored.starts_with(opening)) {
-        Some((_, id)) => language.text(id),
-        None => t!(language, "cause-other", cause = stored),
-    }
-}
-
-/// One attempt, in a sentence.
-pub fn describe(language: Language, status: Option<u16>, error: Option<&str>) -> String {
-    match (status, error) {
-        (Some(status @ 300..400), _) => t!(language, "cause-redirect", status = status),
-        (Some(status), Some(_)) => t!(language, "cause-status", status = status),
-        (Some(status), None) => t!(language, "cause-none", status = status),
-        (None, Some(error)) => cause(language, error),
-        (None, None) => language.text("cause-acknowledged"),
-    }
+/// One attempt, in a sentence. An error with no code is quoted, unless the status says it all.
+pub fn describe(
+    language: Language,
+    status: Option<u16>,
+    code: Option<ErrorCode>,
+    error: Option<&str>,
+) -> String {
+    let of_status =
+        |status| if (300..400).contains(&status) { ErrorCode::Redirect } else { ErrorCode::HttpStatus };
+    let Some(error) = error else {
+        return match status {
+            Some(status) => t!(language, "cause-none", status = status),
+            None => language.text("cause-acknowledged"),
+        };
+    };
+    let name = code.or(status.map(of_status)).map_or("other", <&str>::from);
+    t!(language, &format!("cause-{name}"), status = status.unwrap_or_default(), cause = error)
 }
 
 /// What last happened to a delivery, which may have ended it after its last attempt.
 pub fn latest(language: Language, delivery: &Delivery) -> String {
     let error = delivery.last_error.as_deref();
-    let status =
-        delivery.last_status.filter(|_| error.is_none_or(|error| error.starts_with("the receiver answered")));
     match delivery.attempts > 0 || error.is_some() {
-        true => describe(language, status, error),
+        true => describe(language, delivery.last_status, delivery.last_error_code, error),
         false => language.text("empty-attempts"),
+    }
+}
+
+pub fn why_disabled(language: Language, reason: &str) -> String {
+    match reason {
+        Signal::DEAD => language.text("cause-discord"),
+        GONE => language.text("cause-gone"),
+        FAILED_TOO_LONG => language.text("cause-failed-long"),
+        _ => t!(language, "cause-other", cause = reason),
     }
 }
 
@@ -91,32 +80,25 @@ pub fn health(visit: &Visit, destination: &Destination) -> Markup {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::egress::Failure;
-    use crate::model::retry::{DESTINATION_DELETED, Schedule};
     use std::collections::BTreeSet;
-    use std::io::ErrorKind::Other;
-    use std::time::Duration;
+    use strum::IntoEnumIterator;
 
     #[test]
-    fn each_stored_cause_has_its_own_korean_sentence() {
-        let wait = Duration::from_secs(5);
-        let failures = [
-            Failure::Blocked,
-            Failure::Dns("no such host"),
-            Failure::Connect(Other.into()),
-            Failure::Tls(Other.into()),
-            Failure::ConnectTimeout(wait),
-            Failure::ReplyTimeout(wait),
-            Failure::Closed,
-            Failure::NotHttp,
-            Failure::NoSharedCipher,
-            Failure::BadUrl,
-        ];
-        let expired = Schedule { base: wait, cap: wait, steps: Vec::new(), expire_after: wait }.abandoned();
+    fn each_code_has_its_own_sentence_and_is_in_the_docs() {
         let mut said = BTreeSet::new();
-        for stored in failures.iter().map(Failure::to_string).chain([expired, DESTINATION_DELETED.into()]) {
-            let korean = cause(Language::Korean, &stored);
-            assert!(!korean.contains(&stored) && said.insert(korean), "{stored}");
+        for code in ErrorCode::iter() {
+            for language in Language::ALL {
+                assert!(said.insert(describe(language, Some(500), Some(code), Some("words"))), "{code:?}");
+            }
+            let name = format!("`{}`", <&str>::from(code));
+            assert!(include_str!("../../../docs/delivery.md").contains(&name), "{name}");
         }
+    }
+
+    #[test]
+    fn an_attempt_with_no_code_is_still_explained() {
+        let said = |status| describe(Language::English, status, None, Some("timed out"));
+        assert_eq!(said(Some(500)), "The receiver answered 500");
+        assert_eq!(said(None), "It could not be sent: timed out");
     }
 }

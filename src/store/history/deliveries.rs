@@ -1,7 +1,8 @@
-//! Reading a team's deliveries and their attempts.
-use crate::model::attempt::Attempt;
+//! Reading a team's deliveries.
+use super::attempts::KnownCode;
 use crate::model::delivery::{Delivery, DeliveryFilter, DeliveryStatus, Wait};
-use crate::model::id::{AttemptId, DeliveryId, TeamId};
+use crate::model::error_code::ErrorCode;
+use crate::model::id::{DeliveryId, TeamId};
 use crate::model::page::{Page, Window};
 use crate::model::time::Time;
 use crate::store::db::{FromRow, Row, Value, params};
@@ -75,7 +76,7 @@ impl Store {
         let sql = format!(
             "SELECT d.id, d.event_id, e.type, e.created_at, d.destination_id, d.failed_at IS NOT NULL, d.failure,
                 (SELECT count(*) FROM outhook.attempts WHERE delivery_id = d.id), a.started_at, a.status, a.error,
-                q.due_at, coalesce(w.disabled, FALSE), w.held_until, w.rate_limit IS NOT NULL,
+                a.error_code, q.due_at, coalesce(w.disabled, FALSE), w.held_until, w.rate_limit IS NOT NULL,
                 coalesce(w.kind = 'pull', FALSE)
             FROM ({ids}) AS page
             JOIN outhook.deliveries AS d ON d.id = page.id
@@ -89,14 +90,6 @@ impl Store {
         let rows: Vec<Described> = self.history.all_readable(&sql, params).await?;
         Ok(rows.into_iter().map(|Described(delivery, wait)| delivery.waiting(wait, now)).collect())
     }
-
-    pub async fn attempts(&self, delivery: DeliveryId, window: Window<AttemptId>) -> Result<Page<Attempt>> {
-        let (page, params) = Conditions::default().and("delivery_id =", delivery).page(window);
-        let sql = format!(
-            "SELECT id, started_at, duration_ms, status, error, response, shape, signed_with FROM outhook.attempts {page}"
-        );
-        Ok(window.page(self.db.all_readable(&sql, params).await?, |attempt: &Attempt| attempt.id))
-    }
 }
 
 /// A delivery as if it were finished, and its wait if it is not.
@@ -106,7 +99,7 @@ impl FromRow for Described {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (id, event_id, event_type, created_at, webhook_id, failed) = FromRow::from_row(row)?;
         let failure: Option<String> = row.take()?;
-        let (attempts, last_attempt_at, last_status, error) = FromRow::from_row(row)?;
+        let (attempts, last_attempt_at, last_status, error, KnownCode(code)) = FromRow::from_row(row)?;
         let due_at: Option<Time> = row.take()?;
         let (disabled, held_until, rate_limited, pulled) = FromRow::from_row(row)?;
         let delivery = Delivery {
@@ -120,17 +113,10 @@ impl FromRow for Described {
             last_attempt_at,
             next_attempt_at: None,
             last_status,
+            last_error_code: failure.as_deref().map(ErrorCode::of_giving_up).or(code),
             last_error: failure.or(error),
             waiting_for: None,
         };
         Ok(Self(delivery, due_at.map(|due_at| Wait { due_at, disabled, held_until, rate_limited, pulled })))
-    }
-}
-
-impl FromRow for Attempt {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, started_at, duration_ms, status, error, response, shape, signed_with) =
-            FromRow::from_row(row)?;
-        Ok(Self { id, started_at, duration_ms, status, error, response, shape, signed_with })
     }
 }

@@ -79,7 +79,12 @@ impl Store {
         let events = "SELECT id FROM outhook.team_events WHERE team_id = $1 ORDER BY id LIMIT $2";
         let events: Vec<EventId> = tx.all(events, params![team, limit]).await?;
         let mut erased = tx.erase_events(events, now).await?;
-        for (table, key) in [("usage", "id"), ("usage_days", "day"), ("spend_alerts", "period_start")] {
+        for (table, key) in [
+            ("usage", "id"),
+            ("usage_days", "day"),
+            ("spend_alerts", "period_start"),
+            ("past_urls", "events_before"),
+        ] {
             let sql = format!(
                 "DELETE FROM outhook.{table} WHERE team_id = $1
                  AND {key} IN (SELECT {key} FROM outhook.{table} WHERE team_id = $1 ORDER BY {key} LIMIT $2)"

@@ -1,6 +1,8 @@
 //! What was published and what came of it. Reads also look in the inbox, so that an event shows once it is accepted.
+pub(super) mod attempts;
 mod deliveries;
 mod erasure;
 mod events;
 mod health;
+mod past_urls;
 mod unfiled;

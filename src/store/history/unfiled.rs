@@ -83,6 +83,7 @@ impl Store {
                 next_attempt_at: None,
                 last_status: None,
                 last_error: None,
+                last_error_code: None,
                 waiting_for: None,
             };
             Some(delivery.waiting(

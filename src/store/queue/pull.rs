@@ -6,6 +6,7 @@ use super::record::BY_KEY_ALONE;
 use super::{Cursor, OrderKey, Pending, Stretch};
 use crate::clock::Clock;
 use crate::model::attempt::{Attempt, UNACKNOWLEDGED};
+use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, DeliveryId, DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{Tx, Value, params};
@@ -115,10 +116,9 @@ impl PullQueue {
             let forget_last = "DELETE FROM outhook.attempts WHERE delivery_id = $1
                 AND id = (SELECT max(id) FROM outhook.attempts WHERE delivery_id = $1)";
             tx.execute_each(forget_last, worn.collect()).await?;
-            let Attempt { started_at, error, shape, signed_with, .. } = attempt;
-            let row = |it: &Pending| params![it.id, AttemptId::new(now), started_at, 0, error, shape, signed_with];
-            let into = "outhook.attempts (delivery_id, id, started_at, duration_ms, error, shape, signed_with)";
-            tx.insert_rows(into, wanted.iter().map(row).collect(), false).await?;
+            let own: Vec<_> = wanted.iter().map(|_| Attempt { id: AttemptId::new(now), ..attempt.clone() }).collect();
+            let attempts: Vec<_> = wanted.iter().map(|delivery| delivery.id).zip(&own).collect();
+            tx.insert_attempts(&attempts, false).await?;
             Ok((tx, wanted))
         })
         .await
@@ -139,8 +139,14 @@ impl PullQueue {
     pub async fn give_up_unusable(&self, delivery: Pending, reason: String) -> Result<()> {
         self.write(move |mut tx, now| async move {
             let failed = tx.fail(&[delivery.id], Time::MAX, &reason, now).await?;
-            let correct = format!("UPDATE outhook.attempts SET error = $3 WHERE {LAST_UNACKNOWLEDGED}");
-            tx.execute(&correct, params![ids(&[delivery]), UNACKNOWLEDGED, reason]).await?;
+            let correct = format!(
+                "UPDATE outhook.attempts SET error = $3, error_code = $4 WHERE {LAST_UNACKNOWLEDGED}"
+            );
+            tx.execute(
+                &correct,
+                params![ids(&[delivery]), UNACKNOWLEDGED, reason, <&str>::from(ErrorCode::Unusable)],
+            )
+            .await?;
             tx.note_given_up(failed.into_iter(), now).await?;
             Ok((tx, ()))
         })
@@ -166,7 +172,7 @@ impl PullQueue {
                 done.extend(tx.all::<DeliveryId>(revive, params).await?);
             }
             let succeed = format!(
-                "UPDATE outhook.attempts SET error = NULL,
+                "UPDATE outhook.attempts SET error = NULL, error_code = NULL,
                      duration_ms = CASE WHEN $3 - started_at BETWEEN 0 AND $4 THEN $3 - started_at ELSE 0 END
                  WHERE {LAST_UNACKNOWLEDGED}"
             );

@@ -91,25 +91,8 @@ impl Tx {
             .await?;
         self.apply_effects(&batch.effects, now).await?;
 
-        let attempt = |Outcome { delivery, attempt, .. }: &Outcome| {
-            let Attempt { id, started_at, duration_ms, status, error, shape, signed_with, response } =
-                attempt.as_ref()?;
-            Some(params![
-                delivery.id,
-                *id,
-                *started_at,
-                *duration_ms,
-                *status,
-                *error,
-                *shape,
-                *signed_with,
-                *response
-            ])
-        };
-        let into = "outhook.attempts (delivery_id, id, started_at, duration_ms, status, error, shape, signed_with, response)";
-        self.insert_rows(into, filed.iter().chain(&applied).copied().filter_map(attempt).collect(), false)
-            .await?;
-        self.insert_rows(into, late.into_iter().filter_map(attempt).collect(), true).await?;
+        self.insert_attempts(&attempts(filed.iter().chain(&applied)), false).await?;
+        self.insert_attempts(&attempts(late.iter()), true).await?;
         // A head that someone else ended in flight has a successor, which was passed over while the key was busy.
         let failures =
             unapplied.iter().filter(|one| one.fate != Fate::Delivered || one.delivery.order_key.is_some());
@@ -189,4 +172,8 @@ impl Tx {
         let sql = "UPDATE outhook.deliveries SET failed_at = NULL, failure = NULL WHERE id = ANY($1) AND coalesce(failed_at, 0) != 0";
         self.execute(sql, vec![deliveries]).await.map(drop)
     }
+}
+
+fn attempts<'a>(outcomes: impl Iterator<Item = &'a &'a Outcome>) -> Vec<(DeliveryId, &'a Attempt)> {
+    outcomes.filter_map(|outcome| Some((outcome.delivery.id, outcome.attempt.as_ref()?))).collect()
 }

@@ -3,7 +3,7 @@ use super::destination_row::{COLUMNS, Sealed, UnknownFields, placeholders, store
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, DestinationRef, Id, TeamId};
 use crate::model::time::Time;
-use crate::store::db::{Tx, log_unreadable, params};
+use crate::store::db::{Readable, Tx, log_unreadable, params};
 use crate::store::vault::Vault;
 use crate::store::{Error, Result, Store};
 
@@ -80,6 +80,9 @@ impl Store {
             return Ok(Some(destination));
         }
         destination.updated_at = now;
+        if destination.url_number != before.url_number {
+            tx.keep_past_url(&self.vault, &before, now).await?;
+        }
         let write = format!(
             "UPDATE outhook.destinations SET ({COLUMNS}) = ({}), standing = {}, is_reordering = {},
                  version = version + 1 WHERE id = $1",
@@ -94,12 +97,17 @@ impl Store {
     }
 
     /// Its pending deliveries are failed by a chore, however many there are.
-    pub async fn delete_destination(&self, team: TeamId, id: DestinationId) -> Result<bool> {
+    pub async fn delete_destination(&self, team: TeamId, id: DestinationId, now: Time) -> Result<bool> {
         let _turn = self.edit_turns.take(team).await?;
         let mut tx = self.db.begin().await?;
-        let delete = "DELETE FROM outhook.destinations WHERE id = $1 AND team_id = $2";
-        if tx.execute(delete, params![id, team]).await? == 0 {
+        let delete =
+            format!("DELETE FROM outhook.destinations WHERE id = $1 AND team_id = $2 RETURNING {COLUMNS}");
+        let Some(Readable(row)) = tx.optional::<Readable<Sealed>>(&delete, params![id, team]).await? else {
             return Ok(false);
+        };
+        // One that cannot be read can still be deleted.
+        if let Ok(deleted) = row.and_then(|sealed| sealed.open(&self.vault)) {
+            tx.keep_past_url(&self.vault, &deleted, now).await?;
         }
         tx.execute(
             "INSERT INTO outhook.deleted_destinations (id, team_id) VALUES ($1, $2)",
@@ -112,6 +120,7 @@ impl Store {
 
     /// Seals everything afresh under the current key, and returns how many destinations that was.
     pub async fn rekey(&self) -> Result<usize> {
+        self.rekey_urls("past_urls", "destination_id", "number").await?;
         let (mut after, mut count) = (String::new(), 0);
         loop {
             let mut tx = self.db.begin().await?;

@@ -1,4 +1,5 @@
 //! The HTTP API, as its callers see it.
+mod attempts;
 mod catalogue;
 mod conventions;
 mod destinations;

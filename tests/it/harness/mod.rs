@@ -28,7 +28,7 @@ pub use postgres::{Cluster, PgBouncer, own_loopback_address};
 pub use process::{Output, Process};
 pub use receiver::{Answer, Receiver, Request};
 pub use serde_json::{Value, json};
-pub use site::{App, OPERATOR_TOKEN, Server, Site};
+pub use site::{App, OPERATOR_TOKEN, SECRET_KEY, Server, Site};
 pub use std::time::Duration;
 pub use team::{Hook, Team};
 

@@ -66,24 +66,25 @@ invalid-webhook-only = Chat destinations do not have this.
 
 ## What came of an attempt
 
-cause-bad-url = The URL cannot be used in an HTTP request
+cause-bad_url = The URL cannot be used in an HTTP request
 cause-blocked = Not sent, as the host has a private address
 cause-closed = The receiver hung up without answering
 cause-connect = Could not connect to the receiver
-cause-connect-timeout = Connecting took too long
-cause-deleted = The destination was deleted
+cause-connect_timeout = Connecting took too long
+cause-destination_deleted = The destination was deleted
 cause-discord = Discord says that this webhook was deleted or is invalid
 cause-dns = The host’s name could not be resolved
 cause-expired = It expired before it could be delivered
 cause-failed-long = Every attempt failed for too long
 cause-gone = The receiver answered 410 Gone
-cause-no-shared-cipher = The receiver refused a secure connection, most likely because no cipher is shared; enable TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM or ChaCha20
+cause-no_shared_cipher = The receiver refused a secure connection, most likely because no cipher is shared; enable TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM or ChaCha20
 cause-none = Accepted with { $status }
-cause-not-http = The reply was not valid HTTP
+cause-not_http = The reply was not valid HTTP
 cause-other = It could not be sent: { $cause }
 cause-redirect = The receiver answered { $status }, but redirects are not followed
-cause-status = The receiver answered { $status }
+cause-http_status = The receiver answered { $status }
 cause-timeout = The receiver did not answer in time
+cause-unusable = No request could be made of this event
 cause-acknowledged = A consumer pulled it and acknowledged it
 cause-unacknowledged = A consumer pulled it, and has not acknowledged it
 cause-tls = No secure connection could be made; check the certificate

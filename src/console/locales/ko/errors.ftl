@@ -66,24 +66,25 @@ invalid-webhook-only = 채팅 수신처에는 적용할 수 없습니다.
 
 ## What came of an attempt
 
-cause-bad-url = HTTP 요청에 쓸 수 없는 URL입니다
+cause-bad_url = HTTP 요청에 쓸 수 없는 URL입니다
 cause-blocked = 호스트가 사설 주소여서 보내지 않았습니다
 cause-closed = 수신 서버가 응답 없이 연결을 끊었습니다
 cause-connect = 수신 서버에 연결하지 못했습니다
-cause-connect-timeout = 연결 시간이 초과되었습니다
-cause-deleted = 수신처가 삭제되었습니다
+cause-connect_timeout = 연결 시간이 초과되었습니다
+cause-destination_deleted = 수신처가 삭제되었습니다
 cause-discord = Discord에서 삭제되었거나 유효하지 않은 웹훅입니다
 cause-dns = 호스트 이름을 찾지 못했습니다
 cause-expired = 전송하지 못한 채 만료되었습니다
 cause-failed-long = 오랫동안 모든 전송이 실패했습니다
 cause-gone = 수신 서버가 410 Gone으로 응답했습니다
-cause-no-shared-cipher = 수신 서버가 보안 연결을 거부했습니다. 공통 암호 스위트가 없을 가능성이 큽니다. TLS 1.3을 켜거나, TLS 1.2에서 ECDHE와 AES-GCM 또는 ChaCha20을 켜세요
+cause-no_shared_cipher = 수신 서버가 보안 연결을 거부했습니다. 공통 암호 스위트가 없을 가능성이 큽니다. TLS 1.3을 켜거나, TLS 1.2에서 ECDHE와 AES-GCM 또는 ChaCha20을 켜세요
 cause-none = 정상 수신 ({ $status })
-cause-not-http = 올바른 HTTP 응답이 아닙니다
+cause-not_http = 올바른 HTTP 응답이 아닙니다
 cause-other = 보내지 못했습니다 ({ $cause })
 cause-redirect = 리디렉션({ $status })은 따라가지 않습니다
-cause-status = 수신 서버가 { $status } 오류로 응답했습니다
+cause-http_status = 수신 서버가 { $status } 오류로 응답했습니다
 cause-timeout = 수신 서버가 제한 시간 안에 응답하지 않았습니다
+cause-unusable = 이 이벤트로는 요청을 만들 수 없습니다
 cause-acknowledged = 컨슈머가 가져간 뒤 수신을 확인했습니다
 cause-unacknowledged = 컨슈머가 가져갔지만 수신을 확인하지 않았습니다
 cause-tls = 보안 연결에 실패했습니다. 인증서를 확인하세요

@@ -1,0 +1,43 @@
+//! Why an attempt or a delivery failed, for programs.
+//!
+//! A released code keeps its name and meaning. A new one takes a variant here, the string `cause-NAME` in each of the
+//! console's languages, and a row in `docs/delivery.md`.
+use super::retry::{ABANDONED, DESTINATION_DELETED};
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+use utoipa::ToSchema;
+
+/// Why an attempt or a delivery failed. Later releases may add codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumString, IntoStaticStr)]
+#[cfg_attr(test, derive(strum::EnumIter))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ErrorCode {
+    HttpStatus,
+    Redirect,
+    Blocked,
+    Dns,
+    Connect,
+    ConnectTimeout,
+    Tls,
+    NoSharedCipher,
+    Timeout,
+    Closed,
+    NotHttp,
+    BadUrl,
+    Unusable,
+    Unacknowledged,
+    Expired,
+    DestinationDeleted,
+}
+
+impl ErrorCode {
+    /// For a delivery that was given up between attempts. Its row holds only the reason, as the first release's do.
+    pub fn of_giving_up(reason: &str) -> Self {
+        match reason {
+            DESTINATION_DELETED => Self::DestinationDeleted,
+            _ if reason.starts_with(ABANDONED) => Self::Expired,
+            _ => Self::Unusable,
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The URLs that attempts went to. An attempt holds only its URL's number, which costs it a byte or two. The URL stays
+//! in its destination's row until it is replaced or deleted, and is then kept here, masked as ever and encrypted.
+use crate::model::destination::Destination;
+use crate::model::id::{DestinationId, EventId, Id};
+use crate::model::time::Time;
+use crate::store::db::{Tx, Value, params};
+use crate::store::vault::Vault;
+use crate::store::{Result, Store};
+use std::collections::HashMap;
+use std::time::Duration;
+
+/// Other processes may go on using a URL for a moment, and their clocks may differ.
+const STILL_USED_FOR: Duration = Duration::from_secs(60);
+const RESEALED_AT_ONCE: usize = 500;
+
+impl Store {
+    pub async fn past_urls(
+        &self,
+        destination: DestinationId,
+        numbers: impl IntoIterator<Item = u32>,
+    ) -> Result<HashMap<u32, String>> {
+        let sql =
+            "SELECT number, sealed_url FROM outhook.past_urls WHERE destination_id = $1 AND number = ANY($2)";
+        let rows: Vec<(u32, Vec<u8>)> = self.db.all(sql, params![destination, Value::ints(numbers)]).await?;
+        let open = |(number, sealed): (u32, Vec<u8>)| Some((number, self.open_url(destination, &sealed)?));
+        Ok(rows.into_iter().filter_map(open).collect())
+    }
+
+    pub(super) fn open_url(&self, owner: impl Id, sealed: &[u8]) -> Option<String> {
+        String::from_utf8(self.vault.unseal(owner.as_str(), sealed)?).ok()
+    }
+
+    /// Deletes up to `limit` that were given up before `before`, and whose team has no event left that is as old.
+    /// Returns whether more may be waiting.
+    pub async fn delete_past_urls(&self, before: Time, limit: usize) -> Result<bool> {
+        let unused =
+            "SELECT destination_id, number FROM outhook.past_urls AS past WHERE events_before < $1 AND (
+                SELECT id FROM outhook.team_events WHERE team_id = past.team_id AND id < past.events_before
+                ORDER BY id LIMIT 1
+            ) IS NULL LIMIT $2";
+        let unused: Vec<(DestinationId, u32)> =
+            self.db.all(unused, params![EventId::first_at(before), limit]).await?;
+        if !unused.is_empty() {
+            let mut tx = self.db.begin().await?;
+            let keys = unused.iter().map(|&(destination, number)| params![destination, number]).collect();
+            tx.execute_each("DELETE FROM outhook.past_urls WHERE destination_id = $1 AND number = $2", keys)
+                .await?;
+            tx.commit().await?;
+        }
+        Ok(unused.len() == limit)
+    }
+
+    /// Seals afresh under the current key the URLs of a table whose key is their owner and a number.
+    pub(in crate::store) async fn rekey_urls(&self, table: &str, owner: &str, number: &str) -> Result<()> {
+        let read = format!(
+            "SELECT {owner}, {number}, sealed_url FROM outhook.{table} WHERE ({owner}, {number}) > ($1, $2)
+             ORDER BY {owner}, {number} LIMIT $3"
+        );
+        let write =
+            format!("UPDATE outhook.{table} SET sealed_url = $3 WHERE {owner} = $1 AND {number} = $2");
+        let mut after = (String::new(), 0);
+        loop {
+            let rows: Vec<(String, i64, Option<Vec<u8>>)> =
+                self.db.all(&read, params![after.0, after.1, RESEALED_AT_ONCE]).await?;
+            let Some((owner, number, _)) = rows.last() else { return Ok(()) };
+            after = (owner.clone(), *number);
+            let reseal = |(owner, number, sealed): (String, i64, Option<Vec<u8>>)| {
+                Some(params![owner, number, self.vault.seal(&owner, self.vault.unseal(&owner, &sealed?)?)])
+            };
+            let mut tx = self.db.begin().await?;
+            tx.execute_each(&write, rows.into_iter().filter_map(reseal).collect()).await?;
+            tx.commit().await?;
+        }
+    }
+}
+
+impl Tx {
+    /// For a destination that is about to lose its URL.
+    pub(in crate::store) async fn keep_past_url(
+        &mut self,
+        vault: &Vault,
+        of: &Destination,
+        now: Time,
+    ) -> Result<()> {
+        let Some(url) = of.shown_url() else { return Ok(()) };
+        let sql = "INSERT INTO outhook.past_urls (destination_id, number, team_id, events_before, sealed_url)
+            VALUES ($1, $2, $3, $4, $5)";
+        let (events_before, sealed) =
+            (EventId::first_at(now + STILL_USED_FOR), vault.seal(of.id.as_str(), url.into()));
+        self.execute(sql, params![of.id, of.url_number, of.team_id, events_before, sealed]).await.map(drop)
+    }
+}

@@ -1,0 +1,19 @@
+-- Both are NULL in the first release's attempts.
+ALTER TABLE outhook_attempts ADD COLUMN error_code TEXT;
+ALTER TABLE outhook_attempts ADD COLUMN url_number BIGINT;
+
+-- How often its URL has changed.
+ALTER TABLE outhook_destinations ADD COLUMN url_number BIGINT NOT NULL DEFAULT 0;
+
+-- URLs that destinations no longer have, for as long as an attempt may name one.
+CREATE TABLE outhook_past_urls (
+    destination_id TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    team_id TEXT NOT NULL,
+    -- Only events with a lower ID can have been sent there.
+    events_before TEXT NOT NULL,
+    sealed_url BLOB NOT NULL,
+    PRIMARY KEY (destination_id, number)
+);
+CREATE INDEX outhook_past_urls_by_age ON outhook_past_urls (events_before);
+CREATE INDEX outhook_past_urls_by_team ON outhook_past_urls (team_id, events_before);
