@@ -29,6 +29,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot record attempts, and so stops sending"
 
+      - alert: OuthookProxyDown
+        expr: outhook_proxy_up == 0
+        for: 1m
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its proxy, so deliveries wait"
+
       - alert: OuthookDeliveriesLate
         expr: max(outhook_oldest_due_seconds) > 60
         for: 5m

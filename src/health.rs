@@ -31,6 +31,7 @@ struct Parts {
     refused_writes: Counter,
     succeeded: Counter,
     failed: Counter,
+    postponed: Counter,
     durations: Histogram,
     in_flight: Gauge,
 }
@@ -54,6 +55,7 @@ impl Health {
             refused_writes: Counter::default(),
             succeeded: Counter::default(),
             failed: Counter::default(),
+            postponed: Counter::default(),
             durations: Histogram::new(Reading::duration_buckets()),
             in_flight: Gauge::default(),
         }))
@@ -86,7 +88,7 @@ impl Health {
     }
 
     pub fn readings(&self) -> Vec<Reading> {
-        let Parts { published, succeeded, failed, in_flight, refused_writes, .. } = &*self.0;
+        let Parts { published, succeeded, failed, postponed, in_flight, refused_writes, .. } = &*self.0;
         vec![
             Reading::counter(
                 "events_published",
@@ -107,6 +109,11 @@ impl Health {
                 "attempts_failed",
                 "Attempts that this process made and got no 2xx for",
                 failed.get(),
+            ),
+            Reading::counter(
+                "attempts_postponed",
+                "Attempts that this process put off for a fault of its own, such as a proxy that is down",
+                postponed.get(),
             ),
             Reading::gauge(
                 "requests_in_flight",
@@ -180,6 +187,10 @@ impl Health {
 pub struct InFlight<'a>(&'a Parts);
 
 impl InFlight<'_> {
+    pub fn postpone(self) {
+        self.0.postponed.inc();
+    }
+
     pub fn finish(self, attempt: &Attempt) {
         if attempt.succeeded() { &self.0.succeeded } else { &self.0.failed }.inc();
         let seconds = f64::from(attempt.duration_ms) / 1000.0;

@@ -157,7 +157,8 @@ fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Sender> {
     };
     let roots = tls::roots(config.database.ca_file.as_deref()).context("OUTHOOK_CA_FILE")?;
     let renderer = Renderer::new(&config.server.brand, &config.server.header_prefix, public_url);
-    Ok(Sender::new(renderer, Egress::new(settings, roots), clock.clone(), config.delivery.partitions))
+    let egress = Egress::new(settings, roots, config.network.proxy()?);
+    Ok(Sender::new(renderer, egress, clock.clone(), config.delivery.partitions))
 }
 
 fn service_settings(config: &Config, public_url: Url) -> Result<service::Settings> {

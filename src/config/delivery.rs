@@ -1,9 +1,13 @@
 //! The settings of sending: where requests may go, how long they may take, and when they are tried again.
 use super::parse;
+use crate::egress::{Proxy, ProxyUrl};
 use crate::model::retry::Schedule;
+use anyhow::{anyhow, ensure};
 use clap::{ArgAction, Args, builder::BoolishValueParser, value_parser};
 use ipnet::IpNet;
+use secrecy::{ExposeSecret, SecretString};
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 #[derive(Args, Clone, Debug)]
@@ -36,6 +40,22 @@ pub struct Network {
     /// Name servers to ask instead of the system's
     #[arg(long, env = "OUTHOOK_DNS_SERVERS", value_name = "IP:PORT", value_delimiter = ',', value_parser = parse::address)]
     pub dns_servers: Vec<SocketAddr>,
+    /// Send everything through this http:// or socks5:// proxy
+    #[arg(long, env = "OUTHOOK_PROXY_URL", value_name = "URL", hide_env_values = true)]
+    pub proxy_url: Option<SecretString>,
+    /// A file that holds the proxy's URL
+    #[arg(long, env = "OUTHOOK_PROXY_URL_FILE", value_name = "FILE")]
+    pub proxy_url_file: Option<PathBuf>,
+    /// Hand host names to the proxy, which then has to guard private addresses itself
+    #[arg(
+        long,
+        env = "OUTHOOK_PROXY_RESOLVES",
+        value_name = "BOOL",
+        default_value = "false",
+        default_missing_value = "true"
+    )]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    pub proxy_resolves: bool,
     /// Time to look up a name, connect and shake hands
     #[arg(long, env = "OUTHOOK_CONNECT_TIMEOUT", value_name = "TIME", default_value = "5s", value_parser = parse::duration)]
     pub connect_timeout: Duration,
@@ -45,6 +65,17 @@ pub struct Network {
     /// Time for a whole attempt, a resend on a fresh connection included
     #[arg(long, env = "OUTHOOK_DELIVERY_DEADLINE", value_name = "TIME", default_value = "15s", value_parser = parse::duration)]
     pub delivery_deadline: Duration,
+}
+
+impl Network {
+    pub fn proxy(&self) -> anyhow::Result<Option<Proxy>> {
+        let Some(url) = super::secret("PROXY_URL", &self.proxy_url, &self.proxy_url_file)? else {
+            ensure!(!self.proxy_resolves, "OUTHOOK_PROXY_RESOLVES needs a proxy; set OUTHOOK_PROXY_URL");
+            return Ok(None);
+        };
+        let url: ProxyUrl = url.expose_secret().parse().map_err(|fix| anyhow!("OUTHOOK_PROXY_URL: {fix}"))?;
+        Ok(Some(Proxy::new(url, self.proxy_resolves, &self.dns_servers, self.connect_timeout)))
+    }
 }
 
 #[derive(Args, Clone, Debug)]

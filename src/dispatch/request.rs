@@ -12,6 +12,9 @@ use crate::telemetry::Subject;
 use std::sync::Arc;
 use std::time::Duration;
 
+/// How long a destination rests after a try that Outhook itself could not make.
+const POSTPONED_FOR: Duration = Duration::from_secs(5);
+
 pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, event: Arc<Event>) {
     let Some(leadership) = dispatcher.leaderships().get(&claim.term).cloned() else {
         return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
@@ -23,6 +26,12 @@ pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, e
             let subject = Subject::of(&event);
             let sending = sender.send(claim.job.delivery.id, event, &recipient.destination);
             if let Some(sent) = leadership.lost.run_until_cancelled(sending).await {
+                if sent.signal == Signal::Postponed {
+                    in_flight.postpone();
+                    let dispatcher = &leadership.dispatcher;
+                    return dispatcher
+                        .schedule(|scheduler, now| scheduler.close(claim, now + POSTPONED_FOR, now));
+                }
                 in_flight.finish(&sent.attempt);
                 health.note_attempt(subject, recipient.destination.id, claim.job.delivery.id, &sent.attempt);
                 return finish(&leadership, claim, &recipient, sent);

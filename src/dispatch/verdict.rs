@@ -35,7 +35,7 @@ impl Policy {
             _ if tried.attempt.succeeded() => return Fate::Delivered,
             Signal::Unusable => return Fate::Failed(None),
             Signal::Hold(hold) => Some(hold),
-            Signal::None | Signal::TimedOut | Signal::Dead | Signal::Pause(_) | Signal::Room(_) => None,
+            _ => None,
         };
         let wait = self.schedule.wait(tried.recipient.destination.retry_policy(), tries, hold);
         wait.map_or(Fate::Failed(None), |wait| {

@@ -1,74 +1,71 @@
-//! From a host to an open connection. The address that the guard checks is the one that is dialled.
-use super::connection::Connection;
-use super::dns::{Dns, QUERY_TIMEOUT};
-use super::request::WRITE_BYTES;
+//! From a host to an open socket. The address that the guard checks is the one that is dialled, or that the proxy is
+//! asked for.
+use super::dns::{Dns, IPV6_PATIENCE, QUERY_TIMEOUT};
+use super::proxy::Proxy;
 use super::{Failure, Guard, Reach, Settings};
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use rustls::RootCertStore;
-use rustls::pki_types::ServerName;
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
 use std::time::Duration;
 use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
 use url::{Host, Url};
 
 /// How long one address has to itself before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(250);
-/// How long a host with an IPv4 address waits to hear of its IPv6 ones.
-const IPV6_PATIENCE: Duration = Duration::from_millis(250);
 const MOST_ADDRESSES: usize = 6;
 
 pub struct Dialer {
     guard: Guard,
     connect_to: HashMap<String, SocketAddr>,
     dns: Dns,
-    tls: TlsConnector,
+    pub proxy: Option<Proxy>,
 }
 
 impl Dialer {
-    pub fn new(settings: &Settings, roots: RootCertStore) -> Self {
-        let mut tls = crate::tls::client().with_root_certificates(roots).with_no_client_auth();
-        tls.alpn_protocols = vec![b"http/1.1".into()];
+    pub fn new(settings: &Settings, proxy: Option<Proxy>) -> Self {
         Self {
             guard: settings.guard.clone(),
             connect_to: settings.connect_to.iter().cloned().collect(),
             dns: Dns::new(&settings.dns_servers),
-            tls: Arc::new(tls).into(),
+            proxy,
         }
     }
 
     pub async fn blocks(&self, url: &Url, reach: Reach) -> bool {
-        matches!(self.addresses(url, reach, QUERY_TIMEOUT).await, Err(Failure::Blocked))
+        self.resolving_proxy(url).is_none()
+            && matches!(self.addresses(url, reach, QUERY_TIMEOUT).await, Err(Failure::Blocked))
     }
 
-    pub async fn connect(&self, url: &Url, reach: Reach) -> Result<Connection, Failure> {
-        let tcp = self.open_socket(url, reach).await?;
-        tcp.set_nodelay(true).map_err(Failure::Connect)?;
-        if url.scheme() != "https" {
-            return Ok(Connection::new(tcp));
+    pub async fn open_socket(&self, url: &Url, reach: Reach) -> Result<TcpStream, Failure> {
+        if let Some((proxy, name)) = self.resolving_proxy(url) {
+            return proxy
+                .tunnel(Host::Domain(name.into()), url.port_or_known_default().ok_or(Failure::BadUrl)?)
+                .await;
         }
-        let name = match url.host().ok_or(Failure::BadUrl)? {
-            Host::Domain(name) => ServerName::try_from(name.to_owned()).map_err(|_| Failure::BadUrl)?,
-            Host::Ipv4(ip) => IpAddr::from(ip).into(),
-            Host::Ipv6(ip) => IpAddr::from(ip).into(),
-        };
-        let handshake = self.tls.connect_with(name, tcp, |tls| tls.set_buffer_limit(Some(WRITE_BYTES)));
-        Ok(Connection::new(handshake.await.map_err(Failure::of_handshake)?))
-    }
-
-    async fn open_socket(&self, url: &Url, reach: Reach) -> Result<TcpStream, Failure> {
         let (addresses, is_partial) = self.addresses(url, reach, IPV6_PATIENCE).await?;
-        match first_to_connect(addresses).await {
+        match first_to_connect(addresses, |address| self.connect(address)).await {
             // This machine may have IPv6 alone, and a name server that is merely slow.
             Err(failure) if is_partial => {
                 let (mut addresses, _) = self.addresses(url, reach, QUERY_TIMEOUT).await?;
                 addresses.retain(SocketAddr::is_ipv6);
-                first_to_connect(addresses).await.map_err(|_| failure)
+                first_to_connect(addresses, |address| self.connect(address)).await.map_err(|_| failure)
             }
             connected => connected,
         }
+    }
+
+    async fn connect(&self, address: SocketAddr) -> Result<TcpStream, Failure> {
+        match (&self.proxy, address.ip()) {
+            (Some(proxy), IpAddr::V4(ip)) => proxy.tunnel(Host::Ipv4(ip), address.port()).await,
+            (Some(proxy), IpAddr::V6(ip)) => proxy.tunnel(Host::Ipv6(ip), address.port()).await,
+            (None, _) => connect_directly(address).await,
+        }
+    }
+
+    /// The proxy, and the name to hand it, if looking that up is left to it.
+    fn resolving_proxy<'a>(&self, url: &'a Url) -> Option<(&Proxy, &'a str)> {
+        let proxy = self.proxy.as_ref().filter(|proxy| proxy.resolves)?;
+        Some((proxy, url.domain().filter(|name| !self.connect_to.contains_key(*name))?))
     }
 
     /// Where `url` is now, if every one of those addresses passes the guard, and whether it may have more.
@@ -95,8 +92,17 @@ impl Dialer {
     }
 }
 
+pub async fn connect_directly(address: SocketAddr) -> Result<TcpStream, Failure> {
+    let tcp = TcpStream::connect(address).await.map_err(Failure::Connect)?;
+    tcp.set_nodelay(true).map_err(Failure::Connect)?;
+    Ok(tcp)
+}
+
 /// Tries the families in turn, so that a broken IPv6 route costs one head start and no more.
-async fn first_to_connect(addresses: Vec<SocketAddr>) -> Result<TcpStream, Failure> {
+pub async fn first_to_connect<Connecting: Future<Output = Result<TcpStream, Failure>>>(
+    addresses: Vec<SocketAddr>,
+    connect: impl Fn(SocketAddr) -> Connecting,
+) -> Result<TcpStream, Failure> {
     let (v6, v4): (Vec<_>, Vec<_>) = addresses.into_iter().partition(SocketAddr::is_ipv6);
     let in_turn: Vec<_> =
         (0..MOST_ADDRESSES).flat_map(|n| [v6.get(n), v4.get(n)]).flatten().copied().collect();
@@ -104,10 +110,10 @@ async fn first_to_connect(addresses: Vec<SocketAddr>) -> Result<TcpStream, Failu
     let mut trying = FuturesUnordered::new();
     let mut failure = Failure::Dns("the host name has no address");
     loop {
-        trying.extend(untried.next().map(TcpStream::connect));
+        trying.extend(untried.next().map(&connect));
         match tokio::time::timeout(HEAD_START, trying.next()).await {
             Ok(Some(Ok(tcp))) => return Ok(tcp),
-            Ok(Some(Err(error))) => failure = Failure::Connect(error),
+            Ok(Some(Err(latest))) => failure = latest,
             Ok(None) => return Err(failure),
             Err(_still_trying) => {}
         }

@@ -17,6 +17,8 @@ use tokio::time::timeout;
 
 /// A query is sent three times in all, this far apart.
 pub const QUERY_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a host with an IPv4 address waits to hear of its IPv6 ones.
+pub const IPV6_PATIENCE: Duration = Duration::from_millis(250);
 
 pub struct Addresses {
     pub found: Vec<IpAddr>,

@@ -1,6 +1,10 @@
 //! Why a request got no reply, in words for the destination's owner. None of them holds a URL or an address.
+use super::proxy::Outage;
 use crate::model::error_code::ErrorCode;
-use rustls::AlertDescription::{HandshakeFailure, InsufficientSecurity, ProtocolVersion};
+use rustls::AlertDescription::{
+    BadCertificate, CertificateExpired, CertificateRequired, CertificateRevoked, CertificateUnknown,
+    HandshakeFailure, InsufficientSecurity, ProtocolVersion, UnknownCA, UnsupportedCertificate,
+};
 use std::time::Duration;
 
 #[derive(Debug, thiserror::Error)]
@@ -11,6 +15,11 @@ pub enum Failure {
     Dns(&'static str),
     #[error("could not connect: {}", .0.kind())]
     Connect(std::io::Error),
+    /// The proxy works, and says so of the destination.
+    #[error("could not connect: {0}")]
+    BeyondProxy(&'static str),
+    #[error("the sender's proxy is down, which is no fault of the receiver")]
+    ProxyDown(Outage),
     #[error("TLS handshake failed: {0}")]
     Tls(std::io::Error),
     #[error(
@@ -18,6 +27,8 @@ pub enum Failure {
          or TLS 1.2 with ECDHE and AES-GCM or ChaCha20"
     )]
     NoSharedCipher,
+    #[error("TLS handshake failed: the receiver demands a client certificate, and got none that it accepts")]
+    CertificateRefused,
     #[error("timed out: no connection within {0:?}")]
     ConnectTimeout(Duration),
     #[error("timed out: no reply within {0:?}")]
@@ -35,7 +46,9 @@ impl Failure {
         match self {
             Self::Blocked => ErrorCode::Blocked,
             Self::Dns(_) => ErrorCode::Dns,
-            Self::Connect(_) => ErrorCode::Connect,
+            Self::Connect(_) | Self::BeyondProxy(_) => ErrorCode::Connect,
+            Self::ProxyDown(_) => ErrorCode::ProxyDown,
+            Self::CertificateRefused => ErrorCode::CertificateRefused,
             Self::Tls(_) => ErrorCode::Tls,
             Self::NoSharedCipher => ErrorCode::NoSharedCipher,
             Self::ConnectTimeout(_) => ErrorCode::ConnectTimeout,
@@ -57,7 +70,23 @@ impl Failure {
                 rustls::Error::AlertReceived(HandshakeFailure | InsufficientSecurity | ProtocolVersion)
                 | rustls::Error::PeerIncompatible(_),
             ) => Self::NoSharedCipher,
+            _ if refuses_certificate(&error) => Self::CertificateRefused,
             _ => Self::Tls(error),
         }
     }
+}
+
+pub(super) fn refuses_certificate(error: &std::io::Error) -> bool {
+    matches!(
+        error.get_ref().and_then(|cause| cause.downcast_ref()),
+        Some(rustls::Error::AlertReceived(
+            BadCertificate
+                | CertificateExpired
+                | CertificateRequired
+                | CertificateRevoked
+                | CertificateUnknown
+                | UnknownCA
+                | UnsupportedCertificate
+        ))
+    )
 }

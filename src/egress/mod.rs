@@ -1,4 +1,4 @@
-//! The only client that sends to destinations. It knows no proxies and follows no redirects.
+//! The only client that sends to destinations. It follows no redirects, and uses no proxy but the operator's.
 //!
 //! It speaks HTTP/1.1 itself, to keep the spelling of header names, to take any reply that curl takes, and to
 //! hold next to nothing for a request that hangs.
@@ -7,19 +7,24 @@ mod dial;
 mod dns;
 mod failure;
 mod guard;
+mod handshake;
 mod pool;
+mod proxy;
 mod reply;
 mod request;
 
 pub use failure::Failure;
 pub use guard::Guard;
+pub use proxy::{Proxy, ProxyUrl};
 pub use reply::Reply;
 pub use request::Request;
 
 use crate::model::id::TeamId;
+use crate::model::tls::Tls;
 use connection::Connection;
 use dial::Dialer;
 use guard::Reach;
+use handshake::TlsClient;
 use pool::Pool;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -38,6 +43,14 @@ pub struct Settings {
     pub most_idle: usize,
 }
 
+/// Whose attempt it is, and when all of its requests have to be over.
+#[derive(Clone, Copy)]
+pub struct Route<'a> {
+    team: TeamId,
+    tls: Option<&'a Tls>,
+    pub deadline: Instant,
+}
+
 pub struct Posted {
     pub reply: Result<Reply, Failure>,
     pub opened_connection: bool,
@@ -45,13 +58,24 @@ pub struct Posted {
 
 pub struct Egress {
     dialer: Dialer,
+    tls: TlsClient,
     pool: Arc<Pool>,
     settings: Settings,
 }
 
 impl Egress {
-    pub fn new(settings: Settings, roots: rustls::RootCertStore) -> Self {
-        Self { dialer: Dialer::new(&settings, roots), pool: Pool::start(settings.most_idle), settings }
+    pub fn new(settings: Settings, roots: rustls::RootCertStore, proxy: Option<Proxy>) -> Self {
+        let (dialer, pool) = (Dialer::new(&settings, proxy), Pool::start(settings.most_idle));
+        Self { dialer, tls: TlsClient::new(roots), pool, settings }
+    }
+
+    pub fn proxy(&self) -> Option<&Proxy> {
+        self.dialer.proxy.as_ref()
+    }
+
+    /// For an attempt that starts now.
+    pub fn route<'a>(&self, team: TeamId, tls: Option<&'a Tls>) -> Route<'a> {
+        Route { team, tls, deadline: Instant::now() + self.settings.deadline }
     }
 
     /// Whether the guard refuses `url` just now. A name that does not resolve may yet be fine.
@@ -59,25 +83,33 @@ impl Egress {
         timeout(self.settings.connect_timeout, self.dialer.blocks(url, Reach::of(team))).await == Ok(true)
     }
 
-    pub async fn post(&self, request: Request<'_>, team: TeamId) -> Posted {
+    pub async fn post(&self, request: Request<'_>, route: Route<'_>) -> Posted {
+        match (self.exchange(request, route).await, self.proxy()) {
+            (Posted { reply: Err(failure), opened_connection }, Some(proxy)) => {
+                Posted { reply: Err(Box::pin(proxy.attribute(failure)).await), opened_connection }
+            }
+            (posted, _) => posted,
+        }
+    }
+
+    async fn exchange(&self, request: Request<'_>, route: Route<'_>) -> Posted {
         let (url, mut request) = (request.url, Some(request));
         let mut start = Instant::now();
-        let deadline = start + self.settings.deadline;
         let patience = self.settings.request_timeout.min(self.settings.deadline);
-        let mut kept_alive = self.pool.take(url, team);
+        let mut kept_alive = self.pool.take(url, route);
         loop {
-            let (end, opened_connection) = (deadline.min(start + patience), kept_alive.is_none());
+            let (end, opened_connection) = (route.deadline.min(start + patience), kept_alive.is_none());
             let connection = match kept_alive.take() {
                 Some(connection) => connection,
                 // Boxed, because the handshake's state would otherwise be carried by every request.
-                None => match Box::pin(self.connect(url, team, end, patience)).await {
+                None => match Box::pin(self.connect(url, route, end, patience)).await {
                     Ok(connection) => connection,
                     Err(failure) => return Posted { reply: Err(failure), opened_connection: false },
                 },
             };
             let reply = match connection.exchange(&mut request, end, patience).await {
                 Ok((reply, reusable)) => {
-                    reusable.into_iter().for_each(|connection| self.pool.put(url, team, connection));
+                    reusable.into_iter().for_each(|connection| self.pool.put(url, route, connection));
                     Ok(reply)
                 }
                 // The receiver may have closed it just as we wrote, which says nothing about its health.
@@ -94,12 +126,18 @@ impl Egress {
     async fn connect(
         &self,
         url: &Url,
-        team: TeamId,
+        route: Route<'_>,
         end: Instant,
         patience: Duration,
     ) -> Result<Connection, Failure> {
         let patience = self.settings.connect_timeout.min(patience);
-        let connecting = self.dialer.connect(url, Reach::of(team));
+        let connecting = async {
+            let tcp = self.dialer.open_socket(url, Reach::of(route.team)).await?;
+            match url.scheme() {
+                "https" => self.tls.shake_hands(tcp, url, route.tls).await,
+                _ => Ok(Connection::new(tcp)),
+            }
+        };
         timeout_at(end.min(Instant::now() + patience), connecting)
             .await
             .map_err(|_| Failure::ConnectTimeout(patience))?

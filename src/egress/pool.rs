@@ -2,9 +2,11 @@
 //!
 //! Teams share connections to the same origin, and each counts against the team that used it last. A team may
 //! leave one more only while it has fewer here than there is room left, so no team crowds out another.
-use super::Reach;
+//! A connection made with a destination's own `tls` serves only the same team with the same `tls`.
 use super::connection::Connection;
+use super::{Reach, Route};
 use crate::model::id::TeamId;
+use std::borrow::Cow;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
@@ -41,10 +43,11 @@ impl Pool {
         pool
     }
 
-    pub fn take(&self, url: &Url, team: TeamId) -> Option<Connection> {
+    pub fn take(&self, url: &Url, route: Route) -> Option<Connection> {
+        let key = key(url, route);
         loop {
             let mut state = self.state();
-            let mut idle = state.by_origin[Reach::of(team) as usize].get_mut(origin(url))?.pop()?;
+            let mut idle = state.by_origin[Reach::of(route.team) as usize].get_mut(&*key)?.pop()?;
             state.shares.give_back(idle.team);
             drop(state);
             if idle.connection.is_idle() {
@@ -53,14 +56,15 @@ impl Pool {
         }
     }
 
-    pub fn put(&self, url: &Url, team: TeamId, connection: Connection) {
+    pub fn put(&self, url: &Url, route: Route, connection: Connection) {
+        let (key, team) = (key(url, route), route.team);
         let idle = Idle { connection, team, since: Instant::now() };
         let mut state = self.state();
         if state.shares.take(team) {
             let by_origin = &mut state.by_origin[Reach::of(team) as usize];
-            match by_origin.get_mut(origin(url)) {
+            match by_origin.get_mut(&*key) {
                 Some(others) => others.push(idle),
-                None => drop(by_origin.insert(origin(url).into(), vec![idle])),
+                None => drop(by_origin.insert(key.into(), vec![idle])),
             }
         }
     }
@@ -119,9 +123,10 @@ impl Shares {
     }
 }
 
-/// The scheme, host and port.
-fn origin(url: &Url) -> &str {
-    &url[..Position::BeforePath]
+/// The scheme, host and port, and whatever else a request must have in common with the connection.
+fn key<'a>(url: &'a Url, route: Route) -> Cow<'a, str> {
+    let origin = &url[..Position::BeforePath];
+    route.tls.map_or(origin.into(), |tls| format!("{origin} {} {}", route.team, tls.fingerprint).into())
 }
 
 #[cfg(test)]
@@ -130,16 +135,20 @@ mod tests {
     use crate::model::{id::Id, time::Time};
     use tokio::io::{DuplexStream, duplex};
 
+    fn of_a_new_team() -> Route<'static> {
+        Route { team: TeamId::new(Time::EPOCH), tls: None, deadline: Instant::now().into() }
+    }
+
     /// Offers the pool that many connections of a new team, and gives their far ends.
     fn offer(pool: &Pool, url: &Url, count: usize) -> Vec<DuplexStream> {
-        let (team, pairs) = (TeamId::new(Time::EPOCH), (0..count).map(|_| duplex(1)));
+        let (route, pairs) = (of_a_new_team(), (0..count).map(|_| duplex(1)));
         let (near, far): (Vec<_>, Vec<_>) = pairs.unzip();
-        near.into_iter().for_each(|stream| pool.put(url, team, Connection::new(stream)));
+        near.into_iter().for_each(|stream| pool.put(url, route, Connection::new(stream)));
         far
     }
 
     fn take_all(pool: &Pool, url: &Url) -> usize {
-        std::iter::from_fn(|| pool.take(url, TeamId::new(Time::EPOCH))).count()
+        std::iter::from_fn(|| pool.take(url, of_a_new_team())).count()
     }
 
     #[tokio::test]

@@ -2,7 +2,7 @@
 //!
 //! Only the status line must be well formed. Any doubt about where the reply ends costs the connection, no more.
 //! Lines are read one at a time and most are dropped, so a long or slow head takes no memory.
-use super::Failure;
+use super::failure::{Failure, refuses_certificate};
 use hyper::StatusCode;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader, Take};
 
@@ -13,8 +13,13 @@ const MOST_BYTES: u64 = 384 << 10;
 const MOST_BODY_BYTES: u64 = 16 << 10;
 /// No line that matters is longer.
 const LINE_BYTES: usize = 128;
-const KEPT_HEADERS: [&str; 4] =
-    ["retry-after", "x-ratelimit-remaining", "x-ratelimit-reset-after", "x-ratelimit-scope"];
+const KEPT_HEADERS: [&str; 5] = [
+    "proxy-authenticate",
+    "retry-after",
+    "x-ratelimit-remaining",
+    "x-ratelimit-reset-after",
+    "x-ratelimit-scope",
+];
 
 pub struct Reply {
     pub status: StatusCode,
@@ -45,12 +50,20 @@ pub(super) struct Reader<R> {
     line: Vec<u8>,
     framing: Framing,
     stays_open: bool,
+    /// Under TLS 1.3, a receiver's refusal of our certificate comes in place of its reply.
+    refuses_certificate: bool,
 }
 
 impl<R: AsyncRead + Unpin> Reader<R> {
     pub fn new(stream: R) -> Self {
         let stream = BufReader::with_capacity(READ_BYTES, stream.take(MOST_BYTES));
-        Self { stream, line: Vec::with_capacity(LINE_BYTES), framing: Framing::Unstated, stays_open: false }
+        Self {
+            stream,
+            line: Vec::with_capacity(LINE_BYTES),
+            framing: Framing::Unstated,
+            stays_open: false,
+            refuses_certificate: false,
+        }
     }
 
     /// Skips interim replies. A head that breaks off after its status line still has that status.
@@ -95,6 +108,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
                 self.stays_open = self.line.starts_with(b"HTTP/1.1");
                 Ok(status)
             }
+            _ if self.refuses_certificate => Err(Failure::CertificateRefused),
             _ if self.stream.get_ref().limit() == 0 => Err(Failure::NotHttp),
             _ if !is_whole && could_be_http(&self.line) => Err(Failure::Closed),
             _ => Err(Failure::NotHttp),
@@ -157,7 +171,8 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     /// False if the stream ended or broke before the line did.
     async fn next_line(&mut self) -> bool {
         self.line.clear();
-        while let Ok(ready @ [_, ..]) = self.stream.fill_buf().await {
+        let mut note = |error| self.refuses_certificate = refuses_certificate(&error);
+        while let Ok(ready @ [_, ..]) = self.stream.fill_buf().await.map_err(&mut note) {
             let end = ready.iter().position(|b| *b == b'\n');
             let length = end.unwrap_or(ready.len());
             self.line.extend_from_slice(&ready[..length.min(LINE_BYTES - self.line.len())]);

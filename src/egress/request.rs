@@ -9,6 +9,7 @@ pub(super) const WRITE_BYTES: usize = 16 << 10;
 
 /// Borrows what it can, so that long custom headers are not copied for each request.
 /// The URL and headers hold credentials, so there is no `Debug`.
+#[derive(Clone)]
 pub struct Request<'a> {
     pub url: &'a Url,
     /// The path and query.

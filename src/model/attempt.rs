@@ -63,6 +63,8 @@ pub enum Signal {
     Dead,
     /// No request could be made of this event, and none ever can.
     Unusable,
+    /// Outhook's own way out is broken. The try does not count, and says nothing about its destination.
+    Postponed,
 }
 
 impl Signal {

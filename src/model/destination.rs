@@ -1,4 +1,5 @@
 //! Where a team's events go, and the rules for its fields.
+use super::auth::Auth;
 use super::event::check_type;
 use super::headers::check_headers;
 use super::id::{DestinationId, Id, MAX_EXTERNAL_ID, TeamId};
@@ -10,10 +11,12 @@ use super::retry::RetryPolicy;
 use super::secret::SigningSecret;
 use super::target::Target;
 use super::time::Time;
+use super::tls::Tls;
 use super::token::{Token, TokenHash};
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
@@ -73,6 +76,8 @@ macro_rules! destination {
             pub updated_at: Time,
             $($(#[$doc])* pub $option: $type,)*
             pub headers: BTreeMap<String, SecretString>,
+            pub auth: Option<Auth>,
+            pub tls: Option<Arc<Tls>>,
             /// Chat kinds have none.
             pub secret: Option<SigningSecret>,
             /// The secret before the last rotation, and when it stops signing.
@@ -101,6 +106,8 @@ macro_rules! destination {
                     updated_at: now,
                     $($option: Default::default(),)*
                     headers: BTreeMap::new(),
+                    auth: None,
+                    tls: None,
                     previous_secret: None,
                     token_hash: None,
                     disabled_reason: None,
@@ -176,7 +183,7 @@ impl Destination {
         self.disabled = disabled;
     }
 
-    /// Header values are credentials for one origin, so they do not follow the URL to another.
+    /// Header values, `auth` and `tls` are credentials for one origin, so they do not follow the URL to another.
     /// Nor does what the old URL answered count against a new one.
     pub fn retarget(&mut self, target: Target, now: Time) {
         if target.expose() != self.target.expose() {
@@ -186,6 +193,7 @@ impl Destination {
         }
         if target.origin() != self.target.origin() {
             self.headers.clear();
+            (self.auth, self.tls) = (None, None);
         }
         self.target = target;
     }
@@ -210,6 +218,7 @@ impl Destination {
         }
         self.check_kind()?;
         check_headers(&self.headers, header_prefix)?;
+        self.auth.as_ref().map_or(Ok(()), |auth| auth.check_use(self))?;
         self.check_secret(1)
     }
 
@@ -220,6 +229,7 @@ impl Destination {
             ("format", self.format.is_some() && !kind.signs()),
             ("secret", self.secret.is_some() && !kind.signs()),
             ("headers", !self.headers.is_empty() && kind != Kind::Webhook),
+            ("tls", self.tls.is_some() && kind != Kind::Webhook),
             ("retry", self.retry.is_some() && self.is_pulled()),
             ("rate_limit", self.rate_limit.is_some() && self.is_pulled()),
         ];

@@ -1,5 +1,6 @@
 //! The product's nouns and their rules. Nothing here touches the database, the network or the clock.
 pub mod attempt;
+pub mod auth;
 pub mod billing;
 pub mod catalogue;
 pub mod delivery;
@@ -24,6 +25,7 @@ pub mod standing;
 pub mod target;
 pub mod team;
 pub mod time;
+pub mod tls;
 pub mod token;
 pub mod trace;
 pub mod trouble;

@@ -46,7 +46,7 @@ impl Target {
             return refuse("url-not-https", "use an https URL");
         }
         if has_user.get() {
-            return refuse("url-userinfo", "remove user@ from the URL; send credentials in headers instead");
+            return refuse("url-userinfo", "remove user@ from the URL; send credentials in auth instead");
         }
         if url.fragment().is_some() {
             return refuse("url-fragment", "remove the #fragment from the URL");

@@ -1,7 +1,7 @@
 //! The part of a reply that is kept: short, readable, and without the credentials that a receiver may echo.
 use crate::model::destination::Destination;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use std::borrow::Cow;
 
 const MOST_BYTES: usize = 4096;
@@ -11,12 +11,13 @@ const SHORTEST_CREDENTIAL: usize = 4;
 /// Bounds the matcher. Credentials add up to more than this only if they were made to overlap.
 const MOST_ECHOED_BYTES: usize = 32 << 10;
 
-pub fn excerpt(body: &[u8], destination: &Destination) -> Option<String> {
+/// `sent` are credentials that the request had besides the destination's own, such as a token.
+pub fn excerpt(body: &[u8], destination: &Destination, sent: &[SecretString]) -> Option<String> {
     if body.is_empty() {
         return None;
     }
     let text = String::from_utf8_lossy(body);
-    let text = redact(&text, &echoed(&text, destination)).unwrap_or(REDACTED.into());
+    let text = redact(&text, &echoed(&text, destination, sent)).unwrap_or(REDACTED.into());
     let mut text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t'), "\u{fffd}");
     text.truncate(text.floor_char_boundary(MOST_BYTES));
     text.shrink_to_fit();
@@ -52,9 +53,10 @@ fn redact<'a>(text: &'a str, credentials: &[Cow<str>]) -> Option<Cow<'a, str>> {
 }
 
 /// The spellings of credentials that `text` holds. Most replies hold none, and so need no matcher.
-fn echoed<'a>(text: &str, destination: &'a Destination) -> Vec<Cow<'a, str>> {
+fn echoed<'a>(text: &str, destination: &'a Destination, sent: &'a [SecretString]) -> Vec<Cow<'a, str>> {
     let could_fit = |credential: &&str| (SHORTEST_CREDENTIAL..=text.len()).contains(&credential.len());
-    let spellings = credentials(destination).filter(could_fit).flat_map(spellings);
+    let all = credentials(destination).chain(sent.iter().map(ExposeSecret::expose_secret));
+    let spellings = all.filter(could_fit).flat_map(spellings);
     spellings.filter(|spelling| text.contains(&**spelling)).collect()
 }
 
@@ -75,7 +77,8 @@ fn credentials(destination: &Destination) -> impl Iterator<Item = &str> {
     // `Bearer TOKEN` may come back without its first word.
     let values = values.flat_map(|value| [value, value.split_once(' ').unwrap_or_default().1]);
     let in_url = destination.target.chat_credential().into_iter().flat_map(|path| path.split('/'));
-    secrets.chain(values).chain(in_url)
+    let in_auth = destination.auth.iter().map(|auth| auth.expose_secret().1);
+    secrets.chain(values).chain(in_url).chain(in_auth)
 }
 
 #[cfg(test)]
@@ -83,6 +86,10 @@ mod tests {
     use super::*;
     use crate::model::{destination::Kind, id::TeamId, target::Target, time::Time};
     use proptest::prelude::*;
+
+    fn excerpt(body: &[u8], destination: &Destination) -> Option<String> {
+        super::excerpt(body, destination, &[])
+    }
 
     fn destination(kind: Kind, url: &str) -> Destination {
         Destination::new(TeamId::OPERATOR, "test", Target::parse(kind, url, false).unwrap(), Time::EPOCH)
@@ -143,7 +150,7 @@ mod tests {
             times in 1..600_usize,
         ) {
             let (text, webhook) = (piece.repeat(times), with_headers(&values));
-            let credentials = echoed(&text, &webhook);
+            let credentials = echoed(&text, &webhook, &[]);
             let redacted = redact(&text, &credentials).unwrap();
             prop_assert!(redacted.len() <= 2 * MOST_BYTES + REDACTED.len());
             for kept in redacted.split(REDACTED) {

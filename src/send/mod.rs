@@ -1,4 +1,5 @@
 //! One attempt: render, sign, send, and judge the reply. What differs between kinds is in [`kinds`].
+mod auth;
 mod chat;
 mod excerpt;
 mod kinds;
@@ -8,14 +9,16 @@ mod rejections;
 pub use kinds::Renderer;
 
 use crate::clock::Clock;
-use crate::egress::{Egress, Reply};
+use crate::egress::{Egress, Proxy, Reply};
 use crate::model::attempt::{Attempt, Signal, UNACKNOWLEDGED};
+use crate::model::auth::Auth;
 use crate::model::destination::{Destination, Shape};
 use crate::model::error_code::ErrorCode;
 use crate::model::event::Event;
-use crate::model::id::{AttemptId, DeliveryId, Id};
+use crate::model::id::{AttemptId, DeliveryId, Id, TeamId};
 use crate::model::invalid::Invalid;
 use crate::model::time::Time;
+use auth::Authenticator;
 use excerpt::excerpt;
 use rejections::Rejections;
 use std::borrow::Borrow;
@@ -48,13 +51,21 @@ pub struct Sender(Arc<Parts>);
 struct Parts {
     renderer: Renderer,
     egress: Egress,
+    authenticator: Authenticator,
     clock: Clock,
     rejections: Mutex<Rejections>,
 }
 
 impl Sender {
     pub fn new(renderer: Renderer, egress: Egress, clock: Clock, partitions: u32) -> Self {
-        Self(Arc::new(Parts { renderer, egress, clock, rejections: Rejections::new(partitions).into() }))
+        let authenticator = Authenticator::new(clock.clone());
+        Self(Arc::new(Parts {
+            renderer,
+            egress,
+            authenticator,
+            clock,
+            rejections: Rejections::new(partitions).into(),
+        }))
     }
 
     /// The address check at registration. Every connection is checked again.
@@ -66,6 +77,14 @@ impl Sender {
             return Err(Invalid::new("url", "url-not-public", "use a host whose addresses are all public"));
         }
         Ok(())
+    }
+
+    pub async fn vet_auth(&self, auth: &Auth, team: TeamId) -> Result<(), Invalid> {
+        auth::vet(&self.0.egress, auth, team).await
+    }
+
+    pub fn proxy(&self) -> Option<&Proxy> {
+        self.0.egress.proxy()
     }
 
     pub fn body(&self, shape: Shape, event: &Event) -> Result<Vec<u8>, Unusable> {
@@ -113,7 +132,7 @@ impl Sender {
                 return Sent { attempt, signal: Signal::Unusable, opened_connection: false };
             }
         };
-        let posted = self.0.egress.post(request, destination.team_id).await;
+        let posted = self.0.authenticator.post(&self.0.egress, request, destination).await;
         let mut attempt = attempt_at(now, destination);
         attempt.duration_ms = stopwatch.elapsed().as_millis().try_into().unwrap_or(u32::MAX);
         let signal = match posted.reply {
@@ -124,7 +143,7 @@ impl Sender {
                 {
                     attempt.fail(code, words);
                 }
-                attempt.response = excerpt(&reply.body, destination);
+                attempt.response = excerpt(&reply.body, destination, &posted.credentials);
                 if kinds::counts_toward_a_ban(destination, &reply) {
                     self.rejections().note(destination, self.0.clock.now());
                 }
@@ -132,7 +151,7 @@ impl Sender {
             }
             Err(failure) => {
                 attempt.fail(failure.code(), &failure);
-                if failure.is_timeout() { Signal::TimedOut } else { Signal::None }
+                failure.signal()
             }
         };
         Sent { attempt, signal, opened_connection: posted.opened_connection }

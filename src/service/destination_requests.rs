@@ -1,8 +1,10 @@
 //! What a caller gives to create or change a destination.
 use super::nullable;
+use crate::model::auth::Auth;
 use crate::model::destination::{Destination, Kind};
 use crate::model::options::with_options;
 use crate::model::secret::SigningSecret;
+use crate::model::tls::TlsPem;
 use secrecy::SecretString;
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -28,6 +30,12 @@ macro_rules! requests {
             #[serde(default, deserialize_with = "nullable")]
             #[schema(value_type = Option<BTreeMap<String, String>>)]
             pub headers: Option<BTreeMap<String, SecretString>>,
+            /// Credentials that the receiver demands
+            #[serde(default, deserialize_with = "nullable")]
+            pub auth: Option<Option<Auth>>,
+            /// A client certificate, or a private authority
+            #[serde(default, deserialize_with = "nullable")]
+            pub tls: Option<Option<TlsPem>>,
             $(
                 $(#[$doc])*
                 #[serde(default, deserialize_with = "nullable")]
@@ -43,13 +51,19 @@ macro_rules! requests {
         pub struct DestinationChange {
             #[schema(min_length = 1)]
             pub name: Option<String>,
-            /// Moving to another origin clears `headers`
+            /// Moving to another origin clears `headers`, `auth` and `tls`
             #[schema(value_type = Option<String>, min_length = 1)]
             pub url: Option<SecretString>,
             /// Replaces all of them
             #[serde(default, deserialize_with = "nullable")]
             #[schema(value_type = Option<BTreeMap<String, String>>)]
             pub headers: Option<BTreeMap<String, SecretString>>,
+            /// Replaces all of it
+            #[serde(default, deserialize_with = "nullable")]
+            pub auth: Option<Option<Auth>>,
+            /// Replaces all of it
+            #[serde(default, deserialize_with = "nullable")]
+            pub tls: Option<Option<TlsPem>>,
             $(
                 $(#[$doc])*
                 #[serde(default, deserialize_with = "nullable")]
@@ -62,21 +76,22 @@ macro_rules! requests {
             /// With no optional field.
             pub fn new(kind: Kind, name: impl Into<String>, url: Option<&str>) -> Self {
                 let (name, url) = (name.into(), url.map(Into::into));
-                Self { kind, name, url, secret: None, headers: None, $($option: None),* }
+                Self { kind, name, url, secret: None, headers: None, auth: None, tls: None, $($option: None),* }
             }
 
             /// All but its kind and its secret, which no change may touch.
             pub(super) fn into_change(self) -> DestinationChange {
-                let Self { name, url, headers, .. } = self;
-                DestinationChange { name: Some(name), url, headers, $($option: self.$option),* }
+                let Self { name, url, headers, auth, tls, .. } = self;
+                DestinationChange { name: Some(name), url, headers, auth, tls, $($option: self.$option),* }
             }
         }
 
         impl DestinationChange {
-            /// Copies what is given, except for the URL. It checks nothing.
+            /// Copies what is given, except for the URL and `tls`. It checks nothing.
             pub(super) fn copy_to(self, destination: &mut Destination) {
                 set(&mut destination.name, self.name.map(|name| name.trim().into()));
                 set(&mut destination.headers, self.headers);
+                set(&mut destination.auth, self.auth);
                 $(set(&mut destination.$option, self.$option);)*
             }
         }

@@ -52,7 +52,9 @@ impl Service {
         let brings_secret = new.secret.is_some();
         destination.secret = new.secret.take().or(destination.secret);
         destination.format = self.default_format(new.kind);
-        self.apply(new.into_change(), &mut destination)?;
+        let change = new.into_change();
+        self.vet_auth(team, &change).await?;
+        self.apply(change, &mut destination)?;
         if brings_secret {
             destination.check_brought_secret()?;
         }
@@ -158,6 +160,7 @@ impl Service {
             // Looking the host up can take seconds, so it is done before the row is locked.
             self.sender.vet(&Destination { target, ..before.clone() }).await?;
         }
+        self.vet_auth(before.team_id, &change).await?;
         self.edit_destination(before, |destination| {
             if let Some(target) = target {
                 destination.retarget(target, self.now());
@@ -173,6 +176,7 @@ impl Service {
             destination.set_disabled(disabled, self.now());
         }
         change.format = change.format.map(|format| format.or(self.default_format(destination.kind())));
+        self.apply_tls(&mut change, destination)?;
         change.copy_to(destination);
         Ok(destination.check(&self.settings.header_prefix)?)
     }

@@ -3,6 +3,7 @@ mod access;
 pub mod accounts;
 pub mod billing;
 pub mod catalogue;
+mod credentials;
 mod destination_requests;
 pub mod destinations;
 mod error;

@@ -22,6 +22,18 @@ pub struct Status {
     pub oldest_due_seconds: f64,
     /// Every change of usage or budget before this time has been checked
     pub last_spend_check: Time,
+    /// Only with `OUTHOOK_PROXY_URL`
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<ProxyStatus>,
+}
+
+/// The proxy, as the process that answered finds it now.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ProxyStatus {
+    pub up: bool,
+    /// Why it is down
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 impl Service {
@@ -41,7 +53,13 @@ impl Service {
             pending: backlog.pending,
             oldest_due_seconds: now.since(backlog.oldest_due_at.unwrap_or(now)).as_secs_f64(),
             last_spend_check: self.store.spend_checked_through(now).await?,
+            proxy: self.proxy_status().await,
         })
+    }
+
+    async fn proxy_status(&self) -> Option<ProxyStatus> {
+        let outage = self.sender.proxy()?.outage().await;
+        Some(ProxyStatus { up: outage.is_none(), error: outage.map(|outage| outage.to_string()) })
     }
 
     /// The status as gauges, beside this process's counters. No label names a team or a destination.
@@ -89,7 +107,8 @@ impl Service {
             ),
         ];
         let gauges = gauges.map(|(name, help, value)| Reading::gauge(name, help, value));
-        Ok(gauges.into_iter().chain([writable(self.store.ping().await.is_ok())]).collect())
+        let proxy = status.proxy.map(|proxy| Reading::gauge("proxy_up", "1 while this process can use the proxy", proxy.up.into()));
+        Ok(gauges.into_iter().chain(proxy).chain([writable(self.store.ping().await.is_ok())]).collect())
     }
 }
 

@@ -8,6 +8,7 @@ mod cluster;
 mod console;
 mod contract;
 mod delivery;
+mod egress;
 mod faults;
 mod fixtures;
 mod limits;

@@ -2,11 +2,13 @@
 use super::deliveries::AttemptReply;
 use super::error::ApiError;
 use super::extract::{Json, Listing, Path};
+use crate::model::auth::{Auth, AuthSummary};
 use crate::model::destination::{Destination, Kind};
 use crate::model::id::{DestinationId, DestinationRef, TeamRef};
 use crate::model::options::with_options;
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
+use crate::model::tls::TlsSummary;
 use crate::model::token::Token;
 use crate::service::destinations::{DestinationChange, Issued, NewDestination, Rotation};
 use crate::service::{Caller, Service, Written};
@@ -49,6 +51,10 @@ macro_rules! reply {
             /// The names of the extra headers; their values are never shown
             #[serde(skip_serializing_if = "is_unset")]
             headers: Vec<String>,
+            #[serde(skip_serializing_if = "is_unset")]
+            auth: Option<AuthSummary>,
+            #[serde(skip_serializing_if = "is_unset")]
+            tls: Option<TlsSummary>,
             /// Why Outhook disabled it
             #[serde(skip_serializing_if = "is_unset")]
             disabled_reason: Option<String>,
@@ -67,6 +73,8 @@ macro_rules! reply {
                     token: None,
                     $($option: destination.$option,)*
                     headers: destination.headers.into_keys().collect(),
+                    auth: destination.auth.as_ref().map(Auth::summary),
+                    tls: destination.tls.map(|tls| tls.summary.clone()),
                     disabled_reason: destination.disabled_reason,
                 }
             }

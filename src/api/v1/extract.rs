@@ -140,7 +140,11 @@ fn misfit(path: &serde_path_to_error::Path, complaint: &impl Display) -> ApiErro
         // What was sent is left out, as it may be a credential in the wrong place.
         let message = match complaint.rsplit_once(", expected ") {
             Some((what, known)) if what.starts_with("unknown field") => {
-                format!("remove {path}: expected {known}")
+                // In an object with a `type`, such as `auth`, the path stops short of the field.
+                let is_named =
+                    path.iter().next_back().is_some_and(|last| what.ends_with(&format!("`{last}`")));
+                let unknown = if is_named { "" } else { "the unknown field from " };
+                format!("remove {unknown}{path}: expected {known}")
             }
             Some((_, expected)) => format!("{path}: expected {expected}"),
             None => format!("{path}: {complaint}"),

@@ -1,5 +1,6 @@
 //! The commands for daily work. Each is a call to a running server's API, which checks the values and the rights.
 pub mod client;
+mod credentials;
 pub mod deliveries;
 pub mod publish;
 mod reply;

@@ -19,7 +19,10 @@ pub async fn run(Args { api }: Args) -> anyhow::Result<()> {
             ("Oldest due delivery", oldest),
             ("Last spend check", cell(&status["last_spend_check"])),
         ];
-        print_table(lines.map(|(label, value)| vec![label.into(), value]));
+        let proxy = status["proxy"].as_object().map(|proxy| {
+            ("Proxy", proxy.get("error").map_or("up".into(), |error| format!("down: {}", cell(error))))
+        });
+        print_table(lines.into_iter().chain(proxy).map(|(label, value)| vec![label.into(), value]));
         println!();
         print_items(
             &status["leaders"],

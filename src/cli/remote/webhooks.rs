@@ -1,5 +1,6 @@
 //! `outhook webhooks`
 use super::client::{Api, Route};
+use super::credentials::{Credentials, Removals};
 use super::reply::cell;
 use super::{Metadata, OfTeam, Page, Span, parse_destination};
 use crate::model::destination::Kind;
@@ -18,7 +19,7 @@ macro_rules! fields {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
         const FIELDS: &[&str] = &[
             "id", "kind", "name", "url", "created_at", "updated_at", $(stringify!($option),)*
-            "disabled_reason", "headers", "secret", "token",
+            "disabled_reason", "headers", "auth", "tls", "secret", "token",
         ];
     };
 }
@@ -46,7 +47,9 @@ enum Action {
         #[command(flatten)]
         team: OfTeam,
         #[command(flatten)]
-        webhook: NewWebhook,
+        webhook: Box<NewWebhook>,
+        #[command(flatten)]
+        credentials: Box<Credentials>,
     },
     /// Show one destination
     Show(Webhook),
@@ -56,6 +59,15 @@ enum Action {
     Disable(Webhook),
     /// Let its deliveries go again
     Enable(Webhook),
+    /// Replace or remove its headers, its auth or its certificates
+    SetCredentials {
+        #[command(flatten)]
+        webhook: Webhook,
+        #[command(flatten)]
+        credentials: Box<Credentials>,
+        #[command(flatten)]
+        removals: Removals,
+    },
     /// Give it a new secret, and print that, this once
     RotateSecret {
         #[command(flatten)]
@@ -146,8 +158,14 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
         Action::List { team, page } => {
             api.get(&team.route().join("webhooks"), page).await?.list(&COLUMNS, "No destinations.");
         }
-        Action::Create { team, webhook } => {
-            api.send(Method::POST, &team.route().join("webhooks"), webhook).await?.object(FIELDS);
+        Action::Create { team, webhook, credentials } => {
+            let body = credentials.add_to(json!(webhook))?;
+            api.send(Method::POST, &team.route().join("webhooks"), body).await?.object(FIELDS);
+        }
+        Action::SetCredentials { webhook, credentials, removals } => {
+            let body = credentials.add_to(removals.body())?;
+            ensure!(body != json!({}), "say what to set or remove; --help lists the flags");
+            api.send(Method::PATCH, &webhook.route(), body).await?.object(FIELDS);
         }
         Action::Show(webhook) => api.get(&webhook.route(), ()).await?.object(FIELDS),
         Action::Test(webhook) => {

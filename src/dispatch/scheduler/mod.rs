@@ -138,7 +138,7 @@ impl Scheduler {
         None
     }
 
-    /// The destination's row says that nothing may go until then.
+    /// It was not sent, and nothing may go to its destination until then.
     pub fn close(&mut self, claim: Claim, until: Time, now: Time) {
         self.give_back(&claim, now, |lane| {
             lane.close(until, claim.notes);

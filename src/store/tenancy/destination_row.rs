@@ -1,15 +1,18 @@
-//! A destination as its row holds it. Its URL, secrets and headers are sealed together.
+//! A destination as its row holds it. Its URL, secrets, headers, `auth` and `tls` are sealed together.
+use crate::model::auth::Auth;
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, Id};
 use crate::model::options::with_options;
 use crate::model::target::Target;
 use crate::model::time::Time;
+use crate::model::tls::Tls;
 use crate::store::db::{FromRow, Row, Value, params};
 use crate::store::vault::Vault;
 use crate::store::{Error, Result};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// Each of these fields has a column of its own name.
 macro_rules! plain_columns {
@@ -29,6 +32,8 @@ macro_rules! plain_columns {
                     team_id,
                     target: Target::stored(kind, None),
                     headers: BTreeMap::new(),
+                    auth: None,
+                    tls: None,
                     secret: None,
                     previous_secret: None,
                     $($field: row.take()?),*
@@ -57,6 +62,10 @@ struct Secrets {
     previous_secret: Option<(String, Time)>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     headers: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    auth: Option<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tls: Option<serde_json::Value>,
     #[serde(flatten)]
     unknown: UnknownFields,
 }
@@ -76,6 +85,8 @@ impl Secrets {
                 .iter()
                 .map(|(name, value)| (name.clone(), value.expose_secret().into()))
                 .collect(),
+            auth: destination.auth.as_ref().map(Auth::expose),
+            tls: destination.tls.as_ref().map(|tls| tls.pem.expose()),
             unknown,
         }
     }
@@ -125,9 +136,12 @@ impl Sealed {
         let secrets: Secrets =
             serde_json::from_slice(&unseal(vault, id, &self.sealed)?).map_err(|_| damaged())?;
         let url = secrets.url.map(|url| url.parse()).transpose().map_err(|_| damaged())?;
+        let pem = secrets.tls.map(serde_json::from_value).transpose().map_err(|_| damaged())?;
         let destination = Destination {
             target: Target::stored(kind, url),
             headers: secrets.headers.into_iter().map(|(name, value)| (name, value.into())).collect(),
+            auth: secrets.auth.map(serde_json::from_value).transpose().map_err(|_| damaged())?,
+            tls: pem.map(Tls::parse).transpose().map_err(|_| damaged())?.map(Arc::new),
             secret: secrets.secret.map(Into::into),
             previous_secret: secrets.previous_secret.map(|(secret, until)| (secret.into(), until)),
             ..self.plain

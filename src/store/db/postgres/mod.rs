@@ -11,8 +11,6 @@ mod session;
 mod settings;
 mod tls;
 mod types;
-mod verifier;
-mod x509;
 
 pub use cancel::finish_cancel_requests;
 pub use connection::Connection;

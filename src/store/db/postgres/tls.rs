@@ -1,9 +1,8 @@
 //! libpq's TLS parameters, which the driver leaves to its caller.
 use super::files::in_home;
 use super::parameters::{Parameters, malformed};
-use super::verifier::{Trust, Verifier};
 use crate::store::{Error, Result};
-use crate::tls;
+use crate::tls::{self, Trust, Verifier};
 use rustls::ClientConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -97,7 +96,7 @@ fn trust(mode: Mode, sslrootcert: Option<String>, ca_file: Option<&Path>) -> Res
     };
     let system = tls::roots(None).map_err(|error| Error::Setup(error.to_string()))?;
     let own = files.iter().map(|file| certificates(file)).collect::<Result<Vec<_>>>()?.concat();
-    Ok((mode, Some(Trust::new(own, system, mode == Mode::VerifyFull))))
+    Ok((mode, Some(Trust::new(own, system.into(), mode == Mode::VerifyFull))))
 }
 
 fn client_certificate(parameters: &mut Parameters, mode: Mode) -> Result<Option<CertifiedKey>> {

@@ -1,16 +1,16 @@
-//! Judging a PostgreSQL server's certificate.
+//! Judging a server's certificate under private roots: PostgreSQL's, or those in a destination's `tls.ca`.
 //!
-//! rustls keeps to the rules of the public web, which databases' own certificates often break: PostgreSQL's manual
-//! makes them in X.509 version 1, or as their own authority, and hosted services name no host or do so only in the
-//! common name. What rustls refuses gets a second look by libpq's rules, but only under the operator's own roots.
+//! rustls keeps to the rules of the public web, which private certificates often break: `openssl` makes them in X.509
+//! version 1, or as their own authority, and hosted databases name no host or do so only in the common name. What
+//! rustls refuses gets a second look by libpq's rules, but only under those private roots.
 use super::x509::Certificate;
-use crate::tls;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use std::sync::Arc;
 
 const MOST_INTERMEDIATES: usize = 6;
 
@@ -19,12 +19,12 @@ pub struct Trust {
     own: RootCertStore,
     own_certificates: Vec<Certificate>,
     /// These vouch for anyone, so the host's name is always checked with them.
-    system: RootCertStore,
+    system: Arc<RootCertStore>,
     checks_name: bool,
 }
 
 impl Trust {
-    pub fn new(roots: Vec<CertificateDer<'static>>, system: RootCertStore, checks_name: bool) -> Self {
+    pub fn new(roots: Vec<CertificateDer<'static>>, system: Arc<RootCertStore>, checks_name: bool) -> Self {
         let own_certificates = roots.iter().filter_map(|root| Certificate::parse(root).ok()).collect();
         let mut own = RootCertStore::empty();
         own.add_parsable_certificates(roots);
@@ -41,7 +41,7 @@ pub struct Verifier {
 
 impl Verifier {
     pub fn new(trust: Option<Trust>) -> Self {
-        Self { trust, algorithms: tls::provider().signature_verification_algorithms }
+        Self { trust, algorithms: super::provider().signature_verification_algorithms }
     }
 
     /// Follows issuers from the server's certificate to a root, for chains that rustls does not take.
@@ -64,7 +64,7 @@ impl Verifier {
         for depth in 0..=MOST_INTERMEDIATES {
             let is_issuer =
                 |issuer: &Certificate| is_usable(issuer) && current.is_signed_by(issuer, self.algorithms.all);
-            // A version 1 certificate cannot say that it is an authority, so only the operator can make it one.
+            // A version 1 certificate cannot say that it is an authority, so only being a root makes it one.
             let may_issue =
                 |root: &Certificate| root.may_issue(depth) || root.is_version_1() || root == current;
             if roots.iter().any(|root| may_issue(root) && is_issuer(root)) {
@@ -106,7 +106,7 @@ impl ServerCertVerifier for Verifier {
                 verify_server_name(parsed().map_err(|_| CertificateError::NotValidForName)?, host)?;
             }
         } else {
-            chain_to(&trust.system).or(own_chain)?;
+            chain_to(trust.system.as_ref()).or(own_chain)?;
             verify_server_name(parsed()?, host)?;
         }
         Ok(ServerCertVerified::assertion())

@@ -1,4 +1,9 @@
 //! The certificates that outgoing connections trust, to receivers and to PostgreSQL alike.
+mod verifier;
+mod x509;
+
+pub use verifier::{Trust, Verifier};
+
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;

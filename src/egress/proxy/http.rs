@@ -1,0 +1,42 @@
+//! Asking an HTTP proxy for a tunnel.
+use super::{HUNG_UP, Outage};
+use crate::egress::reply::Reader;
+use crate::egress::{Failure, Reply};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use url::Host;
+
+pub async fn tunnel(
+    tcp: &mut TcpStream,
+    credentials: Option<&[Vec<u8>; 2]>,
+    host: &Host,
+    port: u16,
+) -> Result<(), Failure> {
+    let reply =
+        ask(tcp, &format!("CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}"), credentials).await?;
+    match reply.status.as_u16() {
+        200..300 => Ok(()),
+        400..500 => Err(Failure::BeyondProxy("the sender's proxy does not allow this host or port")),
+        _ => Err(Failure::BeyondProxy("the sender's proxy could not reach the host")),
+    }
+}
+
+/// The request is malformed on purpose: every proxy answers that itself, while some pass on even `OPTIONS *`.
+pub async fn greet(tcp: &mut TcpStream, credentials: Option<&[Vec<u8>; 2]>) -> Result<(), Failure> {
+    ask(tcp, "OPTIONS * OUTHOOK-HEALTH-CHECK", credentials).await.map(drop)
+}
+
+async fn ask(tcp: &mut TcpStream, start: &str, credentials: Option<&[Vec<u8>; 2]>) -> Result<Reply, Failure> {
+    let authorization = credentials
+        .map(|parts| format!("Proxy-Authorization: Basic {}\r\n", BASE64_STANDARD.encode(parts.join(&b':'))));
+    let head = format!("{start}\r\n{}\r\n", authorization.unwrap_or_default());
+    tcp.write_all(head.as_bytes()).await.map_err(|_| HUNG_UP)?;
+    // The reader takes nothing that belongs to the tunnel, in which we speak first.
+    let reply = Reader::new(tcp).head().await.map_err(|_| HUNG_UP)?;
+    // tinyproxy answers a wrong password with 401. A 407 that asks for none is how some refuse a host.
+    if reply.status == 401 || (reply.status == 407 && reply.header("proxy-authenticate").is_some()) {
+        return Err(Failure::ProxyDown(Outage::Credentials));
+    }
+    Ok(reply)
+}

@@ -1,0 +1,168 @@
+//! How Outhook proves who it is to a receiver, besides the signature.
+use super::destination::{Destination, Kind};
+use super::invalid::{Invalid, check_text};
+use super::target::Target;
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+const MAX_NAME: usize = 1024;
+const MAX_SECRET: usize = 4096;
+const MAX_SCOPES: usize = 50;
+const MAX_SCOPE: usize = 255;
+
+/// Credentials for the receiver. The password or secret is never shown again.
+#[derive(Clone, Debug, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "lowercase", deny_unknown_fields)]
+#[schema(as = NewAuth)]
+pub enum Auth {
+    /// HTTP Basic authentication
+    Basic {
+        username: String,
+        #[schema(value_type = String)]
+        password: SecretString,
+    },
+    /// A bearer token from the client credentials grant of OAuth 2.0
+    OAuth2 {
+        /// https, on a public address
+        token_url: String,
+        client_id: String,
+        #[schema(value_type = String)]
+        client_secret: SecretString,
+        scopes: Option<Vec<String>>,
+        audience: Option<String>,
+    },
+    /// An access key of AWS, for kind `sqs`
+    Aws {
+        access_key_id: String,
+        #[schema(value_type = String)]
+        secret_access_key: SecretString,
+    },
+}
+
+/// Credentials for the receiver, without their password or secret.
+#[derive(Debug, PartialEq, Serialize, ToSchema)]
+#[serde(tag = "type", rename_all = "lowercase")]
+#[schema(as = Auth)]
+pub enum AuthSummary {
+    Basic {
+        username: String,
+    },
+    OAuth2 {
+        token_url: String,
+        client_id: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        scopes: Option<Vec<String>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        audience: Option<String>,
+    },
+    Aws {
+        access_key_id: String,
+    },
+}
+
+impl Auth {
+    pub fn summary(&self) -> AuthSummary {
+        match self.clone() {
+            Self::Basic { username, .. } => AuthSummary::Basic { username },
+            Self::OAuth2 { token_url, client_id, scopes, audience, .. } => {
+                AuthSummary::OAuth2 { token_url, client_id, scopes, audience }
+            }
+            Self::Aws { access_key_id, .. } => AuthSummary::Aws { access_key_id },
+        }
+    }
+
+    /// The name and the text of the one field that is secret.
+    pub fn expose_secret(&self) -> (&'static str, &str) {
+        match self {
+            Self::Basic { password, .. } => ("password", password.expose_secret()),
+            Self::OAuth2 { client_secret, .. } => ("client_secret", client_secret.expose_secret()),
+            Self::Aws { secret_access_key, .. } => ("secret_access_key", secret_access_key.expose_secret()),
+        }
+    }
+
+    /// The JSON that it is read from, secret included. It is not `Serialize`, so that no reply holds it by mistake.
+    pub fn expose(&self) -> serde_json::Value {
+        let (mut json, (name, secret)) = (serde_json::json!(self.summary()), self.expose_secret());
+        json[name] = secret.into();
+        json
+    }
+
+    /// Checks that it fits the destination's other fields.
+    pub fn check_use(&self, destination: &Destination) -> Result<(), Invalid> {
+        let (kind, is_chat) = (destination.kind(), destination.target.chat_kind().is_some());
+        match self {
+            _ if kind != Kind::Webhook || is_chat => Err(kind.refuse("auth")),
+            Self::Aws { .. } => {
+                Err(Invalid::new("auth.type", "auth-type", "use type basic or oauth2; aws is for kind sqs"))
+            }
+            _ if destination.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) => {
+                let fix = "give auth or an Authorization header, not both; null removes either";
+                Err(Invalid::new("auth", "auth-and-header", fix))
+            }
+            Self::Basic { .. } | Self::OAuth2 { .. } => Ok(()),
+        }
+    }
+
+    pub fn check(&self, allow_http: bool) -> Result<(), Invalid> {
+        self.check_fields(allow_http).map_err(|fault| fault.within("auth"))
+    }
+
+    fn check_fields(&self, allow_http: bool) -> Result<(), Invalid> {
+        match self {
+            Self::Basic { username, password } => {
+                check_line("username", username, MAX_NAME)?;
+                if username.contains(':') {
+                    return Err(Invalid::new("username", "username-colon", "remove the colon from username"));
+                }
+                // Some receivers take a key as the user's name, and no password.
+                if password.expose_secret().is_empty() {
+                    return Ok(());
+                }
+            }
+            Self::OAuth2 { token_url, client_id, scopes, audience, .. } => {
+                check_token_url(token_url, allow_http)?;
+                check_line("client_id", client_id, MAX_NAME)?;
+                scopes.as_deref().map_or(Ok(()), check_scopes)?;
+                audience.as_ref().map_or(Ok(()), |audience| check_line("audience", audience, MAX_NAME))?;
+            }
+            Self::Aws { access_key_id, .. } => check_line("access_key_id", access_key_id, MAX_NAME)?,
+        }
+        let (name, secret) = self.expose_secret();
+        check_line(name, secret, MAX_SECRET)
+    }
+}
+
+fn check_line(field: &str, text: &str, max: usize) -> Result<(), Invalid> {
+    if text.contains(char::is_control) {
+        let fix = format!("remove the line end or other control character from {field}");
+        return Err(Invalid::new(field, "control-character", fix));
+    }
+    check_text(field, text, max)
+}
+
+fn check_token_url(text: &str, allow_http: bool) -> Result<(), Invalid> {
+    let target = Target::parse(Kind::Webhook, text, allow_http).map_err(|fault| Invalid {
+        field: "token_url".into(),
+        message: format!("token_url: {fault}"),
+        ..fault
+    })?;
+    // Such a URL is a credential, and Discord bans a sender for the requests that it rejects.
+    if target.chat_kind().is_some() {
+        return Err(Invalid::new("token_url", "token-url-chat", "give a token endpoint, not a chat URL"));
+    }
+    Ok(())
+}
+
+/// The characters are those of RFC 6749, section 3.3.
+fn check_scopes(scopes: &[String]) -> Result<(), Invalid> {
+    let is_scope = |scope: &String| {
+        (1..=MAX_SCOPE).contains(&scope.len())
+            && scope.bytes().all(|b| b.is_ascii_graphic() && !b"\"\\".contains(&b))
+    };
+    if scopes.len() <= MAX_SCOPES && scopes.iter().all(is_scope) {
+        return Ok(());
+    }
+    let fix = format!("list up to {MAX_SCOPES} scopes, each on its own and with no space or quote in it");
+    Err(Invalid::new("scopes", "scopes-malformed", fix))
+}

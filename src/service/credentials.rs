@@ -1,0 +1,28 @@
+//! Checking the `auth` and `tls` that a caller brings. What is stored is not checked again, so a destination whose
+//! certificate has expired can still be renamed or disabled.
+use super::destinations::DestinationChange;
+use super::{Result, Service};
+use crate::model::destination::Destination;
+use crate::model::id::TeamId;
+use crate::model::tls::Tls;
+use std::sync::Arc;
+
+impl Service {
+    /// Looking a token URL's host up can take seconds, so this is done before the row is locked.
+    pub(super) async fn vet_auth(&self, team: TeamId, change: &DestinationChange) -> Result<()> {
+        let Some(Some(auth)) = &change.auth else { return Ok(()) };
+        auth.check(self.settings.allow_http)?;
+        Ok(self.sender.vet_auth(auth, team).await?)
+    }
+
+    pub(super) fn apply_tls(
+        &self,
+        change: &mut DestinationChange,
+        destination: &mut Destination,
+    ) -> Result<()> {
+        if let Some(pem) = change.tls.take() {
+            destination.tls = pem.map(|pem| Tls::parse_brought(pem, self.now())).transpose()?.map(Arc::new);
+        }
+        Ok(())
+    }
+}
