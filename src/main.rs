@@ -22,8 +22,13 @@ mod tls;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+fn main() -> std::process::ExitCode {
+    // A child that runs scripts has no use for the runtime's threads and descriptors.
+    if send::transform::child::is_this_process() { send::transform::child::run() } else { run_command() }
+}
+
 #[tokio::main]
-async fn main() -> std::process::ExitCode {
+async fn run_command() -> std::process::ExitCode {
     let code = cli::run().await;
     store::finish_cancel_requests().await;
     code

@@ -6,7 +6,7 @@ use crate::egress::{self, Egress, Guard};
 use crate::health::Health;
 use crate::model::token::TokenHash;
 use crate::open_files::OpenFiles;
-use crate::send::{Renderer, Sender};
+use crate::send::{Renderer, Sender, Transformer};
 use crate::service::{self, Service};
 use crate::telemetry::{self, Telemetry};
 use crate::{api, chores, console, http, tls};
@@ -26,6 +26,8 @@ use tracing_subscriber::prelude::*;
 use url::Url;
 
 const LAST_EXPORT_WITHIN: Duration = Duration::from_secs(1);
+
+const CANNOT_RUN_SCRIPTS: &str = "OUTHOOK_TRANSFORMATIONS: cannot start a confined process for scripts";
 
 pub struct Running {
     pub service: Service,
@@ -55,7 +57,7 @@ pub async fn start(config: Config) -> Result<Running> {
 
     tokio::task::spawn_blocking(tls::warm_up);
     let (clock, health) = (Clock::system(), Health::new(Telemetry::from_env));
-    let sender = sender(&config, &public_url, &clock)?;
+    let sender = sender(&config, &public_url, &clock).await?;
     let settings = service_settings(&config, public_url.clone())?;
     let store = config.database.open(clock.clone()).await?;
     let service = Service::new(store.clone(), sender.clone(), clock.clone(), settings, health.clone());
@@ -84,7 +86,7 @@ pub async fn start(config: Config) -> Result<Running> {
 /// The operations alone, with nothing listening or being sent.
 pub async fn open_service(config: &Config, database: &Database) -> Result<Service> {
     let (public_url, clock) = (config.server.public_url(config.server.listen), Clock::system());
-    let sender = sender(config, &public_url, &clock)?;
+    let sender = sender(config, &public_url, &clock).await?;
     let settings = service_settings(config, public_url)?;
     Ok(Service::new(
         database.open(clock.clone()).await?,
@@ -140,7 +142,7 @@ fn start_logging(config: &Config) {
     tracing_subscriber::registry().with(lines).with(filter).init();
 }
 
-fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Sender> {
+async fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Sender> {
     let network = config.network.clone();
     let settings = egress::Settings {
         guard: Guard {
@@ -157,8 +159,17 @@ fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Sender> {
     };
     let roots = tls::roots(config.database.ca_file.as_deref()).context("OUTHOOK_CA_FILE")?;
     let renderer = Renderer::new(&config.server.brand, &config.server.header_prefix, public_url);
-    let egress = Egress::new(settings, roots, config.network.proxy()?);
-    Ok(Sender::new(renderer, egress, clock.clone(), config.delivery.partitions))
+    let transformer = match config.delivery.transformations {
+        true => Some(Transformer::start(&config.server.header_prefix).await.context(CANNOT_RUN_SCRIPTS)?),
+        false => None,
+    };
+    Ok(Sender::new(
+        renderer,
+        transformer,
+        Egress::new(settings, roots, config.network.proxy()?),
+        clock.clone(),
+        config.delivery.partitions,
+    ))
 }
 
 fn service_settings(config: &Config, public_url: Url) -> Result<service::Settings> {
@@ -172,6 +183,7 @@ fn service_settings(config: &Config, public_url: Url) -> Result<service::Setting
         header_prefix: server.header_prefix.clone(),
         max_destinations: server.max_destinations.into(),
         allow_http: config.network.allow_http,
+        transformations: config.delivery.transformations,
         show_failed_for: config.delivery.show_failed_for,
         schedule: config.delivery.schedule(),
         request_timeout: config.network.request_timeout,

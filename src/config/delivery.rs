@@ -120,6 +120,16 @@ pub struct Delivery {
     )]
     #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
     pub disable_on_gone: bool,
+    /// Let a destination have JavaScript that changes each request
+    #[arg(
+        long,
+        env = "OUTHOOK_TRANSFORMATIONS",
+        value_name = "BOOL",
+        default_value = "false",
+        default_missing_value = "true"
+    )]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    pub transformations: bool,
     /// Keep an event, with its deliveries and attempts, for this long
     #[arg(long, env = "OUTHOOK_RETAIN_FOR", value_name = "TIME", default_value = "30d", value_parser = parse::duration)]
     pub retain_for: Duration,

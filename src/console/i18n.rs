@@ -21,6 +21,7 @@ macro_rules! sources {
             include_str!(concat!("locales/", $code, "/errors.ftl")),
             include_str!(concat!("locales/", $code, "/guide.ftl")),
             include_str!(concat!("locales/", $code, "/operator.ftl")),
+            include_str!(concat!("locales/", $code, "/transformation.ftl")),
         )
     };
 }

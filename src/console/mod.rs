@@ -25,6 +25,8 @@ pub fn router(service: Service) -> Router {
         .route("/webhooks/{id}/rotate-secret", post(destination::rotate))
         .route("/webhooks/{id}/rotate-token", post(destination::rotate_token))
         .route("/webhooks/{id}/test", post(destination::test))
+        .route("/webhooks/{id}/transformation", post(transformation::save))
+        .route("/webhooks/{id}/transformation/preview", post(transformation::preview))
         .route("/billing", get(billing::show).post(billing::set_budget))
         .route("/billing/webhooks", post(billing::add_destination))
         .route("/deliveries", get(deliveries::show))

@@ -1,4 +1,5 @@
-//! A `POST`, and how it is written in HTTP/1.1.
+//! A request, and how it is written in HTTP/1.1.
+use crate::model::transformation::Method;
 use std::borrow::Cow;
 use std::io;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
@@ -11,6 +12,7 @@ pub(super) const WRITE_BYTES: usize = 16 << 10;
 /// The URL and headers hold credentials, so there is no `Debug`.
 #[derive(Clone)]
 pub struct Request<'a> {
+    pub method: Method,
     pub url: &'a Url,
     /// The path and query.
     pub path: Cow<'a, str>,
@@ -21,7 +23,7 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     pub fn new(url: &'a Url, body: Vec<u8>) -> Self {
         let path = url[Position::BeforePath..Position::AfterQuery].into();
-        Self { url, path, headers: Vec::with_capacity(8), body }
+        Self { method: Method::Post, url, path, headers: Vec::with_capacity(8), body }
     }
 
     /// The name is sent as it is spelled here. It replaces an earlier header of that name in any letter case.
@@ -42,7 +44,7 @@ impl<'a> Request<'a> {
         let (host, length) =
             (&self.url[Position::BeforeHost..Position::AfterPort], self.body.len().to_string());
         let mut parts = Vec::with_capacity(4 * self.headers.len() + 9);
-        parts.extend(["POST ", &self.path, " HTTP/1.1\r\nHost: ", host].map(str::as_bytes));
+        parts.extend([self.method.into(), " ", &self.path, " HTTP/1.1\r\nHost: ", host].map(str::as_bytes));
         for (name, value) in &self.headers {
             parts.extend(["\r\n", name, ": ", value].map(str::as_bytes));
         }

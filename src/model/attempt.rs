@@ -3,6 +3,7 @@ use super::destination::Shape;
 use super::error_code::ErrorCode;
 use super::id::AttemptId;
 use super::time::Time;
+use super::transformation::Transformed;
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -12,7 +13,8 @@ pub const UNACKNOWLEDGED: &str = "pulled, and not acknowledged";
 pub const GONE: &str = "the receiver answered 410 Gone";
 pub const FAILED_TOO_LONG: &str = "every attempt failed for too long";
 
-/// What is kept of a try. The request is not: it can be rendered again from the event and `shape`.
+/// What is kept of a try. The request is not: it can be rendered again from the event, `shape` and
+/// what a script changed.
 #[derive(Clone, Debug)]
 pub struct Attempt {
     pub id: AttemptId,
@@ -31,6 +33,7 @@ pub struct Attempt {
     pub shape: Shape,
     /// Fingerprints of the secrets that signed it, separated by spaces.
     pub signed_with: String,
+    pub transformed: Option<Box<Transformed>>,
 }
 
 impl Attempt {
@@ -59,6 +62,8 @@ pub enum Signal {
     Pause(Duration),
     /// It succeeded, and the service will take this many more requests at once.
     Room(usize),
+    /// The destination's script wants nothing sent for this event.
+    Cancelled,
     /// The service says that this URL will never work again, and punishes further tries.
     Dead,
     /// No request could be made of this event, and none ever can.

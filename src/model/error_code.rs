@@ -31,11 +31,24 @@ pub enum ErrorCode {
     BadUrl,
     Unusable,
     Unacknowledged,
+    TransformationThrew,
+    TransformationForbidden,
+    TransformationCpu,
+    TransformationMemory,
+    TransformationCrashed,
+    TransformationCancelled,
+    TransformationBusy,
+    TransformationsOff,
     Expired,
     DestinationDeleted,
 }
 
 impl ErrorCode {
+    /// The destination's script gave no request to send.
+    pub fn is_of_transformation(self) -> bool {
+        <&str>::from(self).starts_with("transformation")
+    }
+
     /// For a delivery that was given up between attempts. Its row holds only the reason, as the first release's do.
     pub fn of_giving_up(reason: &str) -> Self {
         match reason {

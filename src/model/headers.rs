@@ -28,6 +28,19 @@ const RESERVED_HEADERS: [&str; 18] = [
 ];
 
 pub fn check_headers(headers: &BTreeMap<String, SecretString>, header_prefix: &str) -> Result<(), Invalid> {
+    check(headers.iter().map(|(name, value)| (name, value.expose_secret())), header_prefix, None)
+}
+
+/// A script may send a body that is not JSON, and so say what it is.
+pub fn check_script_headers(headers: &BTreeMap<String, String>, header_prefix: &str) -> Result<(), Invalid> {
+    check(headers.iter().map(|(name, value)| (name, value.as_str())), header_prefix, Some("content-type"))
+}
+
+fn check<'a>(
+    headers: impl ExactSizeIterator<Item = (&'a String, &'a str)>,
+    header_prefix: &str,
+    exempt: Option<&str>,
+) -> Result<(), Invalid> {
     let refuse = |reason, fix: String| Err(Invalid::new("headers", reason, fix));
     if headers.len() > MAX_HEADERS {
         return refuse("headers-too-many", format!("give at most {MAX_HEADERS} headers"));
@@ -39,13 +52,13 @@ pub fn check_headers(headers: &BTreeMap<String, SecretString>, header_prefix: &s
             return refuse("header-malformed", "write each header name with letters, digits and -".into());
         };
         let mut prefixes = RESERVED_HEADER_PREFIXES.into_iter().chain([own_prefix.as_str()]);
-        if RESERVED_HEADERS.contains(&name.as_str()) || prefixes.any(|p| name.as_str().starts_with(p)) {
+        let is_reserved = RESERVED_HEADERS.contains(&name.as_str()) && exempt != Some(name.as_str());
+        if is_reserved || prefixes.any(|p| name.as_str().starts_with(p)) {
             return refuse(
                 "header-reserved",
                 format!("remove {name}: it is for signing, framing or proxies"),
             );
         }
-        let value = value.expose_secret();
         if value.len() > MAX_HEADER_BYTES || !value.bytes().all(|b| b == b' ' || b.is_ascii_graphic()) {
             return refuse(
                 "header-malformed",

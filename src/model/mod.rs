@@ -8,7 +8,7 @@ pub mod destination;
 pub mod error_code;
 pub mod event;
 pub mod fair_share;
-mod headers;
+pub mod headers;
 pub mod health;
 pub mod id;
 pub mod invalid;
@@ -28,6 +28,7 @@ pub mod time;
 pub mod tls;
 pub mod token;
 pub mod trace;
+pub mod transformation;
 pub mod trouble;
 
 /// Property tests draw from a fixed seed, so that a failure shows on every machine.

@@ -5,8 +5,10 @@ mod excerpt;
 mod kinds;
 mod markdown;
 mod rejections;
+pub mod transform;
 
 pub use kinds::Renderer;
+pub use transform::{Transformer, Unsent};
 
 use crate::clock::Clock;
 use crate::egress::{Egress, Proxy, Reply};
@@ -19,6 +21,7 @@ use crate::model::id::{AttemptId, DeliveryId, Id, TeamId};
 use crate::model::invalid::Invalid;
 use crate::model::time::Time;
 use auth::Authenticator;
+use crate::model::transformation::Transformed;
 use excerpt::excerpt;
 use rejections::Rejections;
 use std::borrow::Borrow;
@@ -50,6 +53,8 @@ pub struct Sender(Arc<Parts>);
 
 struct Parts {
     renderer: Renderer,
+    /// None while transformations are off.
+    transformer: Option<Transformer>,
     egress: Egress,
     authenticator: Authenticator,
     clock: Clock,
@@ -57,12 +62,18 @@ struct Parts {
 }
 
 impl Sender {
-    pub fn new(renderer: Renderer, egress: Egress, clock: Clock, partitions: u32) -> Self {
-        let authenticator = Authenticator::new(clock.clone());
+    pub fn new(
+        renderer: Renderer,
+        transformer: Option<Transformer>,
+        egress: Egress,
+        clock: Clock,
+        partitions: u32,
+    ) -> Self {
         Self(Arc::new(Parts {
             renderer,
+            transformer,
             egress,
-            authenticator,
+            authenticator: Authenticator::new(clock.clone()),
             clock,
             rejections: Rejections::new(partitions).into(),
         }))
@@ -122,7 +133,12 @@ impl Sender {
         destination: &Destination,
     ) -> Sent {
         let (now, stopwatch) = (self.0.clock.now(), Instant::now());
-        let request = self.0.renderer.request(delivery, event.borrow(), destination, now);
+        let transformed = match self.transform(event.borrow(), destination).await {
+            Ok(transformed) => transformed,
+            Err(unsent) => return unsent.into_sent(now, stopwatch.elapsed(), destination),
+        };
+        let request =
+            self.0.renderer.request(delivery, event.borrow(), destination, transformed.as_ref(), now);
         drop(event);
         let request = match request {
             Ok(request) => request,
@@ -134,6 +150,7 @@ impl Sender {
         };
         let posted = self.0.authenticator.post(&self.0.egress, request, destination).await;
         let mut attempt = attempt_at(now, destination);
+        attempt.transformed = transformed.and_then(Transformed::into_kept);
         attempt.duration_ms = stopwatch.elapsed().as_millis().try_into().unwrap_or(u32::MAX);
         let signal = match posted.reply {
             Ok(reply) => {
@@ -181,6 +198,7 @@ fn attempt_at(now: Time, destination: &Destination) -> Attempt {
         error_code: None,
         url_number: Some(destination.url_number),
         response: None,
+        transformed: None,
         shape: destination.shape(),
         signed_with: fingerprints.reduce(|all, next| all + " " + &next).unwrap_or_default(),
     }

@@ -59,6 +59,9 @@ impl Service {
             destination.check_brought_secret()?;
         }
         self.sender.vet(&destination).await?;
+        if let Some(script) = &destination.transformation {
+            self.vet_transformation(&destination, script).await?;
+        }
         let (token, limit) = (destination.issue_token(), self.settings.max_destinations);
         let creation = self.store.create_destination(&destination, limit).await;
         match creation.map_err(|error| explain_duplicate(error.into()))? {
@@ -161,6 +164,11 @@ impl Service {
             self.sender.vet(&Destination { target, ..before.clone() }).await?;
         }
         self.vet_auth(before.team_id, &change).await?;
+        if let Some(Some(script)) =
+            change.transformation.as_ref().filter(|new| **new != before.transformation)
+        {
+            self.vet_transformation(before, script).await?;
+        }
         self.edit_destination(before, |destination| {
             if let Some(target) = target {
                 destination.retarget(target, self.now());

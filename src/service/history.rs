@@ -2,16 +2,19 @@
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::attempt::Attempt;
 use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter};
+use crate::model::error_code::ErrorCode;
 use crate::model::event::{Event, KeyedEvent, check_type};
 use crate::model::id::{DeliveryId, EventId, TeamId, TeamRef};
 use crate::model::page::{Page, Paging};
+use crate::model::transformation::{Method, Transformed};
 
 #[derive(Debug)]
 pub struct SentAttempt {
     pub attempt: Attempt,
+    pub method: Method,
     /// Masked if it is a credential.
     pub url: Option<String>,
-    /// The request's body; none if the event could not be rendered.
+    /// The request's body; none if no request could be made.
     pub body: Option<String>,
 }
 
@@ -66,7 +69,7 @@ impl Service {
         self.store.delivery(team, id, self.now()).await?.ok_or(Error::NotFound("delivery"))
     }
 
-    /// Requests are not stored, so each body is rendered again from the event.
+    /// A body is stored only if a script changed it. Any other is rendered again from the event.
     pub async fn list_attempts(
         &self,
         caller: &Caller,
@@ -91,8 +94,17 @@ impl Service {
         }))
     }
 
-    pub(super) fn with_request(&self, attempt: Attempt, url: Option<String>, event: &Event) -> SentAttempt {
-        let body = self.sender.body(attempt.shape, event).ok().and_then(|body| String::from_utf8(body).ok());
-        SentAttempt { attempt, url, body }
+    /// `url` is the one that the destination had.
+    pub(super) fn with_request(
+        &self,
+        mut attempt: Attempt,
+        url: Option<String>,
+        event: &Event,
+    ) -> SentAttempt {
+        let Transformed { method, url: moved, body, .. } = *attempt.transformed.take().unwrap_or_default();
+        let is_unsent = attempt.error_code.is_some_and(ErrorCode::is_of_transformation);
+        let render = || String::from_utf8(self.sender.body(attempt.shape, event).ok()?).ok();
+        let body = if is_unsent { None } else { body.or_else(render) };
+        SentAttempt { attempt, method, url: moved.map(String::from).or(url), body }
     }
 }

@@ -19,6 +19,7 @@ pub mod status;
 pub mod teams;
 mod test_sends;
 pub mod tokens;
+pub mod transformations;
 mod waiting_pulls;
 
 pub use access::{Caller, Me, Need};
@@ -52,6 +53,7 @@ pub struct Settings {
     pub header_prefix: String,
     pub max_destinations: usize,
     pub allow_http: bool,
+    pub transformations: bool,
     pub show_failed_for: Duration,
     /// For the console's guide to quote.
     pub schedule: Schedule,

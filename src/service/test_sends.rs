@@ -80,7 +80,7 @@ impl Service {
         })
     }
 
-    fn test_event(&self, destination: &Destination, now: Time) -> Event {
+    pub(super) fn test_event(&self, destination: &Destination, now: Time) -> Event {
         let message = Message {
             title: format!("Test from {}", self.settings.brand),
             text: format!("This is a test of the destination \"{}\". It works.", destination.name),

@@ -15,3 +15,4 @@ mod limits;
 mod publish;
 mod spend;
 mod telemetry;
+mod transform;

@@ -7,6 +7,7 @@ mod resources;
 mod speed;
 mod spend;
 mod sql;
+mod transformations;
 
 use crate::database::Engine;
 use crate::receiver::{AT_ONCE, NEVER};
@@ -50,6 +51,8 @@ pub enum Scenario {
     SlowReceivers,
     /// Ordered destinations with 1 and 1,000 keys; a pull consumer's rate and wait
     Order,
+    /// Deliveries a second through a script, and their wait beside another team's endless one
+    Transformations,
     /// Throughput and CPU with 100,000 and 1,000,000 stored events
     ManyEvents,
     /// Throughput and CPU with 10,000 and 100,000 teams
@@ -98,6 +101,7 @@ impl Scenario {
             Self::FewFiles => isolation::few_files(stand).await,
             Self::SlowReceivers => speed::slow_receivers(stand).await,
             Self::Order => order::run(stand).await,
+            Self::Transformations => transformations::run(stand).await,
             Self::ManyEvents => growth::many_events(stand).await,
             Self::ManyTeams => growth::many_teams(stand).await,
             Self::Retention => growth::retention(stand).await,

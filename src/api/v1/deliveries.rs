@@ -6,6 +6,7 @@ use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, DeliveryId, DestinationRef, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
+use crate::model::transformation::Method;
 use crate::service::history::SentAttempt;
 use crate::service::replay::Recovery;
 use crate::service::{Caller, Service};
@@ -51,7 +52,8 @@ pub struct AttemptReply {
 /// Enough of the request to debug a signature.
 #[derive(Serialize, ToSchema)]
 struct AttemptRequest {
-    /// Null if the event's data could not be sent
+    method: Method,
+    /// As it was sent. Null if no request could be made
     #[schema(required)]
     body: Option<String>,
     /// The Unix seconds that were signed
@@ -61,7 +63,7 @@ struct AttemptRequest {
 }
 
 impl From<SentAttempt> for AttemptReply {
-    fn from(SentAttempt { attempt, url, body }: SentAttempt) -> Self {
+    fn from(SentAttempt { attempt, method, url, body }: SentAttempt) -> Self {
         let secrets = attempt.signed_with.split_whitespace().map(Into::into).collect();
         Self {
             id: attempt.id,
@@ -72,7 +74,7 @@ impl From<SentAttempt> for AttemptReply {
             error: attempt.error,
             error_code: attempt.error_code,
             response: attempt.response,
-            request: AttemptRequest { body, timestamp: attempt.started_at.seconds(), secrets },
+            request: AttemptRequest { method, body, timestamp: attempt.started_at.seconds(), secrets },
         }
     }
 }

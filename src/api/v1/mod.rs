@@ -15,6 +15,7 @@ mod reference;
 mod status;
 mod teams;
 mod tokens;
+mod transformations;
 
 use crate::service::{Service, Written};
 use axum::Router;
@@ -42,6 +43,7 @@ fn routes() -> OpenApiRouter<Service> {
         .merge(status::routes())
         .merge(teams::routes())
         .merge(tokens::routes())
+        .merge(transformations::routes())
 }
 
 pub fn router(service: Service) -> Router {

@@ -6,6 +6,7 @@ pub mod publish;
 mod reply;
 pub mod status;
 pub mod teams;
+mod transformations;
 pub mod webhooks;
 
 use crate::model::id::{DestinationRef, TeamRef};

@@ -2,6 +2,7 @@
 use super::client::{Api, Route};
 use super::credentials::{Credentials, Removals};
 use super::reply::cell;
+use super::transformations::{self, Preview, read_script};
 use super::{Metadata, OfTeam, Page, Span, parse_destination};
 use crate::model::destination::Kind;
 use crate::model::id::DestinationRef;
@@ -55,6 +56,24 @@ enum Action {
     Show(Webhook),
     /// Send it one test event, and fail unless it answers 2xx
     Test(Webhook),
+    /// Give it a script that changes each request, or remove the script
+    Transform {
+        #[command(flatten)]
+        webhook: Webhook,
+        /// JavaScript that defines handler(webhook)
+        #[arg(value_name = "FILE", value_parser = read_script, required_unless_present = "remove")]
+        script: Option<String>,
+        /// Send its requests unchanged again
+        #[arg(long, conflicts_with = "script")]
+        remove: bool,
+    },
+    /// Show what it would be sent for an event, and send nothing
+    Preview {
+        #[command(flatten)]
+        webhook: Webhook,
+        #[command(flatten)]
+        preview: Preview,
+    },
     /// Hold its deliveries
     Disable(Webhook),
     /// Let its deliveries go again
@@ -139,6 +158,10 @@ struct NewWebhook {
     #[arg(long, value_name = "COUNT")]
     #[serde(skip_serializing_if = "Option::is_none")]
     rate_limit: Option<u32>,
+    /// JavaScript that defines handler(webhook), which changes each request
+    #[arg(long, value_name = "FILE", value_parser = read_script)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    transformation: Option<String>,
     /// What it is for
     #[arg(long, value_name = "TEXT")]
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -173,6 +196,13 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
             attempt.object(&["started_at", "duration_ms", "status", "response"]);
             let error = &attempt.value["error"];
             ensure!(error.is_null(), "the test event was not delivered: {}", cell(error));
+        }
+        Action::Transform { webhook, script, remove } => {
+            let reply = api.send(Method::PATCH, &webhook.route(), json!({"transformation": script})).await?;
+            reply.say(if remove { "Removed its transformation." } else { "Saved its transformation." });
+        }
+        Action::Preview { webhook, preview } => {
+            transformations::preview(&api, webhook.route(), preview).await?
         }
         Action::Disable(webhook) => set_disabled(webhook, true).await?.say("Disabled. Its deliveries wait."),
         Action::Enable(webhook) => set_disabled(webhook, false).await?.say("Enabled."),

@@ -91,7 +91,7 @@ fn facts(
     }
 }
 
-fn timeline_entry(language: Language, SentAttempt { attempt, url, body }: &SentAttempt) -> Markup {
+fn timeline_entry(language: Language, SentAttempt { attempt, method, url, body }: &SentAttempt) -> Markup {
     let block = |part, caption, text| {
         code(language, &format!("{part}-{}", attempt.id), &language.text(caption), text)
     };
@@ -105,7 +105,7 @@ fn timeline_entry(language: Language, SentAttempt { attempt, url, body }: &SentA
                 summary { (language.text("action-show-exchange")) }
                 div.fields {
                     dl.facts {
-                        @if let Some(url) = url { div.wide { dt { (language.text("field-url")) } dd { code { (url) } } } }
+                        @if let Some(url) = url { div.wide { dt { (language.text("field-url")) } dd { code { (<&str>::from(method)) " " (url) } } } }
                         @if let Some(error) = &attempt.error {
                             (fact(language, "label-cause", html! { span lang="en" { (error) } }))
                         }

@@ -1,5 +1,5 @@
 //! One destination: its health, its settings, a test send and secret rotation.
-use super::{failed, webhooks};
+use super::{failed, transformation, webhooks};
 use crate::console::i18n::{Language, t};
 use crate::console::notice::Notice;
 use crate::console::problem::{Problem, refuse};
@@ -68,15 +68,24 @@ pub async fn rotate_token(visit: TeamVisit) -> Result<Response, Problem> {
     visit.finish(notice, &path(&visit, &issued.destination, "")).await
 }
 
-async fn load(visit: &TeamVisit) -> Result<Destination, Problem> {
+pub async fn load(visit: &TeamVisit) -> Result<Destination, Problem> {
     Ok(visit.service.destination(&visit.caller, &visit.at, &visit.id()?).await?)
 }
 
-fn path(visit: &TeamVisit, destination: &Destination, action: &str) -> String {
+pub fn path(visit: &TeamVisit, destination: &Destination, action: &str) -> String {
     visit.path(format!("webhooks/{}{action}", destination.id))
 }
 
 async fn page(visit: &TeamVisit, destination: &Destination, form: Form) -> Result<Markup, Problem> {
+    page_with(visit, destination, form, transformation::card_of(visit, destination, None).await?).await
+}
+
+pub async fn page_with(
+    visit: &TeamVisit,
+    destination: &Destination,
+    form: Form,
+    script: Markup,
+) -> Result<Markup, Problem> {
     let language = visit.language;
     let days = visit.service.daily_outcomes(&visit.caller, &visit.at, destination.id).await?;
     let history = html! {
@@ -101,6 +110,7 @@ async fn page(visit: &TeamVisit, destination: &Destination, form: Form) -> Resul
         (card(language, "card-summary", facts(visit, destination)))
         (card_with(language, "card-history", see_all, history))
         (card(language, "card-settings", visit.form(&path(visit, destination, ""), "fields", fields)))
+        (script)
         (signing(visit, destination))
     };
     let actions = html! {

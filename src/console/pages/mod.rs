@@ -11,4 +11,5 @@ pub mod keys;
 pub mod overview;
 pub mod sign_in;
 pub mod teams;
+pub mod transformation;
 pub mod webhooks;

@@ -108,6 +108,17 @@ impl Form {
         self.field(name, label, control)
     }
 
+    pub fn textarea(&self, name: &str, label: &str) -> Markup {
+        let wrong = self.is_wrong(name);
+        let control = html! {
+            textarea id=(name) name=(name) rows="12" autocapitalize="off" spellcheck="false"
+                aria-describedby={ (name) "-help" } aria-invalid=[wrong.then_some("true")] autofocus[wrong] {
+                (self.values.text(name))
+            }
+        };
+        self.field(name, label, control)
+    }
+
     pub fn select(&self, name: &str, label: &str, options: impl IntoIterator<Item = Choice>) -> Markup {
         let control = html! {
             select id=(name) name=(name) aria-describedby={ (name) "-help" } {

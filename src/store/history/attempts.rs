@@ -1,10 +1,12 @@
 //! The attempts table.
+use super::transformed;
 use crate::model::attempt::Attempt;
 use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, DeliveryId};
 use crate::model::page::{Page, Window};
 use crate::store::db::{Cell, FromCell, FromRow, Row, Tx, params};
 use crate::store::listing::Conditions;
+use crate::store::vault::Vault;
 use crate::store::{Result, Store};
 
 const COLUMNS: &str =
@@ -13,8 +15,14 @@ const COLUMNS: &str =
 impl Store {
     pub async fn attempts(&self, delivery: DeliveryId, window: Window<AttemptId>) -> Result<Page<Attempt>> {
         let (page, params) = Conditions::default().and("delivery_id =", delivery).page(window);
-        let sql = format!("SELECT {COLUMNS} FROM outhook.attempts {page}");
-        Ok(window.page(self.db.all_readable(&sql, params).await?, |attempt: &Attempt| attempt.id))
+        let sql = format!(
+            "SELECT {COLUMNS}, method, sealed_url, body FROM (SELECT * FROM outhook.attempts {page}) AS page
+             LEFT JOIN outhook.transformed_requests USING (delivery_id, request_digest) ORDER BY id DESC"
+        );
+        let rows: Vec<(Attempt, transformed::Stored)> = self.db.all_readable(&sql, params).await?;
+        let whole =
+            |(attempt, stored)| Attempt { transformed: self.open_transformed(delivery, stored), ..attempt };
+        Ok(window.page(rows.into_iter().map(whole).collect(), |attempt| attempt.id))
     }
 }
 
@@ -22,6 +30,7 @@ impl Tx {
     /// One that is stored already is left out only if `may_exist`.
     pub(in crate::store) async fn insert_attempts(
         &mut self,
+        vault: &Vault,
         attempts: &[(DeliveryId, &Attempt)],
         may_exist: bool,
     ) -> Result<()> {
@@ -37,10 +46,12 @@ impl Tx {
                 attempt.url_number,
                 attempt.shape,
                 attempt.signed_with,
-                attempt.response
+                attempt.response,
+                attempt.transformed.as_deref().map(transformed::digest)
             ]
         };
-        let into = format!("outhook.attempts (delivery_id, {COLUMNS})");
+        let into = format!("outhook.attempts (delivery_id, {COLUMNS}, request_digest)");
+        self.insert_transformed(vault, attempts).await?;
         self.insert_rows(&into, attempts.iter().map(row).collect(), may_exist).await
     }
 }
@@ -60,6 +71,7 @@ impl FromRow for Attempt {
             shape,
             signed_with,
             response,
+            transformed: None,
         })
     }
 }

@@ -126,6 +126,11 @@ impl Tx {
         let ended = self.all(dequeue, params![deliveries]).await?;
         self.free_successors(&ended, now).await?;
         self.execute("DELETE FROM outhook.attempts WHERE delivery_id = ANY($1)", params![deliveries]).await?;
+        self.execute(
+            "DELETE FROM outhook.transformed_requests WHERE delivery_id = ANY($1)",
+            params![deliveries],
+        )
+        .await?;
         Ok(erased.len() as u64)
     }
 }

@@ -5,4 +5,5 @@ mod erasure;
 mod events;
 mod health;
 mod past_urls;
+mod transformed;
 mod unfiled;

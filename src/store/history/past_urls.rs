@@ -53,8 +53,8 @@ impl Store {
     /// Seals afresh under the current key the URLs of a table whose key is their owner and a number.
     pub(in crate::store) async fn rekey_urls(&self, table: &str, owner: &str, number: &str) -> Result<()> {
         let read = format!(
-            "SELECT {owner}, {number}, sealed_url FROM outhook.{table} WHERE ({owner}, {number}) > ($1, $2)
-             ORDER BY {owner}, {number} LIMIT $3"
+            "SELECT {owner}, {number}, sealed_url FROM outhook.{table}
+             WHERE ({owner}, {number}) > ($1, $2) ORDER BY {owner}, {number} LIMIT $3"
         );
         let write =
             format!("UPDATE outhook.{table} SET sealed_url = $3 WHERE {owner} = $1 AND {number} = $2");

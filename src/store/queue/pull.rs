@@ -102,7 +102,7 @@ impl PullQueue {
         attempt: &Attempt,
         hide_for: Duration,
     ) -> Result<Vec<Pending>> {
-        let (mut wanted, attempt) = (wanted.to_vec(), attempt.clone());
+        let (mut wanted, attempt, vault) = (wanted.to_vec(), attempt.clone(), self.store.vault.clone());
         self.write(move |mut tx, now| async move {
             let lock = "SELECT id, tries FROM outhook.queue WHERE id = ANY($1) AND due_at <= $2 FOR UPDATE SKIP LOCKED";
             let tries: HashMap<DeliveryId, u32> =
@@ -118,7 +118,7 @@ impl PullQueue {
             tx.execute_each(forget_last, worn.collect()).await?;
             let own: Vec<_> = wanted.iter().map(|_| Attempt { id: AttemptId::new(now), ..attempt.clone() }).collect();
             let attempts: Vec<_> = wanted.iter().map(|delivery| delivery.id).zip(&own).collect();
-            tx.insert_attempts(&attempts, false).await?;
+            tx.insert_attempts(&vault, &attempts, false).await?;
             Ok((tx, wanted))
         })
         .await

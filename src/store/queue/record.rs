@@ -9,6 +9,7 @@ use crate::model::time::Time;
 use crate::store::db::{Tx, Value, params};
 use crate::store::inbox::Entry;
 use crate::store::leases::Term;
+use crate::store::vault::Vault;
 use crate::store::{Result, Store};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -50,12 +51,12 @@ pub enum Recording {
 
 impl Store {
     pub async fn record(&self, term: Term, batch: &Arc<Batch>, now: Time) -> Result<Recording> {
-        let shared = batch.clone();
+        let (shared, vault) = (batch.clone(), self.vault.clone());
         let write = move |mut tx: Tx| async move {
             if !tx.hold_term(term).await? {
                 return Ok((tx, Recording::Refused));
             }
-            let to_read_again = tx.record(&shared, now).await?;
+            let to_read_again = tx.record(&shared, &vault, now).await?;
             Ok((tx, Recording::Written { to_read_again }))
         };
         let recording = self.db.write().await?.transact(write).await;
@@ -75,7 +76,12 @@ impl Tx {
         Ok(self.optional::<i64>(&sql, params![term.partition, term.number]).await?.is_some())
     }
 
-    async fn record(&mut self, batch: &Batch, now: Time) -> Result<HashSet<(TeamId, DestinationId)>> {
+    async fn record(
+        &mut self,
+        batch: &Batch,
+        vault: &Vault,
+        now: Time,
+    ) -> Result<HashSet<(TeamId, DestinationId)>> {
         let mut unwritten = batch.outcomes.iter().map(|outcome| (outcome.delivery.id, outcome)).collect();
         let filed = self.file(&batch.entries, &mut unwritten, now).await?;
         let queued = batch.outcomes.iter().filter(|outcome| unwritten.contains_key(&outcome.delivery.id));
@@ -91,8 +97,8 @@ impl Tx {
             .await?;
         self.apply_effects(&batch.effects, now).await?;
 
-        self.insert_attempts(&attempts(filed.iter().chain(&applied)), false).await?;
-        self.insert_attempts(&attempts(late.iter()), true).await?;
+        self.insert_attempts(vault, &attempts(filed.iter().chain(&applied)), false).await?;
+        self.insert_attempts(vault, &attempts(late.iter()), true).await?;
         // A head that someone else ended in flight has a successor, which was passed over while the key was busy.
         let failures =
             unapplied.iter().filter(|one| one.fate != Fate::Delivered || one.delivery.order_key.is_some());

@@ -121,6 +121,7 @@ impl Store {
     /// Seals everything afresh under the current key, and returns how many destinations that was.
     pub async fn rekey(&self) -> Result<usize> {
         self.rekey_urls("past_urls", "destination_id", "number").await?;
+        self.rekey_urls("transformed_requests", "delivery_id", "request_digest").await?;
         let (mut after, mut count) = (String::new(), 0);
         loop {
             let mut tx = self.db.begin().await?;

@@ -60,6 +60,7 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("POST /v1/teams/{team}/webhooks/{id}/pull", Writer, json!({})),
         ("POST /v1/teams/{team}/webhooks/{id}/ack", Writer, json!({"ids": []})),
         ("POST /v1/teams/{team}/webhooks/{id}/test", Writer, none.clone()),
+        ("POST /v1/teams/{team}/webhooks/{id}/preview", Writer, json!({})),
         ("POST /v1/teams/{team}/webhooks/{id}/recover", Writer, json!({"since": "2020-01-01T00:00:00Z"})),
         ("GET /v1/teams/{team}/events", Reader, none.clone()),
         ("GET /v1/teams/{team}/events/{id}", Reader, none.clone()),

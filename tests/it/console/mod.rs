@@ -8,6 +8,7 @@ mod looks;
 mod pull;
 mod sign_in;
 mod snippets;
+mod transformation;
 mod warnings;
 
 use crate::harness::*;

@@ -55,6 +55,7 @@ impl Installation {
         // On a busy machine a timeout would repeat a request that the receiver had accepted.
         let site =
             site.with("ALLOW_HTTP", "true").with("REQUEST_TIMEOUT", "1m").with("DELIVERY_DEADLINE", "1m");
+        let site = site.with("TRANSFORMATIONS", "true");
         let mut nodes = Vec::new();
         for _ in 0..NODES {
             nodes.push(serve(&site, (own_loopback_address(), 8040).into()).await);

@@ -30,6 +30,10 @@ enum Mood {
 const MOODS: [(Mood, u32); 5] =
     [(Mood::Prompt, 9_000), (Mood::Slow, 500), (Mood::Failing, 400), (Mood::HangingUp, 95), (Mood::Busy, 5)];
 
+/// For some destinations, ordered ones among them. A receipt is well signed only if the changed body was signed.
+const SCRIPT: &str =
+    "function handler(webhook) { webhook.payload = { data: webhook.payload.data }; return webhook; }";
+
 pub struct Receivers {
     address: SocketAddr,
     ledger: Shared,
@@ -58,7 +62,10 @@ impl Receivers {
             (ledger.destinations.len() - 1, format!("/v1/teams/{}/webhooks", ledger.teams[team]))
         };
         let url = format!("http://{}/{number}", self.address);
-        let body = json!({"kind": "webhook", "name": "Flaky", "url": url, "secret": secret, "external_id": url, "ordered": ordered});
+        let mut body = json!({"kind": "webhook", "name": "Flaky", "url": url, "secret": secret, "external_id": url, "ordered": ordered});
+        if number % 7 == 0 {
+            body["transformation"] = json!(SCRIPT);
+        }
         until("a registration", async || matches!(api.post(&path, body.clone()).await.status, 201 | 409))
             .await;
         self.ledger.lock().unwrap().destinations[number].registered.to = Instant::now();

@@ -16,3 +16,18 @@ CREATE TABLE outhook.past_urls (
 );
 CREATE INDEX outhook_past_urls_by_age ON outhook.past_urls (events_before);
 CREATE INDEX outhook_past_urls_by_team ON outhook.past_urls (team_id, events_before);
+
+ALTER TABLE outhook.destinations ADD COLUMN transformation TEXT;
+
+-- NULL unless a script changed the request.
+ALTER TABLE outhook.attempts ADD COLUMN request_digest BIGINT;
+
+-- The URL and the body are NULL where the script left them alone.
+CREATE TABLE outhook.transformed_requests (
+    delivery_id TEXT COLLATE "C" NOT NULL,
+    request_digest BIGINT NOT NULL,
+    method TEXT NOT NULL,
+    sealed_url BYTEA,
+    body BYTEA,
+    PRIMARY KEY (delivery_id, request_digest)
+);

@@ -17,3 +17,18 @@ CREATE TABLE outhook_past_urls (
 );
 CREATE INDEX outhook_past_urls_by_age ON outhook_past_urls (events_before);
 CREATE INDEX outhook_past_urls_by_team ON outhook_past_urls (team_id, events_before);
+
+ALTER TABLE outhook_destinations ADD COLUMN transformation TEXT;
+
+-- NULL unless a script changed the request.
+ALTER TABLE outhook_attempts ADD COLUMN request_digest BIGINT;
+
+-- The URL and the body are NULL where the script left them alone.
+CREATE TABLE outhook_transformed_requests (
+    delivery_id TEXT NOT NULL,
+    request_digest BIGINT NOT NULL,
+    method TEXT NOT NULL,
+    sealed_url BLOB,
+    body BLOB,
+    PRIMARY KEY (delivery_id, request_digest)
+);

@@ -1,0 +1,165 @@
+//! Checking a destination's script, and showing what it would send.
+use super::{Caller, Error, Need, Result, Service};
+use crate::model::destination::{Destination, Kind};
+use crate::model::error_code::ErrorCode;
+use crate::model::event::{Event, check_type};
+use crate::model::id::{DestinationRef, EventId, TeamRef};
+use crate::model::invalid::Invalid;
+use crate::model::transformation::{Method, Transformed, check_script};
+use crate::send::Unsent;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use std::collections::BTreeMap;
+use std::time::Duration;
+use utoipa::ToSchema;
+
+const BUSY: Error = Error::Throttled {
+    reason: "transformations-busy",
+    why: "no process is free to run the transformation",
+    wait: Duration::from_secs(1),
+};
+
+/// With neither `event_id` nor `type`, the event is the one that a test sends.
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PreviewRequest {
+    /// One of the team's stored events
+    pub event_id: Option<EventId>,
+    /// The type of a made-up event
+    #[serde(rename = "type")]
+    #[schema(example = "order.paid")]
+    pub event_type: Option<String>,
+    /// That event's data; by default the catalogue's example
+    #[schema(value_type = Option<Value>)]
+    pub data: Option<Box<RawValue>>,
+    /// A script to try in place of the stored one
+    #[schema(min_length = 1)]
+    pub transformation: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Preview {
+    /// Null if nothing would be sent
+    #[schema(required)]
+    pub request: Option<PreviewedRequest>,
+    /// The script would cancel the delivery
+    pub cancelled: bool,
+    /// Why the attempt would fail before it is sent
+    #[schema(required)]
+    pub error: Option<String>,
+    #[schema(required)]
+    pub error_code: Option<ErrorCode>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct PreviewedRequest {
+    pub method: Method,
+    /// Masked for chat. Kind `pull` has none
+    #[schema(required)]
+    pub url: Option<String>,
+    /// Only those that the script sets
+    pub headers: BTreeMap<String, String>,
+    pub body: String,
+}
+
+impl Preview {
+    fn failed(code: ErrorCode, words: impl ToString) -> Self {
+        Self { request: None, cancelled: false, error: Some(words.to_string()), error_code: Some(code) }
+    }
+}
+
+impl Service {
+    /// Sends nothing and stores nothing.
+    pub async fn preview(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        name: &DestinationRef,
+        mut request: PreviewRequest,
+    ) -> Result<Preview> {
+        let mut destination = self.find_destination(caller, team, name, Need::Write).await?;
+        if let Some(script) = request.transformation.take() {
+            self.vet_transformation(&destination, &script).await?;
+            destination.transformation = Some(script);
+        }
+        let event = self.event_to_preview(caller, &destination, request).await?;
+        let rendered = match self.sender.body(destination.shape(), &event) {
+            Ok(rendered) => rendered,
+            Err(unusable) => return Ok(Preview::failed(ErrorCode::Unusable, unusable)),
+        };
+        let Transformed { method, url, headers, body } =
+            match self.sender.transform(&event, &destination).await {
+                Ok(transformed) => transformed.unwrap_or_default(),
+                Err(Unsent::Cancelled) => {
+                    return Ok(Preview { request: None, cancelled: true, error: None, error_code: None });
+                }
+                Err(Unsent::Busy) => return Err(BUSY),
+                Err(unsent) => return Ok(Preview::failed(unsent.code(), unsent)),
+            };
+        let url = url.map(String::from).or_else(|| destination.shown_url());
+        let body = body.unwrap_or_else(|| String::from_utf8_lossy(&rendered).into());
+        let request = Some(PreviewedRequest { method, url, headers, body });
+        Ok(Preview { request, cancelled: false, error: None, error_code: None })
+    }
+
+    /// For a script that a caller brings. Running it takes time, so this comes before any row is locked.
+    pub(super) async fn vet_transformation(&self, destination: &Destination, script: &str) -> Result<()> {
+        if destination.kind() != Kind::Webhook {
+            return Err(Error::invalid(
+                "transformation",
+                "webhook-only",
+                "leave out transformation: only kind webhook takes one",
+            ));
+        }
+        check_script(script)?;
+        self.sender.check_script(destination.team_id, script).await.map_err(|unsent| match unsent {
+            Unsent::Busy => BUSY,
+            Unsent::Off => {
+                let fix = "leave out transformation, or have the operator set OUTHOOK_TRANSFORMATIONS=true";
+                Error::invalid("transformation", "transformations-off", fix)
+            }
+            other => Error::invalid("transformation", "script-broken", other.to_string()),
+        })
+    }
+
+    async fn event_to_preview(
+        &self,
+        caller: &Caller,
+        to: &Destination,
+        request: PreviewRequest,
+    ) -> Result<Event> {
+        let test = self.test_event(to, self.now());
+        match (request.event_id, request.event_type, request.data) {
+            (None, None, None) => Ok(test),
+            (Some(id), None, None) => {
+                let unknown = || {
+                    Error::Missing(Invalid::new("event_id", "unknown-event", "no such event; check event_id"))
+                };
+                Ok(self.store.event(to.team_id, id).await?.ok_or_else(unknown)?.event)
+            }
+            (None, Some(event_type), data) => {
+                check_type("type", &event_type)?;
+                let data = match data {
+                    Some(data) => data,
+                    None => self.example_of(caller, &event_type).await?,
+                };
+                Ok(Event { event_type, data: data.get().into(), message: None, ..test })
+            }
+            (Some(_), ..) => {
+                Err(Error::invalid("event_id", "mismatch", "give event_id or a made-up event, not both"))
+            }
+            (None, None, Some(_)) => {
+                Err(Error::invalid("type", "missing", "give the type that goes with data"))
+            }
+        }
+    }
+
+    async fn example_of(&self, caller: &Caller, event_type: &str) -> Result<Box<RawValue>> {
+        match self.event_type(caller, event_type).await {
+            Err(Error::NotFound(_)) => {
+                Err(Error::invalid("data", "missing", "give data; the catalogue has no example of this type"))
+            }
+            found => Ok(found?.example),
+        }
+    }
+}
