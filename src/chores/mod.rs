@@ -26,6 +26,7 @@ pub struct Settings {
     pub failing_after: Duration,
     pub retain_for: Duration,
     pub show_failed_for: Duration,
+    pub audit_for: Duration,
     pub spend_check_every: Duration,
 }
 
@@ -37,16 +38,20 @@ enum Chore {
     Reordering,
     Alerts,
     Retention,
+    AuditRetention,
+    UsageRetention,
     Erasure,
 }
 
-const ALL: [(Chore, &str); 7] = [
+const ALL: [(Chore, &str); 9] = [
     (Chore::Spend, "checking spend"),
     (Chore::Expiry, "expiring deliveries"),
     (Chore::Orphans, "ending deleted destinations' deliveries"),
     (Chore::Reordering, "putting a backlog in order"),
     (Chore::Alerts, "alerting the operator"),
     (Chore::Retention, "deleting old events"),
+    (Chore::AuditRetention, "deleting old audit entries"),
+    (Chore::UsageRetention, "deleting old usage"),
     (Chore::Erasure, "erasing deleted teams"),
 ];
 
@@ -106,6 +111,8 @@ impl Chores {
             Chore::Reordering => store.reorder(now, REORDERED_AT_ONCE).await,
             Chore::Alerts => alerts::run_once(store, &settings.public_url, settings.failing_after, now).await,
             Chore::Retention => retention::delete_once(&mut self.retention, store, settings, now).await,
+            Chore::AuditRetention => retention::delete_audit_once(store, settings, now).await,
+            Chore::UsageRetention => retention::delete_usage_once(store, now).await,
             Chore::Erasure => retention::erase_teams_once(store, now).await,
         }
     }

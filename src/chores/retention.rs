@@ -1,6 +1,7 @@
-//! Deleting old events, and whatever deleted teams left.
+//! Deleting old events, audit entries and usage, and whatever deleted teams left.
 use super::Settings;
 use super::walk::Walk;
+use crate::model::billing::USAGE_KEPT_FOR;
 use crate::model::id::EventId;
 use crate::model::time::Time;
 use crate::store::{Result, Store};
@@ -19,6 +20,16 @@ pub async fn delete_once(
     let step = walk
         .step(BATCH, now, |after| store.delete_old_events(after, created_before, failed_before, now, BATCH));
     Ok(step.await? || has_more_urls)
+}
+
+/// Returns whether more may be waiting.
+pub async fn delete_audit_once(store: &Store, settings: &Settings, now: Time) -> Result<bool> {
+    Ok(store.delete_old_audit_entries(now - settings.audit_for, BATCH).await? == BATCH)
+}
+
+/// Returns whether more may be waiting.
+pub async fn delete_usage_once(store: &Store, now: Time) -> Result<bool> {
+    Ok(store.delete_old_usage(now - USAGE_KEPT_FOR, BATCH).await? == BATCH)
 }
 
 /// Returns whether more may be waiting.

@@ -35,6 +35,8 @@ enum Command {
     Publish(remote::publish::Args),
     /// Inspect and retry a team's deliveries
     Deliveries(remote::deliveries::Args),
+    /// List who changed what, newest first
+    Audit(remote::audit::Args),
     /// Migrate the database and exit
     Migrate(migrate::Args),
     /// Print a new operator token, for when the last one is lost
@@ -63,6 +65,7 @@ pub async fn run() -> ExitCode {
         Command::Webhooks(args) => remote::webhooks::run(args).await,
         Command::Publish(args) => remote::publish::run(args).await,
         Command::Deliveries(args) => remote::deliveries::run(args).await,
+        Command::Audit(args) => remote::audit::run(args).await,
         Command::Migrate(args) => migrate::run(args).await,
         Command::Token(config) => upkeep::token(&config).await,
         Command::Backup(args) => upkeep::backup(args),

@@ -217,6 +217,7 @@ fn chore_settings(config: &Config, public_url: Url) -> chores::Settings {
         failing_after: delivery.failing_after,
         retain_for: delivery.retain_for,
         show_failed_for: delivery.show_failed_for,
+        audit_for: delivery.audit_for,
         spend_check_every: delivery.spend_check_every,
     }
 }

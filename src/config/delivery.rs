@@ -136,6 +136,9 @@ pub struct Delivery {
     /// Show a failed delivery, and keep its event, for this long after it failed
     #[arg(long, env = "OUTHOOK_SHOW_FAILED_FOR", value_name = "TIME", default_value = "14d", value_parser = parse::duration)]
     pub show_failed_for: Duration,
+    /// Keep an entry of the audit log for this long
+    #[arg(long, env = "OUTHOOK_AUDIT_FOR", value_name = "TIME", default_value = "400d", value_parser = parse::duration)]
+    pub audit_for: Duration,
     /// How long a leader on PostgreSQL stays one without renewing
     #[arg(long, env = "OUTHOOK_LEASE", value_name = "TIME", default_value = "10s", value_parser = parse::duration)]
     pub lease: Duration,

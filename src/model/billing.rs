@@ -4,11 +4,14 @@ use super::money::{Amount, Currency, MAX_MINOR};
 use super::period::Period;
 use super::time::Time;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 use utoipa::ToSchema;
 
 /// Percentages of the budget at which a team is told.
 pub const THRESHOLDS: [i64; 3] = [50, 75, 100];
 pub const MAX_USAGE_RECORDS: usize = 1000;
+/// Far longer than a period, so that a repeat with its `occurred_at` can never count twice in the present one.
+pub const USAGE_KEPT_FOR: Duration = Duration::from_hours(90 * 24);
 const MAX_USAGE_ID: usize = 255;
 
 /// How the platform bills a team.
@@ -60,7 +63,7 @@ impl Plan {
 }
 
 /// What a team wants to spend in a period.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Budget {
     pub budget_minor: Option<i64>,
     pub pause_on_budget: bool,
@@ -133,7 +136,7 @@ pub enum Category {
 #[derive(Clone, Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UsageRecord {
-    /// A repeat within the team is a no-op
+    /// A repeat within the team is a no-op, for 90 days
     #[schema(min_length = 1, max_length = 255)]
     pub id: String,
     pub category: Category,

@@ -1,19 +1,28 @@
 //! What the operator tells its customers about each event type.
+use super::event::check_own_type;
+use super::invalid::{Invalid, check_text};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use std::collections::BTreeMap;
 use utoipa::ToSchema;
+
+pub const MAX_DESCRIPTION: usize = 10_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct EventType {
     pub name: String,
     pub description: String,
-    /// The `data` of such an event
+    /// The `data` of such an event. Left out if it has none
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Value)]
-    pub example: Box<RawValue>,
+    pub example: Option<Box<RawValue>>,
     /// A JSON Schema of `data`
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Value>)]
     pub schema: Option<Box<RawValue>>,
+    /// Left out while false
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub archived: bool,
 }
 
 impl EventType {
@@ -22,14 +31,51 @@ impl EventType {
         serde_json::from_str(include_str!("built_in_events.json")).expect("the file lists event types")
     }
 
-    /// The first word of the name.
     pub fn resource(&self) -> &str {
-        self.name.split_once('.').map_or(&self.name, |(first, _)| first)
+        resource_of(&self.name)
     }
+
+    /// The rules for one that the operator describes.
+    pub fn check(&self) -> Result<(), Invalid> {
+        check_own_type("name", &self.name)?;
+        check_text("description", &self.description, MAX_DESCRIPTION)?;
+        if self.schema.as_ref().is_some_and(|schema| !schema.get().starts_with('{')) {
+            return Err(Invalid::new("schema", "malformed", "give schema as a JSON object"));
+        }
+        if self.archived && Self::built_in().iter().any(|ours| ours.name == self.name) {
+            let fix = "leave out archived: a built-in event type is always listed";
+            return Err(Invalid::new("archived", "built-in-type", fix));
+        }
+        Ok(())
+    }
+}
+
+/// The first word of a type's name.
+pub fn resource_of(name: &str) -> &str {
+    name.split_once('.').map_or(name, |(first, _)| first)
+}
+
+/// What describing a type did to the catalogue.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Saved {
+    Created,
+    Updated,
+    Unchanged,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Resource {
     pub name: String,
     pub events: Vec<EventType>,
+}
+
+impl Resource {
+    /// Sorted by name, each with its types in the order given.
+    pub fn group(types: Vec<EventType>) -> Vec<Self> {
+        let mut resources = BTreeMap::<String, Vec<_>>::new();
+        for event_type in types {
+            resources.entry(event_type.resource().into()).or_default().push(event_type);
+        }
+        resources.into_iter().map(|(name, events)| Self { name, events }).collect()
+    }
 }

@@ -6,6 +6,7 @@ use rand::distr::{Alphanumeric, Distribution};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::fmt;
 use std::str::FromStr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const LENGTH: usize = 22;
@@ -104,11 +105,21 @@ macro_rules! ids {
     )*};
 }
 
-ids!(TeamId, AccountId, MemberId, TokenId, DestinationId, EventId, DeliveryId, AttemptId);
+ids!(TeamId, AccountId, MemberId, TokenId, DestinationId, EventId, DeliveryId, AttemptId, AuditId);
 
 impl TeamId {
     /// The built-in team `ext:outhook`, which hears of trouble. The first migration creates it.
     pub const OPERATOR: Self = Self([b'0'; LENGTH]);
+}
+
+impl AuditId {
+    /// Three digits count the IDs that this process makes, so that those of one millisecond keep their order.
+    pub fn in_sequence(now: Time) -> Self {
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        let (mut id, made) = (random_at(now), MADE.fetch_add(1, Ordering::Relaxed));
+        id[TIME_DIGITS..][..3].copy_from_slice(&[62 * 62, 62, 1].map(|unit| DIGITS[made / unit % 62]));
+        Self(id)
+    }
 }
 
 impl EventId {

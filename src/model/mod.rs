@@ -1,5 +1,6 @@
 //! The product's nouns and their rules. Nothing here touches the database, the network or the clock.
 pub mod attempt;
+pub mod audit;
 pub mod auth;
 pub mod billing;
 pub mod catalogue;

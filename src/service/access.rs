@@ -1,5 +1,6 @@
 //! Who is calling, and what they may do.
 use super::{Error, Result, Service};
+use crate::model::audit::Actor;
 use crate::model::id::{DestinationId, TeamId, TeamRef};
 use crate::model::team::{Account, Membership, Role, Team};
 use crate::model::token::{Scope, TokenHash};
@@ -10,28 +11,32 @@ use utoipa::ToSchema;
 
 #[derive(Clone, Debug)]
 pub enum Caller {
-    Key(Scope),
+    /// The actor has the key's name.
+    Key(Scope, Actor),
     /// A console link confines the account to `only_team`.
-    Account {
-        account: Account,
-        only_team: Option<TeamId>,
-    },
+    Account { account: Account, only_team: Option<TeamId> },
     /// The token of a destination of kind `pull`. It may pull from that one and acknowledge, and nothing else.
-    Consumer {
-        team: TeamId,
-        destination: DestinationId,
-    },
+    Consumer { team: TeamId, destination: DestinationId },
 }
 
 const ONLY_PULLS: Error =
     Error::Forbidden("use another token: this one opens only its own destination's /pull and /ack");
 
 impl Caller {
-    /// Also whoever runs a command on the database itself.
-    pub const OPERATOR: Self = Self::Key(Scope::Operator);
+    /// Whoever runs a command on the database itself.
+    pub const OPERATOR: Self = Self::Key(Scope::Operator, Actor::COMMAND);
+
+    /// Who the audit log says made this caller's changes.
+    pub fn actor(&self) -> Actor {
+        match self {
+            Self::Key(_, actor) => actor.clone(),
+            Self::Account { account, .. } => Actor::account(&account.email),
+            Self::Consumer { destination, .. } => Actor::key(format!("token of {destination}")),
+        }
+    }
 
     pub fn is_operator(&self) -> bool {
-        matches!(self, Self::Key(Scope::Operator))
+        matches!(self, Self::Key(Scope::Operator, _))
     }
 
     /// Lets through any key or account.
@@ -42,7 +47,7 @@ impl Caller {
     /// Lets through a key of this scope, and the operator.
     pub fn require(&self, scope: Scope) -> Result<()> {
         match self {
-            Self::Key(own) if *own == scope || *own == Scope::Operator => Ok(()),
+            Self::Key(own, _) if *own == scope || *own == Scope::Operator => Ok(()),
             Self::Consumer { .. } => Err(ONLY_PULLS),
             _ => Err(Error::Forbidden(match scope {
                 Scope::Operator => "use an operator token",
@@ -91,16 +96,17 @@ pub enum Me {
 impl Service {
     pub async fn authenticate(&self, token: &TokenHash) -> Result<Caller> {
         if self.settings.operator_token == Some(*token) {
-            return Ok(Caller::OPERATOR);
+            return Ok(Caller::Key(Scope::Operator, Actor::key("operator")));
         }
         let asked_at = Instant::now();
-        if let Some(scope) = self.known_keys.get(token, asked_at) {
-            return Ok(Caller::Key(scope));
+        if let Some(key) = self.known_keys.get(token, asked_at) {
+            return Ok(key);
         }
         match self.store.token_holder(token, self.now()).await?.ok_or(Error::Unauthenticated)? {
-            Holder::Key(scope) => {
-                self.known_keys.put(*token, scope, asked_at);
-                Ok(Caller::Key(scope))
+            Holder::Key(scope, name) => {
+                let key = Caller::Key(scope, Actor::key(name));
+                self.known_keys.put(*token, key.clone(), asked_at);
+                Ok(key)
             }
             Holder::Account(account) => Ok(Caller::Account { account, only_team: None }),
             Holder::Consumer(team, destination) => Ok(Caller::Consumer { team, destination }),
@@ -138,7 +144,7 @@ impl Service {
     pub async fn me(&self, caller: &Caller) -> Result<Me> {
         Ok(match caller {
             Caller::Consumer { .. } => return Err(ONLY_PULLS),
-            Caller::Key(scope) => Me::Key { scope: *scope },
+            Caller::Key(scope, _) => Me::Key { scope: *scope },
             Caller::Account { account, only_team } => {
                 let teams = match *only_team {
                     Some(team) => {

@@ -44,7 +44,7 @@ impl Service {
         caller.require(Scope::Operator)?;
         let (email, now) = (parse_email(&new.email)?, self.now());
         let account = Account { id: AccountId::new(now), email, verified: new.verified, created_at: now };
-        self.store.insert_account(&account).await?.then_some(account).ok_or_else(email_taken)
+        self.store.insert_account(&caller.actor(), &account).await?.then_some(account).ok_or_else(email_taken)
     }
 
     pub async fn list_accounts(
@@ -72,7 +72,7 @@ impl Service {
     ) -> Result<Account> {
         caller.require(Scope::Operator)?;
         let email = change.email.as_deref().map(parse_email).transpose()?;
-        if !self.store.update_account(id, email, change.verified).await? {
+        if !self.store.update_account(&caller.actor(), id, email, change.verified).await? {
             return Err(email_taken());
         }
         self.account(caller, id).await
@@ -81,6 +81,6 @@ impl Service {
     /// Its memberships, tokens and console sessions go with it.
     pub async fn delete_account(&self, caller: &Caller, id: AccountId) -> Result<()> {
         caller.require(Scope::Operator)?;
-        self.store.delete_account(id).await?.then_some(()).ok_or(Error::NotFound("account"))
+        self.store.delete_account(&caller.actor(), id).await?.then_some(()).ok_or(Error::NotFound("account"))
     }
 }

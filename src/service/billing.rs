@@ -36,7 +36,7 @@ impl Service {
 
     pub async fn set_budget(&self, caller: &Caller, team: &TeamRef, budget: Budget) -> Result<()> {
         let team = self.team_id(caller, team, Need::Write).await?;
-        Ok(self.store.set_budget(team, budget, self.now()).await?)
+        Ok(self.store.set_budget(&caller.actor(), team, budget, self.now()).await?)
     }
 
     /// Returns the budget that a change of currency cleared.
@@ -49,7 +49,7 @@ impl Service {
         let team = self.team_id(caller, team, Need::Operate).await?;
         plan.check()?;
         let fix = "usage in the present currency is dated in this period or later; change it in a period after that";
-        match self.store.set_plan(team, plan, self.now()).await? {
+        match self.store.set_plan(&caller.actor(), team, plan, self.now()).await? {
             PlanChange::Stored(cleared) => Ok(cleared),
             PlanChange::CurrencyInUse => Err(Error::conflict("currency", "currency-in-use", fix)),
         }

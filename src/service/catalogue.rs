@@ -1,61 +1,120 @@
 //! The event catalogue. Every signed-in caller may read it.
 use super::{Caller, Error, Result, Service, Written};
-use crate::model::catalogue::{EventType, Resource};
-use crate::model::event::{check_own_type, check_type};
-use crate::model::invalid::check_text;
+use crate::model::catalogue::{EventType, Resource, Saved, resource_of};
+use crate::model::event::check_type;
+use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging};
 use crate::model::token::Scope;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 
-const MAX_EVENT_TYPES: usize = 2000;
-const MAX_DESCRIPTION: usize = 10_000;
+pub(super) const MAX_EVENT_TYPES: usize = 2000;
 
-#[derive(Debug, Deserialize, ToSchema)]
+/// It replaces all that was said of the type before.
+#[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewEventType {
     #[schema(min_length = 1, max_length = 10_000)]
     pub description: String,
     /// The `data` of such an event
+    #[serde(default, deserialize_with = "any_json")]
     #[schema(value_type = Value)]
-    pub example: Box<RawValue>,
+    pub example: Option<Box<RawValue>>,
     /// A JSON Schema of `data`
     #[schema(value_type = Option<Object>)]
     pub schema: Option<Box<RawValue>>,
+    /// Leaves it out of the lists and the console. Such events are still published and sent
+    #[serde(default)]
+    pub archived: bool,
+}
+
+/// Null is an example too.
+fn any_json<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Box<RawValue>>, D::Error> {
+    Deserialize::deserialize(field).map(Some)
+}
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[serde(default, deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct CatalogueFilter {
+    /// Also list the archived types
+    pub include_archived: bool,
 }
 
 impl Service {
-    /// Everything, by name. The operator's own words for a built-in type replace Outhook's.
+    /// Everything that is not archived, by name.
     pub async fn catalogue(&self, caller: &Caller) -> Result<Vec<Resource>> {
         caller.require_signed_in()?;
-        let mut resources = BTreeMap::<String, Vec<_>>::new();
-        for event_type in self.event_types().await? {
-            resources.entry(event_type.resource().into()).or_default().push(event_type);
-        }
-        Ok(resources.into_iter().map(|(name, events)| Resource { name, events }).collect())
+        let names =
+            Vec::from_iter(self.sizes(&CatalogueFilter::default(), "", usize::MAX).await?.into_keys());
+        Ok(Resource::group(self.event_types(&names).await?))
     }
 
-    async fn event_types(&self) -> Result<Vec<EventType>> {
-        let all = EventType::built_in().into_iter().chain(self.store.event_types().await?);
-        Ok(all.map(|entry| (entry.name.clone(), entry)).collect::<BTreeMap<_, _>>().into_values().collect())
-    }
-
-    pub async fn list_event_types(&self, caller: &Caller, paging: &Paging) -> Result<Page<EventType>> {
+    pub async fn list_event_types(
+        &self,
+        caller: &Caller,
+        filter: &CatalogueFilter,
+        paging: &Paging,
+    ) -> Result<Page<EventType>> {
         caller.require_signed_in()?;
-        page_by_name(self.event_types().await?, paging, |entry| &entry.name)
+        let window = paging.window::<String>()?;
+        let after = window.after.as_deref().unwrap_or_default();
+        check_no_nul("cursor", after)?;
+        let sizes = self.sizes(filter, after, window.limit + 1).await?;
+        let names =
+            window.within_bytes(sizes.values().copied()).page(sizes.into_keys().collect(), String::clone);
+        Ok(Page { items: self.event_types(&names.items).await?, next_cursor: names.next_cursor })
     }
 
-    pub async fn list_resources(&self, caller: &Caller, paging: &Paging) -> Result<Page<Resource>> {
-        page_by_name(self.catalogue(caller).await?, paging, |resource| &resource.name)
+    /// Resources are not in the order of their types' names (`vm-image.built` precedes `vm.started`), so this
+    /// reads every name, and then the page's types alone.
+    pub async fn list_resources(
+        &self,
+        caller: &Caller,
+        filter: &CatalogueFilter,
+        paging: &Paging,
+    ) -> Result<Page<Resource>> {
+        caller.require_signed_in()?;
+        let window = paging.window::<String>()?;
+        let mut resources = BTreeMap::<String, (Vec<String>, usize)>::new();
+        for (name, size) in self.sizes(filter, "", usize::MAX).await? {
+            let (names, total) = resources.entry(resource_of(&name).into()).or_default();
+            names.push(name);
+            *total += size;
+        }
+        resources.retain(|resource, _| Some(resource) > window.after.as_ref());
+        let window = window.within_bytes(resources.values().map(|(_, total)| *total));
+        let page = window.page(Vec::from_iter(resources), |(resource, _)| resource.clone());
+        let names: Vec<_> = page.items.into_iter().flat_map(|(_, (names, _))| names).collect();
+        Ok(Page { items: Resource::group(self.event_types(&names).await?), next_cursor: page.next_cursor })
+    }
+
+    /// The first `limit` described types after `after`, and the built-in ones after it.
+    async fn sizes(
+        &self,
+        filter: &CatalogueFilter,
+        after: &str,
+        limit: usize,
+    ) -> Result<BTreeMap<String, usize>> {
+        let described = self.store.event_type_sizes(filter.include_archived, after, limit).await?;
+        let built_in = EventType::built_in().into_iter().filter(|ours| ours.name.as_str() > after);
+        Ok(built_in.map(|ours| (ours.name, 0)).chain(described).collect())
+    }
+
+    /// By name. The operator's own words for a built-in type replace Outhook's.
+    pub(super) async fn event_types(&self, names: &[String]) -> Result<Vec<EventType>> {
+        let described = self.store.event_types(names).await?;
+        let all =
+            EventType::built_in().into_iter().filter(|ours| names.contains(&ours.name)).chain(described);
+        Ok(all.map(|entry| (entry.name.clone(), entry)).collect::<BTreeMap<_, _>>().into_values().collect())
     }
 
     pub async fn event_type(&self, caller: &Caller, name: &str) -> Result<EventType> {
         caller.require_signed_in()?;
         check_type("name", name).map_err(|_| Error::NotFound("event type"))?;
-        let built_in = || EventType::built_in().into_iter().find(|entry| entry.name == name);
-        self.store.event_type(name).await?.or_else(built_in).ok_or(Error::NotFound("event type"))
+        self.event_types(&[name.into()]).await?.pop().ok_or(Error::NotFound("event type"))
     }
 
     pub async fn put_event_type(
@@ -65,31 +124,30 @@ impl Service {
         new: NewEventType,
     ) -> Result<Written<EventType>> {
         caller.require(Scope::Operator)?;
-        check_own_type("name", &name)?;
-        check_text("description", &new.description, MAX_DESCRIPTION)?;
-        if new.schema.as_ref().is_some_and(|schema| !schema.get().starts_with('{')) {
-            return Err(Error::invalid("schema", "malformed", "give schema as a JSON object"));
-        }
-        let entry =
-            EventType { name, description: new.description, example: new.example, schema: new.schema };
-        let full = || {
-            let fix = format!("the catalogue holds {MAX_EVENT_TYPES} event types; delete one first");
+        let NewEventType { description, example, schema, archived } = new;
+        let entry = EventType { name, description, example, schema, archived };
+        entry.check()?;
+        let saved = self.save_event_types(caller, std::slice::from_ref(&entry), false).await?;
+        Ok(Written::new(saved == [Saved::Created], entry))
+    }
+
+    /// The caller has checked them, and their names differ.
+    pub(super) async fn save_event_types(
+        &self,
+        caller: &Caller,
+        types: &[EventType],
+        dry_run: bool,
+    ) -> Result<Vec<Saved>> {
+        self.store.put_event_types(&caller.actor(), types, MAX_EVENT_TYPES, dry_run).await?.ok_or_else(|| {
+            let fix = format!("the catalogue holds at most {MAX_EVENT_TYPES} event types; delete some first");
             Error::conflict("", "limit-reached", fix)
-        };
-        let is_new = self.store.put_event_type(&entry, MAX_EVENT_TYPES).await?.ok_or_else(full)?;
-        Ok(Written::new(is_new, entry))
+        })
     }
 
     pub async fn delete_event_type(&self, caller: &Caller, name: &str) -> Result<()> {
         caller.require(Scope::Operator)?;
         self.event_type(caller, name).await?;
         let built_in = || Error::conflict("", "built-in-type", "a built-in event type is always listed");
-        self.store.delete_event_type(name).await?.then_some(()).ok_or_else(built_in)
+        self.store.delete_event_type(&caller.actor(), name).await?.then_some(()).ok_or_else(built_in)
     }
-}
-
-fn page_by_name<T>(mut sorted: Vec<T>, paging: &Paging, name: fn(&T) -> &String) -> Result<Page<T>> {
-    let window = paging.window::<String>()?;
-    sorted.retain(|item| Some(name(item)) > window.after.as_ref());
-    Ok(window.page(sorted, |item| name(item).clone()))
 }

@@ -39,10 +39,15 @@ impl Service {
         team: &TeamRef,
         new: NewDestination,
     ) -> Result<Issued> {
-        self.add_destination(self.team_id(caller, team, Need::Write).await?, new).await
+        self.add_destination(caller, self.team_id(caller, team, Need::Write).await?, new).await
     }
 
-    async fn add_destination(&self, team: TeamId, mut new: NewDestination) -> Result<Issued> {
+    async fn add_destination(
+        &self,
+        caller: &Caller,
+        team: TeamId,
+        mut new: NewDestination,
+    ) -> Result<Issued> {
         let target = match &new.url {
             Some(url) => self.target(new.kind, url)?,
             None if new.kind == Kind::Pull => Target::PULL,
@@ -63,7 +68,7 @@ impl Service {
             self.vet_transformation(&destination, script).await?;
         }
         let (token, limit) = (destination.issue_token(), self.settings.max_destinations);
-        let creation = self.store.create_destination(&destination, limit).await;
+        let creation = self.store.create_destination(&caller.actor(), &destination, limit).await;
         match creation.map_err(|error| explain_duplicate(error.into()))? {
             Creation::Created => Ok(Issued { destination, token }),
             Creation::UnknownTeam => Err(Error::NotFound("team")),
@@ -94,7 +99,7 @@ impl Service {
             }
             new.external_id = Some(Some(external_id.clone()));
             if found.is_none() {
-                match self.add_destination(team, new.clone()).await {
+                match self.add_destination(caller, team, new.clone()).await {
                     // The same request, sent twice at once, has created it.
                     Err(Error::Conflict(fault)) if fault.field == "external_id" => {
                         found = self.store.destination(team, name.clone()).await?;
@@ -116,7 +121,7 @@ impl Service {
             let fix = "leave out secret, or change it through rotate-secret first";
             return Err(Error::conflict("secret", "secret-differs", fix));
         }
-        let destination = self.change(&before, new.into_change()).await?;
+        let destination = self.change(caller, &before, new.into_change()).await?;
         Ok(Written::Updated(Issued { destination, token: None }))
     }
 
@@ -154,10 +159,15 @@ impl Service {
         name: &DestinationRef,
         change: DestinationChange,
     ) -> Result<Destination> {
-        self.change(&self.find_destination(caller, team, name, Need::Write).await?, change).await
+        self.change(caller, &self.find_destination(caller, team, name, Need::Write).await?, change).await
     }
 
-    async fn change(&self, before: &Destination, change: DestinationChange) -> Result<Destination> {
+    async fn change(
+        &self,
+        caller: &Caller,
+        before: &Destination,
+        change: DestinationChange,
+    ) -> Result<Destination> {
         let target = change.url.as_ref().map(|url| self.target(before.kind(), url)).transpose()?;
         if let Some(target) = target.clone() {
             // Looking the host up can take seconds, so it is done before the row is locked.
@@ -169,7 +179,7 @@ impl Service {
         {
             self.vet_transformation(before, script).await?;
         }
-        self.edit_destination(before, |destination| {
+        self.edit_destination(caller, before, |destination| {
             if let Some(target) = target {
                 destination.retarget(target, self.now());
             }
@@ -205,7 +215,7 @@ impl Service {
         let overlap = overlap.map_err(|_| {
             Error::invalid("overlap", "duration-malformed", "write overlap like 0s, 30m or 24h")
         })?;
-        self.edit_destination(&before, |destination| {
+        self.edit_destination(caller, &before, |destination| {
             destination.rotate(rotation.secret.unwrap_or_else(SigningSecret::generate), overlap, self.now());
             Ok(destination.check_brought_secret()?)
         })
@@ -228,7 +238,7 @@ impl Service {
             token = destination.issue_token();
             Ok(())
         };
-        Ok(Issued { destination: self.edit_destination(&before, issue).await?, token })
+        Ok(Issued { destination: self.edit_destination(caller, &before, issue).await?, token })
     }
 
     pub async fn delete_destination(
@@ -240,7 +250,7 @@ impl Service {
         let team = self.team_id(caller, team, Need::Write).await?;
         let id = self.destination_id(team, name).await?.ok_or(Error::NotFound("destination"))?;
         self.store
-            .delete_destination(team, id, self.now())
+            .delete_destination(&caller.actor(), team, id, self.now())
             .await?
             .then_some(())
             .ok_or(Error::NotFound("destination"))
@@ -274,10 +284,12 @@ impl Service {
     /// Applies `edit` to the destination as it is now, which may no longer be as `found` has it.
     async fn edit_destination(
         &self,
+        caller: &Caller,
         found: &Destination,
         edit: impl FnOnce(&mut Destination) -> Result<()>,
     ) -> Result<Destination> {
-        let edited = self.store.change_destination(found.team_id, found.id, self.now(), edit).await;
+        let edited =
+            self.store.change_destination(&caller.actor(), found.team_id, found.id, self.now(), edit).await;
         edited.map_err(explain_duplicate)?.ok_or(Error::NotFound("destination"))
     }
 

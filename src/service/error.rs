@@ -52,6 +52,10 @@ impl From<store::Error> for Error {
     fn from(error: store::Error) -> Self {
         match error {
             store::Error::Overloaded => Self::Overloaded,
+            store::Error::TooManyChanges { wait } => {
+                let why = "this account has made too many changes to the team today";
+                Self::Throttled { reason: "too-many-changes", why, wait }
+            }
             _ if error.is_transient() => Self::Unavailable(error),
             _ => Self::Internal(error),
         }

@@ -40,7 +40,11 @@ impl Service {
 
     pub async fn erase_event(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<()> {
         let team = self.team_id(caller, team, Need::Operate).await?;
-        self.store.erase_event(team, id, self.now()).await?.then_some(()).ok_or(Error::NotFound("event"))
+        self.store
+            .erase_event(&caller.actor(), team, id, self.now())
+            .await?
+            .then_some(())
+            .ok_or(Error::NotFound("event"))
     }
 
     pub async fn list_deliveries(

@@ -1,5 +1,6 @@
 //! Moves the old setting of one spend webhook for each team over to destinations.
 use super::{Result, Service};
+use crate::model::audit::Actor;
 use crate::model::destination::{Destination, Kind};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::secret::SigningSecret;
@@ -73,7 +74,8 @@ impl Service {
         for teams in Vec::from_iter(by_team.into_values()).chunks(BATCH) {
             let (indexes, destinations): (Vec<usize>, Vec<_>) = teams.iter().flatten().copied().unzip();
             let limit = self.settings.max_destinations;
-            let creations = self.store.add_new_destinations(&destinations, limit, dry_run).await?;
+            let creations =
+                self.store.add_new_destinations(&Actor::COMMAND, &destinations, limit, dry_run).await?;
             for (index, creation) in indexes.into_iter().zip(creations) {
                 outcomes[index] = match creation {
                     None => Imported::AlreadyThere,

@@ -1,5 +1,6 @@
 //! Keys read from the database a moment ago, so that a publish costs no read of its own.
-use crate::model::token::{Scope, TokenHash};
+use super::Caller;
+use crate::model::token::TokenHash;
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -20,28 +21,28 @@ struct State {
 }
 
 struct Known {
-    scope: Scope,
+    key: Caller,
     read_at: Instant,
     renewing: bool,
 }
 
 impl KnownKeys {
-    pub fn get(&self, token: &TokenHash, now: Instant) -> Option<Scope> {
+    pub fn get(&self, token: &TokenHash, now: Instant) -> Option<Caller> {
         let mut state = self.0.lock().unwrap();
         let known = state.keys.get_mut(token)?;
         let age = now.duration_since(known.read_at);
         let is_to_renew = age >= RENEW_AFTER && !std::mem::replace(&mut known.renewing, true);
-        (age < TRUSTED_FOR && !is_to_renew).then_some(known.scope)
+        (age < TRUSTED_FOR && !is_to_renew).then(|| known.key.clone())
     }
 
     /// `read_at` is when the read began, since a revocation may have overtaken it.
-    pub fn put(&self, token: TokenHash, scope: Scope, read_at: Instant) {
+    pub fn put(&self, token: TokenHash, key: Caller, read_at: Instant) {
         let mut state = self.0.lock().unwrap();
         if state.keys.len() >= MAX_KEYS {
             state.keys.clear();
         }
         if state.forgotten_at < Some(read_at) {
-            state.keys.insert(token, Known { scope, read_at, renewing: false });
+            state.keys.insert(token, Known { key, read_at, renewing: false });
         }
     }
 
@@ -57,7 +58,7 @@ mod tests {
     #[test]
     fn one_caller_renews_a_key_and_nobody_trusts_it_for_longer() {
         let (keys, token, start) = (KnownKeys::default(), TokenHash::of("a"), Instant::now());
-        keys.put(token, Scope::Publish, start);
+        keys.put(token, Caller::OPERATOR, start);
         let known =
             [399, 400, 401, 499, 500].map(|ms| keys.get(&token, start + Duration::from_millis(ms)).is_some());
         assert_eq!(known, [true, false, true, true, false]);
@@ -67,7 +68,7 @@ mod tests {
     fn a_read_that_a_revocation_overtook_is_not_kept() {
         let (keys, token, start) = (KnownKeys::default(), TokenHash::of("a"), Instant::now());
         keys.forget_all(start + Duration::from_millis(1));
-        keys.put(token, Scope::Publish, start);
-        assert_eq!(keys.get(&token, start + Duration::from_millis(2)), None);
+        keys.put(token, Caller::OPERATOR, start);
+        assert!(keys.get(&token, start + Duration::from_millis(2)).is_none());
     }
 }

@@ -1,6 +1,7 @@
 //! Each operation once, with who may do it. The API, the console and the commands all call these.
 mod access;
 pub mod accounts;
+mod audit;
 pub mod billing;
 pub mod catalogue;
 mod credentials;
@@ -17,7 +18,7 @@ pub mod replay;
 pub mod sessions;
 pub mod status;
 pub mod teams;
-mod test_sends;
+pub mod test_sends;
 pub mod tokens;
 pub mod transformations;
 mod waiting_pulls;

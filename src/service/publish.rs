@@ -14,7 +14,7 @@ const BUILT_IN_TEAM: Error = Error::Forbidden("choose another team: only Outhook
 impl Service {
     pub async fn authorize_publish(&self, caller: &Caller, team: &TeamRef) -> Result<()> {
         match caller {
-            Caller::Key(_) | Caller::Consumer { .. } => caller.require(Scope::Publish)?,
+            Caller::Key(..) | Caller::Consumer { .. } => caller.require(Scope::Publish)?,
             Caller::Account { .. } => drop(self.authorize(caller, team, Need::Publish).await?),
         }
         if team.is_operator() { Err(BUILT_IN_TEAM) } else { Ok(()) }

@@ -1,9 +1,11 @@
 //! Sending deliveries again, under the IDs that they had.
 use super::{Caller, Error, Need, Result, Service};
+use crate::model::audit::{AuditEntry, Audited};
 use crate::model::delivery::Delivery;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::time::Time;
 use serde::Deserialize;
+use serde_json::json;
 use std::time::Duration;
 use utoipa::ToSchema;
 
@@ -43,6 +45,12 @@ impl Service {
         // Stopping at the present lets the walk end however fast events arrive.
         let now = self.now();
         let until = recovery.until.unwrap_or(Time::MAX).min(now + Duration::from_millis(1));
-        Ok(self.store.recover(destination.team_id, destination.id, (recovery.since, until), now).await?)
+        let (subject, request) =
+            (destination.snapshot().subject, json!({"since": recovery.since, "until": until}));
+        let entry = AuditEntry::of_bulk(&caller.actor(), "webhook.recovered", subject, request, now);
+        Ok(self
+            .store
+            .recover(&entry, destination.team_id, destination.id, (recovery.since, until), now)
+            .await?)
     }
 }

@@ -55,7 +55,7 @@ impl Service {
         let email = &parse_email(&new.email)?;
         let return_url = new.return_url.as_deref().map(parse_return_url).transpose()?;
         let link = NewLink { hash: token.hash(), team, email, role: new.role, return_url, expires_at };
-        self.store.insert_link(link, now).await?;
+        self.store.insert_link(&caller.actor(), link, now).await?;
         let base = self.settings.public_url.as_str().trim_end_matches('/');
         Ok(ConsoleLink { url: format!("{base}/console/link?token={}", token.expose()), expires_at })
     }
@@ -84,7 +84,7 @@ impl Service {
                 "token-unknown",
                 "give a token that is neither revoked nor expired",
             )),
-            Some(Caller::Key(Scope::Publish | Scope::Monitor) | Caller::Consumer { .. }) => {
+            Some(Caller::Key(Scope::Publish | Scope::Monitor, _) | Caller::Consumer { .. }) => {
                 Err(Error::invalid("token", "token-scope", "give an access token or an operator token"))
             }
             Some(_) => {

@@ -64,7 +64,7 @@ impl Service {
     pub async fn create_team(&self, caller: &Caller, new: NewTeam) -> Result<Team> {
         caller.require(Scope::Operator)?;
         let team = Team::new(&new.name, new.external_id, new.metadata, self.now())?;
-        self.store.insert_team(&team).await?.then_some(team).ok_or_else(external_id_taken)
+        self.store.insert_team(&caller.actor(), &team).await?.then_some(team).ok_or_else(external_id_taken)
     }
 
     /// Changes the team, or creates it when an external ID names none yet.
@@ -85,7 +85,7 @@ impl Service {
             ));
         }
         let proposed = Team::new(&new.name, Some(external_id.clone()), new.metadata, self.now())?;
-        let stored = self.store.upsert_team(&proposed).await?;
+        let stored = self.store.upsert_team(&caller.actor(), &proposed).await?;
         Ok(Written::new(stored.id == proposed.id, stored))
     }
 
@@ -114,7 +114,11 @@ impl Service {
             }
         }
         change.metadata.iter().flatten().try_for_each(check_metadata)?;
-        if !self.store.update_team(team.id, name, external_id, change.metadata, self.now()).await? {
+        if !self
+            .store
+            .update_team(&caller.actor(), team.id, name, external_id, change.metadata, self.now())
+            .await?
+        {
             return Err(external_id_taken());
         }
         self.team(caller, &team.id.into()).await
@@ -124,7 +128,7 @@ impl Service {
     pub async fn delete_team(&self, caller: &Caller, team: &TeamRef) -> Result<()> {
         match self.team_id(caller, team, Need::Operate).await? {
             TeamId::OPERATOR => Err(built_in_team("")),
-            team => Ok(self.store.delete_team(team, self.now()).await?),
+            team => Ok(self.store.delete_team(&caller.actor(), team, self.now()).await?),
         }
     }
 
@@ -136,7 +140,7 @@ impl Service {
         role: Role,
     ) -> Result<Written<Member>> {
         let team = self.team_id(caller, team, Need::Operate).await?;
-        let stored = self.store.put_member(team, account, role, self.now()).await?;
+        let stored = self.store.put_member(&caller.actor(), team, account, role, self.now()).await?;
         stored.map(|(is_new, member)| Written::new(is_new, member)).ok_or(Error::NotFound("account"))
     }
 
@@ -152,6 +156,10 @@ impl Service {
 
     pub async fn delete_member(&self, caller: &Caller, team: &TeamRef, account: AccountId) -> Result<()> {
         let team = self.team_id(caller, team, Need::Operate).await?;
-        self.store.delete_member(team, account).await?.then_some(()).ok_or(Error::NotFound("member"))
+        self.store
+            .delete_member(&caller.actor(), team, account)
+            .await?
+            .then_some(())
+            .ok_or(Error::NotFound("member"))
     }
 }

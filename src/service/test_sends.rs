@@ -2,20 +2,33 @@
 use super::history::SentAttempt;
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::attempt::Signal;
+use crate::model::catalogue::EventType;
 use crate::model::destination::Destination;
-use crate::model::event::{Event, Message};
+use crate::model::event::{Event, Field, Message};
 use crate::model::id::{DeliveryId, DestinationRef, EventId, Id, TeamId, TeamRef};
 use crate::model::time::Time;
 use crate::send::Sent;
 use crate::store::queue::Effects;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::Duration;
+use utoipa::ToSchema;
 
 const PERIOD: Duration = Duration::from_secs(60);
 const MOST_FOR_A_TEAM: usize = 10;
 /// Past this, each team still gets one test a minute, so that others cannot lock it out.
 const MOST_IN_ALL: usize = 1000;
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct TestRequest {
+    /// Send this type with the catalogue's example as its `data`, in place of `outhook.test`
+    #[serde(rename = "type")]
+    #[schema(example = "order.paid")]
+    pub event_type: Option<String>,
+}
 
 /// The tests that this process sent in the last minute, oldest first.
 #[derive(Default)]
@@ -41,11 +54,20 @@ impl Service {
         caller: &Caller,
         team: &TeamRef,
         name: &DestinationRef,
+        request: TestRequest,
     ) -> Result<SentAttempt> {
-        let destination = self.find_destination(caller, team, name, Need::Write).await?;
+        let mut destination = self.find_destination(caller, team, name, Need::Write).await?;
+        let example = match request.event_type {
+            Some(name) => Some(self.example_of(caller, &name).await?),
+            None => None,
+        };
+        // An example has a real type, so only this tells a receiver that it is no real event.
+        if example.is_some() {
+            destination.headers.insert("webhook-test".into(), "true".into());
+        }
         let now = self.now();
         self.admit_test(&destination, now)?;
-        let event = self.test_event(&destination, now);
+        let event = self.test_event(&destination, example, now);
         let Sent { attempt, signal, .. } = self.sender.send(DeliveryId::new(now), &event, &destination).await;
         let effects = Effects {
             held_until: if let Signal::Hold(hold) = signal { Some(self.now() + hold) } else { None },
@@ -56,6 +78,18 @@ impl Service {
             self.store.apply_effects(&destination, effects, self.now()).await?;
         }
         Ok(self.with_request(attempt, destination.shown_url(), &event))
+    }
+
+    /// The type's name and its example.
+    async fn example_of(&self, caller: &Caller, name: &str) -> Result<(String, Box<RawValue>)> {
+        match self.event_type(caller, name).await {
+            Ok(EventType { name, example: Some(example), .. }) => Ok((name, example)),
+            Ok(_) | Err(Error::NotFound(_)) => {
+                let fix = "give a type that has an example in the catalogue, or leave out type";
+                Err(Error::invalid("type", "no-example", fix))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     fn admit_test(&self, destination: &Destination, now: Time) -> Result<()> {
@@ -80,22 +114,33 @@ impl Service {
         })
     }
 
-    pub(super) fn test_event(&self, destination: &Destination, now: Time) -> Event {
+    pub(super) fn test_event(
+        &self,
+        destination: &Destination,
+        example: Option<(String, Box<RawValue>)>,
+        now: Time,
+    ) -> Event {
+        let fields =
+            example.iter().map(|(name, data)| Field { name: name.clone(), value: data.get().into() });
         let message = Message {
             title: format!("Test from {}", self.settings.brand),
             text: format!("This is a test of the destination \"{}\". It works.", destination.name),
+            fields: fields.collect(),
             ..Message::default()
         };
+        let (event_type, data) = example
+            .as_ref()
+            .map_or(("outhook.test", r#"{"test":true}"#), |(name, data)| (name.as_str(), data.get()));
         Event {
             id: EventId::new(now),
             team_id: destination.team_id,
-            event_type: "outhook.test".into(),
+            event_type: event_type.into(),
             created_at: now,
             occurred_at: None,
             from_sql: false,
             ordering_key: None,
             traceparent: None,
-            data: br#"{"test":true}"#.into(),
+            data: data.as_bytes().into(),
             message: Some(message.to_json().into()),
         }
     }

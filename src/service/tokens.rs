@@ -32,7 +32,7 @@ impl Service {
         let (token, now) = (Token::generate(), self.now());
         let key =
             Key { id: TokenId::new(now), name: parse_name(&new.name)?, scope: new.scope, created_at: now };
-        self.store.insert_key(&key, &token.hash()).await?;
+        self.store.insert_key(&caller.actor(), &key, &token.hash()).await?;
         Ok((key, token))
     }
 
@@ -58,7 +58,7 @@ impl Service {
 
     pub async fn delete_key(&self, caller: &Caller, id: TokenId) -> Result<()> {
         caller.require(Scope::Operator)?;
-        let existed = self.store.delete_key(id).await?;
+        let existed = self.store.delete_key(&caller.actor(), id).await?;
         self.known_keys.forget_all(Instant::now());
         existed.then_some(()).ok_or(Error::NotFound("key"))
     }
@@ -85,7 +85,7 @@ impl Service {
             created_at: now,
             expires_at: new.expires_at,
         };
-        self.store.insert_access_token(&access, &token.hash()).await?;
+        self.store.insert_access_token(&caller.actor(), &access, &token.hash()).await?;
         Ok((access, token))
     }
 
@@ -101,6 +101,10 @@ impl Service {
 
     pub async fn delete_access_token(&self, caller: &Caller, account: AccountId, id: TokenId) -> Result<()> {
         caller.require(Scope::Operator)?;
-        self.store.delete_access_token(account, id).await?.then_some(()).ok_or(Error::NotFound("token"))
+        self.store
+            .delete_access_token(&caller.actor(), account, id)
+            .await?
+            .then_some(())
+            .ok_or(Error::NotFound("token"))
     }
 }

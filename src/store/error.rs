@@ -11,6 +11,9 @@ pub enum Error {
     /// Nothing was written; try again soon.
     #[error("more work is waiting than the database can take")]
     Overloaded,
+    /// Nothing was written: the account has used up its part of the audit log for today.
+    #[error("this account has made too many changes today")]
+    TooManyChanges { wait: std::time::Duration },
     /// A unique index refused the row.
     #[error("such a row already exists")]
     Duplicate,

@@ -1,4 +1,5 @@
 //! All SQL, cut at whole atomic operations. Each file adds one topic's methods to [`Store`].
+pub mod audit;
 mod backup;
 pub mod billing;
 mod db;
@@ -52,6 +53,7 @@ pub struct Store {
     bulk: Db,
     bulk_turns: Arc<Turns>,
     vault: Arc<Vault>,
+    clock: Clock,
     intake: Intake,
     pub edits: Arc<Edits>,
 }
@@ -62,7 +64,7 @@ impl Store {
         migrate::prepare(&db, location, may_migrate).await?;
         let vault = Arc::new(Vault::open(&db, keys).await?);
         Ok(Self {
-            intake: Intake::start(&db, clock),
+            intake: Intake::start(&db, clock.clone()),
             history: db.reserve(HISTORY_READERS, LONG_STATEMENT_TIMEOUT),
             history_turns: Turns::new(HISTORY_READERS / 2),
             bulk: db.reserve(BULK_WRITERS, LONG_STATEMENT_TIMEOUT),
@@ -70,6 +72,7 @@ impl Store {
             db,
             edit_turns: Turns::new(2),
             vault,
+            clock,
             edits: Arc::default(),
         })
     }

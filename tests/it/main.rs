@@ -3,6 +3,7 @@
 mod harness;
 
 mod api;
+mod audit;
 mod cli;
 mod cluster;
 mod console;

@@ -3,7 +3,7 @@ use super::error::ApiError;
 use super::extract::{Json, Listing, Path};
 use crate::model::catalogue::{EventType, Resource};
 use crate::model::page::{Page, Paging};
-use crate::service::catalogue::NewEventType;
+use crate::service::catalogue::{CatalogueFilter, NewEventType};
 use crate::service::{Caller, Service, Written};
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -18,15 +18,15 @@ pub fn routes() -> OpenApiRouter<Service> {
 
 /// List event types
 ///
-/// Any token. Sorted by name, and the built-in types are always there.
-#[utoipa::path(get, path = "/v1/event-types", tag = "Catalogue", params(Paging),
+/// Any token. Sorted by name, and the built-in types are always there. A page ends early once it holds 4 MiB.
+#[utoipa::path(get, path = "/v1/event-types", tag = "Catalogue", params(CatalogueFilter, Paging),
     responses((status = 200, body = Page<EventType>)))]
 async fn list_event_types(
     State(service): State<Service>,
     caller: Caller,
-    Listing(_, paging): Listing,
+    Listing(filter, paging): Listing<CatalogueFilter>,
 ) -> Result<Json<Page<EventType>>, ApiError> {
-    Ok(Json(service.list_event_types(&caller, &paging).await?))
+    Ok(Json(service.list_event_types(&caller, &filter, &paging).await?))
 }
 
 /// Read an event type
@@ -71,12 +71,12 @@ async fn delete_event_type(
 /// List event types by resource
 ///
 /// Any token. A resource is the first word of its events' names.
-#[utoipa::path(get, path = "/v1/resources", tag = "Catalogue", params(Paging),
+#[utoipa::path(get, path = "/v1/resources", tag = "Catalogue", params(CatalogueFilter, Paging),
     responses((status = 200, body = Page<Resource>)))]
 async fn list_resources(
     State(service): State<Service>,
     caller: Caller,
-    Listing(_, paging): Listing,
+    Listing(filter, paging): Listing<CatalogueFilter>,
 ) -> Result<Json<Page<Resource>>, ApiError> {
-    Ok(Json(service.list_resources(&caller, &paging).await?))
+    Ok(Json(service.list_resources(&caller, &filter, &paging).await?))
 }

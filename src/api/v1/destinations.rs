@@ -11,6 +11,7 @@ use crate::model::time::Time;
 use crate::model::tls::TlsSummary;
 use crate::model::token::Token;
 use crate::service::destinations::{DestinationChange, Issued, NewDestination, Rotation};
+use crate::service::test_sends::TestRequest;
 use crate::service::{Caller, Service, Written};
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -220,13 +221,16 @@ async fn rotate_token(
 
 /// Send a test event
 ///
-/// Verified owner or billing. Sends one `outhook.test` event to this destination, once, and stores nothing.
+/// Verified owner or billing. Sends one event to this destination, once, and stores nothing. It is `outhook.test`, or
+/// with `type` the catalogue's example, marked by the header `webhook-test: true`.
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/test", tag = "Destinations",
+    request_body = Option<TestRequest>,
     responses((status = 200, description = "The attempt, whether or not it succeeded", body = AttemptReply)))]
 async fn test_webhook(
     State(service): State<Service>,
     caller: Caller,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
+    Json(request): Json<TestRequest>,
 ) -> Result<Json<AttemptReply>, ApiError> {
-    Ok(Json(service.test_destination(&caller, &team, &id).await?.into()))
+    Ok(Json(service.test_destination(&caller, &team, &id, request).await?.into()))
 }

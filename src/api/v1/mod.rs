@@ -1,5 +1,6 @@
 //! The HTTP API. A handler parses its request, calls one operation of the service, and renders the result.
 mod accounts;
+mod audit;
 mod billing;
 mod catalogue;
 mod console_links;
@@ -30,6 +31,7 @@ use utoipa_axum::router::OpenApiRouter;
 fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .merge(accounts::routes())
+        .merge(audit::routes())
         .merge(billing::routes())
         .merge(catalogue::routes())
         .merge(console_links::routes())

@@ -1,4 +1,5 @@
 //! The commands for daily work. Each is a call to a running server's API, which checks the values and the rights.
+pub mod audit;
 pub mod client;
 mod credentials;
 pub mod deliveries;

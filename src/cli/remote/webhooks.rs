@@ -55,7 +55,13 @@ enum Action {
     /// Show one destination
     Show(Webhook),
     /// Send it one test event, and fail unless it answers 2xx
-    Test(Webhook),
+    Test {
+        #[command(flatten)]
+        webhook: Webhook,
+        /// Send the catalogue's example of this type
+        #[arg(long = "type", value_name = "TYPE")]
+        event_type: Option<String>,
+    },
     /// Give it a script that changes each request, or remove the script
     Transform {
         #[command(flatten)]
@@ -191,8 +197,8 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
             api.send(Method::PATCH, &webhook.route(), body).await?.object(FIELDS);
         }
         Action::Show(webhook) => api.get(&webhook.route(), ()).await?.object(FIELDS),
-        Action::Test(webhook) => {
-            let attempt = post(webhook, "test", json!({})).await?;
+        Action::Test { webhook, event_type } => {
+            let attempt = post(webhook, "test", json!({"type": event_type})).await?;
             attempt.object(&["started_at", "duration_ms", "status", "response"]);
             let error = &attempt.value["error"];
             ensure!(error.is_null(), "the test event was not delivered: {}", cell(error));

@@ -33,7 +33,7 @@ fn entry(language: Language, event: &EventType, built_in: &[EventType]) -> Marku
     let translated =
         language.optional_text(&format!("builtin-{}", event.name.replace('.', "-"))).filter(|_| is_ours);
     let samples =
-        [("action-show-example", Some(&event.example)), ("action-show-schema", event.schema.as_ref())];
+        [("action-show-example", event.example.as_ref()), ("action-show-schema", event.schema.as_ref())];
     html! {
         div.entry {
             h3 { code { (event.name) } }

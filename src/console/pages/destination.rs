@@ -38,8 +38,11 @@ pub async fn change(visit: TeamVisit) -> Result<Response, Problem> {
 
 pub async fn test(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
-    let attempt =
-        visit.service.test_destination(&visit.caller, &visit.at, &destination.id.into()).await?.attempt;
+    let attempt = visit
+        .service
+        .test_destination(&visit.caller, &visit.at, &destination.id.into(), Default::default())
+        .await?
+        .attempt;
     let notice = Notice::Tested {
         status: attempt.status,
         error: attempt.error,

@@ -64,7 +64,7 @@ fn team_frame(visit: &TeamVisit, current: Tab, title: &str, heading: Markup, con
         @if let Some(url) = return_url {
             hr;
             a href=(url) { (Icon::Back) (t!(visit.language, "nav-return", brand = visit.brand())) }
-        } @else if let Caller::Key(_) = visit.caller {
+        } @else if let Caller::Key(..) = visit.caller {
             hr;
             a href="/console/teams" { (Icon::Back) (visit.text("nav-all-teams")) }
         }
@@ -170,7 +170,7 @@ fn language_switch(visit: &Visit) -> Markup {
 fn account_menu(visit: &Visit) -> Markup {
     let who = match visit.caller() {
         Ok(Caller::Account { account, .. }) => account.email.clone(),
-        Ok(Caller::Key(_)) => visit.text("nav-operator"),
+        Ok(Caller::Key(..)) => visit.text("nav-operator"),
         Ok(Caller::Consumer { .. }) | Err(_) => return html! {},
     };
     html! {

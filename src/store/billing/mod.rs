@@ -1,16 +1,19 @@
 //! Plans, budgets and usage. Every change locks the team's billing row and makes it due for a check,
 //! so a check never misses a change that commits beside it.
 mod check;
+mod retention;
 
 pub use check::{Finding, News};
 
 use super::db::{FromRow, Row, Tx, params};
 use super::{Error, Result, Store};
+use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::billing::{Billing, Budget, ClearedBudget, Plan, UsageRecord};
 use crate::model::id::TeamId;
 use crate::model::money::{Amount, Currency, MAX_MINOR};
 use crate::model::period::{Period, day_of};
 use crate::model::time::Time;
+use serde_json::json;
 use std::collections::BTreeMap;
 
 const COLUMNS: &str = "billed, currency, monthly_credit_minor, period_start_day, has_plan, \
@@ -69,9 +72,10 @@ impl Store {
         Ok(self.db.all(sql, params![team, period.start, period.end]).await?.into_iter().collect())
     }
 
-    pub async fn set_budget(&self, team: TeamId, budget: Budget, now: Time) -> Result<()> {
+    pub async fn set_budget(&self, actor: &Actor, team: TeamId, budget: Budget, now: Time) -> Result<()> {
         let _turn = self.edit_turns.take(team).await?;
-        let (mut tx, _) = self.change_billing(team, now).await?;
+        let (mut tx, billing) = self.change_billing(team, now).await?;
+        self.audit_budget(&mut tx, actor, team, [billing.budget, budget]).await?;
         let sql = "UPDATE outhook.billing
             SET budget_minor = $2, pause_on_budget = $3, cleared_budget_minor = NULL, cleared_budget_currency = NULL
             WHERE team_id = $1";
@@ -79,19 +83,23 @@ impl Store {
         tx.commit().await
     }
 
-    pub async fn set_plan(&self, team: TeamId, plan: Plan, now: Time) -> Result<PlanChange> {
+    pub async fn set_plan(&self, actor: &Actor, team: TeamId, plan: Plan, now: Time) -> Result<PlanChange> {
         let (mut tx, billing @ Billing { plan: old, .. }) = self.change_billing(team, now).await?;
         let since = old.period(now).start.min(plan.period(now).start);
         let used = "SELECT 1 FROM outhook.usage_days WHERE team_id = $1 AND day >= $2 LIMIT 1";
         if plan.currency != old.currency && tx.optional::<i64>(used, params![team, since]).await?.is_some() {
             return Ok(PlanChange::CurrencyInUse);
         }
+        let [before, after] = [old, plan].map(|plan| Snapshot::new("plan", Subject::team(team), json!(plan)));
+        tx.audit(self.entry(actor, billing.has_plan.then_some(before), Some(after))).await?;
         // The check that this change calls for then ends a pause, and tells the operator.
         let cleared = billing.budget_cleared_by(&plan);
         if let Some(ClearedBudget { budget_minor, currency }) = cleared {
             let sql = "UPDATE outhook.billing
                 SET budget_minor = NULL, cleared_budget_minor = $2, cleared_budget_currency = $3 WHERE team_id = $1";
             tx.execute(sql, params![team, budget_minor, currency.code()]).await?;
+            let without = Budget { budget_minor: None, ..billing.budget };
+            self.audit_budget(&mut tx, actor, team, [billing.budget, without]).await?;
         }
         let sql = "UPDATE outhook.billing
             SET billed = $2, currency = $3, monthly_credit_minor = $4, period_start_day = $5, has_plan = TRUE
@@ -102,19 +110,32 @@ impl Store {
         tx.commit().await.map(|()| PlanChange::Stored(cleared))
     }
 
+    async fn audit_budget(
+        &self,
+        tx: &mut Tx,
+        actor: &Actor,
+        team: TeamId,
+        change: [Budget; 2],
+    ) -> Result<()> {
+        let [before, after] =
+            change.map(|budget| Snapshot::new("budget", Subject::team(team), json!(budget)));
+        tx.audit(self.entry(actor, Some(before), Some(after))).await
+    }
+
     /// Returns how many records were new; none, with nothing stored, if a day's total would grow out of range.
     pub async fn add_usage(&self, team: TeamId, records: &[UsageRecord], now: Time) -> Result<Option<usize>> {
         let (mut tx, _) = self.change_billing(team, now).await?;
         let time = |record: &UsageRecord| record.occurred_at.unwrap_or(now);
-        let insert = "INSERT INTO outhook.usage (team_id, id, category, amount_minor, occurred_at)
-            VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
+        let insert = "INSERT INTO outhook.usage (team_id, id, category, amount_minor, occurred_at, kept_from)
+            VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING";
         let values = |record: &UsageRecord| {
             params![
                 team,
                 record.id,
                 <&str>::from(record.category),
                 record.amount_minor.to_string(),
-                time(record)
+                time(record),
+                time(record).max(now)
             ]
         };
         let inserted = tx.execute_each(insert, records.iter().map(values).collect()).await?;

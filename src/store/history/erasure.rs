@@ -1,9 +1,11 @@
 //! Deleting events with all that hangs on them: on request, with their team, or once they are old.
+use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{EventId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{Tx, Value, params};
 use crate::store::inbox::Ticket;
 use crate::store::{Result, Store, TeamKey};
+use serde_json::json;
 use std::time::Duration;
 
 /// An application's transaction that was open when its team was deleted may still commit an event.
@@ -17,17 +19,18 @@ const IS_SETTLED: &str = "(
 ) IS NULL AND (SELECT 1 FROM outhook.inbox WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket) IS NULL";
 
 impl Store {
-    pub async fn erase_event(&self, team: TeamId, id: EventId, now: Time) -> Result<bool> {
-        if self
-            .db
-            .optional::<i64>("SELECT 1 FROM outhook.events WHERE id = $1 AND team_id = $2", params![id, team])
-            .await?
-            .is_none()
-        {
+    pub async fn erase_event(&self, actor: &Actor, team: TeamId, id: EventId, now: Time) -> Result<bool> {
+        let read = "SELECT type FROM outhook.events WHERE id = $1 AND team_id = $2";
+        let Some(event_type) = self.db.optional::<String>(read, params![id, team]).await? else {
+            return Ok(false);
+        };
+        let mut tx = self.db.begin().await?;
+        if tx.erase_events(vec![id], now).await? == 0 {
             return Ok(false);
         }
-        let mut tx = self.db.begin().await?;
-        tx.erase_events(vec![id], now).await?;
+        let before =
+            Snapshot::new("event", Subject::new(Some(team), id, &event_type), json!({"type": event_type}));
+        tx.audit(self.entry(actor, Some(before), None)).await?;
         self.commit_edit(tx, team).await.map(|()| true)
     }
 
@@ -84,6 +87,7 @@ impl Store {
             ("usage_days", "day"),
             ("spend_alerts", "period_start"),
             ("past_urls", "events_before"),
+            ("audit", "id"),
         ] {
             let sql = format!(
                 "DELETE FROM outhook.{table} WHERE team_id = $1

@@ -1,4 +1,5 @@
 //! What attempts mean for their destinations, and for the operator.
+use crate::model::audit::{Actor, AuditEntry, Snapshot, Subject};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::standing::Standing;
@@ -7,6 +8,7 @@ use crate::model::trouble::Trouble;
 use crate::store::db::{Tx, params};
 use crate::store::tenancy::troubles;
 use crate::store::{Result, Store};
+use serde_json::json;
 use std::collections::BTreeMap;
 
 /// The default when all went as it has been going, which is nearly always.
@@ -59,6 +61,9 @@ impl Tx {
         for &(team, id, Effects { recovered, started_failing, held_until, disabled, standing, tried_at }) in
             all
         {
+            if let Some(reason) = disabled {
+                self.audit_disabling(team, id, reason, now).await?;
+            }
             let failing_since = started_failing.then_some(now);
             changes.push(params![id, recovered, failing_since, held_until, disabled, standing, tried_at]);
             let kinds =
@@ -79,6 +84,23 @@ impl Tx {
                 standing = coalesce($6, standing), tried_at = coalesce($7, tried_at), version = version + 1
             WHERE id = $1";
         self.execute_each(change, changes).await.map(drop)
+    }
+
+    /// Records nothing for one that is disabled already.
+    async fn audit_disabling(
+        &mut self,
+        team: TeamId,
+        id: DestinationId,
+        reason: &str,
+        now: Time,
+    ) -> Result<()> {
+        let enabled = "SELECT name FROM outhook.destinations WHERE id = $1 AND NOT disabled FOR UPDATE";
+        let Some(name) = self.optional::<String>(enabled, params![id]).await? else { return Ok(()) };
+        let [before, after] = [None, Some(reason)].map(|reason| {
+            let shown = json!({"disabled": reason.is_some(), "disabled_reason": reason});
+            Some(Snapshot::new("webhook", Subject::new(Some(team), id, &name), shown))
+        });
+        self.audit(AuditEntry::of_change(&Actor::SYSTEM, before, after, now)).await
     }
 
     /// Takes the destination of each delivery that was given up.

@@ -1,5 +1,6 @@
 //! Putting deliveries back in the queue at a person's request. A team does one such thing at a time, in short
 //! transactions that leave the writer to everyone else in between.
+use crate::model::audit::AuditEntry;
 use crate::model::delivery::BEHIND_ANOTHER;
 use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
 use crate::model::time::Time;
@@ -16,10 +17,11 @@ const MOST_IN_A_MILLISECOND: usize = 4000;
 const TRIES: usize = 3;
 
 /// Which of the named deliveries are sent again.
-#[derive(Clone, Copy, PartialEq)]
-enum Replay {
+#[derive(Clone, Copy)]
+enum Replay<'a> {
     All,
-    Undelivered,
+    /// A step of a recovery, with its audit entry and the count of the steps before.
+    Undelivered(&'a AuditEntry, u64),
 }
 
 impl Store {
@@ -45,6 +47,7 @@ impl Store {
     /// Retries a destination's pending and failed deliveries created in `since..until`, and returns how many.
     pub async fn recover(
         &self,
+        entry: &AuditEntry,
         team: TeamId,
         destination: DestinationId,
         (since, until): (Time, Time),
@@ -79,8 +82,8 @@ impl Store {
             let ids: Vec<_> =
                 step.iter().filter(|(_, undelivered)| *undelivered).map(|(id, _)| *id).collect();
             if !ids.is_empty() {
-                let requeue =
-                    || self.requeue(&self.bulk, (team, destination), &ids, Replay::Undelivered, now);
+                let replay = Replay::Undelivered(entry, recovered);
+                let requeue = || self.requeue(&self.bulk, (team, destination), &ids, replay, now);
                 recovered += unless_deadlocked(requeue).await?;
             }
             after = last;
@@ -124,7 +127,7 @@ impl Store {
         db: &Db,
         (team, destination): (TeamId, DestinationId),
         ids: &[DeliveryId],
-        replay: Replay,
+        replay: Replay<'_>,
         now: Time,
     ) -> Result<u64> {
         let ids = Value::texts(ids.iter().copied());
@@ -149,7 +152,11 @@ impl Store {
                 AND ($3 OR d.failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL)
             ON CONFLICT (id) DO UPDATE
             SET due_at = CASE WHEN q.due_at < $2 OR q.due_at = $4 THEN q.due_at ELSE $2 END, generation = q.generation + 1";
-        let requeued = tx.execute(requeue, params![ids, now, replay == Replay::All, BEHIND_ANOTHER]).await?;
+        let requeued =
+            tx.execute(requeue, params![ids, now, matches!(replay, Replay::All), BEHIND_ANOTHER]).await?;
+        if let Replay::Undelivered(entry, before) = replay {
+            tx.audit(entry.counting(before + requeued)).await?;
+        }
         if is_ordered {
             let keys = tx.put_behind(ids.clone()).await?;
             tx.free_keys(&keys, now).await?;

@@ -1,8 +1,11 @@
 //! Accounts.
+use super::{members::MEMBERS, tokens::ACCESS_TOKEN};
+use crate::model::audit::{Actor, Audited};
 use crate::model::id::{AccountId, Id};
 use crate::model::page::{Page, Window};
-use crate::model::team::Account;
+use crate::model::team::{Account, Member};
 use crate::model::time::Time;
+use crate::model::token::AccessToken;
 use crate::store::db::{FromRow, Row, Tx, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store, unless_duplicate};
@@ -18,10 +21,15 @@ impl FromRow for Account {
 
 impl Store {
     /// False if another account has its email.
-    pub async fn insert_account(&self, account: &Account) -> Result<bool> {
+    pub async fn insert_account(&self, actor: &Actor, account: &Account) -> Result<bool> {
         let sql = format!("INSERT INTO outhook.accounts ({COLUMNS}) VALUES ($1, $2, $3, $4)");
         let params = params![account.id, account.email, account.verified, account.created_at];
-        unless_duplicate(self.db.execute(&sql, params).await)
+        let mut tx = self.db.begin().await?;
+        if !unless_duplicate(tx.execute(&sql, params).await)? {
+            return Ok(false);
+        }
+        self.audit_change(&mut tx, actor, None, Some(account)).await?;
+        tx.commit().await.map(|()| true)
     }
 
     pub async fn account(&self, id: AccountId) -> Result<Option<Account>> {
@@ -37,31 +45,76 @@ impl Store {
     /// Changes what is given. False if another account has the email.
     pub async fn update_account(
         &self,
+        actor: &Actor,
         id: AccountId,
         email: Option<String>,
         verified: Option<bool>,
     ) -> Result<bool> {
-        let sql = "UPDATE outhook.accounts SET email = coalesce($2, email), verified = coalesce($3, verified) WHERE id = $1";
-        unless_duplicate(self.db.execute(sql, params![id, email, verified]).await)
+        let mut tx = self.db.begin().await?;
+        let Some(before) = tx.lock_account(id).await? else { return Ok(true) };
+        let (email, verified) = (email.unwrap_or(before.email.clone()), verified.unwrap_or(before.verified));
+        let after = Account { email, verified, ..before };
+        if !unless_duplicate(tx.write_account(&after).await)? {
+            return Ok(false);
+        }
+        self.audit_change(&mut tx, actor, Some(&before), Some(&after)).await?;
+        tx.commit().await.map(|()| true)
     }
 
-    pub async fn delete_account(&self, id: AccountId) -> Result<bool> {
+    pub async fn delete_account(&self, actor: &Actor, id: AccountId) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        let existed = tx.execute("DELETE FROM outhook.accounts WHERE id = $1", params![id]).await? > 0;
-        for table in ["members", "tokens", "sessions"] {
-            tx.execute(&format!("DELETE FROM outhook.{table} WHERE account_id = $1"), params![id]).await?;
+        let Some(account) = tx.lock_account(id).await? else { return Ok(false) };
+        let members: Vec<Member> =
+            tx.all(&format!("{MEMBERS} WHERE account_id = $1 FOR UPDATE"), params![id]).await?;
+        let revoke = format!("DELETE FROM outhook.tokens WHERE account_id = $1 RETURNING {ACCESS_TOKEN}");
+        let tokens: Vec<AccessToken> = tx.all(&revoke, params![id]).await?;
+        for (table, key) in [("members", "account_id"), ("sessions", "account_id"), ("accounts", "id")] {
+            tx.execute(&format!("DELETE FROM outhook.{table} WHERE {key} = $1"), params![id]).await?;
         }
-        tx.commit().await.map(|()| existed)
+        let entries = (members.iter().map(Member::snapshot))
+            .chain(tokens.iter().map(AccessToken::snapshot))
+            .chain([account.snapshot()])
+            .filter_map(|deleted| self.entry(actor, Some(deleted), None))
+            .collect();
+        tx.audit_all(entries).await?;
+        tx.commit().await.map(|()| true)
+    }
+
+    /// The account with this email, locked, made if need be, and verified from now on.
+    pub(super) async fn put_verified_account(
+        &self,
+        tx: &mut Tx,
+        actor: &Actor,
+        email: &str,
+        now: Time,
+    ) -> Result<Account> {
+        // The update changes nothing, and is there to lock and return an existing row.
+        let sql = format!(
+            "INSERT INTO outhook.accounts AS a ({COLUMNS}) VALUES ($1, $2, TRUE, $3)
+             ON CONFLICT (email) DO UPDATE SET verified = a.verified RETURNING {COLUMNS}"
+        );
+        let new_id = AccountId::new(now);
+        let found: Account = tx.one(&sql, params![new_id, email, now]).await?;
+        let verified = Account { verified: true, ..found.clone() };
+        if !found.verified {
+            tx.write_account(&verified).await?;
+        }
+        self.audit_change(tx, actor, (found.id != new_id).then_some(&found), Some(&verified)).await?;
+        Ok(verified)
     }
 }
 
 impl Tx {
-    /// The account with this email, made if need be, and verified from now on.
-    pub(super) async fn put_verified_account(&mut self, email: &str, now: Time) -> Result<Account> {
-        let sql = format!(
-            "INSERT INTO outhook.accounts ({COLUMNS}) VALUES ($1, $2, TRUE, $3)
-             ON CONFLICT (email) DO UPDATE SET verified = TRUE RETURNING {COLUMNS}"
-        );
-        self.one(&sql, params![AccountId::new(now), email, now]).await
+    pub(super) async fn lock_account(&mut self, id: AccountId) -> Result<Option<Account>> {
+        self.optional(
+            &format!("SELECT {COLUMNS} FROM outhook.accounts WHERE id = $1 FOR UPDATE"),
+            params![id],
+        )
+        .await
+    }
+
+    async fn write_account(&mut self, account: &Account) -> Result<u64> {
+        let sql = "UPDATE outhook.accounts SET email = $2, verified = $3 WHERE id = $1";
+        self.execute(sql, params![account.id, account.email, account.verified]).await
     }
 }

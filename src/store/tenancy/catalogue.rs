@@ -1,47 +1,92 @@
 //! The event types that the operator has described.
-use crate::model::catalogue::EventType;
-use crate::store::db::{FromRow, Row, params};
+use crate::model::audit::{Actor, Audited};
+use crate::model::catalogue::{EventType, Saved};
+use crate::store::db::{FromRow, Row, Value, params};
 use crate::store::{Error, Result, Store};
 use serde_json::value::RawValue;
+use std::collections::HashMap;
 
-const EVENT_TYPES: &str = "SELECT name, description, example, json_schema FROM outhook.event_types";
+const COLUMNS: &str = "name, description, example, json_schema, archived";
 
 impl FromRow for EventType {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let json = |text| RawValue::from_string(text).map_err(|error| Error::Failed(error.to_string()));
-        let (name, description, example, schema): (_, _, _, Option<String>) = FromRow::from_row(row)?;
-        Ok(Self { name, description, example: json(example)?, schema: schema.map(json).transpose()? })
+        let json = |text: Option<String>| {
+            text.map(RawValue::from_string).transpose().map_err(|error| Error::Failed(error.to_string()))
+        };
+        let (name, description, example, schema, archived) = FromRow::from_row(row)?;
+        Ok(Self { name, description, example: json(example)?, schema: json(schema)?, archived })
     }
 }
 
+fn named() -> String {
+    format!("SELECT {COLUMNS} FROM outhook.event_types WHERE name = ANY($1)")
+}
+
 impl Store {
-    /// Whether the type is new. None, and nothing stored, if it would be one more than `limit`.
-    pub async fn put_event_type(&self, entry: &EventType, limit: usize) -> Result<Option<bool>> {
+    /// Stores types of different names together, and says what became of each.
+    /// None, and nothing stored, if they would take the catalogue beyond `limit`.
+    pub async fn put_event_types(
+        &self,
+        actor: &Actor,
+        types: &[EventType],
+        limit: usize,
+        dry_run: bool,
+    ) -> Result<Option<Vec<Saved>>> {
+        let names = Value::texts(types.iter().map(|new| &new.name));
         let mut tx = self.db.begin().await?;
-        let count = "SELECT count(*) FROM outhook.event_types";
-        let before: usize = tx.one(count, params![]).await?;
-        let upsert = "INSERT INTO outhook.event_types (name, description, example, json_schema) VALUES ($1, $2, $3, $4)
-            ON CONFLICT (name) DO UPDATE SET description = $2, example = $3, json_schema = $4";
-        let known = "SELECT 1 FROM outhook.event_types WHERE name = $1";
-        let is_new = tx.optional::<i64>(known, params![entry.name]).await?.is_none();
-        if is_new && before >= limit {
+        // Writers take turns on this row, so the count and what they replace stay true.
+        tx.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await?;
+        let count: usize = tx.one("SELECT count(*) FROM outhook.event_types", params![]).await?;
+        let old: Vec<EventType> = tx.all(&format!("{} FOR UPDATE", named()), vec![names]).await?;
+        if count + types.len() - old.len() > limit.max(count) {
             return Ok(None);
         }
-        let schema = entry.schema.as_deref().map(RawValue::get);
-        tx.execute(upsert, params![entry.name, entry.description, entry.example.get(), schema]).await?;
-        tx.commit().await.map(|()| Some(is_new))
+        let old: HashMap<_, _> = old.into_iter().map(|old| (old.name.clone(), old)).collect();
+        let (mut outcomes, mut rows, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        for new in types {
+            let old = old.get(&new.name);
+            let Some(entry) = self.entry(actor, old.map(Audited::snapshot), Some(new.snapshot())) else {
+                outcomes.push(Saved::Unchanged);
+                continue;
+            };
+            let [example, schema] =
+                [&new.example, &new.schema].map(|json| json.as_deref().map(RawValue::get));
+            rows.push(params![new.name, new.description, example, schema, new.archived]);
+            outcomes.push(if old.is_some() { Saved::Updated } else { Saved::Created });
+            entries.push(entry);
+        }
+        if !dry_run {
+            let upsert = format!(
+                "INSERT INTO outhook.event_types ({COLUMNS}) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name)
+                 DO UPDATE SET description = $2, example = $3, json_schema = $4, archived = $5"
+            );
+            tx.execute_each(&upsert, rows).await?;
+            tx.audit_all(entries).await?;
+            tx.commit().await?;
+        }
+        Ok(Some(outcomes))
     }
 
-    /// All of them. The limit on describing them bounds the list.
-    pub async fn event_types(&self) -> Result<Vec<EventType>> {
-        self.db.all(EVENT_TYPES, params![]).await
+    /// The name and size in bytes of the first `limit` types whose names follow `after`. No long text is read.
+    pub async fn event_type_sizes(
+        &self,
+        include_archived: bool,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<(String, usize)>> {
+        let sql = "SELECT name, CAST(octet_length(description) AS BIGINT)
+                + coalesce(octet_length(example), 0) + coalesce(octet_length(json_schema), 0)
+            FROM outhook.event_types WHERE name > $1 AND ($2 OR NOT archived) ORDER BY name LIMIT $3";
+        self.db.all(sql, params![after, include_archived, limit]).await
     }
 
-    pub async fn event_type(&self, name: &str) -> Result<Option<EventType>> {
-        self.db.optional(&format!("{EVENT_TYPES} WHERE name = $1"), params![name]).await
+    /// Those of `names` that are described, in no order.
+    pub async fn event_types(&self, names: &[String]) -> Result<Vec<EventType>> {
+        self.db.by_ids(&named(), Value::texts(names)).await
     }
 
-    pub async fn delete_event_type(&self, name: &str) -> Result<bool> {
-        Ok(self.db.execute("DELETE FROM outhook.event_types WHERE name = $1", params![name]).await? > 0)
+    pub async fn delete_event_type(&self, actor: &Actor, name: &str) -> Result<bool> {
+        let sql = format!("DELETE FROM outhook.event_types WHERE name = $1 RETURNING {COLUMNS}");
+        self.delete_audited::<EventType>(actor, &sql, params![name]).await
     }
 }

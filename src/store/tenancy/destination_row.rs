@@ -104,6 +104,16 @@ pub(super) fn values(vault: &Vault, destination: &Destination, unknown: UnknownF
         .concat()
 }
 
+/// Each column that is not sealed, by name, other than the IDs and the kind.
+pub(super) fn plain_fields(destination: &Destination) -> impl Iterator<Item = (&'static str, Value)> {
+    COLUMNS.split(", ").skip(4).zip(plain_values(destination))
+}
+
+/// A JSON object of all that is sealed, in the clear.
+pub(super) fn sealed_fields(destination: &Destination) -> serde_json::Value {
+    serde_json::json!(Secrets::of(destination, UnknownFields::new()))
+}
+
 pub(super) fn store_alike(one: &Destination, other: &Destination) -> bool {
     let stored = |destination| (plain_values(destination), Secrets::of(destination, UnknownFields::new()));
     stored(one) == stored(other)

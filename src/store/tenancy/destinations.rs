@@ -1,11 +1,13 @@
 //! Creating, reading, changing and deleting destinations.
 use super::destination_row::{COLUMNS, Sealed, UnknownFields, placeholders, store_alike, unseal, values};
+use crate::model::audit::{Actor, Audited, Snapshot, Subject};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, DestinationRef, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{Readable, Tx, log_unreadable, params};
 use crate::store::vault::Vault;
 use crate::store::{Error, Result, Store};
+use serde_json::json;
 
 const REKEY_BATCH: usize = 500;
 
@@ -18,7 +20,12 @@ pub enum Creation {
 
 impl Store {
     /// An `external_id` that the team already uses is [`Error::Duplicate`].
-    pub async fn create_destination(&self, destination: &Destination, limit: usize) -> Result<Creation> {
+    pub async fn create_destination(
+        &self,
+        actor: &Actor,
+        destination: &Destination,
+        limit: usize,
+    ) -> Result<Creation> {
         let team = destination.team_id;
         let _turn = self.edit_turns.take(team).await?;
         let mut tx = self.db.begin().await?;
@@ -32,6 +39,7 @@ impl Store {
         if tx.one::<usize>(count, params![team]).await? > limit {
             return Ok(Creation::TeamFull);
         }
+        self.audit_change(&mut tx, actor, None, Some(destination)).await?;
         tx.commit().await.map(|()| Creation::Created)
     }
 
@@ -63,6 +71,7 @@ impl Store {
     /// None for an unknown destination.
     pub async fn change_destination<E: From<Error>>(
         &self,
+        actor: &Actor,
         team: TeamId,
         id: DestinationId,
         now: Time,
@@ -91,24 +100,30 @@ impl Store {
             if destination.ordered == before.ordered { "is_reordering" } else { "TRUE" },
         );
         tx.execute(&write, values(&self.vault, &destination, unknown)).await?;
+        self.audit_change(&mut tx, actor, Some(&before), Some(&destination)).await?;
         tx.leave_note(team, id).await?;
         self.commit_edit(tx, team).await?;
         Ok(Some(destination))
     }
 
     /// Its pending deliveries are failed by a chore, however many there are.
-    pub async fn delete_destination(&self, team: TeamId, id: DestinationId, now: Time) -> Result<bool> {
+    pub async fn delete_destination(&self, actor: &Actor, team: TeamId, id: DestinationId, now: Time) -> Result<bool> {
         let _turn = self.edit_turns.take(team).await?;
         let mut tx = self.db.begin().await?;
-        let delete =
-            format!("DELETE FROM outhook.destinations WHERE id = $1 AND team_id = $2 RETURNING {COLUMNS}");
-        let Some(Readable(row)) = tx.optional::<Readable<Sealed>>(&delete, params![id, team]).await? else {
-            return Ok(false);
-        };
+        let delete = format!(
+            "DELETE FROM outhook.destinations WHERE id = $1 AND team_id = $2 RETURNING name, {COLUMNS}"
+        );
+        let deleted: Option<(String, Readable<Sealed>)> = tx.optional(&delete, params![id, team]).await?;
+        let Some((name, Readable(sealed))) = deleted else { return Ok(false) };
         // One that cannot be read can still be deleted.
-        if let Ok(deleted) = row.and_then(|sealed| sealed.open(&self.vault)) {
-            tx.keep_past_url(&self.vault, &deleted, now).await?;
-        }
+        let before = match sealed.and_then(|sealed| sealed.open(&self.vault)) {
+            Ok(deleted) => {
+tx.keep_past_url(&self.vault, &deleted, now).await?;
+deleted.snapshot()
+}
+            Err(_) => Snapshot::new("webhook", Subject::new(Some(team), id, &name), json!({"name": name})),
+        };
+        tx.audit(self.entry(actor, Some(before), None)).await?;
         tx.execute(
             "INSERT INTO outhook.deleted_destinations (id, team_id) VALUES ($1, $2)",
             params![id, team],

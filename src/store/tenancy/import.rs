@@ -1,6 +1,7 @@
 //! Adding destinations in bulk, for an import.
 use super::destination_row::{COLUMNS, Sealed};
 use super::destinations::Creation;
+use crate::model::audit::{Actor, Audited};
 use crate::model::destination::Destination;
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::target::Target;
@@ -32,6 +33,7 @@ impl Store {
     /// The result is in the same order, and holds none where the team does have it.
     pub async fn add_new_destinations(
         &self,
+        actor: &Actor,
         destinations: &[&Destination],
         limit: usize,
         dry_run: bool,
@@ -67,7 +69,10 @@ impl Store {
                 .zip(&outcomes)
                 .filter(|(_, outcome)| **outcome == Some(Creation::Created));
             let new: Vec<_> = new.map(|(destination, _)| *destination).collect();
+            let entries =
+                new.iter().filter_map(|new| self.entry(actor, None, Some(new.snapshot()))).collect();
             tx.insert_destinations(&self.vault, new).await?;
+            tx.audit_all(entries).await?;
             tx.commit().await?;
         }
         Ok(outcomes)

@@ -1,5 +1,6 @@
 //! Which accounts are in which teams.
 use super::teams;
+use crate::model::audit::Actor;
 use crate::model::id::{AccountId, Id, MemberId, TeamId, TeamRef};
 use crate::model::page::{Page, Window};
 use crate::model::team::{Member, Membership, Role};
@@ -8,9 +9,10 @@ use crate::store::db::{FromRow, Row, Tx, params, text_enums};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
 
-const MEMBERS: &str = "SELECT id, team_id, account_id, role, created_at,
+pub(super) const MEMBERS: &str = "SELECT id, team_id, account_id, role, created_at,
         (SELECT email FROM outhook.accounts AS a WHERE a.id = m.account_id)
     FROM outhook.members AS m";
+const ONE_MEMBER: &str = "WHERE team_id = $1 AND account_id = $2";
 const MAX_MEMBERSHIPS: usize = 250;
 
 text_enums!(Role);
@@ -40,6 +42,7 @@ impl Store {
     /// The member, and whether it is new. None for an unknown account.
     pub async fn put_member(
         &self,
+        actor: &Actor,
         team: TeamId,
         account: AccountId,
         role: Role,
@@ -47,14 +50,32 @@ impl Store {
     ) -> Result<Option<(bool, Member)>> {
         let mut tx = self.db.begin().await?;
         // The lock keeps the account from being deleted before its membership is there to go with it.
-        let lock = "SELECT 1 FROM outhook.accounts WHERE id = $1 FOR UPDATE";
-        if tx.optional::<i64>(lock, params![account]).await?.is_none() {
+        if tx.lock_account(account).await?.is_none() {
             return Ok(None);
         }
-        let is_new = tx.put_member(team, account, role, now).await?;
-        let read = format!("{MEMBERS} WHERE team_id = $1 AND account_id = $2");
-        let member = tx.one(&read, params![team, account]).await?;
-        tx.commit().await.map(|()| Some((is_new, member)))
+        let stored = self.set_role(&mut tx, actor, (team, account), role, now).await?;
+        tx.commit().await.map(|()| Some(stored))
+    }
+
+    /// Gives whether the account is new to the team, and the member. The caller has locked the account.
+    pub(super) async fn set_role(
+        &self,
+        tx: &mut Tx,
+        actor: &Actor,
+        (team, account): (TeamId, AccountId),
+        role: Role,
+        now: Time,
+    ) -> Result<(bool, Member)> {
+        let before = tx.lock_member(team, account).await?;
+        if let Some(unchanged) = before.clone().filter(|member| member.role == role) {
+            return Ok((false, unchanged));
+        }
+        let sql = "INSERT INTO outhook.members (id, team_id, account_id, role, created_at) VALUES ($1, $2, $3, $4, $5)
+            ON CONFLICT (team_id, account_id) DO UPDATE SET role = excluded.role";
+        tx.execute(sql, params![MemberId::new(now), team, account, role, now]).await?;
+        let after = tx.one(&format!("{MEMBERS} {ONE_MEMBER}"), params![team, account]).await?;
+        self.audit_change(tx, actor, before.as_ref(), Some(&after)).await?;
+        Ok((before.is_none(), after))
     }
 
     pub async fn members(&self, team: TeamId, window: Window<MemberId>) -> Result<Page<Member>> {
@@ -63,12 +84,14 @@ impl Store {
     }
 
     /// Its console links and their sessions go too, or a later membership would bring them back.
-    pub async fn delete_member(&self, team: TeamId, account: AccountId) -> Result<bool> {
+    pub async fn delete_member(&self, actor: &Actor, team: TeamId, account: AccountId) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        let delete = |table| format!("DELETE FROM outhook.{table} WHERE team_id = $1 AND account_id = $2");
-        let was_member = tx.execute(&delete("members"), params![team, account]).await? > 0;
-        tx.execute(&delete("sessions"), params![team, account]).await?;
-        tx.commit().await.map(|()| was_member)
+        let Some(member) = tx.lock_member(team, account).await? else { return Ok(false) };
+        for table in ["members", "sessions"] {
+            tx.execute(&format!("DELETE FROM outhook.{table} {ONE_MEMBER}"), params![team, account]).await?;
+        }
+        self.audit_change(&mut tx, actor, Some(&member), None).await?;
+        tx.commit().await.map(|()| true)
     }
 
     pub async fn membership(&self, team: &TeamRef, account: AccountId) -> Result<Option<Membership>> {
@@ -85,17 +108,7 @@ impl Store {
 }
 
 impl Tx {
-    /// Returns whether the account is new to the team.
-    pub(super) async fn put_member(
-        &mut self,
-        team: TeamId,
-        account: AccountId,
-        role: Role,
-        now: Time,
-    ) -> Result<bool> {
-        let sql = "INSERT INTO outhook.members (id, team_id, account_id, role, created_at) VALUES ($1, $2, $3, $4, $5)
-            ON CONFLICT (team_id, account_id) DO UPDATE SET role = excluded.role RETURNING id";
-        let id = MemberId::new(now);
-        Ok(self.one::<MemberId>(sql, params![id, team, account, role, now]).await? == id)
+    async fn lock_member(&mut self, team: TeamId, account: AccountId) -> Result<Option<Member>> {
+        self.optional(&format!("{MEMBERS} {ONE_MEMBER} FOR UPDATE"), params![team, account]).await
     }
 }

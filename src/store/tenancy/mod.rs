@@ -2,6 +2,7 @@
 mod accounts;
 mod catalogue;
 mod destination_row;
+mod destination_snapshot;
 pub mod destinations;
 mod import;
 mod members;

@@ -1,4 +1,5 @@
 //! Console links and sessions. A link is a row that turns into a session when it is redeemed.
+use crate::model::audit::Actor;
 use crate::model::id::{AccountId, TeamId};
 use crate::model::team::Role;
 use crate::model::time::Time;
@@ -49,10 +50,10 @@ pub struct NewLink<'a> {
 
 impl Store {
     /// Also makes the account, verified, and sets its membership.
-    pub async fn insert_link(&self, link: NewLink<'_>, now: Time) -> Result<()> {
+    pub async fn insert_link(&self, actor: &Actor, link: NewLink<'_>, now: Time) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        let account = tx.put_verified_account(link.email, now).await?;
-        tx.put_member(link.team, account.id, link.role, now).await?;
+        let account = self.put_verified_account(&mut tx, actor, link.email, now).await?;
+        self.set_role(&mut tx, actor, (link.team, account.id), link.role, now).await?;
         let insert =
             "INSERT INTO outhook.sessions (hash, is_link, account_id, team_id, return_url, expires_at)
             VALUES ($1, TRUE, $2, $3, $4, $5)";

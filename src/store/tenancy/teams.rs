@@ -1,12 +1,14 @@
 //! Teams. A deleted one is hidden here, and stays until the chores have erased its data.
+use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::labels::Metadata;
 use crate::model::page::{Page, Window};
 use crate::model::team::Team;
 use crate::model::time::Time;
-use crate::store::db::{FromRow, Row, Value, params};
+use crate::store::db::{FromRow, Row, Tx, Value, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store, unless_duplicate};
+use serde_json::json;
 
 /// Of `outhook.teams AS t`.
 pub(super) const COLUMNS: &str =
@@ -36,22 +38,33 @@ pub(super) fn named(team: &TeamRef) -> (&'static str, String) {
 
 impl Store {
     /// False if another team has its external ID.
-    pub async fn insert_team(&self, team: &Team) -> Result<bool> {
-        unless_duplicate(self.db.execute(INSERT, values(team)).await)
+    pub async fn insert_team(&self, actor: &Actor, team: &Team) -> Result<bool> {
+        let mut tx = self.db.begin().await?;
+        if !unless_duplicate(tx.execute(INSERT, values(team)).await)? {
+            return Ok(false);
+        }
+        self.audit_change(&mut tx, actor, None, Some(team)).await?;
+        tx.commit().await.map(|()| true)
     }
 
     /// Inserts the team, or gives its name and any metadata to the one that has its external ID.
     /// Returns what is stored.
-    pub async fn upsert_team(&self, team: &Team) -> Result<Team> {
+    pub async fn upsert_team(&self, actor: &Actor, team: &Team) -> Result<Team> {
         let mut tx = self.db.begin().await?;
+        // This also waits for another request that is creating it, which the read then sees.
+        let insert = format!("{INSERT} ON CONFLICT (external_id) DO NOTHING");
+        let is_new = tx.execute(&insert, values(team)).await? > 0;
+        let read = format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE t.external_id = $1 FOR UPDATE");
+        let before =
+            if is_new { None } else { tx.optional::<Team>(&read, params![team.external_id]).await? };
         let changed = "($2, coalesce($4, t.metadata))";
         let upsert = format!(
             "{INSERT} ON CONFLICT (external_id) DO UPDATE SET (name, metadata) = {changed}, updated_at = $5
              WHERE (t.name, t.metadata) IS DISTINCT FROM {changed}"
         );
         tx.execute(&upsert, values(team)).await?;
-        let read = format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE t.external_id = $1");
         let stored = tx.one(&read, params![team.external_id]).await?;
+        self.audit_change(&mut tx, actor, before.as_ref(), Some(&stored)).await?;
         tx.commit().await.map(|()| stored)
     }
 
@@ -79,6 +92,7 @@ impl Store {
     /// Changes what is given. False if another team has the external ID.
     pub async fn update_team(
         &self,
+        actor: &Actor,
         id: TeamId,
         name: Option<String>,
         external_id: Option<Option<String>>,
@@ -101,11 +115,23 @@ impl Store {
             metadata.flatten(),
             now
         ];
-        unless_duplicate(self.db.execute(&sql, params).await)
+        let mut tx = self.db.begin().await?;
+        let before = tx.lock_team(id).await?;
+        if !unless_duplicate(tx.execute(&sql, params).await)? {
+            return Ok(false);
+        }
+        let after = tx.lock_team(id).await?;
+        self.audit_change(&mut tx, actor, before.as_ref(), after.as_ref()).await?;
+        tx.commit().await.map(|()| true)
     }
 
-    pub async fn delete_team(&self, id: TeamId, now: Time) -> Result<()> {
+    pub async fn delete_team(&self, actor: &Actor, id: TeamId, now: Time) -> Result<()> {
         let mut tx = self.db.begin().await?;
+        let Some(team) = tx.lock_team(id).await? else { return Ok(()) };
+        // This entry outlives the team, so it belongs to no team and holds nothing but its IDs.
+        let subject = Subject { team_id: None, ..Subject::team(id) };
+        let before = Snapshot::new("team", subject, json!({"external_id": team.external_id}));
+        tx.audit(self.entry(actor, Some(before), None)).await?;
         let hide =
             "UPDATE outhook.teams SET deleted_at = $2, external_id = NULL, metadata = NULL WHERE id = $1";
         tx.execute(hide, params![id, now]).await?;
@@ -122,5 +148,13 @@ impl Store {
             tx.leave_note(id, destination).await?;
         }
         self.commit_edit(tx, id).await
+    }
+}
+
+impl Tx {
+    async fn lock_team(&mut self, id: TeamId) -> Result<Option<Team>> {
+        let (is_named, name) = named(&id.into());
+        let sql = format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE {is_named} FOR UPDATE");
+        self.optional(&sql, params![name]).await
     }
 }

@@ -1,19 +1,21 @@
 //! Keys and access tokens, of which only hashes are kept.
+use crate::model::audit::Actor;
 use crate::model::id::{AccountId, DestinationId, TeamId, TokenId};
 use crate::model::page::{Page, Window};
 use crate::model::team::Account;
 use crate::model::time::Time;
 use crate::model::token::{AccessToken, Key, Scope, TokenHash};
-use crate::store::db::{FromRow, Row, ToValue, Value, params, text_enums};
+use crate::store::db::{FromRow, Row, ToValue, Tx, Value, params, text_enums};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
 
-const INSERT_KEY: &str =
-    "INSERT INTO outhook.tokens (id, hash, name, scope, created_at) VALUES ($1, $2, $3, $4, $5)";
+const KEY: &str = "id, name, scope, created_at";
+pub(super) const ACCESS_TOKEN: &str = "id, account_id, name, created_at, expires_at";
 
 /// Whose a token is.
 pub enum Holder {
-    Key(Scope),
+    /// With its name.
+    Key(Scope, String),
     Account(Account),
     Consumer(TeamId, DestinationId),
 }
@@ -30,8 +32,8 @@ impl ToValue for TokenHash {
 impl FromRow for Holder {
     fn from_row(row: &mut Row) -> Result<Self> {
         match FromRow::from_row(row)? {
-            (Some(scope), _, _) => Ok(Self::Key(scope)),
-            (None, Some(team), Some(destination)) => Ok(Self::Consumer(team, destination)),
+            (Some(scope), Some(name), _, _) => Ok(Self::Key(scope, name)),
+            (None, _, Some(team), Some(destination)) => Ok(Self::Consumer(team, destination)),
             _ => Account::from_row(row).map(Self::Account),
         }
     }
@@ -54,19 +56,16 @@ impl FromRow for AccessToken {
 impl Store {
     /// None for a token that is unknown, revoked or expired.
     pub async fn token_holder(&self, hash: &TokenHash, now: Time) -> Result<Option<Holder>> {
-        let sql = "SELECT t.scope, NULL, NULL, a.id, a.email, a.verified, a.created_at
+        let sql = "SELECT t.scope, t.name, NULL, NULL, a.id, a.email, a.verified, a.created_at
             FROM outhook.tokens AS t LEFT JOIN outhook.accounts AS a ON a.id = t.account_id
             WHERE t.hash = $1 AND (t.expires_at IS NULL OR t.expires_at > $2)
                 AND (t.scope IS NOT NULL OR a.id IS NOT NULL)
-            UNION ALL SELECT NULL, team_id, id, NULL, NULL, NULL, NULL FROM outhook.destinations WHERE token_hash = $1";
+            UNION ALL SELECT NULL, NULL, team_id, id, NULL, NULL, NULL, NULL FROM outhook.destinations WHERE token_hash = $1";
         self.db.optional(sql, params![*hash, now]).await
     }
 
-    pub async fn insert_key(&self, key: &Key, hash: &TokenHash) -> Result<()> {
-        self.db
-            .execute(INSERT_KEY, params![key.id, *hash, key.name, key.scope, key.created_at])
-            .await
-            .map(drop)
+    pub async fn insert_key(&self, actor: &Actor, key: &Key, hash: &TokenHash) -> Result<()> {
+        self.commit_key(self.db.begin().await?, actor, key, hash).await
     }
 
     /// Stores the key unless there is one of its scope already, and says whether it did.
@@ -78,27 +77,41 @@ impl Store {
         if tx.optional::<i64>(any, params![key.scope]).await?.is_some() {
             return Ok(false);
         }
-        tx.execute(INSERT_KEY, params![key.id, *hash, key.name, key.scope, key.created_at]).await?;
-        tx.commit().await.map(|()| true)
+        self.commit_key(tx, &Actor::SYSTEM, key, hash).await.map(|()| true)
+    }
+
+    async fn commit_key(&self, mut tx: Tx, actor: &Actor, key: &Key, hash: &TokenHash) -> Result<()> {
+        let insert = format!("INSERT INTO outhook.tokens ({KEY}, hash) VALUES ($1, $2, $3, $4, $5)");
+        tx.execute(&insert, params![key.id, key.name, key.scope, key.created_at, *hash]).await?;
+        self.audit_change(&mut tx, actor, None, Some(key)).await?;
+        tx.commit().await
     }
 
     pub async fn keys(&self, window: Window<TokenId>) -> Result<Page<Key>> {
         let (page, params) = Conditions::default().always("account_id IS NULL").page(window);
-        let sql = format!("SELECT id, name, scope, created_at FROM outhook.tokens {page}");
+        let sql = format!("SELECT {KEY} FROM outhook.tokens {page}");
         Ok(window.page(self.db.all(&sql, params).await?, |key: &Key| key.id))
     }
 
-    pub async fn delete_key(&self, id: TokenId) -> Result<bool> {
-        let sql = "DELETE FROM outhook.tokens WHERE id = $1 AND account_id IS NULL";
-        Ok(self.db.execute(sql, params![id]).await? > 0)
+    pub async fn delete_key(&self, actor: &Actor, id: TokenId) -> Result<bool> {
+        let sql = format!("DELETE FROM outhook.tokens WHERE id = $1 AND account_id IS NULL RETURNING {KEY}");
+        self.delete_audited::<Key>(actor, &sql, params![id]).await
     }
 
-    pub async fn insert_access_token(&self, token: &AccessToken, hash: &TokenHash) -> Result<()> {
-        let sql = "INSERT INTO outhook.tokens (id, hash, name, account_id, created_at, expires_at)
-            VALUES ($1, $2, $3, $4, $5, $6)";
+    pub async fn insert_access_token(
+        &self,
+        actor: &Actor,
+        token: &AccessToken,
+        hash: &TokenHash,
+    ) -> Result<()> {
+        let sql =
+            format!("INSERT INTO outhook.tokens ({ACCESS_TOKEN}, hash) VALUES ($1, $2, $3, $4, $5, $6)");
         let params =
-            params![token.id, *hash, token.name, token.account_id, token.created_at, token.expires_at];
-        self.db.execute(sql, params).await.map(drop)
+            params![token.id, token.account_id, token.name, token.created_at, token.expires_at, *hash];
+        let mut tx = self.db.begin().await?;
+        tx.execute(&sql, params).await?;
+        self.audit_change(&mut tx, actor, None, Some(token)).await?;
+        tx.commit().await
     }
 
     pub async fn access_tokens(
@@ -107,12 +120,13 @@ impl Store {
         window: Window<TokenId>,
     ) -> Result<Page<AccessToken>> {
         let (page, params) = Conditions::default().and("account_id =", account).page(window);
-        let sql = format!("SELECT id, account_id, name, created_at, expires_at FROM outhook.tokens {page}");
+        let sql = format!("SELECT {ACCESS_TOKEN} FROM outhook.tokens {page}");
         Ok(window.page(self.db.all(&sql, params).await?, |token: &AccessToken| token.id))
     }
 
-    pub async fn delete_access_token(&self, account: AccountId, id: TokenId) -> Result<bool> {
-        let sql = "DELETE FROM outhook.tokens WHERE id = $1 AND account_id = $2";
-        Ok(self.db.execute(sql, params![id, account]).await? > 0)
+    pub async fn delete_access_token(&self, actor: &Actor, account: AccountId, id: TokenId) -> Result<bool> {
+        let sql =
+            format!("DELETE FROM outhook.tokens WHERE id = $1 AND account_id = $2 RETURNING {ACCESS_TOKEN}");
+        self.delete_audited::<AccessToken>(actor, &sql, params![id, account]).await
     }
 }

@@ -1,6 +1,7 @@
 //! Plans, budgets and usage; the alerts and pauses that follow; and the import of old spend webhooks.
 mod alerts;
 mod import;
+mod retention;
 mod routes;
 
 use crate::harness::*;

@@ -1,0 +1,40 @@
+//! The audit log.
+use super::error::ApiError;
+use super::extract::{Json, Listing, Path};
+use crate::model::audit::{AuditEntry, AuditFilter};
+use crate::model::id::TeamRef;
+use crate::model::page::{Page, Paging};
+use crate::service::{Caller, Service};
+use axum::extract::State;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new().routes(routes!(list_audit)).routes(routes!(list_team_audit))
+}
+
+/// List every change
+///
+/// Operator only. All teams' entries, and those that belong to none, such as keys and accounts.
+#[utoipa::path(get, path = "/v1/audit", tag = "Audit", params(AuditFilter, Paging),
+    responses((status = 200, body = Page<AuditEntry>)))]
+async fn list_audit(
+    State(service): State<Service>,
+    caller: Caller,
+    Listing(filter, paging): Listing<AuditFilter>,
+) -> Result<Json<Page<AuditEntry>>, ApiError> {
+    Ok(Json(service.list_audit(&caller, &filter, &paging).await?))
+}
+
+/// List a team's changes
+///
+/// Owner. Only the operator also sees changes to the team's own name, external ID and metadata.
+#[utoipa::path(get, path = "/v1/teams/{team}/audit", tag = "Audit", params(AuditFilter, Paging),
+    responses((status = 200, body = Page<AuditEntry>)))]
+async fn list_team_audit(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+    Listing(filter, paging): Listing<AuditFilter>,
+) -> Result<Json<Page<AuditEntry>>, ApiError> {
+    Ok(Json(service.list_team_audit(&caller, &team, &filter, &paging).await?))
+}

@@ -1,0 +1,111 @@
+//! What the audit log sees of a thing at one moment. An entry is the difference between two such views.
+use super::{Change, Subject, fields};
+use crate::model::catalogue::EventType;
+use crate::model::team::{Account, Member, Team};
+use crate::model::token::{AccessToken, Key};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+const HIDDEN: &str = "[hidden]";
+
+/// It may hold credentials, so it has no `Debug`.
+pub struct Snapshot {
+    /// The first word of the action.
+    pub(super) noun: &'static str,
+    pub subject: Subject,
+    shown: BTreeMap<String, Value>,
+    hidden: BTreeMap<String, Value>,
+}
+
+impl Snapshot {
+    /// `shown` is a JSON object of the fields whose values go into the log.
+    pub fn new(noun: &'static str, subject: Subject, shown: Value) -> Self {
+        Self { noun, subject, shown: fields(shown).collect(), hidden: BTreeMap::new() }
+    }
+
+    /// Adds a JSON object of fields that are compared and never written. A change to one appears with the value
+    /// that is shown under the same name, if there is one.
+    pub fn hiding(mut self, hidden: Value) -> Self {
+        self.hidden.extend(fields(hidden).filter(|(_, value)| !value.is_null()));
+        self
+    }
+
+    pub(super) fn compare(before: Option<&Self>, after: Option<&Self>) -> BTreeMap<String, Change> {
+        let sides = || before.into_iter().chain(after);
+        let differs = |name: &&String| match (before, after) {
+            (Some(old), Some(new)) => {
+                (old.shown.get(*name), old.hidden.get(*name)) != (new.shown.get(*name), new.hidden.get(*name))
+            }
+            _ => sides().any(|side| !matches!(side.value(name), Value::Null | Value::Bool(false))),
+        };
+        let change = |name: &String| {
+            let [from, to] = [before, after].map(|side| side.map_or(Value::Null, |side| side.value(name)));
+            (name.clone(), Change { from, to })
+        };
+        sides()
+            .flat_map(|side| side.shown.keys().chain(side.hidden.keys()))
+            .filter(differs)
+            .map(change)
+            .collect()
+    }
+
+    fn value(&self, name: &str) -> Value {
+        self.shown.get(name).cloned().unwrap_or_else(|| self.hidden.get(name).map(|_| HIDDEN).into())
+    }
+}
+
+pub trait Audited {
+    fn snapshot(&self) -> Snapshot;
+}
+
+impl Audited for Team {
+    fn snapshot(&self) -> Snapshot {
+        let shown = json!({"name": self.name, "external_id": self.external_id, "metadata": self.metadata});
+        Snapshot::new("team", Subject::new(Some(self.id), self.id, &self.name), shown)
+    }
+}
+
+impl Audited for Account {
+    fn snapshot(&self) -> Snapshot {
+        let shown = json!({"email": self.email, "verified": self.verified});
+        Snapshot::new("account", Subject::new(None, self.id, &self.email), shown)
+    }
+}
+
+impl Audited for Member {
+    fn snapshot(&self) -> Snapshot {
+        let subject = Subject::new(Some(self.team_id), self.account_id, &self.email);
+        Snapshot::new("member", subject, json!({"role": self.role}))
+    }
+}
+
+impl Audited for Key {
+    fn snapshot(&self) -> Snapshot {
+        let shown = json!({"name": self.name, "scope": self.scope});
+        Snapshot::new("key", Subject::new(None, self.id, &self.name), shown)
+    }
+}
+
+impl Audited for AccessToken {
+    fn snapshot(&self) -> Snapshot {
+        let shown = json!({"name": self.name, "account_id": self.account_id, "expires_at": self.expires_at});
+        Snapshot::new("token", Subject::new(None, self.id, &self.name), shown)
+    }
+}
+
+/// An example or a schema can be large, so only its size is written.
+impl Audited for EventType {
+    fn snapshot(&self) -> Snapshot {
+        let [example, schema] = [&self.example, &self.schema].map(|json| json.as_deref().map(RawValue::get));
+        let size = |json: Option<&str>| json.map(|json| format!("[{} bytes]", json.len()));
+        let shown = json!({
+            "description": self.description,
+            "archived": self.archived,
+            "example": size(example),
+            "schema": size(schema),
+        });
+        let subject = Subject { id: Some(self.name.clone()), ..Subject::default() };
+        Snapshot::new("event_type", subject, shown).hiding(json!({"example": example, "schema": schema}))
+    }
+}

@@ -1,0 +1,51 @@
+//! Reading the audit log. The store writes it, in the transaction of each change.
+use super::{Caller, Error, Need, Result, Service};
+use crate::model::audit::{AuditEntry, AuditFilter};
+use crate::model::id::TeamRef;
+use crate::model::invalid::check_no_nul;
+use crate::model::page::{Page, Paging};
+use crate::model::team::Role;
+use crate::model::token::Scope;
+use crate::store::audit::AuditView;
+
+impl Service {
+    pub async fn list_audit(
+        &self,
+        caller: &Caller,
+        filter: &AuditFilter,
+        paging: &Paging,
+    ) -> Result<Page<AuditEntry>> {
+        caller.require(Scope::Operator)?;
+        self.audit_entries(AuditView::Everything, filter, paging).await
+    }
+
+    pub async fn list_team_audit(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        filter: &AuditFilter,
+        paging: &Paging,
+    ) -> Result<Page<AuditEntry>> {
+        let access = self.authorize(caller, team, Need::Read).await?;
+        let view = match access.role {
+            None => AuditView::Team(access.team.id),
+            Some(Role::Owner) => AuditView::TeamForOwner(access.team.id),
+            Some(_) => return Err(Error::Forbidden("ask someone with the role owner to do this")),
+        };
+        self.audit_entries(view, filter, paging).await
+    }
+
+    async fn audit_entries(
+        &self,
+        view: AuditView,
+        filter: &AuditFilter,
+        paging: &Paging,
+    ) -> Result<Page<AuditEntry>> {
+        for (field, text) in
+            [("actor", &filter.actor), ("action", &filter.action), ("target", &filter.target)]
+        {
+            check_no_nul(field, text.as_deref().unwrap_or_default())?;
+        }
+        Ok(self.store.audit_entries(view, filter, paging.window()?).await?)
+    }
+}

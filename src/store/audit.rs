@@ -1,0 +1,176 @@
+//! The audit log. An entry is written in the transaction of the change that it records.
+use super::db::{FromRow, Row, Tx, Value, params, text_enums};
+use super::listing::Conditions;
+use super::{Error, Result, Store};
+use crate::model::audit::{Actor, ActorKind, AuditEntry, AuditFilter, Audited, Snapshot};
+use crate::model::fair_share::FairShare;
+use crate::model::id::{AuditId, Id, TeamId};
+use crate::model::page::{Page, Window};
+use crate::model::period::day_of;
+use crate::model::time::Time;
+use serde::de::DeserializeOwned;
+use std::cmp::Reverse;
+use std::time::Duration;
+
+const COLUMNS: &str =
+    "id, team_id, actor, actor_kind, action, target, target_name, created_at, changes, details";
+/// What a team's accounts may add in a day. They share it as teams share things, so one cannot lock out another.
+const BYTES_IN_A_DAY: usize = 2 << 20;
+/// About what a row takes besides its changes and details.
+const ROW_BYTES: usize = 256;
+
+text_enums!(ActorKind);
+
+fn from_json<T: DeserializeOwned>(text: String) -> Result<T> {
+    serde_json::from_str(&text).map_err(|_| Error::Failed("an audit entry is damaged".into()))
+}
+
+impl FromRow for AuditEntry {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, team_id, actor, actor_kind, action, target, target_name, created_at) =
+            FromRow::from_row(row)?;
+        let (changes, details) = (from_json(row.take()?)?, from_json(row.take()?)?);
+        Ok(Self { id, team_id, actor, actor_kind, action, target, target_name, created_at, changes, details })
+    }
+}
+
+fn values(entry: &AuditEntry) -> Vec<Value> {
+    let AuditEntry { id, team_id, actor, actor_kind, action, target, target_name, created_at, .. } = entry;
+    let [changes, details] =
+        [serde_json::json!(entry.changes), serde_json::json!(entry.details)].map(|object| object.to_string());
+    let bytes = ROW_BYTES + changes.len() + details.len();
+    params![
+        *id,
+        *team_id,
+        actor,
+        *actor_kind,
+        action,
+        *target,
+        *target_name,
+        *created_at,
+        changes,
+        details,
+        bytes
+    ]
+}
+
+/// Whose entries a list holds.
+#[derive(Clone, Copy)]
+pub enum AuditView {
+    Everything,
+    Team(TeamId),
+    /// Without the changes to the team itself, since only the operator may read a team.
+    TeamForOwner(TeamId),
+}
+
+impl Store {
+    /// Records what `actor` changed, if anything. A creation has no `before` and a deletion no `after`.
+    /// Call it while the row is locked, so that the entries about one thing are in the order of its changes.
+    pub(super) async fn audit_change<T: Audited>(
+        &self,
+        tx: &mut Tx,
+        actor: &Actor,
+        before: Option<&T>,
+        after: Option<&T>,
+    ) -> Result<()> {
+        tx.audit(self.entry(actor, before.map(T::snapshot), after.map(T::snapshot))).await
+    }
+
+    /// Runs a `DELETE` that returns at most one `T`, records it, and says whether there was one.
+    pub(super) async fn delete_audited<T: Audited + FromRow>(
+        &self,
+        actor: &Actor,
+        sql: &str,
+        params: Vec<Value>,
+    ) -> Result<bool> {
+        let mut tx = self.db.begin().await?;
+        let Some(deleted) = tx.optional::<T>(sql, params).await? else { return Ok(false) };
+        self.audit_change(&mut tx, actor, Some(&deleted), None).await?;
+        tx.commit().await.map(|()| true)
+    }
+
+    pub(super) fn entry(
+        &self,
+        actor: &Actor,
+        before: Option<Snapshot>,
+        after: Option<Snapshot>,
+    ) -> Option<AuditEntry> {
+        AuditEntry::of_change(actor, before, after, self.clock.now())
+    }
+
+    /// Sizes are read first, so that a page of large entries is cut before it is in memory.
+    pub async fn audit_entries(
+        &self,
+        view: AuditView,
+        filter: &AuditFilter,
+        window: Window<AuditId>,
+    ) -> Result<Page<AuditEntry>> {
+        let all = Conditions::default();
+        let (team, conditions) = match view {
+            AuditView::Everything => (TeamId::OPERATOR, all),
+            AuditView::Team(team) => (team, all.and("team_id =", team)),
+            AuditView::TeamForOwner(team) => {
+                (team, all.and("team_id =", team).always("action NOT LIKE 'team.%'"))
+            }
+        };
+        let (page, params) = conditions
+            .and_some("actor =", filter.actor.as_ref())
+            .and_some("action =", filter.action.as_ref())
+            .and_some("target =", filter.target.as_ref())
+            .page_between(window, filter.since, filter.until);
+        let _turn = self.history_turns.take(team).await?;
+        let sizes: Vec<(AuditId, usize)> =
+            self.history.all(&format!("SELECT id, bytes FROM outhook.audit {page}"), params).await?;
+        let page = window.within_bytes(sizes.iter().map(|(_, bytes)| *bytes)).page(sizes, |(id, _)| *id);
+        let ids = Value::texts(page.items.iter().map(|(id, _)| *id));
+        let read = format!("SELECT {COLUMNS} FROM outhook.audit WHERE id = ANY($1)");
+        let mut items: Vec<AuditEntry> = self.history.by_ids(&read, ids).await?;
+        items.sort_by_key(|entry| Reverse(entry.id));
+        Ok(Page { items, next_cursor: page.next_cursor })
+    }
+
+    /// Deletes up to `limit` entries made before `before`, and returns how many.
+    pub async fn delete_old_audit_entries(&self, before: Time, limit: usize) -> Result<usize> {
+        let oldest = "SELECT id FROM outhook.audit WHERE id < $1 ORDER BY id LIMIT $2";
+        let ids: Vec<AuditId> = self.db.all(oldest, params![AuditId::first_at(before), limit]).await?;
+        let count = ids.len();
+        if count > 0 {
+            self.db.execute("DELETE FROM outhook.audit WHERE id = ANY($1)", vec![Value::texts(ids)]).await?;
+        }
+        Ok(count)
+    }
+}
+
+impl Tx {
+    /// Each step of a bulk action gives the same entry again, with [`AuditEntry::counting`], which updates it.
+    pub(super) async fn audit(&mut self, entry: Option<AuditEntry>) -> Result<()> {
+        self.audit_all(Vec::from_iter(entry)).await
+    }
+
+    pub(super) async fn audit_all(&mut self, entries: Vec<AuditEntry>) -> Result<()> {
+        for entry in &entries {
+            if entry.actor_kind == ActorKind::Account {
+                self.check_allowance(entry).await?;
+            }
+        }
+        let insert = format!(
+            "INSERT INTO outhook.audit ({COLUMNS}, bytes) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+             ON CONFLICT (id) DO UPDATE SET details = excluded.details"
+        );
+        self.execute_each(&insert, entries.iter().map(values).collect()).await.map(drop)
+    }
+
+    /// Refuses the change rather than drop old entries, which would let a person erase their own tracks.
+    /// Only earlier entries count, so a bulk action that has begun can finish.
+    async fn check_allowance(&mut self, entry: &AuditEntry) -> Result<()> {
+        let today = day_of(entry.created_at);
+        let added = "SELECT actor, CAST(sum(bytes) AS BIGINT) FROM outhook.audit
+            WHERE team_id = $1 AND actor_kind = 'account' AND id >= $2 AND id < $3 GROUP BY actor";
+        let added: Vec<(String, usize)> =
+            self.all(added, params![entry.team_id, AuditId::first_at(today), entry.id]).await?;
+        let mut allowance = FairShare::new(BYTES_IN_A_DAY);
+        added.into_iter().for_each(|(actor, bytes)| allowance.take(actor, bytes));
+        let wait = (today + Duration::from_hours(24)).since(entry.created_at);
+        allowance.admits(&entry.actor).then_some(()).ok_or(Error::TooManyChanges { wait })
+    }
+}
