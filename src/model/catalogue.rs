@@ -6,7 +6,8 @@ use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
-pub const MAX_DESCRIPTION: usize = 10_000;
+pub const MAX_EVENT_TYPES: usize = 2000;
+const MAX_DESCRIPTION: usize = 10_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct EventType {

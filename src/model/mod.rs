@@ -17,6 +17,7 @@ mod kind;
 pub mod labels;
 pub mod leader;
 pub mod money;
+pub mod openapi;
 pub mod options;
 pub mod page;
 pub mod period;

@@ -1,6 +1,6 @@
 //! The event catalogue. Every signed-in caller may read it.
 use super::{Caller, Error, Result, Service, Written};
-use crate::model::catalogue::{EventType, Resource, Saved, resource_of};
+use crate::model::catalogue::{EventType, MAX_EVENT_TYPES, Resource, Saved, resource_of};
 use crate::model::event::check_type;
 use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging};
@@ -9,8 +9,6 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 use utoipa::{IntoParams, ToSchema};
-
-pub(super) const MAX_EVENT_TYPES: usize = 2000;
 
 /// It replaces all that was said of the type before.
 #[derive(Debug, Default, Deserialize, ToSchema)]
@@ -104,7 +102,7 @@ impl Service {
     }
 
     /// By name. The operator's own words for a built-in type replace Outhook's.
-    pub(super) async fn event_types(&self, names: &[String]) -> Result<Vec<EventType>> {
+    async fn event_types(&self, names: &[String]) -> Result<Vec<EventType>> {
         let described = self.store.event_types(names).await?;
         let all =
             EventType::built_in().into_iter().filter(|ours| names.contains(&ours.name)).chain(described);

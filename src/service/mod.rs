@@ -4,6 +4,7 @@ pub mod accounts;
 mod audit;
 pub mod billing;
 pub mod catalogue;
+pub mod catalogue_import;
 mod credentials;
 mod destination_requests;
 pub mod destinations;

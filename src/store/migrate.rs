@@ -1,6 +1,6 @@
 //! Bringing the schema up to date.
 use super::db::{Db, Tx, params, sqlite};
-use super::{Error, Location, Result, leases};
+use super::{Error, Location, Result, Role, leases};
 use std::time::Duration;
 
 const LONGEST_MIGRATION: Duration = Duration::from_secs(3600);
@@ -38,6 +38,7 @@ const MIGRATIONS: [Migration; 2] = [
             include_str!("migrations/0002/sqlite_usage.sql"),
             include_str!("migrations/0002/sqlite_order.sql"),
             include_str!("migrations/0002/sqlite_publish.sql"),
+            include_str!("migrations/0002/sqlite_testing.sql"),
         ],
         postgres: &[
             include_str!("migrations/0002/postgres_guard.sql"),
@@ -49,6 +50,7 @@ const MIGRATIONS: [Migration; 2] = [
             include_str!("migrations/0002/postgres_inbox.sql"),
             include_str!("migrations/0002/postgres_order.sql"),
             include_str!("migrations/0002/postgres_publish.sql"),
+            include_str!("migrations/0002/postgres_testing.sql"),
         ],
     },
 ];
@@ -82,8 +84,18 @@ fn first_tables(location: &Location) -> String {
 }
 
 /// Migrates without opening the store, and so needs no key. Returns the schema's version.
-pub async fn migrate(location: &Location) -> Result<usize> {
-    prepare(&Db::connect(location).await?, location, true).await
+pub async fn migrate(location: &Location, grant_to: Option<&Role>, is_for_tests: bool) -> Result<usize> {
+    let db = Db::connect(location).await?;
+    let version = prepare(&db, location, true).await?;
+    if let Some(role) = grant_to {
+        let mut tx = db.begin().await?;
+        tx.script(&role.grants()).await?;
+        tx.commit().await?;
+    }
+    if is_for_tests {
+        db.execute("UPDATE outhook.installation SET is_for_tests = TRUE", params![]).await?;
+    }
+    Ok(version)
 }
 
 /// Makes sure that this release can run on the schema, and returns its version.

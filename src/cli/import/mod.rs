@@ -1,4 +1,5 @@
-//! `outhook import spend-webhooks`
+//! `outhook import`
+mod event_types;
 mod file;
 
 use super::terminal::clean;
@@ -17,6 +18,8 @@ const MAX_FILE_BYTES: usize = 256 << 20;
 pub enum Source {
     /// Make a destination of each team's old spend webhook, with the same HMAC key
     SpendWebhooks(Args),
+    /// Fill the catalogue from an OpenAPI document's webhooks
+    EventTypes(event_types::Args),
 }
 
 #[derive(clap::Args)]
@@ -30,7 +33,14 @@ pub struct Args {
     config: Config,
 }
 
-pub async fn run(Source::SpendWebhooks(Args { file, dry_run, config }): Source) -> Result<()> {
+pub async fn run(source: Source) -> Result<()> {
+    match source {
+        Source::SpendWebhooks(args) => spend_webhooks(args).await,
+        Source::EventTypes(args) => event_types::run(args).await,
+    }
+}
+
+async fn spend_webhooks(Args { file, dry_run, config }: Args) -> Result<()> {
     let rows = read(&file).with_context(|| format!("cannot import {}", file.display()))?;
     let (mut numbers, mut webhooks, mut bad, mut skipped) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for file::Row { number, values } in rows {

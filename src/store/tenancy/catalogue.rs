@@ -85,6 +85,10 @@ impl Store {
         self.db.by_ids(&named(), Value::texts(names)).await
     }
 
+    pub async fn archived_event_types(&self) -> Result<Vec<String>> {
+        self.db.all("SELECT name FROM outhook.event_types WHERE archived", params![]).await
+    }
+
     pub async fn delete_event_type(&self, actor: &Actor, name: &str) -> Result<bool> {
         let sql = format!("DELETE FROM outhook.event_types WHERE name = $1 RETURNING {COLUMNS}");
         self.delete_audited::<EventType>(actor, &sql, params![name]).await

@@ -1,5 +1,6 @@
 //! Publishing inside an application's own transaction.
 mod examples;
+mod frameworks;
 mod labels;
 mod postgres;
 mod rules;

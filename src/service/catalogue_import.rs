@@ -1,0 +1,44 @@
+//! Filling the catalogue from an OpenAPI document.
+use super::{Caller, Error, Result, Service};
+use crate::model::catalogue::{EventType, Saved};
+use crate::model::openapi::{Webhook, read_webhooks};
+use crate::model::token::Scope;
+
+/// What became of one of the document's webhooks.
+#[derive(Debug)]
+pub struct ImportedType {
+    pub name: String,
+    /// Or why it was not imported.
+    pub outcome: Result<(Saved, EventType), String>,
+    pub warnings: Vec<String>,
+}
+
+impl Service {
+    /// Stores, in one transaction, each webhook of a JSON or YAML document that can be read, and answers for all
+    /// in their order. A type that is archived stays so, and one that the document lacks is left alone.
+    pub async fn import_event_types(
+        &self,
+        caller: &Caller,
+        document: Vec<u8>,
+        dry_run: bool,
+    ) -> Result<Vec<ImportedType>> {
+        caller.require(Scope::Operator)?;
+        let read = tokio::task::spawn_blocking(move || read_webhooks(&document)).await;
+        let mut webhooks = read
+            .or(Err(Error::Overloaded))?
+            .map_err(|cause| Error::invalid("document", "malformed", cause))?;
+
+        let archived = self.store.archived_event_types().await?;
+        let mut types = Vec::new();
+        for event_type in webhooks.iter_mut().flat_map(|webhook| &mut webhook.event_type) {
+            event_type.archived = archived.contains(&event_type.name);
+            types.push(event_type.clone());
+        }
+        let mut saved = self.save_event_types(caller, &types, dry_run).await?.into_iter();
+        let imported = |Webhook { name, event_type, warnings }| {
+            let outcome = event_type.map(|stored| (saved.next().expect("each type has an outcome"), stored));
+            ImportedType { name, outcome, warnings }
+        };
+        Ok(webhooks.into_iter().map(imported).collect())
+    }
+}
