@@ -16,6 +16,10 @@ struct Data<'a> {
     team_id: TeamId,
     external_id: Option<&'a str>,
     webhook_id: DestinationId,
+    webhook_external_id: Option<&'a str>,
+    webhook_name: &'a str,
+    webhook_url: Option<&'a str>,
+    last_error: Option<&'a str>,
     #[serde(flatten)]
     report: &'a Report,
 }
@@ -55,7 +59,14 @@ fn event(subject: &Subject, report: &Report, public_url: &Url) -> NewEvent {
         ),
     };
     let &Subject { team_id, destination_id: webhook_id, .. } = subject;
-    let field = |name: &str, value: &str| Field { name: name.into(), value: value.into() };
+    let fields = [
+        ("Team", Some(&subject.team_name)),
+        ("Destination", Some(&subject.destination_name)),
+        ("URL", subject.masked_url.as_ref()),
+        ("Last error", subject.last_error.as_ref()),
+    ];
+    let field =
+        |(name, value): (&str, Option<&String>)| Some(Field { name: name.into(), value: value?.clone() });
     let message = Message {
         title: title.into(),
         text,
@@ -63,8 +74,17 @@ fn event(subject: &Subject, report: &Report, public_url: &Url) -> NewEvent {
             "{}/console/teams/{team_id}/webhooks/{webhook_id}",
             public_url.as_str().trim_end_matches('/')
         )),
-        fields: vec![field("Team", &subject.team_name), field("Destination", &subject.destination_name)],
+        fields: fields.into_iter().filter_map(field).collect(),
     };
-    let data = Data { team_id, external_id: subject.external_id.as_deref(), webhook_id, report };
+    let data = Data {
+        team_id,
+        external_id: subject.external_id.as_deref(),
+        webhook_id,
+        webhook_external_id: subject.destination_external_id.as_deref(),
+        webhook_name: &subject.destination_name,
+        webhook_url: subject.masked_url.as_deref(),
+        last_error: subject.last_error.as_deref(),
+        report,
+    };
     NewEvent::built_in(event_type, &data, message)
 }

@@ -36,6 +36,7 @@ enum Chore {
     Expiry,
     Orphans,
     Reordering,
+    Summaries,
     Alerts,
     Retention,
     AuditRetention,
@@ -43,11 +44,12 @@ enum Chore {
     Erasure,
 }
 
-const ALL: [(Chore, &str); 9] = [
+const ALL: [(Chore, &str); 10] = [
     (Chore::Spend, "checking spend"),
     (Chore::Expiry, "expiring deliveries"),
     (Chore::Orphans, "ending deleted destinations' deliveries"),
     (Chore::Reordering, "putting a backlog in order"),
+    (Chore::Summaries, "summarising events from before the upgrade"),
     (Chore::Alerts, "alerting the operator"),
     (Chore::Retention, "deleting old events"),
     (Chore::AuditRetention, "deleting old audit entries"),
@@ -61,6 +63,7 @@ struct Chores {
     settings: Settings,
     expiry: Walk<DeliveryId>,
     orphans: Orphans,
+    has_early_events: bool,
     retention: Walk<EventId>,
 }
 
@@ -77,6 +80,7 @@ pub async fn run(
         clock,
         expiry: Walk::default(),
         orphans: Orphans::default(),
+        has_early_events: true,
         retention: Walk::default(),
         settings,
     };
@@ -109,6 +113,10 @@ impl Chores {
             Chore::Expiry => abandon::expire_once(&mut self.expiry, store, &settings.schedule, now).await,
             Chore::Orphans => self.orphans.run_once(store, now).await,
             Chore::Reordering => store.reorder(now, REORDERED_AT_ONCE).await,
+            Chore::Summaries => {
+                self.has_early_events = self.has_early_events && store.summarise_early_events().await?;
+                Ok(self.has_early_events)
+            }
             Chore::Alerts => alerts::run_once(store, &settings.public_url, settings.failing_after, now).await,
             Chore::Retention => retention::delete_once(&mut self.retention, store, settings, now).await,
             Chore::AuditRetention => retention::delete_audit_once(store, settings, now).await,

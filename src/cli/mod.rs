@@ -33,10 +33,16 @@ enum Command {
     Webhooks(remote::webhooks::Args),
     /// Publish one event
     Publish(remote::publish::Args),
-    /// Inspect and retry a team's deliveries
+    /// Find and show a team's events
+    Events(remote::events::Args),
+    /// Inspect, retry and cancel deliveries
     Deliveries(remote::deliveries::Args),
     /// List who changed what, newest first
     Audit(remote::audit::Args),
+    /// Stop sending, for all teams or for one; publishing goes on
+    Suspend(remote::suspension::Suspend),
+    /// Start sending again
+    Resume(remote::suspension::Resume),
     /// Migrate the database and exit
     Migrate(migrate::Args),
     /// Print a new operator token, for when the last one is lost
@@ -64,8 +70,11 @@ pub async fn run() -> ExitCode {
         Command::Teams(args) => remote::teams::run(args).await,
         Command::Webhooks(args) => remote::webhooks::run(args).await,
         Command::Publish(args) => remote::publish::run(args).await,
+        Command::Events(args) => remote::events::run(args).await,
         Command::Deliveries(args) => remote::deliveries::run(args).await,
         Command::Audit(args) => remote::audit::run(args).await,
+        Command::Suspend(args) => remote::suspension::suspend(args).await,
+        Command::Resume(args) => remote::suspension::resume(args).await,
         Command::Migrate(args) => migrate::run(args).await,
         Command::Token(config) => upkeep::token(&config).await,
         Command::Backup(args) => upkeep::backup(args),

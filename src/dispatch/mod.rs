@@ -8,6 +8,7 @@ mod leadership;
 mod reader;
 mod recorder;
 mod request;
+mod resumption;
 mod scheduler;
 mod unfiled;
 mod verdict;
@@ -61,6 +62,7 @@ pub struct Dispatcher {
     /// For each crew.
     can_grant: [Notify; 2],
     has_hungry_lanes: Notify,
+    has_suspended_lanes: Notify,
 }
 
 impl Dispatcher {
@@ -76,6 +78,7 @@ impl Dispatcher {
             leaderships: Mutex::default(),
             can_grant: Default::default(),
             has_hungry_lanes: Notify::new(),
+            has_suspended_lanes: Notify::new(),
         })
     }
 
@@ -92,6 +95,7 @@ impl Dispatcher {
             tokio::select! {
                 () = election::run(self.clone(), candidate, stop) => {}
                 () = self.age_cache() => {}
+                () = resumption::watch(&self) => {}
                 Some(Err(failure)) = workers.join_next() => std::panic::resume_unwind(failure.into_panic()),
             }
         }))

@@ -4,6 +4,7 @@ use super::{Dispatcher, request};
 use crate::model::event::Event;
 use crate::model::id::{DestinationId, EventId};
 use crate::model::retry::{DESTINATION_DELETED, EVENT_UNREADABLE};
+use crate::model::suspension::Suspensions;
 use crate::model::time::Time;
 use crate::store::tenancy::recipients::Recipient;
 use crate::store::{Outage, Result};
@@ -31,11 +32,11 @@ pub async fn run(dispatcher: &Dispatcher, crew: Crew) {
             let _ = tokio::time::timeout(rest.unwrap_or(LONGEST_CLOSED), has_work).await;
             continue;
         }
-        let mut unread = Vec::new();
+        let (mut unread, suspensions) = (Vec::new(), dispatcher.store.known_suspensions());
         for claim in claims {
-            match known(dispatcher, &claim.job) {
-                Some((recipient, event)) => {
-                    if let Some(claim) = admit(dispatcher, claim, Some(&Ok(recipient.clone()))) {
+            match known(dispatcher, &claim.job).zip(suspensions.as_deref()) {
+                Some(((recipient, event), suspensions)) => {
+                    if let Some(claim) = admit(dispatcher, claim, Some(&Ok(recipient.clone())), suspensions) {
                         start(dispatcher, crew, claim, recipient, event).await;
                     }
                 }
@@ -81,12 +82,13 @@ fn is_current(dispatcher: &Dispatcher, job: &Job) -> bool {
 async fn read_and_start(dispatcher: &Dispatcher, crew: Crew, claims: &mut Vec<Claim>) -> Result<()> {
     let doubted = read_doubted_jobs(dispatcher, claims).await?;
     let recipients = read_recipients(dispatcher, claims, &doubted).await?;
+    let suspensions = dispatcher.store.suspensions().await?;
     let recipient = |claim: &Claim| recipients.get(&claim.job.delivery.destination);
     *claims = std::mem::take(claims)
         .into_iter()
         .filter_map(|claim| {
             let recipient = recipient(&claim);
-            admit(dispatcher, claim, recipient)
+            admit(dispatcher, claim, recipient, &suspensions)
         })
         .collect();
 
@@ -103,18 +105,26 @@ async fn read_and_start(dispatcher: &Dispatcher, crew: Crew, claims: &mut Vec<Cl
     Ok(())
 }
 
-/// Brings up to date the queued jobs that were read too long ago, and releases those that are no longer due.
+/// Brings up to date the jobs that were read too long ago, and releases those that are no longer due.
 /// Returns which rows cannot be taken from the cache.
 async fn read_doubted_jobs(dispatcher: &Dispatcher, claims: &mut Vec<Claim>) -> Result<Doubted> {
-    let (mut doubted, mut queued) = (Doubted::default(), HashSet::new());
+    let (mut doubted, mut queued, mut unfiled) = (Doubted::default(), HashSet::new(), Vec::new());
     for Job { delivery, .. } in
         claims.iter().map(|claim| &claim.job).filter(|job| !is_current(dispatcher, job))
     {
         doubted.destinations.insert(delivery.destination);
         match delivery.ticket {
-            Some(_) => doubted.events.insert(delivery.event_id),
-            None => queued.insert(delivery.id),
-        };
+            Some(_) => {
+                doubted.events.insert(delivery.event_id);
+                unfiled.push(delivery.id);
+            }
+            None => drop(queued.insert(delivery.id)),
+        }
+    }
+    // Whoever cancels one files its entry first, in the leader's place.
+    let cancelled = dispatcher.store.cancelled(unfiled).await?;
+    for claim in claims.extract_if(.., |claim| cancelled.contains(&claim.job.delivery.id)) {
+        dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
     }
     if !queued.is_empty() {
         let found = dispatcher.store.still_queued(queued.iter().copied()).await?;
@@ -187,7 +197,12 @@ async fn read_events(
 }
 
 /// Returns the claim if its request may start, and deals with it otherwise.
-fn admit(dispatcher: &Dispatcher, claim: Claim, recipient: Option<&Result<Arc<Recipient>>>) -> Option<Claim> {
+fn admit(
+    dispatcher: &Dispatcher,
+    claim: Claim,
+    recipient: Option<&Result<Arc<Recipient>>>,
+    suspensions: &Suspensions,
+) -> Option<Claim> {
     let (Dispatcher { sender, settings, .. }, now) = (dispatcher, dispatcher.clock.now());
     let closed_until = match recipient {
         None => {
@@ -203,6 +218,10 @@ fn admit(dispatcher: &Dispatcher, claim: Claim, recipient: Option<&Result<Arc<Re
             now + CLOSED_WHILE_UNREADABLE
         }
         Some(Ok(recipient)) if recipient.destination.disabled || recipient.is_reordering => Time::MAX,
+        Some(Ok(_)) if let Some(suspension) = suspensions.affecting(claim.job.delivery.team, now) => {
+            dispatcher.has_suspended_lanes.notify_one();
+            suspension.ends_at()
+        }
         Some(Ok(recipient)) if let Some(until) = sender.quiet_until(&recipient.destination) => until,
         Some(Ok(recipient)) => {
             let limits = Limits {

@@ -1,6 +1,10 @@
 //! A delivery as its team reads it, and the filters over a team's history.
 use super::error_code::ErrorCode;
+use super::event::{MAX_NAME, check_type};
 use super::id::{DeliveryId, DestinationId, DestinationRef, EventId};
+use super::invalid::{Invalid, check_text};
+use super::labels::MAX_LABEL;
+use super::suspension::Suspension;
 use super::time::Time;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
@@ -13,6 +17,7 @@ pub enum DeliveryStatus {
     Pending,
     Delivered,
     Failed,
+    Cancelled,
 }
 
 /// Why a pending delivery has not gone yet. `retry_after` is the hold that a 429 asked for.
@@ -29,6 +34,7 @@ pub enum WaitingFor {
     Consumer,
     Acknowledgement,
     Order,
+    Suspended,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -70,6 +76,16 @@ impl Delivery {
             waiting_for: Some(wait.reason(now)),
             ..self
         }
+    }
+
+    /// A suspension comes before whatever else a pending delivery waits for.
+    pub fn under(self, suspension: Option<Suspension>) -> Self {
+        let Some(Suspension { until, .. }) = suspension.filter(|_| self.status == DeliveryStatus::Pending)
+        else {
+            return self;
+        };
+        let next_attempt_at = self.next_attempt_at.zip(until).map(|(next, until)| next.max(until));
+        Self { next_attempt_at, waiting_for: Some(WaitingFor::Suspended), ..self }
     }
 }
 
@@ -124,6 +140,10 @@ pub struct DeliveryFilter {
     #[serde(skip)]
     pub webhook_id: Option<DestinationId>,
     pub event_id: Option<EventId>,
+    /// Exactly this event type
+    #[serde(rename = "type")]
+    #[param(pattern = r"^[0-9A-Za-z_-]+(\.[0-9A-Za-z_-]+)*$", max_length = 255)]
+    pub event_type: Option<String>,
     /// Created at or after this time
     pub since: Option<Time>,
     /// Created before this time
@@ -140,8 +160,26 @@ pub struct EventFilter {
     #[serde(rename = "type")]
     #[param(pattern = r"^[0-9A-Za-z_-]+(\.[0-9A-Za-z_-]+)*$", max_length = 255)]
     pub event_type: Option<String>,
+    /// The key that it was published with
+    #[param(pattern = r"^[^\x00]{1,255}$")]
+    pub dedupe_key: Option<String>,
+    /// One of its tags
+    #[param(pattern = r"^[^\x00]{1,128}$")]
+    pub tag: Option<String>,
+    /// One of its channels
+    #[param(pattern = r"^[^\x00]{1,128}$")]
+    pub channel: Option<String>,
     /// Created at or after this time
     pub since: Option<Time>,
     /// Created before this time
     pub until: Option<Time>,
+}
+
+impl EventFilter {
+    pub fn check(&self) -> Result<(), Invalid> {
+        self.event_type.iter().try_for_each(|name| check_type("type", name))?;
+        self.dedupe_key.iter().try_for_each(|key| check_text("dedupe_key", key, MAX_NAME))?;
+        self.tag.iter().try_for_each(|tag| check_text("tag", tag, MAX_LABEL))?;
+        self.channel.iter().try_for_each(|channel| check_text("channel", channel, MAX_LABEL))
+    }
 }

@@ -256,7 +256,7 @@ impl Destination {
     }
 }
 
-fn check_event_types(patterns: &[String]) -> Result<(), Invalid> {
+pub(super) fn check_event_types(patterns: &[String]) -> Result<(), Invalid> {
     let is_pattern = |pattern: &String| check_type("", pattern.strip_suffix(".*").unwrap_or(pattern)).is_ok();
     if (1..=MAX_EVENT_TYPES).contains(&patterns.len()) && patterns.iter().all(is_pattern) {
         return Ok(());

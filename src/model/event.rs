@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 pub const MAX_DATA_BYTES: usize = 1 << 20;
 pub const MAX_MESSAGE_BYTES: usize = 256 << 10;
 const MAX_DEPTH: usize = 128;
-const MAX_NAME: usize = 255;
+pub(super) const MAX_NAME: usize = 255;
 
 /// What people read of an event in chat.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 pub type Metadata = BTreeMap<String, String>;
 
 const MAX_LABELS: usize = 10;
-const MAX_LABEL: usize = 128;
+pub(super) const MAX_LABEL: usize = 128;
 const MAX_METADATA: usize = 50;
 const MAX_METADATA_NAME: usize = 255;
 const MAX_METADATA_TEXT: usize = 1024;

@@ -56,7 +56,7 @@ impl Service {
         let mut destination = Destination::new(team, &new.name, target, self.now());
         let brings_secret = new.secret.is_some();
         destination.secret = new.secret.take().or(destination.secret);
-        destination.format = self.default_format(new.kind);
+        destination.format = self.default_format(&destination);
         let change = new.into_change();
         self.vet_auth(team, &change).await?;
         self.apply(change, &mut destination)?;
@@ -193,7 +193,7 @@ impl Service {
         if let Some(disabled) = change.disabled {
             destination.set_disabled(disabled, self.now());
         }
-        change.format = change.format.map(|format| format.or(self.default_format(destination.kind())));
+        change.format = change.format.map(|format| format.or(self.default_format(destination)));
         self.apply_tls(&mut change, destination)?;
         change.copy_to(destination);
         Ok(destination.check(&self.settings.header_prefix)?)
@@ -298,7 +298,9 @@ impl Service {
     }
 
     /// Written at creation, so that changing the setting breaks no receiver. Unset already means `standard`.
-    fn default_format(&self, kind: Kind) -> Option<Format> {
-        Some(self.settings.default_format).filter(|format| kind.signs() && *format != Format::Standard)
+    /// The setting is for customers' receivers: in format `svix` the operator's alerts would not say their own type.
+    fn default_format(&self, destination: &Destination) -> Option<Format> {
+        let applies = destination.kind().signs() && destination.team_id != TeamId::OPERATOR;
+        Some(self.settings.default_format).filter(|format| applies && *format != Format::Standard)
     }
 }

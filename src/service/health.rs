@@ -1,16 +1,40 @@
-//! How destinations have been doing, for the console's charts and overview.
+//! How destinations have been doing, for `stats` and for the console's charts and overview.
 use super::{Caller, Need, Result, Service};
-use crate::model::health::{DayTally, FailingDestination};
-use crate::model::id::{DestinationId, TeamRef};
+use crate::model::health::{DayTally, FailingDestination, Stats};
+use crate::model::id::{DestinationId, DestinationRef, TeamRef};
 use crate::model::period::day_of;
+use crate::model::time::Time;
 use crate::model::token::Scope;
+use serde::Deserialize;
 use std::time::Duration;
+use utoipa::IntoParams;
 
 const DAY: Duration = Duration::from_hours(24);
 const CHARTED_DAYS: u32 = 14;
 const WORST_SHOWN: usize = 10;
 
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct StatsPeriod {
+    /// Count the deliveries created at or after this time; by default, all that are kept
+    pub since: Option<Time>,
+    /// Created before this time
+    pub until: Option<Time>,
+}
+
 impl Service {
+    pub async fn destination_stats(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        name: &DestinationRef,
+        StatsPeriod { since, until }: StatsPeriod,
+    ) -> Result<Stats> {
+        let destination = self.find_destination(caller, team, name, Need::Read).await?;
+        Ok(self.store.stats(&destination, since.unwrap_or(Time::EPOCH)..until.unwrap_or(Time::MAX)).await?)
+    }
+
     /// Oldest first, ending with today.
     pub async fn daily_outcomes(
         &self,
@@ -19,11 +43,10 @@ impl Service {
         id: DestinationId,
     ) -> Result<Vec<DayTally>> {
         let team = self.team_id(caller, team, Need::Read).await?;
-        let (today, mut days) = (day_of(self.now()), Vec::new());
-        for start in (0..CHARTED_DAYS).rev().map(|days_ago| today - DAY * days_ago) {
-            days.push(self.store.tally(team, id, start, start + DAY).await?);
-        }
-        Ok(days)
+        let today = day_of(self.now());
+        let starts = (0..CHARTED_DAYS).rev().map(|days_ago| today - DAY * days_ago);
+        let days = starts.map(|start| start..start + DAY).collect();
+        Ok(self.store.tallies(team, id, days).await?)
     }
 
     pub async fn worst_destinations(&self, caller: &Caller) -> Result<Vec<FailingDestination>> {

@@ -27,9 +27,7 @@ impl Service {
         paging: &Paging,
     ) -> Result<Page<KeyedEvent>> {
         let team = self.team_id(caller, team, Need::Read).await?;
-        if let Some(event_type) = &filter.event_type {
-            check_type("type", event_type)?;
-        }
+        filter.check()?;
         Ok(self.store.events(team, filter, paging.window()?).await?)
     }
 
@@ -55,6 +53,7 @@ impl Service {
         paging: &Paging,
     ) -> Result<Page<Delivery>> {
         let team = self.team_id(caller, team, Need::Read).await?;
+        filter.event_type.iter().try_for_each(|name| check_type("type", name))?;
         let (mut filter, window) = (filter.clone(), paging.window()?);
         if let Some(name) = &filter.webhook {
             let Some(id) = self.destination_id(team, name).await? else {
@@ -62,7 +61,9 @@ impl Service {
             };
             filter.webhook_id = Some(id);
         }
-        Ok(self.store.deliveries(team, &filter, window, self.now()).await?)
+        let page = self.store.deliveries(team, &filter, window, self.now()).await?;
+        let suspension = self.suspension_affecting(team).await?;
+        Ok(page.map(|delivery| delivery.under(suspension)))
     }
 
     pub async fn delivery(&self, caller: &Caller, team: &TeamRef, id: DeliveryId) -> Result<Delivery> {
@@ -70,7 +71,8 @@ impl Service {
     }
 
     pub(super) async fn find_delivery(&self, team: TeamId, id: DeliveryId) -> Result<Delivery> {
-        self.store.delivery(team, id, self.now()).await?.ok_or(Error::NotFound("delivery"))
+        let delivery = self.store.delivery(team, id, self.now()).await?.ok_or(Error::NotFound("delivery"))?;
+        Ok(delivery.under(self.suspension_affecting(team).await?))
     }
 
     /// A body is stored only if a script changed it. Any other is rendered again from the event.

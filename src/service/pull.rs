@@ -158,6 +158,9 @@ impl Service {
             return Ok(Vec::new());
         }
         let _turn = self.pull_queue.turn(to.team_id).await?;
+        if self.pull_queue.store.suspensions().await?.affecting(to.team_id, self.now()).is_some() {
+            return Ok(Vec::new());
+        }
         for _ in 0..MOST_READS {
             let due = self.pull_queue.due((to.team_id, to.id), limit).await?;
             if due.is_empty() {

@@ -1,8 +1,9 @@
-//! Sending deliveries again, under the IDs that they had.
+//! Sending deliveries again under the IDs that they had, and sending a destination the events that it never had.
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::audit::{AuditEntry, Audited};
 use crate::model::delivery::Delivery;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
+use crate::model::selection::Selection;
 use crate::model::time::Time;
 use serde::Deserialize;
 use serde_json::json;
@@ -18,7 +19,35 @@ pub struct Recovery {
     pub until: Option<Time>,
 }
 
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Replay {
+    /// Events created at or after this time
+    pub since: Time,
+    /// Created before this time; by default, up to now
+    pub until: Option<Time>,
+    /// Event types, or prefixes such as `vm.*`; by default, all that the destination takes
+    #[schema(min_items = 1, max_items = 256)]
+    pub types: Option<Vec<String>>,
+    /// Count them, and queue nothing
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
 impl Service {
+    /// Makes a delivery of each stored event that the destination takes now and has none of. Returns how many.
+    pub async fn replay(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        name: &DestinationRef,
+        replay: Replay,
+    ) -> Result<u64> {
+        let (destination, now) = (self.find_destination(caller, team, name, Need::Write).await?, self.now());
+        let selection = Selection::new(replay.since, replay.until, replay.types, now)?;
+        Ok(self.store.replay(&destination, &selection, replay.dry_run, now).await?)
+    }
+
     pub async fn retry(&self, caller: &Caller, team: &TeamRef, id: DeliveryId) -> Result<Delivery> {
         let team = self.team_id(caller, team, Need::Write).await?;
         let delivery = self.find_delivery(team, id).await?;

@@ -1,6 +1,7 @@
 //! How the installation is doing.
 use super::{Caller, Error, Result, Service};
 use crate::model::leader::Leader;
+use crate::model::suspension::Suspension;
 use crate::model::time::Time;
 use crate::model::token::Scope;
 use crate::telemetry::Reading;
@@ -16,10 +17,15 @@ pub struct Status {
     pub node: String,
     /// One for each partition that has a leader
     pub leaders: Vec<Leader>,
-    /// Deliveries that are neither delivered nor failed
+    /// Deliveries that are not yet delivered, failed or cancelled
     pub pending: u64,
     /// How long the oldest delivery that is due and free to go has waited; 0 if there is none
     pub oldest_due_seconds: f64,
+    /// The suspension of all teams, while there is one
+    #[schema(required)]
+    pub suspension: Option<Suspension>,
+    /// Teams that have a suspension of their own
+    pub suspended_teams: usize,
     /// Every change of usage or budget before this time has been checked
     pub last_spend_check: Time,
     /// Only with `OUTHOOK_PROXY_URL`
@@ -47,11 +53,14 @@ impl Service {
         caller.require(Scope::Monitor)?;
         let now = self.now();
         let backlog = self.store.backlog(now).await?;
+        let suspensions = self.store.read_suspensions().await?;
         Ok(Status {
             node: self.health.node().into(),
             leaders: self.store.leaders().await?,
             pending: backlog.pending,
             oldest_due_seconds: now.since(backlog.oldest_due_at.unwrap_or(now)).as_secs_f64(),
+            suspension: suspensions.of(None, now),
+            suspended_teams: suspensions.in_force(now).filter(|one| one.team_id.is_some()).count(),
             last_spend_check: self.store.spend_checked_through(now).await?,
             proxy: self.proxy_status().await,
         })
@@ -94,7 +103,11 @@ impl Service {
         let gauges = [
             ("leading_partitions", "Partitions that this process leads", led_here as f64),
             ("leaders", "Partitions that have a leader", status.leaders.len() as f64),
-            ("pending_deliveries", "Deliveries neither delivered nor failed", status.pending as f64),
+            (
+                "pending_deliveries",
+                "Deliveries not yet delivered, failed or cancelled",
+                status.pending as f64,
+            ),
             (
                 "oldest_due_seconds",
                 "Wait of the oldest delivery that is due and free to go",
@@ -105,6 +118,8 @@ impl Service {
                 "Spend has been checked up to this time",
                 checked_at as f64,
             ),
+            ("suspended", "1 while sending is suspended for all teams", status.suspension.is_some().into()),
+            ("suspended_teams", "Teams that have a suspension of their own", status.suspended_teams as f64),
         ];
         let gauges = gauges.map(|(name, help, value)| Reading::gauge(name, help, value));
         let proxy = status.proxy.map(|proxy| Reading::gauge("proxy_up", "1 while this process can use the proxy", proxy.up.into()));

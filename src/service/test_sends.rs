@@ -66,6 +66,10 @@ impl Service {
             destination.headers.insert("webhook-test".into(), "true".into());
         }
         let now = self.now();
+        if self.suspension_affecting(destination.team_id).await?.is_some() {
+            let fix = "the operator has suspended sending; send the test once it has resumed";
+            return Err(Error::conflict("", "suspended", fix));
+        }
         self.admit_test(&destination, now)?;
         let event = self.test_event(&destination, example, now);
         let Sent { attempt, signal, .. } = self.sender.send(DeliveryId::new(now), &event, &destination).await;

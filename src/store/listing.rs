@@ -31,6 +31,15 @@ impl Conditions {
         }
     }
 
+    /// For a value that does not come last. It takes the place of `{}` in `clause`.
+    pub fn and_filled(mut self, clause: &'static str, value: Option<impl ToValue>) -> Self {
+        if let Some(value) = value {
+            self.params.push(value.to_value());
+            self.clauses.push(clause.replace("{}", &format!("${}", self.params.len())));
+        }
+        self
+    }
+
     pub fn into_clause(self) -> (String, Vec<Value>) {
         (self.clauses.join(" AND "), self.params)
     }

@@ -15,6 +15,7 @@ mod migrate;
 mod outage;
 mod partition;
 pub mod queue;
+mod suspensions;
 pub mod tenancy;
 mod turns;
 mod vault;
@@ -58,6 +59,7 @@ pub struct Store {
     clock: Clock,
     intake: Intake,
     pub edits: Arc<Edits>,
+    suspensions: Arc<suspensions::LastRead>,
 }
 
 impl Store {
@@ -76,6 +78,7 @@ impl Store {
             vault,
             clock,
             edits: Arc::default(),
+            suspensions: Arc::default(),
         })
     }
 

@@ -68,6 +68,17 @@ impl<F: DeserializeOwned, S: Sync> FromRequestParts<S> for Listing<F> {
     }
 }
 
+/// The query of any other route.
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        parse_query(&[parts.uri.query().unwrap_or_default()]).map(Self)
+    }
+}
+
 fn parse_query<T: DeserializeOwned>(pairs: &[&str]) -> Result<T, ApiError> {
     let query = pairs.join("&");
     let deserializer = serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(query.as_bytes()));

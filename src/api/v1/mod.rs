@@ -9,11 +9,13 @@ mod destinations;
 mod error;
 mod events;
 mod extract;
+mod incidents;
 mod openapi;
 mod publish;
 mod pull;
 mod reference;
 mod status;
+mod suspensions;
 mod teams;
 mod tokens;
 mod transformations;
@@ -38,11 +40,13 @@ fn routes() -> OpenApiRouter<Service> {
         .merge(deliveries::routes())
         .merge(destinations::routes())
         .merge(events::routes())
+        .merge(incidents::routes())
         .merge(openapi::routes())
         .merge(publish::routes())
         .merge(pull::routes())
         .merge(reference::routes())
         .merge(status::routes())
+        .merge(suspensions::routes())
         .merge(teams::routes())
         .merge(tokens::routes())
         .merge(transformations::routes())

@@ -1,7 +1,8 @@
 //! `outhook deliveries`
+use super::bulk::{Bulk, Wording};
 use super::client::{Api, Route};
-use super::{OfTeam, Page, Span, parse_destination};
-use crate::model::id::{DeliveryId, DestinationRef, EventId};
+use super::{OfTeam, Page, Span, parse_destination, parse_team};
+use crate::model::id::{DeliveryId, DestinationRef, EventId, TeamRef};
 use hyper::Method;
 use serde::Serialize;
 use serde_json::json;
@@ -52,6 +53,18 @@ enum Action {
     },
     /// Send it now, under the same IDs
     Retry(Delivery),
+    /// Cancel one pending delivery, or all since a time
+    #[command(mut_arg("since", |since| since.required_unless_present("id")))]
+    Cancel {
+        /// The team's ID, or ext: and its external ID [default: all teams]
+        #[arg(value_parser = parse_team)]
+        team: Option<TeamRef>,
+        /// The ID of the one delivery
+        #[arg(conflicts_with_all = ["since", "until", "types", "dry_run"])]
+        id: Option<DeliveryId>,
+        #[command(flatten)]
+        bulk: Bulk,
+    },
 }
 
 #[derive(clap::Args)]
@@ -71,7 +84,7 @@ impl Delivery {
 #[derive(clap::Args, Serialize)]
 struct Filter {
     /// Only those in this state
-    #[arg(long, value_parser = ["pending", "delivered", "failed"])]
+    #[arg(long, value_parser = ["pending", "delivered", "failed", "cancelled"])]
     status: Option<String>,
     /// Only those to this destination
     #[arg(long = "webhook", value_name = "ID", value_parser = parse_destination)]
@@ -79,6 +92,10 @@ struct Filter {
     /// Only those of this event
     #[arg(long = "event", value_name = "ID")]
     event_id: Option<EventId>,
+    /// Only those of events of this type
+    #[arg(long = "type", value_name = "TYPE")]
+    #[serde(rename = "type")]
+    event_type: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
     span: Span,
@@ -101,6 +118,19 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
         Action::Retry(delivery) => {
             let reply = api.send(Method::POST, &delivery.route().join("retry"), json!({})).await?;
             reply.say(format!("Sending {} again.", delivery.id));
+        }
+        Action::Cancel { team: Some(team), id: Some(id), .. } => {
+            let route = Delivery { team: OfTeam { team }, id }.route().join("cancel");
+            api.send(Method::POST, &route, json!({})).await?.say(format!("Cancelled {id}."));
+        }
+        Action::Cancel { team, bulk, .. } => {
+            let wording = Wording {
+                field: "cancelled",
+                to_do: "Pending deliveries to cancel",
+                done: "Deliveries cancelled",
+            };
+            bulk.run(&api, &Route::top("deliveries").join("cancel"), json!({"team_id": team}), wording)
+                .await?;
         }
     }
     Ok(())

@@ -1,11 +1,14 @@
 //! The commands for daily work. Each is a call to a running server's API, which checks the values and the rights.
 pub mod audit;
+mod bulk;
 pub mod client;
 mod credentials;
 pub mod deliveries;
+pub mod events;
 pub mod publish;
 mod reply;
 pub mod status;
+pub mod suspension;
 pub mod teams;
 mod transformations;
 pub mod webhooks;

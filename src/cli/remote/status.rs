@@ -1,6 +1,7 @@
 //! `outhook status`
 use super::client::{Api, Route};
 use super::reply::{cell, print_items};
+use super::suspension::how_long;
 use crate::cli::terminal::print_table;
 use anstream::println;
 
@@ -13,10 +14,17 @@ pub struct Args {
 pub async fn run(Args { api }: Args) -> anyhow::Result<()> {
     api.get(&Route::top("status"), ()).await?.show(|status| {
         let oldest = status["oldest_due_seconds"].as_f64().map_or("-".into(), |age| format!("{age:.1} s"));
+        let suspended = match status["suspended_teams"].as_u64() {
+            _ if !status["suspension"].is_null() => format!("all teams, {}", how_long(&status["suspension"])),
+            Some(1) => "1 team".into(),
+            Some(teams @ 2..) => format!("{teams} teams"),
+            _ => "no".into(),
+        };
         let lines = [
             ("Answered by", cell(&status["node"])),
             ("Pending deliveries", cell(&status["pending"])),
             ("Oldest due delivery", oldest),
+            ("Suspended", suspended),
             ("Last spend check", cell(&status["last_spend_check"])),
         ];
         let proxy = status["proxy"].as_object().map(|proxy| {

@@ -1,4 +1,5 @@
 //! `outhook webhooks`
+use super::bulk::{Bulk, Wording};
 use super::client::{Api, Route};
 use super::credentials::{Credentials, Removals};
 use super::reply::cell;
@@ -15,6 +16,8 @@ use serde_json::json;
 use strum::VariantNames;
 
 const COLUMNS: [&str; 6] = ["id", "kind", "name", "url", "event_types", "disabled"];
+const STATS: [&str; 7] =
+    ["pending", "delivered", "failed", "cancelled", "failing_since", "last_error", "last_success_at"];
 
 macro_rules! fields {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
@@ -106,6 +109,21 @@ enum Action {
     /// Send again its pending and failed deliveries since a time
     #[command(mut_arg("since", |since| since.required(true)))]
     Recover {
+        #[command(flatten)]
+        webhook: Webhook,
+        #[command(flatten)]
+        span: Span,
+    },
+    /// Send it the stored events since a time that it never had
+    #[command(mut_arg("since", |since| since.required(true)))]
+    Replay {
+        #[command(flatten)]
+        webhook: Webhook,
+        #[command(flatten)]
+        bulk: Bulk,
+    },
+    /// Count its deliveries by status, and show its last error and success
+    Stats {
         #[command(flatten)]
         webhook: Webhook,
         #[command(flatten)]
@@ -219,6 +237,13 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
         Action::Recover { webhook, span } => {
             let reply = post(webhook, "recover", json!(span)).await?;
             reply.say(format!("Deliveries being sent again: {}", cell(&reply.value["recovered"])));
+        }
+        Action::Replay { webhook, bulk } => {
+            let wording = Wording { field: "queued", to_do: "Events to send it", done: "Deliveries queued" };
+            bulk.run(&api, &webhook.route().join("replay"), json!({}), wording).await?;
+        }
+        Action::Stats { webhook, span } => {
+            api.get(&webhook.route().join("stats"), span).await?.object(&STATS)
         }
         Action::Delete(webhook) => {
             api.delete(&webhook.route()).await?.say(format!("Deleted {}.", webhook.id))

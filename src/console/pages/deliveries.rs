@@ -14,8 +14,8 @@ use crate::model::invalid::Invalid;
 use crate::model::time::Time;
 use maud::{Markup, html};
 
-const STATUSES: [DeliveryStatus; 3] =
-    [DeliveryStatus::Delivered, DeliveryStatus::Pending, DeliveryStatus::Failed];
+const STATUSES: [DeliveryStatus; 4] =
+    [DeliveryStatus::Delivered, DeliveryStatus::Pending, DeliveryStatus::Failed, DeliveryStatus::Cancelled];
 const FILTERS: [&str; 4] = ["status", "webhook_id", "period", "event_id"];
 
 pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {

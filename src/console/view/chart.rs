@@ -73,16 +73,17 @@ pub fn outcomes(language: Language, days: &[DayTally]) -> Markup {
                 text dy="-5" { (count(top.into())) }
                 line x2="100%" y1="100%" y2="100%" {}
                 @for (index, tally) in days.iter().enumerate() {
-                    @let DayTally { start, delivered, pending, failed } = *tally;
+                    @let DayTally { start, delivered, pending, failed, cancelled } = *tally;
                     @let layers = [
                         (Tone::Good, 0, delivered),
                         (Tone::Warn, delivered, pending),
                         (Tone::Bad, delivered + pending, failed),
+                        (Tone::Plain, delivered + pending + failed, cancelled),
                     ];
                     g {
                         title {
                             (t!(language, "chart-day", day = day(language, start), delivered = delivered,
-                                pending = pending, failed = failed))
+                                pending = pending, failed = failed, cancelled = cancelled))
                         }
                         @for (tone, below, own) in layers {
                             rect.(tone) x=(percent(slot * (index as f64 + 0.2))) width=(percent(slot * 0.6))
@@ -100,6 +101,9 @@ pub fn outcomes(language: Language, days: &[DayTally]) -> Markup {
                 li.good { (language.text("status-delivered")) }
                 li.warn { (language.text("status-pending")) }
                 li.bad { (language.text("status-failed")) }
+                @if days.iter().any(|tally| tally.cancelled > 0) {
+                    li.(Tone::Plain) { (language.text("status-cancelled")) }
+                }
             }
         }
     }

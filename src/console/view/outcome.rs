@@ -50,6 +50,7 @@ pub fn status(language: Language, status: DeliveryStatus) -> Markup {
         DeliveryStatus::Delivered => Tone::Good,
         DeliveryStatus::Pending => Tone::Warn,
         DeliveryStatus::Failed => Tone::Bad,
+        DeliveryStatus::Cancelled => Tone::Plain,
     };
     badge(tone, language.name("status", status))
 }

@@ -125,9 +125,14 @@ impl Lane {
 
     /// A person changed the destination or its deliveries, so what was learned from their rows no longer holds.
     pub fn note_edit(&mut self) {
-        (self.closed_until, self.standing, self.notes) = (Time::EPOCH, None, self.notes.wrapping_add(1));
-        self.limits.source = Source::default();
+        self.reopen();
+        (self.standing, self.limits.source) = (None, Source::default());
         self.rewind(Cursor::before(Time::EPOCH));
+    }
+
+    /// No claim from before this can close it again.
+    pub(super) fn reopen(&mut self) {
+        (self.closed_until, self.notes) = (Time::EPOCH, self.notes.wrapping_add(1));
     }
 
     /// Unless a note has come since the row was read.

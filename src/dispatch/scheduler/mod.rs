@@ -146,6 +146,14 @@ impl Scheduler {
         });
     }
 
+    /// Has every closed lane ask again whether it may send.
+    pub fn reopen_lanes(&mut self, now: Time) {
+        self.lanes.values_mut().for_each(|placed| placed.lane.reopen());
+        for id in Vec::from_iter(self.lanes.keys().copied()) {
+            self.place(id, now);
+        }
+    }
+
     /// It was not sent. If it is still due, it is read again.
     pub fn release(&mut self, claim: Claim, now: Time) {
         self.give_back(&claim, now, |lane| lane.drop_job(&claim.job));

@@ -1,16 +1,22 @@
 //! One statement for many rows. SQLite runs it once for each, which is its fastest way; PostgreSQL takes each
 //! column as an array, and so needs one round trip and one plan.
-use super::{FromRow, Tx, Value, sqlite};
+use super::{FromRow, ToValue, Tx, Value, sqlite};
 use crate::store::Result;
 
 type Rows = Vec<Vec<Value>>;
+/// A lower bound on a text, and an upper one.
+pub type Bounds = (String, String);
 
 impl Tx {
     /// `into` is a table and its columns. Rows whose key is taken are left out only if `may_exist`.
     pub async fn insert_rows(&mut self, into: &str, rows: Rows, may_exist: bool) -> Result<()> {
+        self.upsert_rows(into, rows, if may_exist { "ON CONFLICT DO NOTHING" } else { "" }).await
+    }
+
+    /// `conflicts` is an `ON CONFLICT` clause.
+    pub async fn upsert_rows(&mut self, into: &str, rows: Rows, conflicts: &str) -> Result<()> {
         let Some(width) = rows.first().map(Vec::len) else { return Ok(()) };
         let params = (1..=width).map(|place| format!("${place}")).collect::<Vec<_>>().join(", ");
-        let conflicts = if may_exist { "ON CONFLICT DO NOTHING" } else { "" };
         if let Self::Sqlite(_) = self {
             return self
                 .execute_each(&format!("INSERT INTO {into} VALUES ({params}) {conflicts}"), rows)
@@ -63,6 +69,48 @@ impl Tx {
             rows.iter().map(select).collect::<Result<Vec<_>>>()
         };
         connection.run(select_each).await?.iter_mut().flatten().map(T::from_row).collect()
+    }
+
+    /// Runs `select` with one pair of bounds after another as its `:low` and `:high`, until it has `limit` rows.
+    pub async fn select_between<T: FromRow>(
+        &mut self,
+        select: &str,
+        mut params: Vec<Value>,
+        bounds: Vec<Bounds>,
+        limit: usize,
+    ) -> Result<Vec<T>> {
+        let [low, high, most] = [1, 2, 3].map(|place| format!("${}", params.len() + place));
+        let limited =
+            |low, high| format!("{} LIMIT {most}", select.replace(":low", low).replace(":high", high));
+        let connection = match self {
+            _ if bounds.is_empty() => return Ok(Vec::new()),
+            Self::Sqlite(connection) => connection,
+            Self::Postgres(_) => {
+                let sql = format!(
+                    "SELECT found.* FROM unnest({low}, {high}) AS bounds (low, high), LATERAL ({}) AS found LIMIT {most}",
+                    limited("bounds.low", "bounds.high")
+                );
+                let (lows, highs): (Vec<_>, Vec<_>) = bounds.into_iter().unzip();
+                params.extend([Value::texts(lows), Value::texts(highs), limit.to_value()]);
+                return self.all(&sql, params).await;
+            }
+        };
+        let sql = sqlite::translate(&limited(&low, &high));
+        let select_each = move |db: &rusqlite::Connection| {
+            let (mut statement, mut found) = (db.prepare_cached(&sql)?, Vec::new());
+            for (low, high) in bounds {
+                let own = [low.to_value(), high.to_value(), (limit - found.len()).to_value()];
+                found.extend(sqlite::rows(
+                    &mut statement,
+                    rusqlite::params_from_iter(params.iter().chain(&own)),
+                )?);
+                if found.len() == limit {
+                    break;
+                }
+            }
+            Ok(found)
+        };
+        connection.run(select_each).await?.iter_mut().map(T::from_row).collect()
     }
 }
 

@@ -9,6 +9,7 @@ pub mod postgres;
 pub mod sqlite;
 mod value;
 
+pub use bulk::Bounds;
 pub use value::{Cell, FromCell, FromRow, Readable, Row, ToValue, Value};
 pub(super) use value::{params, text_enums};
 
@@ -105,6 +106,17 @@ impl Db {
 
     pub async fn begin(&self) -> Result<Tx> {
         self.write().await?.begin().await
+    }
+
+    /// For several reads that must agree, each by way of an index. It ends when it is dropped.
+    pub async fn snapshot(&self) -> Result<Tx> {
+        let (mut tx, begin) = match self.read().await? {
+            Tx::Postgres(connection) => {
+                (Tx::Postgres(connection.for_transaction()), postgres::BEGIN_SNAPSHOT)
+            }
+            reader => (reader, "BEGIN"),
+        };
+        tx.script(begin).await.map(|()| tx)
     }
 }
 

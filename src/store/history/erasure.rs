@@ -1,8 +1,9 @@
 //! Deleting events with all that hangs on them: on request, with their team, or once they are old.
 use crate::model::audit::{Actor, Snapshot, Subject};
-use crate::model::id::{EventId, Id, TeamId};
+use super::summaries::{Labelled, SummaryChanges};
+use crate::model::id::{DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
-use crate::store::db::{Tx, Value, params};
+use crate::store::db::{Readable, Tx, Value, params};
 use crate::store::inbox::Ticket;
 use crate::store::{Result, Store, TeamKey};
 use serde_json::json;
@@ -96,6 +97,7 @@ impl Store {
             erased += tx.execute(&sql, params![team, limit]).await?;
         }
         tx.execute("DELETE FROM outhook.billing WHERE team_id = $1", params![team]).await?;
+        tx.forget_suspension(team).await?;
         if erased == 0 && is_second_pass {
             tx.execute("DELETE FROM outhook.teams WHERE id = $1", params![team]).await?;
         } else if erased == 0 {
@@ -110,31 +112,56 @@ impl Tx {
     /// Returns how many there were.
     async fn erase_events(&mut self, events: Vec<EventId>, now: Time) -> Result<u64> {
         let events = Value::texts(events);
-        let erase = "DELETE FROM outhook.events WHERE id = ANY($1) RETURNING team_id, id, ticket";
-        let erased: Vec<(TeamId, EventId, Option<Ticket>)> = self.all(erase, params![events]).await?;
+        let erase = format!(
+            "DELETE FROM outhook.events WHERE id = ANY($1) RETURNING team_id, ticket, {}",
+            Labelled::COLUMNS
+        );
+        let erased: Vec<(TeamId, Option<Ticket>, Labelled)> = self.all(&erase, params![events]).await?;
         // The entry's row lock makes a filing that has begun land before the statements below.
-        let entries = erased.iter().filter_map(|&(team, _, ticket)| Some((TeamKey::of(team), ticket?)));
-        self.take_entries(entries).await?;
+        let entries: Vec<_> =
+            erased.iter().filter_map(|&(team, ticket, _)| Some((TeamKey::of(team), ticket?))).collect();
+        let taken = self.take_entries(entries.iter().copied()).await?;
+        let unfiled: Vec<_> =
+            entries.iter().zip(taken).filter_map(|((_, ticket), taken)| taken.then_some(*ticket)).collect();
         if let Self::Sqlite(_) = self {
-            let listed = erased.iter().map(|&(team, id, _)| params![team, id]).collect();
+            let listed = erased.iter().map(|(team, _, event)| params![*team, event.id]).collect();
             self.execute_each("DELETE FROM outhook.team_events WHERE team_id = $1 AND id = $2", listed)
                 .await?;
         }
         let of_events = "SELECT destination_id FROM outhook.deliveries WHERE event_id = ANY($1)";
         self.lock_ordered_of(of_events, events.clone()).await?;
-        let deliveries = "DELETE FROM outhook.deliveries WHERE event_id = ANY($1) RETURNING id";
-        let deliveries = Value::texts(self.all::<String>(deliveries, params![events]).await?);
+        let deliveries = "DELETE FROM outhook.deliveries WHERE event_id = ANY($1) RETURNING id, event_id, team_id, destination_id";
+        let deleted: Vec<(String, Readable<(EventId, (TeamId, DestinationId))>)> =
+            self.all(deliveries, params![events]).await?;
+        let deliveries = Value::texts(deleted.iter().map(|(id, _)| id));
         // The queue's row lock makes an attempt that is being recorded land before the next statement, or never.
         let dequeue =
             "DELETE FROM outhook.queue WHERE id = ANY($1) RETURNING team_id, destination_id, order_key";
         let ended = self.all(dequeue, params![deliveries]).await?;
         self.free_successors(&ended, now).await?;
+        self.clear_cancellations(deliveries.clone()).await?;
         self.execute("DELETE FROM outhook.attempts WHERE delivery_id = ANY($1)", params![deliveries]).await?;
         self.execute(
             "DELETE FROM outhook.transformed_requests WHERE delivery_id = ANY($1)",
             params![deliveries],
         )
         .await?;
-        Ok(erased.len() as u64)
+
+        let (count, mut changes) = (erased.len() as u64, SummaryChanges::default());
+        let blocks =
+            self.blocks(erased.iter().map(|(_, ticket, event)| (event.id, *ticket)).collect()).await?;
+        for (event, to) in deleted.into_iter().filter_map(|(_, Readable(delivery))| delivery.ok()) {
+            if let Some(block) = blocks.get(&event) {
+                changes.count_delivery(*block, to, event, -1);
+            }
+        }
+        for (team, ticket, event) in erased {
+            if let Some(block) =
+                blocks.get(&event.id).filter(|_| ticket.is_none_or(|it| !unfiled.contains(&it)))
+            {
+                changes.count_event(*block, team, event, -1);
+            }
+        }
+        self.summarise(changes).await.map(|()| count)
     }
 }

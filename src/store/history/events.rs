@@ -1,12 +1,20 @@
 //! Reading a team's events.
+use super::periods::{between, millisecond, overlap};
+use super::search::Search;
+use super::summaries::Subject;
 use crate::model::delivery::EventFilter;
 use crate::model::event::{Event, EventCursor, KeyedEvent, Labels};
-use crate::model::id::{EventId, Id, TeamId};
+use crate::model::id::{EventId, TeamId};
 use crate::model::page::{Page, Window};
 use crate::model::time::Time;
 use crate::store::db::{FromRow, Row, Value, params};
+use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
-use std::time::Duration;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+/// An event and its position.
+type Placed = (EventId, i64);
 
 /// What an [`Event`] is read from.
 const EVENT_COLUMNS: &str =
@@ -91,46 +99,91 @@ impl Store {
         filter: &EventFilter,
         window: Window<EventCursor>,
     ) -> Result<Vec<(EventId, i64, usize)>> {
-        let since = EventId::first_at(filter.since.unwrap_or(Time::EPOCH));
-        let until = EventId::first_at(filter.until.unwrap_or(Time::MAX));
-        let EventCursor { id, position } = window.after.unwrap_or(EventCursor { id: until, position: None });
-        let its_millisecond = EventId::first_at(id.created_at());
-        let before = position.map_or(id, |_| EventId::first_at(id.created_at() + Duration::from_millis(1)));
-        let mut params = params![
-            team,
-            since,
-            its_millisecond.min(until),
-            before.min(until),
-            window.rows_to_read(),
-            position.unwrap_or(i64::MAX),
-            id,
-        ];
-        params.extend(filter.event_type.iter().flat_map(|event_type| params![event_type]));
+        let (mut tx, mut created) = (self.history.snapshot().await?, between(filter.since, filter.until));
+        let mut keyed: Option<EventId> = None;
+        if let Some(key) = &filter.dedupe_key {
+            let by_key = "SELECT id FROM outhook.events WHERE team_id = $1 AND dedupe_key = $2";
+            keyed = tx.optional(by_key, params![team, key]).await?;
+            let Some(id) = keyed else { return Ok(Vec::new()) };
+            created = overlap(&created, &millisecond(id.created_at()));
+        }
+        let (cursor_at, count) =
+            (window.after.map_or(Time::MAX, |after| after.id.created_at()), window.limit + 1);
+        let mut found = Vec::new();
+        for search in self.event_searches(team, filter, keyed) {
+            found.extend(search.all(&mut tx, overlap(&created, &millisecond(cursor_at))).await?);
+            found.extend(
+                search.newest_milliseconds(&mut tx, created.start..created.end.min(cursor_at), count).await?,
+            );
+        }
+        let place = |&(id, position): &Placed| (id.created_at(), position, id);
+        found.retain(|event| match window.after {
+            None => true,
+            Some(EventCursor { id, position: None }) => event.0 < id,
+            Some(EventCursor { id, position: Some(position) }) => place(event) < place(&(id, position)),
+        });
+        found.sort_unstable_by_key(|event| Reverse(place(event)));
+        found.dedup();
+        found.truncate(count);
 
-        let of_type = if filter.event_type.is_some() { "AND type = $8" } else { "" };
-        let in_reach = format!(
-            "id < $4 {of_type} AND id >= coalesce((
-                 SELECT substr(id, 1, 8) FROM outhook.team_events WHERE team_id = $1 AND id >= $2 AND id < $3 {of_type}
-                 ORDER BY id DESC LIMIT 1 OFFSET $5
-             ), $2)"
+        let sizes = "SELECT id, octet_length(data) + coalesce(octet_length(message), 0) FROM outhook.events WHERE id = ANY($1)";
+        let sizes: HashMap<EventId, usize> =
+            tx.all(sizes, vec![Value::texts(found.iter().map(|(id, _)| *id))]).await?.into_iter().collect();
+        Ok(found.into_iter().filter_map(|(id, position)| Some((id, position, *sizes.get(&id)?))).collect())
+    }
+
+    /// One for the filed events, and one for those in the inbox if the first could miss them: until it is filed, an
+    /// event is in no summary, and on SQLite not listed under its team.
+    fn event_searches(
+        &self,
+        team: TeamId,
+        filter: &EventFilter,
+        only: Option<EventId>,
+    ) -> Vec<Search<Placed>> {
+        let (has_tag, has_channel) = self.db.either(
+            (
+                "EXISTS (SELECT 1 FROM outhook.events AS e, json_each(e.tags) WHERE e.id = listed.id AND value = {})",
+                "EXISTS (SELECT 1 FROM outhook.events AS e, json_each(e.channels) WHERE e.id = listed.id AND value = {})",
+            ),
+            ("tags::jsonb ? {}", "channels::jsonb ? {}"),
         );
-        // SQLite lists an event under its team only once it is filed.
-        let unfiled = format!(
-            "UNION ALL SELECT id, inbox.ticket FROM outhook.inbox AS inbox CROSS JOIN outhook.events ON id = event_id
-             WHERE team_key = substr($1, 9) AND inbox.team_id = $1 AND {in_reach}"
+        let (matching, params) = Conditions::default()
+            .and("team_id =", team)
+            .and_some("type =", filter.event_type.as_ref())
+            .and_some("id =", only)
+            .and_filled(has_tag, filter.tag.as_ref())
+            .and_filled(has_channel, filter.channel.as_ref())
+            .into_clause();
+        let search = |from: &str, subjects| {
+            Search {
+            team,
+            select: format!(
+                "SELECT id, coalesce((SELECT ticket FROM outhook.events WHERE id = listed.id), 0) FROM {from} AS listed
+                 WHERE {matching} AND id >= :low AND id < :high ORDER BY id DESC"
+            ),
+            params: params.clone(),
+            table: "team_events",
+            subjects,
+            created_at: |(id, _): &Placed| id.created_at(),
+        }
+        };
+        let subjects = [
+            filter.event_type.clone().map(Subject::Type),
+            filter.channel.clone().map(Subject::Channel),
+            filter.tag.clone().map(Subject::Tag),
+        ];
+        let subjects: Vec<_> = subjects.into_iter().flatten().collect();
+        let inbox = self.db.either(
+            "(SELECT event_id AS id, team_id, (SELECT type FROM outhook.events WHERE id = event_id) AS type
+              FROM outhook.inbox WHERE team_key = substr($1, 9))",
+            "(SELECT event.* FROM outhook.inbox, LATERAL (
+                  SELECT id, team_id, type, channels, tags FROM outhook.events WHERE id = event_id OFFSET 0
+              ) AS event WHERE team_key = substr($1, 9))",
         );
-        let order = "ORDER BY substr(id, 1, 8) DESC, ticket DESC, id DESC";
-        let sql = format!(
-            "SELECT id, ticket,
-                 (SELECT octet_length(data) + coalesce(octet_length(message), 0) FROM outhook.events WHERE id = listed.id)
-             FROM (
-                 SELECT id, ticket FROM (
-                     SELECT id, coalesce((SELECT ticket FROM outhook.events WHERE id = filed.id), 0) AS ticket
-                     FROM outhook.team_events AS filed WHERE team_id = $1 AND {in_reach} {}
-                 ) AS near WHERE (substr(id, 1, 8), ticket, id) < (substr($7, 1, 8), $6, $7) {order} LIMIT $5
-             ) AS listed {order}",
-            self.db.either(unfiled.as_str(), ""),
-        );
-        self.history.all_readable(&sql, params).await
+        let unfiled = self.db.either(true, !subjects.is_empty()).then(|| search(inbox, Vec::new()));
+        unfiled
+            .into_iter()
+            .chain([search(self.db.either("outhook.team_events", "outhook.events"), subjects)])
+            .collect()
     }
 }

@@ -1,9 +1,14 @@
 //! What was published and what came of it. Reads also look in the inbox, so that an event shows once it is accepted.
 pub(super) mod attempts;
 mod deliveries;
+mod early_blocks;
 mod erasure;
 mod events;
 mod health;
 mod past_urls;
 mod transformed;
+mod periods;
+mod search;
+mod stats;
+pub(super) mod summaries;
 mod unfiled;

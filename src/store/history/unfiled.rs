@@ -1,7 +1,7 @@
 //! Deliveries that exist only as recipients of an entry in the inbox.
 use crate::model::delivery::{Delivery, DeliveryFilter, DeliveryStatus, Wait};
 use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId};
-use crate::model::time::Time;
+use crate::model::time::{MILLISECOND, Time};
 use crate::store::db::{Value, params};
 use crate::store::inbox::Entry;
 use crate::store::listing::Conditions;
@@ -10,7 +10,6 @@ use crate::store::{Result, Store, TeamKey};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::time::Duration;
 
 impl Store {
     /// The newest `count` within `ids` that pass the filter. Read them before the history, which is where they go.
@@ -30,13 +29,14 @@ impl Store {
         }
         // Within a millisecond, deliveries do not sort as their events do. So this reads the range's last one
         // whole, and before it `count` entries and the rest of the millisecond that they end in.
-        let last = created.end - Duration::from_millis(1);
+        let last = created.end - MILLISECOND;
         let (matching, mut params) = Conditions::default()
             .and("team_key =", TeamKey::of(team))
             .and("event_id >=", EventId::first_at(created.start))
             .and("event_id <", EventId::first_at(created.end))
             .and("recipients LIKE", filter.webhook_id.map_or("_%".into(), |id| format!("%{id}%")))
             .and_some("event_id =", filter.event_id)
+            .and_some("(SELECT type FROM outhook.events WHERE id = event_id) =", filter.event_type.as_ref())
             .into_clause();
         params.extend(params![EventId::first_at(last), count]);
         let sql = format!(

@@ -56,8 +56,13 @@ impl Store {
         let pending: Vec<DeliveryId> = self.db.all(sql, params![team, after, destination, limit]).await?;
         let mut tx = self.db.begin().await?;
         if pending.is_empty() {
-            tx.execute("DELETE FROM outhook.troubles WHERE destination_id = $1", params![destination])
+            for table in ["troubles", "latest_attempts"] {
+                tx.execute(
+                    &format!("DELETE FROM outhook.{table} WHERE destination_id = $1"),
+                    params![destination],
+                )
                 .await?;
+            }
             tx.execute("DELETE FROM outhook.deleted_destinations WHERE id = $1", params![destination])
                 .await?;
         } else {

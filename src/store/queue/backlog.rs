@@ -1,5 +1,6 @@
 //! How much is waiting to be sent.
 use super::with_heads;
+use crate::model::id::TeamId;
 use crate::model::time::Time;
 use crate::store::db::params;
 use crate::store::{Result, Store};
@@ -11,31 +12,35 @@ const TRIED_LATELY: Duration = Duration::from_secs(30);
 
 pub struct Backlog {
     pub pending: u64,
-    /// Since when the longest-waiting delivery has been free to go. One that waits for a consumer is not.
+    /// Since when the longest-waiting delivery has been free to go. One that waits for a consumer, or is suspended,
+    /// is not.
     pub oldest_due_at: Option<Time>,
 }
 
 impl Store {
     pub async fn backlog(&self, now: Time) -> Result<Backlog> {
         let latest = self.db.either("max", "greatest");
+        let resumed_at = "coalesce((
+            SELECT max(ends_at) FROM outhook.suspensions WHERE scope IN ('all', waiting.team_id) AND waiting.team_id != $6
+        ), 0)";
         let sql = format!(
             "{}, unfiled AS (
-                 SELECT coalesce(sum((length(recipients) + 1) / 23), 0) AS deliveries, min(accepted_at) AS since
-                 FROM outhook.inbox WHERE event_id IS NOT NULL AND recipients != ''
+                 SELECT coalesce(sum((length(recipients) + 1) / 23), 0) AS deliveries, min(accepted_at) AS since, team_id
+                 FROM outhook.inbox WHERE event_id IS NOT NULL AND recipients != '' GROUP BY team_id
              )
-             SELECT (SELECT count(*) FROM outhook.queue) + (SELECT deliveries FROM unfiled), min(since) FROM (
-                 SELECT since FROM unfiled
+             SELECT (SELECT count(*) FROM outhook.queue) + (SELECT CAST(coalesce(sum(deliveries), 0) AS BIGINT) FROM unfiled), min(since) FROM (
+                 SELECT {latest}(since, {resumed_at}) AS since FROM unfiled AS waiting
                  UNION ALL
                  SELECT (
-                     SELECT {latest}(due_at, coalesce(held_until, 0), CASE
+                     SELECT {latest}(due_at, coalesce(held_until, 0), {resumed_at}, CASE
                          WHEN failing_since IS NULL AND rate_limit IS NULL THEN 0 ELSE coalesce(tried_at + $5, 0)
                      END)
                      FROM outhook.destinations WHERE id = destination_id AND NOT disabled AND kind != 'pull'
-                 ) FROM heads
+                 ) FROM heads AS waiting
              ) AS free WHERE since <= $4",
             with_heads()
         );
-        let params = params!["", "~", MOST_DESTINATIONS, now, Time::EPOCH + TRIED_LATELY];
+        let params = params!["", "~", MOST_DESTINATIONS, now, Time::EPOCH + TRIED_LATELY, TeamId::OPERATOR];
         let (pending, oldest_due_at) = self.history.one(&sql, params).await?;
         Ok(Backlog { pending, oldest_due_at })
     }

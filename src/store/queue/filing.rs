@@ -5,7 +5,8 @@ use crate::model::delivery::BEHIND_ANOTHER;
 use crate::model::id::DeliveryId;
 use crate::model::time::Time;
 use crate::store::Result;
-use crate::store::db::{Tx, params};
+use crate::store::db::{Tx, Value, params};
+use crate::store::history::summaries::{Labelled, SummaryChanges, block_of};
 use crate::store::inbox::Entry;
 use std::collections::HashMap;
 
@@ -16,17 +17,13 @@ impl Tx {
         &mut self,
         entries: &[Entry],
         outcomes: &mut HashMap<DeliveryId, &'a Outcome>,
+        summaries: &mut SummaryChanges,
         now: Time,
     ) -> Result<Vec<&'a Outcome>> {
         let taken = self.take_entries(entries.iter().map(|entry| (entry.key(), entry.ticket))).await?;
         let taken: Vec<_> =
             entries.iter().zip(taken).filter_map(|(entry, taken)| taken.then_some(entry)).collect();
-        if let Self::Sqlite(_) = self {
-            let list = "INSERT INTO outhook.team_events
-                VALUES ($1, $2, coalesce((SELECT type FROM outhook.events WHERE id = $2), ''))";
-            let events = taken.iter().filter_map(|entry| Some(params![entry.team, entry.event_id?]));
-            self.execute_each(list, events.collect()).await?;
-        }
+        self.list_under_teams(&taken, summaries).await?;
 
         let mut deliveries: Vec<_> = taken.iter().flat_map(|entry| entry.deliveries()).collect();
         // Rows that arrive in the order of their keys fill each page of an index, and write it once.
@@ -41,7 +38,14 @@ impl Tx {
                     pending.push(Pending { due_at, tries: 1, generation: 1, ..delivery })
                 }
                 Some(Fate::Failed(reason)) => (failed_at, failure) = (Some(now), reason.as_ref()),
-                Some(Fate::Delivered) => {}
+                Some(Fate::Delivered | Fate::Cancelled) => {}
+            }
+            if let Some(block) = delivery.ticket.map(block_of) {
+                let summary = summaries.count_delivery(block, delivery.lane(), delivery.event_id, 1);
+                outcome
+                    .and_then(Outcome::succeeded_at)
+                    .into_iter()
+                    .for_each(|time| summary.note_success(time));
             }
             history.push(params![
                 delivery.id,
@@ -58,7 +62,27 @@ impl Tx {
         self.enqueue(pending).await.map(|()| written)
     }
 
-    async fn enqueue(&mut self, mut pending: Vec<Pending>) -> Result<()> {
+    async fn list_under_teams(&mut self, entries: &[&Entry], summaries: &mut SummaryChanges) -> Result<()> {
+        let entries: HashMap<_, _> =
+            entries.iter().filter_map(|entry| Some((entry.event_id?, entry))).collect();
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let read = format!("SELECT {} FROM outhook.events WHERE id = ANY($1)", Labelled::COLUMNS);
+        let events: Vec<Labelled> = self.all(&read, vec![Value::texts(entries.keys().copied())]).await?;
+        if let Self::Sqlite(_) = self {
+            let rows =
+                events.iter().map(|event| params![entries[&event.id].team, event.id, event.event_type]);
+            self.insert_rows("outhook.team_events", rows.collect(), false).await?;
+        }
+        for event in events {
+            let entry = entries[&event.id];
+            summaries.count_event(block_of(entry.ticket), entry.team, event, 1);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn enqueue(&mut self, mut pending: Vec<Pending>) -> Result<()> {
         let ordered = self.lock_ordered(pending.iter().map(|delivery| delivery.destination)).await?;
         let is_ordered = |delivery: &Pending| ordered.contains(&delivery.destination);
         let places = self

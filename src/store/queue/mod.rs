@@ -2,12 +2,16 @@
 //! It has one order, by destination and then by due time. Reading claims nothing, so a crash undoes nothing.
 mod abandon;
 mod backlog;
+mod cancel;
 mod effects;
 mod filing;
+mod filing_ahead;
+mod latest_attempts;
 mod order;
 mod pull;
 mod record;
 mod replay;
+mod replay_missing;
 
 pub use effects::Effects;
 pub use order::{OrderKey, Successors};

@@ -2,7 +2,6 @@
 //!
 //! Handing out moves `due_at` to the end of the hold, and records an attempt that counts as failed until it is
 //! acknowledged. So when a consumer or a process dies, nothing has to be undone.
-use super::record::BY_KEY_ALONE;
 use super::{Cursor, OrderKey, Pending, Stretch};
 use crate::clock::Clock;
 use crate::model::attempt::{Attempt, UNACKNOWLEDGED};
@@ -61,12 +60,15 @@ impl PullQueue {
         self.turns.take(team).await
     }
 
-    /// Those of the destinations that have a delivery due, in one statement.
+    /// Those of the destinations that have a delivery due and free to go, in one statement.
     pub async fn with_due(
         &self,
         destinations: impl Iterator<Item = (TeamId, DestinationId)>,
     ) -> Result<Vec<DestinationId>> {
-        let heads: Vec<_> = destinations.map(|destination| first(1, destination)).collect();
+        let suspensions = self.store.suspensions().await?;
+        let began_at = self.clock.now();
+        let served = destinations.filter(|(team, _)| suspensions.affecting(*team, began_at).is_none());
+        let heads: Vec<_> = served.map(|destination| first(1, destination)).collect();
         let (heads, now) = (self.store.queued(&heads).await?, self.clock.now());
         Ok(heads.into_iter().filter(|(_, head, _)| head.due_at <= now).map(|(id, ..)| id).collect())
     }
@@ -153,7 +155,8 @@ impl PullQueue {
         .await
     }
 
-    /// Delivers those of the destination's that were handed out, even if they have expired since. Returns how many.
+    /// Delivers those of the destination's that were handed out, even if they expired or were cancelled since.
+    /// Returns how many.
     pub async fn acknowledge(&self, destination: DestinationId, given: Vec<DeliveryId>) -> Result<usize> {
         self.write(move |mut tx, now| async move {
             tx.lock_ordered([destination]).await?;
@@ -164,12 +167,15 @@ impl PullQueue {
             let (mut done, keys): (Vec<_>, Vec<_>) = ended.into_iter().unzip();
             tx.free_keys(&keys.into_iter().flatten().map(|key| (destination, key)).collect(), now).await?;
             if done.len() < given.len() {
-                let revive = "UPDATE outhook.deliveries AS d SET failed_at = NULL, failure = NULL
-                    WHERE id = ANY($1) AND coalesce(destination_id, '') = $2 AND coalesce(failed_at, 0) != 0
-                        AND (SELECT error FROM outhook.attempts WHERE delivery_id = d.id ORDER BY id DESC LIMIT 1) = $3
-                    RETURNING id";
+                let handed_out = "id = ANY($1) AND coalesce(destination_id, '') = $2
+                    AND (SELECT error FROM outhook.attempts WHERE delivery_id = d.id ORDER BY id DESC LIMIT 1) = $3";
                 let params = params![Value::texts(given), destination, UNACKNOWLEDGED];
-                done.extend(tx.all::<DeliveryId>(revive, params).await?);
+                for revive in [
+                    "UPDATE outhook.deliveries AS d SET failed_at = NULL, failure = NULL WHERE coalesce(failed_at, 0) != 0 AND",
+                    "DELETE FROM outhook.cancelled_deliveries AS d WHERE",
+                ] {
+                    done.extend(tx.all::<DeliveryId>(&format!("{revive} {handed_out} RETURNING id"), params.clone()).await?);
+                }
             }
             let succeed = format!(
                 "UPDATE outhook.attempts SET error = NULL, error_code = NULL,
@@ -178,6 +184,9 @@ impl PullQueue {
             );
             let params = params![Value::texts(done.iter().copied()), UNACKNOWLEDGED, now, u32::MAX];
             tx.execute(&succeed, params).await?;
+            if !done.is_empty() {
+                tx.note_success(destination, now).await?;
+            }
             Ok((tx, done.len()))
         })
         .await
@@ -190,9 +199,7 @@ impl PullQueue {
     ) -> Result<T> {
         let (_writer, clock) = (self.writers.acquire().await, self.clock.clone());
         let transaction = move |mut tx: Tx| async move {
-            if let Tx::Postgres(_) = tx {
-                tx.execute(BY_KEY_ALONE, params![]).await?;
-            }
+            tx.find_by_key_alone().await?;
             work(tx, clock.now()).await
         };
         self.store.db.write().await?.transact(transaction).await

@@ -7,6 +7,7 @@ use crate::model::attempt::Attempt;
 use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{Tx, Value, params};
+use crate::store::history::summaries::SummaryChanges;
 use crate::store::inbox::Entry;
 use crate::store::leases::Term;
 use crate::store::vault::Vault;
@@ -15,7 +16,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 /// Tables here swing in size faster than their statistics, so every row is found by its key.
-pub(super) const BY_KEY_ALONE: &str = "SELECT count(set_config(method, 'off', TRUE))
+const BY_KEY_ALONE: &str = "SELECT count(set_config(method, 'off', TRUE))
     FROM unnest(ARRAY['enable_seqscan', 'enable_bitmapscan', 'enable_hashjoin', 'enable_mergejoin']) AS method";
 
 #[derive(Clone)]
@@ -31,6 +32,8 @@ pub enum Fate {
     RetryAt(Time),
     /// With the reason, unless the attempt says it all.
     Failed(Option<String>),
+    /// No longer wanted. The operator hears nothing of it, and `recover` leaves it alone.
+    Cancelled,
 }
 
 #[derive(Clone, Default)]
@@ -66,6 +69,14 @@ impl Store {
 }
 
 impl Tx {
+    /// Holds for the rest of the transaction.
+    pub(super) async fn find_by_key_alone(&mut self) -> Result<()> {
+        if let Self::Postgres(_) = self {
+            self.execute(BY_KEY_ALONE, params![]).await?;
+        }
+        Ok(())
+    }
+
     /// The lock makes a successor wait for this commit. SQLite's file lock cannot pass on while its holder lives.
     async fn hold_term(&mut self, term: Term) -> Result<bool> {
         let Self::Postgres(_) = self else { return Ok(true) };
@@ -83,7 +94,8 @@ impl Tx {
         now: Time,
     ) -> Result<HashSet<(TeamId, DestinationId)>> {
         let mut unwritten = batch.outcomes.iter().map(|outcome| (outcome.delivery.id, outcome)).collect();
-        let filed = self.file(&batch.entries, &mut unwritten, now).await?;
+        let mut summaries = SummaryChanges::default();
+        let filed = self.file(&batch.entries, &mut unwritten, &mut summaries, now).await?;
         let queued = batch.outcomes.iter().filter(|outcome| unwritten.contains_key(&outcome.delivery.id));
         let keyed = queued.clone().filter(|outcome| outcome.delivery.order_key.is_some());
         self.lock_ordered(keyed.map(|outcome| outcome.delivery.destination)).await?;
@@ -95,10 +107,18 @@ impl Tx {
         let ended = filed.iter().chain(&applied).filter(|outcome| matches!(outcome.fate, Fate::Failed(_)));
         self.note_given_up(ended.map(|outcome| (outcome.delivery.team, outcome.delivery.destination)), now)
             .await?;
+        let cancelled = filed.iter().chain(&applied).filter(|outcome| outcome.fate == Fate::Cancelled);
+        self.mark_cancelled(
+            cancelled.map(|one| (one.delivery.id, one.delivery.team, one.delivery.destination)).collect(),
+        )
+        .await?;
         self.apply_effects(&batch.effects, now).await?;
 
         self.insert_attempts(vault, &attempts(filed.iter().chain(&applied)), false).await?;
         self.insert_attempts(vault, &attempts(late.iter()), true).await?;
+        let unsummarised = filed.iter().filter(|outcome| outcome.fate != Fate::Delivered);
+        self.note_latest_attempts(unsummarised.chain(&applied).chain(&unapplied).copied().collect()).await?;
+        self.summarise(summaries).await?;
         // A head that someone else ended in flight has a successor, which was passed over while the key was busy.
         let failures =
             unapplied.iter().filter(|one| one.fate != Fate::Delivered || one.delivery.order_key.is_some());
@@ -120,7 +140,7 @@ impl Tx {
         for Outcome { delivery: Pending { id, generation, .. }, fate, .. } in &outcomes {
             match fate {
                 Fate::Delivered => ending.push(params![*id, None::<i64>]),
-                Fate::Failed(_) => ending.push(params![*id, *generation]),
+                Fate::Failed(_) | Fate::Cancelled => ending.push(params![*id, *generation]),
                 Fate::RetryAt(time) => retrying.push(params![*id, *generation, *time]),
             }
         }
@@ -167,9 +187,11 @@ impl Tx {
         let lock = "SELECT id FROM outhook.deliveries WHERE id = ANY($1) FOR UPDATE";
         let ids = Value::texts(outcomes.iter().map(|outcome| outcome.delivery.id));
         let kept: HashSet<DeliveryId> = self.all(lock, vec![ids]).await?.into_iter().collect();
-        // A chore may have given up on one while its request was in flight.
+        // One may have been given up or cancelled while its request was in flight.
         let delivered = outcomes.iter().filter(|outcome| outcome.fate == Fate::Delivered);
-        self.clear_failures(Value::texts(delivered.map(|outcome| outcome.delivery.id))).await?;
+        let delivered = Value::texts(delivered.map(|outcome| outcome.delivery.id));
+        self.clear_failures(delivered.clone()).await?;
+        self.clear_cancellations(delivered).await?;
         Ok(outcomes.iter().copied().filter(|outcome| kept.contains(&outcome.delivery.id)).collect())
     }
 

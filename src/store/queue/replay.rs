@@ -5,22 +5,19 @@ use crate::model::delivery::BEHIND_ANOTHER;
 use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{Db, Value, params};
-use crate::store::inbox::{Entry, Ticket};
-use crate::store::{Error, Result, Store, TeamKey};
-use std::collections::{BTreeSet, HashMap};
+use crate::store::{Error, Result, Store};
 use std::time::Duration;
 
 /// Deliveries looked at, and so at most written, in one step.
 const STEP: usize = 250;
-const ENTRIES_IN_A_STEP: usize = 50;
-const MOST_IN_A_MILLISECOND: usize = 4000;
+pub(super) const MOST_IN_A_MILLISECOND: usize = 4000;
 const TRIES: usize = 3;
 
 /// Which of the named deliveries are sent again.
 #[derive(Clone, Copy)]
 enum Replay<'a> {
     All,
-    /// A step of a recovery, with its audit entry and the count of the steps before.
+    /// The pending and failed ones: a step of a recovery, with its audit entry and the count of the steps before.
     Undelivered(&'a AuditEntry, u64),
 }
 
@@ -33,11 +30,7 @@ impl Store {
         delivery: DeliveryId,
         now: Time,
     ) -> Result<()> {
-        let is_filed = "SELECT 1 FROM outhook.deliveries WHERE id = $1";
-        if self.db.optional::<i64>(is_filed, params![delivery]).await?.is_none() {
-            let _turn = self.bulk_turns.take(team).await?;
-            self.file_team(team, now).await?;
-        }
+        self.see_filed(team, delivery, now).await?;
         let (_turn, ids) = (self.edit_turns.take(team).await?, [delivery]);
         unless_deadlocked(|| self.requeue(&self.db, (team, destination), &ids, Replay::All, now))
             .await
@@ -54,7 +47,7 @@ impl Store {
         now: Time,
     ) -> Result<u64> {
         let _turn = self.bulk_turns.take(team).await?;
-        self.file_team(team, now).await?;
+        self.file_ahead(Some(team), now).await?;
         let sql =
             "SELECT id, failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL
             FROM outhook.deliveries AS d WHERE team_id = $1 AND destination_id = $2 AND id > $3 AND id < $4
@@ -88,38 +81,6 @@ impl Store {
             }
             after = last;
         }
-    }
-
-    /// Files the events that the team has in the inbox now, in the leader's place, so that their deliveries have rows.
-    async fn file_team(&self, team: TeamId, now: Time) -> Result<()> {
-        let newest = "SELECT max(ticket) FROM outhook.inbox WHERE team_key = $1";
-        let Some::<Ticket>(newest) = self.bulk.one(newest, params![TeamKey::of(team)]).await? else {
-            return Ok(());
-        };
-        let oldest = format!(
-            "SELECT {} FROM outhook.inbox WHERE team_key = $1 AND ticket <= $2 AND event_id IS NOT NULL
-             ORDER BY ticket LIMIT $3",
-            Entry::COLUMNS
-        );
-        loop {
-            let entries = self
-                .bulk
-                .all_readable(&oldest, params![TeamKey::of(team), newest, ENTRIES_IN_A_STEP])
-                .await?;
-            if entries.is_empty() {
-                return Ok(());
-            }
-            unless_deadlocked(|| self.file_as_pending(team, &entries, now)).await?;
-        }
-    }
-
-    async fn file_as_pending(&self, team: TeamId, entries: &[Entry], now: Time) -> Result<()> {
-        let mut tx = self.bulk.begin().await?;
-        tx.file(entries, &mut HashMap::new(), now).await?;
-        for destination in BTreeSet::from_iter(entries.iter().flat_map(|entry| entry.recipients.clone())) {
-            tx.leave_note(team, destination).await?;
-        }
-        tx.commit().await
     }
 
     async fn requeue(
@@ -161,6 +122,9 @@ impl Store {
             let keys = tx.put_behind(ids.clone()).await?;
             tx.free_keys(&keys, now).await?;
         }
+        if let Replay::All = replay {
+            tx.clear_cancellations(ids.clone()).await?;
+        }
         tx.clear_failures(ids).await?;
         tx.leave_note(team, destination).await?;
         self.commit_edit(tx, team).await.map(|()| requeued)
@@ -168,7 +132,7 @@ impl Store {
 }
 
 /// The leader may be locking the same rows in another order, and PostgreSQL then fails one of the two.
-async fn unless_deadlocked<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) -> Result<T> {
+pub(super) async fn unless_deadlocked<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) -> Result<T> {
     for _ in 1..TRIES {
         match write().await {
             Err(Error::Contended) => {}

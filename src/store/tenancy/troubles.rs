@@ -1,15 +1,16 @@
 //! Trouble that the operator is to hear of, kept as one row for each destination and kind.
+use super::destination_row::{COLUMNS, Sealed};
 use crate::model::event::NewEvent;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
 use crate::model::trouble::{Case, Next, Trouble};
-use crate::store::db::{FromRow, Row, Value, params, text_enums};
+use crate::store::db::{FromRow, Readable, Row, Value, params, text_enums};
 use crate::store::{Result, Store};
 
 text_enums!(Trouble);
 
 /// Takes the destination, the kind, the team, how many times it happened, and the time.
-/// The operator's own team has no troubles, or they would breed; and a destination is disabled only once.
+/// A failing alert destination must not raise alerts about itself, and a destination is disabled only once.
 pub(in crate::store) const NOTE: &str =
     "INSERT INTO outhook.troubles AS old (destination_id, kind, team_id, unreported, review_at)
     SELECT $1, $2, $3, $4, $5 WHERE $3 != '0000000000000000000000'
@@ -24,6 +25,10 @@ pub struct Subject {
     pub external_id: Option<String>,
     pub destination_id: DestinationId,
     pub destination_name: String,
+    pub destination_external_id: Option<String>,
+    pub last_error: Option<String>,
+    /// None for kind `pull`, and for a destination that cannot be decrypted.
+    pub masked_url: Option<String>,
 }
 
 impl Store {
@@ -41,13 +46,26 @@ impl Store {
         let mut tx = self.db.begin().await?;
         let due: Vec<(DestinationId, Trouble)> =
             tx.all(&format!("{due} FOR UPDATE SKIP LOCKED"), params![now, limit]).await?;
-        let cases = "SELECT team.id, team.name, team.external_id, d.id, d.name,
+        let cases = "SELECT team.id, team.name, team.external_id, d.id, d.name, d.external_id,
+                (SELECT error FROM outhook.latest_attempts WHERE destination_id = d.id),
                 t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled_reason
             FROM outhook.troubles AS t
             JOIN outhook.destinations AS d ON d.id = t.destination_id JOIN outhook.teams AS team ON team.id = t.team_id
             WHERE t.destination_id = ANY($1)";
-        let cases: Vec<(Subject, Case)> =
-            tx.all(cases, vec![Value::texts(due.iter().map(|(id, _)| *id))]).await?;
+        let ids = Value::texts(due.iter().map(|(id, _)| *id));
+        let mut cases: Vec<(Subject, Case)> = tx.all(cases, params![ids]).await?;
+        let sealed: Vec<Readable<Sealed>> = tx
+            .all(&format!("SELECT {COLUMNS} FROM outhook.destinations WHERE id = ANY($1)"), params![ids])
+            .await?;
+        for destination in
+            sealed.into_iter().filter_map(|Readable(sealed)| sealed.ok()?.open(&self.vault).ok())
+        {
+            for (subject, _) in
+                cases.iter_mut().filter(|(subject, _)| subject.destination_id == destination.id)
+            {
+                subject.masked_url = (!destination.is_pulled()).then(|| destination.target.to_string());
+            }
+        }
 
         let (mut events, mut closed, mut kept) = (Vec::new(), Vec::new(), Vec::new());
         for &(id, trouble) in &due {
@@ -77,7 +95,17 @@ impl Store {
 impl FromRow for Subject {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (team_id, team_name, external_id, destination_id, destination_name) = FromRow::from_row(row)?;
-        Ok(Self { team_id, team_name, external_id, destination_id, destination_name })
+        let (destination_external_id, last_error) = FromRow::from_row(row)?;
+        Ok(Self {
+            team_id,
+            team_name,
+            external_id,
+            destination_id,
+            destination_name,
+            destination_external_id,
+            last_error,
+            masked_url: None,
+        })
     }
 }
 

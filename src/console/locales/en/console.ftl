@@ -220,6 +220,7 @@ health-disabled = Disabled
 health-failing = Failing
 health-held = On hold
 
+status-cancelled = Cancelled
 status-delivered = Delivered
 status-failed = Failed
 status-pending = Pending
@@ -232,8 +233,9 @@ waiting-disabled = The destination to be enabled
 waiting-order = An earlier event with the same ordering key
 waiting-rate_limit = The destination’s rate limit
 waiting-retry_after = The pause that the receiver asked for (429)
+waiting-suspended = Sending to resume
 
-chart-day = { $day }: { $delivered } delivered, { $pending } pending, { $failed } failed
+chart-day = { $day }: { $delivered } delivered, { $pending } pending, { $failed } failed, { $cancelled } cancelled
 chart-outcomes = Deliveries on each day, by status
 chart-spend = Running spend in this period, now { $spend }
 

@@ -219,6 +219,7 @@ health-disabled = 비활성
 health-failing = 실패 중
 health-held = 보류 중
 
+status-cancelled = 취소됨
 status-delivered = 성공
 status-failed = 실패
 status-pending = 대기 중
@@ -231,8 +232,9 @@ waiting-disabled = 수신처 비활성화
 waiting-order = 순서 키가 같은 이전 이벤트 대기
 waiting-rate_limit = 수신처의 전송 속도 제한
 waiting-retry_after = 수신 서버의 대기 요청(429)
+waiting-suspended = 전송 재개 대기
 
-chart-day = { $day }: 성공 { $delivered }건, 대기 { $pending }건, 실패 { $failed }건
+chart-day = { $day }: 성공 { $delivered }건, 대기 { $pending }건, 실패 { $failed }건, 취소 { $cancelled }건
 chart-outcomes = 일별 전송 결과
 chart-spend = 이번 결제 주기의 누적 사용 금액, 현재 { $spend }
 

@@ -1,0 +1,95 @@
+//! Stopping and resuming sending, for all teams or for one.
+use super::error::{ApiError, Code};
+use super::extract::{Json, Path};
+use crate::model::id::TeamRef;
+use crate::model::suspension::Suspension;
+use crate::service::suspensions::NewSuspension;
+use crate::service::{Caller, Service, Written};
+use axum::extract::State;
+use axum::http::StatusCode;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub fn routes() -> OpenApiRouter<Service> {
+    OpenApiRouter::new().routes(routes!(suspend_all, get_suspension, resume_all)).routes(routes!(
+        suspend_team,
+        get_team_suspension,
+        resume_team
+    ))
+}
+
+fn found(suspension: Option<Suspension>) -> Result<Json<Suspension>, ApiError> {
+    suspension.map(Json).ok_or_else(|| ApiError::new(Code::NotFound, "no such suspension is in force"))
+}
+
+/// Suspend sending for all teams
+///
+/// Operator only. Within a second no process starts a request or gives out a pulled item. Publishing goes on, and `ext:outhook` is still served. A repeat sets `until` anew.
+#[utoipa::path(put, path = "/v1/suspension", tag = "Operations", request_body = NewSuspension,
+    responses((status = 200, body = Suspension), (status = 201, body = Suspension)))]
+async fn suspend_all(
+    State(service): State<Service>,
+    caller: Caller,
+    Json(new): Json<NewSuspension>,
+) -> Result<Written<Suspension>, ApiError> {
+    Ok(service.suspend(&caller, None, new).await?)
+}
+
+/// Read the suspension of all teams
+///
+/// Operator only. 404 while there is none.
+#[utoipa::path(get, path = "/v1/suspension", tag = "Operations",
+    responses((status = 200, body = Suspension), (status = 404, body = ApiError)))]
+async fn get_suspension(
+    State(service): State<Service>,
+    caller: Caller,
+) -> Result<Json<Suspension>, ApiError> {
+    found(service.suspension(&caller, None).await?)
+}
+
+/// Resume sending
+///
+/// Operator only. Teams that have a suspension of their own keep it. 204 also if nothing was suspended.
+#[utoipa::path(delete, path = "/v1/suspension", tag = "Operations", responses((status = 204)))]
+async fn resume_all(State(service): State<Service>, caller: Caller) -> Result<StatusCode, ApiError> {
+    service.resume(&caller, None).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Suspend sending for one team
+///
+/// Operator only. It works as the suspension of all teams does. 409 for `ext:outhook`.
+#[utoipa::path(put, path = "/v1/teams/{team}/suspension", tag = "Operations", request_body = NewSuspension,
+    responses((status = 200, body = Suspension), (status = 201, body = Suspension)))]
+async fn suspend_team(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+    Json(new): Json<NewSuspension>,
+) -> Result<Written<Suspension>, ApiError> {
+    Ok(service.suspend(&caller, Some(&team), new).await?)
+}
+
+/// Read a team's own suspension
+///
+/// Operator only. 404 while it has none.
+#[utoipa::path(get, path = "/v1/teams/{team}/suspension", tag = "Operations", responses((status = 200, body = Suspension)))]
+async fn get_team_suspension(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+) -> Result<Json<Suspension>, ApiError> {
+    found(service.suspension(&caller, Some(&team)).await?)
+}
+
+/// End a team's own suspension
+///
+/// Operator only. A suspension of all teams still holds for it. 204 also if it had none.
+#[utoipa::path(delete, path = "/v1/teams/{team}/suspension", tag = "Operations", responses((status = 204)))]
+async fn resume_team(
+    State(service): State<Service>,
+    caller: Caller,
+    Path(team): Path<TeamRef>,
+) -> Result<StatusCode, ApiError> {
+    service.resume(&caller, Some(&team)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

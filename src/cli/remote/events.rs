@@ -1,0 +1,80 @@
+//! `outhook events`
+use super::client::Api;
+use super::{OfTeam, Page, Span};
+use crate::model::id::EventId;
+use serde::Serialize;
+
+const COLUMNS: [&str; 6] = ["id", "type", "created_at", "dedupe_key", "channels", "tags"];
+const FIELDS: [&str; 10] = [
+    "id",
+    "type",
+    "created_at",
+    "occurred_at",
+    "dedupe_key",
+    "channels",
+    "tags",
+    "ordering_key",
+    "message",
+    "data",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    api: Api,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List a team's events, newest first
+    List {
+        #[command(flatten)]
+        team: OfTeam,
+        #[command(flatten)]
+        filter: Filter,
+    },
+    /// Show one event, with its data
+    Show {
+        #[command(flatten)]
+        team: OfTeam,
+        /// The event's ID
+        id: EventId,
+    },
+}
+
+#[derive(clap::Args, Serialize)]
+struct Filter {
+    /// Only those of this type
+    #[arg(long = "type", value_name = "TYPE")]
+    #[serde(rename = "type")]
+    event_type: Option<String>,
+    /// Only the one that was published with this key
+    #[arg(long, value_name = "KEY")]
+    dedupe_key: Option<String>,
+    /// Only those with this tag
+    #[arg(long)]
+    tag: Option<String>,
+    /// Only those in this channel
+    #[arg(long, value_name = "NAME")]
+    channel: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    span: Span,
+    #[command(flatten)]
+    #[serde(flatten)]
+    page: Page,
+}
+
+pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
+    match action {
+        Action::List { team, filter } => {
+            api.get(&team.route().join("events"), filter).await?.list(&COLUMNS, "No events.")
+        }
+        Action::Show { team, id } => {
+            api.get(&team.route().join("events").join(id), ()).await?.object(&FIELDS)
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! Which events a bulk action takes.
+use super::destination::{Destination, check_event_types};
+use super::invalid::Invalid;
+use super::time::{MILLISECOND, Time};
+use std::ops::Range;
+
+#[derive(Clone, Debug)]
+pub struct Selection {
+    pub created: Range<Time>,
+    /// Names and prefixes, as in a destination's `event_types`. None takes every type.
+    pub types: Option<Vec<String>>,
+}
+
+impl Selection {
+    /// It stops at the present, which lets a walk over it end however fast events arrive.
+    pub fn new(
+        since: Time,
+        until: Option<Time>,
+        types: Option<Vec<String>>,
+        now: Time,
+    ) -> Result<Self, Invalid> {
+        if until.is_some_and(|until| until < since) {
+            return Err(Invalid::new("until", "until-before-since", "give an until that is after since"));
+        }
+        if let Some(types) = &types {
+            check_event_types(types).map_err(|fault| Invalid { field: "types".into(), ..fault })?;
+        }
+        Ok(Self { created: since..until.unwrap_or(Time::MAX).min(now + MILLISECOND), types })
+    }
+
+    pub fn takes(&self, event_type: &str) -> bool {
+        is_among(event_type, self.types.as_deref())
+    }
+}
+
+impl Destination {
+    /// The rule by which a publish, in SQL, finds its recipients.
+    pub fn wants(&self, event_type: &str, channels: &[String]) -> bool {
+        is_among(event_type, self.event_types.as_deref())
+            && self.channels.as_ref().is_none_or(|own| own.iter().any(|channel| channels.contains(channel)))
+    }
+}
+
+fn is_among(event_type: &str, patterns: Option<&[String]>) -> bool {
+    let matches = |pattern: &String| match pattern.strip_suffix('*') {
+        Some(prefix) => event_type.starts_with(prefix),
+        None => pattern == event_type,
+    };
+    patterns.is_none_or(|patterns| patterns.iter().any(matches))
+}

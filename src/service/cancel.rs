@@ -1,0 +1,62 @@
+//! Cancelling pending deliveries.
+use super::{Caller, Error, Need, Result, Service};
+use crate::model::delivery::{Delivery, DeliveryStatus};
+use crate::model::id::{DeliveryId, TeamRef};
+use crate::model::invalid::Invalid;
+use crate::model::selection::Selection;
+use crate::model::time::Time;
+use crate::model::token::Scope;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Cancellation {
+    /// Created at or after this time
+    pub since: Time,
+    /// Created before this time; by default, up to now
+    pub until: Option<Time>,
+    /// Event types, or prefixes such as `vm.*`; by default, all
+    #[schema(min_items = 1, max_items = 256)]
+    pub types: Option<Vec<String>>,
+    /// A team's ID, or `ext:` and its external ID; by default, every team
+    #[schema(value_type = Option<String>, pattern = r"^([0-9A-Za-z]{22}|ext:[^\x00]{1,255})$")]
+    pub team_id: Option<TeamRef>,
+    /// Count them, and cancel nothing
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+impl Service {
+    /// Returns how many.
+    pub async fn cancel_deliveries(&self, caller: &Caller, cancellation: Cancellation) -> Result<u64> {
+        let Cancellation { since, until, types, team_id, dry_run } = cancellation;
+        caller.require(Scope::Operator)?;
+        let team = self.operated_team(caller, team_id.as_ref()).await.map_err(|error| match error {
+            Error::NotFound(_) => {
+                Error::Missing(Invalid::new("team_id", "unknown-team", "no such team; check team_id"))
+            }
+            other => other,
+        })?;
+        let now = self.now();
+        Ok(self
+            .store
+            .cancel_deliveries(team, &Selection::new(since, until, types, now)?, dry_run, now)
+            .await?)
+    }
+
+    /// A repeat changes nothing.
+    pub async fn cancel_delivery(&self, caller: &Caller, team: &TeamRef, id: DeliveryId) -> Result<Delivery> {
+        let team = self.team_id(caller, team, Need::Write).await?;
+        let mut delivery = self.find_delivery(team, id).await?;
+        if delivery.status == DeliveryStatus::Pending {
+            self.store.cancel_delivery((id, team, delivery.webhook_id), self.now()).await?;
+            delivery = self.find_delivery(team, id).await?;
+        }
+        if let DeliveryStatus::Delivered | DeliveryStatus::Failed = delivery.status {
+            let fix = "this delivery has ended already; only a pending one can be cancelled";
+            return Err(Error::conflict("", "not-pending", fix));
+        }
+        Ok(delivery)
+    }
+}

@@ -1,0 +1,66 @@
+//! Stopping and resuming sending. With no team, each operation is about the suspension of all teams.
+use super::{Caller, Error, Need, Result, Service, Written};
+use crate::model::id::{TeamId, TeamRef};
+use crate::model::suspension::Suspension;
+use crate::model::time::Time;
+use crate::model::token::Scope;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewSuspension {
+    /// When sending resumes by itself; by default, not until the suspension is deleted
+    pub until: Option<Time>,
+}
+
+impl Service {
+    pub async fn suspend(
+        &self,
+        caller: &Caller,
+        team: Option<&TeamRef>,
+        NewSuspension { until }: NewSuspension,
+    ) -> Result<Written<Suspension>> {
+        let (team, now) = (self.operated_team(caller, team).await?, self.now());
+        if team == Some(TeamId::OPERATOR) {
+            let fix = "ext:outhook is always served, so that alerts arrive; disable its destinations instead";
+            return Err(Error::conflict("", "always-served", fix));
+        }
+        if until.is_some_and(|until| until <= now) {
+            return Err(Error::invalid(
+                "until",
+                "until-passed",
+                "give an until that is in the future, or none",
+            ));
+        }
+        let (is_new, suspension) = self.store.suspend(team, until, now).await?;
+        Ok(Written::new(is_new, suspension))
+    }
+
+    /// A team's own suspension and that of all teams end apart.
+    pub async fn resume(&self, caller: &Caller, team: Option<&TeamRef>) -> Result<()> {
+        Ok(self.store.resume(self.operated_team(caller, team).await?, self.now()).await?)
+    }
+
+    pub async fn suspension(&self, caller: &Caller, team: Option<&TeamRef>) -> Result<Option<Suspension>> {
+        let team = self.operated_team(caller, team).await?;
+        Ok(self.store.read_suspensions().await?.of(team, self.now()))
+    }
+
+    /// The team's own or that of all teams, as it stands now on whichever process it was changed.
+    pub(super) async fn suspension_affecting(&self, team: TeamId) -> Result<Option<Suspension>> {
+        Ok(self.store.read_suspensions().await?.affecting(team, self.now()))
+    }
+
+    /// Lets through the operator alone.
+    pub(super) async fn operated_team(
+        &self,
+        caller: &Caller,
+        team: Option<&TeamRef>,
+    ) -> Result<Option<TeamId>> {
+        match team {
+            Some(team) => self.team_id(caller, team, Need::Operate).await.map(Some),
+            None => caller.require(Scope::Operator).map(|()| None),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+-- A delivery with a row here is cancelled. As a column of `deliveries` this would need an index over that large table.
+CREATE TABLE outhook_cancelled_deliveries (
+    id TEXT PRIMARY KEY,
+    team_id TEXT NOT NULL,
+    destination_id TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX outhook_cancelled_by_team ON outhook_cancelled_deliveries (team_id, id, destination_id);
+
+-- A row stays after its end, since a delivery has been free to go only from then.
+CREATE TABLE outhook_suspensions (
+    -- A team's ID, or 'all'.
+    scope TEXT PRIMARY KEY,
+    created_at BIGINT NOT NULL,
+    ends_at BIGINT NOT NULL
+) WITHOUT ROWID;
+-- Rises with every change to them, so that a process reads them again only then.
+ALTER TABLE outhook_installation ADD COLUMN suspensions_version BIGINT NOT NULL DEFAULT 0;
+
+-- Where a team's history has a destination, type, channel or tag; see `store/history/summaries.rs`.
+CREATE TABLE outhook_summaries (
+    block BIGINT NOT NULL,
+    team_id TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    count BIGINT NOT NULL,
+    first_at BIGINT NOT NULL,
+    last_at BIGINT NOT NULL,
+    -- A destination's latest success among the deliveries that never entered the queue, or 0.
+    succeeded_at BIGINT NOT NULL,
+    PRIMARY KEY (block, team_id, subject)
+) WITHOUT ROWID;
+
+-- Events from before this migration have no ticket. A chore cuts them into blocks by time, newest first, counting down
+-- from the row made here.
+CREATE TABLE outhook_early_blocks (
+    starts_at BIGINT PRIMARY KEY,
+    block BIGINT NOT NULL
+);
+INSERT INTO outhook_early_blocks VALUES (coalesce((SELECT created_at + 1 FROM outhook_events ORDER BY id DESC LIMIT 1), 0), 0);
+
+-- A destination's latest error, and its latest success among the deliveries that were queued, or 0.
+CREATE TABLE outhook_latest_attempts (
+    destination_id TEXT PRIMARY KEY,
+    succeeded_at BIGINT NOT NULL,
+    error TEXT
+) WITHOUT ROWID;
