@@ -151,8 +151,7 @@ impl Tour {
     }
 
     async fn hand_over(&self, address: SocketAddr) -> Result<()> {
-        let visitor =
-            NewConsoleLink { email: "owner@example.com".into(), role: Role::Owner, return_url: None };
+        let visitor = NewConsoleLink::new("owner@example.com", Role::Owner);
         let link = self.service.create_console_link(OPERATOR, &self.team, visitor).await?;
         let key = NewKey { name: "outhook dev".into(), scope: Scope::Operator };
         let (_, token) = self.service.create_key(OPERATOR, key).await?;

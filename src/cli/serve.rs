@@ -49,6 +49,11 @@ pub async fn run(config: Config) -> Result<()> {
 
 pub async fn start(config: Config) -> Result<Running> {
     start_logging(&config);
+    let brand = console::Brand {
+        name: config.server.brand.clone(),
+        color: config.console.brand_color,
+        logo: config.console.logo()?,
+    };
     let listen = config.server.listen;
     let cannot_listen = || format!("cannot listen on {listen}; free that port or change OUTHOOK_LISTEN");
     let listener = TcpListener::bind(listen).await.with_context(cannot_listen)?;
@@ -73,11 +78,13 @@ pub async fn start(config: Config) -> Result<Running> {
         stop.clone(),
     );
     let dispatcher = Dispatcher::new(&store, sender, clock, health.clone(), dispatch_settings(&config));
-    let router = api::v1::router(service.clone()).merge(console::router(service.clone()));
+    let console = console::router(service.clone(), &brand, &config.console.frame_ancestors);
+    let router = api::v1::router(service.clone()).merge(console);
+    let prefix = service.settings().path_prefix().to_owned();
     let tasks = vec![
         dispatcher.start(stop.clone())?,
         tokio::spawn(chores),
-        tokio::spawn(http::serve(listener, router, OpenFiles::raise().incoming as u32, stop)),
+        tokio::spawn(http::serve(listener, router, prefix, OpenFiles::raise().incoming as u32, stop)),
     ];
     tokio::spawn(service.clone().export_metrics());
     Ok(Running { service, address, health, tasks })
@@ -179,6 +186,7 @@ fn service_settings(config: &Config, public_url: Url) -> Result<service::Setting
         public_url,
         login_url: server.login_url.clone(),
         brand: server.brand.clone(),
+        languages: config.console.languages.clone(),
         default_format: server.default_format,
         header_prefix: server.header_prefix.clone(),
         max_destinations: server.max_destinations.into(),

@@ -1,8 +1,10 @@
 //! Settings. Each is a flag and an environment variable, and a secret one can also come from a file.
+mod console;
 mod database;
 mod delivery;
 pub mod parse;
 
+pub use console::Console;
 pub use database::Database;
 pub use delivery::{Delivery, Network};
 
@@ -21,6 +23,8 @@ pub struct Config {
     #[command(flatten)]
     pub server: Server,
     #[command(flatten)]
+    pub console: Console,
+    #[command(flatten)]
     pub database: Database,
     #[command(flatten)]
     pub network: Network,
@@ -34,8 +38,8 @@ pub struct Server {
     /// Where the API and the console listen
     #[arg(long, env = "OUTHOOK_LISTEN", value_name = "IP:PORT", default_value = "127.0.0.1:8040", value_parser = parse::address)]
     pub listen: SocketAddr,
-    /// The base of console links [default: from --listen]
-    #[arg(long, env = "OUTHOOK_PUBLIC_URL", value_name = "URL", value_parser = parse::web_url)]
+    /// Where browsers reach Outhook, with any path prefix [default: from --listen]
+    #[arg(long, env = "OUTHOOK_PUBLIC_URL", value_name = "URL", value_parser = parse::base_url)]
     pub public_url: Option<Url>,
     /// The platform's own login, where a signed-out visitor is sent
     #[arg(long, env = "OUTHOOK_LOGIN_URL", value_name = "URL", value_parser = parse::web_url)]

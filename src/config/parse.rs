@@ -33,6 +33,14 @@ pub fn web_url(text: &str) -> Result<Url, &'static str> {
     url.ok_or("write a whole URL, such as https://hooks.example.com")
 }
 
+/// Links are made by adding to it, and its path goes into cookies.
+pub fn base_url(text: &str) -> Result<Url, &'static str> {
+    let url = web_url(text)?;
+    let path = url.path().trim_end_matches('/');
+    let is_plain = url.query().or(url.fragment()).is_none() && !path.contains(';') && !path.contains("//");
+    is_plain.then_some(url).ok_or("write a URL with at most a plain path, such as https://example.com/hooks")
+}
+
 pub fn brand(text: &str) -> Result<String, &'static str> {
     let name = text.trim();
     let is_name = (1..=80).contains(&name.chars().count()) && !name.contains(char::is_control);

@@ -1,9 +1,10 @@
-//! The stylesheet, script and icon, compiled in.
+//! The stylesheet, the script and the logo.
+use super::Brand;
 use axum::Router;
-use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::routing::get;
+use bytes::Bytes;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::LazyLock;
 
 const STYLE: &str = concat!(
     include_str!("assets/theme.css"),
@@ -12,31 +13,38 @@ const STYLE: &str = concat!(
     include_str!("assets/content.css"),
     include_str!("assets/data.css"),
 );
+const SCRIPT: &str = include_str!("assets/console.js");
 
-const ASSETS: [(&str, &str, &str); 3] = [
-    ("console.css", "text/css; charset=utf-8", STYLE),
-    ("console.js", "text/javascript; charset=utf-8", include_str!("assets/console.js")),
-    ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
-];
+/// The name, media type and content of each.
+pub struct Assets([(&'static str, &'static str, Bytes); 3]);
 
-static VERSION: LazyLock<u64> = LazyLock::new(|| {
-    let mut hasher = DefaultHasher::new();
-    ASSETS.hash(&mut hasher);
-    hasher.finish()
-});
+impl Assets {
+    pub fn new(brand: &Brand) -> Self {
+        let (logo_type, logo) = brand.logo();
+        Self([
+            ("console.css", "text/css; charset=utf-8", (brand.palette() + STYLE).into()),
+            ("console.js", "text/javascript; charset=utf-8", SCRIPT.into()),
+            ("logo", logo_type, logo.into()),
+        ])
+    }
 
-/// The URL changes with the content, so a browser may keep what it has fetched.
-pub fn url(name: &str) -> String {
-    format!("/console/assets/{name}?v={:x}", *VERSION)
-}
+    /// Changes with the content. It goes into their URLs, so a browser may keep what it has fetched.
+    pub fn version(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.0.hash(&mut hasher);
+        hasher.finish()
+    }
 
-pub fn routes() -> Router {
-    ASSETS.into_iter().fold(Router::new(), |router, (name, media_type, content)| {
-        let headers = [
-            (CONTENT_TYPE, media_type),
-            (CACHE_CONTROL, "max-age=86400"),
-            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        ];
-        router.route(&format!("/console/assets/{name}"), get((headers, content)))
-    })
+    pub fn routes(self) -> Router {
+        self.0.into_iter().fold(Router::new(), |router, (name, media_type, content)| {
+            let headers = [
+                (CONTENT_TYPE, media_type),
+                (CACHE_CONTROL, "max-age=86400"),
+                (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+                // An SVG that is opened by itself could otherwise run scripts on the console's origin.
+                (CONTENT_SECURITY_POLICY, "script-src 'none'"),
+            ];
+            router.route(&format!("/console/assets/{name}"), get((headers, content)))
+        })
+    }
 }

@@ -1,4 +1,4 @@
-//! The console's two cookies.
+//! The console's cookies.
 use crate::service::Service;
 use crate::service::sessions::SESSION_LIFE;
 use axum::http::header::COOKIE;
@@ -11,6 +11,7 @@ pub struct Cookie {
 }
 
 pub const SESSION: Cookie = Cookie { name: "outhook_session", life: SESSION_LIFE };
+pub const FRAME: Cookie = Cookie { name: "outhook_frame", life: SESSION_LIFE };
 pub const LANGUAGE: Cookie = Cookie { name: "outhook_language", life: Duration::from_hours(365 * 24) };
 
 /// Works on bytes, since the platform's other cookies on this domain need not be ASCII.
@@ -20,9 +21,19 @@ pub fn read<'a>(headers: &'a HeaderMap, cookie: &Cookie) -> Option<&'a str> {
     pairs.filter_map(value).find(|value| !value.is_empty())
 }
 
-pub fn write(service: &Service, Cookie { name, life }: &Cookie, value: &str) -> HeaderValue {
-    let secure = if service.settings().public_url.scheme() == "https" { "; Secure" } else { "" };
-    format!("{name}={value}; Path=/console; Max-Age={}; HttpOnly; SameSite=Lax{secure}", life.as_secs())
+pub fn write(service: &Service, cookie: &Cookie, value: &str) -> HeaderValue {
+    let settings = service.settings();
+    let secure = if settings.public_url.scheme() == "https" { "; Secure" } else { "" };
+    header(cookie, value, &format!("{}/console", settings.path_prefix()), &format!("SameSite=Lax{secure}"))
+}
+
+/// For the pages under `path` alone. Most browsers keep a partitioned cookie even where they block third parties'.
+pub fn write_in_frame(path: &str, value: &str) -> HeaderValue {
+    header(&FRAME, value, path, "SameSite=None; Secure; Partitioned")
+}
+
+fn header(Cookie { name, life }: &Cookie, value: &str, path: &str, reach: &str) -> HeaderValue {
+    format!("{name}={value}; Path={path}; Max-Age={}; HttpOnly; {reach}", life.as_secs())
         .try_into()
-        .expect("tokens and language codes fit a header")
+        .expect("tokens, language codes and parsed paths fit a header")
 }

@@ -1,8 +1,9 @@
 //! The console's languages, and its strings in each.
+pub use crate::model::console::Language;
+
 use fluent_bundle::concurrent::FluentBundle;
 use fluent_bundle::{FluentArgs, FluentResource};
 use std::sync::LazyLock;
-use strum::{EnumString, IntoStaticStr};
 
 /// A string with arguments: `t!(language, "id", name = value)`.
 macro_rules! t {
@@ -26,16 +27,6 @@ macro_rules! sources {
     };
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, EnumString, IntoStaticStr)]
-#[strum(ascii_case_insensitive)]
-pub enum Language {
-    #[default]
-    #[strum(serialize = "en")]
-    English,
-    #[strum(serialize = "ko")]
-    Korean,
-}
-
 static BUNDLES: LazyLock<[FluentBundle<FluentResource>; 2]> = LazyLock::new(|| {
     Language::ALL.map(|language| {
         let mut bundle = FluentBundle::new_concurrent(vec![language.code().parse().expect("a language tag")]);
@@ -50,15 +41,15 @@ static BUNDLES: LazyLock<[FluentBundle<FluentResource>; 2]> = LazyLock::new(|| {
 impl Language {
     pub const ALL: [Self; 2] = [Self::English, Self::Korean];
 
-    /// The one that an `Accept-Language` header weighs highest.
-    pub fn preferred(header: &str) -> Self {
+    /// The one of `offered` that an `Accept-Language` header weighs highest.
+    pub fn preferred(header: &str, offered: &[Self]) -> Option<Self> {
         let weighed = header.rsplit(',').filter_map(|range| {
             let (tag, weight) = range.split_once(';').unwrap_or((range, "q=1"));
             let weight: f32 = weight.trim().strip_prefix("q=")?.parse().ok()?;
             let language: Self = tag.trim().split('-').next()?.parse().ok()?;
-            (weight > 0.0).then_some((language, weight))
+            (weight > 0.0 && offered.contains(&language)).then_some((language, weight))
         });
-        weighed.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(language, _)| language).unwrap_or_default()
+        weighed.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(language, _)| language)
     }
 
     pub fn code(self) -> &'static str {
@@ -161,10 +152,10 @@ mod tests {
     #[test]
     fn follows_the_weights_of_accept_language() {
         for header in ["ko", "KO-kr,en", "en;q=0.5, ko; q=0.9", "fr, ko;q=0.1", "en;q=NaN,ko"] {
-            assert_eq!(Language::preferred(header), Language::Korean, "{header}");
+            assert_eq!(Language::preferred(header, &Language::ALL), Some(Language::Korean), "{header}");
         }
         for header in ["", "*", "en-GB,ko", "ko;q=0", "kok", "ko;q=0.8,en"] {
-            assert_eq!(Language::preferred(header), Language::English, "{header}");
+            assert_ne!(Language::preferred(header, &Language::ALL), Some(Language::Korean), "{header}");
         }
     }
 }

@@ -1,22 +1,30 @@
 //! The web console, rendered on the server. Its pages call the operations that the API calls.
 mod assets;
+mod brand;
+mod carrier;
 mod cookies;
 mod i18n;
 mod notice;
 mod pages;
 mod problem;
+mod team_visit;
 mod view;
 mod visit;
 
+pub use brand::Brand;
+
 use crate::service::Service;
+use assets::Assets;
 use axum::Router;
 use axum::middleware::from_fn_with_state;
 use axum::response::Redirect;
 use axum::routing::{any, get, post};
 use pages::*;
 use problem::Problem;
+use std::sync::Arc;
+use visit::{Site, Visit};
 
-pub fn router(service: Service) -> Router {
+pub fn router(service: Service, brand: &Brand, frame_ancestors: &[String]) -> Router {
     let team = Router::new()
         .route("/", get(webhooks::show))
         .route("/webhooks", get(webhooks::show).post(webhooks::add))
@@ -35,11 +43,15 @@ pub fn router(service: Service) -> Router {
         .route("/failed", get(failed::show).post(failed::recover))
         .route("/event-types", get(catalogue::show))
         .route("/guide", get(guide::show_in_team));
+    let by_link = Router::new()
+        .route("/", get(sign_in::home))
+        .route("/link", get(link::show).post(link::redeem))
+        .nest("/teams/{team}", team);
+    let assets = Assets::new(brand);
+    let site = Site::new(service, &assets, frame_ancestors);
     Router::new()
-        .route("/console", get(sign_in::home))
         .route("/console/", get(sign_in::home))
         .route("/console/sign-in", get(sign_in::show).post(sign_in::with_token))
-        .route("/console/link", get(sign_in::show_link).post(sign_in::with_link))
         .route("/console/sign-out", post(sign_in::sign_out))
         .route("/console/guide", get(guide::show))
         .route("/console/overview", get(overview::show))
@@ -47,10 +59,11 @@ pub fn router(service: Service) -> Router {
         .route("/console/accounts", get(accounts::show).post(accounts::add))
         .route("/console/keys", get(keys::show).post(keys::add))
         .route("/console/keys/{id}/delete", post(keys::revoke))
-        .nest("/console/teams/{team}", team)
+        .nest("/console", by_link.clone())
+        .nest("/console/frame/{frame}", by_link)
         // The language switch of a form's error page leads here.
-        .method_not_allowed_fallback(async || Redirect::to("/console"))
+        .method_not_allowed_fallback(async |visit: Visit| Redirect::to(&visit.url("")))
         .route("/console/{*unknown}", any(async || Problem::NotFound))
-        .layer(from_fn_with_state(service, visit::receive))
-        .merge(assets::routes())
+        .layer(from_fn_with_state(Arc::new(site), visit::receive))
+        .merge(assets.routes())
 }

@@ -1,7 +1,8 @@
-//! What a form's work leaves for the next page to say, once.
+//! What a form's work leaves for the next page to say, once. It tells of that work alone: how things stand is for
+//! the page to read afresh.
 use super::i18n::t;
 use super::view::outcome;
-use super::view::parts::{Tone, copy_button, notice};
+use super::view::parts::{Tone, alarm, copy_button, notice};
 use super::visit::Visit;
 use crate::model::error_code::ErrorCode;
 use maud::{Markup, html};
@@ -11,6 +12,14 @@ use serde::{Deserialize, Serialize};
 pub enum Notice {
     /// A finished sentence.
     Done(String),
+    /// Done, but with a consequence that the person may not expect.
+    Caution {
+        title: String,
+        why: String,
+    },
+    /// Not done, and why.
+    Refused(String),
+    Several(Vec<Notice>),
     /// A credential that no later page shows.
     Reveal { title: String, about: String, secret: String },
     /// The two credentials of a new pull destination.
@@ -29,6 +38,9 @@ impl Notice {
         let language = visit.language;
         match self {
             Self::Done(text) => notice(Tone::Good, html! { strong { (text) } }),
+            Self::Caution { title, why } => notice(Tone::Warn, html! { strong { (title) } p { (why) } }),
+            Self::Refused(why) => alarm(visit.text("problem-refused"), why.clone()),
+            Self::Several(notices) => html! { @for notice in notices { (notice.show(visit)) } },
             Self::Reveal { title, about, secret } => {
                 let content = html! {
                     strong { (title) }
@@ -36,7 +48,7 @@ impl Notice {
                     div.actions {
                         code.secret #secret { (secret) }
                         (copy_button(language, "primary", "secret"))
-                        a.button href=(visit.uri.path()) { (visit.text("action-dismiss")) }
+                        a.button href=(visit.url(&visit.page)) { (visit.text("action-dismiss")) }
                     }
                 };
                 notice(Tone::Warn, content)
@@ -48,7 +60,7 @@ impl Notice {
                         p { (visit.text(about)) }
                         div.actions { code.secret #(id) { (text) } (copy_button(language, "primary", id)) }
                     }
-                    div.actions { a.button href=(visit.uri.path()) { (visit.text("action-dismiss")) } }
+                    div.actions { a.button href=(visit.url(&visit.page)) { (visit.text("action-dismiss")) } }
                 };
                 notice(Tone::Warn, content)
             }

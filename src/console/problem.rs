@@ -1,8 +1,8 @@
 //! Requests that end on an error page.
-use super::i18n::t;
+use super::i18n::{Language, t};
 use super::view::form::{Form, Values, explain};
 use super::view::layout;
-use super::view::parts::duration;
+use super::view::parts::age;
 use super::visit::Visit;
 use crate::service::Error;
 use axum::Extension;
@@ -37,6 +37,10 @@ impl IntoResponse for Problem {
 impl Problem {
     pub fn page(&self, visit: &Visit) -> Response {
         let (status, id) = match self {
+            // Only the page around a frame can sign it in again.
+            Self::Service(Error::Unauthenticated) if visit.carrier.is_frame => {
+                (StatusCode::FORBIDDEN, "problem-frame-ended")
+            }
             Self::Service(Error::Unauthenticated) => {
                 return Redirect::to(&sign_in_url(visit)).into_response();
             }
@@ -52,30 +56,39 @@ impl Problem {
             Self::Service(Error::Invalid(_)) => (StatusCode::UNPROCESSABLE_ENTITY, "problem-refused"),
             Self::Service(Error::Throttled { .. }) => (StatusCode::TOO_MANY_REQUESTS, "problem-throttled"),
             Self::Service(Error::Unavailable(cause)) => {
-                tracing::warn!(%cause, path = visit.uri.path(), "a console request found the database away");
+                tracing::warn!(%cause, page = visit.page, "a console request found the database away");
                 (StatusCode::SERVICE_UNAVAILABLE, "problem-unavailable")
             }
             Self::Service(Error::Overloaded | Error::Stalled) => {
                 (StatusCode::SERVICE_UNAVAILABLE, "problem-unavailable")
             }
             Self::Service(Error::Internal(cause)) => {
-                tracing::error!(%cause, path = visit.uri.path(), "a console request failed");
+                tracing::error!(%cause, page = visit.page, "a console request failed");
                 (StatusCode::INTERNAL_SERVER_ERROR, "problem-internal")
             }
         };
-        let about = match self {
-            Self::Service(Error::Invalid(fault) | Error::Conflict(fault)) => explain(visit.language, fault),
-            Self::Service(Error::Throttled { wait, .. }) => {
-                let wait = duration(visit.language, Duration::from_secs(wait.as_secs() + 1));
-                t!(visit.language, "problem-throttled.about", wait = wait)
-            }
-            _ => visit.text(&format!("{id}.about")),
-        };
+        let reason = if let Self::Service(error) = self { reason(visit.language, error) } else { None };
         let content = html! {
-            p.muted { (about) }
-            div.actions { a.button href="/console" { (visit.text("action-home")) } }
+            p.muted { (reason.unwrap_or_else(|| visit.text(&format!("{id}.about")))) }
+            @if visit.session.is_some() || !visit.carrier.is_frame {
+                div.actions { a.button href=(visit.url("")) { (visit.text("action-home")) } }
+            }
         };
         (status, layout::dialog(visit, &visit.text(id), content)).into_response()
+    }
+}
+
+/// Why an operation was refused, if that is something that the person can mend or wait for.
+pub fn reason(language: Language, error: &Error) -> Option<String> {
+    match error {
+        Error::Invalid(fault) | Error::Conflict(fault) => Some(explain(language, fault)),
+        Error::Throttled { reason, wait, .. } => {
+            let why = language.optional_text(&format!("throttled-{reason}"));
+            let why = why.unwrap_or_else(|| language.text("throttled-other"));
+            let wait = age(language, *wait + Duration::from_secs(1));
+            Some(t!(language, "problem-throttled.about", why = why, wait = wait))
+        }
+        _ => None,
     }
 }
 
@@ -93,15 +106,22 @@ pub async fn refuse<P: Future<Output = Result<Markup, Problem>>>(
     Ok((status, page(Form::refused(visit.language, visit.values.clone(), fault)).await?).into_response())
 }
 
+/// The platform's own login, told which page to come back to.
+pub fn login_url(visit: &Visit, page_url: &str) -> Option<String> {
+    let settings = visit.service.settings();
+    let mut url = settings.login_url.clone()?;
+    let origin = settings.public_url.origin().ascii_serialization();
+    url.query_pairs_mut().append_pair("return_to", &format!("{origin}{page_url}"));
+    Some(url.into())
+}
+
 fn sign_in_url(visit: &Visit) -> String {
-    match &visit.service.settings().login_url {
+    let here = visit.query().onto(&visit.url(&visit.page));
+    match login_url(visit, &here) {
         // The CSP lets no form end on another site, so this one goes by a page that links there.
-        _ if !visit.method.is_safe() => "/console/sign-in".into(),
-        Some(url) => url.to_string(),
-        None if visit.uri.path() == "/console" => "/console/sign-in".into(),
-        None => {
-            let here = visit.uri.path_and_query().map_or("", |here| here.as_str());
-            format!("/console/sign-in?{}", Values::default().with("next", here).query_string())
-        }
+        _ if !visit.method.is_safe() => visit.url("sign-in"),
+        Some(url) => url,
+        None if visit.page.is_empty() => visit.url("sign-in"),
+        None => Values::default().with("next", here).onto(&visit.url("sign-in")),
     }
 }

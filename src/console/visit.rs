@@ -1,78 +1,92 @@
 //! What every request goes through: who is asking and in which language, the CSRF check, and the reply's headers.
-use super::cookies::{self, LANGUAGE, SESSION};
+pub use super::team_visit::TeamVisit;
+
+use super::assets::Assets;
+use super::carrier::Carrier;
+use super::cookies::{self, LANGUAGE};
 use super::i18n::Language;
 use super::notice::Notice;
-use super::problem::Problem;
+use super::problem::{Problem, reason};
 use super::view::form::Values;
-use crate::model::billing::Billing;
-use crate::model::destination::Destination;
-use crate::model::id::TeamRef;
-use crate::model::team::{Membership, Role, Team};
-use crate::model::token::{Token, TokenHash};
+use crate::model::console::Theme;
+use crate::model::id::{TeamId, TeamRef};
+use crate::model::token::TokenHash;
 use crate::service::sessions::Session;
-use crate::service::{self, Caller, Me, Need, Service};
+use crate::service::{self, Caller, Need, Service};
 use axum::body::{Body, to_bytes};
-use axum::extract::{FromRequestParts, Path, Query, Request, State};
-use axum::http::header::{self, HeaderName};
+use axum::extract::{FromRequestParts, Query, Request, State};
 use axum::http::request::Parts;
-use axum::http::{Method, Uri};
+use axum::http::{HeaderMap, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
-use std::ops::Deref;
-use std::str::FromStr;
+use percent_encoding::percent_decode_str;
+use std::fmt::Display;
 use std::sync::Arc;
 
 const CSRF_FIELD: &str = "csrf";
 const MAX_FORM_BYTES: usize = 256 << 10;
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
-                      form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
-const HEADERS: [(HeaderName, &str); 4] = [
-    (header::CONTENT_SECURITY_POLICY, POLICY),
-    (header::CACHE_CONTROL, "no-store"),
-    (header::REFERRER_POLICY, "no-referrer"),
-    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-];
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'";
+
+/// What is the same for every visit.
+pub struct Site {
+    service: Service,
+    policy: String,
+    asset_version: u64,
+}
+
+impl Site {
+    pub fn new(service: Service, assets: &Assets, frame_ancestors: &[String]) -> Self {
+        let ancestors = if frame_ancestors.is_empty() { "'none'".into() } else { frame_ancestors.join(" ") };
+        Self {
+            service,
+            policy: format!("{POLICY}; frame-ancestors {ancestors}"),
+            asset_version: assets.version(),
+        }
+    }
+}
 
 #[derive(Clone)]
 pub struct Visit {
     pub service: Service,
     pub language: Language,
+    pub theme: Option<Theme>,
     pub method: Method,
-    pub uri: Uri,
+    /// The path under the console's root, such as `teams/ID/billing`.
+    pub page: String,
     /// The posted form, or else the query.
     pub values: Values,
-    /// Of the session cookie. Signed-out visitors have one too, for the sign-in forms' CSRF token.
-    pub key: TokenHash,
+    pub carrier: Carrier,
     pub session: Option<Session>,
     pub notice: Option<Notice>,
-    csrf: String,
+    /// The one of the carrier's that this request acts under.
+    secret: String,
+    asset_version: u64,
 }
 
 /// The middleware in front of every page, so that no handler can forget a part of it.
-pub async fn receive(State(service): State<Service>, request: Request, next: Next) -> Response {
-    let (mut parts, body) = request.into_parts();
+pub async fn receive(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    let (service, (mut parts, body)) = (&site.service, request.into_parts());
     let Query(query) = Query::<Values>::try_from_uri(&parts.uri).unwrap_or_default();
     let switched_to = query.text("lang").parse::<Language>().ok();
-    let remembered = || cookies::read(&parts.headers, &LANGUAGE)?.parse().ok();
-    let preferred = || Some(Language::preferred(parts.headers.get(header::ACCEPT_LANGUAGE)?.to_str().ok()?));
-    let (held, fresh) = (cookies::read(&parts.headers, &SESSION), Token::generate());
-    let cookie = held.unwrap_or(fresh.expose());
-    // Another site's POST comes without the cookie, and its reply must not replace the real one.
-    let is_new = held.is_none() && parts.method.is_safe();
+    let (carrier, page) = Carrier::of(service, parts.uri.path(), &parts.headers);
     let mut visit = Visit {
-        service,
-        language: switched_to.or_else(remembered).or_else(preferred).unwrap_or_default(),
+        service: service.clone(),
+        language: service.settings().languages[0],
+        theme: None,
         method: parts.method.clone(),
-        uri: parts.uri.clone(),
+        page: page.into(),
         values: query,
-        key: TokenHash::of(cookie),
         session: None,
         notice: None,
-        csrf: hex::encode(TokenHash::of(&format!("{CSRF_FIELD} {cookie}")).0),
+        secret: carrier.secrets[0].clone(),
+        carrier,
+        asset_version: site.asset_version,
     };
+    let admitted = visit.admit(body).await;
+    visit.choose_look(switched_to, &parts.headers);
 
-    let mut response = match visit.admit(body).await {
+    let mut response = match admitted {
         Ok(()) => {
             parts.extensions.insert(visit.clone());
             next.run(Request::from_parts(parts, Body::empty())).await
@@ -82,32 +96,104 @@ pub async fn receive(State(service): State<Service>, request: Request, next: Nex
     if let Some(problem) = response.extensions_mut().remove::<Arc<Problem>>() {
         response = problem.page(&visit);
     }
-    let new_session = is_new.then(|| cookies::write(&visit.service, &SESSION, fresh.expose()));
-    let new_language = switched_to.map(|language| cookies::write(&visit.service, &LANGUAGE, language.code()));
+    // Another site's POST comes without the cookie, and its reply must not replace the real one.
+    let is_new = visit.carrier.is_new && visit.method.is_safe();
+    let new_session = is_new.then(|| visit.carrier.cookie(service, &visit.secret));
+    let new_language = switched_to.map(|language| cookies::write(service, &LANGUAGE, language.code()));
     for cookie in new_session.into_iter().chain(new_language) {
         response.headers_mut().append(header::SET_COOKIE, cookie);
     }
-    (HEADERS, response).into_response()
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, site.policy.as_str()),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::REFERRER_POLICY, "no-referrer"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (headers, response).into_response()
+}
+
+fn csrf_token(secret: &str) -> String {
+    hex::encode(TokenHash::of(&format!("{CSRF_FIELD} {secret}")).0)
 }
 
 impl Visit {
     async fn admit(&mut self, body: Body) -> Result<(), Problem> {
-        self.session = self.service.session(self.key).await?;
-        if !self.method.is_safe() {
-            let bytes = to_bytes(body, MAX_FORM_BYTES).await.map_err(|_| Problem::TooLarge)?;
-            self.values = serde_urlencoded::from_bytes(&bytes).unwrap_or_default();
-            // Comparing hashes tells nothing by its timing.
-            if TokenHash::of(self.values.text(CSRF_FIELD)) != TokenHash::of(&self.csrf) {
-                return Err(Problem::StaleForm);
+        if self.method.is_safe() {
+            self.choose_session().await?;
+            if self.session.as_ref().is_some_and(|session| session.notice_page.as_ref() == Some(&self.page)) {
+                self.notice = self.service.take_notice(self.key(), &self.page).await?;
             }
-        } else if self.session.as_ref().is_some_and(|session| session.has_notice) {
-            self.notice = self.service.take_notice(self.key).await?;
+            return Ok(());
+        }
+        let bytes = to_bytes(body, MAX_FORM_BYTES).await.map_err(|_| Problem::TooLarge)?;
+        self.values = serde_urlencoded::from_bytes(&bytes).unwrap_or_default();
+        // A form acts under the session that showed it. Comparing hashes tells nothing by its timing.
+        let posted = TokenHash::of(self.values.text(CSRF_FIELD));
+        let secret = self.carrier.secrets.iter().find(|secret| TokenHash::of(&csrf_token(secret)) == posted);
+        self.secret = secret.ok_or(Problem::StaleForm)?.clone();
+        self.session = self.service.session(self.key()).await?;
+        Ok(())
+    }
+
+    /// The first session that may open this page, or else the first of all, which the page will refuse.
+    async fn choose_session(&mut self) -> Result<(), Problem> {
+        let team = self.page.strip_prefix("teams/").and_then(|rest| rest.split('/').next());
+        let team: Option<TeamRef> =
+            team.and_then(|team| percent_decode_str(team).decode_utf8().ok()?.parse().ok());
+        for secret in &self.carrier.secrets {
+            let Some(session) = self.service.session(TokenHash::of(secret)).await? else { continue };
+            let may_open = match &team {
+                Some(team) => self.service.authorize(&session.caller, team, Need::Read).await.is_ok(),
+                None => self.page.is_empty() || session.caller.is_operator(),
+            };
+            if may_open || self.session.is_none() {
+                (self.secret, self.session) = (secret.clone(), Some(session));
+            }
+            if may_open {
+                break;
+            }
         }
         Ok(())
     }
 
+    /// A frame has no language switch, so it keeps to what its link asked for.
+    fn choose_look(&mut self, switched_to: Option<Language>, headers: &HeaderMap) {
+        let (offered, options) =
+            (&self.service.settings().languages, self.session.as_ref().map(|it| &it.options));
+        let remembered = cookies::read(headers, &LANGUAGE).filter(|_| !self.carrier.is_frame);
+        let accepted = headers.get(header::ACCEPT_LANGUAGE).and_then(|header| header.to_str().ok());
+        let wishes = [
+            switched_to,
+            remembered.and_then(|code| code.parse().ok()),
+            options.and_then(|options| options.language),
+            accepted.and_then(|header| Language::preferred(header, offered)),
+        ];
+        self.language =
+            wishes.into_iter().flatten().find(|wish| offered.contains(wish)).unwrap_or(offered[0]);
+        self.theme = options.and_then(|options| options.theme);
+    }
+
+    /// What the store knows this request's session by.
+    pub fn key(&self) -> TokenHash {
+        TokenHash::of(&self.secret)
+    }
+
     pub fn caller(&self) -> Result<&Caller, Problem> {
         Ok(&self.session.as_ref().ok_or(service::Error::Unauthenticated)?.caller)
+    }
+
+    /// The address of a page, such as `keys`. Every link, form and redirect comes from here, since only this knows
+    /// the operator's path prefix and a frame's session.
+    pub fn url(&self, page: impl Display) -> String {
+        format!("{}/{page}", self.carrier.root).trim_end_matches('/').into()
+    }
+
+    pub fn team_url(&self, team: TeamId, page: impl Display) -> String {
+        self.url(format_args!("teams/{team}/{page}"))
+    }
+
+    pub fn asset_url(&self, name: &str) -> String {
+        format!("{}/console/assets/{name}?v={:x}", self.service.settings().path_prefix(), self.asset_version)
     }
 
     /// The query, for links to carry on. Never a posted form, which may hold a credential.
@@ -127,16 +213,28 @@ impl Visit {
     pub fn form(&self, action: &str, class: &str, content: Markup) -> Markup {
         html! {
             form class=(class) method="post" action=(action) {
-                input type="hidden" name=(CSRF_FIELD) value=(self.csrf);
+                input type="hidden" name=(CSRF_FIELD) value=(csrf_token(&self.secret));
                 (content)
             }
         }
     }
 
     /// Ends a form's work with a redirect, so that a reload neither repeats it nor shows `notice` again.
-    pub async fn finish(&self, notice: Notice, path: &str) -> Result<Response, Problem> {
-        self.service.leave_notice(self.key, &notice).await?;
-        Ok(Redirect::to(path).into_response())
+    /// No other page shows the notice, even if the person has gone elsewhere meanwhile.
+    pub async fn finish(&self, notice: Notice, url: &str) -> Result<Response, Problem> {
+        let page = url.trim_start_matches(&self.carrier.root).trim_start_matches('/');
+        self.service.leave_notice(self.key(), page.split(['?', '#']).next().unwrap_or(page), &notice).await?;
+        // The next page must open under the same session, also when a later link is for the same team.
+        let is_behind = self.secret != self.carrier.secrets[0];
+        let cookie =
+            is_behind.then(|| [(header::SET_COOKIE, self.carrier.cookie(&self.service, &self.secret))]);
+        Ok((cookie, Redirect::to(url)).into_response())
+    }
+
+    /// [`Self::finish`] for a button, whose refusal has no field to stand beside and becomes the notice.
+    pub async fn report(&self, outcome: service::Result<Notice>, url: &str) -> Result<Response, Problem> {
+        let refusal = |error| reason(self.language, &error).map(Notice::Refused).ok_or(error);
+        self.finish(outcome.or_else(refusal)?, url).await
     }
 }
 
@@ -145,80 +243,5 @@ impl<S: Sync> FromRequestParts<S> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         parts.extensions.remove().ok_or(Problem::NotFound)
-    }
-}
-
-/// A visit to the pages of a team that the visitor may read.
-pub struct TeamVisit {
-    visit: Visit,
-    pub caller: Caller,
-    pub team: Team,
-    /// The team as operations take it.
-    pub at: TeamRef,
-    pub role: Option<Role>,
-    pub may_write: bool,
-    pub billing: Billing,
-    /// What the team switcher offers.
-    pub memberships: Vec<Membership>,
-    item: Option<String>,
-}
-
-#[derive(serde::Deserialize)]
-struct TeamPath {
-    team: String,
-    id: Option<String>,
-}
-
-impl<S: Send + Sync> FromRequestParts<S> for TeamVisit {
-    type Rejection = Problem;
-
-    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let visit = Visit::from_request_parts(parts, state).await?;
-        let caller = visit.caller()?.clone();
-        let Path(path) =
-            Path::<TeamPath>::from_request_parts(parts, state).await.or(Err(Problem::NotFound))?;
-        let at = path.team.parse().or(Err(Problem::NotFound))?;
-        // The operations check this too. Here it also comes before any complaint about a form's fields.
-        let need = if visit.method.is_safe() { Need::Read } else { Need::Write };
-        let access = visit.service.authorize(&caller, &at, need).await?;
-        let memberships = match visit.service.me(&caller).await? {
-            Me::Account { teams, .. } => teams,
-            Me::Key { .. } => Vec::new(),
-        };
-        Ok(Self {
-            billing: visit.service.billing(&caller, &at).await?,
-            memberships,
-            at: access.team.id.into(),
-            team: access.team,
-            role: access.role,
-            may_write: access.may_write,
-            item: path.id,
-            caller,
-            visit,
-        })
-    }
-}
-
-impl TeamVisit {
-    /// The path of one of the team's pages.
-    pub fn path(&self, page: impl std::fmt::Display) -> String {
-        format!("/console/teams/{}/{page}", self.team.id)
-    }
-
-    pub async fn destinations(&self) -> Result<Vec<Destination>, Problem> {
-        Ok(self.service.destinations(&self.caller, &self.at).await?)
-    }
-
-    /// The `{id}` in the request's path.
-    pub fn id<T: FromStr>(&self) -> Result<T, Problem> {
-        self.item.as_deref().and_then(|id| id.parse().ok()).ok_or(Problem::NotFound)
-    }
-}
-
-impl Deref for TeamVisit {
-    type Target = Visit;
-
-    fn deref(&self) -> &Visit {
-        &self.visit
     }
 }

@@ -31,8 +31,15 @@ struct Server {
 }
 
 /// Answers requests on up to `capacity` connections until `stop`, and then those already begun.
-pub async fn serve(listener: TcpListener, router: Router, capacity: u32, stop: CancellationToken) {
-    let server = Arc::new(Server { requests: Requests::new(router), stop, make_room: Notify::new() });
+/// Each route answers both under the path `prefix` and without it.
+pub async fn serve(
+    listener: TcpListener,
+    router: Router,
+    prefix: String,
+    capacity: u32,
+    stop: CancellationToken,
+) {
+    let server = Arc::new(Server { requests: Requests::new(router, prefix), stop, make_room: Notify::new() });
     let slots = Arc::new(Semaphore::new(capacity as usize));
     server.stop.run_until_cancelled(accept(listener, &server, &slots)).await;
     if timeout(STOP_WITHIN, slots.acquire_many(capacity)).await.is_err() {

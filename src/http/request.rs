@@ -1,6 +1,7 @@
 //! What every request goes through: an ID, bounds on its body, the router and a line in the log.
 use super::Cause;
 use super::body::{Bodies, Reservation};
+use crate::model::token::Token;
 use axum::Router;
 use axum::http::header::CONNECTION;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
@@ -15,16 +16,20 @@ const MAX_REQUEST_ID: usize = 128;
 
 pub struct Requests {
     router: TowerToHyperService<Router>,
+    prefix: String,
     bodies: Bodies,
 }
 
 impl Requests {
-    pub fn new(router: Router) -> Self {
-        Self { router: TowerToHyperService::new(router), bodies: Bodies::new() }
+    pub fn new(router: Router, prefix: String) -> Self {
+        Self { router: TowerToHyperService::new(router), prefix, bodies: Bodies::new() }
     }
 
-    pub async fn answer(&self, request: Request<Incoming>) -> Response {
+    pub async fn answer(&self, mut request: Request<Incoming>) -> Response {
         let started = Instant::now();
+        if let Some(uri) = self.without_prefix(request.uri()) {
+            *request.uri_mut() = uri;
+        }
         let (method, uri, id) =
             (request.method().clone(), request.uri().clone(), request_id(request.headers()));
         // A body counts against memory until the reply, as what was parsed from it lives that long.
@@ -38,6 +43,12 @@ impl Requests {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         response
+    }
+
+    /// A proxy may have taken the prefix off already, and health checks come from behind the proxy.
+    fn without_prefix(&self, uri: &Uri) -> Option<Uri> {
+        let rest = uri.path_and_query()?.as_str().strip_prefix(&self.prefix)?;
+        (!self.prefix.is_empty() && rest.starts_with('/')).then(|| rest.parse().ok())?
     }
 }
 
@@ -54,13 +65,15 @@ fn request_id(headers: &HeaderMap) -> HeaderValue {
 fn log(method: &Method, uri: &Uri, id: &HeaderValue, response: &Response, started: Instant) {
     let status = response.status();
     let cause = response.extensions().get::<Cause>().map(|cause| cause.0.as_str());
-    // The query is left out, since a console link's holds a credential.
+    // A console link has a credential in its query, and a page in a frame has one in its path.
+    let path =
+        || Vec::from_iter(uri.path().split('/').map(|part| if Token::is_one(part) { "…" } else { part }));
     macro_rules! line {
         ($level:ident) => {
             tracing::$level!(
                 request_id = id.to_str().unwrap_or_default(),
                 method = method.as_str(),
-                path = uri.path(),
+                path = path().join("/"),
                 status = status.as_u16(),
                 millis = started.elapsed().as_millis() as u64,
                 cause,

@@ -4,6 +4,8 @@ pub mod audit;
 pub mod auth;
 pub mod billing;
 pub mod catalogue;
+pub mod color;
+pub mod console;
 pub mod delivery;
 pub mod destination;
 pub mod error_code;

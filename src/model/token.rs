@@ -13,7 +13,7 @@ const PREFIX: &str = "ohk_";
 /// 256 bits.
 const RANDOM_CHARACTERS: usize = 43;
 
-/// What a key may do: everything, only post events and usage, or only read status and metrics.
+/// What a key may do: everything, only post events and usage, only read status and metrics, or only make console links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumString, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -21,6 +21,7 @@ pub enum Scope {
     Operator,
     Publish,
     Monitor,
+    Console,
 }
 
 /// A new token's text. It is shown once, and only its hash is stored.
@@ -30,6 +31,13 @@ pub struct Token(SecretString);
 impl Token {
     pub fn generate() -> Self {
         Self(format!("{PREFIX}{}", Alphanumeric.sample_string(&mut rand::rng(), RANDOM_CHARACTERS)).into())
+    }
+
+    /// Whether `text` is spelled as a token is.
+    pub fn is_one(text: &str) -> bool {
+        let is_random =
+            |rest: &str| rest.len() == RANDOM_CHARACTERS && rest.bytes().all(|b| b.is_ascii_alphanumeric());
+        text.strip_prefix(PREFIX).is_some_and(is_random)
     }
 
     pub fn expose(&self) -> &str {

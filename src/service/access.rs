@@ -52,6 +52,7 @@ impl Caller {
             _ => Err(Error::Forbidden(match scope {
                 Scope::Operator => "use an operator token",
                 Scope::Publish => "use a key of scope publish or operator",
+                Scope::Console => "use a key of scope console or operator",
                 Scope::Monitor => "use a key of scope monitor or operator",
             })),
         }
@@ -67,6 +68,8 @@ pub enum Need {
     Write,
     /// A `publish` key.
     Publish,
+    /// A `console` key.
+    Link,
     /// The operator alone.
     Operate,
 }
@@ -115,7 +118,11 @@ impl Service {
 
     /// To an account, a team that it is not in does not exist.
     pub async fn authorize(&self, caller: &Caller, team: &TeamRef, need: Need) -> Result<TeamAccess> {
-        let scope = if need == Need::Publish { Scope::Publish } else { Scope::Operator };
+        let scope = match need {
+            Need::Publish => Scope::Publish,
+            Need::Link => Scope::Console,
+            _ => Scope::Operator,
+        };
         let Caller::Account { account, only_team } = caller else {
             caller.require(scope)?;
             let team = self.store.team(team).await?.ok_or(Error::NotFound("team"))?;
@@ -126,7 +133,7 @@ impl Service {
             .filter(|membership| only_team.is_none_or(|only| only == membership.team.id))
             .ok_or(Error::NotFound("team"))?;
         match need {
-            Need::Publish | Need::Operate => caller.require(scope)?,
+            Need::Publish | Need::Link | Need::Operate => caller.require(scope)?,
             Need::Write if !role.writes() => {
                 return Err(Error::Forbidden("ask someone with the role owner or billing to do this"));
             }

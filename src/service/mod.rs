@@ -31,6 +31,7 @@ pub use error::{Error, Result};
 
 use crate::clock::Clock;
 use crate::health::Health;
+use crate::model::console::Language;
 use crate::model::destination::Format;
 use crate::model::retry::Schedule;
 use crate::model::time::Time;
@@ -53,6 +54,8 @@ pub struct Settings {
     pub public_url: Url,
     pub login_url: Option<Url>,
     pub brand: String,
+    /// The console's. There is at least one, and the first is the default.
+    pub languages: Vec<Language>,
     pub default_format: Format,
     pub header_prefix: String,
     pub max_destinations: usize,
@@ -63,6 +66,13 @@ pub struct Settings {
     pub schedule: Schedule,
     pub request_timeout: Duration,
     pub most_waiting_pulls: usize,
+}
+
+impl Settings {
+    /// The path of the public URL with no slash at its end, and so usually empty.
+    pub fn path_prefix(&self) -> &str {
+        self.public_url.path().trim_end_matches('/')
+    }
 }
 
 /// Cheap to clone, as every request does.

@@ -1,11 +1,12 @@
 //! Signing in to the console, by a link that the platform makes or by a pasted token.
 use super::{Caller, Error, Need, Result, Service};
+use crate::model::console::{Grant, Language, LinkOptions, Theme, parse_team_page};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::invalid::{Invalid, check_text};
 use crate::model::team::{Account, Role, Team, parse_email};
 use crate::model::time::Time;
 use crate::model::token::{Scope, Token, TokenHash};
-use crate::store::tenancy::sessions::{Grant, NewLink, StoredSession};
+use crate::store::tenancy::sessions::{NewLink, StoredSession};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -26,6 +27,30 @@ pub struct NewConsoleLink {
     /// An http or https page of the platform, which the console links back to
     #[schema(pattern = "^https?://", max_length = 2048)]
     pub return_url: Option<String>,
+    /// For a frame in the platform's page: no Continue click, no header, and no need for cookies
+    pub embed: Option<bool>,
+    /// Without it the browser's setting decides
+    pub theme: Option<Theme>,
+    /// Without it the browser's setting decides
+    pub language: Option<Language>,
+    /// Where it lands among the team's pages, such as `deliveries?status=failed` or `webhooks/ID`; by default `webhooks`
+    #[schema(max_length = 2048, example = "deliveries")]
+    pub page: Option<String>,
+}
+
+impl NewConsoleLink {
+    /// With no optional field.
+    pub fn new(email: impl Into<String>, role: Role) -> Self {
+        Self {
+            email: email.into(),
+            role,
+            return_url: None,
+            embed: None,
+            theme: None,
+            language: None,
+            page: None,
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -38,8 +63,17 @@ pub struct ConsoleLink {
 #[derive(Clone)]
 pub struct Session {
     pub caller: Caller,
-    pub return_url: Option<String>,
-    pub has_notice: bool,
+    pub grant: Grant,
+    pub options: LinkOptions,
+    /// The page that has a notice waiting.
+    pub notice_page: Option<String>,
+}
+
+/// A link that still works, and whom it signs in.
+pub struct OpenLink {
+    pub account: Account,
+    pub team: Team,
+    pub options: LinkOptions,
 }
 
 impl Service {
@@ -49,31 +83,45 @@ impl Service {
         team: &TeamRef,
         new: NewConsoleLink,
     ) -> Result<ConsoleLink> {
-        let team = self.team_id(caller, team, Need::Operate).await?;
+        let team = self.team_id(caller, team, Need::Link).await?;
+        if team == TeamId::OPERATOR {
+            // That team's destinations may reach the operator's own network, and hear of every other team.
+            caller.require(Scope::Operator)?;
+        }
         let (token, now) = (Token::generate(), self.now());
         let expires_at = now + LINK_LIFE;
         let email = &parse_email(&new.email)?;
-        let return_url = new.return_url.as_deref().map(parse_return_url).transpose()?;
-        let link = NewLink { hash: token.hash(), team, email, role: new.role, return_url, expires_at };
+        if new.language.is_some_and(|language| !self.settings.languages.contains(&language)) {
+            return Err(Error::invalid(
+                "language",
+                "not-offered",
+                "use a language that is in OUTHOOK_LANGUAGES",
+            ));
+        }
+        let options = LinkOptions {
+            return_url: new.return_url.as_deref().map(parse_return_url).transpose()?,
+            embed: new.embed.unwrap_or(false),
+            theme: new.theme,
+            language: new.language,
+            page: new.page.as_deref().map(parse_team_page).transpose()?.map(Into::into),
+        };
+        let link = NewLink { hash: token.hash(), team, email, role: new.role, options, expires_at };
         self.store.insert_link(&caller.actor(), link, now).await?;
         let base = self.settings.public_url.as_str().trim_end_matches('/');
         Ok(ConsoleLink { url: format!("{base}/console/link?token={}", token.expose()), expires_at })
     }
 
-    /// Whom a link would sign in, if it still works.
-    pub async fn preview_link(&self, link: TokenHash) -> Result<Option<(Account, Team)>> {
-        match self.store.link(link, self.now()).await? {
-            Some(link) => self.member_behind(&link.grant).await,
-            None => Ok(None),
-        }
+    pub async fn preview_link(&self, link: TokenHash) -> Result<Option<OpenLink>> {
+        let Some(StoredSession { grant, options, .. }) = self.store.link(link, self.now()).await? else {
+            return Ok(None);
+        };
+        Ok(self.member_behind(&grant).await?.map(|(account, team)| OpenLink { account, team, options }))
     }
 
-    /// Gives the new session's token.
-    pub async fn redeem_link(&self, link: TokenHash) -> Result<Option<(Token, TeamId)>> {
-        let Some((_, team)) = self.preview_link(link).await? else { return Ok(None) };
-        let session = Token::generate();
-        let redeemed = self.store.redeem_link(link, session.hash(), self.now() + SESSION_LIFE).await?;
-        Ok(redeemed.then_some((session, team.id)))
+    /// Turns the link into the session `session`.
+    pub async fn redeem_link(&self, link: TokenHash, session: TokenHash) -> Result<Option<OpenLink>> {
+        let Some(open) = self.preview_link(link).await? else { return Ok(None) };
+        Ok(self.store.redeem_link(link, session, self.now() + SESSION_LIFE).await?.then_some(open))
     }
 
     /// Gives the new session's token. The session ends when `token` stops working.
@@ -84,7 +132,7 @@ impl Service {
                 "token-unknown",
                 "give a token that is neither revoked nor expired",
             )),
-            Some(Caller::Key(Scope::Publish | Scope::Monitor, _) | Caller::Consumer { .. }) => {
+            Some(Caller::Key(Scope::Publish | Scope::Monitor | Scope::Console, _) | Caller::Consumer { .. }) => {
                 Err(Error::invalid("token", "token-scope", "give an access token or an operator token"))
             }
             Some(_) => {
@@ -101,7 +149,7 @@ impl Service {
 
     /// None once the session has expired, or its token or membership is gone.
     pub async fn session(&self, session: TokenHash) -> Result<Option<Session>> {
-        let Some(StoredSession { grant, return_url, has_notice }) =
+        let Some(StoredSession { grant, options, notice_page }) =
             self.store.session(session, self.now()).await?
         else {
             return Ok(None);
@@ -112,17 +160,25 @@ impl Service {
             Grant::Token(token) => self.token_caller(token).await?,
             Grant::Member(..) => self.member_behind(&grant).await?.map(confined),
         };
-        Ok(caller.map(|caller| Session { caller, return_url, has_notice }))
+        Ok(caller.map(|caller| Session { caller, grant, options, notice_page }))
     }
 
-    /// Keeps something for the session's next page, which any process may serve.
-    pub async fn leave_notice(&self, session: TokenHash, notice: &impl Serialize) -> Result<()> {
+    /// Keeps something for the session's next visit to `page`, which any process may serve.
+    pub async fn leave_notice(&self, session: TokenHash, page: &str, notice: &impl Serialize) -> Result<()> {
         let notice = serde_json::to_vec(notice).expect("a notice is plain data");
-        Ok(self.store.set_notice(session, notice).await?)
+        Ok(self.store.set_notice(session, page, notice).await?)
     }
 
-    pub async fn take_notice<T: DeserializeOwned>(&self, session: TokenHash) -> Result<Option<T>> {
-        Ok(self.store.take_notice(session).await?.and_then(|notice| serde_json::from_slice(&notice).ok()))
+    pub async fn take_notice<T: DeserializeOwned>(
+        &self,
+        session: TokenHash,
+        page: &str,
+    ) -> Result<Option<T>> {
+        Ok(self
+            .store
+            .take_notice(session, page)
+            .await?
+            .and_then(|notice| serde_json::from_slice(&notice).ok()))
     }
 
     async fn token_caller(&self, token: TokenHash) -> Result<Option<Caller>> {

@@ -13,7 +13,7 @@ pub fn routes() -> OpenApiRouter<Service> {
 
 /// Create a console link
 ///
-/// Operator only. Makes the account, verified, and sets its role in the team. The link works once, within 10 minutes.
+/// Operator, or a key of scope `console` for any team but `ext:outhook`. Makes the account, verified, and sets its role in the team. The link works once, within 10 minutes.
 #[utoipa::path(post, path = "/v1/teams/{team}/console-links", tag = "Teams", request_body = NewConsoleLink,
     responses((status = 201, body = ConsoleLink)))]
 async fn create_console_link(

@@ -1,4 +1,4 @@
-// Conveniences only: every page and form works without this file.
+// Conveniences only: in a current browser every page and form works without this file.
 
 /** @param {HTMLTimeElement} time */
 function showInLocalZone(time) {
@@ -37,6 +37,15 @@ function closeWhenLeft(menu) {
   addEventListener("keydown", (event) => (menu.open &&= event.key !== "Escape"));
 }
 
+/** For browsers that do not know `commandfor` yet. @param {Element} button */
+function commandDialog(button) {
+  const dialog = document.getElementById(button.getAttribute("commandfor") ?? "");
+  if (!(dialog instanceof HTMLDialogElement) || "command" in button) return;
+  button.addEventListener("click", () => (dialog.open ? dialog.close() : dialog.showModal()));
+}
+
+[...document.forms].find((form) => form.matches(".automatic"))?.submit();
+document.querySelectorAll("[commandfor]").forEach(commandDialog);
 document.querySelectorAll("time").forEach(showInLocalZone);
 document.querySelectorAll("button").forEach(enableCopying);
 [...document.forms].filter((form) => form.method === "post").forEach(submitOnce);
@@ -45,6 +54,9 @@ document.querySelectorAll("button").forEach(enableCopying);
 // On a phone the tabs scroll sideways, and the current one may lie out of sight.
 const tab = document.querySelector("nav [aria-current]");
 tab?.parentElement?.scrollBy(tab.getBoundingClientRect().left - innerWidth / 3, 0);
+
+// A frame of another site ignores `autofocus`, which is what brings a refusal into view.
+/** @type {HTMLElement | null} */ (document.querySelector("[autofocus]:not(dialog *)"))?.focus();
 
 // Browsers keep even a no-store page for the Back button.
 addEventListener("pagehide", () => document.getElementById("secret")?.closest(".notice")?.remove());

@@ -24,7 +24,7 @@ pub async fn add(visit: Visit) -> Result<Response, Problem> {
     match visit.service.create_account(visit.caller()?, new).await {
         Ok(account) => {
             let notice = Notice::Done(t!(visit.language, "done-added", name = account.email));
-            visit.finish(notice, "/console/accounts").await
+            visit.finish(notice, &visit.url("accounts")).await
         }
         Err(error) => refuse(&visit, error, |form| page(&visit, form)).await,
     }
@@ -66,7 +66,7 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     };
     let content = html! {
         (card(language, "card-accounts", list))
-        (card(language, "card-add-account", visit.form("/console/accounts", "fields", fields)))
+        (card(language, "card-add-account", visit.form(&visit.url("accounts"), "fields", fields)))
     };
     Ok(layout::operator_page(visit, Tab::ACCOUNTS, content))
 }

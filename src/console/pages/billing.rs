@@ -47,9 +47,6 @@ async fn page(visit: &TeamVisit, budget: Option<Form>, destination: Option<Form>
     let spend = visit.service.spend(&visit.caller, &visit.at).await?;
     let budget = budget.unwrap_or_else(|| saved_budget(visit.language, &spend.billing));
     let content = html! {
-        @if spend.billing.paused {
-            (alarm(visit.text("note-paused"), visit.text("note-paused.about")))
-        }
         @if let Some(cleared) = spend.billing.cleared_budget {
             @let amount = cleared.currency.format(cleared.budget_minor);
             (alarm(t!(visit.language, "note-budget-cleared", budget = amount), visit.text("note-budget-cleared.about")))

@@ -14,8 +14,7 @@ use axum::extract::Path;
 use axum::response::Response;
 use maud::{Markup, html};
 
-const PATH: &str = "/console/keys";
-const SCOPES: [Scope; 3] = [Scope::Publish, Scope::Monitor, Scope::Operator];
+const SCOPES: [Scope; 4] = [Scope::Publish, Scope::Console, Scope::Monitor, Scope::Operator];
 
 pub async fn show(visit: Visit) -> Result<Markup, Problem> {
     page(&visit, Form::new(visit.language, Values::default().with_variant("scope", Some(Scope::Publish))))
@@ -29,7 +28,7 @@ pub async fn add(visit: Visit) -> Result<Response, Problem> {
             let title = t!(visit.language, "done-added", name = key.name);
             let notice =
                 Notice::Reveal { title, about: visit.text("done-copy-token"), secret: token.expose().into() };
-            visit.finish(notice, PATH).await
+            visit.finish(notice, &visit.url("keys")).await
         }
         Err(error) => refuse(&visit, error, |form| page(&visit, form)).await,
     }
@@ -37,7 +36,7 @@ pub async fn add(visit: Visit) -> Result<Response, Problem> {
 
 pub async fn revoke(visit: Visit, Path(id): Path<String>) -> Result<Response, Problem> {
     visit.service.delete_key(visit.caller()?, id.parse().or(Err(Problem::NotFound))?).await?;
-    visit.finish(Notice::Done(visit.text("done-revoked")), PATH).await
+    visit.finish(Notice::Done(visit.text("done-revoked")), &visit.url("keys")).await
 }
 
 async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
@@ -59,14 +58,14 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     };
     let content = html! {
         (card(language, "card-keys", list))
-        (card(language, "card-add-key", visit.form(PATH, "fields", fields)))
+        (card(language, "card-add-key", visit.form(&visit.url("keys"), "fields", fields)))
     };
     Ok(layout::operator_page(visit, Tab::KEYS, content))
 }
 
 fn row(visit: &Visit, key: &Key) -> Markup {
     let confirmation = Confirmation {
-        action: format!("{PATH}/{}/delete", key.id),
+        action: visit.url(format!("keys/{}/delete", key.id)),
         label: "action-revoke",
         question: t!(visit.language, "confirm-revoke", name = &key.name),
         detail: html! { p.muted { (visit.text("confirm-revoke.about")) } },

@@ -8,6 +8,7 @@ pub mod destination;
 pub mod failed;
 pub mod guide;
 pub mod keys;
+pub mod link;
 pub mod overview;
 pub mod sign_in;
 pub mod teams;

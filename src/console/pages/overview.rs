@@ -31,13 +31,14 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
     };
     let content = html! {
         (card(language, "card-backlog", backlog))
-        (card(language, "card-worst", worst_table(language, &worst)))
+        (card(language, "card-worst", worst_table(&visit, &worst)))
         (card(language, "card-leaders", leaders_table(language, &status)))
     };
     Ok(layout::operator_page(&visit, Tab::OVERVIEW, content))
 }
 
-fn worst_table(language: Language, worst: &[FailingDestination]) -> Markup {
+fn worst_table(visit: &Visit, worst: &[FailingDestination]) -> Markup {
+    let language = visit.language;
     if worst.is_empty() {
         return empty(language, Icon::Check, "empty-worst");
     }
@@ -45,7 +46,7 @@ fn worst_table(language: Language, worst: &[FailingDestination]) -> Markup {
         @for FailingDestination { id, name, team_id, team_name, failing_since, pending } in worst {
             @let pending = html! { (count((*pending).into())) @if *pending == MAX_COUNTED { "+" } };
             tr {
-                td { a href={ "/console/teams/" (team_id) "/webhooks/" (id) } { (name) } small { (team_name) } }
+                td { a href=(visit.team_url(*team_id, format!("webhooks/{id}"))) { (name) } small { (team_name) } }
                 (labelled_cell(language, "label-failing-since", time(*failing_since)))
                 (labelled_cell(language, "label-pending", pending))
             }

@@ -1,90 +1,119 @@
-//! Signing in, by link or by token, and signing out.
-use crate::console::cookies::{self, SESSION};
+//! Signing in by token, and signing out.
 use crate::console::i18n::t;
-use crate::console::problem::{Problem, refuse};
+use crate::console::problem::{Problem, login_url, refuse};
 use crate::console::view::form::Form;
 use crate::console::view::layout;
+use crate::console::view::parts::{Tone, notice};
 use crate::console::visit::Visit;
+use crate::model::console::Grant;
 use crate::model::token::{Token, TokenHash};
-use crate::service::Me;
+use crate::service::sessions::Session;
+use crate::service::{Caller, Me};
 use axum::http::header::SET_COOKIE;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
+use std::collections::BTreeSet;
 
 pub async fn home(visit: Visit) -> Result<Response, Problem> {
-    let path = match visit.service.me(visit.caller()?).await? {
-        Me::Key { .. } => "/console/overview".into(),
-        Me::Account { teams, .. } => match teams.first() {
-            Some(membership) => format!("/console/teams/{}/webhooks", membership.team.id),
-            None => {
-                let about = html! { p.muted { (visit.text("problem-no-team.about")) } };
-                return Ok(layout::dialog(&visit, &visit.text("problem-no-team"), about).into_response());
-            }
-        },
-    };
-    Ok(Redirect::to(&path).into_response())
+    Ok(match first_page(&visit, visit.caller()?).await? {
+        Some((_, url)) => Redirect::to(&url).into_response(),
+        None => {
+            let about = html! { p.muted { (visit.text("problem-no-team.about")) } };
+            layout::dialog(&visit, &visit.text("problem-no-team"), about).into_response()
+        }
+    })
 }
 
-pub async fn show(visit: Visit) -> Markup {
-    page(&visit, Form::new(visit.language, visit.query()))
+pub async fn show(visit: Visit) -> Result<Markup, Problem> {
+    page(&visit, Form::new(visit.language, visit.query())).await
 }
 
+/// A pasted token takes the place of an earlier one. Sessions from links stay.
 pub async fn with_token(visit: Visit) -> Result<Response, Problem> {
-    // Only a page of the console, so that nobody can make this form lead elsewhere.
-    let is_ours = |next: &&str| next.starts_with("/console/") && next.bytes().all(|b| b.is_ascii_graphic());
-    let next = visit.values.filled("next").filter(is_ours).unwrap_or("/console");
+    let home = visit.url("");
     match visit.service.sign_in(TokenHash::of(visit.values.text("token"))).await {
-        Ok(session) => switch_to(&visit, session, next).await,
-        Err(error) => refuse(&visit, error, async |form| Ok(page(&visit, form))).await,
+        Ok(secret) => {
+            let is_token = |grant| matches!(grant, Grant::Token(_));
+            replace(&visit, is_token, secret, next(&visit).unwrap_or(&home)).await
+        }
+        Err(error) => refuse(&visit, error, |form| page(&visit, form)).await,
     }
 }
 
-/// Uses nothing up, since chat and mail programs fetch a link to preview it.
-pub async fn show_link(visit: Visit) -> Result<Markup, Problem> {
-    let token = visit.values.text("token");
-    let (account, team) = visit.service.preview_link(TokenHash::of(token)).await?.ok_or(Problem::DeadLink)?;
-    let button = html! {
-        input type="hidden" name="token" value=(token);
-        button.button.primary autofocus { (visit.text("action-continue")) }
-    };
-    let content = html! {
-        p.muted { (t!(visit.language, "page-link.about", email = &account.email)) }
-        (visit.form("/console/link", "fields", button))
-    };
-    Ok(layout::dialog(&visit, &t!(visit.language, "page-link", team = &team.name), content))
-}
-
-pub async fn with_link(visit: Visit) -> Result<Response, Problem> {
-    let link = TokenHash::of(visit.values.text("token"));
-    let (session, team) = visit.service.redeem_link(link).await?.ok_or(Problem::DeadLink)?;
-    switch_to(&visit, session, &format!("/console/teams/{team}/webhooks")).await
-}
-
-/// The new cookie opens nothing. Changing it makes the browser drop the pages that it kept for its Back button.
+/// Also ends the sessions of earlier links for the same person and team. The new secret opens nothing, but a changed
+/// cookie makes the browser drop the pages that it kept for its Back button.
 pub async fn sign_out(visit: Visit) -> Result<Response, Problem> {
-    switch_to(&visit, Token::generate(), "/console/sign-in").await
+    let own = visit.session.as_ref().map(|session| session.grant);
+    replace(&visit, |grant| Some(grant) == own, Token::generate(), &visit.url("sign-in")).await
 }
 
-/// The cookie changes, so one that somebody planted beforehand is worth nothing.
-async fn switch_to(visit: &Visit, session: Token, path: &str) -> Result<Response, Problem> {
-    visit.service.sign_out(visit.key).await?;
-    let cookie = cookies::write(&visit.service, &SESSION, session.expose());
-    Ok(([(SET_COOKIE, cookie)], Redirect::to(path)).into_response())
+async fn replace(
+    visit: &Visit,
+    ends: impl Fn(Grant) -> bool,
+    secret: Token,
+    url: &str,
+) -> Result<Response, Problem> {
+    for (key, session) in sessions(visit).await? {
+        if ends(session.grant) {
+            visit.service.sign_out(key).await?;
+        }
+    }
+    Ok(([(SET_COOKIE, visit.carrier.cookie(&visit.service, secret.expose()))], Redirect::to(url))
+        .into_response())
 }
 
-fn page(visit: &Visit, form: Form) -> Markup {
-    let (language, login_url) = (visit.language, &visit.service.settings().login_url);
+/// All that this browser has open.
+async fn sessions(visit: &Visit) -> Result<Vec<(TokenHash, Session)>, Problem> {
+    let mut sessions = Vec::new();
+    for secret in &visit.carrier.secrets {
+        let key = TokenHash::of(secret);
+        sessions.extend(visit.service.session(key).await?.map(|session| (key, session)));
+    }
+    Ok(sessions)
+}
+
+/// Its name and its address.
+async fn first_page(visit: &Visit, caller: &Caller) -> Result<Option<(String, String)>, Problem> {
+    Ok(match visit.service.me(caller).await? {
+        Me::Key { .. } => Some((visit.text("nav-operator"), visit.url("overview"))),
+        Me::Account { teams, .. } => {
+            teams.first().map(|first| (first.team.name.clone(), visit.team_url(first.team.id, "webhooks")))
+        }
+    })
+}
+
+/// Only a page of the console, so that nobody can make the form lead elsewhere.
+fn next(visit: &Visit) -> Option<&str> {
+    let is_ours = |next: &&str| {
+        let is_under_root = next.strip_prefix(&visit.carrier.root).is_some_and(|page| page.starts_with('/'));
+        is_under_root && next.bytes().all(|b| b.is_ascii_graphic())
+    };
+    visit.values.filled("next").filter(is_ours)
+}
+
+async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
+    let (language, login_url) = (visit.language, login_url(visit, next(visit).unwrap_or(&visit.url(""))));
+    let mut still_open = BTreeSet::new();
+    for (_, session) in sessions(visit).await? {
+        still_open.extend(first_page(visit, &session.caller).await?);
+    }
     let fields = html! {
         input type="hidden" name="next" value=(form.values.text("next"));
         (form.password("token", "field-token"))
         button.button.primary[login_url.is_none()] { (visit.text("action-sign-in")) }
     };
     let content = html! {
+        @if !still_open.is_empty() {
+            (notice(Tone::Plain, html! {
+                p { (visit.text("note-still-signed-in")) }
+                @for (name, url) in &still_open { a href=(url) { (name) } }
+            }))
+        }
         p.muted { (t!(language, "page-sign-in.about", brand = visit.brand())) }
-        @if let Some(url) = login_url {
+        @if let Some(url) = &login_url {
             a.button.primary href=(url) { (t!(language, "action-platform-login", brand = visit.brand())) }
         }
-        (visit.form("/console/sign-in", "fields", fields))
+        (visit.form(&visit.url("sign-in"), "fields", fields))
     };
-    layout::dialog(visit, &visit.text("page-sign-in"), content)
+    Ok(layout::dialog(visit, &visit.text("page-sign-in"), content))
 }

@@ -31,7 +31,7 @@ pub async fn add(visit: Visit) -> Result<Response, Problem> {
     match visit.service.create_team(visit.caller()?, new).await {
         Ok(team) => {
             visit
-                .finish(Notice::Done(t!(visit.language, "done-added", name = team.name)), "/console/teams")
+                .finish(Notice::Done(t!(visit.language, "done-added", name = team.name)), &visit.url("teams"))
                 .await
         }
         Err(error) => refuse(&visit, error, |form| page(&visit, form)).await,
@@ -63,7 +63,7 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
                 if team.paused { (Tone::Warn, "label-paused") } else { (Tone::Good, "health-active") };
             tr {
                 td {
-                    a href={ "/console/teams/" (team.id) "/webhooks" } { (team.name) } small {
+                    a href=(visit.team_url(team.id, "webhooks")) { (team.name) } small {
                         code { (team.id) }
                     }
                 }
@@ -88,7 +88,7 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     };
     let content = html! {
         (card(language, "card-teams", list))
-        (card(language, "card-add-team", visit.form("/console/teams", "fields", fields)))
+        (card(language, "card-add-team", visit.form(&visit.url("teams"), "fields", fields)))
     };
     Ok(layout::operator_page(visit, Tab::TEAMS, content))
 }

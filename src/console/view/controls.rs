@@ -12,7 +12,7 @@ pub fn post_button(visit: &Visit, action: &str, class: &str, label: &str) -> Mar
     visit.form(action, "", html! { button.button.(class) { (visit.text(label)) } })
 }
 
-/// A button that asks before it posts. The question is a popover, which needs no script.
+/// A button that asks before it posts. The question is a modal dialog.
 pub struct Confirmation<'a> {
     pub action: String,
     /// The string on both buttons.
@@ -24,18 +24,20 @@ pub struct Confirmation<'a> {
 impl Confirmation<'_> {
     pub fn button(self, visit: &Visit, class: &str) -> Markup {
         let Self { action, label, question, detail } = self;
-        let id = action.replace('/', "-");
+        let id = Vec::from_iter(action.rsplit('/').take(2)).join("-");
         let content = html! {
             h2 { (question) }
             (detail)
             div.actions {
                 button.button.destructive { (visit.text(label)) }
-                button.button type="button" popovertarget=(id) autofocus { (visit.text("action-cancel")) }
+                button.button type="button" commandfor=(id) command="close" autofocus {
+                    (visit.text("action-cancel"))
+                }
             }
         };
         html! {
-            button.button.(class) type="button" popovertarget=(id) { (visit.text(label)) }
-            div id=(id) popover role="dialog" aria-label=(question) { (visit.form(&action, "dialog", content)) }
+            button.button.(class) type="button" commandfor=(id) command="show-modal" { (visit.text(label)) }
+            dialog id=(id) aria-label=(question) { (visit.form(&action, "dialog", content)) }
         }
     }
 }

@@ -49,6 +49,12 @@ impl Values {
     pub fn query_string(&self) -> String {
         serde_urlencoded::to_string(&self.0).expect("pairs of strings make a query")
     }
+
+    /// `url` with the values that are filled as its query.
+    pub fn onto(mut self, url: &str) -> String {
+        self.0.retain(|_, value| !value.is_empty());
+        if self.0.is_empty() { url.into() } else { format!("{url}?{}", self.query_string()) }
+    }
 }
 
 /// A broken rule in the reader's language. A string for the very field wins over the rule's general one.
@@ -84,7 +90,7 @@ impl Form {
     pub fn general_fault(&self) -> Markup {
         html! {
             @if let Some(fault) = self.fault.as_ref().filter(|fault| !self.values.0.contains_key(&fault.field)) {
-                p.notice.(Tone::Bad) role="alert" { (explain(self.language, fault)) }
+                p.notice.(Tone::Bad) role="alert" tabindex="-1" autofocus { (explain(self.language, fault)) }
             }
         }
     }

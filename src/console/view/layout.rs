@@ -1,6 +1,6 @@
 //! The frame around a page: the top bar, the navigation and the heading.
 use super::icon::Icon;
-use crate::console::assets;
+use super::parts::alarm;
 use crate::console::i18n::{Language, t};
 use crate::console::visit::{TeamVisit, Visit};
 use crate::service::Caller;
@@ -56,26 +56,34 @@ pub fn detail_page(visit: &TeamVisit, tab: Tab, title: &str, aside: Markup, cont
 
 fn team_frame(visit: &TeamVisit, current: Tab, title: &str, heading: Markup, content: Markup) -> Markup {
     let tabs = [Tab::WEBHOOKS, Tab::DELIVERIES, Tab::BILLING, Tab::CATALOGUE, Tab::GUIDE];
-    let return_url = visit.session.as_ref().and_then(|session| session.return_url.as_ref());
+    let return_url = visit.session.as_ref().and_then(|session| session.options.return_url.as_ref());
     let links = html! {
         @for tab in tabs.into_iter().filter(|tab| visit.billing.has_plan || tab.0 != Tab::BILLING.0) {
             (tab.link(visit, visit.path(tab.0), current))
         }
         @if let Some(url) = return_url {
             hr;
-            a href=(url) { (Icon::Back) (t!(visit.language, "nav-return", brand = visit.brand())) }
+            a href=(url) target="_top" { (Icon::Back) (t!(visit.language, "nav-return", brand = visit.brand())) }
         } @else if let Caller::Key(..) = visit.caller {
             hr;
-            a href="/console/teams" { (Icon::Back) (visit.text("nav-all-teams")) }
+            a href=(visit.url("teams")) { (Icon::Back) (visit.text("nav-all-teams")) }
         }
     };
+    let content = html! { (team_alarms(visit)) (content) };
     document(visit, title, team_switcher(visit), shell(visit, links, heading, content))
+}
+
+/// What holds for the whole team, and so shows on each of its pages.
+fn team_alarms(visit: &TeamVisit) -> Markup {
+    html! {
+        @if visit.is_paused { (alarm(visit.text("note-paused"), visit.text("note-paused.about"))) }
+    }
 }
 
 pub fn operator_page(visit: &Visit, current: Tab, content: Markup) -> Markup {
     let links = html! {
         @for tab in [Tab::OVERVIEW, Tab::TEAMS, Tab::ACCOUNTS, Tab::KEYS] {
-            (tab.link(visit, format!("/console/{}", tab.0), current))
+            (tab.link(visit, visit.url(tab.0), current))
         }
     };
     document(
@@ -112,24 +120,26 @@ fn shell(visit: &Visit, links: Markup, heading: Markup, content: Markup) -> Mark
 fn document(visit: &Visit, title: &str, place: Markup, body: Markup) -> Markup {
     html! {
         (DOCTYPE)
-        html lang=(visit.language.code()) {
+        html lang=(visit.language.code()) data-theme=[visit.theme.map(<&str>::from)] {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (title) " · " (visit.brand()) }
-                link rel="icon" href=(assets::url("icon.svg"));
-                link rel="stylesheet" href=(assets::url("console.css"));
-                script type="module" src=(assets::url("console.js")) {}
+                link rel="icon" href=(visit.asset_url("logo"));
+                link rel="stylesheet" href=(visit.asset_url("console.css"));
+                script type="module" src=(visit.asset_url("console.js")) {}
             }
-            body {
+            body.embedded[visit.carrier.is_frame] {
                 a.skip href="#main" { (visit.text("nav-skip")) }
-                header.topbar {
-                    a.brand href="/console" {
-                        img src=(assets::url("icon.svg")) alt="" width="26" height="26";
-                        span { (visit.brand()) }
+                @if !visit.carrier.is_frame {
+                    header.topbar {
+                        a.brand href=(visit.url("")) {
+                            img src=(visit.asset_url("logo")) alt="" height="26";
+                            span { (visit.brand()) }
+                        }
+                        (place)
+                        div.tools { (language_switch(visit)) (account_menu(visit)) }
                     }
-                    (place)
-                    div.tools { (language_switch(visit)) (account_menu(visit)) }
                 }
                 (body)
             }
@@ -145,7 +155,7 @@ fn team_switcher(visit: &TeamVisit) -> Markup {
                 summary title=(visit.text("nav-switch-team")) { (name) (Icon::Down) }
                 div {
                     @for team in visit.memberships.iter().map(|membership| &membership.team) {
-                        a href={ "/console/teams/" (team.id) "/webhooks" }
+                        a href=(visit.team_url(team.id, "webhooks"))
                             aria-current=[(team.id == visit.team.id).then_some("true")] { (team.name) }
                     }
                 }
@@ -158,7 +168,7 @@ fn team_switcher(visit: &TeamVisit) -> Markup {
 
 fn language_switch(visit: &Visit) -> Markup {
     html! {
-        @for other in Language::ALL.into_iter().filter(|other| *other != visit.language) {
+        @for other in visit.service.settings().languages.iter().filter(|other| **other != visit.language) {
             @let query = visit.query().with("lang", other.code()).query_string();
             a.button.quiet lang=(other.code()) href={ "?" (query) } {
                 (Icon::Globe) (other.text("nav-language"))
@@ -178,7 +188,7 @@ fn account_menu(visit: &Visit) -> Markup {
             summary { (Icon::Person) span.clipped { (who) } (Icon::Down) }
             div {
                 p.muted { (t!(visit.language, "nav-signed-in-as", who = &who)) }
-                (visit.form("/console/sign-out", "", html! { button { (visit.text("action-sign-out")) } }))
+                (visit.form(&visit.url("sign-out"), "", html! { button { (visit.text("action-sign-out")) } }))
             }
         }
     }

@@ -1,26 +1,23 @@
 //! Console links and sessions. A link is a row that turns into a session when it is redeemed.
 use crate::model::audit::Actor;
-use crate::model::id::{AccountId, TeamId};
+use crate::model::console::{Grant, Language, LinkOptions, Theme};
+use crate::model::id::TeamId;
 use crate::model::team::Role;
 use crate::model::time::Time;
 use crate::model::token::TokenHash;
-use crate::store::db::{Cell, FromCell, FromRow, Row, Tx, params};
+use crate::store::db::{Cell, FromCell, FromRow, Row, Tx, params, text_enums};
 use crate::store::{Error, Result, Store};
 
 /// Each new row clears away up to this many expired ones, so the table needs no chore.
 const SWEEP: i64 = 16;
 
-/// What a link or a session rests on. It is checked anew on every request.
-pub enum Grant {
-    Member(AccountId, TeamId),
-    Token(TokenHash),
-}
-
 pub struct StoredSession {
     pub grant: Grant,
-    pub return_url: Option<String>,
-    pub has_notice: bool,
+    pub options: LinkOptions,
+    pub notice_page: Option<String>,
 }
+
+text_enums!(Language, Theme);
 
 impl FromCell for TokenHash {
     fn from_cell(cell: Cell) -> Option<Self> {
@@ -35,7 +32,8 @@ impl FromRow for StoredSession {
             (_, _, Some(token)) => Grant::Token(token),
             _ => return Err(Error::Failed("a session has neither a member nor a token".into())),
         };
-        Ok(Self { grant, return_url: FromRow::from_row(row)?, has_notice: FromRow::from_row(row)? })
+        let (return_url, embed, theme, language, page, notice_page) = FromRow::from_row(row)?;
+        Ok(Self { grant, options: LinkOptions { return_url, embed, theme, language, page }, notice_page })
     }
 }
 
@@ -44,7 +42,7 @@ pub struct NewLink<'a> {
     pub team: TeamId,
     pub email: &'a str,
     pub role: Role,
-    pub return_url: Option<String>,
+    pub options: LinkOptions,
     pub expires_at: Time,
 }
 
@@ -54,11 +52,22 @@ impl Store {
         let mut tx = self.db.begin().await?;
         let account = self.put_verified_account(&mut tx, actor, link.email, now).await?;
         self.set_role(&mut tx, actor, (link.team, account.id), link.role, now).await?;
-        let insert =
-            "INSERT INTO outhook.sessions (hash, is_link, account_id, team_id, return_url, expires_at)
-            VALUES ($1, TRUE, $2, $3, $4, $5)";
-        tx.execute(insert, params![link.hash, account.id, link.team, link.return_url, link.expires_at])
-            .await?;
+        let insert = "INSERT INTO outhook.sessions
+                (hash, is_link, account_id, team_id, expires_at, return_url, embed, theme, language, page)
+            VALUES ($1, TRUE, $2, $3, $4, $5, $6, $7, $8, $9)";
+        let LinkOptions { return_url, embed, theme, language, page } = link.options;
+        let values = params![
+            link.hash,
+            account.id,
+            link.team,
+            link.expires_at,
+            return_url,
+            embed,
+            theme,
+            language,
+            page
+        ];
+        tx.execute(insert, values).await?;
         tx.sweep_sessions(now).await?;
         tx.commit().await
     }
@@ -88,8 +97,8 @@ impl Store {
 
     async fn unexpired(&self, hash: TokenHash, is_link: bool, now: Time) -> Result<Option<StoredSession>> {
         let read =
-            "SELECT account_id, team_id, token_hash, return_url, notice IS NOT NULL FROM outhook.sessions
-            WHERE hash = $1 AND is_link = $2 AND expires_at > $3";
+            "SELECT account_id, team_id, token_hash, return_url, embed, theme, language, page, notice_page
+            FROM outhook.sessions WHERE hash = $1 AND is_link = $2 AND expires_at > $3";
         self.db.optional(read, params![hash, is_link, now]).await
     }
 
@@ -104,19 +113,23 @@ impl Store {
     }
 
     /// Sealed, since a notice may hold a new secret.
-    pub async fn set_notice(&self, hash: TokenHash, notice: Vec<u8>) -> Result<()> {
+    pub async fn set_notice(&self, hash: TokenHash, page: &str, notice: Vec<u8>) -> Result<()> {
         let sealed = self.vault.seal(&hex::encode(hash.0), notice);
         self.db
-            .execute("UPDATE outhook.sessions SET notice = $2 WHERE hash = $1", params![hash, sealed])
+            .execute(
+                "UPDATE outhook.sessions SET notice = $2, notice_page = $3 WHERE hash = $1",
+                params![hash, sealed, page],
+            )
             .await
             .map(drop)
     }
 
-    pub async fn take_notice(&self, hash: TokenHash) -> Result<Option<Vec<u8>>> {
+    pub async fn take_notice(&self, hash: TokenHash, page: &str) -> Result<Option<Vec<u8>>> {
         let mut tx = self.db.begin().await?;
-        let read = "SELECT notice FROM outhook.sessions WHERE hash = $1 AND notice IS NOT NULL FOR UPDATE";
-        let sealed: Option<Vec<u8>> = tx.optional(read, params![hash]).await?;
-        tx.execute("UPDATE outhook.sessions SET notice = NULL WHERE hash = $1", params![hash]).await?;
+        let read = "SELECT notice FROM outhook.sessions WHERE hash = $1 AND notice_page = $2 FOR UPDATE";
+        let sealed: Option<Vec<u8>> = tx.optional(read, params![hash, page]).await?;
+        let clear = "UPDATE outhook.sessions SET notice = NULL, notice_page = NULL WHERE hash = $1 AND notice_page = $2";
+        tx.execute(clear, params![hash, page]).await?;
         tx.commit().await?;
         Ok(sealed.and_then(|sealed| self.vault.unseal(&hex::encode(hash.0), &sealed)))
     }

@@ -13,6 +13,7 @@ enum Who {
     Owner,
     Publisher,
     Monitor,
+    Linker,
     Operator,
 }
 use Who::*;
@@ -52,7 +53,7 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("PATCH /v1/teams/{team}", Operator, json!({"name": "Acme"})),
         ("PUT /v1/teams/{team}/members/{account}", Operator, json!({"role": "owner"})),
         ("GET /v1/teams/{team}/members", Operator, none.clone()),
-        ("POST /v1/teams/{team}/console-links", Operator, json!({"email": "a@example.com", "role": "owner"})),
+        ("POST /v1/teams/{team}/console-links", Linker, json!({"email": "a@example.com", "role": "owner"})),
         ("POST /v1/teams/{team}/webhooks", Writer, webhook.clone()),
         ("GET /v1/teams/{team}/webhooks", Reader, none.clone()),
         ("GET /v1/teams/{team}/webhooks/{id}", Reader, none.clone()),
@@ -159,6 +160,7 @@ async fn each_caller_gets_what_its_role_allows(engine: Engine) {
         ("a wrong token", app.api.with_token("ohk_wrong"), &[]),
         ("a pull token", app.api.with_token(team.pulled(json!({})).await.token()), &[]),
         ("a monitor key", key(&app, "monitor").await, &[SignedIn, Monitor]),
+        ("a console key", key(&app, "console").await, &[SignedIn, Linker]),
         ("a publish key", key(&app, "publish").await, &[SignedIn, Publisher]),
         ("another team's owner", app.member(&other.id, "owner", true).await, &[SignedIn]),
         ("a member", app.member(&team.id, "member", true).await, reads),
@@ -169,7 +171,7 @@ async fn each_caller_gets_what_its_role_allows(engine: Engine) {
         (
             "an operator key",
             key(&app, "operator").await,
-            &[SignedIn, Reader, Writer, Owner, Publisher, Monitor, Operator],
+            &[SignedIn, Reader, Writer, Owner, Publisher, Monitor, Linker, Operator],
         ),
     ];
     let mut objects = Objects::make(&app, &team).await;

@@ -17,7 +17,7 @@ const FLAGS: [&str; 8] = [
 ];
 
 const FIND: &str = "const [words, row] = arguments;
-    const scope = document.querySelector(':popover-open')
+    const scope = document.querySelector(':modal')
         ?? (row ? [...document.querySelectorAll('tr')].find((it) => it.innerText.includes(row)) : document);
     const found = [...scope.querySelectorAll('a, button, label, summary')]
         .find((it) => it.checkVisibility() && it.innerText.trim() === words);

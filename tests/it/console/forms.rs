@@ -4,9 +4,7 @@ use super::{bill, link, page};
 use crate::harness::*;
 
 async fn korean_owner(app: &App, team: &Team) -> Guest {
-    let mut guest = Guest::with_link(app, &link(team, "owner").await).await;
-    guest.client = guest.client.with_header("accept-language", "ko-KR,ko;q=0.9,en;q=0.8");
-    guest
+    Guest::with_link(app, &link(team, "owner").await).await.in_korean()
 }
 
 /// The message that stands beside a field.

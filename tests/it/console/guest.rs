@@ -1,24 +1,44 @@
 //! A visitor without a browser, who can post what no page offers.
 use crate::harness::*;
+use std::collections::BTreeMap;
 
+/// A copy is another tab, whose cookies no longer follow the first's.
+#[derive(Clone)]
 pub struct Guest {
     pub client: Client,
     /// Of the last page that had a form.
     pub csrf: String,
+    /// None while they are blocked.
+    cookies: Option<BTreeMap<String, String>>,
 }
 
 impl Guest {
     pub fn new(app: &App) -> Self {
         let client = app.api.anonymous().with_content_type("application/x-www-form-urlencoded");
-        Self { client, csrf: String::new() }
+        Self { client, csrf: String::new(), cookies: Some(BTreeMap::new()) }
+    }
+
+    pub fn without_cookies(app: &App) -> Self {
+        Self { cookies: None, ..Self::new(app) }
     }
 
     pub async fn with_link(app: &App, url: &str) -> Self {
         let mut guest = Self::new(app);
-        guest.get(path_of(url)).await;
-        let entered = guest.post("/console/link", &[("token", token_of(url))]).await;
-        assert_eq!(guest.follow(&entered).await.status, 200);
+        guest.enter(url).await;
         guest
+    }
+
+    /// Opens a console link and continues. Gives the path that it lands on, and that page.
+    pub async fn enter(&mut self, url: &str) -> (String, String) {
+        let mut opened = self.get(path_of(url)).await;
+        if opened.status == 303 {
+            opened = self.follow(&opened).await;
+        }
+        let form = between(&opened.body, r#"<div class="dialog">"#, "</form>");
+        let entered = self.post(between(form, r#"action=""#, "\""), &[("token", token_of(url))]).await;
+        let landing = self.follow(&entered).await;
+        assert_eq!(landing.status, 200);
+        (entered.header("location").unwrap().into(), landing.body)
     }
 
     pub async fn with_token(app: &App, token: &str) -> Self {
@@ -30,9 +50,20 @@ impl Guest {
         guest
     }
 
+    pub fn in_korean(self) -> Self {
+        Self { client: self.client.with_header("accept-language", "ko-KR,ko;q=0.9,en;q=0.8"), ..self }
+    }
+
     pub async fn get(&mut self, path: &str) -> Reply {
         let reply = self.client.get(path).await;
         self.learn(reply)
+    }
+
+    /// A page that must open.
+    pub async fn read(&mut self, path: &str) -> String {
+        let reply = self.get(path).await;
+        assert_eq!(reply.status, 200, "{reply:?}");
+        reply.body
     }
 
     pub async fn post(&mut self, path: &str, fields: &[(&str, &str)]) -> Reply {
@@ -57,10 +88,13 @@ impl Guest {
     }
 
     fn learn(&mut self, reply: Reply) -> Reply {
-        if let Some(cookie) =
-            reply.header("set-cookie").filter(|cookie| cookie.starts_with("outhook_session="))
-        {
-            self.client = self.client.with_header("cookie", cookie.split(';').next().unwrap());
+        if let Some(cookies) = self.cookies.as_mut().filter(|_| reply.headers.contains_key("set-cookie")) {
+            for header in reply.headers.get_all("set-cookie") {
+                let pair = header.to_str().unwrap().split(';').next().unwrap();
+                cookies.insert(pair.split('=').next().unwrap().into(), pair.into());
+            }
+            self.client =
+                self.client.with_header("cookie", &Vec::from_iter(cookies.values().cloned()).join("; "));
         }
         if reply.body.contains(r#"name="csrf""#) {
             self.csrf = between(&reply.body, r#"name="csrf" value=""#, "\"").into();
@@ -70,7 +104,20 @@ impl Guest {
 }
 
 pub fn path_of(url: &str) -> &str {
-    &url[url.find("/console").unwrap()..]
+    &url[url.match_indices('/').nth(2).unwrap().0..]
+}
+
+/// Where the link with these words leads.
+#[track_caller]
+pub fn href(page: &str, words: &str) -> String {
+    let (before, _) =
+        page.split_once(&format!("{words}</a>")).unwrap_or_else(|| panic!("no {words} in {page}"));
+    between(&before[before.rfind("<a ").unwrap()..], r#"href=""#, "\"").replace("&amp;", "&")
+}
+
+#[track_caller]
+pub fn assert_lacks(page: &str, words: &str) {
+    assert!(!page.contains(words), "{words:?} is in {page}");
 }
 
 pub fn token_of(url: &str) -> &str {

@@ -60,11 +60,10 @@ async fn an_owner_sets_up_alerts_on_the_billing_page(engine: Engine) {
 
     browser.fill("Budget for each period", "100").await;
     browser.go("Save budget").await;
-    until("the pause", async || app.api.get(&team.path("")).await.expect(200)["paused"] == true).await;
-    browser.reload().await;
     browser.assert_shows("Usage is paused").await;
 
     browser.click_in("Game room", "Delete").await;
+    assert_eq!(browser.run("return document.querySelectorAll(':modal').length").await, 1);
     browser.click("Cancel").await;
     browser.click_in("Ops channel", "Delete").await;
     browser.assert_shows("Delete “Ops channel”?").await;

@@ -113,7 +113,7 @@ async fn every_page_is_accessible_and_fits(language: &str, looks: [(u64, &str); 
             inspector.browser.navigating(async { drop(inspector.browser.run(&submit).await) }).await;
             inspector.inspect(&format!("{name}-{look}")).await;
         }
-        inspector.browser.run("document.querySelector('[popover]').showPopover()").await;
+        inspector.browser.run("document.querySelector('dialog').showModal()").await;
         inspector.inspect(&format!("question-{look}")).await;
     }
     assert!(inspector.faults.is_empty(), "{}", inspector.faults.join("\n"));

@@ -5,6 +5,7 @@ mod forms;
 mod guest;
 mod journeys;
 mod looks;
+mod platform;
 mod pull;
 mod sign_in;
 mod snippets;
@@ -15,7 +16,11 @@ use crate::harness::*;
 
 /// A console link for a new account in `team`.
 async fn link(team: &Team, role: &str) -> String {
-    let body = json!({"email": format!("{role}@example.com"), "role": role});
+    link_with(team, role, json!({})).await
+}
+
+async fn link_with(team: &Team, role: &str, mut body: Value) -> String {
+    (body["email"], body["role"]) = (json!(format!("{role}@example.com")), json!(role));
     text(&team.api.post(&team.path("/console-links"), body).await.expect(201)["url"])
 }
 

@@ -127,8 +127,11 @@ async fn the_platforms_urls_shape_links_cookies_and_the_way_in() {
     let team = app.team("acme").await;
     assert!(link(&team, "owner").await.starts_with("https://hooks.example.com/console/link?token="));
 
-    let sent_away = Guest::new(&app).get(&page(&team, "billing")).await;
-    assert_eq!(sent_away.header("location"), Some("https://app.example.com/login"));
+    let billing = page(&team, "billing");
+    let sent_away = Guest::new(&app).get(&billing).await;
+    let back =
+        serde_urlencoded::to_string([("return_to", format!("https://hooks.example.com{billing}"))]).unwrap();
+    assert_eq!(sent_away.header("location"), Some(&*format!("https://app.example.com/login?{back}")));
     assert!(sent_away.header("set-cookie").unwrap().ends_with("; Secure"));
 
     for return_url in ["javascript:alert(1)", "/home", ""] {

@@ -172,9 +172,10 @@ note-credit = Traffic and compute, less your plan’s monthly credit of { $credi
 note-disabled = This destination was disabled automatically. Mend it, then enable it under Settings.
 note-not-billed = This team is not billed for usage, so a budget raises no alert and pauses nothing.
 note-paused = Usage is paused
-    .about = Spend has reached the budget. Raise the budget or turn off pausing to resume.
+    .about = Spend has reached the budget. To resume, raise the budget or turn off pausing under Billing.
 note-recover = Sends every failed and pending delivery created in that period now, under the same IDs.
 note-sampled = A busy day is counted by its latest { $limit } deliveries.
+note-still-signed-in = This browser is still signed in to:
 note-wrong-kind = “{ $name }” has a { $service } URL, but its kind is Webhook
     .about = { $service } expects messages of its own. Delete this destination and add it again, choosing the kind { $service }.
 

@@ -4,6 +4,8 @@ problem-dead-link = This link no longer works
     .about = A link works once, for ten minutes. Go back to where you came from and open the console again.
 problem-forbidden = You cannot do that
     .about = Your role does not allow it. Ask an owner of the team.
+problem-frame-ended = This session has ended
+    .about = Reload the page to continue.
 problem-internal = Something went wrong
     .about = The fault is ours, and it has been logged.
 problem-no-team = You are in no team
@@ -15,7 +17,7 @@ problem-refused = That could not be done
 problem-stale-form = This form has expired
     .about = Nothing was changed. Go back, reload the page and try again.
 problem-throttled = Not so fast
-    .about = Too much has been sent for now. Try again in { $wait }.
+    .about = { $why } Try again in { $wait }.
 problem-too-large = That is too much text
     .about = Nothing was changed. Go back and shorten it.
 problem-unavailable = The console is unavailable
@@ -23,9 +25,14 @@ problem-unavailable = The console is unavailable
 problem-unverified = Your email is not verified
     .about = Verify your email to make changes.
 
+throttled-destination-held = The receiver has asked for a pause.
+throttled-other = Too much has been sent for now.
+throttled-too-many-tests = Too many tests were sent in the last minute.
+
 ## Broken rules, by the name of the rule. An attribute is the wording for one field.
 
 invalid-channels-malformed = List up to 10 channels, each up to 128 letters, digits and _ . : + -, with commas between them.
+invalid-destination-dead = Discord has rejected this URL, so nothing more is sent to it. Enter a working URL and enable the destination first.
 invalid-destination-deleted = Its destination has been deleted, so it cannot be sent again.
 invalid-email-malformed = Enter an address such as name@example.com.
 invalid-email-taken = An account already has this email.
@@ -44,7 +51,7 @@ invalid-other = This was not accepted: { $message }.
 invalid-pull-only = Only a pull destination has a token.
 invalid-rate-limit-range = Enter a number from 1 to 100,000.
 invalid-secret-malformed = This format needs a secret that starts with whsec_. Rotate the secret first.
-invalid-token-scope = A publish key, a monitor key or a pull destination’s token cannot open the console.
+invalid-token-scope = A publish, console or monitor key, or a pull destination’s token, cannot open the console.
 invalid-token-unknown = This token does not work. It may have expired or been revoked.
 invalid-too-long = This is too long.
     .description = Use at most 1,024 characters.

@@ -34,10 +34,11 @@ field-find-account = Find by email
 field-find-team = Find by ID or external ID
 field-name = Name
 field-scope = Scope
-    .hint = Publish posts events and usage. Monitor reads status and metrics. Operator may do everything.
+    .hint = Publish posts events and usage. Console makes console links. Monitor reads status and metrics. Operator may do everything.
 field-verified = Verified
     .hint = Only a verified account can make changes.
 
+scope-console = Console
 scope-monitor = Monitor
 scope-operator = Operator
 scope-publish = Publish

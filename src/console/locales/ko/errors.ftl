@@ -4,6 +4,8 @@ problem-dead-link = 사용할 수 없는 링크입니다
     .about = 링크는 10분 동안 한 번만 사용할 수 있습니다. 이전 화면으로 돌아가 콘솔을 다시 열어 주세요.
 problem-forbidden = 권한이 없습니다
     .about = 현재 역할로는 할 수 없는 작업입니다. 팀 소유자에게 문의하세요.
+problem-frame-ended = 세션이 종료되었습니다
+    .about = 계속하려면 페이지를 새로고침하세요.
 problem-internal = 문제가 발생했습니다
     .about = 서버 내부 오류이며 로그에 기록되었습니다.
 problem-no-team = 소속된 팀이 없습니다
@@ -15,7 +17,7 @@ problem-refused = 요청을 처리할 수 없습니다
 problem-stale-form = 만료된 양식입니다
     .about = 변경된 내용은 없습니다. 이전 페이지를 새로고침한 뒤 다시 시도하세요.
 problem-throttled = 요청이 너무 많습니다
-    .about = 지금은 더 보낼 수 없습니다. { $wait } 뒤에 다시 시도하세요.
+    .about = { $why } { $wait } 뒤에 다시 시도하세요.
 problem-too-large = 입력한 내용이 너무 깁니다
     .about = 변경된 내용은 없습니다. 이전 페이지로 돌아가 내용을 줄여 주세요.
 problem-unavailable = 지금은 콘솔을 사용할 수 없습니다
@@ -23,9 +25,14 @@ problem-unavailable = 지금은 콘솔을 사용할 수 없습니다
 problem-unverified = 이메일 인증이 필요합니다
     .about = 이메일을 인증하면 설정을 변경할 수 있습니다.
 
+throttled-destination-held = 수신 서버가 전송을 잠시 멈춰 달라고 요청했습니다.
+throttled-other = 지금은 더 보낼 수 없습니다.
+throttled-too-many-tests = 최근 1분 동안 테스트를 너무 많이 보냈습니다.
+
 ## Broken rules, by the name of the rule. An attribute is the wording for one field.
 
 invalid-channels-malformed = 영문, 숫자, _ . : + - 로 된 128자 이하의 채널을 쉼표로 구분해 10개까지 입력하세요.
+invalid-destination-dead = Discord에서 거부한 URL이어서 더 이상 보내지 않습니다. 올바른 URL을 입력하고 수신처를 다시 활성화하세요.
 invalid-destination-deleted = 수신처가 삭제되어 다시 보낼 수 없습니다.
 invalid-email-malformed = name@example.com 형식의 이메일 주소를 입력하세요.
 invalid-email-taken = 이미 등록된 이메일입니다.
@@ -44,7 +51,7 @@ invalid-other = 입력한 내용을 확인하세요. ({ $message })
 invalid-pull-only = 토큰은 가져오기(Pull) 수신처에만 있습니다.
 invalid-rate-limit-range = 1에서 100,000 사이의 수를 입력하세요.
 invalid-secret-malformed = 이 형식에는 whsec_로 시작하는 시크릿이 필요합니다. 시크릿을 먼저 교체하세요.
-invalid-token-scope = 발행 키, 모니터링 키, 가져오기(Pull) 토큰으로는 콘솔에 로그인할 수 없습니다.
+invalid-token-scope = 발행 키, 콘솔 키, 모니터링 키, 가져오기(Pull) 토큰으로는 콘솔에 로그인할 수 없습니다.
 invalid-token-unknown = 사용할 수 없는 토큰입니다. 만료되었거나 폐기되지 않았는지 확인하세요.
 invalid-too-long = 입력한 내용이 너무 깁니다.
     .description = 1,024자 이내로 입력하세요.

@@ -34,10 +34,11 @@ field-find-account = 이메일로 찾기
 field-find-team = ID 또는 외부 ID로 찾기
 field-name = 이름
 field-scope = 권한
-    .hint = 발행 키는 이벤트와 사용량 등록만, 모니터링 키는 상태와 지표 조회만 할 수 있습니다. 운영자 키는 제한이 없습니다.
+    .hint = 발행 키는 이벤트와 사용량 등록만, 콘솔 키는 콘솔 링크 생성만, 모니터링 키는 상태와 지표 조회만 할 수 있습니다. 운영자 키는 제한이 없습니다.
 field-verified = 인증됨
     .hint = 인증된 계정만 설정을 변경할 수 있습니다.
 
+scope-console = 콘솔
 scope-monitor = 모니터링
 scope-operator = 운영자
 scope-publish = 발행

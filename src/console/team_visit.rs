@@ -1,0 +1,92 @@
+//! A visit to the pages of a team that the visitor may read.
+use super::problem::Problem;
+use super::visit::Visit;
+use crate::model::billing::Billing;
+use crate::model::destination::Destination;
+use crate::model::id::TeamRef;
+use crate::model::team::{Membership, Role, Team};
+use crate::service::{Caller, Me, Need};
+use axum::extract::{FromRequestParts, Path};
+use axum::http::request::Parts;
+use std::ops::Deref;
+use std::str::FromStr;
+
+pub struct TeamVisit {
+    visit: Visit,
+    pub caller: Caller,
+    pub team: Team,
+    /// The team as operations take it.
+    pub at: TeamRef,
+    pub role: Option<Role>,
+    pub may_write: bool,
+    pub billing: Billing,
+    /// By its budget and spend as they are now. The team's own mark follows a change a moment later.
+    pub is_paused: bool,
+    /// What the team switcher offers.
+    pub memberships: Vec<Membership>,
+    item: Option<String>,
+}
+
+#[derive(serde::Deserialize)]
+struct TeamPath {
+    team: String,
+    id: Option<String>,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for TeamVisit {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let visit = Visit::from_request_parts(parts, state).await?;
+        let caller = visit.caller()?.clone();
+        let Path(path) =
+            Path::<TeamPath>::from_request_parts(parts, state).await.or(Err(Problem::NotFound))?;
+        let at = path.team.parse().or(Err(Problem::NotFound))?;
+        // The operations check this too. Here it also comes before any complaint about a form's fields.
+        let need = if visit.method.is_safe() { Need::Read } else { Need::Write };
+        let access = visit.service.authorize(&caller, &at, need).await?;
+        let memberships = match visit.service.me(&caller).await? {
+            Me::Account { teams, .. } => teams,
+            Me::Key { .. } => Vec::new(),
+        };
+        let billing = visit.service.billing(&caller, &at).await?;
+        let is_paused = billing.budget.pause_on_budget
+            && billing.pauses_at(visit.service.spend(&caller, &at).await?.spend_minor);
+        Ok(Self {
+            billing,
+            is_paused,
+            memberships,
+            at: access.team.id.into(),
+            team: access.team,
+            role: access.role,
+            may_write: access.may_write,
+            item: path.id,
+            caller,
+            visit,
+        })
+    }
+}
+
+impl TeamVisit {
+    /// The address of one of the team's pages.
+    pub fn path(&self, page: impl std::fmt::Display) -> String {
+        self.team_url(self.team.id, page)
+    }
+
+    pub async fn destinations(&self) -> Result<Vec<Destination>, Problem> {
+        Ok(self.service.destinations(&self.caller, &self.at).await?)
+    }
+
+    /// The `{id}` in the request's path.
+    pub fn id<T: FromStr>(&self) -> Result<T, Problem> {
+        self.item.as_deref().and_then(|id| id.parse().ok()).ok_or(Problem::NotFound)
+    }
+}
+
+impl Deref for TeamVisit {
+    type Target = Visit;
+
+    fn deref(&self) -> &Visit {
+        &self.visit
+    }
+}

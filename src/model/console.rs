@@ -1,0 +1,64 @@
+//! What a console session rests on, and what a console link may ask for.
+use super::id::{AccountId, DestinationRef, TeamId};
+use super::invalid::Invalid;
+use super::token::TokenHash;
+use serde::Deserialize;
+use strum::{EnumString, IntoStaticStr};
+use utoipa::ToSchema;
+
+const TEAM_PAGES: [&str; 8] =
+    ["webhooks", "events", "deliveries", "failed", "billing", "event-types", "guide", "audit"];
+const PAGES_WITH_ITEMS: [&str; 3] = ["webhooks", "events", "deliveries"];
+const MAX_PAGE: usize = 2048;
+
+/// What a link or a session rests on. It is checked anew on every request.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Grant {
+    Member(AccountId, TeamId),
+    Token(TokenHash),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema, EnumString, IntoStaticStr)]
+#[strum(ascii_case_insensitive)]
+pub enum Language {
+    #[serde(rename = "en")]
+    #[strum(serialize = "en")]
+    English,
+    #[serde(rename = "ko")]
+    #[strum(serialize = "ko")]
+    Korean,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema, EnumString, IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Theme {
+    Light,
+    Dark,
+}
+
+/// What the platform asked of a link. The session that it becomes keeps them.
+#[derive(Clone, Default)]
+pub struct LinkOptions {
+    pub return_url: Option<String>,
+    pub embed: bool,
+    pub theme: Option<Theme>,
+    pub language: Option<Language>,
+    pub page: Option<String>,
+}
+
+/// A page under `/console/teams/{team}/`, with its query. It ends up in a link, so it must lead nowhere else.
+pub fn parse_team_page(text: &str) -> Result<&str, Invalid> {
+    let page = text.strip_prefix('/').unwrap_or(text);
+    let path = page.split_once('?').map_or(page, |(path, _)| path);
+    let exists = match path.split('/').collect::<Vec<_>>()[..] {
+        [list] => TEAM_PAGES.contains(&list),
+        [list, item] => PAGES_WITH_ITEMS.contains(&list) && item.parse::<DestinationRef>().is_ok(),
+        _ => false,
+    };
+    let is_plain = page.len() <= MAX_PAGE && page.bytes().all(|b| b.is_ascii_graphic() && b != b'\\');
+    (exists && is_plain).then_some(page).ok_or_else(|| {
+        let fix = format!("give page as one of {}, or such as webhooks/ID", TEAM_PAGES.join(", "));
+        Invalid::new("page", "page-unknown", fix)
+    })
+}
