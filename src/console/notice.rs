@@ -21,9 +21,17 @@ pub enum Notice {
     Refused(String),
     Several(Vec<Notice>),
     /// A credential that no later page shows.
-    Reveal { title: String, about: String, secret: String },
+    Reveal {
+        title: String,
+        about: String,
+        secret: String,
+    },
     /// The two credentials of a new pull destination.
-    RevealBoth { title: String, token: String, secret: String },
+    RevealBoth {
+        title: String,
+        token: String,
+        secret: String,
+    },
     Tested {
         status: Option<u16>,
         error: Option<String>,

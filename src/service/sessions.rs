@@ -132,9 +132,9 @@ impl Service {
                 "token-unknown",
                 "give a token that is neither revoked nor expired",
             )),
-            Some(Caller::Key(Scope::Publish | Scope::Monitor | Scope::Console, _) | Caller::Consumer { .. }) => {
-                Err(Error::invalid("token", "token-scope", "give an access token or an operator token"))
-            }
+            Some(
+                Caller::Key(Scope::Publish | Scope::Monitor | Scope::Console, _) | Caller::Consumer { .. },
+            ) => Err(Error::invalid("token", "token-scope", "give an access token or an operator token")),
             Some(_) => {
                 let (session, now) = (Token::generate(), self.now());
                 self.store.insert_session(session.hash(), token, now, now + SESSION_LIFE).await?;

@@ -122,7 +122,9 @@ impl Service {
             ("suspended_teams", "Teams that have a suspension of their own", status.suspended_teams as f64),
         ];
         let gauges = gauges.map(|(name, help, value)| Reading::gauge(name, help, value));
-        let proxy = status.proxy.map(|proxy| Reading::gauge("proxy_up", "1 while this process can use the proxy", proxy.up.into()));
+        let proxy = status.proxy.map(|proxy| {
+            Reading::gauge("proxy_up", "1 while this process can use the proxy", proxy.up.into())
+        });
         Ok(gauges.into_iter().chain(proxy).chain([writable(self.store.ping().await.is_ok())]).collect())
     }
 }

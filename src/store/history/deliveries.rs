@@ -56,7 +56,6 @@ impl Store {
             unfiled.into_iter().chain(filed).map(|delivery| (delivery.id, delivery)).collect();
         Ok(window.page(by_id.into_values().rev().collect(), |delivery| delivery.id))
     }
-
 }
 
 /// The table whose index has each event's type.

@@ -1,6 +1,6 @@
 //! Deleting events with all that hangs on them: on request, with their team, or once they are old.
-use crate::model::audit::{Actor, Snapshot, Subject};
 use super::summaries::{Labelled, SummaryChanges};
+use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{Readable, Tx, Value, params};

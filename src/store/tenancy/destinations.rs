@@ -107,7 +107,13 @@ impl Store {
     }
 
     /// Its pending deliveries are failed by a chore, however many there are.
-    pub async fn delete_destination(&self, actor: &Actor, team: TeamId, id: DestinationId, now: Time) -> Result<bool> {
+    pub async fn delete_destination(
+        &self,
+        actor: &Actor,
+        team: TeamId,
+        id: DestinationId,
+        now: Time,
+    ) -> Result<bool> {
         let _turn = self.edit_turns.take(team).await?;
         let mut tx = self.db.begin().await?;
         let delete = format!(
@@ -118,9 +124,9 @@ impl Store {
         // One that cannot be read can still be deleted.
         let before = match sealed.and_then(|sealed| sealed.open(&self.vault)) {
             Ok(deleted) => {
-tx.keep_past_url(&self.vault, &deleted, now).await?;
-deleted.snapshot()
-}
+                tx.keep_past_url(&self.vault, &deleted, now).await?;
+                deleted.snapshot()
+            }
             Err(_) => Snapshot::new("webhook", Subject::new(Some(team), id, &name), json!({"name": name})),
         };
         tx.audit(self.entry(actor, Some(before), None)).await?;
