@@ -37,12 +37,14 @@ pub struct Args {
     #[command(flatten)]
     server: config::Server,
     #[command(flatten)]
+    console: config::Console,
+    #[command(flatten)]
     network: config::Network,
     #[command(flatten)]
     delivery: config::Delivery,
 }
 
-pub async fn run(Args { server, mut network, mut delivery }: Args) -> Result<()> {
+pub async fn run(Args { server, console, mut network, mut delivery }: Args) -> Result<()> {
     network.allow_http = true;
     network
         .allow_networks
@@ -50,7 +52,7 @@ pub async fn run(Args { server, mut network, mut delivery }: Args) -> Result<()>
     delivery.partitions = 1;
     let database_url = Some(format!("sqlite://{FOLDER}/outhook.db").into());
     let database = Database { database_url, migrate: true, ..Database::default() };
-    let running = serve::start(Config { server, database, network, delivery }).await?;
+    let running = serve::start(Config { server, console, database, network, delivery }).await?;
     println!("{BOLD}Outhook for development{BOLD:#}, with its data in ./{FOLDER}");
     println!("Listening on http://{}", running.address);
 

@@ -262,7 +262,7 @@ impl Unfiled {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::id::EventId;
+    use crate::model::id::{EventId, Id};
     use crate::model::time::Time;
 
     #[test]

@@ -92,6 +92,7 @@ impl Auth {
     pub fn check_use(&self, destination: &Destination) -> Result<(), Invalid> {
         let (kind, is_chat) = (destination.kind(), destination.target.chat_kind().is_some());
         match self {
+            Self::Aws { .. } if kind == Kind::Sqs && !is_chat => Ok(()),
             _ if kind != Kind::Webhook || is_chat => Err(kind.refuse("auth")),
             Self::Aws { .. } => {
                 Err(Invalid::new("auth.type", "auth-type", "use type basic or oauth2; aws is for kind sqs"))

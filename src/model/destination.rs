@@ -225,6 +225,10 @@ impl Destination {
     /// Refuses a field that would mean nothing to this kind.
     fn check_kind(&self) -> Result<(), Invalid> {
         let kind = self.kind();
+        if kind == Kind::Sqs && !matches!(self.auth, Some(Auth::Aws { .. })) {
+            let fix = "give auth of type aws, with access_key_id and secret_access_key";
+            return Err(Invalid::new("auth", "needs-access-key", fix));
+        }
         let misfits = [
             ("format", self.format.is_some() && !kind.signs()),
             ("secret", self.secret.is_some() && !kind.signs()),

@@ -31,13 +31,14 @@ pub enum Kind {
     Slack,
     Discord,
     Msteams,
+    Sqs,
     Pull,
 }
 
 impl Kind {
     /// Whether it has a format and a signing secret. The others are chat services, whose URL is a credential.
     pub fn signs(self) -> bool {
-        matches!(self, Self::Webhook | Self::Pull)
+        matches!(self, Self::Webhook | Self::Sqs | Self::Pull)
     }
 
     /// The part of a chat service's URL that lets anyone post there. None if the URL is not that service's.
@@ -75,6 +76,10 @@ impl Kind {
                 "use the whole URL of a Teams workflow, which is under logic.azure.com or powerplatform.com and has \
                  sig= in its query; connectors at webhook.office.com are retired",
             ),
+            Self::Sqs if !names_a_queue(url) => (
+                "url-not-sqs",
+                "use the queue's URL, such as https://sqs.eu-west-1.amazonaws.com/123456789012/orders",
+            ),
             _ => return Ok(()),
         };
         Err(Invalid::new("url", reason, fix))
@@ -84,8 +89,15 @@ impl Kind {
     pub fn refuse(self, field: &str) -> Invalid {
         let (reason, why) = match self {
             Self::Pull => ("not-for-pull", "kind pull is sent no requests"),
+            Self::Sqs => ("not-for-sqs", "kind sqs does not take it"),
             _ => ("webhook-only", "a chat destination does not take it"),
         };
         Invalid::new(field, reason, format!("leave out {field}: {why}"))
     }
+}
+
+/// An account and a queue's name, on any host: other services speak this protocol too.
+fn names_a_queue(url: &Url) -> bool {
+    let mut segments = url.path().split('/').skip(1);
+    url.query().is_none() && segments.clone().count() >= 2 && segments.all(|segment| !segment.is_empty())
 }

@@ -132,6 +132,8 @@ mod tests {
             (Kind::Discord, "https://discord.com/api/v10/users/1", "url-not-discord"),
             (Kind::Discord, "https://discord.com/api/vip/webhooks/1/t", "url-not-discord"),
             (Kind::Discord, "https://hooks.slack.com/services/a", "url-not-discord"),
+            (Kind::Sqs, "https://sqs.eu-west-1.amazonaws.com/orders", "url-not-sqs"),
+            (Kind::Sqs, "https://eu-west-1.console.aws.amazon.com/sqs/v3/home?region=a", "url-not-sqs"),
             (Kind::Msteams, "https://acme.webhook.office.com/webhookb2/a?sig=b", "url-not-msteams"),
             (Kind::Msteams, "https://a.logic.azure.com/workflows/1?api-version=1", "url-not-msteams"),
             (Kind::Msteams, "https://alogic.azure.com/workflows/1?sig=b", "url-not-msteams"),

@@ -85,7 +85,7 @@ impl Service {
     }
 
     /// The type's name and its example.
-    async fn example_of(&self, caller: &Caller, name: &str) -> Result<(String, Box<RawValue>)> {
+    pub(super) async fn example_of(&self, caller: &Caller, name: &str) -> Result<(String, Box<RawValue>)> {
         match self.event_type(caller, name).await {
             Ok(EventType { name, example: Some(example), .. }) => Ok((name, example)),
             Ok(_) | Err(Error::NotFound(_)) => {

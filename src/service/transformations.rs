@@ -128,7 +128,7 @@ impl Service {
         to: &Destination,
         request: PreviewRequest,
     ) -> Result<Event> {
-        let test = self.test_event(to, self.now());
+        let test = self.test_event(to, None, self.now());
         match (request.event_id, request.event_type, request.data) {
             (None, None, None) => Ok(test),
             (Some(id), None, None) => {
@@ -141,7 +141,7 @@ impl Service {
                 check_type("type", &event_type)?;
                 let data = match data {
                     Some(data) => data,
-                    None => self.example_of(caller, &event_type).await?,
+                    None => self.example_of(caller, &event_type).await?.1,
                 };
                 Ok(Event { event_type, data: data.get().into(), message: None, ..test })
             }
@@ -151,15 +151,6 @@ impl Service {
             (None, None, Some(_)) => {
                 Err(Error::invalid("type", "missing", "give the type that goes with data"))
             }
-        }
-    }
-
-    async fn example_of(&self, caller: &Caller, event_type: &str) -> Result<Box<RawValue>> {
-        match self.event_type(caller, event_type).await {
-            Err(Error::NotFound(_)) => {
-                Err(Error::invalid("data", "missing", "give data; the catalogue has no example of this type"))
-            }
-            found => Ok(found?.example),
         }
     }
 }

@@ -2,6 +2,7 @@
 mod discord;
 mod msteams;
 mod slack;
+mod sqs;
 mod webhook;
 
 use super::{Item, Unusable};
@@ -13,10 +14,12 @@ use crate::model::event::Event;
 use crate::model::id::DeliveryId;
 use crate::model::retry::retry_after;
 use crate::model::time::Time;
+use crate::model::transformation::Transformed;
 use discord::Discord;
 use msteams::Msteams;
 use serde::de::IgnoredAny;
 use slack::Slack;
+use sqs::Sqs;
 use url::Url;
 use webhook::Webhook;
 
@@ -62,6 +65,7 @@ pub struct Renderer {
     user_agent: String,
     webhook: Webhook,
     discord: Discord,
+    sqs: Sqs,
 }
 
 impl Renderer {
@@ -72,6 +76,7 @@ impl Renderer {
         Self {
             webhook: Webhook::new(header_prefix),
             discord: Discord::new(brand, public_url, &user_agent),
+            sqs: Sqs(Webhook::new(header_prefix)),
             user_agent,
         }
     }
@@ -82,6 +87,7 @@ impl Renderer {
             Kind::Slack => &Slack,
             Kind::Discord => &self.discord,
             Kind::Msteams => &Msteams,
+            Kind::Sqs => &self.sqs,
         }
     }
 
@@ -97,13 +103,24 @@ impl Renderer {
         delivery: DeliveryId,
         event: &Event,
         destination: &'a Destination,
+        transformed: Option<&'a Transformed>,
         now: Time,
     ) -> Result<Request<'a>, Unusable> {
         let url = destination.target.expose().ok_or(Unusable("the destination has no URL"))?;
-        let mut request = Request::new(url, self.body(destination.shape(), event)?);
+        let url = transformed.and_then(|changes| changes.url.as_ref()).unwrap_or(url);
+        let body = match transformed.and_then(|changes| changes.body.as_ref()) {
+            Some(body) => body.clone().into_bytes(),
+            None => self.body(destination.shape(), event)?,
+        };
+        let mut request = Request::new(url, body);
         self.common_headers().into_iter().for_each(|(name, value)| request.set_header(name, value));
         self.protocol(destination.kind())
             .finish(&mut request, &Sending { delivery, event, destination, now })?;
+        // No script may name a header that signs, so these can come last.
+        if let Some(Transformed { method, headers, .. }) = transformed {
+            request.method = *method;
+            headers.iter().for_each(|(name, value)| request.set_header(name, value));
+        }
         if !request.is_well_formed() {
             return Err(Unusable("the event's type or one of the destination's headers is malformed"));
         }

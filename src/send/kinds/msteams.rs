@@ -102,7 +102,7 @@ mod tests {
             let escaped = |c: char| if c.is_ascii() && !"<>&'+`".contains(c) { 1 } else { 6 * c.len_utf16() };
             let (in_utf16, when_escaped) = (2 * json.encode_utf16().count(), json.chars().map(escaped).sum());
             prop_assert!(in_utf16.max(when_escaped) <= 27_000, "{in_utf16} and {when_escaped}");
-            prop_assert!(json.matches('<').count() == json.matches("<\u{2060}").count());
+            prop_assert_eq!(json.matches('<').count(), json.matches("<\u{2060}").count());
         }
     }
 }

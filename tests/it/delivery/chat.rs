@@ -137,3 +137,29 @@ async fn discord_gets_as_many_requests_at_once_as_it_says_it_has_room_for() {
     app.catch_up().await;
     assert_eq!(app.receiver.hanging(path), 3);
 }
+
+#[tokio::test]
+async fn teams_gets_a_card_that_passes_the_published_schema() {
+    let app = App::start(Engine::Sqlite).await;
+    let team = app.team("acme").await;
+    let url =
+        "https://prod-1.westeurope.logic.azure.com:443/workflows/1/invoke?api-version=1&sig=SecretToken";
+    let hook = team.webhook_with("", json!({"kind": "msteams", "url": url})).await;
+    assert_eq!(hook.created["url"], "https://prod-1.westeurope.logic.azure.com/…oken");
+    let message = json!({"title": "Order paid", "text": "<at>everyone</at>", "url": "https://shop.example.com/7",
+        "fields": [{"name": "Total", "value": "$7"}]});
+    team.publish_event(json!({"type": "order.paid", "data": {}, "message": message})).await;
+    team.publish("order.shipped", json!({"order": 7})).await;
+
+    let check = async |card: &Value| {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/delivery/check_card.py");
+        Process::run(std::process::Command::new("python3").arg(script).arg(card.to_string())).await
+    };
+    for request in app.receiver.wait_for("/workflows", 2).await {
+        assert!(!request.body.contains("<at>"));
+        let mut card = request.json()["attachments"][0]["content"].take();
+        check(&card).await.success();
+        card["body"][0]["type"] = "Paragraph".into();
+        assert_contains(&check(&card).await.failure(), "ValidationError");
+    }
+}

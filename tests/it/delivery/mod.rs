@@ -15,3 +15,4 @@ mod pull_waiting;
 mod replies;
 mod retention;
 mod retries;
+mod sqs;

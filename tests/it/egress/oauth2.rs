@@ -17,12 +17,7 @@ struct Authlib {
 
 impl Authlib {
     async fn start(site: &Site, auth_method: &str) -> Self {
-        let (certificate, key) = certificates::issue(&["receiver.test"]);
-        let files =
-            [("token.crt", certificate.pem()), ("token.key", key.serialize_pem())].map(|(name, pem)| {
-                std::fs::write(site.path(name), pem).unwrap();
-                site.path(name)
-            });
+        let files = site.receiver_certificate();
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/egress/token_endpoint.py");
         let mut process = Process::spawn(Command::new("python3").arg(script).args(files).arg(auth_method));
         let port = process.line_after("Listening on port ").await;

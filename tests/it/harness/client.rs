@@ -30,7 +30,7 @@ impl Client {
         *self.address.lock().unwrap()
     }
 
-    pub(super) fn move_to(&self, address: SocketAddr) {
+    pub fn move_to(&self, address: SocketAddr) {
         *self.address.lock().unwrap() = address;
     }
 

@@ -112,6 +112,15 @@ impl Site {
     }
 
     /// A file in the site's folder, where a SQLite database is `outhook.db`.
+    /// The files of a certificate and its key, for a server of the test's own at `receiver.test`.
+    pub fn receiver_certificate(&self) -> [PathBuf; 2] {
+        let (certificate, key) = super::certificates::issue(&["receiver.test"]);
+        [("receiver.crt", certificate.pem()), ("receiver.key", key.serialize_pem())].map(|(name, pem)| {
+            std::fs::write(self.path(name), pem).unwrap();
+            self.path(name)
+        })
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.dir.path().join(name)
     }

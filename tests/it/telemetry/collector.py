@@ -14,7 +14,11 @@ def plain(attributes):
 def spans(body):
     for source in ExportTraceServiceRequest.FromString(body).resource_spans:
         for span in (span for scope in source.scope_spans for span in scope.spans):
-            ids = {"trace": span.trace_id.hex(), "id": span.span_id.hex(), "parent": span.parent_span_id.hex()}
+            ids = {
+                "trace": span.trace_id.hex(),
+                "id": span.span_id.hex(),
+                "parent": span.parent_span_id.hex(),
+            }
             attributes = plain(source.resource.attributes) | plain(span.attributes)
             yield {"span": span.name, "error": span.status.message} | ids | attributes
 
@@ -23,7 +27,10 @@ def metrics(body):
     for source in ExportMetricsServiceRequest.FromString(body).resource_metrics:
         for metric in (metric for scope in source.scope_metrics for metric in scope.metrics):
             point = getattr(metric, metric.WhichOneof("data")).data_points[0]
-            yield {"metric": metric.name, "value": point.count if metric.HasField("histogram") else point.as_double}
+            yield {
+                "metric": metric.name,
+                "value": point.count if metric.HasField("histogram") else point.as_double,
+            }
 
 
 class Collector(BaseHTTPRequestHandler):

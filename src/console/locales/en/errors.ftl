@@ -44,6 +44,7 @@ invalid-external-id-taken = A team already has this external ID.
 invalid-limit-reached = The team has as many destinations as it may. Delete one first.
 invalid-money-malformed = Enter an amount such as 1,000.50, with no more decimal places than the currency has.
 invalid-money-not-whole = Enter a whole amount, such as 50,000.
+invalid-needs-access-key = Give the access key of an AWS user that may send to the queue.
 invalid-not-for-sqs = Amazon SQS destinations do not have this.
 invalid-not-for-pull = A pull destination does not have this.
 invalid-nul = Remove the invisible NUL character.

@@ -44,6 +44,7 @@ invalid-external-id-taken = 다른 팀이 사용 중인 외부 ID입니다.
 invalid-limit-reached = 수신처를 더 추가할 수 없습니다. 기존 수신처를 먼저 삭제하세요.
 invalid-money-malformed = 통화의 소수 자릿수에 맞춰 1,000.50처럼 입력하세요.
 invalid-money-not-whole = 50,000처럼 소수점 없이 입력하세요.
+invalid-needs-access-key = 이 대기열에 메시지를 보낼 수 있는 AWS 액세스 키를 입력하세요.
 invalid-not-for-sqs = Amazon SQS 수신처에는 적용할 수 없습니다.
 invalid-not-for-pull = 가져오기(Pull) 수신처에는 적용할 수 없습니다.
 invalid-nul = 보이지 않는 NUL 문자를 지워 주세요.

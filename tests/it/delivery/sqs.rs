@@ -1,0 +1,113 @@
+//! Kind `sqs`, against moto with its signature check on.
+use crate::harness::*;
+use std::process::Command;
+
+struct Moto {
+    process: Process,
+    port: Value,
+    auth: Value,
+}
+
+impl Moto {
+    async fn start(site: &Site) -> Self {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/delivery/queues.py");
+        let mut process =
+            Process::spawn(Command::new("python3").arg(script).args(site.receiver_certificate()));
+        let ready: Value = serde_json::from_str(&process.line_after("Ready: ").await).unwrap();
+        Self { process, port: ready["port"].clone(), auth: ready["auth"].clone() }
+    }
+
+    fn destination(&self, queue: &str) -> Value {
+        let url = format!("https://receiver.test:{}/123456789012/{queue}", self.port);
+        json!({"kind": "sqs", "name": queue, "url": url, "auth": self.auth, "ordered": queue.ends_with(".fifo")})
+    }
+
+    async fn messages(&self, queue: &str, count: usize) -> Vec<Value> {
+        let read = || -> Vec<Value> {
+            let lines = self.process.stdout();
+            let all = lines.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            all.filter(|message| message["Queue"] == queue).collect()
+        };
+        until(&format!("{count} messages in {queue}"), async || read().len() == count).await;
+        read()
+    }
+}
+
+fn verify(message: &Value, secret: &str) {
+    let attributes = message["MessageAttributes"].as_object().unwrap().iter();
+    let headers = attributes
+        .map(|(name, it)| (name.parse().unwrap(), text(&it["StringValue"]).parse().unwrap()))
+        .collect();
+    standardwebhooks::Webhook::new(secret)
+        .unwrap()
+        .verify(text(&message["Body"]).as_bytes(), &headers)
+        .unwrap();
+}
+
+#[tokio::test]
+async fn messages_reach_standard_and_fifo_queues_signed() {
+    let app = App::start(Engine::Sqlite).await;
+    let (moto, team) = (Moto::start(&app).await, app.team("acme").await);
+    let standard = team.webhook_with("", moto.destination("orders")).await;
+    let fifo = team.webhook_with("", moto.destination("orders.fifo")).await;
+    assert_eq!(fifo.created["auth"].get("secret_access_key"), None);
+
+    for key in [json!("order-7"), json!("주문 7"), json!(null)] {
+        team.publish_event(json!({"type": "order.paid", "data": {"note": "한😀"}, "ordering_key": key}))
+            .await;
+    }
+    team.settled().await;
+    for message in moto.messages("orders", 3).await {
+        verify(&message, &text(&standard.created["secret"]));
+        assert_contains(&text(&message["Body"]), "한😀");
+    }
+    let deliveries = team.deliveries(&format!("webhook_id={}", text(&fifo.created["id"]))).await;
+    let mut groups = Vec::new();
+    for message in moto.messages("orders.fifo", 3).await {
+        verify(&message, &text(&fifo.created["secret"]));
+        assert!(deliveries.iter().any(|it| it["id"] == message["Attributes"]["MessageDeduplicationId"]));
+        groups.push(text(&message["Attributes"]["MessageGroupId"]));
+    }
+    groups.sort_by_key(String::len);
+    assert!(groups[..2].contains(&"order-7".into()) && groups[..2].contains(&"default".into()), "{groups:?}");
+    assert_eq!(groups[2].len(), 64);
+}
+
+#[tokio::test]
+async fn a_wrong_key_is_retried_and_a_message_that_is_too_large_is_not() {
+    let app = App::start(Engine::Sqlite).await;
+    let moto = Moto::start(&app).await;
+    for (queue, bytes, cause) in [("small", 2000, "MaximumMessageSize"), ("orders", (1 << 20) - 100, "1 MiB")]
+    {
+        let team = app.team(queue).await;
+        team.webhook_with("", moto.destination(queue)).await;
+        let id = team.publish("order.paid", json!("x".repeat(bytes))).await;
+        let delivery = team.delivery_with(&id, "status", "failed").await;
+        assert_eq!(delivery["attempts"], 1);
+        assert_contains(&text(&delivery["last_error"]), cause);
+    }
+
+    let (team, mut destination) = (app.team("acme").await, moto.destination("orders"));
+    destination["auth"]["secret_access_key"] = "not-the-secret".into();
+    team.webhook_with("", destination).await;
+    let delivery = team.delivery_with(&team.publish("order.paid", json!({})).await, "attempts", 1).await;
+    assert_eq!([&delivery["status"], &delivery["last_status"]], [&json!("pending"), &json!(403)]);
+}
+
+#[tokio::test]
+async fn a_queue_needs_its_url_and_an_access_key_and_takes_no_headers() {
+    let app = App::start(Engine::Sqlite).await;
+    let team = app.team("acme").await;
+    let key = json!({"type": "aws", "access_key_id": "AKIA1", "secret_access_key": "secret"});
+    for (name, value, field) in [
+        ("auth", json!(null), "auth"),
+        ("auth", json!({"type": "basic", "username": "a", "password": "b"}), "auth"),
+        ("url", json!(app.receiver.url("/orders")), "url"),
+        ("headers", json!({"X-Shop": "1"}), "headers"),
+    ] {
+        let mut body =
+            json!({"kind": "sqs", "name": "Queue", "url": app.receiver.url("/1/orders"), "auth": key});
+        body[name] = value;
+        assert_eq!(app.api.post(&team.path("/webhooks"), body).await.expect(422)["error"]["field"], field);
+    }
+}
