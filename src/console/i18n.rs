@@ -19,8 +19,10 @@ macro_rules! sources {
     ($code:literal) => {
         concat!(
             include_str!(concat!("locales/", $code, "/console.ftl")),
+            include_str!(concat!("locales/", $code, "/credentials.ftl")),
             include_str!(concat!("locales/", $code, "/errors.ftl")),
             include_str!(concat!("locales/", $code, "/guide.ftl")),
+            include_str!(concat!("locales/", $code, "/incidents.ftl")),
             include_str!(concat!("locales/", $code, "/operator.ftl")),
             include_str!(concat!("locales/", $code, "/transformation.ftl")),
         )

@@ -2,8 +2,10 @@
 use super::problem::Problem;
 use super::visit::Visit;
 use crate::model::billing::Billing;
+use crate::model::catalogue::{EventType, resource_of};
 use crate::model::destination::Destination;
-use crate::model::id::TeamRef;
+use crate::model::id::{TeamId, TeamRef};
+use crate::model::suspension::Suspension;
 use crate::model::team::{Membership, Role, Team};
 use crate::service::{Caller, Me, Need};
 use axum::extract::{FromRequestParts, Path};
@@ -22,6 +24,7 @@ pub struct TeamVisit {
     pub billing: Billing,
     /// By its budget and spend as they are now. The team's own mark follows a change a moment later.
     pub is_paused: bool,
+    pub suspension: Option<Suspension>,
     /// What the team switcher offers.
     pub memberships: Vec<Membership>,
     item: Option<String>,
@@ -55,6 +58,7 @@ impl<S: Send + Sync> FromRequestParts<S> for TeamVisit {
         Ok(Self {
             billing,
             is_paused,
+            suspension: visit.service.team_suspension(&caller, &at).await?,
             memberships,
             at: access.team.id.into(),
             team: access.team,
@@ -75,6 +79,24 @@ impl TeamVisit {
 
     pub async fn destinations(&self) -> Result<Vec<Destination>, Problem> {
         Ok(self.service.destinations(&self.caller, &self.at).await?)
+    }
+
+    /// Whether events of this type are ever sent to such a team.
+    pub fn can_get(&self, event_type: &str) -> bool {
+        match event_type {
+            "outhook.test" => true,
+            "billing.spend.threshold_reached" => self.billing.has_plan,
+            _ => resource_of(event_type) != "outhook" || self.team.id == TeamId::OPERATOR,
+        }
+    }
+
+    /// The types to choose from. There are none until the operator has described its own.
+    pub async fn offered_types(&self) -> Result<Vec<String>, Problem> {
+        let (mut names, built_in) =
+            (self.service.event_type_names(&self.caller).await?, EventType::built_in());
+        let is_described = names.iter().any(|name| built_in.iter().all(|ours| ours.name != *name));
+        names.retain(|name| is_described && name != "outhook.test" && self.can_get(name));
+        Ok(names)
     }
 
     /// The `{id}` in the request's path.

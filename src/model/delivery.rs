@@ -64,6 +64,12 @@ pub struct Delivery {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub waiting_for: Option<WaitingFor>,
+    /// Only while pending: what its expiry counts from.
+    #[serde(skip)]
+    pub started_at: Option<Time>,
+    /// For one that was given up between attempts, how the last of them failed.
+    #[serde(skip)]
+    pub error_before: Option<(Option<ErrorCode>, String)>,
 }
 
 impl Delivery {
@@ -74,6 +80,7 @@ impl Delivery {
             status: DeliveryStatus::Pending,
             next_attempt_at: wait.next_attempt_at(),
             waiting_for: Some(wait.reason(now)),
+            started_at: Some(wait.started_at),
             ..self
         }
     }
@@ -94,6 +101,7 @@ pub const BEHIND_ANOTHER: Time = Time::MAX;
 
 /// What stands between a pending delivery and its next attempt.
 pub struct Wait {
+    pub started_at: Time,
     pub due_at: Time,
     pub disabled: bool,
     pub held_until: Option<Time>,

@@ -160,8 +160,12 @@ impl Destination {
 
     /// The secrets that sign a request at `now`, newest first. Format `nn` has room for one.
     pub fn signing_secrets(&self, now: Time) -> impl Iterator<Item = &SigningSecret> {
-        let overlapping = |(_, until): &&(_, Time)| now < *until && self.shape() != Shape::Nn;
-        self.secret.iter().chain(self.previous_secret.as_ref().filter(overlapping).map(|(secret, _)| secret))
+        self.secret.iter().chain(self.overlapping_secret(now).map(|(secret, _)| secret))
+    }
+
+    /// The secret before the last rotation, while it still signs, and when it stops.
+    pub fn overlapping_secret(&self, now: Time) -> Option<&(SigningSecret, Time)> {
+        self.previous_secret.as_ref().filter(|(_, until)| now < *until && self.shape() != Shape::Nn)
     }
 
     pub fn rotate(&mut self, secret: SigningSecret, overlap: Duration, now: Time) {

@@ -1,11 +1,10 @@
 //! How destinations have been doing.
+use super::destination::Destination;
+use super::error_code::ErrorCode;
 use super::id::{DestinationId, TeamId};
 use super::time::Time;
 use serde::Serialize;
 use utoipa::ToSchema;
-
-/// Counting a failing destination's backlog stops here, so that a long one does not make the overview slow.
-pub const MAX_COUNTED: u32 = 1000;
 
 /// How the deliveries created in one period, such as a UTC day, stand now.
 #[derive(Clone, Copy, Debug)]
@@ -37,16 +36,37 @@ pub struct Stats {
     /// Why its latest failed attempt failed, also if others have succeeded since
     #[schema(required)]
     pub last_error: Option<String>,
+    /// The same for programs
+    #[schema(required)]
+    pub last_error_code: Option<ErrorCode>,
+    /// The HTTP status of that attempt, if it got one
+    #[schema(required)]
+    pub last_error_status: Option<u16>,
     #[schema(required)]
     pub last_success_at: Option<Time>,
 }
 
+/// A destination that is failing, or has deliveries waiting.
 #[derive(Debug)]
-pub struct FailingDestination {
+pub struct TroubledDestination {
     pub id: DestinationId,
     pub name: String,
     pub team_id: TeamId,
     pub team_name: String,
-    pub failing_since: Time,
+    pub condition: Condition,
     pub pending: u32,
+}
+
+/// What is known of a destination without reading its history.
+#[derive(Clone, Copy, Debug)]
+pub struct Condition {
+    pub disabled: bool,
+    pub held_until: Option<Time>,
+    pub failing_since: Option<Time>,
+}
+
+impl Destination {
+    pub fn condition(&self) -> Condition {
+        Condition { disabled: self.disabled, held_until: self.held_until, failing_since: self.failing_since }
+    }
 }

@@ -71,6 +71,12 @@ impl Kind {
             Self::Discord if !is_at_service => {
                 ("url-not-discord", "use a Discord URL, which starts with https://discord.com/api/webhooks/")
             }
+            Self::Slack | Self::Discord if !self.has_token(url) => {
+                ("url-incomplete", "paste the whole URL, which ends with its token, and nothing after it")
+            }
+            Self::Msteams if url.as_str().contains("%20") => {
+                ("url-incomplete", "paste the URL with nothing after it")
+            }
             Self::Msteams if !is_at_service => (
                 "url-not-msteams",
                 "use the whole URL of a Teams workflow, which is under logic.azure.com or powerplatform.com and has \
@@ -83,6 +89,17 @@ impl Kind {
             _ => return Ok(()),
         };
         Err(Invalid::new("url", reason, fix))
+    }
+
+    /// Slack's token follows two IDs, and Discord's one.
+    fn has_token(self, url: &Url) -> bool {
+        let parts = Vec::from_iter(self.credential(url).unwrap_or_default().trim_end_matches('/').split('/'));
+        let is_plain = |part: &&str| {
+            !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+        };
+        parts.len() >= if self == Self::Slack { 3 } else { 2 }
+            && parts.iter().all(is_plain)
+            && !url.query().unwrap_or_default().contains("%20")
     }
 
     /// The refusal of a field that this kind does not take.

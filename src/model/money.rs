@@ -14,6 +14,9 @@ const MAX_AMOUNT_CHARACTERS: usize = 100;
 const MILLION: i128 = 10_i128.pow(PLACES);
 /// Other symbols, `$` and `kr` above all, would leave a reader guessing, so those currencies show their code.
 const KNOWN_BY_SYMBOL: [&str; 6] = ["USD", "EUR", "GBP", "JPY", "KRW", "INR"];
+/// What people's keyboards and habits give besides a currency's code and symbol.
+const LOCAL_SIGNS: [(&str, &str); 5] =
+    [("KRW", "원"), ("KRW", "￦"), ("JPY", "円"), ("JPY", "￥"), ("USD", "US$")];
 
 /// An ISO 4217 currency that has a minor unit, which gold and the testing codes lack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, utoipa::ToSchema)]
@@ -56,9 +59,17 @@ impl Currency {
     /// Reads what a person typed in major units. A comma that does not mark thousands, as in `10,50`,
     /// or a fraction of a minor unit is refused rather than guessed at.
     pub fn parse(self, typed: &str) -> Option<i64> {
-        let typed = typed.trim();
-        let symbol = self.0.symbol().to_string();
-        let typed = typed.strip_prefix(self.code()).or(typed.strip_prefix(&symbol)).unwrap_or(typed).trim();
+        let typed = typed.trim().to_ascii_uppercase();
+        let symbol = self.0.symbol().to_string().to_ascii_uppercase();
+        let local = LOCAL_SIGNS.iter().filter(|(code, _)| *code == self.code()).map(|(_, sign)| *sign);
+        let without = |sign: &str| typed.strip_prefix(sign).or(typed.strip_suffix(sign));
+        let typed = [self.code()]
+            .into_iter()
+            .chain(local)
+            .chain([&*symbol])
+            .find_map(without)
+            .unwrap_or(&typed)
+            .trim();
         let (whole, fraction) = typed.split_once('.').unwrap_or((typed, ""));
         let groups: Vec<_> = whole.split(',').collect();
         let marks_thousands = matches!(groups[0].len(), 1..=3)

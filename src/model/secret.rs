@@ -8,7 +8,7 @@ const PREFIX: &str = "whsec_";
 
 /// Masked in `Debug` and not serialisable: the text leaves only through [`Self::expose`].
 #[derive(Clone, Debug, Deserialize, utoipa::ToSchema)]
-#[schema(value_type = String)]
+#[schema(value_type = String, description = "A signing secret, usually `whsec_` and the base64 of its key")]
 pub struct SigningSecret(SecretString);
 
 impl SigningSecret {

@@ -2,6 +2,7 @@
 use super::destination::{Destination, check_event_types};
 use super::invalid::Invalid;
 use super::time::{MILLISECOND, Time};
+use serde_json::{Value, json};
 use std::ops::Range;
 
 #[derive(Clone, Debug)]
@@ -28,6 +29,11 @@ impl Selection {
         Ok(Self { created: since..until.unwrap_or(Time::MAX).min(now + MILLISECOND), types })
     }
 
+    /// As the audit log records it.
+    pub fn request(&self) -> Value {
+        json!({"since": self.created.start, "until": self.created.end, "types": self.types})
+    }
+
     pub fn takes(&self, event_type: &str) -> bool {
         is_among(event_type, self.types.as_deref())
     }
@@ -42,9 +48,10 @@ impl Destination {
 }
 
 fn is_among(event_type: &str, patterns: Option<&[String]>) -> bool {
-    let matches = |pattern: &String| match pattern.strip_suffix('*') {
-        Some(prefix) => event_type.starts_with(prefix),
-        None => pattern == event_type,
-    };
-    patterns.is_none_or(|patterns| patterns.iter().any(matches))
+    patterns.is_none_or(|patterns| patterns.iter().any(|pattern| matches(pattern, event_type)))
+}
+
+/// `pattern` is a name, or a prefix such as `vm.*`.
+pub fn matches(pattern: &str, event_type: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == event_type, |prefix| event_type.starts_with(prefix))
 }

@@ -132,6 +132,11 @@ mod tests {
             (Kind::Discord, "https://discord.com/api/v10/users/1", "url-not-discord"),
             (Kind::Discord, "https://discord.com/api/vip/webhooks/1/t", "url-not-discord"),
             (Kind::Discord, "https://hooks.slack.com/services/a", "url-not-discord"),
+            (Kind::Slack, "https://hooks.slack.com/services/T1/B1/", "url-incomplete"),
+            (Kind::Slack, "https://hooks.slack.com/services/T1/B1/token for #ops", "url-fragment"),
+            (Kind::Slack, "https://hooks.slack.com/services/T1/B1/token (ops)", "url-incomplete"),
+            (Kind::Discord, "https://discord.com/api/webhooks/1", "url-incomplete"),
+            (Kind::Discord, "https://discord.com/api/webhooks/1/token>", "url-incomplete"),
             (Kind::Sqs, "https://sqs.eu-west-1.amazonaws.com/orders", "url-not-sqs"),
             (Kind::Sqs, "https://eu-west-1.console.aws.amazon.com/sqs/v3/home?region=a", "url-not-sqs"),
             (Kind::Msteams, "https://acme.webhook.office.com/webhookb2/a?sig=b", "url-not-msteams"),
@@ -151,7 +156,7 @@ mod tests {
             host in "(hooks\\.slack\\.com|HOOKS\\.slack\\.com:443|example\\.com)[@#?\\\\.]{0,1}",
             path in "(/|\\.\\.|%2e|[@#?é\\\\]|[a-z]{3}){0,4}",
         ) {
-            let text = format!("https://{host}/services/{path}/SECRETwxyz");
+            let text = format!("https://{host}/services/T1/B1{path}/SECRETwxyz");
             if let Ok(target) = Target::parse(Kind::Slack, &text, false) {
                 prop_assert!(target.expose().unwrap().as_str().starts_with("https://hooks.slack.com/services/"));
                 prop_assert_eq!(format!("{target:?}"), "https://hooks.slack.com/…wxyz");

@@ -9,7 +9,7 @@ pub const MILLISECOND: Duration = Duration::from_millis(1);
 
 /// Milliseconds since 1970 in UTC, within the years that RFC 3339 can spell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
-#[schema(value_type = String, format = DateTime)]
+#[schema(value_type = String, format = DateTime, description = "RFC 3339, with an offset", examples("2026-03-01T09:30:00Z"))]
 pub struct Time(i64);
 
 impl Time {

@@ -13,7 +13,8 @@ const PREFIX: &str = "ohk_";
 /// 256 bits.
 const RANDOM_CHARACTERS: usize = 43;
 
-/// What a key may do: everything, only post events and usage, only read status and metrics, or only make console links.
+/// `operator` may do everything. `publish` only posts events and usage, `monitor` only reads status and metrics, and
+/// `console` only makes console links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumString, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

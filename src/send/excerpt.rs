@@ -1,13 +1,17 @@
 //! The part of a reply that is kept: short, readable, and without the credentials that a receiver may echo.
+use crate::model::attempt::MOST_RESPONSE_BYTES as MOST_BYTES;
 use crate::model::destination::Destination;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use secrecy::{ExposeSecret, SecretString};
 use std::borrow::Cow;
 
-const MOST_BYTES: usize = 4096;
 const REDACTED: &str = "[redacted]";
 /// Anything shorter protects nothing, and would be found all over an innocent reply.
 const SHORTEST_CREDENTIAL: usize = 4;
+const LONGEST_WORD: usize = 12;
+/// A header whose name has one of these holds a credential, whatever its value looks like.
+const SECRET_NAMES: [&str; 9] =
+    ["auth", "cookie", "credential", "key", "pass", "secret", "session", "sign", "token"];
 /// Bounds the matcher. Credentials add up to more than this only if they were made to overlap.
 const MOST_ECHOED_BYTES: usize = 32 << 10;
 
@@ -73,12 +77,23 @@ fn credentials(destination: &Destination) -> impl Iterator<Item = &str> {
     let secrets =
         destination.secret.iter().chain(destination.previous_secret.iter().map(|(secret, _)| secret));
     let secrets = secrets.map(|secret| secret.expose().trim_start_matches("whsec_").trim_end_matches('='));
-    let values = destination.headers.values().map(|value| value.expose_secret().trim());
+    let values = destination.headers.iter().map(|(name, value)| (name, value.expose_secret().trim()));
+    let values = values.filter(|(name, value)| !is_plain_word(name, value)).map(|(_, value)| value);
     // `Bearer TOKEN` may come back without its first word.
     let values = values.flat_map(|value| [value, value.split_once(' ').unwrap_or_default().1]);
     let in_url = destination.target.chat_credential().into_iter().flat_map(|path| path.split('/'));
     let in_auth = destination.auth.iter().map(|auth| auth.expose_secret().1);
     secrets.chain(values).chain(in_url).chain(in_auth)
+}
+
+/// Such as `X-Environment: production`. Removing that word from replies would hide nothing but their meaning.
+fn is_plain_word(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let is_letter =
+        |(place, byte): (usize, u8)| byte.is_ascii_lowercase() || place == 0 && byte.is_ascii_uppercase();
+    value.len() <= LONGEST_WORD
+        && value.bytes().enumerate().all(is_letter)
+        && !SECRET_NAMES.iter().any(|part| name.contains(part))
 }
 
 #[cfg(test)]
@@ -118,11 +133,20 @@ mod tests {
         );
     }
 
+    #[test]
+    fn a_plain_word_stays_unless_its_header_is_named_as_a_credential() {
+        let mut webhook = destination(Kind::Webhook, "https://example.com/");
+        let headers = [("X-Env", "production"), ("X-Api-Key", "swordfish"), ("X-Shop", "s3cr3t")];
+        webhook.headers.extend(headers.map(|(name, value)| (name.into(), value.into())));
+        let kept = excerpt(b"production is down: swordfish s3cr3t", &webhook);
+        assert_eq!(kept.unwrap(), "production is down: [redacted] [redacted]");
+    }
+
     fn with_headers(values: &[String]) -> Destination {
         let mut webhook = destination(Kind::Webhook, "https://example.com/");
         webhook
             .headers
-            .extend(values.iter().enumerate().map(|(n, value)| (n.to_string(), value.as_str().into())));
+            .extend(values.iter().enumerate().map(|(n, value)| (format!("key-{n}"), value.as_str().into())));
         webhook
     }
 

@@ -13,7 +13,7 @@ pub struct Spend {
     pub billing: Billing,
     pub period: Period,
     pub spend_minor: i64,
-    /// The spend so far, for each day from the period's first through today.
+    /// The spend so far, for each day from the period's first through today or the last with usage.
     pub by_day: Vec<(Time, i64)>,
 }
 
@@ -29,8 +29,9 @@ impl Service {
         let usage = self.store.usage_by_day(team, period).await?;
         let spend_through =
             |day| billing.plan.spend(usage.range(..=day).map(|(_, amount)| *amount).sum::<Amount>());
+        let last = usage.keys().next_back().map_or(now, |day| now.max(*day));
         let by_day =
-            period.days().take_while(|day| *day <= now).map(|day| (day, spend_through(day))).collect();
+            period.days().take_while(|day| *day <= last).map(|day| (day, spend_through(day))).collect();
         Ok(Spend { billing, period, spend_minor: spend_through(period.end), by_day })
     }
 

@@ -1,5 +1,6 @@
 //! Cancelling pending deliveries.
 use super::{Caller, Error, Need, Result, Service};
+use crate::model::audit::{AuditEntry, Subject};
 use crate::model::delivery::{Delivery, DeliveryStatus};
 use crate::model::id::{DeliveryId, TeamRef};
 use crate::model::invalid::Invalid;
@@ -7,6 +8,7 @@ use crate::model::selection::Selection;
 use crate::model::time::Time;
 use crate::model::token::Scope;
 use serde::Deserialize;
+use serde_json::json;
 use utoipa::ToSchema;
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -39,10 +41,11 @@ impl Service {
             other => other,
         })?;
         let now = self.now();
-        Ok(self
-            .store
-            .cancel_deliveries(team, &Selection::new(since, until, types, now)?, dry_run, now)
-            .await?)
+        let selection = Selection::new(since, until, types, now)?;
+        let subject = team.map(Subject::team).unwrap_or_default();
+        let entry =
+            AuditEntry::of_bulk(&caller.actor(), "deliveries.cancelled", subject, selection.request(), now);
+        Ok(self.store.cancel_deliveries(&entry, team, &selection, dry_run, now).await?)
     }
 
     /// A repeat changes nothing.
@@ -50,7 +53,9 @@ impl Service {
         let team = self.team_id(caller, team, Need::Write).await?;
         let mut delivery = self.find_delivery(team, id).await?;
         if delivery.status == DeliveryStatus::Pending {
-            self.store.cancel_delivery((id, team, delivery.webhook_id), self.now()).await?;
+            let (subject, now) = (Subject::new(Some(team), id, &delivery.event_type), self.now());
+            let entry = AuditEntry::of_bulk(&caller.actor(), "delivery.cancelled", subject, json!({}), now);
+            self.store.cancel_delivery(&entry, (id, team, delivery.webhook_id), now).await?;
             delivery = self.find_delivery(team, id).await?;
         }
         if let DeliveryStatus::Delivered | DeliveryStatus::Failed = delivery.status {

@@ -44,10 +44,14 @@ pub struct CatalogueFilter {
 impl Service {
     /// Everything that is not archived, by name.
     pub async fn catalogue(&self, caller: &Caller) -> Result<Vec<Resource>> {
-        caller.require_signed_in()?;
-        let names =
-            Vec::from_iter(self.sizes(&CatalogueFilter::default(), "", usize::MAX).await?.into_keys());
+        let names = self.event_type_names(caller).await?;
         Ok(Resource::group(self.event_types(&names).await?))
+    }
+
+    /// The names alone, in order.
+    pub async fn event_type_names(&self, caller: &Caller) -> Result<Vec<String>> {
+        caller.require_signed_in()?;
+        Ok(self.sizes(&CatalogueFilter::default(), "", usize::MAX).await?.into_keys().collect())
     }
 
     pub async fn list_event_types(

@@ -1,13 +1,15 @@
 //! What a caller gives to create or change a destination.
 use super::nullable;
 use crate::model::auth::Auth;
-use crate::model::destination::{Destination, Kind};
+use crate::model::destination::{Destination, Format, Kind};
 use crate::model::options::with_options;
 use crate::model::secret::SigningSecret;
+use crate::model::time::Time;
 use crate::model::tls::TlsPem;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use url::Url;
 use utoipa::ToSchema;
 
 /// serde cannot refuse unknown fields beside a flattened struct, so a macro gives both bodies the options.
@@ -58,6 +60,9 @@ macro_rules! requests {
             #[serde(default, deserialize_with = "nullable")]
             #[schema(value_type = Option<BTreeMap<String, String>>)]
             pub headers: Option<BTreeMap<String, SecretString>>,
+            /// With `headers`: those that stay as they are. A move to another origin has cleared them first.
+            #[serde(skip)]
+            pub kept_headers: Vec<String>,
             /// Replaces all of it
             #[serde(default, deserialize_with = "nullable")]
             pub auth: Option<Option<Auth>>,
@@ -82,7 +87,7 @@ macro_rules! requests {
             /// All but its kind and its secret, which no change may touch.
             pub(super) fn into_change(self) -> DestinationChange {
                 let Self { name, url, headers, auth, tls, .. } = self;
-                DestinationChange { name: Some(name), url, headers, auth, tls, $($option: self.$option),* }
+                DestinationChange { name: Some(name), url, headers, kept_headers: Vec::new(), auth, tls, $($option: self.$option),* }
             }
         }
 
@@ -90,7 +95,10 @@ macro_rules! requests {
             /// Copies what is given, except for the URL and `tls`. It checks nothing.
             pub(super) fn copy_to(self, destination: &mut Destination) {
                 set(&mut destination.name, self.name.map(|name| name.trim().into()));
-                set(&mut destination.headers, self.headers);
+                if let Some(headers) = self.headers {
+                    destination.headers.retain(|name, _| self.kept_headers.contains(name));
+                    destination.headers.extend(headers);
+                }
                 set(&mut destination.auth, self.auth);
                 $(set(&mut destination.$option, self.$option);)*
             }
@@ -98,6 +106,36 @@ macro_rules! requests {
     };
 }
 with_options!(requests);
+
+/// What a change takes away without naming it.
+#[derive(Debug)]
+pub enum Loss {
+    Header(String),
+    Auth,
+    Tls,
+    /// The one that still signs after a rotation.
+    OldSecret,
+}
+
+impl DestinationChange {
+    pub fn losses(&self, before: &Destination, now: Time) -> Vec<Loss> {
+        let origin =
+            self.url.as_ref().and_then(|url| Url::parse(url.expose_secret()).ok()).map(|url| url.origin());
+        let mut losses = Vec::new();
+        if origin.is_some() && origin != before.target.origin() {
+            let kept = before
+                .headers
+                .keys()
+                .filter(|name| self.headers.is_none() || self.kept_headers.contains(name));
+            losses.extend(kept.cloned().map(Loss::Header));
+            losses.extend((before.auth.is_some() && self.auth.is_none()).then_some(Loss::Auth));
+            losses.extend((before.tls.is_some() && self.tls.is_none()).then_some(Loss::Tls));
+        }
+        let stops_signing = self.format == Some(Some(Format::Nn)) && before.overlapping_secret(now).is_some();
+        losses.extend(stops_signing.then_some(Loss::OldSecret));
+        losses
+    }
+}
 
 fn set<T>(field: &mut T, change: Option<T>) {
     if let Some(value) = change {

@@ -1,5 +1,5 @@
 //! Registering, changing and deleting a team's destinations.
-pub use super::destination_requests::{DestinationChange, NewDestination, Rotation};
+pub use super::destination_requests::{DestinationChange, Loss, NewDestination, Rotation};
 use super::{Caller, Error, Need, Result, Service, Written};
 use crate::model::destination::{Destination, Format, Kind};
 use crate::model::id::{DestinationId, DestinationRef, TeamId, TeamRef};

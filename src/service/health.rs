@@ -1,17 +1,18 @@
 //! How destinations have been doing, for `stats` and for the console's charts and overview.
 use super::{Caller, Need, Result, Service};
-use crate::model::health::{DayTally, FailingDestination, Stats};
+use crate::model::health::{DayTally, Stats, TroubledDestination};
 use crate::model::id::{DestinationId, DestinationRef, TeamRef};
 use crate::model::period::day_of;
 use crate::model::time::Time;
 use crate::model::token::Scope;
 use serde::Deserialize;
+use std::cmp::Reverse;
 use std::time::Duration;
 use utoipa::IntoParams;
 
 const DAY: Duration = Duration::from_hours(24);
 const CHARTED_DAYS: u32 = 14;
-const WORST_SHOWN: usize = 10;
+const WORST_SHOWN: usize = 25;
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -49,8 +50,13 @@ impl Service {
         Ok(self.store.tallies(team, id, days).await?)
     }
 
-    pub async fn worst_destinations(&self, caller: &Caller) -> Result<Vec<FailingDestination>> {
+    /// Outages of the last day come first, as those are the ones that somebody may still be able to mend.
+    pub async fn worst_destinations(&self, caller: &Caller) -> Result<Vec<TroubledDestination>> {
         caller.require(Scope::Operator)?;
-        Ok(self.store.failing_destinations(WORST_SHOWN).await?)
+        let (mut worst, yesterday) = (self.store.troubled_destinations(WORST_SHOWN).await?, self.now() - DAY);
+        worst.sort_by_key(|TroubledDestination { condition, pending, .. }| {
+            Reverse((!condition.disabled && condition.failing_since > Some(yesterday), *pending))
+        });
+        Ok(worst)
     }
 }

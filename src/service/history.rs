@@ -57,7 +57,7 @@ impl Service {
         let (mut filter, window) = (filter.clone(), paging.window()?);
         if let Some(name) = &filter.webhook {
             let Some(id) = self.destination_id(team, name).await? else {
-                return Ok(Page { items: Vec::new(), next_cursor: None });
+                return Ok(Page::default());
             };
             filter.webhook_id = Some(id);
         }

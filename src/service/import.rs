@@ -12,7 +12,7 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-const NAME: &str = "Spend alerts";
+pub const NAME: &str = "Spend alerts";
 const BATCH: usize = 1000;
 const LOOKUPS_AT_ONCE: usize = 128;
 /// For all lookups together. A name with no answer by then counts as one that does not resolve just now.

@@ -6,8 +6,6 @@ use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::selection::Selection;
 use crate::model::time::Time;
 use serde::Deserialize;
-use serde_json::json;
-use std::time::Duration;
 use utoipa::ToSchema;
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -17,6 +15,12 @@ pub struct Recovery {
     pub since: Time,
     /// Created before this time; by default, up to now
     pub until: Option<Time>,
+    /// Count them, and send nothing
+    #[serde(default)]
+    pub dry_run: bool,
+    /// Leaves out older failures, as the console's list does.
+    #[serde(skip)]
+    pub failed_since: Time,
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -45,18 +49,32 @@ impl Service {
     ) -> Result<u64> {
         let (destination, now) = (self.find_destination(caller, team, name, Need::Write).await?, self.now());
         let selection = Selection::new(replay.since, replay.until, replay.types, now)?;
-        Ok(self.store.replay(&destination, &selection, replay.dry_run, now).await?)
+        let subject = destination.snapshot().subject;
+        let entry =
+            AuditEntry::of_bulk(&caller.actor(), "webhook.replayed", subject, selection.request(), now);
+        Ok(self.store.replay(&entry, &destination, &selection, replay.dry_run, now).await?)
     }
 
-    pub async fn retry(&self, caller: &Caller, team: &TeamRef, id: DeliveryId) -> Result<Delivery> {
+    /// A delivery that is delivered is sent once more only if `even_delivered`.
+    pub async fn retry(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        id: DeliveryId,
+        even_delivered: bool,
+    ) -> Result<Delivery> {
         let team = self.team_id(caller, team, Need::Write).await?;
         let delivery = self.find_delivery(team, id).await?;
         if self.store.destination(team, delivery.webhook_id).await?.is_none() {
             let fix = "this delivery's destination is deleted; publish the event again for a new one";
             return Err(Error::conflict("", "destination-deleted", fix));
         }
-        self.store.retry(team, delivery.webhook_id, id, self.now()).await?;
-        self.find_delivery(team, id).await
+        let is_due = self.store.retry((id, team, delivery.webhook_id), even_delivered, self.now()).await?;
+        let delivery = self.find_delivery(team, id).await?;
+        if !is_due {
+            return Err(Error::conflict("", "already-delivered", "this delivery is delivered already"));
+        }
+        Ok(delivery)
     }
 
     /// Returns how many deliveries are due again.
@@ -68,18 +86,12 @@ impl Service {
         recovery: Recovery,
     ) -> Result<u64> {
         let destination = self.find_destination(caller, team, name, Need::Write).await?;
-        if recovery.until.is_some_and(|until| until < recovery.since) {
-            return Err(Error::invalid("until", "until-before-since", "give an until that is after since"));
-        }
-        // Stopping at the present lets the walk end however fast events arrive.
-        let now = self.now();
-        let until = recovery.until.unwrap_or(Time::MAX).min(now + Duration::from_millis(1));
-        let (subject, request) =
-            (destination.snapshot().subject, json!({"since": recovery.since, "until": until}));
-        let entry = AuditEntry::of_bulk(&caller.actor(), "webhook.recovered", subject, request, now);
-        Ok(self
-            .store
-            .recover(&entry, destination.team_id, destination.id, (recovery.since, until), now)
-            .await?)
+        let Recovery { since, until, dry_run, failed_since } = recovery;
+        let (now, to) = (self.now(), (destination.team_id, destination.id));
+        let selection = Selection::new(since, until, None, now)?;
+        let subject = destination.snapshot().subject;
+        let entry =
+            AuditEntry::of_bulk(&caller.actor(), "webhook.recovered", subject, selection.request(), now);
+        Ok(self.store.recover(&entry, to, selection.created, failed_since, dry_run, now).await?)
     }
 }

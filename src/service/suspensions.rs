@@ -5,6 +5,7 @@ use crate::model::suspension::Suspension;
 use crate::model::time::Time;
 use crate::model::token::Scope;
 use serde::Deserialize;
+use std::cmp::Reverse;
 use utoipa::ToSchema;
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -33,18 +34,31 @@ impl Service {
                 "give an until that is in the future, or none",
             ));
         }
-        let (is_new, suspension) = self.store.suspend(team, until, now).await?;
+        let (is_new, suspension) = self.store.suspend(&caller.actor(), team, until, now).await?;
         Ok(Written::new(is_new, suspension))
     }
 
     /// A team's own suspension and that of all teams end apart.
     pub async fn resume(&self, caller: &Caller, team: Option<&TeamRef>) -> Result<()> {
-        Ok(self.store.resume(self.operated_team(caller, team).await?, self.now()).await?)
+        Ok(self.store.resume(&caller.actor(), self.operated_team(caller, team).await?, self.now()).await?)
     }
 
     pub async fn suspension(&self, caller: &Caller, team: Option<&TeamRef>) -> Result<Option<Suspension>> {
         let team = self.operated_team(caller, team).await?;
         Ok(self.store.read_suspensions().await?.of(team, self.now()))
+    }
+
+    /// Those in force, newest first.
+    pub async fn suspensions(&self, caller: &Caller) -> Result<Vec<Suspension>> {
+        caller.require(Scope::Operator)?;
+        let mut all = Vec::from_iter(self.store.read_suspensions().await?.in_force(self.now()));
+        all.sort_by_key(|one| Reverse(one.created_at));
+        Ok(all)
+    }
+
+    /// What stops a team's deliveries, which its members may know.
+    pub async fn team_suspension(&self, caller: &Caller, team: &TeamRef) -> Result<Option<Suspension>> {
+        self.suspension_affecting(self.team_id(caller, team, Need::Read).await?).await
     }
 
     /// The team's own or that of all teams, as it stands now on whichever process it was changed.

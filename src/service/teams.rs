@@ -1,6 +1,7 @@
 //! Teams and their members, which only the operator manages.
 use super::{Caller, Error, Need, Result, Service, Written, nullable};
 use crate::model::id::{AccountId, TeamId, TeamRef};
+use crate::model::invalid::check_no_nul;
 use crate::model::labels::{Metadata, check_metadata};
 use crate::model::page::{Page, Paging};
 use crate::model::team::{Member, Role, Team, check_external_id, parse_name};
@@ -42,6 +43,9 @@ pub struct TeamChange {
 #[into_params(parameter_in = Query)]
 pub struct TeamFilter {
     pub paused: Option<bool>,
+    /// A part of the name, in any letter case
+    #[param(pattern = r"^[^\x00]*$")]
+    pub name: Option<String>,
 }
 
 fn external_id_taken() -> Error {
@@ -96,7 +100,8 @@ impl Service {
         paging: &Paging,
     ) -> Result<Page<Team>> {
         caller.require(Scope::Operator)?;
-        Ok(self.store.teams(filter.paused, paging.window()?).await?)
+        check_no_nul("name", filter.name.as_deref().unwrap_or_default())?;
+        Ok(self.store.teams(filter.paused, filter.name.as_deref(), paging.window()?).await?)
     }
 
     pub async fn team(&self, caller: &Caller, team: &TeamRef) -> Result<Team> {

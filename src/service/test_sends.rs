@@ -74,6 +74,7 @@ impl Service {
         let event = self.test_event(&destination, example, now);
         let Sent { attempt, signal, .. } = self.sender.send(DeliveryId::new(now), &event, &destination).await;
         let effects = Effects {
+            recovered: attempt.succeeded() && destination.failing_since.is_some(),
             held_until: if let Signal::Hold(hold) = signal { Some(self.now() + hold) } else { None },
             disabled: (signal == Signal::Dead).then_some(Signal::DEAD),
             ..Effects::default()

@@ -56,6 +56,13 @@ impl Service {
         Ok(self.store.keys(paging.window()?).await?)
     }
 
+    /// The key without which nobody could act as the operator, if there is such a one.
+    pub async fn last_operator_key(&self, caller: &Caller) -> Result<Option<TokenId>> {
+        caller.require(Scope::Operator)?;
+        let keys = self.store.some_operator_keys().await?;
+        Ok(keys.first().copied().filter(|_| keys.len() == 1 && self.settings.operator_token.is_none()))
+    }
+
     pub async fn delete_key(&self, caller: &Caller, id: TokenId) -> Result<()> {
         caller.require(Scope::Operator)?;
         let existed = self.store.delete_key(&caller.actor(), id).await?;

@@ -2,6 +2,7 @@
 //! to act on. So a busy process reads one number twice a second, and an idle one nothing.
 use super::db::{FromRow, Row, Tx, params};
 use super::{Result, Store};
+use crate::model::audit::Actor;
 use crate::model::id::TeamId;
 use crate::model::suspension::{Suspension, Suspensions};
 use crate::model::time::Time;
@@ -69,6 +70,7 @@ impl Store {
     /// Suspends one team or all, or moves the end of a suspension in force. Returns whether it is new.
     pub async fn suspend(
         &self,
+        actor: &Actor,
         team: Option<TeamId>,
         until: Option<Time>,
         now: Time,
@@ -79,15 +81,15 @@ impl Store {
         let write = "INSERT INTO outhook.suspensions VALUES ($1, $2, $3)
             ON CONFLICT (scope) DO UPDATE SET created_at = $2, ends_at = $3";
         tx.execute(write, params![scope(team), after.created_at, after.ends_at()]).await?;
+        self.audit_change(&mut tx, actor, before.as_ref(), Some(&after)).await?;
         self.commit_edit(tx, TeamId::OPERATOR).await.map(|()| (before.is_none(), after))
     }
 
     /// Does nothing unless a suspension is in force.
-    pub async fn resume(&self, team: Option<TeamId>, now: Time) -> Result<()> {
+    pub async fn resume(&self, actor: &Actor, team: Option<TeamId>, now: Time) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        if tx.suspension_to_change(team, now).await?.is_none() {
-            return Ok(());
-        }
+        let Some(ended) = tx.suspension_to_change(team, now).await? else { return Ok(()) };
+        self.audit_change(&mut tx, actor, Some(&ended), None).await?;
         tx.execute("UPDATE outhook.suspensions SET ends_at = $2 WHERE scope = $1", params![scope(team), now])
             .await?;
         self.commit_edit(tx, TeamId::OPERATOR).await

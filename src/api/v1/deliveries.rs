@@ -130,7 +130,7 @@ async fn retry_delivery(
     caller: Caller,
     Path((team, id)): Path<(TeamRef, DeliveryId)>,
 ) -> Result<(StatusCode, Json<Delivery>), ApiError> {
-    Ok((StatusCode::ACCEPTED, Json(service.retry(&caller, &team, id).await?)))
+    Ok((StatusCode::ACCEPTED, Json(service.retry(&caller, &team, id, true).await?)))
 }
 
 #[derive(Serialize, ToSchema)]

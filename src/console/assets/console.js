@@ -7,6 +7,19 @@ function showInLocalZone(time) {
   time.textContent = new Date(time.dateTime).toLocaleString(document.documentElement.lang, options);
 }
 
+/** The page has it in UTC, and gets it back with an offset. @param {HTMLInputElement} input */
+function editInLocalZone(input) {
+  if (input.type !== "datetime-local") return;
+  if (input.defaultValue) {
+    const time = new Date(`${input.defaultValue}Z`);
+    input.value = new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+  }
+  input.labels?.[0]?.querySelector(".zone")?.remove();
+  input.form?.addEventListener("formdata", ({ formData }) => {
+    if (input.value) formData.set(input.name, new Date(input.value).toISOString());
+  });
+}
+
 /** @param {HTMLButtonElement} button */
 function enableCopying(button) {
   const source = document.getElementById(button.dataset.copy ?? "");
@@ -47,6 +60,7 @@ function commandDialog(button) {
 [...document.forms].find((form) => form.matches(".automatic"))?.submit();
 document.querySelectorAll("[commandfor]").forEach(commandDialog);
 document.querySelectorAll("time").forEach(showInLocalZone);
+document.querySelectorAll("input").forEach(editInLocalZone);
 document.querySelectorAll("button").forEach(enableCopying);
 [...document.forms].filter((form) => form.method === "post").forEach(submitOnce);
 [...document.querySelectorAll("details")].filter((it) => it.matches(".menu")).forEach(closeWhenLeft);

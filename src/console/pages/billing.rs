@@ -52,13 +52,14 @@ async fn page(visit: &TeamVisit, budget: Option<Form>, destination: Option<Form>
             (alarm(t!(visit.language, "note-budget-cleared", budget = amount), visit.text("note-budget-cleared.about")))
         }
         @if !spend.billing.plan.billed { (notice(Tone::Plain, visit.text("note-not-billed"))) }
-        div.split { (spend_card(visit.language, &spend)) (budget_card(visit, &budget)) }
+        div.split { (spend_card(visit, &spend)) (budget_card(visit, &budget)) }
         (webhooks::panel(visit, Tab::BILLING, "billing/webhooks", destination).await?)
     };
     Ok(layout::team_page(visit, Tab::BILLING, content))
 }
 
-fn spend_card(language: Language, spend: &Spend) -> Markup {
+fn spend_card(visit: &TeamVisit, spend: &Spend) -> Markup {
+    let language = visit.language;
     let Billing { plan, budget, .. } = spend.billing;
     let money = |minor| plan.currency.format(minor);
     let body = html! {
@@ -72,6 +73,9 @@ fn spend_card(language: Language, spend: &Spend) -> Markup {
                 }
             }
             (chart::spend(language, spend))
+            @if spend.by_day.last().is_some_and(|(day, _)| *day > visit.service.now()) {
+                p.hint { (visit.text("note-future-usage")) }
+            }
             @if plan.monthly_credit_minor > 0 {
                 p.hint { (t!(language, "note-credit", credit = money(plan.monthly_credit_minor))) }
             }

@@ -2,23 +2,22 @@
 use crate::console::i18n::Language;
 use crate::console::problem::Problem;
 use crate::console::view::layout::{self, Tab};
+use crate::console::view::markdown;
 use crate::console::view::parts::{code, indented};
 use crate::console::visit::TeamVisit;
 use crate::model::catalogue::EventType;
-use crate::model::id::TeamId;
 use maud::{Markup, html};
 
 pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let built_in = EventType::built_in();
-    let reaches_team = |event: &&EventType| {
-        visit.team.id == TeamId::OPERATOR || event.resource() != "outhook" || event.name == "outhook.test"
-    };
-    let resources = visit.service.catalogue(&visit.caller).await?;
+    let mut resources = visit.service.catalogue(&visit.caller).await?;
+    resources.iter_mut().for_each(|resource| resource.events.retain(|event| visit.can_get(&event.name)));
+    resources.retain(|resource| !resource.events.is_empty());
     let content = html! {
         @for resource in &resources {
             section.card {
                 header { h2 { (resource.name) } }
-                @for event in resource.events.iter().filter(reaches_team) {
+                @for event in &resource.events {
                     (entry(visit.language, event, &built_in))
                 }
             }
@@ -37,7 +36,7 @@ fn entry(language: Language, event: &EventType, built_in: &[EventType]) -> Marku
     html! {
         div.entry {
             h3 { code { (event.name) } }
-            p.muted { (translated.as_ref().unwrap_or(&event.description)) }
+            (markdown::render(translated.as_ref().unwrap_or(&event.description)))
             @for (label, json) in samples.into_iter().filter_map(|(label, json)| Some((label, json?))) {
                 details.fold {
                     summary { (language.text(label)) }

@@ -1,17 +1,20 @@
 //! One delivery: where it stands, its payload, and its attempts.
+use super::event;
 use crate::console::i18n::{Language, t};
 use crate::console::notice::Notice;
 use crate::console::problem::Problem;
-use crate::console::view::controls::{pager, paging};
-use crate::console::view::delivery_table::retry_button;
+use crate::console::view::controls::{LIST, pager, paging};
+use crate::console::view::form::Values;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::outcome;
-use crate::console::view::parts::{Tone, card, code, empty, fact, indented, time};
+use crate::console::view::parts::{Tone, card, code, empty, fact, time};
+use crate::console::view::{outcome, trouble};
 use crate::console::visit::TeamVisit;
-use crate::model::delivery::{Delivery, WaitingFor};
+use crate::model::attempt::MOST_RESPONSE_BYTES;
+use crate::model::delivery::{Delivery, DeliveryStatus, WaitingFor};
 use crate::model::destination::Destination;
-use crate::model::event::{KeyedEvent, Labels};
+use crate::model::event::KeyedEvent;
+use crate::model::id::DeliveryId;
 use crate::service::history::SentAttempt;
 use axum::response::Response;
 use maud::{Markup, html};
@@ -20,7 +23,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let TeamVisit { caller, at, .. } = &visit;
     let (service, language) = (&visit.service, visit.language);
     let delivery = service.delivery(caller, at, visit.id()?).await?;
-    let KeyedEvent { event, labels, .. } = service.event(caller, at, delivery.event_id).await?;
+    let event = service.event(caller, at, delivery.event_id).await?;
     let attempts = service.list_attempts(caller, at, delivery.id, &paging(&visit)).await?;
     let destinations = visit.destinations().await?;
     let destination = destinations.iter().find(|destination| destination.id == delivery.webhook_id);
@@ -33,29 +36,75 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
         }
         (pager(&visit, attempts.next_cursor.as_deref()))
     };
-    let data = indented(&String::from_utf8_lossy(&event.data));
     let content = html! {
-        (card(language, "card-summary", facts(&visit, &delivery, destination, labels)))
+        (card(language, "card-summary", facts(&visit, &delivery, destination, &event)))
         (card(language, "card-attempts", timeline))
-        (card(language, "card-payload", html! { div { (code(language, "payload", "data", &data)) } }))
+        (event::payload_card(language, &event.event))
     };
-    let retry = html! {
-        @if visit.may_write && destination.is_some() { (retry_button(&visit, &delivery, "primary")) }
-    };
-    Ok(layout::detail_page(&visit, Tab::DELIVERIES, &delivery.event_type, retry, content))
+    let actions = html! { @if visit.may_write && destination.is_some() { (buttons(&visit, &delivery)) } };
+    Ok(layout::detail_page(&visit, Tab::DELIVERIES, &delivery.event_type, actions, content))
 }
 
+/// Only a page that showed it as delivered sends a second copy.
 pub async fn retry(visit: TeamVisit) -> Result<Response, Problem> {
-    let delivery = visit.service.retry(&visit.caller, &visit.at, visit.id()?).await?;
-    let path = visit.path(format!("deliveries/{}", delivery.id));
-    visit.finish(Notice::Done(visit.text("done-retried")), &path).await
+    let (TeamVisit { caller, at, .. }, id) = (&visit, visit.id()?);
+    let retry = async {
+        let delivery = visit.service.retry(caller, at, id, visit.values.is_checked("delivered")).await?;
+        let destination = visit.service.destination(caller, at, &delivery.webhook_id.into()).await?;
+        Ok(trouble::queued(&visit, &destination, 1, visit.text("done-retried")))
+    };
+    visit.report(retry.await, &path(&visit, id)).await
+}
+
+pub async fn cancel(visit: TeamVisit) -> Result<Response, Problem> {
+    let id = visit.id()?;
+    let cancelled = visit.service.cancel_delivery(&visit.caller, &visit.at, id).await;
+    let notice = cancelled.map(|_| Notice::Done(t!(visit.language, "done-cancelled", count = 1)));
+    visit.report(notice, &path(&visit, id)).await
+}
+
+fn path(visit: &TeamVisit, id: DeliveryId) -> String {
+    Values::default().with(LIST, visit.values.text(LIST)).onto(&visit.path(format!("deliveries/{id}")))
+}
+
+fn buttons(visit: &TeamVisit, delivery: &Delivery) -> Markup {
+    let is_delivered = delivery.status == DeliveryStatus::Delivered;
+    let button = |action, class: &str, label| {
+        let content = html! {
+            input type="hidden" name=(LIST) value=(visit.values.text(LIST));
+            @if is_delivered { input type="hidden" name="delivered" value="on"; }
+            button.button.(class) { (visit.text(label)) }
+        };
+        visit.form(&visit.path(format!("deliveries/{}/{action}", delivery.id)), "", content)
+    };
+    html! {
+        @if delivery.status == DeliveryStatus::Pending { (button("cancel", "", "action-cancel-delivery")) }
+        (button("retry", "primary", if is_delivered { "action-send-again" } else { "action-retry" }))
+    }
+}
+
+/// Entries of a `dl`, for a pending delivery. A next attempt is named only if it will come.
+fn wait_facts(visit: &TeamVisit, delivery: &Delivery) -> Markup {
+    let language = visit.language;
+    let Some((waiting, started_at)) = delivery.waiting_for.zip(delivery.started_at) else { return html! {} };
+    let ends_at = started_at + visit.service.settings().schedule.expire_after;
+    let next = delivery.next_attempt_at.filter(|next| *next < ends_at && waiting != WaitingFor::Disabled);
+    html! {
+        @if next.is_some() || waiting != WaitingFor::Backoff {
+            (fact(language, "label-waiting", language.name("waiting", waiting)))
+        }
+        @match next {
+            Some(next) => (fact(language, "label-next-attempt", time(next))),
+            None => (fact(language, "label-gives-up", time(ends_at))),
+        }
+    }
 }
 
 fn facts(
     visit: &TeamVisit,
     delivery: &Delivery,
     destination: Option<&Destination>,
-    labels: Labels,
+    event: &KeyedEvent,
 ) -> Markup {
     let language = visit.language;
     let destination = html! {
@@ -64,29 +113,17 @@ fn facts(
             None => (visit.text("label-deleted-destination")),
         }
     };
-    let labels = [
-        ("field-channels", labels.channels.map(|channels| channels.join(", "))),
-        ("label-tags", labels.tags.map(|tags| tags.join(", "))),
-        ("label-ordering-key", labels.ordering_key),
-    ];
-    let same_event = visit.path(format!("deliveries?event_id={}", delivery.event_id));
+    let same_event = visit.path(format!("events/{}", delivery.event_id));
     html! {
         dl.facts {
             (fact(language, "label-status", outcome::status(language, delivery.status)))
             (fact(language, "label-destination", destination))
             (fact(language, "label-created", time(delivery.created_at)))
             (fact(language, "label-latest", outcome::latest(language, delivery)))
-            @if let Some(waiting) = delivery.waiting_for {
-                (fact(language, "label-waiting", language.name("waiting", waiting)))
-                @if let Some(next) = delivery.next_attempt_at.filter(|_| waiting != WaitingFor::Disabled) {
-                    (fact(language, "label-next-attempt", time(next)))
-                }
-            }
+            (wait_facts(visit, delivery))
             (fact(language, "label-event-id", html! { a href=(same_event) { code { (delivery.event_id) } } }))
             (fact(language, "label-delivery-id", html! { code { (delivery.id) } }))
-            @for (label, text) in labels {
-                @if let Some(text) = text { (fact(language, label, html! { code { (text) } })) }
-            }
+            (event::label_facts(language, event))
         }
     }
 }
@@ -116,7 +153,9 @@ fn timeline_entry(language: Language, SentAttempt { attempt, method, url, body }
                     }
                     @if let Some(body) = body { (block("request", "label-request-body", body)) }
                     @if let Some(response) = attempt.response.as_ref().filter(|text| !text.is_empty()) {
-                        (block("response", "label-response-body", response))
+                        // A cut falls between characters, which have up to four bytes.
+                        @let is_cut = response.len() + 4 > MOST_RESPONSE_BYTES;
+                        (block("response", if is_cut { "label-cut-response" } else { "label-response-body" }, response))
                     }
                 }
             }

@@ -1,10 +1,12 @@
 //! The receiver's guide. It needs no sign-in, so that a team can hand it to whoever writes the receiver.
 use crate::console::i18n::{Language, t};
+use crate::console::problem::Problem;
 use crate::console::view::form::{Form, Values};
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, card, code, duration, fact};
 use crate::console::visit::{TeamVisit, Visit};
 use crate::model::id::TeamId;
+use crate::service::import;
 use maud::{Markup, html};
 
 /// A programming language: its key, its name, and its files with their names.
@@ -39,17 +41,19 @@ const PULL_FORWARD: &str = r"OUTHOOK_TOKEN=$TOKEN outhook listen --url {server} 
   --pull {team} $WEBHOOK_ID --forward-to http://127.0.0.1:8080/";
 
 pub async fn show(visit: Visit) -> Markup {
-    let content = html! { (Tab::GUIDE.heading(visit.language)) (guide(&visit, None)) };
+    let content =
+        html! { (Tab::GUIDE.heading(visit.language)) (guide(&visit, None, visit.values.has("moving"))) };
     layout::plain_page(&visit, &visit.text("page-guide"), content)
 }
 
-pub async fn show_in_team(visit: TeamVisit) -> Markup {
-    layout::team_page(&visit, Tab::GUIDE, guide(&visit, Some(visit.team.id)))
+pub async fn show_in_team(visit: TeamVisit) -> Result<Markup, Problem> {
+    let was_imported = visit.destinations().await?.iter().any(|destination| destination.name == import::NAME);
+    Ok(layout::team_page(&visit, Tab::GUIDE, guide(&visit, Some(visit.team.id), was_imported)))
 }
 
-fn guide(visit: &Visit, team: Option<TeamId>) -> Markup {
+fn guide(visit: &Visit, team: Option<TeamId>, is_moving: bool) -> Markup {
     let guide = Guide { visit, language: visit.language };
-    let sections = [
+    let mut sections = vec![
         ("guide-slack", guide.chat("guide-slack.steps")),
         ("guide-discord", guide.chat("guide-discord.steps")),
         ("guide-msteams", guide.chat("guide-msteams.steps")),
@@ -60,8 +64,9 @@ fn guide(visit: &Visit, team: Option<TeamId>) -> Markup {
         ("guide-order", guide.paragraphs("guide-order.body")),
         ("guide-channels", guide.paragraphs("guide-channels.body")),
         ("guide-pull", guide.pull(team)),
-        ("guide-moving", html! { ol { (guide.items("guide-moving.steps")) } }),
     ];
+    sections
+        .extend(is_moving.then(|| ("guide-moving", html! { ol { (guide.items("guide-moving.steps")) } })));
     html! {
         nav.actions aria-label=(visit.text("nav-contents")) {
             @for (id, _) in &sections { a.button.small href={ "#" (id) } { (visit.text(id)) } }

@@ -6,7 +6,7 @@ use crate::console::view::controls::{Confirmation, pager, paging, submit};
 use crate::console::view::form::{Form, Values};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{card, empty, table, time};
+use crate::console::view::parts::{Tone, card, empty, notice, table, time};
 use crate::console::visit::Visit;
 use crate::model::token::{Key, Scope};
 use crate::service::tokens::NewKey;
@@ -42,7 +42,8 @@ pub async fn revoke(visit: Visit, Path(id): Path<String>) -> Result<Response, Pr
 async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     let language = visit.language;
     let keys = visit.service.list_keys(visit.caller()?, &paging(visit)).await?;
-    let rows = html! { @for key in &keys.items { (row(visit, key)) } };
+    let last = visit.service.last_operator_key(visit.caller()?).await?;
+    let rows = html! { @for key in &keys.items { (row(visit, key, last == Some(key.id))) } };
     let list = html! {
         @if keys.items.is_empty() {
             (empty(language, Icon::Key, "empty-keys"))
@@ -63,12 +64,15 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     Ok(layout::operator_page(visit, Tab::KEYS, content))
 }
 
-fn row(visit: &Visit, key: &Key) -> Markup {
+fn row(visit: &Visit, key: &Key, is_last: bool) -> Markup {
     let confirmation = Confirmation {
         action: visit.url(format!("keys/{}/delete", key.id)),
         label: "action-revoke",
         question: t!(visit.language, "confirm-revoke", name = &key.name),
-        detail: html! { p.muted { (visit.text("confirm-revoke.about")) } },
+        detail: html! {
+            p.muted { (visit.text("confirm-revoke.about")) }
+            @if is_last { (notice(Tone::Bad, visit.text("confirm-revoke.last"))) }
+        },
     };
     html! {
         tr {

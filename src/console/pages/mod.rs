@@ -1,15 +1,23 @@
 //! One module for each page: its handlers, then its markup.
 pub mod accounts;
+pub mod audit;
 pub mod billing;
+pub mod cancellation;
 pub mod catalogue;
 pub mod deliveries;
 pub mod delivery;
 pub mod destination;
+pub mod event;
+pub mod events;
 pub mod failed;
 pub mod guide;
+pub mod incidents;
 pub mod keys;
 pub mod link;
 pub mod overview;
+pub mod recovery;
+pub mod replay;
+pub mod rotation;
 pub mod sign_in;
 pub mod teams;
 pub mod transformation;

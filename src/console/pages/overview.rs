@@ -4,8 +4,9 @@ use crate::console::problem::Problem;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, age, badge, card, count, empty, fact, labelled_cell, table, time};
+use crate::console::view::{outcome, trouble};
 use crate::console::visit::Visit;
-use crate::model::health::{FailingDestination, MAX_COUNTED};
+use crate::model::health::TroubledDestination;
 use crate::service::status::Status;
 use maud::{Markup, html};
 use std::time::Duration;
@@ -30,6 +31,7 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
         }
     };
     let content = html! {
+        @if let Some(all) = visit.service.suspension(caller, None).await? { (trouble::suspended(language, all)) }
         (card(language, "card-backlog", backlog))
         (card(language, "card-worst", worst_table(&visit, &worst)))
         (card(language, "card-leaders", leaders_table(language, &status)))
@@ -37,22 +39,25 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
     Ok(layout::operator_page(&visit, Tab::OVERVIEW, content))
 }
 
-fn worst_table(visit: &Visit, worst: &[FailingDestination]) -> Markup {
+fn worst_table(visit: &Visit, worst: &[TroubledDestination]) -> Markup {
     let language = visit.language;
     if worst.is_empty() {
         return empty(language, Icon::Check, "empty-worst");
     }
     let rows = html! {
-        @for FailingDestination { id, name, team_id, team_name, failing_since, pending } in worst {
-            @let pending = html! { (count((*pending).into())) @if *pending == MAX_COUNTED { "+" } };
+        @for TroubledDestination { id, name, team_id, team_name, condition, pending } in worst {
             tr {
                 td { a href=(visit.team_url(*team_id, format!("webhooks/{id}"))) { (name) } small { (team_name) } }
-                (labelled_cell(language, "label-failing-since", time(*failing_since)))
-                (labelled_cell(language, "label-pending", pending))
+                td { (outcome::health(visit, *condition)) }
+                @match condition.failing_since {
+                    Some(since) => (labelled_cell(language, "label-failing-since", time(since))),
+                    None => td {},
+                }
+                (labelled_cell(language, "label-pending", count((*pending).into())))
             }
         }
     };
-    table(language, &["label-destination", "label-failing-since", "label-pending"], rows)
+    table(language, &["label-destination", "label-status", "label-failing-since", "label-pending"], rows)
 }
 
 fn leaders_table(language: Language, status: &Status) -> Markup {

@@ -9,11 +9,10 @@ use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, badge, card, empty, table, time};
 use crate::console::visit::Visit;
 use crate::model::id::{TeamId, TeamRef};
-use crate::model::page::Page;
 use crate::model::team::Team;
 use crate::model::token::Scope;
-use crate::service::Error;
 use crate::service::teams::{NewTeam, TeamFilter};
+use crate::service::{self, Caller, Error};
 use axum::response::Response;
 use maud::{Markup, html};
 
@@ -38,25 +37,36 @@ pub async fn add(visit: Visit) -> Result<Response, Problem> {
     }
 }
 
-async fn find(visit: &Visit, text: &str) -> Result<Page<Team>, Problem> {
-    let caller = visit.caller()?;
+/// The teams whose ID or external ID is `text`.
+pub async fn named(visit: &Visit, caller: &Caller, text: &str) -> service::Result<Vec<Team>> {
     caller.require(Scope::Operator)?;
-    let mut items = Vec::new();
+    let mut teams = Vec::new();
     for team in TeamRef::readings(text) {
         match visit.service.team(caller, &team).await {
             Err(Error::NotFound(_)) => {}
-            found => items.push(found?),
+            found => teams.push(found?),
         }
     }
-    Ok(Page { items, next_cursor: None })
+    Ok(teams)
+}
+
+/// The team that a form's field `team` names. None, for every team, if it is empty.
+pub async fn chosen(visit: &Visit, caller: &Caller) -> service::Result<Option<TeamRef>> {
+    caller.require(Scope::Operator)?;
+    let Some(text) = visit.values.filled("team") else { return Ok(None) };
+    let team = named(visit, caller, text).await?.into_iter().next();
+    Ok(Some(team.ok_or_else(|| Error::invalid("team", "unknown-team", "no such team"))?.id.into()))
 }
 
 async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
-    let language = visit.language;
-    let teams = match form.values.filled("find") {
-        Some(text) => find(visit, text).await?,
-        None => visit.service.list_teams(visit.caller()?, &TeamFilter::default(), &paging(visit)).await?,
-    };
+    let (language, caller, wanted) = (visit.language, visit.caller()?, form.values.filled("find"));
+    let filter = TeamFilter { name: wanted.map(Into::into), ..TeamFilter::default() };
+    let mut teams = visit.service.list_teams(caller, &filter, &paging(visit)).await?;
+    if let Some(text) = wanted.filter(|_| form.values.filled("cursor").is_none()) {
+        let exact = named(visit, caller, text).await?;
+        teams.items.retain(|team| exact.iter().all(|other| other.id != team.id));
+        teams.items.splice(..0, exact);
+    }
     let rows = html! {
         @for team in &teams.items {
             @let (tone, state) =

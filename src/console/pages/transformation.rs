@@ -4,8 +4,8 @@ use crate::console::notice::Notice;
 use crate::console::problem::{Problem, refuse};
 use crate::console::view::controls::post_button;
 use crate::console::view::form::{Form, Values};
+use crate::console::view::outcome;
 use crate::console::view::parts::{Tone, alarm, card, code, notice};
-use crate::console::view::{destination_form, outcome};
 use crate::console::visit::TeamVisit;
 use crate::model::delivery::EventFilter;
 use crate::model::destination::{Destination, Kind};
@@ -61,7 +61,7 @@ async fn page(
     preview: Option<Preview>,
 ) -> Result<Markup, Problem> {
     let card = card_of(visit, destination, Some((form, preview))).await?;
-    page_with(visit, destination, destination_form::filled(visit.language, destination), card).await
+    page_with(visit, destination, None, card).await
 }
 
 /// It is folded unless its own form was `posted`.
@@ -111,7 +111,7 @@ async fn editor(
         .iter()
         .map(|it| (it.event.id.to_string(), format!("{} · {}", it.event.event_type, it.event.id)));
     let fields = html! {
-        (form.textarea(FIELD, "field-transformation"))
+        (form.textarea(FIELD, "field-transformation", 12))
         (form.select("event_id", "field-preview-event", form.or_unset("label-test-event", events)))
         div.actions {
             button.button formaction={ (action) "/preview#card-transformation" } { (visit.text("action-preview")) }

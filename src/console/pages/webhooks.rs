@@ -7,7 +7,7 @@ use crate::console::view::form::Form;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{card_with, empty, table};
-use crate::console::view::{destination_form, outcome};
+use crate::console::view::{destination_form, event_type_picker, outcome};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
 use crate::service::{self, destinations::Issued};
@@ -62,7 +62,7 @@ async fn page(visit: &TeamVisit, form: Option<Form>) -> Result<Markup, Problem> 
 /// The list, and the form that adds to it by posting to `action`.
 pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>) -> Result<Markup, Problem> {
     let (language, settings) = (visit.language, visit.service.settings());
-    let destinations = visit.destinations().await?;
+    let (destinations, offered) = (visit.destinations().await?, visit.offered_types().await?);
     let used = t!(language, "label-used", count = destinations.len(), limit = settings.max_destinations);
     let rows = html! { @for destination in &destinations { (row(visit, tab, destination)) } };
     let list = html! {
@@ -73,15 +73,22 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
         }
         @if !visit.may_write { (read_only(visit)) }
     };
+    let is_full = form.is_none() && destinations.len() >= settings.max_destinations;
     let form = form.unwrap_or_else(|| destination_form::blank(language, settings.default_format));
     let fields = html! {
-        (destination_form::fields_to_add(language, &form))
+        (destination_form::fields_to_add(language, &form, &offered))
         (submit(visit, "action-add-destination"))
     };
-    let form = visit.form(&visit.path(action), "fields", fields);
+    let form = match is_full {
+        true => html! { p.muted { (visit.text("invalid-limit-reached")) } },
+        false => visit.form(&visit.path(action), "fields", fields),
+    };
     let guide = html! { a href=(visit.path(Tab::GUIDE.0)) { (visit.text("action-read-guide")) } };
     Ok(html! {
         @for warning in destinations.iter().filter_map(|it| outcome::wrong_kind(language, it)) { (warning) }
+        @for warning in destinations.iter().filter_map(|it| event_type_picker::warning(language, it, &offered)).take(3) {
+            (warning)
+        }
         (card_with(language, "card-destinations", html! { span.muted { (used) } }, list))
         @if visit.may_write {
             (card_with(language, "card-add-destination", guide, form))
@@ -97,7 +104,7 @@ fn row(visit: &TeamVisit, tab: Tab, destination: &Destination) -> Markup {
                 @if !destination.is_pulled() { small { code { (destination.target) } } }
             }
             td.short { (visit.language.name("kind", destination.kind())) }
-            td { (outcome::health(visit, destination)) }
+            td { (outcome::health(visit, destination.condition())) }
             td { @if visit.may_write { div.actions { (delete_button(visit, tab, destination, "small")) } } }
         }
     }

@@ -1,4 +1,4 @@
-// WEBHOOK_SECRET=… TEAM_ID=… go run receiver.go verify.go
+// WEBHOOK_SECRET=… go run receiver.go verify.go
 package main
 
 import (
@@ -12,14 +12,11 @@ import (
 	"regexp"
 )
 
-const (
-	wantedType = "billing.spend.threshold_reached"
-	maxBytes   = 2 << 20
-)
+const maxBytes = 2 << 20
 
 var (
 	secret = os.Getenv("WEBHOOK_SECRET")
-	isNN   = os.Getenv("WEBHOOK_FORMAT") == "nn"
+	teamID = os.Getenv("TEAM_ID")
 	isID   = regexp.MustCompile(`^\w+$`).MatchString
 )
 
@@ -28,25 +25,25 @@ func receive(w http.ResponseWriter, r *http.Request) int {
 	if err != nil {
 		return http.StatusRequestEntityTooLarge
 	}
-	verify, typeKey := verifyStandard, "type"
+	verify, isNN := verifyStandard, r.Header.Get("webhook-signature") == ""
 	if isNN {
-		verify, typeKey = verifyNN, "event"
+		verify = verifyNN
 	}
 	id, genuine := verify(secret, r.Header, body)
-	var event map[string]any
-	if !genuine || !isID(id) || json.Unmarshal(body, &event) != nil {
+	if !genuine || !isID(id) {
 		return http.StatusUnauthorized
 	}
 
-	if !isNN && event["team_id"] != os.Getenv("TEAM_ID") {
-		return http.StatusForbidden
-	}
-	// Other types get a 2xx too, or they would be sent again.
-	if event[typeKey] == wantedType {
-		// Stored under its ID, an event that arrives twice is kept once.
-		if os.WriteFile("inbox/"+id+".json", body, 0o600) != nil {
-			return http.StatusInternalServerError
+	// Only format standard names the team.
+	if teamID != "" && !isNN && r.Header.Get("svix-id") == "" {
+		var event map[string]any
+		if json.Unmarshal(body, &event) != nil || event["team_id"] != teamID {
+			return http.StatusForbidden
 		}
+	}
+	// Stored under its ID, an event that arrives twice is kept once.
+	if os.WriteFile("inbox/"+id+".json", body, 0o600) != nil {
+		return http.StatusInternalServerError
 	}
 	return http.StatusNoContent
 }

@@ -1,15 +1,14 @@
-# WEBHOOK_SECRET=… TEAM_ID=… python3 receiver.py
+# WEBHOOK_SECRET=… python3 receiver.py
 import json
 import os
+import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from verify import verify_nn, verify_standard
 
-SECRET = os.environ["WEBHOOK_SECRET"]
-TEAM_ID = os.environ["TEAM_ID"]
-IS_NN = os.environ.get("WEBHOOK_FORMAT") == "nn"
-WANTED_TYPE = "billing.spend.threshold_reached"
+SECRET = os.environ.get("WEBHOOK_SECRET") or sys.exit("set WEBHOOK_SECRET")
+TEAM_ID = os.environ.get("TEAM_ID")
 MAX_BYTES = 2 * 1024 * 1024
 INBOX = Path("inbox")
 
@@ -25,17 +24,17 @@ class Receiver(BaseHTTPRequestHandler):
         if not length.isdecimal() or int(length) > MAX_BYTES:
             return 413
         body = self.rfile.read(int(length))
-        delivery_id = (verify_nn if IS_NN else verify_standard)(SECRET, headers, body)
+        is_nn = "webhook-signature" not in headers
+        delivery_id = (verify_nn if is_nn else verify_standard)(SECRET, headers, body)
         if not delivery_id or not delivery_id.replace("_", "").isalnum():
             return 401
 
-        event = json.loads(body)
-        if not IS_NN and event["team_id"] != TEAM_ID:
+        # Only format standard names the team.
+        names_team = not is_nn and "svix-id" not in headers
+        if TEAM_ID and names_team and json.loads(body)["team_id"] != TEAM_ID:
             return 403
-        # Other types get a 2xx too, or they would be sent again.
-        if event["event" if IS_NN else "type"] == WANTED_TYPE:
-            # Stored under its ID, an event that arrives twice is kept once.
-            (INBOX / f"{delivery_id}.json").write_bytes(body)
+        # Stored under its ID, an event that arrives twice is kept once.
+        (INBOX / f"{delivery_id}.json").write_bytes(body)
         return 204
 
 

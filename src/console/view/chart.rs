@@ -4,6 +4,7 @@ use super::parts::{Tone, count, day, empty};
 use crate::console::i18n::{Language, t};
 use crate::model::billing::THRESHOLDS;
 use crate::model::health::DayTally;
+use crate::model::time::Time;
 use crate::service::billing::Spend;
 use maud::{Markup, html};
 
@@ -61,18 +62,18 @@ pub fn spend(language: Language, spend: &Spend) -> Markup {
     }
 }
 
-/// A bar for each day, stacked by how its deliveries stand.
-pub fn outcomes(language: Language, days: &[DayTally]) -> Markup {
+/// A bar for each day, stacked by how its deliveries stand. `link` gives the page that lists a day's.
+pub fn outcomes(language: Language, days: &[DayTally], link: impl Fn(Time) -> String) -> Markup {
     let top = days.iter().map(DayTally::total).max().unwrap_or(0).max(1);
     let slot = 1.0 / days.len() as f64;
     let height = |deliveries: u32| f64::from(deliveries) / f64::from(top);
     html! {
         div.chart {
-            svg role="img" aria-label=(language.text("chart-outcomes")) {
+            svg role="group" aria-label=(language.text("chart-outcomes")) {
                 line x2="100%" {}
                 text dy="-5" { (count(top.into())) }
                 line x2="100%" y1="100%" y2="100%" {}
-                @for (index, tally) in days.iter().enumerate() {
+                @for (index, tally) in days.iter().enumerate().filter(|(_, tally)| tally.total() > 0) {
                     @let DayTally { start, delivered, pending, failed, cancelled } = *tally;
                     @let layers = [
                         (Tone::Good, 0, delivered),
@@ -80,11 +81,11 @@ pub fn outcomes(language: Language, days: &[DayTally]) -> Markup {
                         (Tone::Bad, delivered + pending, failed),
                         (Tone::Plain, delivered + pending + failed, cancelled),
                     ];
-                    g {
-                        title {
-                            (t!(language, "chart-day", day = day(language, start), delivered = delivered,
-                                pending = pending, failed = failed, cancelled = cancelled))
-                        }
+                    @let words = t!(language, "chart-day", day = day(language, start), delivered = delivered,
+                        pending = pending, failed = failed, cancelled = cancelled);
+                    a href=(link(start)) aria-label=(words) {
+                        title { (words) }
+                        rect.slot x=(percent(slot * index as f64)) width=(percent(slot)) height="100%" {}
                         @for (tone, below, own) in layers {
                             rect.(tone) x=(percent(slot * (index as f64 + 0.2))) width=(percent(slot * 0.6))
                                 y=(percent(1.0 - height(below + own))) height=(percent(height(own))) {}

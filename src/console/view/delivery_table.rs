@@ -1,5 +1,5 @@
 //! Deliveries as rows.
-use super::controls::post_button;
+use super::controls::{from_list, post_button};
 use super::form::Choice;
 use super::outcome;
 use super::parts::{self, labelled_cell, time};
@@ -22,12 +22,16 @@ pub fn table(
     extra: Extra,
 ) -> Markup {
     let language = visit.language;
+    let link = |delivery: &Delivery| {
+        let url = visit.path(format!("deliveries/{}", delivery.id));
+        if visit.page.ends_with("/deliveries") { from_list(visit, &url) } else { url }
+    };
     let rows = html! {
         @for delivery in deliveries {
             @let destination = destinations.iter().find(|destination| destination.id == delivery.webhook_id);
             tr {
                 td {
-                    a href=(visit.path(format!("deliveries/{}", delivery.id))) { (delivery.event_type) }
+                    a href=(link(delivery)) { (delivery.event_type) }
                     small { (time(delivery.created_at)) }
                 }
                 td.wide {
@@ -42,7 +46,7 @@ pub fn table(
                     @if extra == Extra::Status {
                         (outcome::status(language, delivery.status))
                     } @else if visit.may_write && destination.is_some() {
-                        div.actions { (retry_button(visit, delivery, "small")) }
+                        div.actions { (retry_button(visit, delivery)) }
                     }
                 }
             }
@@ -52,8 +56,8 @@ pub fn table(
     parts::table(language, &["label-event", "label-destination", "label-attempts", last], rows)
 }
 
-pub fn retry_button(visit: &TeamVisit, delivery: &Delivery, class: &str) -> Markup {
-    post_button(visit, &visit.path(format!("deliveries/{}/retry", delivery.id)), class, "action-retry")
+fn retry_button(visit: &TeamVisit, delivery: &Delivery) -> Markup {
+    post_button(visit, &visit.path(format!("deliveries/{}/retry", delivery.id)), "small", "action-retry")
 }
 
 pub fn choices(destinations: &[Destination]) -> impl Iterator<Item = Choice> {

@@ -1,11 +1,14 @@
 //! A destination's fields: shown in the forms that add and edit one, and read back from them.
 use super::form::{Form, Values};
+use super::{credential_fields, event_type_picker};
 use crate::console::i18n::Language;
+use crate::model::auth::Auth;
 use crate::model::destination::{Destination, Format, Kind};
 use crate::model::invalid::Invalid;
 use crate::model::retry::RetryPolicy;
 use crate::service::destinations::{DestinationChange, NewDestination};
 use maud::{Markup, html};
+use std::collections::BTreeMap;
 use strum::VariantArray;
 
 const FORMATS: [Format; 3] = [Format::Standard, Format::Nn, Format::Svix];
@@ -18,9 +21,10 @@ pub fn blank(language: Language, default_format: Format) -> Form {
     Form::new(language, values.with_variant("format", Some(default_format)))
 }
 
-pub fn fields_to_add(language: Language, form: &Form) -> Markup {
+pub fn fields_to_add(language: Language, form: &Form, offered: &[String]) -> Markup {
+    let has_credentials = form.values.text("kind") == "webhook" && credential_fields::are_used(form);
     let unfolded =
-        form.values.filled("event_types").is_some() || form.is_wrong("format") || uses_folded(form);
+        form.uses("event_types") || form.is_wrong("format") || uses_folded(form) || has_credentials;
     html! {
         (form.general_fault())
         (form.radios("kind", "field-kind", form.choices("kind", Kind::VARIANTS)))
@@ -28,17 +32,17 @@ pub fn fields_to_add(language: Language, form: &Form) -> Markup {
             (form.input("name", "field-destination-name"))
             div.unless-pull { (form.input("url", "field-url")) }
         }
+        (credential_fields::for_queue(form))
         @for kind in Kind::VARIANTS.iter().map(<&str>::from) {
             p.hint.{ "for-" (kind) } { (language.text(&format!("kind-{kind}.hint"))) }
         }
         details.fold open[unfolded] {
             summary { (language.text("action-more-options")) }
             div.fields {
-                div.columns {
-                    (form.input("event_types", "field-event-types"))
-                    div.unless-chat { (form.select("format", "field-format", form.choices("format", &FORMATS))) }
-                }
+                (event_type_picker::fields(language, form, offered))
+                div.unless-chat { (form.select("format", "field-format", form.choices("format", &FORMATS))) }
                 (folded(form))
+                div.for-webhook { (credentials(language, form, has_credentials, false)) }
             }
         }
     }
@@ -51,15 +55,30 @@ fn folded(form: &Form) -> Markup {
     }
 }
 
+fn credentials(language: Language, form: &Form, is_open: bool, has_tls: bool) -> Markup {
+    html! {
+        details.fold open[is_open] {
+            summary { (language.text("action-credential-options")) }
+            div.fields { (credential_fields::for_webhook(language, form, has_tls)) }
+        }
+    }
+}
+
 fn uses_folded(form: &Form) -> bool {
     FOLDED.iter().any(|name| form.values.filled(name).is_some())
 }
 
 pub fn read_new(values: &Values, default_format: Format) -> Result<NewDestination, Invalid> {
     let kind: Kind = values.required("kind")?;
+    let is_webhook = kind == Kind::Webhook;
+    let headers =
+        is_webhook.then(|| credential_fields::read_headers(values, &BTreeMap::new())).transpose()?;
     Ok(NewDestination {
-        event_types: Some(names(values, "event_types")),
-        channels: Some(names(values, "channels")),
+        headers: headers.map(|(given, _)| given),
+        auth: Some(credential_fields::read_auth(values, kind)),
+        tls: Some(credential_fields::read_tls(values).filter(|_| is_webhook)),
+        event_types: Some(event_type_picker::read(values)),
+        channels: Some(values.names("channels")),
         description: Some(values.optional("description")?),
         ordered: Some(values.is_checked("ordered")),
         // The browser posts the format and the URL even while the kind hides them.
@@ -72,12 +91,11 @@ pub fn read_new(values: &Values, default_format: Format) -> Result<NewDestinatio
 }
 
 /// A chat URL is a credential, so its field starts empty.
-pub fn filled(language: Language, destination: &Destination) -> Form {
+pub fn filled(language: Language, destination: &Destination, offered: &[String]) -> Form {
     let is_masked = destination.target.chat_kind().is_some();
     let values = Values::default()
         .with("name", &destination.name)
         .with("url", if is_masked { String::new() } else { destination.target.to_string() })
-        .with("event_types", destination.event_types.as_deref().unwrap_or_default().join(", "))
         .with("channels", destination.channels.as_deref().unwrap_or_default().join(", "))
         // A browser would drop line ends from the field, and the text would then seem edited.
         .with(
@@ -92,11 +110,21 @@ pub fn filled(language: Language, destination: &Destination) -> Form {
         )
         .with_variant("retry", destination.retry)
         .with_checkbox("disabled", destination.disabled);
+    let values =
+        event_type_picker::fill(values, destination.event_types.as_deref().unwrap_or_default(), offered);
+    let values = credential_fields::fill(values, destination);
     let shown = values.query_string();
     Form::new(language, values.with(SHOWN, shown))
 }
 
-pub fn fields_to_edit(language: Language, form: &Form, destination: &Destination) -> Markup {
+/// `is_posted` unfolds the credentials, which a refusal or a warning may be about.
+pub fn fields_to_edit(
+    language: Language,
+    form: &Form,
+    destination: &Destination,
+    offered: &[String],
+    is_posted: bool,
+) -> Markup {
     let policies = form.choices("retry", &[RetryPolicy::Exponential, RetryPolicy::Stepped]);
     html! {
         (form.general_fault())
@@ -107,7 +135,8 @@ pub fn fields_to_edit(language: Language, form: &Form, destination: &Destination
                 (form.input("url", if destination.target.chat_kind().is_some() { "field-chat-url" } else { "field-url" }))
             }
         }
-        (form.input("event_types", "field-event-types"))
+        @if destination.kind() == Kind::Sqs { (credential_fields::for_queue(form)) }
+        (event_type_picker::fields(language, form, offered))
         div.columns {
             @if destination.kind().signs() {
                 (form.select("format", "field-format", form.choices("format", &FORMATS)))
@@ -121,31 +150,47 @@ pub fn fields_to_edit(language: Language, form: &Form, destination: &Destination
             summary { (language.text("action-routing-options")) }
             div.fields { (folded(form)) }
         }
+        @if destination.kind() == Kind::Webhook {
+            @let has_tls = destination.tls.is_some();
+            (credentials(language, form, is_posted && (has_tls || credential_fields::are_used(form)), has_tls))
+        }
         (form.checkbox("disabled", "field-disabled"))
     }
 }
 
 /// Only what the person edited, so that saving undoes nothing that changed while the page was open.
-pub fn read_change(values: &Values) -> Result<DestinationChange, Invalid> {
-    let shown: Values = serde_urlencoded::from_str(values.text(SHOWN)).unwrap_or_default();
-    let edited = |name| values.text(name) != shown.text(name);
+pub fn read_change(values: &Values, stored: &Destination) -> Result<DestinationChange, Invalid> {
+    let shown = values.pairs(SHOWN);
+    let edited = |name: &str| values.text(name) != shown.text(name);
+    let edited_any = |start| {
+        values.all_filled().chain(shown.all_filled()).any(|(name, _)| name.starts_with(start) && edited(name))
+    };
+    let headers =
+        edited("headers").then(|| credential_fields::read_headers(values, &stored.headers)).transpose()?;
+    let (headers, kept_headers) = headers.unzip();
+    let auth = edited_any("auth.").then(|| credential_fields::read_auth(values, stored.kind()));
+    // The stored secret is not in the form, and must not follow a change to where it is sent.
+    if let Some((field, "")) =
+        auth.iter().flatten().next().filter(|_| stored.auth.is_some()).map(Auth::expose_secret)
+    {
+        return Err(Invalid::new(format!("auth.{field}"), "secret-again", format!("give {field} again")));
+    }
+    let tls = credential_fields::read_tls(values);
     Ok(DestinationChange {
         name: edited("name").then(|| values.text("name").into()),
         url: edited("url").then(|| values.text("url").into()),
-        event_types: edited("event_types").then(|| names(values, "event_types")),
-        channels: edited("channels").then(|| names(values, "channels")),
+        event_types: edited_any("event_types").then(|| event_type_picker::read(values)),
+        channels: edited("channels").then(|| values.names("channels")),
         description: edited("description").then_some(values.optional("description")?),
         ordered: edited("ordered").then(|| values.is_checked("ordered")),
         format: edited("format").then_some(values.optional("format")?),
         retry: edited("retry").then_some(values.optional("retry")?),
-        rate_limit: edited("rate_limit").then_some(values.optional("rate_limit")?),
+        rate_limit: edited("rate_limit").then_some(values.number("rate_limit")?),
         disabled: edited("disabled").then(|| values.is_checked("disabled")),
+        headers,
+        kept_headers: kept_headers.unwrap_or_default(),
+        auth,
+        tls: (tls.is_some() || values.is_checked("tls.remove")).then_some(tls),
         ..DestinationChange::default()
     })
-}
-
-fn names(values: &Values, field: &str) -> Option<Vec<String>> {
-    let names = values.text(field).split(|c: char| c == ',' || c == ';' || c.is_whitespace());
-    Some(names.filter(|name| !name.is_empty()).map(String::from).collect::<Vec<_>>())
-        .filter(|names| !names.is_empty())
 }

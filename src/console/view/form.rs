@@ -2,6 +2,9 @@
 use super::parts::Tone;
 use crate::console::i18n::{Language, t};
 use crate::model::invalid::Invalid;
+use crate::model::time::Time;
+use crate::service;
+use jiff::tz::Offset;
 use maud::{Markup, html};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -34,6 +37,11 @@ impl Values {
         Some(self.text(name)).filter(|text| !text.is_empty())
     }
 
+    /// Whether the form had this field, even if it was left empty.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     pub fn is_checked(&self, name: &str) -> bool {
         self.filled(name).is_some()
     }
@@ -46,14 +54,46 @@ impl Values {
         self.filled(name).map(|_| self.required(name)).transpose()
     }
 
+    /// A list with commas, semicolons or spaces between its names. None if it is empty.
+    pub fn names(&self, name: &str) -> Option<Vec<String>> {
+        let names = self.text(name).split(|c: char| c == ',' || c == ';' || c.is_whitespace());
+        Some(Vec::from_iter(names.filter(|name| !name.is_empty()).map(String::from)))
+            .filter(|it| !it.is_empty())
+    }
+
+    /// A whole number, with or without commas between its thousands.
+    pub fn number(&self, name: &str) -> Result<Option<u32>, Invalid> {
+        let is_grouped = self.text(name).split(',').skip(1).all(|group| group.len() == 3);
+        let digits = if is_grouped { self.text(name).replace(',', "") } else { self.text(name).into() };
+        Self::default().with(name, digits).optional(name)
+    }
+
+    /// A time with no offset is in UTC, as its field says where no script has added the reader's.
+    pub fn time(&self, name: &str) -> Result<Option<Time>, Invalid> {
+        self.optional(name).or_else(|fault| {
+            let civil = self.text(name).parse().ok().and_then(|civil| Offset::UTC.to_timestamp(civil).ok());
+            civil.map(|time| Some(time.into())).ok_or(fault)
+        })
+    }
+
+    /// Values that one field holds as a query.
+    pub fn pairs(&self, name: &str) -> Self {
+        serde_urlencoded::from_str(self.text(name)).unwrap_or_default()
+    }
+
+    pub fn all_filled(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.keys().filter_map(|name| Some((name.as_str(), self.filled(name)?)))
+    }
+
+    /// Of those that are filled.
     pub fn query_string(&self) -> String {
-        serde_urlencoded::to_string(&self.0).expect("pairs of strings make a query")
+        serde_urlencoded::to_string(Vec::from_iter(self.all_filled())).expect("pairs of strings make a query")
     }
 
     /// `url` with the values that are filled as its query.
-    pub fn onto(mut self, url: &str) -> String {
-        self.0.retain(|_, value| !value.is_empty());
-        if self.0.is_empty() { url.into() } else { format!("{url}?{}", self.query_string()) }
+    pub fn onto(self, url: &str) -> String {
+        let query = self.query_string();
+        if query.is_empty() { url.into() } else { format!("{url}?{query}") }
     }
 }
 
@@ -86,10 +126,27 @@ impl Form {
         self.fault.as_ref().is_some_and(|fault| fault.field == name)
     }
 
+    /// Whether any field whose name starts so is filled or wrong, and so must not be folded away.
+    pub fn uses(&self, start: &str) -> bool {
+        let wrong = self.fault.iter().map(|fault| fault.field.as_str());
+        self.values.all_filled().map(|(name, _)| name).chain(wrong).any(|name| name.starts_with(start))
+    }
+
+    /// Notes a refusal that the person can correct in this form, and passes any other error on.
+    pub fn take_refusal<T>(&mut self, outcome: service::Result<T>) -> service::Result<Option<T>> {
+        match outcome {
+            Err(service::Error::Invalid(fault) | service::Error::Conflict(fault)) => {
+                self.fault = Some(fault);
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+
     /// A fault that has no field to stand beside.
     pub fn general_fault(&self) -> Markup {
         html! {
-            @if let Some(fault) = self.fault.as_ref().filter(|fault| !self.values.0.contains_key(&fault.field)) {
+            @if let Some(fault) = self.fault.as_ref().filter(|fault| !self.values.has(&fault.field)) {
                 p.notice.(Tone::Bad) role="alert" tabindex="-1" autofocus { (explain(self.language, fault)) }
             }
         }
@@ -104,20 +161,42 @@ impl Form {
         self.typed_input(name, label, "password", "")
     }
 
-    fn typed_input(&self, name: &str, label: &str, kind: &str, value: &str) -> Markup {
+    /// A receiver's credential. A refused form keeps what was typed, and a stored one is never shown.
+    pub fn secret(&self, name: &str, label: &str) -> Markup {
+        self.typed_input(name, label, "password", self.values.text(name))
+    }
+
+    /// In UTC; the script turns it into the reader's zone.
+    pub fn time(&self, name: &str, label: &str) -> Markup {
+        let time = self.values.time(name).ok().flatten();
+        let value = time.map(|time| time.timestamp().strftime("%Y-%m-%dT%H:%M:%S").to_string());
         let wrong = self.is_wrong(name);
+        html! {
+            div.field.moment {
+                label for=(name) { (self.language.text(label)) span.zone { " (UTC)" } }
+                input type="datetime-local" step="1" id=(name) name=(name) value=[value]
+                    aria-describedby={ (name) "-help" } aria-invalid=[wrong.then_some("true")] autofocus[wrong];
+                (self.help(name, label))
+            }
+        }
+    }
+
+    fn typed_input(&self, name: &str, label: &str, kind: &str, value: &str) -> Markup {
+        // Browsers ignore `off` on a password, and would fill in the platform's own.
+        let (wrong, complete) =
+            (self.is_wrong(name), if kind == "password" { "new-password" } else { "off" });
         let control = html! {
-            input type=(kind) id=(name) name=(name) value=(value) autocomplete="off" autocapitalize="off"
+            input type=(kind) id=(name) name=(name) value=(value) autocomplete=(complete) autocapitalize="off"
                 spellcheck="false" aria-describedby={ (name) "-help" } aria-invalid=[wrong.then_some("true")]
                 autofocus[wrong];
         };
         self.field(name, label, control)
     }
 
-    pub fn textarea(&self, name: &str, label: &str) -> Markup {
+    pub fn textarea(&self, name: &str, label: &str, rows: u8) -> Markup {
         let wrong = self.is_wrong(name);
         let control = html! {
-            textarea id=(name) name=(name) rows="12" autocapitalize="off" spellcheck="false"
+            textarea id=(name) name=(name) rows=(rows) autocapitalize="off" spellcheck="false"
                 aria-describedby={ (name) "-help" } aria-invalid=[wrong.then_some("true")] autofocus[wrong] {
                 (self.values.text(name))
             }

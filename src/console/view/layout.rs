@@ -1,8 +1,11 @@
 //! The frame around a page: the top bar, the navigation and the heading.
+use super::controls::LIST;
 use super::icon::Icon;
 use super::parts::alarm;
+use super::trouble;
 use crate::console::i18n::{Language, t};
 use crate::console::visit::{TeamVisit, Visit};
+use crate::model::team::Role;
 use crate::service::Caller;
 use maud::{DOCTYPE, Markup, html};
 
@@ -13,6 +16,9 @@ pub struct Tab(pub &'static str, &'static str, Icon);
 impl Tab {
     pub const WEBHOOKS: Self = Self("webhooks", "page-webhooks", Icon::Plug);
     pub const DELIVERIES: Self = Self("deliveries", "page-deliveries", Icon::Send);
+    pub const EVENTS: Self = Self("events", "page-events", Icon::Bolt);
+    pub const AUDIT: Self = Self("audit", "page-audit", Icon::Clock);
+    pub const INCIDENTS: Self = Self("incidents", "page-incidents", Icon::Pause);
     pub const BILLING: Self = Self("billing", "page-billing", Icon::Card);
     pub const CATALOGUE: Self = Self("event-types", "page-catalogue", Icon::List);
     pub const GUIDE: Self = Self("guide", "page-guide", Icon::Book);
@@ -43,11 +49,12 @@ pub fn team_page(visit: &TeamVisit, tab: Tab, content: Markup) -> Markup {
     team_frame(visit, tab, &visit.text(tab.1), tab.heading(visit.language), content)
 }
 
-/// A page about one thing under a tab.
+/// A page about one thing under a tab. It leads back to the list as that was left.
 pub fn detail_page(visit: &TeamVisit, tab: Tab, title: &str, aside: Markup, content: Markup) -> Markup {
+    let list = visit.values.pairs(LIST).onto(&visit.path(tab.0));
     let heading = html! {
         header.heading {
-            div { a.crumb href=(visit.path(tab.0)) { "← " (visit.text(tab.1)) } h1 { (title) } }
+            div { a.crumb href=(list) { "← " (visit.text(tab.1)) } h1 { (title) } }
             div.actions { (aside) }
         }
     };
@@ -55,10 +62,18 @@ pub fn detail_page(visit: &TeamVisit, tab: Tab, title: &str, aside: Markup, cont
 }
 
 fn team_frame(visit: &TeamVisit, current: Tab, title: &str, heading: Markup, content: Markup) -> Markup {
-    let tabs = [Tab::WEBHOOKS, Tab::DELIVERIES, Tab::BILLING, Tab::CATALOGUE, Tab::GUIDE];
+    let tabs = [
+        Some(Tab::WEBHOOKS),
+        Some(Tab::DELIVERIES),
+        Some(Tab::EVENTS),
+        visit.billing.has_plan.then_some(Tab::BILLING),
+        Some(Tab::CATALOGUE),
+        visit.role.is_none_or(|role| role == Role::Owner).then_some(Tab::AUDIT),
+        Some(Tab::GUIDE),
+    ];
     let return_url = visit.session.as_ref().and_then(|session| session.options.return_url.as_ref());
     let links = html! {
-        @for tab in tabs.into_iter().filter(|tab| visit.billing.has_plan || tab.0 != Tab::BILLING.0) {
+        @for tab in tabs.into_iter().flatten() {
             (tab.link(visit, visit.path(tab.0), current))
         }
         @if let Some(url) = return_url {
@@ -77,12 +92,13 @@ fn team_frame(visit: &TeamVisit, current: Tab, title: &str, heading: Markup, con
 fn team_alarms(visit: &TeamVisit) -> Markup {
     html! {
         @if visit.is_paused { (alarm(visit.text("note-paused"), visit.text("note-paused.about"))) }
+        @if let Some(suspension) = visit.suspension { (trouble::suspended(visit.language, suspension)) }
     }
 }
 
 pub fn operator_page(visit: &Visit, current: Tab, content: Markup) -> Markup {
     let links = html! {
-        @for tab in [Tab::OVERVIEW, Tab::TEAMS, Tab::ACCOUNTS, Tab::KEYS] {
+        @for tab in [Tab::OVERVIEW, Tab::INCIDENTS, Tab::TEAMS, Tab::ACCOUNTS, Tab::KEYS, Tab::AUDIT] {
             (tab.link(visit, visit.url(tab.0), current))
         }
     };

@@ -6,6 +6,7 @@ use crate::model::attempt::{FAILED_TOO_LONG, GONE, Signal};
 use crate::model::delivery::{Delivery, DeliveryStatus};
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
+use crate::model::health::Condition;
 use maud::Markup;
 
 /// One attempt, in a sentence. An error with no code is quoted, unless the status says it all.
@@ -30,9 +31,14 @@ pub fn describe(
 /// What last happened to a delivery, which may have ended it after its last attempt.
 pub fn latest(language: Language, delivery: &Delivery) -> String {
     let error = delivery.last_error.as_deref();
-    match delivery.attempts > 0 || error.is_some() {
-        true => describe(language, delivery.last_status, delivery.last_error_code, error),
-        false => language.text("empty-attempts"),
+    let latest = describe(language, delivery.last_status, delivery.last_error_code, error);
+    match &delivery.error_before {
+        _ if delivery.attempts == 0 && error.is_none() => language.text("empty-attempts"),
+        Some((code, error)) => {
+            let before = describe(language, delivery.last_status, *code, Some(error));
+            t!(language, "cause-after", latest = latest, before = before)
+        }
+        None => latest,
     }
 }
 
@@ -65,12 +71,12 @@ pub fn wrong_kind(language: Language, destination: &Destination) -> Option<Marku
     ))
 }
 
-pub fn health(visit: &Visit, destination: &Destination) -> Markup {
-    let (tone, id) = if destination.disabled {
+pub fn health(visit: &Visit, condition: Condition) -> Markup {
+    let (tone, id) = if condition.disabled {
         (Tone::Plain, "health-disabled")
-    } else if destination.held_until.is_some_and(|until| until > visit.service.now()) {
+    } else if condition.held_until.is_some_and(|until| until > visit.service.now()) {
         (Tone::Warn, "health-held")
-    } else if destination.failing_since.is_some() {
+    } else if condition.failing_since.is_some() {
         (Tone::Bad, "health-failing")
     } else {
         (Tone::Good, "health-active")

@@ -1,8 +1,10 @@
-//! A period to choose: so many hours back from now, which means the same in every time zone.
-use super::form::Choice;
+//! Choosing a period: so many hours back from now, or from one time to another.
+use super::form::{Choice, Form, Values};
 use super::parts::duration;
 use crate::console::i18n::{Language, t};
+use crate::model::invalid::Invalid;
 use crate::model::time::Time;
+use maud::{Markup, html};
 use std::time::Duration;
 
 const HOURS: [u64; 5] = [1, 24, 7 * 24, 14 * 24, 30 * 24];
@@ -14,4 +16,17 @@ pub fn choices(language: Language) -> [Choice; 5] {
 
 pub fn start(hours: u16, now: Time) -> Time {
     now - Duration::from_hours(hours.into())
+}
+
+pub fn ends(form: &Form) -> Markup {
+    html! { (form.time("since", "field-since")) (form.time("until", "field-until")) }
+}
+
+pub fn read_ends(values: &Values) -> Result<(Option<Time>, Option<Time>), Invalid> {
+    match (values.time("since")?, values.time("until")?) {
+        (Some(since), Some(until)) if until < since => {
+            Err(Invalid::new("until", "until-before-since", "give an until that is after since"))
+        }
+        ends => Ok(ends),
+    }
 }

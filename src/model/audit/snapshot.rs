@@ -1,6 +1,7 @@
 //! What the audit log sees of a thing at one moment. An entry is the difference between two such views.
 use super::{Change, Subject, fields};
 use crate::model::catalogue::EventType;
+use crate::model::suspension::Suspension;
 use crate::model::team::{Account, Member, Team};
 use crate::model::token::{AccessToken, Key};
 use serde_json::value::RawValue;
@@ -107,5 +108,12 @@ impl Audited for EventType {
         });
         let subject = Subject { id: Some(self.name.clone()), ..Subject::default() };
         Snapshot::new("event_type", subject, shown).hiding(json!({"example": example, "schema": schema}))
+    }
+}
+
+impl Audited for Suspension {
+    fn snapshot(&self) -> Snapshot {
+        let subject = self.team_id.map(Subject::team).unwrap_or_default();
+        Snapshot::new("suspension", subject, json!({"until": self.until}))
     }
 }

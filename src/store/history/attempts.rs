@@ -77,6 +77,7 @@ impl FromRow for Attempt {
 }
 
 /// A code that a later release wrote reads as none, so that its attempt still shows.
+#[derive(Default)]
 pub(in crate::store) struct KnownCode(pub Option<ErrorCode>);
 
 impl FromCell for KnownCode {

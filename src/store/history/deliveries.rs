@@ -139,7 +139,7 @@ impl Tx {
                     (SELECT 'cancelled' FROM outhook.cancelled_deliveries WHERE id = d.id), 'delivered'
                 ) END, d.failure,
                 (SELECT count(*) FROM outhook.attempts WHERE delivery_id = d.id), a.started_at, a.status, a.error,
-                a.error_code, q.due_at, coalesce(w.disabled, FALSE), w.held_until, w.rate_limit IS NOT NULL,
+                a.error_code, q.started_at, q.due_at, coalesce(w.disabled, FALSE), w.held_until, w.rate_limit IS NOT NULL,
                 coalesce(w.kind = 'pull', FALSE)
             FROM outhook.deliveries AS d
             JOIN outhook.events AS e ON e.id = d.event_id
@@ -161,8 +161,9 @@ impl FromRow for Described {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (id, event_id, event_type, created_at, webhook_id, status) = FromRow::from_row(row)?;
         let failure: Option<String> = row.take()?;
-        let (attempts, last_attempt_at, last_status, error, KnownCode(code)) = FromRow::from_row(row)?;
-        let due_at: Option<Time> = row.take()?;
+        let (attempts, last_attempt_at, last_status) = FromRow::from_row(row)?;
+        let (error, KnownCode(code)): (Option<String>, _) = FromRow::from_row(row)?;
+        let (started_at, due_at): (Option<Time>, Option<Time>) = FromRow::from_row(row)?;
         let (disabled, held_until, rate_limited, pulled) = FromRow::from_row(row)?;
         let delivery = Delivery {
             id,
@@ -176,9 +177,13 @@ impl FromRow for Described {
             next_attempt_at: None,
             last_status,
             last_error_code: failure.as_deref().map(ErrorCode::of_giving_up).or(code),
+            error_before: error.clone().filter(|_| failure.is_some()).map(|error| (code, error)),
             last_error: failure.or(error),
             waiting_for: None,
+            started_at: None,
         };
-        Ok(Self(delivery, due_at.map(|due_at| Wait { due_at, disabled, held_until, rate_limited, pulled })))
+        let wait =
+            |(started_at, due_at)| Wait { started_at, due_at, disabled, held_until, rate_limited, pulled };
+        Ok(Self(delivery, started_at.zip(due_at).map(wait)))
     }
 }

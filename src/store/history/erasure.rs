@@ -19,6 +19,9 @@ const IS_SETTLED: &str = "(
     WHERE d.event_id = e.id AND (d.failed_at > $1 OR (SELECT 1 FROM outhook.queue WHERE id = d.id) = 1) LIMIT 1
 ) IS NULL AND (SELECT 1 FROM outhook.inbox WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket) IS NULL";
 
+/// An event, and where one of its deliveries goes.
+type Sending = (EventId, (TeamId, DestinationId));
+
 impl Store {
     pub async fn erase_event(&self, actor: &Actor, team: TeamId, id: EventId, now: Time) -> Result<bool> {
         let read = "SELECT type FROM outhook.events WHERE id = $1 AND team_id = $2";
@@ -131,8 +134,7 @@ impl Tx {
         let of_events = "SELECT destination_id FROM outhook.deliveries WHERE event_id = ANY($1)";
         self.lock_ordered_of(of_events, events.clone()).await?;
         let deliveries = "DELETE FROM outhook.deliveries WHERE event_id = ANY($1) RETURNING id, event_id, team_id, destination_id";
-        let deleted: Vec<(String, Readable<(EventId, (TeamId, DestinationId))>)> =
-            self.all(deliveries, params![events]).await?;
+        let deleted: Vec<(String, Readable<Sending>)> = self.all(deliveries, params![events]).await?;
         let deliveries = Value::texts(deleted.iter().map(|(id, _)| id));
         // The queue's row lock makes an attempt that is being recorded land before the next statement, or never.
         let dequeue =

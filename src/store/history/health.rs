@@ -1,27 +1,29 @@
-//! The destinations that are doing worst.
-use crate::model::health::{FailingDestination, MAX_COUNTED};
+//! The destinations that an operator may need to look at.
+use crate::model::health::{Condition, TroubledDestination};
 use crate::store::db::params;
 use crate::store::{Result, Store};
 
 impl Store {
-    /// Those that have been failing longest.
-    pub async fn failing_destinations(&self, limit: usize) -> Result<Vec<FailingDestination>> {
-        let read = "SELECT d.id, d.name, d.team_id, t.name, d.failing_since,
-                (SELECT count(*) FROM (SELECT 1 FROM outhook.queue q
-                    WHERE q.team_id = d.team_id AND q.destination_id = d.id LIMIT $2) pending)
-            FROM (SELECT id, name, team_id, failing_since FROM outhook.destinations
-                WHERE failing_since IS NOT NULL AND NOT disabled ORDER BY failing_since LIMIT $1) d
-            JOIN outhook.teams t ON t.id = d.team_id
-            ORDER BY d.failing_since";
-        let rows: Vec<_> = self.db.all(read, params![limit, MAX_COUNTED]).await?;
-        let named = |(id, name, team_id, team_name, failing_since, pending)| FailingDestination {
-            id,
-            name,
-            team_id,
-            team_name,
-            failing_since,
-            pending,
+    /// The `limit` largest backlogs and the `limit` latest to start failing, in no order.
+    pub async fn troubled_destinations(&self, limit: usize) -> Result<Vec<TroubledDestination>> {
+        // Grouping by the queue's own order needs no sort.
+        let read = "WITH backlogs AS MATERIALIZED (
+                SELECT substr(substr(team_id, 9, 2) || destination_id, 3) AS id, count(*) AS pending FROM outhook.queue
+                WHERE destination_id IS NOT NULL GROUP BY substr(team_id, 9, 2) || destination_id
+            ), listed AS (
+                SELECT id FROM (SELECT id FROM backlogs ORDER BY pending DESC LIMIT $1) AS largest
+                UNION SELECT id FROM (
+                    SELECT id FROM outhook.destinations WHERE failing_since IS NOT NULL AND NOT disabled
+                    ORDER BY failing_since DESC LIMIT $1
+                ) AS latest
+            )
+            SELECT d.id, d.name, d.team_id, t.name, coalesce(b.pending, 0), d.disabled, d.held_until, d.failing_since
+            FROM listed JOIN outhook.destinations AS d ON d.id = listed.id JOIN outhook.teams AS t ON t.id = d.team_id
+            LEFT JOIN backlogs AS b ON b.id = d.id";
+        let named = |((id, name, team_id, team_name, pending), (disabled, held_until, failing_since))| {
+            let condition = Condition { disabled, held_until, failing_since };
+            TroubledDestination { id, name, team_id, team_name, condition, pending }
         };
-        Ok(rows.into_iter().map(named).collect())
+        Ok(self.history.all(read, params![limit]).await?.into_iter().map(named).collect())
     }
 }

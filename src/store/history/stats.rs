@@ -1,5 +1,6 @@
 //! Counting a destination's deliveries. The summaries give their number, and those that are not delivered are
 //! counted in the index that each of their states has.
+use super::attempts::KnownCode;
 use super::periods::{Period, id_bounds, overlap, union};
 use super::summaries::{BLOCK_SIZE, Subject, Summary};
 use crate::model::destination::Destination;
@@ -18,13 +19,23 @@ impl Store {
         let _turn = self.history_turns.take(destination.team_id).await?;
         let mut counter = self.counter(destination.team_id, destination.id).await?;
         let DayTally { pending, delivered, failed, cancelled, .. } = counter.tally(period).await?;
-        let latest = "SELECT succeeded_at, error FROM outhook.latest_attempts WHERE destination_id = $1";
-        let (succeeded_at, last_error): (Time, _) =
+        let latest = "SELECT succeeded_at, error, error_code, status FROM outhook.latest_attempts WHERE destination_id = $1";
+        let (succeeded_at, last_error, KnownCode(last_error_code), last_error_status): (Time, _, _, _) =
             counter.tx.optional(latest, params![destination.id]).await?.unwrap_or_default();
         let successes = counter.summaries.iter().map(|summary| summary.succeeded_at).chain([succeeded_at]);
         let last_success_at = successes.max().filter(|time| *time != Time::EPOCH);
         let failing_since = destination.failing_since;
-        Ok(Stats { pending, delivered, failed, cancelled, failing_since, last_error, last_success_at })
+        Ok(Stats {
+            pending,
+            delivered,
+            failed,
+            cancelled,
+            failing_since,
+            last_error,
+            last_error_code,
+            last_error_status,
+            last_success_at,
+        })
     }
 
     pub async fn tallies(

@@ -85,9 +85,18 @@ impl Store {
                 last_error: None,
                 last_error_code: None,
                 waiting_for: None,
+                started_at: None,
+                error_before: None,
             };
             Some(delivery.waiting(
-                Some(Wait { due_at: pending.due_at, disabled, held_until, rate_limited, pulled }),
+                Some(Wait {
+                    started_at: pending.started_at,
+                    due_at: pending.due_at,
+                    disabled,
+                    held_until,
+                    rate_limited,
+                    pulled,
+                }),
                 now,
             ))
         };

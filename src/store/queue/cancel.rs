@@ -1,6 +1,7 @@
 //! Ending deliveries that are no longer wanted. Their history stays.
 use super::OrderKey;
 use super::replay::unless_deadlocked;
+use crate::model::audit::AuditEntry;
 use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
 use crate::model::selection::Selection;
 use crate::model::time::Time;
@@ -16,16 +17,22 @@ type Addressed = (DeliveryId, TeamId, DestinationId);
 
 impl Store {
     /// Does nothing unless it is pending.
-    pub async fn cancel_delivery(&self, delivery @ (id, team, _): Addressed, now: Time) -> Result<()> {
+    pub async fn cancel_delivery(
+        &self,
+        entry: &AuditEntry,
+        delivery @ (id, team, _): Addressed,
+        now: Time,
+    ) -> Result<()> {
         self.see_filed(team, id, now).await?;
         let (_turn, one) = (self.edit_turns.take(team).await?, [delivery]);
-        unless_deadlocked(|| self.cancel(&self.db, &one, now)).await.map(drop)
+        unless_deadlocked(|| self.cancel(&self.db, &one, (entry, 0), now)).await.map(drop)
     }
 
     /// Cancels the selected pending deliveries of one team or of all, and returns how many. Each step commits by
     /// itself, so after an interruption the same call does the rest.
     pub async fn cancel_deliveries(
         &self,
+        entry: &AuditEntry,
         team: Option<TeamId>,
         selection: &Selection,
         is_dry_run: bool,
@@ -57,7 +64,7 @@ impl Store {
             count += if is_dry_run || selected.is_empty() {
                 selected.len() as u64
             } else {
-                unless_deadlocked(|| self.cancel(&self.bulk, &selected, now)).await?
+                unless_deadlocked(|| self.cancel(&self.bulk, &selected, (entry, count), now)).await?
             };
             after = last;
         }
@@ -71,7 +78,14 @@ impl Store {
     }
 
     /// Returns how many were still pending. The leader needs no note: it soon reads again whatever it is about to send.
-    async fn cancel(&self, db: &Db, deliveries: &[Addressed], now: Time) -> Result<u64> {
+    async fn cancel(
+        &self,
+        db: &Db,
+        deliveries: &[Addressed],
+        (entry, before): (&AuditEntry, u64),
+        now: Time,
+    ) -> Result<u64> {
+        let entry = entry.clone();
         let ids = Value::texts(deliveries.iter().map(|(id, ..)| *id));
         let destinations: Vec<_> = deliveries.iter().map(|(.., destination)| *destination).collect();
         let write = move |mut tx: Tx| async move {
@@ -83,6 +97,7 @@ impl Store {
             let ended: Vec<_> =
                 ended.into_iter().map(|((_, team, destination), key)| (team, destination, key)).collect();
             tx.free_successors(&ended, now).await?;
+            tx.audit(entry.counting(before + ended.len() as u64)).await?;
             Ok((tx, ended.len() as u64))
         };
         let cancelled = db.write().await?.transact(write).await;

@@ -6,6 +6,7 @@ use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{Db, Value, params};
 use crate::store::{Error, Result, Store};
+use std::ops::Range;
 use std::time::Duration;
 
 /// Deliveries looked at, and so at most written, in one step.
@@ -16,47 +17,48 @@ const TRIES: usize = 3;
 /// Which of the named deliveries are sent again.
 #[derive(Clone, Copy)]
 enum Replay<'a> {
-    All,
-    /// The pending and failed ones: a step of a recovery, with its audit entry and the count of the steps before.
-    Undelivered(&'a AuditEntry, u64),
+    /// Also those that were cancelled.
+    Retry { even_delivered: bool },
+    /// The pending and failed ones: a step of a recovery, with the count of the steps before.
+    Recovery { entry: &'a AuditEntry, before: u64 },
 }
 
 impl Store {
     /// A finished delivery starts its schedule and its expiry afresh; a pending one keeps them.
+    /// False if it was left as it is.
     pub async fn retry(
         &self,
-        team: TeamId,
-        destination: DestinationId,
-        delivery: DeliveryId,
+        (delivery, team, destination): (DeliveryId, TeamId, DestinationId),
+        even_delivered: bool,
         now: Time,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         self.see_filed(team, delivery, now).await?;
         let (_turn, ids) = (self.edit_turns.take(team).await?, [delivery]);
-        unless_deadlocked(|| self.requeue(&self.db, (team, destination), &ids, Replay::All, now))
-            .await
-            .map(drop)
+        let replay = Replay::Retry { even_delivered };
+        Ok(unless_deadlocked(|| self.requeue(&self.db, (team, destination), &ids, replay, now)).await? > 0)
     }
 
     /// Retries a destination's pending and failed deliveries created in `since..until`, and returns how many.
     pub async fn recover(
         &self,
         entry: &AuditEntry,
-        team: TeamId,
-        destination: DestinationId,
-        (since, until): (Time, Time),
+        (team, destination): (TeamId, DestinationId),
+        Range { start: since, end: until }: Range<Time>,
+        failed_since: Time,
+        is_dry_run: bool,
         now: Time,
     ) -> Result<u64> {
         let _turn = self.bulk_turns.take(team).await?;
         self.file_ahead(Some(team), now).await?;
         let sql =
-            "SELECT id, failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL
+            "SELECT id, coalesce(failed_at >= $6, FALSE) OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL
             FROM outhook.deliveries AS d WHERE team_id = $1 AND destination_id = $2 AND id > $3 AND id < $4
             ORDER BY id LIMIT $5";
         let is_ordered = "SELECT 1 FROM outhook.destinations WHERE id = $1 AND ordered";
         let is_ordered = self.bulk.optional::<i64>(is_ordered, params![destination]).await?.is_some();
         let (mut after, mut recovered) = (DeliveryId::first_at(since), 0);
         loop {
-            let params = params![team, destination, after, DeliveryId::first_at(until), STEP];
+            let params = params![team, destination, after, DeliveryId::first_at(until), STEP, failed_since];
             let mut step: Vec<(DeliveryId, bool)> = self.bulk.all(sql, params).await?;
             let Some(&(last, _)) = step.last() else { return Ok(recovered) };
             if is_ordered {
@@ -66,7 +68,7 @@ impl Store {
                     self.bulk
                         .all::<(DeliveryId, bool)>(
                             sql,
-                            params![team, destination, last, end, MOST_IN_A_MILLISECOND],
+                            params![team, destination, last, end, MOST_IN_A_MILLISECOND, failed_since],
                         )
                         .await?,
                 );
@@ -74,8 +76,10 @@ impl Store {
             let last = step.last().map_or(last, |(last, _)| *last);
             let ids: Vec<_> =
                 step.iter().filter(|(_, undelivered)| *undelivered).map(|(id, _)| *id).collect();
-            if !ids.is_empty() {
-                let replay = Replay::Undelivered(entry, recovered);
+            if is_dry_run {
+                recovered += ids.len() as u64;
+            } else if !ids.is_empty() {
+                let replay = Replay::Recovery { entry, before: recovered };
                 let requeue = || self.requeue(&self.bulk, (team, destination), &ids, replay, now);
                 recovered += unless_deadlocked(requeue).await?;
             }
@@ -110,19 +114,24 @@ impl Store {
                 octet_length(e.data) + coalesce(octet_length(e.message), 0), $2, $2, $2
             FROM outhook.deliveries AS d JOIN outhook.events AS e ON e.id = d.event_id
             WHERE d.id = ANY($1)
-                AND ($3 OR d.failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL)
+                AND ($3 OR d.failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL
+                    OR $5 AND (SELECT 1 FROM outhook.cancelled_deliveries WHERE id = d.id) IS NOT NULL)
             ON CONFLICT (id) DO UPDATE
             SET due_at = CASE WHEN q.due_at < $2 OR q.due_at = $4 THEN q.due_at ELSE $2 END, generation = q.generation + 1";
-        let requeued =
-            tx.execute(requeue, params![ids, now, matches!(replay, Replay::All), BEHIND_ANOTHER]).await?;
-        if let Replay::Undelivered(entry, before) = replay {
+        let (delivered, cancelled) = match replay {
+            Replay::Retry { even_delivered } => (even_delivered, true),
+            Replay::Recovery { .. } => (false, false),
+        };
+        let params = params![ids, now, delivered, BEHIND_ANOTHER, cancelled];
+        let requeued = tx.execute(requeue, params).await?;
+        if let Replay::Recovery { entry, before } = replay {
             tx.audit(entry.counting(before + requeued)).await?;
         }
         if is_ordered {
             let keys = tx.put_behind(ids.clone()).await?;
             tx.free_keys(&keys, now).await?;
         }
-        if let Replay::All = replay {
+        if cancelled {
             tx.clear_cancellations(ids.clone()).await?;
         }
         tx.clear_failures(ids).await?;

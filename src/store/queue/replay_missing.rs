@@ -1,6 +1,7 @@
 //! Giving a destination the stored events that it has no delivery of, oldest first and in short transactions.
 use super::Pending;
 use super::replay::{MOST_IN_A_MILLISECOND, unless_deadlocked};
+use crate::model::audit::AuditEntry;
 use crate::model::destination::Destination;
 use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId};
 use crate::model::selection::Selection;
@@ -21,6 +22,7 @@ impl Store {
     /// Returns how many deliveries it made. A delivery's ID follows from its event, so none is made twice.
     pub async fn replay(
         &self,
+        entry: &AuditEntry,
         to: &Destination,
         selection: &Selection,
         is_dry_run: bool,
@@ -33,7 +35,10 @@ impl Store {
             count += if is_dry_run || missed.is_empty() {
                 missed.len() as u64
             } else {
-                unless_deadlocked(|| self.add_deliveries((to.team_id, to.id), missed.clone(), now)).await?
+                unless_deadlocked(|| {
+                    self.add_deliveries((to.team_id, to.id), missed.clone(), (entry, count), now)
+                })
+                .await?
             };
             after = last;
         }
@@ -80,10 +85,13 @@ impl Store {
         &self,
         to: (TeamId, DestinationId),
         missed: Vec<Missed>,
+        (entry, before): (&AuditEntry, u64),
         now: Time,
     ) -> Result<u64> {
+        let entry = entry.clone();
         let write = move |mut tx: Tx| async move {
-            tx.add_deliveries(to, missed, now).await.map(|count| (tx, count))
+            let added = tx.add_deliveries(to, missed, now).await?;
+            tx.audit(entry.counting(before + added)).await.map(|()| (tx, added))
         };
         self.bulk.write().await?.transact(write).await
     }

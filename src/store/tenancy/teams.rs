@@ -75,8 +75,15 @@ impl Store {
             .await
     }
 
-    pub async fn teams(&self, paused: Option<bool>, window: Window<TeamId>) -> Result<Page<Team>> {
-        let live = Conditions::default().always("deleted_at IS NULL");
+    pub async fn teams(
+        &self,
+        paused: Option<bool>,
+        name: Option<&str>,
+        window: Window<TeamId>,
+    ) -> Result<Page<Team>> {
+        let has_name =
+            self.db.either("instr(lower(name), lower({})) > 0", "strpos(lower(name), lower({})) > 0");
+        let live = Conditions::default().always("deleted_at IS NULL").and_filled(has_name, name);
         let (page, params) = match paused {
             Some(true) => live.always("id IN (SELECT team_id FROM outhook.billing WHERE paused)"),
             Some(false) => {

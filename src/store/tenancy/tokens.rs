@@ -93,6 +93,12 @@ impl Store {
         Ok(window.page(self.db.all(&sql, params).await?, |key: &Key| key.id))
     }
 
+    /// Two of the operator keys, or all if there are fewer.
+    pub async fn some_operator_keys(&self) -> Result<Vec<TokenId>> {
+        let sql = "SELECT id FROM outhook.tokens WHERE account_id IS NULL AND scope = $1 LIMIT 2";
+        self.db.all(sql, params![Scope::Operator]).await
+    }
+
     pub async fn delete_key(&self, actor: &Actor, id: TokenId) -> Result<bool> {
         let sql = format!("DELETE FROM outhook.tokens WHERE id = $1 AND account_id IS NULL RETURNING {KEY}");
         self.delete_audited::<Key>(actor, &sql, params![id]).await

@@ -66,6 +66,16 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("POST /v1/teams/{team}/webhooks/{id}/test", Writer, none.clone()),
         ("POST /v1/teams/{team}/webhooks/{id}/preview", Writer, json!({})),
         ("POST /v1/teams/{team}/webhooks/{id}/recover", Writer, json!({"since": "2020-01-01T00:00:00Z"})),
+        ("POST /v1/teams/{team}/webhooks/{id}/replay", Writer, json!({"since": "2020-01-01T00:00:00Z"})),
+        ("GET /v1/teams/{team}/webhooks/{id}/stats", Reader, none.clone()),
+        ("POST /v1/teams/{team}/deliveries/{id}/cancel", Writer, none.clone()),
+        ("POST /v1/deliveries/cancel", Operator, json!({"since": "2020-01-01T00:00:00Z"})),
+        ("PUT /v1/suspension", Operator, json!({})),
+        ("GET /v1/suspension", Operator, none.clone()),
+        ("DELETE /v1/suspension", Operator, none.clone()),
+        ("PUT /v1/teams/{team}/suspension", Operator, json!({})),
+        ("GET /v1/teams/{team}/suspension", Operator, none.clone()),
+        ("DELETE /v1/teams/{team}/suspension", Operator, none.clone()),
         ("GET /v1/teams/{team}/events", Reader, none.clone()),
         ("GET /v1/teams/{team}/events/{id}", Reader, none.clone()),
         ("GET /v1/teams/{team}/deliveries", Reader, none.clone()),
@@ -108,14 +118,18 @@ impl Objects {
         let account = create("/v1/accounts", json!({"email": "someone@example.com"})).await;
         let hook = team.webhook("/hook").await;
         let event = team.publish("order.paid", json!({})).await;
+        // No consumer comes for it, so it stays pending.
+        let pulled = team.pulled(json!({})).await.id;
+        team.delivery_with(&team.publish("order.paid", json!({})).await, "status", "delivered").await;
         Self(vec![
+            ("pending", text(&team.deliveries("status=pending").await[0]["id"])),
             ("teams", team.id.clone()),
             ("keys", create("/v1/keys", json!({"name": "Old", "scope": "monitor"})).await),
             ("tokens", create(&format!("/v1/accounts/{account}/tokens"), json!({"name": "Old"})).await),
             ("members", account.clone()),
             ("accounts", account),
             ("webhooks", hook.id),
-            ("pulled", team.pulled(json!({})).await.id),
+            ("pulled", pulled),
             ("deliveries", text(&team.delivery_with(&event, "status", "delivered").await["id"])),
             ("events", event),
             ("event-types", "order.paid".into()),
@@ -131,8 +145,11 @@ impl Objects {
         let mut segments: Vec<&str> = template.split('/').collect();
         for index in 1..segments.len() {
             if segments[index].starts_with('{') {
-                let is_pulled = matches!(segments.get(index + 1), Some(&("rotate-token" | "pull" | "ack")));
-                let collection = if is_pulled { "pulled" } else { segments[index - 1] };
+                let collection = match segments.get(index + 1) {
+                    Some(&("rotate-token" | "pull" | "ack")) => "pulled",
+                    Some(&"cancel") => "pending",
+                    _ => segments[index - 1],
+                };
                 segments[index] = &self.0.iter().find(|(name, _)| *name == collection).unwrap().1;
             }
         }
@@ -221,5 +238,5 @@ async fn another_teams_ids_are_not_found(engine: Engine) {
         );
     }
     assert_eq!(state().await, before);
-    assert_eq!(app.receiver.count("/hook"), 1);
+    assert_eq!(app.receiver.count("/hook"), 2);
 }

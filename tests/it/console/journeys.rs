@@ -118,6 +118,8 @@ async fn an_owner_mends_an_outage(engine: Engine) {
 
     browser.go("Deliveries").await;
     browser.go("Recover").await;
+    browser.assert_shows("Send 2 deliveries again?").await;
+    browser.go("Send them").await;
     browser.assert_shows("Sending 2 deliveries again.").await;
     team.settled().await;
     browser.choose("Status", "Failed").await;

@@ -5,8 +5,6 @@ use std::path::Path;
 use std::process::Command;
 use tempfile::TempDir;
 
-const WANTED_TYPE: &str = "billing.spend.threshold_reached";
-
 /// Saves the page's two files of one language, and gives the command that runs them.
 async fn install(guide: &str, extension: &str, folder: &Path) -> Command {
     for name in ["verify", "receiver"].map(|stem| format!("{stem}.{extension}")) {
@@ -44,15 +42,16 @@ async fn accepts_only_genuine_deliveries(extension: &str) {
     let team = app.team("acme").await;
     let standard = team.webhook("/standard").await;
     let nn = team.webhook_with("/nn", json!({"format": "nn"})).await;
+    let svix = team.webhook_with("/svix", json!({"format": "svix"})).await;
     // With two signatures on each request, the receiver's own is the second.
     app.api.post(&format!("{}/rotate-secret", standard.path), json!({})).await.expect(200);
-    for (count, event_type) in [(1, WANTED_TYPE), (2, "order.paid")] {
+    for (count, event_type) in [(1, "billing.spend.threshold_reached"), (2, "order.paid")] {
         team.publish(event_type, json!({"note": "예산 ✓", "threshold": 50})).await;
-        app.receiver.wait_for("/", 2 * count).await;
+        app.receiver.wait_for("/", 3 * count).await;
     }
     team.settled().await;
     std::fs::write(app.path("clock"), "-600000").unwrap();
-    for hook in [&standard, &nn] {
+    for hook in [&standard, &nn, &svix] {
         app.api.post(&format!("{}/test", hook.path), json!({})).await.expect(200);
     }
 
@@ -61,12 +60,13 @@ async fn accepts_only_genuine_deliveries(extension: &str) {
         install(&Guest::new(&app).get("/console/guide").await.body, extension, folder.path()).await;
     for (format, hook, headers) in [
         ("standard", &standard, ["webhook-id", "webhook-timestamp", "webhook-signature"]),
+        ("svix", &svix, ["webhook-id", "webhook-timestamp", "webhook-signature"]),
         ("nn", &nn, ["acme-delivery-id", "acme-timestamp", "acme-signature"]),
     ] {
-        command.env("WEBHOOK_FORMAT", format).env("WEBHOOK_SECRET", hook.secret());
+        command.env("WEBHOOK_SECRET", hook.secret());
         let mut receiver = Process::spawn(command.env("TEAM_ID", &team.id));
         let address = receiver.line_after("Listening on ").await;
-        let [genuine, unwanted, stale] = &app.receiver.requests(&format!("/{format}"))[..] else {
+        let [genuine, another, stale] = &app.receiver.requests(&format!("/{format}"))[..] else {
             panic!("not 3")
         };
         let answer = async |client: Client, body: &str| client.send("POST", "/", body).await.status;
@@ -84,25 +84,30 @@ async fn accepts_only_genuine_deliveries(extension: &str) {
                 );
             }
         }
-        for request in [genuine, genuine, unwanted] {
+        for request in [genuine, genuine, another] {
             assert_eq!(answer(forwarding(&address, request), &request.body).await, 204);
         }
         let inbox = folder.path().join("inbox");
         let stored =
             std::fs::read_to_string(inbox.join(format!("{}.json", genuine.header(headers[0])))).unwrap();
-        assert_eq!((&stored, inbox.read_dir().unwrap().count()), (&genuine.body, 1));
-        std::fs::remove_dir_all(inbox).unwrap();
+        assert_eq!((&stored, inbox.read_dir().unwrap().count()), (&genuine.body, 2));
 
-        if format == "standard" {
-            let mut other_teams = Process::spawn(command.env("TEAM_ID", "another"));
-            let address = other_teams.line_after("Listening on ").await;
+        for (team, status) in [(Some("another"), if format == "standard" { 403 } else { 204 }), (None, 204)] {
+            let mut receiver =
+                Process::spawn(command.env_remove("TEAM_ID").envs(team.map(|id| ("TEAM_ID", id))));
+            let address = receiver.line_after("Listening on ").await;
             assert_eq!(
                 answer(forwarding(&address, genuine), &genuine.body).await,
-                403,
-                "another team's event"
+                status,
+                "{format}, {team:?}"
             );
         }
+        std::fs::remove_dir_all(inbox).unwrap();
     }
+    assert_contains(
+        &Process::run(command.env_remove("WEBHOOK_SECRET")).await.failure(),
+        "set WEBHOOK_SECRET",
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -128,7 +133,7 @@ async fn the_guides_command_feeds_pulled_events_to_its_receiver() {
     for (format, id_prefix) in [("standard", ""), ("nn", "del_")] {
         let team = app.team(format).await;
         let hook = team.pulled(json!({"format": format})).await;
-        receiver.env("WEBHOOK_FORMAT", format).env("WEBHOOK_SECRET", hook.secret()).env("TEAM_ID", &team.id);
+        receiver.env("WEBHOOK_SECRET", hook.secret()).env("TEAM_ID", &team.id);
         let mut receiver = Process::spawn(&mut receiver);
         let address = receiver.line_after("Listening on ").await;
 
@@ -139,7 +144,7 @@ async fn the_guides_command_feeds_pulled_events_to_its_receiver() {
         shell.env("TOKEN", hook.token()).env("TEAM_ID", &team.id).env("WEBHOOK_ID", &hook.id);
         let mut consumer = Process::spawn(&mut shell);
 
-        let event = team.publish(WANTED_TYPE, json!({"note": "예산 ✓"})).await;
+        let event = team.publish("order.paid", json!({"note": "예산 ✓"})).await;
         let delivery = team.delivery_with(&event, "status", "delivered").await;
         let id = if format == "nn" { text(&delivery["id"]) } else { event };
         let stored =
@@ -147,7 +152,7 @@ async fn the_guides_command_feeds_pulled_events_to_its_receiver() {
         assert_eq!(stored, team.attempts(&delivery).await[0]["request"]["body"]);
 
         app.api.post(&format!("{}/rotate-secret", hook.path), json!({"overlap": "0s"})).await.expect(200);
-        team.publish(WANTED_TYPE, json!({})).await;
+        team.publish("order.paid", json!({})).await;
         consumer.line_after("answered 401").await;
         assert_eq!(team.deliveries("status=pending").await.len(), 1);
     }

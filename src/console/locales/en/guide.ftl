@@ -37,7 +37,7 @@ guide-verify = Verifying a request
         Store the event, answer with a 2xx within { $timeout }, and do slow work afterwards.
 
 guide-code = Sample code
-    .body = A whole receiver, with the standard library alone. It listens on port 8080, for use behind your https proxy, and stores spend alerts in a folder; put your own database there. For format `nn`, set `WEBHOOK_FORMAT=nn`.
+    .body = A whole receiver, with the standard library alone. It listens on port 8080, for use behind your https proxy, and stores every event in a folder; put your own database there. It takes all three formats. With `TEAM_ID` set, it also checks the team in format `standard`.
     .language = Language
     .team = Your TEAM_ID
 

@@ -15,8 +15,8 @@ card-backlog = Backlog
 card-keys = All keys
 card-leaders = Leaders
 card-teams = All teams
-card-worst = Worst destinations
-    .about = The enabled destinations that have been failing longest.
+card-worst = Destinations in trouble
+    .about = Outages of the last day come first, and then the largest backlogs.
 
 empty-accounts = No accounts yet
     .about = Create a console link from your platform, or add an account below.
@@ -24,14 +24,14 @@ empty-keys = No keys yet
     .about = Give your application a publish key, and your monitoring a monitor key.
 empty-leaders = Nobody leads
     .about = Nothing is sent until a process takes over. If this lasts, read the logs.
-empty-worst = No destination is failing
-    .about = One whose attempts keep failing appears here.
+empty-worst = No destination is in trouble
+    .about = One that keeps failing, or has deliveries waiting, appears here.
 
 field-email = Email
 field-external-id = External ID
     .hint = Optional: your platform’s own ID for the team.
 field-find-account = Find by email
-field-find-team = Find by ID or external ID
+field-find-team = Find by name, ID or external ID
 field-name = Name
 field-scope = Scope
     .hint = Publish posts events and usage. Console makes console links. Monitor reads status and metrics. Operator may do everything.
@@ -51,6 +51,7 @@ action-revoke = Revoke
 
 confirm-revoke = Revoke “{ $name }”?
     .about = Whatever uses this key stops working, and so do console sessions opened with it.
+    .last = This is the last operator key. Create another first, or nobody can manage Outhook until it is restarted.
 
 done-copy-token = Copy the token now. It will not be shown again.
 done-revoked = Key revoked.

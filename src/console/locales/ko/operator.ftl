@@ -16,7 +16,7 @@ card-keys = 전체 키
 card-leaders = 리더
 card-teams = 전체 팀
 card-worst = 문제가 있는 수신처
-    .about = 활성 수신처 중 실패가 가장 오래 이어진 곳입니다.
+    .about = 최근 하루 사이에 시작된 장애를 먼저, 이어서 대기 건수가 많은 순으로 표시합니다.
 
 empty-accounts = 아직 계정이 없습니다
     .about = 플랫폼에서 콘솔 링크를 만들거나 아래에서 계정을 추가하세요.
@@ -24,14 +24,14 @@ empty-keys = 아직 키가 없습니다
     .about = 애플리케이션에는 발행 키를, 모니터링 도구에는 모니터링 키를 발급하세요.
 empty-leaders = 리더가 없습니다
     .about = 리더가 정해질 때까지 전송이 멈춥니다. 이 상태가 계속되면 로그를 확인하세요.
-empty-worst = 실패 중인 수신처가 없습니다
-    .about = 전송이 계속 실패하는 수신처는 여기에 표시됩니다.
+empty-worst = 문제가 있는 수신처가 없습니다
+    .about = 전송이 계속 실패하거나 밀려 있는 수신처는 여기에 표시됩니다.
 
 field-email = 이메일
 field-external-id = 외부 ID
     .hint = 선택 사항입니다. 플랫폼에서 사용하는 팀 ID를 입력하세요.
 field-find-account = 이메일로 찾기
-field-find-team = ID 또는 외부 ID로 찾기
+field-find-team = 이름, ID 또는 외부 ID로 찾기
 field-name = 이름
 field-scope = 권한
     .hint = 발행 키는 이벤트와 사용량 등록만, 콘솔 키는 콘솔 링크 생성만, 모니터링 키는 상태와 지표 조회만 할 수 있습니다. 운영자 키는 제한이 없습니다.
@@ -51,6 +51,7 @@ action-revoke = 폐기
 
 confirm-revoke = “{ $name }” 키를 폐기할까요?
     .about = 이 키를 사용하는 서비스와 이 키로 로그인한 콘솔 세션은 더 이상 동작하지 않습니다.
+    .last = 마지막 운영자 키입니다. 새 키를 먼저 발급하지 않으면 Outhook을 다시 시작할 때까지 아무도 관리할 수 없습니다.
 
 done-copy-token = 토큰을 지금 복사해 두세요. 다시 확인할 수 없습니다.
 done-revoked = 키를 폐기했습니다.

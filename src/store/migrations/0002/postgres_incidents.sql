@@ -43,5 +43,7 @@ INSERT INTO outhook.early_blocks VALUES (coalesce((SELECT created_at + 1 FROM ou
 CREATE TABLE outhook.latest_attempts (
     destination_id TEXT COLLATE "C" PRIMARY KEY,
     succeeded_at BIGINT NOT NULL,
-    error TEXT
+    error TEXT,
+    error_code TEXT,
+    status BIGINT
 ) WITH (fillfactor = 70);

@@ -41,5 +41,7 @@ INSERT INTO outhook_early_blocks VALUES (coalesce((SELECT created_at + 1 FROM ou
 CREATE TABLE outhook_latest_attempts (
     destination_id TEXT PRIMARY KEY,
     succeeded_at BIGINT NOT NULL,
-    error TEXT
+    error TEXT,
+    error_code TEXT,
+    status BIGINT
 ) WITHOUT ROWID;

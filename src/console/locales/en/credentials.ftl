@@ -1,0 +1,38 @@
+# A destination's headers, authentication and certificates.
+action-credential-options = Headers, authentication and certificates
+label-expires = Expires
+
+auth-aws = AWS access key
+auth-basic = Basic
+auth-oauth2 = OAuth2
+
+field-access-key-id = Access key ID
+field-audience = Audience
+    .hint = Optional.
+field-auth = Authentication
+field-ca = Trusted authority
+    .hint = For a receiver with a private or self-signed certificate.
+field-client-certificate = Client certificate
+    .hint = In PEM. Filling any of these three replaces all that is stored.
+field-client-id = Client ID
+field-client-key = Private key
+    .hint = It is never shown again.
+field-client-secret = Client secret
+    .hint = It is never shown again.
+field-headers = Extra headers
+    .hint = One on each line, as Name: value. Values are never shown again; a name with no value keeps the stored one.
+field-password = Password
+    .hint = It is never shown again.
+field-remove-tls = Remove the stored certificates and key
+field-scopes = Scopes
+    .hint = Optional, with spaces between them.
+field-secret-access-key = Secret access key
+    .hint = It is never shown again.
+field-token-url = Token URL
+field-username = User name
+
+loss-warning = Nothing is saved yet. Read this, then save again.
+loss-auth = The password or secret does not follow the URL to another host. Enter it again below, or authentication is removed.
+loss-header = The header { $name } does not follow the URL to another host. Enter its value again below, or it is removed.
+loss-old-secret = Format nn has room for one signature, so the old secret stops signing at once.
+loss-tls = Certificates do not follow the URL to another host. Paste them again below, or they are removed.

@@ -1,0 +1,60 @@
+//! One event: what was published, and its deliveries.
+use super::events;
+use crate::console::i18n::Language;
+use crate::console::problem::Problem;
+use crate::console::view::controls::{pager, paging};
+use crate::console::view::delivery_table::{self, Extra};
+use crate::console::view::icon::Icon;
+use crate::console::view::layout::{self, Tab};
+use crate::console::view::parts::{card, code, empty, fact, indented, time};
+use crate::console::visit::TeamVisit;
+use crate::model::event::{Event, KeyedEvent};
+use maud::{Markup, html};
+
+pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
+    let (language, keyed) =
+        (visit.language, visit.service.event(&visit.caller, &visit.at, visit.id()?).await?);
+    let event = &keyed.event;
+    let deliveries = events::deliveries(&visit, event.id, &paging(&visit)).await?;
+    let facts = html! {
+        dl.facts {
+            (fact(language, "label-event-id", html! { code { (event.id) } }))
+            (fact(language, "label-created", time(event.created_at)))
+            (label_facts(language, &keyed))
+        }
+    };
+    let sent = html! {
+        @if deliveries.items.is_empty() {
+            (empty(language, Icon::Send, "empty-recipients"))
+        } @else {
+            (delivery_table::table(&visit, &deliveries.items, &visit.destinations().await?, Extra::Status))
+        }
+        (pager(&visit, deliveries.next_cursor.as_deref()))
+    };
+    let content = html! {
+        (card(language, "card-summary", facts))
+        (card(language, "card-event-deliveries", sent))
+        (payload_card(language, event))
+    };
+    Ok(layout::detail_page(&visit, Tab::EVENTS, &event.event_type, html! {}, content))
+}
+
+/// Entries of a `dl`.
+pub fn label_facts(language: Language, KeyedEvent { dedupe_key, labels, .. }: &KeyedEvent) -> Markup {
+    let labels = [
+        ("label-dedupe-key", dedupe_key.clone()),
+        ("field-channels", labels.channels.as_ref().map(|channels| channels.join(", "))),
+        ("label-tags", labels.tags.as_ref().map(|tags| tags.join(", "))),
+        ("label-ordering-key", labels.ordering_key.clone()),
+    ];
+    html! {
+        @for (label, text) in labels {
+            @if let Some(text) = text { (fact(language, label, html! { code { (text) } })) }
+        }
+    }
+}
+
+pub fn payload_card(language: Language, event: &Event) -> Markup {
+    let data = indented(&String::from_utf8_lossy(&event.data));
+    card(language, "card-payload", html! { div { (code(language, "payload", "data", &data)) } })
+}

@@ -1,0 +1,144 @@
+//! A destination's headers, `auth` and certificates. The fields are named as the API names them in a refusal.
+use super::form::{Form, Values};
+use super::parts::{fact, time};
+use crate::console::i18n::Language;
+use crate::model::auth::{Auth, AuthSummary};
+use crate::model::destination::{Destination, Kind};
+use crate::model::invalid::Invalid;
+use crate::model::tls::TlsPem;
+use maud::{Markup, html};
+use secrecy::SecretString;
+use std::collections::BTreeMap;
+
+const AUTH_TYPES: [&str; 2] = ["basic", "oauth2"];
+
+/// `has_tls` offers to remove it.
+pub fn for_webhook(language: Language, form: &Form, has_tls: bool) -> Markup {
+    let types = AUTH_TYPES.map(|name| (name.into(), language.name("auth", name)));
+    html! {
+        (form.textarea("headers", "field-headers", 3))
+        (form.radios("auth.type", "field-auth", form.or_unset("label-none", types)))
+        div.columns.for-basic {
+            (form.input("auth.username", "field-username"))
+            (form.secret("auth.password", "field-password"))
+        }
+        div.columns.for-oauth2 {
+            (form.input("auth.token_url", "field-token-url"))
+            (form.input("auth.client_id", "field-client-id"))
+            (form.secret("auth.client_secret", "field-client-secret"))
+            (form.input("auth.scopes", "field-scopes"))
+            (form.input("auth.audience", "field-audience"))
+        }
+        div.columns {
+            (form.textarea("tls.client_certificate", "field-client-certificate", 3))
+            (form.textarea("tls.client_key", "field-client-key", 3))
+            (form.textarea("tls.ca", "field-ca", 3))
+        }
+        @if has_tls { (form.checkbox("tls.remove", "field-remove-tls")) }
+    }
+}
+
+pub fn for_queue(form: &Form) -> Markup {
+    html! {
+        div.columns.for-sqs {
+            (form.input("auth.access_key_id", "field-access-key-id"))
+            (form.secret("auth.secret_access_key", "field-secret-access-key"))
+        }
+    }
+}
+
+pub fn are_used(form: &Form) -> bool {
+    ["headers", "auth.", "tls."].iter().any(|start| form.uses(start))
+}
+
+/// All but the secrets.
+pub fn fill(values: Values, destination: &Destination) -> Values {
+    let names = Vec::from_iter(destination.headers.keys().map(|name| format!("{name}:")));
+    // Browsers send a line break as two characters.
+    let values = values.with("headers", names.join("\r\n"));
+    match destination.auth.as_ref().map(Auth::summary) {
+        None => values,
+        Some(AuthSummary::Basic { username }) => {
+            values.with("auth.type", "basic").with("auth.username", username)
+        }
+        Some(AuthSummary::OAuth2 { token_url, client_id, scopes, audience }) => values
+            .with("auth.type", "oauth2")
+            .with("auth.token_url", token_url)
+            .with("auth.client_id", client_id)
+            .with("auth.scopes", scopes.unwrap_or_default().join(" "))
+            .with("auth.audience", audience.unwrap_or_default()),
+        Some(AuthSummary::Aws { access_key_id }) => values.with("auth.access_key_id", access_key_id),
+    }
+}
+
+/// The headers that were given a value, and the names of those of `stored` that were given none and so stay.
+pub fn read_headers(
+    values: &Values,
+    stored: &BTreeMap<String, SecretString>,
+) -> Result<(BTreeMap<String, SecretString>, Vec<String>), Invalid> {
+    let (mut given, mut kept) = (BTreeMap::new(), Vec::new());
+    let malformed = || Invalid::new("headers", "header-malformed", "write each header once, as Name: value");
+    for line in values.text("headers").lines().filter(|line| !line.trim().is_empty()) {
+        let (name, value) = line.split_once(':').ok_or_else(malformed)?;
+        let (name, value) = (name.trim(), value.trim());
+        if value.is_empty() {
+            kept.push(
+                stored.keys().find(|old| old.eq_ignore_ascii_case(name)).ok_or_else(malformed)?.clone(),
+            );
+        } else if given.insert(name.to_owned(), value.into()).is_some() {
+            return Err(malformed());
+        }
+    }
+    Ok((given, kept))
+}
+
+pub fn read_auth(values: &Values, kind: Kind) -> Option<Auth> {
+    let field = |name: &str| values.text(&format!("auth.{name}")).to_owned();
+    match (kind, values.text("auth.type")) {
+        (Kind::Sqs, _) => Some(Auth::Aws {
+            access_key_id: field("access_key_id"),
+            secret_access_key: field("secret_access_key").into(),
+        }),
+        (Kind::Webhook, "basic") => {
+            Some(Auth::Basic { username: field("username"), password: field("password").into() })
+        }
+        (Kind::Webhook, "oauth2") => Some(Auth::OAuth2 {
+            token_url: field("token_url"),
+            client_id: field("client_id"),
+            client_secret: field("client_secret").into(),
+            scopes: values.names("auth.scopes"),
+            audience: values.filled("auth.audience").map(Into::into),
+        }),
+        _ => None,
+    }
+}
+
+pub fn read_tls(values: &Values) -> Option<TlsPem> {
+    let [client_certificate, key, ca] = ["client_certificate", "client_key", "ca"]
+        .map(|name| values.filled(&format!("tls.{name}")).map(String::from));
+    (client_certificate.is_some() || key.is_some() || ca.is_some()).then(|| TlsPem {
+        client_certificate,
+        client_key: key.map(Into::into),
+        ca,
+    })
+}
+
+/// Entries of a `dl`.
+pub fn facts(language: Language, destination: &Destination) -> Markup {
+    let headers = Vec::from_iter(destination.headers.keys().map(String::as_str));
+    let tls = destination.tls.as_ref().map(|tls| &tls.summary);
+    let own = tls.iter().flat_map(|tls| &tls.client_certificate).map(|it| ("field-client-certificate", it));
+    let authorities = tls.iter().flat_map(|tls| &tls.ca).map(|it| ("field-ca", it));
+    html! {
+        @if !headers.is_empty() { (fact(language, "field-headers", html! { code { (headers.join(", ")) } })) }
+        @if let Some(auth) = &destination.auth {
+            @let name = match auth { Auth::Basic { .. } => "basic", Auth::OAuth2 { .. } => "oauth2", Auth::Aws { .. } => "aws" };
+            (fact(language, "field-auth", language.name("auth", name)))
+        }
+        @for (label, certificate) in own.chain(authorities) {
+            (fact(language, label, html! {
+                code { (certificate.subject) } br; (language.text("label-expires")) " " (time(certificate.expires_at))
+            }))
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Choosing a destination's event types: a box for each in the catalogue, and a field for prefixes and any others.
+use super::form::{Form, Values};
+use super::parts::{Tone, notice};
+use crate::console::i18n::{Language, t};
+use crate::model::destination::Destination;
+use crate::model::selection::matches;
+use maud::{Markup, html};
+
+const FIELD: &str = "event_types";
+const BOX: &str = "event_types:";
+const MOST_NAMED: usize = 3;
+
+pub fn fields(language: Language, form: &Form, offered: &[String]) -> Markup {
+    html! {
+        @if offered.is_empty() {
+            (form.input(FIELD, "field-event-types"))
+        } @else {
+            fieldset {
+                legend { (language.text("field-event-types")) }
+                div.choices.many {
+                    @for name in offered {
+                        @let field = format!("{BOX}{name}");
+                        label { input type="checkbox" name=(field) checked[form.values.is_checked(&field)]; (name) }
+                    }
+                }
+            }
+            (form.input(FIELD, "field-other-types"))
+        }
+    }
+}
+
+pub fn fill(values: Values, patterns: &[String], offered: &[String]) -> Values {
+    let (boxed, typed): (Vec<_>, Vec<_>) = patterns.iter().cloned().partition(|name| offered.contains(name));
+    let values = values.with(FIELD, typed.join(", "));
+    boxed.iter().fold(values, |values, name| values.with_checkbox(&format!("{BOX}{name}"), true))
+}
+
+pub fn read(values: &Values) -> Option<Vec<String>> {
+    let mut patterns = values.names(FIELD).unwrap_or_default();
+    patterns.retain(|typed| !values.is_checked(&format!("{BOX}{typed}")));
+    patterns.extend(values.all_filled().filter_map(|(field, _)| field.strip_prefix(BOX)).map(String::from));
+    Some(patterns).filter(|patterns| !patterns.is_empty())
+}
+
+/// A misspelt type would otherwise show only in that nothing arrives.
+pub fn warning(language: Language, destination: &Destination, offered: &[String]) -> Option<Markup> {
+    let is_unknown = |pattern: &&String| !offered.iter().any(|name| matches(pattern, name));
+    let unknown =
+        Vec::from_iter(destination.event_types.iter().flatten().filter(is_unknown).take(MOST_NAMED));
+    let nearest = |pattern: &str| {
+        let distances = offered.iter().map(|name| (strsim::levenshtein(pattern, name), name));
+        distances.min().filter(|(distance, _)| *distance <= 3).map(|(_, name)| name)
+    };
+    (!offered.is_empty() && !unknown.is_empty()).then(|| {
+        let content = html! {
+            strong { (t!(language, "note-unknown-type", name = &destination.name)) }
+            @for pattern in unknown {
+                p {
+                    code { (pattern) }
+                    @if let Some(name) = nearest(pattern) { " · " (t!(language, "note-unknown-type.nearest", nearest = name)) }
+                }
+            }
+        };
+        notice(Tone::Warn, content)
+    })
+}
