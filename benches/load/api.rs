@@ -59,7 +59,7 @@ impl Api {
             .header("authorization", format!("Bearer {OPERATOR_TOKEN}"))
             .header("content-type", "application/json")
             .body(Full::from(body))?;
-        let reply = tokio::time::timeout(Duration::from_secs(30), self.client.request(request)).await??;
+        let reply = tokio::time::timeout(Duration::from_secs(300), self.client.request(request)).await??;
         Ok((reply.status(), reply.collect().await?.to_bytes()))
     }
 

@@ -11,7 +11,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 const TEAM_ID_PREFIX: &str = "00000001";
 /// Added to a number, this gives the 14 digits that complete an ID.
-const FOURTEEN_DIGITS: usize = 10_000_000_000_000;
+pub const FOURTEEN_DIGITS: usize = 10_000_000_000_000;
 const IMPORTED_SECRET: &str = "the signing secret of every seeded team";
 
 pub fn now_ms() -> u128 {
@@ -100,7 +100,7 @@ fn seeded_rows(run: &Run, rounds: usize) -> String {
     )
 }
 
-fn numbers(count: usize) -> String {
+pub fn numbers(count: usize) -> String {
     format!("numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {count})")
 }
 

@@ -32,6 +32,9 @@ pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, e
                     return dispatcher
                         .schedule(|scheduler, now| scheduler.close(claim, now + POSTPONED_FOR, now));
                 }
+                if sent.signal == Signal::Cancelled {
+                    return end_unsent(&leadership.dispatcher, claim, Fate::Cancelled);
+                }
                 in_flight.finish(&sent.attempt);
                 health.note_attempt(subject, recipient.destination.id, claim.job.delivery.id, &sent.attempt);
                 return finish(&leadership, claim, &recipient, sent);
@@ -43,7 +46,11 @@ pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, e
 
 /// Fails the delivery with no attempt.
 pub fn give_up(dispatcher: &Dispatcher, claim: Claim, reason: String) {
-    let outcome = Outcome { delivery: claim.job.delivery, attempt: None, fate: Fate::Failed(Some(reason)) };
+    end_unsent(dispatcher, claim, Fate::Failed(Some(reason)));
+}
+
+fn end_unsent(dispatcher: &Dispatcher, claim: Claim, fate: Fate) {
+    let outcome = Outcome { delivery: claim.job.delivery, attempt: None, fate };
     let leadership = dispatcher.leaderships().get(&claim.term).cloned();
     dispatcher.schedule(|scheduler, now| scheduler.finish(claim, None, now));
     leadership.inspect(|leadership| leadership.unfiled().add_outcome(outcome, Effects::default()));

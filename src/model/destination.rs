@@ -71,6 +71,8 @@ macro_rules! destination {
             pub target: Target,
             /// Rises when its URL changes, so that an attempt can name a URL without holding it.
             pub url_number: u32,
+            /// It was imported from the old spend webhook, whose receiver has to be changed.
+            pub was_spend_webhook: bool,
             pub created_at: Time,
             /// When a caller last changed it.
             pub updated_at: Time,
@@ -102,6 +104,7 @@ macro_rules! destination {
                     secret: target.kind().signs().then(SigningSecret::generate),
                     target,
                     url_number: 0,
+                    was_spend_webhook: false,
                     created_at: now,
                     updated_at: now,
                     $($option: Default::default(),)*

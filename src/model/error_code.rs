@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 #[cfg_attr(test, derive(strum::EnumIter))]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[schema(as = FailureCode)]
 pub enum ErrorCode {
     HttpStatus,
     Redirect,

@@ -12,7 +12,7 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-pub const NAME: &str = "Spend alerts";
+const NAME: &str = "Spend alerts";
 const BATCH: usize = 1000;
 const LOOKUPS_AT_ONCE: usize = 128;
 /// For all lookups together. A name with no answer by then counts as one that does not resolve just now.
@@ -105,6 +105,7 @@ impl Service {
             Target::parse(Kind::Webhook, &row.url, self.settings.allow_http).map_err(|e| e.message)?;
         Ok(Destination {
             secret: Some(row.secret.clone()),
+            was_spend_webhook: true,
             ..Destination::new(team, NAME, target, self.now())
         })
     }

@@ -12,6 +12,7 @@ mod delivery;
 mod egress;
 mod faults;
 mod fixtures;
+mod incidents;
 mod limits;
 mod publish;
 mod spend;

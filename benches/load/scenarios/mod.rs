@@ -1,6 +1,7 @@
 //! What is measured.
 mod failover;
 mod growth;
+mod incidents;
 mod isolation;
 mod order;
 mod resources;
@@ -53,6 +54,10 @@ pub enum Scenario {
     Order,
     /// Deliveries a second through a script, and their wait beside another team's endless one
     Transformations,
+    /// Cancelling and replaying a million, and healthy teams' waits beside that
+    Bulk,
+    /// Each list filter and stats among 10,000,000 deliveries
+    Search,
     /// Throughput and CPU with 100,000 and 1,000,000 stored events
     ManyEvents,
     /// Throughput and CPU with 10,000 and 100,000 teams
@@ -102,6 +107,8 @@ impl Scenario {
             Self::SlowReceivers => speed::slow_receivers(stand).await,
             Self::Order => order::run(stand).await,
             Self::Transformations => transformations::run(stand).await,
+            Self::Bulk => incidents::bulk(stand).await,
+            Self::Search => incidents::search(stand).await,
             Self::ManyEvents => growth::many_events(stand).await,
             Self::ManyTeams => growth::many_teams(stand).await,
             Self::Retention => growth::retention(stand).await,

@@ -57,10 +57,15 @@ fn document() -> Value {
             schema["properties"]["items"]["items"] = json!({"$ref": format!("#/components/schemas/{item}")});
         }
     }
+    lift_descriptions(&mut document["components"]["schemas"]);
+    let schemas = document["components"]["schemas"].clone();
     for (path, methods) in members(&mut document["paths"]) {
         for (method, operation) in members(methods) {
             add_path_parameters(operation, path);
             add_replies(operation, path, method);
+            if let Some(body) = operation.pointer_mut("/requestBody/content/application~1json") {
+                body["example"] = example(&body["schema"], &schemas);
+            }
         }
     }
     document
@@ -68,6 +73,49 @@ fn document() -> Value {
 
 fn members(object: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
     object.as_object_mut().into_iter().flatten()
+}
+
+/// utoipa puts an optional field's description on one of its alternatives, where tools do not look.
+fn lift_descriptions(value: &mut Value) {
+    let of_reference = |one: &&mut Value| one.get("$ref").is_some();
+    let reference = value
+        .get_mut("oneOf")
+        .and_then(Value::as_array_mut)
+        .and_then(|all| all.iter_mut().find(of_reference));
+    if let Some(description) = reference.and_then(|one| one.as_object_mut()?.remove("description")) {
+        value["description"] = description;
+    }
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(lift_descriptions),
+        Value::Array(items) => items.iter_mut().for_each(lift_descriptions),
+        _ => {}
+    }
+}
+
+/// A small body: the required fields, and those that have an example.
+fn example(schema: &Value, schemas: &Value) -> Value {
+    let given = |schema: &Value| {
+        schema.get("example").or(schema.pointer("/examples/0")).or(schema.pointer("/enum/0")).cloned()
+    };
+    let named = schema["$ref"].as_str().and_then(|path| path.rsplit('/').next()).map(|name| &schemas[name]);
+    let alternative = schema["oneOf"].as_array().and_then(|all| all.iter().find(|one| one["type"] != "null"));
+    if let Some(example) = given(schema).or_else(|| Some(example(named.or(alternative)?, schemas))) {
+        return example;
+    }
+    let is_required =
+        |name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));
+    match schema["type"].as_str().or(schema["type"][0].as_str()) {
+        Some("string") if schema["format"] == "email" => json!("owner@example.com"),
+        Some("string") => json!("text"),
+        Some("integer" | "number") => json!(100),
+        Some("boolean") => json!(true),
+        Some("array") => json!([example(&schema["items"], schemas)]),
+        _ => {
+            let fields = schema["properties"].as_object().into_iter().flatten();
+            let shown = fields.filter(|(name, field)| is_required(name) || given(field).is_some());
+            Value::Object(shown.map(|(name, field)| (name.clone(), example(field, schemas))).collect())
+        }
+    }
 }
 
 fn error_reply(status: u16, description: &str) -> Value {

@@ -92,6 +92,12 @@ fn route(method: &str, path: &str, operation: &Value) -> Markup {
                     tr { th { "Body" } td { (kind(&content["schema"])) } td {} }
                 }
             }
+            @if let Some(body) = operation.pointer("/requestBody/content/application~1json/example") {
+                pre {
+                    "curl -X " (method.to_uppercase()) " $OUTHOOK_URL" (path)
+                    " \\\n  -H \"Authorization: Bearer $TOKEN\" \\\n  -d '" (body) "'"
+                }
+            }
             (replies(&operation["responses"]))
         }
     }

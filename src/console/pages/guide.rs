@@ -6,7 +6,6 @@ use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, card, code, duration, fact};
 use crate::console::visit::{TeamVisit, Visit};
 use crate::model::id::TeamId;
-use crate::service::import;
 use maud::{Markup, html};
 
 /// A programming language: its key, its name, and its files with their names.
@@ -47,7 +46,7 @@ pub async fn show(visit: Visit) -> Markup {
 }
 
 pub async fn show_in_team(visit: TeamVisit) -> Result<Markup, Problem> {
-    let was_imported = visit.destinations().await?.iter().any(|destination| destination.name == import::NAME);
+    let was_imported = visit.destinations().await?.iter().any(|destination| destination.was_spend_webhook);
     Ok(layout::team_page(&visit, Tab::GUIDE, guide(&visit, Some(visit.team.id), was_imported)))
 }
 

@@ -28,7 +28,12 @@ pub fn read_webhooks(bytes: &[u8]) -> Result<Vec<Webhook>, String> {
     if bytes.len() > MAX_DOCUMENT_BYTES {
         return Err("it is larger than 32 MiB".into());
     }
-    let document = Node::parse(bytes)?;
+    // The YAML parser takes tens of kilobytes of stack for each level.
+    let parser = std::thread::Builder::new().stack_size(32 << 20);
+    let document = std::thread::scope(|scope| {
+        let parsing = parser.spawn_scoped(scope, || Node::parse(bytes)).map_err(|error| error.to_string())?;
+        parsing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })?;
     let mut listed = Vec::new();
     for section in ["webhooks", "x-webhooks"] {
         match document.get(section).map(|webhooks| document.resolve(webhooks)).transpose()? {

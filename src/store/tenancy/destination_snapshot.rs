@@ -10,7 +10,8 @@ use serde_json::{Map, json};
 /// Code may have a credential written into it.
 const HIDDEN_OPTIONS: [&str; 1] = ["transformation"];
 /// Outhook's own notes, which an edit may reset.
-const NOT_AUDITED: [&str; 4] = ["created_at", "updated_at", "held_until", "failing_since"];
+const NOT_AUDITED: [&str; 6] =
+    ["was_spend_webhook", "url_number", "created_at", "updated_at", "held_until", "failing_since"];
 
 macro_rules! shown {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {

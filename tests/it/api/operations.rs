@@ -85,6 +85,27 @@ async fn the_committed_openapi_document_is_the_served_one() {
 }
 
 #[tokio::test]
+async fn the_document_speaks_to_callers_and_shows_a_request_for_each_body() {
+    let app = App::start(Engine::Sqlite).await;
+    let (document, page) = (app.api.get("/openapi.json").await, app.api.get("/docs").await.body);
+    for leak in ["Self::", "[`", "`Debug`", "Milliseconds since"] {
+        assert!(!document.body.contains(leak), "{leak}");
+    }
+    let document = document.expect(200);
+    for field in ["secret", "format", "retry", "auth", "tls"] {
+        let schema = &document["components"]["schemas"]["NewWebhook"]["properties"][field];
+        assert!(schema["description"].is_string() || field == "retry", "{field}: {schema}");
+    }
+    let team = app.team("acme").await;
+    let example = |path: &str| {
+        document["paths"][path]["post"]["requestBody"]["content"]["application/json"]["example"].clone()
+    };
+    app.api.post(&team.path("/events"), example("/v1/teams/{team}/events")).await.expect(202);
+    app.api.post("/v1/deliveries/cancel", example("/v1/deliveries/cancel")).await.expect(200);
+    assert_contains(&page, "curl -X POST $OUTHOOK_URL/v1/teams/{team}/events");
+}
+
+#[tokio::test]
 async fn the_reference_page_has_every_route_and_needs_nothing_else() {
     let app = App::start(Engine::Sqlite).await;
     let page = app.api.anonymous().get("/docs").await.body;

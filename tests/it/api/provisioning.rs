@@ -103,7 +103,7 @@ async fn an_edit_keeps_what_a_later_release_sealed(engine: Engine) {
         let plain = key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(&hook.id), cipher);
         serde_json::from_slice::<Value>(plain.unwrap()).unwrap()
     };
-    let later = json!({"auth": {"password": "p", "scopes": [1]}});
+    let later = json!({"later": {"password": "p", "scopes": [1]}});
     let (nonce, mut cipher) = ([0; NONCE_LEN], merged(unseal().await, &later).to_string().into_bytes());
     key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(&hook.id), &mut cipher)
         .unwrap();
@@ -112,5 +112,5 @@ async fn an_edit_keeps_what_a_later_release_sealed(engine: Engine) {
 
     app.api.patch(&hook.path, json!({"headers": {"X-A": "a"}})).await.expect(200);
     let edited = unseal().await;
-    assert_eq!((&edited["auth"], &edited["headers"]["X-A"]), (&later["auth"], &json!("a")));
+    assert_eq!((&edited["later"], &edited["headers"]["X-A"]), (&later["later"], &json!("a")));
 }

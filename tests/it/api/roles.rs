@@ -2,7 +2,11 @@
 use super::{acme, key};
 use crate::harness::*;
 
-on_both_engines!(each_caller_gets_what_its_role_allows, another_teams_ids_are_not_found);
+on_both_engines!(
+    each_caller_gets_what_its_role_allows,
+    another_teams_ids_are_not_found,
+    each_change_is_audited
+);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Who {
@@ -21,7 +25,8 @@ use Who::*;
 /// Who may call each route, and a good body for it. Deletes come last, each before what holds its object.
 fn routes() -> Vec<(&'static str, Who, Value)> {
     let none = Value::Null;
-    let webhook = json!({"kind": "webhook", "name": "Orders", "url": "https://receiver.test/"});
+    let webhook =
+        json!({"kind": "webhook", "name": "Orders", "url": "https://receiver.test/", "disabled": true});
     let usage = json!({"records": [{"id": "u1", "category": "traffic", "amount_minor": 1}]});
     let plan = json!({"billed": true, "currency": "USD", "monthly_credit_minor": 0});
     vec![
@@ -50,7 +55,7 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("GET /v1/teams", Operator, none.clone()),
         ("GET /v1/teams/{team}", Operator, none.clone()),
         ("PUT /v1/teams/{team}", Operator, json!({"name": "Acme"})),
-        ("PATCH /v1/teams/{team}", Operator, json!({"name": "Acme"})),
+        ("PATCH /v1/teams/{team}", Operator, json!({"name": "Acme Ltd"})),
         ("PUT /v1/teams/{team}/members/{account}", Operator, json!({"role": "owner"})),
         ("GET /v1/teams/{team}/members", Operator, none.clone()),
         ("POST /v1/teams/{team}/console-links", Linker, json!({"email": "a@example.com", "role": "owner"})),
@@ -116,6 +121,7 @@ impl Objects {
     async fn make(app: &App, team: &Team) -> Self {
         let create = async |path: &str, body| text(&app.api.post(path, body).await.expect(201)["id"]);
         let account = create("/v1/accounts", json!({"email": "someone@example.com"})).await;
+        team.publish("order.missed", json!({})).await;
         let hook = team.webhook("/hook").await;
         let event = team.publish("order.paid", json!({})).await;
         // No consumer comes for it, so it stays pending.
@@ -239,4 +245,22 @@ async fn another_teams_ids_are_not_found(engine: Engine) {
     }
     assert_eq!(state().await, before);
     assert_eq!(app.receiver.count("/hook"), 2);
+}
+
+/// The commands call these routes, so this holds for them too.
+async fn each_change_is_audited(engine: Engine) {
+    /// These move events and usage, and change no setting.
+    const TRAFFIC: [&str; 8] =
+        ["/events", "/batch", "/usage", "/pull", "/ack", "/test", "/preview", "/retry"];
+    let (app, team) = acme(engine).await;
+    let objects = Objects::make(&app, &team).await;
+    let latest = async || app.api.get("/v1/audit?limit=1").await.expect(200)["items"][0].take();
+    for (route, _, body) in routes().into_iter().filter(|(route, ..)| !route.starts_with("GET")) {
+        // It leaves `recover` and `cancel` something to do.
+        team.publish("order.paid", json!({})).await;
+        let before = latest().await;
+        assert!(objects.call(&app.api, route, &body).await.status < 300, "{route}");
+        let is_traffic = TRAFFIC.iter().any(|end| route.ends_with(end));
+        assert_eq!(latest().await == before, is_traffic, "{route}");
+    }
 }

@@ -20,7 +20,7 @@ const FIND: &str = "const [words, row] = arguments;
     const scope = document.querySelector(':modal')
         ?? (row ? [...document.querySelectorAll('tr')].find((it) => it.innerText.includes(row)) : document);
     const found = [...scope.querySelectorAll('a, button, label, summary')]
-        .find((it) => it.checkVisibility() && it.innerText.trim() === words);
+        .find((it) => it.checkVisibility() && it.innerText?.trim() === words);
     return found?.control ?? found ?? null";
 
 pub const TAB: &str = "\u{E004}";
@@ -159,6 +159,10 @@ impl Browser {
     pub async fn set_colour_scheme(&self, scheme: &str) {
         let features = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
         self.devtools("Emulation.setEmulatedMedia", features).await;
+    }
+
+    pub async fn set_time_zone(&self, zone: &str) {
+        self.devtools("Emulation.setTimezoneOverride", json!({"timezoneId": zone})).await;
     }
 
     pub async fn disable_scripts(&self) {

@@ -117,6 +117,7 @@ async fn editing_keeps_what_the_form_does_not_show(engine: Engine) {
     let fields = [
         ("shown", began_with.as_str()),
         ("name", "New"),
+        ("headers", "x-key:"),
         ("url", &url),
         ("format", "standard"),
         ("event_types", "order.*, vm.up"),

@@ -83,6 +83,24 @@ impl Guest {
         self.follow(&redirect).await.body
     }
 
+    /// Posts the question that `page` asks, as its button does.
+    pub async fn confirm(&mut self, page: &str) -> String {
+        let form = between(between(page, "<main", "</main>"), r#"<form class="actions""#, "</form>");
+        let hidden = form.split(r#"<input type="hidden" "#).skip(1);
+        let fields =
+            hidden.map(|input| (between(input, r#"name=""#, "\""), between(input, r#"value=""#, "\"")));
+        self.submit(between(form, r#"action=""#, "\""), &Vec::from_iter(fields)).await
+    }
+
+    /// Opens a destination's page, and posts its settings with these fields changed.
+    pub async fn edit(&mut self, path: &str, changes: &[(&str, &str)]) -> Reply {
+        let shown = between(&self.read(path).await, r#"name="shown" value=""#, "\"").replace("&amp;", "&");
+        let before: Vec<(String, String)> = serde_urlencoded::from_str(&shown).unwrap();
+        let before = before.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let fields = before.chain(changes.iter().copied()).chain([("shown", shown.as_str())]);
+        self.post(path, &Vec::from_iter(fields)).await
+    }
+
     pub async fn is_signed_in(&mut self) -> bool {
         self.get("/console").await.header("location") != Some("/console/sign-in")
     }

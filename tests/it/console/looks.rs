@@ -1,6 +1,6 @@
 //! Every page, in each language, width and colour scheme. `OUTHOOK_TEST_SCREENSHOTS` names a folder for pictures.
 use super::browser::Browser;
-use super::{bill, impatient, link, page, stepped};
+use super::{bill, link, page, stepped};
 use crate::harness::*;
 use std::path::Path;
 use std::process::Command;
@@ -46,14 +46,25 @@ async fn sample(app: &App) -> Vec<(&'static str, String)> {
         team.publish("order.paid", json!({"order": 7, "items": [{"sku": "A-1", "price": 19.5}]})).await;
     let delivery = team.delivery_with(&event, "status", "failed").await;
 
-    let in_team = ["webhooks", "billing", "deliveries", "failed", "event-types", "guide"]
+    app.api.put(&new_team.path("/suspension"), json!({})).await.expect(201);
+    bill(&new_team, "KRW", 0).await;
+    app.api
+        .put(&new_team.path("/billing/spend"), json!({"budget_minor": 10_000_000, "pause_on_budget": false}))
+        .await
+        .expect(200);
+
+    let in_team = ["webhooks", "billing", "deliveries", "failed", "events", "event-types", "audit", "guide"]
         .map(|it| (it, page(&team, it)));
-    let outside = ["overview", "teams", "accounts", "keys", "sign-in", "nowhere"]
+    let outside = ["overview", "incidents", "teams", "accounts", "keys", "sign-in", "nowhere"]
         .map(|it| (it, format!("/console/{it}")));
     let others = [
         ("destination", page(&team, &format!("webhooks/{}", hook.id))),
         ("pull-destination", page(&team, &format!("webhooks/{}", pulled.id))),
         ("delivery", page(&team, &format!("deliveries/{}", text(&delivery["id"])))),
+        ("event", page(&team, &format!("events/{event}"))),
+        ("recovery", page(&team, &format!("recover?destination={}", hook.id))),
+        ("replay", page(&team, &format!("webhooks/{}/replay?since=2020-01-01T00:00", hook.id))),
+        ("cancellation", "/console/incidents/cancel?since=2020-01-01T00:00".into()),
         ("empty-billing", page(&new_team, "billing")),
         ("empty-deliveries", page(&new_team, "deliveries?event_id=7")),
         ("link", super::guest::path_of(&link(&team, "owner").await).into()),
@@ -84,8 +95,9 @@ impl Inspector {
     }
 }
 
-async fn every_page_is_accessible_and_fits(language: &str, looks: [(u64, &str); 2]) {
-    let app = impatient(Engine::Sqlite).await;
+async fn every_page_is_accessible_and_fits(language: &str, looks: [(u64, &str); 2], brand: [&str; 2]) {
+    let site = Site::new(Engine::Sqlite).await.with("RETRY_STEPS", "1ms");
+    let app = site.with("BRAND", brand[0]).with("BRAND_COLOR", brand[1]).start().await;
     let pages = sample(&app).await;
     let mut print_axe = Command::new("node");
     print_axe.args(["--print", "fs.readFileSync(require.resolve('axe-core/axe.min.js'), 'utf8')"]);
@@ -121,12 +133,12 @@ async fn every_page_is_accessible_and_fits(language: &str, looks: [(u64, &str); 
 
 #[tokio::test(flavor = "multi_thread")]
 async fn in_english() {
-    every_page_is_accessible_and_fits("en", [(1280, "light"), (360, "dark")]).await;
+    every_page_is_accessible_and_fits("en", [(1280, "light"), (360, "dark")], ["Outhook", "#4f46e5"]).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn in_korean() {
-    every_page_is_accessible_and_fits("ko", [(1280, "dark"), (360, "light")]).await;
+    every_page_is_accessible_and_fits("ko", [(1280, "dark"), (360, "light")], ["Nimbus", "#fd0"]).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

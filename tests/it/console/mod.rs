@@ -1,8 +1,11 @@
 //! The console, through a real browser and through forms posted directly.
 mod access;
 mod browser;
+mod credentials;
+mod embedded;
 mod forms;
 mod guest;
+mod incidents;
 mod journeys;
 mod looks;
 mod platform;
@@ -10,9 +13,23 @@ mod pull;
 mod sign_in;
 mod snippets;
 mod transformation;
+mod truth;
+mod typing;
 mod warnings;
 
 use crate::harness::*;
+use guest::Guest;
+
+/// The team `ext:acme`, and its owner, signed in.
+async fn acme(app: &App) -> (Team, Guest) {
+    let team = app.team("acme").await;
+    let owner = Guest::with_link(app, &link(&team, "owner").await).await;
+    (team, owner)
+}
+
+fn hook_page(team: &Team, hook: &Hook) -> String {
+    page(team, &format!("webhooks/{}", hook.id))
+}
 
 /// A console link for a new account in `team`.
 async fn link(team: &Team, role: &str) -> String {

@@ -127,7 +127,7 @@ async fn a_stored_reply_holds_none_of_our_credentials(engine: Engine) {
 async fn redaction_does_not_rewrite_its_own_marker(engine: Engine) {
     let app = App::start(engine).await;
     let team = app.team("acme").await;
-    let headers: Value = (0..10).map(|n| (format!("x-{n}"), ["reda", "cted"][n % 2])).collect();
+    let headers: Value = (0..10).map(|n| (format!("x-key-{n}"), ["reda", "cted"][n % 2])).collect();
     team.webhook_with("/hook", json!({"headers": headers})).await;
     app.receiver
         .answer_in_turn("/hook", ["reda", &"reda".repeat(1000)].map(|body| Answer::reply(200, &[], body)));

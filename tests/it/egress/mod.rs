@@ -5,8 +5,6 @@ mod proxy;
 mod tls;
 
 use crate::harness::*;
-use std::net::SocketAddr;
-use tokio::net::TcpStream;
 
 /// Sends a test event, and gives the attempt.
 async fn test_send(app: &App, hook: &Hook) -> Value {
@@ -28,12 +26,4 @@ async fn everything_shown(app: &App, team: &Team) -> String {
         shown += &app.sql().await.rows(&format!("SELECT * FROM outhook.{table}")).await.concat().concat();
     }
     shown
-}
-
-async fn until_listening(process: &mut Process, address: SocketAddr) {
-    until(&format!("a server at {address}"), async || {
-        assert!(process.is_running());
-        TcpStream::connect(address).await.is_ok()
-    })
-    .await;
 }

@@ -1,6 +1,6 @@
 //! Sending through tinyproxy and microsocks.
 use super::oauth2::{client_of, grant};
-use super::{test_send, until_listening};
+use super::test_send;
 use crate::harness::*;
 use std::net::SocketAddr;
 use std::process::Command;
@@ -38,7 +38,7 @@ impl Proxy {
                 Command::new("microsocks").args(["-i", &ip, "-p", &port, "-u", "outhook", "-P", password]),
             )
         };
-        until_listening(&mut process, address).await;
+        process.until_listening(address).await;
         Self { scheme, address, process }
     }
 

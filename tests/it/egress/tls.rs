@@ -1,5 +1,5 @@
 //! Mutual TLS and private authorities, against nginx and OpenSSL.
-use super::{everything_shown, refusal, test_send, until_listening};
+use super::{everything_shown, refusal, test_send};
 use crate::harness::certificates::Identity;
 use crate::harness::*;
 use std::net::SocketAddr;
@@ -35,31 +35,18 @@ impl Bank {
 
     /// It answers with the client's name, the connection's number, and `r` for a resumed session.
     async fn nginx(&self, verify_client: &str, protocol: &str) -> Process {
-        let folders =
-            ["client_body", "fastcgi", "proxy", "scgi", "uwsgi"].map(|name| format!("{name}_temp_path .;"));
-        let settings = format!(
-            "daemon off; master_process off; pid nginx.pid; events {{}}
-             http {{ access_log off; {}
-                 server {{
-                     listen {} ssl; ssl_protocols {protocol}; ssl_certificate bank.crt; ssl_certificate_key bank.key;
-                     ssl_verify_client {verify_client}; ssl_client_certificate clients.crt;
-                     location / {{ return 200 '$ssl_client_s_dn|$connection|$ssl_session_reused'; }}
-                     location /once {{ keepalive_timeout 0; return 200 '$ssl_client_s_dn|$connection|$ssl_session_reused'; }}
-                 }}
-             }}",
-            folders.concat(),
-            self.address
+        let server = format!(
+            "ssl_protocols {protocol}; ssl_certificate bank.crt; ssl_certificate_key bank.key;
+             ssl_verify_client {verify_client}; ssl_client_certificate clients.crt;
+             location / {{ return 200 '$ssl_client_s_dn|$connection|$ssl_session_reused'; }}
+             location /once {{ keepalive_timeout 0; return 200 '$ssl_client_s_dn|$connection|$ssl_session_reused'; }}"
         );
-        std::fs::write(self.app.path("nginx.conf"), settings).unwrap();
-        self.serve(
-            Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(self.app.path("")),
-        )
-        .await
+        self.app.nginx(self.address, &server).await
     }
 
     async fn serve(&self, command: &mut Command) -> Process {
         let mut process = Process::spawn(command.current_dir(self.app.path("")));
-        until_listening(&mut process, self.address).await;
+        process.until_listening(self.address).await;
         process
     }
 

@@ -1,6 +1,7 @@
 //! A child process whose output is kept, and which dies with its test.
 use super::{Duration, PATIENCE, Value, eventually, within};
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
+use std::net::SocketAddr;
 use std::process::{Child, Command, Stdio};
 use tempfile::NamedTempFile;
 
@@ -51,6 +52,14 @@ impl Process {
             Some(line?.0.to_owned())
         })
         .await
+    }
+
+    pub async fn until_listening(&mut self, address: SocketAddr) {
+        super::until(&format!("a server at {address}"), async || {
+            assert!(self.is_running());
+            tokio::net::TcpStream::connect(address).await.is_ok()
+        })
+        .await;
     }
 
     pub fn id(&self) -> u32 {

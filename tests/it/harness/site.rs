@@ -4,6 +4,7 @@ use super::dns::Dns;
 use super::receiver::{CHAT_HOSTS, HOST};
 use super::{Client, Duration, Engine, Output, Process, Receiver, Sql, Team, Value, certificates, json};
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::process::Command;
@@ -67,8 +68,12 @@ impl Site {
     }
 
     pub fn without(mut self, name: &str) -> Self {
-        self.settings.remove(name);
+        self.unset(name);
         self
+    }
+
+    pub fn unset(&mut self, name: &str) {
+        self.settings.remove(name);
     }
 
     /// A request that hangs stays in flight for the whole test.
@@ -111,7 +116,6 @@ impl Site {
         command
     }
 
-    /// A file in the site's folder, where a SQLite database is `outhook.db`.
     /// The files of a certificate and its key, for a server of the test's own at `receiver.test`.
     pub fn receiver_certificate(&self) -> [PathBuf; 2] {
         let (certificate, key) = super::certificates::issue(&["receiver.test"]);
@@ -121,8 +125,26 @@ impl Site {
         })
     }
 
+    /// A file in the site's folder, where a SQLite database is `outhook.db`.
     pub fn path(&self, name: &str) -> PathBuf {
         self.dir.path().join(name)
+    }
+
+    /// nginx in the site's folder, with one TLS server that has these directives.
+    pub async fn nginx(&self, address: SocketAddr, server: &str) -> Process {
+        let folders =
+            ["client_body", "fastcgi", "proxy", "scgi", "uwsgi"].map(|name| format!("{name}_temp_path .;"));
+        let settings = format!(
+            "daemon off; master_process off; pid nginx.pid; events {{}}
+             http {{ access_log off; {} server {{ listen {address} ssl; {server} }} }}",
+            folders.concat()
+        );
+        std::fs::write(self.path("nginx.conf"), settings).unwrap();
+        let mut nginx = Process::spawn(
+            Command::new("nginx").args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(self.path("")),
+        );
+        nginx.until_listening(address).await;
+        nginx
     }
 
     pub async fn sql(&self) -> Sql {

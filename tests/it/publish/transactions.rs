@@ -97,9 +97,9 @@ async fn ids_made_in_sql_are_like_all_others(engine: Engine) {
     }
 
     let events = app.api.list(&team.path("/events")).await;
-    assert!(events.is_sorted_by(
-        |a, b| text(&a["id"]) > text(&b["id"]) && time(&a["created_at"]) >= time(&b["created_at"])
-    ));
+    // Within one millisecond the list follows the order of publishing, and IDs are random.
+    let when = |event: &Value| (text(&event["id"])[..8].to_owned(), time(&event["created_at"]));
+    assert!(events.iter().map(when).is_sorted_by(|a, b| a.0 >= b.0 && a.1 >= b.1));
     let deliveries = team.deliveries("").await;
     let ids: Vec<_> = events.iter().chain(&deliveries).map(|item| text(&item["id"])).collect();
     assert!(ids.iter().all(|id| id.len() == 22 && id.bytes().all(|b| b.is_ascii_alphanumeric())), "{ids:?}");

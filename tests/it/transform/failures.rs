@@ -26,7 +26,7 @@ async fn a_script_that_cannot_run_is_refused() {
 
     for (kind, url, source, words) in [
         ("webhook", json!(app.receiver.url("/")), "(".into(), "line 1"),
-        ("slack", json!("https://hooks.slack.com/services/a"), script(""), "only kind webhook"),
+        ("slack", json!("https://hooks.slack.com/services/T1/B1/a"), script(""), "only kind webhook"),
         ("pull", Value::Null, script(""), "only kind webhook"),
     ] {
         let new = json!({"kind": kind, "name": "New", "url": url, "transformation": source});

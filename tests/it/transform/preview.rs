@@ -32,7 +32,7 @@ async fn a_preview_takes_any_event_and_sends_nothing(engine: Engine) {
     for (asked, status, field) in [
         (json!({"event_id": foreign}), 404, "event_id"),
         (json!({"event_id": stored, "type": "a"}), 422, "event_id"),
-        (json!({"type": "unlisted"}), 422, "data"),
+        (json!({"type": "unlisted"}), 422, "type"),
         (json!({"type": "a\"b", "data": 1}), 422, "type"),
         (json!({"data": 1}), 422, "type"),
         (json!({"transformation": "("}), 422, "transformation"),

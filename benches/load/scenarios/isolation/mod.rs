@@ -9,7 +9,7 @@ use crate::seed;
 use crate::stand::Stand;
 use anyhow::{Context, Result};
 use futures_util::future::join_all;
-use healthy::Healthy;
+pub use healthy::Healthy;
 use std::time::{Duration, Instant};
 use tokio::process::Command;
 use tokio::time::sleep;

@@ -19,5 +19,8 @@ BEGIN
     DELETE FROM outhook.deliveries;
     DELETE FROM outhook.queue;
     DELETE FROM outhook.attempts;
+    DELETE FROM outhook.cancelled_deliveries;
+    DELETE FROM outhook.transformed_requests;
+    DELETE FROM outhook.summaries;
 END $$;
 REVOKE ALL ON FUNCTION outhook.clear_published FROM PUBLIC;

@@ -16,4 +16,7 @@ BEGIN
     DELETE FROM outhook_deliveries;
     DELETE FROM outhook_queue;
     DELETE FROM outhook_attempts;
+    DELETE FROM outhook_cancelled_deliveries;
+    DELETE FROM outhook_transformed_requests;
+    DELETE FROM outhook_summaries;
 END;

@@ -1,0 +1,150 @@
+//! Bulk actions and searches in a long history.
+use super::isolation::Healthy;
+use crate::api::Api;
+use crate::database::Engine;
+use crate::node::Node;
+use crate::receiver::AT_ONCE;
+use crate::seed::{self, FOURTEEN_DIGITS};
+use crate::stand::Stand;
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use std::time::{Duration, Instant};
+
+const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+const SINCE: &str = "2000-01-01T00:00:00Z";
+
+async fn post(api: &Api, path: &str, body: Value) -> Result<Value> {
+    let (status, reply) = api.post(path, body.to_string()).await?;
+    ensure!(status.is_success(), "POST {path}: {status} {reply:?}");
+    Ok(serde_json::from_slice(&reply)?)
+}
+
+async fn add_destination(api: &Api, team: &str, disabled: bool) -> Result<String> {
+    let (_, url) = api.receiver.add_destination(AT_ONCE.into());
+    let new = json!({"kind": "webhook", "name": "load", "url": url, "disabled": disabled});
+    Ok(post(api, &format!("/v1/teams/{team}/webhooks"), new).await?["id"].as_str().context("no ID")?.into())
+}
+
+pub async fn bulk(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let Node { api, .. } = &stand.serve(&database).await?;
+    let team = api.add_teams(1, 0, AT_ONCE).await?[0].id.clone();
+    let batch = json!({"events": vec![json!({"team_id": team, "type": "load.wrong", "data": {}}); 1000]});
+    for _ in 0..stand.scaled(1000) {
+        post(api, "/v1/events/batch", batch.clone()).await?;
+    }
+    let (healthy, destination) = (Healthy::webhooks(api).await?, add_destination(api, &team, true).await?);
+    database.settle().await?;
+
+    for (verb, path) in [
+        ("replaying", format!("/v1/teams/{team}/webhooks/{destination}/replay")),
+        ("cancelling", "/v1/deliveries/cancel".into()),
+    ] {
+        let act = async {
+            let started = Instant::now();
+            Ok((post(api, &path, json!({"since": SINCE, "types": ["load.wrong"]})).await?, started.elapsed()))
+        };
+        let ((reply, took), service) = tokio::try_join!(act, healthy.watch(api, stand.scaled_seconds(20)))?;
+        stand.report(format!("Beside {verb}"), format!("{reply} in {took:.1?}; {service}"))?;
+    }
+    Ok(())
+}
+
+/// One team has it all: ten busy destinations, and a quiet one that took only the few events of a rare type.
+pub async fn search(stand: &Stand<'_>) -> Result<()> {
+    let (database, events) = (stand.database().await?, stand.scaled(1_000_000));
+    let serve = async || {
+        let mut outhook = stand.outhook(&database);
+        Node::start(
+            outhook.args(["serve", "--max-destinations", "11", "--retain-for", "60d"]),
+            stand.receiver,
+        )
+        .await
+    };
+    let node = serve().await?;
+    let team = node.api.add_teams(1, 9, AT_ONCE).await?[0].id.clone();
+    let (busy, quiet) =
+        (add_destination(&node.api, &team, false).await?, add_destination(&node.api, &team, false).await?);
+    node.stop().await?;
+
+    let connection = database.connect().await?;
+    for statement in history(stand.engine, &team, &quiet, events) {
+        connection.execute(&statement).await?;
+    }
+    database.settle().await?;
+    let Node { api, .. } = &serve().await?;
+    while connection.number("SELECT min(starts_at) FROM outhook.early_blocks").await? > 0 {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    database.settle().await?;
+
+    for query in [
+        "events?dedupe_key=key-5".into(),
+        "events?tag=rare".into(),
+        "events?channel=rare".into(),
+        "events?type=load.rare".into(),
+        "events?type=load.none".into(),
+        "deliveries".into(),
+        "deliveries?type=load.rare".into(),
+        "deliveries?status=failed".into(),
+        "deliveries?status=pending".into(),
+        "deliveries?status=cancelled".into(),
+        format!("deliveries?webhook_id={quiet}"),
+        format!("deliveries?webhook_id={quiet}&status=delivered"),
+        format!("deliveries?webhook_id={quiet}&status=failed"),
+        format!("deliveries?webhook_id={busy}&type=load.rare"),
+        format!("webhooks/{quiet}/stats?since={SINCE}"),
+        format!("webhooks/{busy}/stats?since={SINCE}"),
+    ] {
+        let ask = async || {
+            let started = Instant::now();
+            api.get(&format!("/v1/teams/{team}/{query}")).await?;
+            Ok([started.elapsed().as_secs_f64() * 1000.0])
+        };
+        let ([ms], shown) =
+            (stand.medians(ask).await?, query.replace(&quiet, "QUIET").replace(&busy, "BUSY"));
+        stand.report(format!("`{shown}` among {} deliveries", 10 * events), format!("{ms:.0} ms"))?;
+    }
+    Ok(())
+}
+
+/// Ten events share a millisecond. The last five digits of an ID's time are decimal, so that SQL can count in them.
+fn history(engine: Engine, team: &str, quiet: &str, events: usize) -> Vec<String> {
+    let era = seed::now_ms() / 62_u128.pow(5) - 1;
+    let prefix = String::from_iter(
+        [2, 1, 0].map(|place| char::from(DIGITS[(era / 62_u128.pow(place) % 62) as usize])),
+    );
+    let places =
+        [0, 1, 2, 3, 4].map(|place| format!("n / {} % 10 * {}", 10_u32.pow(place + 1), 62_u32.pow(place)));
+    let seeded = format!(
+        "WITH RECURSIVE {}, seeded AS (
+             SELECT n, '{prefix}' || substr('' || (100000 + n / 10), 2) AS time, n % 100000 = 5 AS is_rare,
+                    {} + {} AS created_at
+             FROM numbers
+         )",
+        seed::numbers(events),
+        era * 62_u128.pow(5),
+        places.join(" + ")
+    );
+    let (id, rare) = (format!("time || ({FOURTEEN_DIGITS} + n)"), r#"CASE WHEN is_rare THEN '["rare"]' END"#);
+    let mut statements = vec![
+        format!(
+            "{seeded} INSERT INTO outhook.events (id, team_id, type, dedupe_key, created_at, data, tags, channels)
+             SELECT {id}, '{team}', CASE WHEN is_rare THEN 'load.rare' ELSE 'load.tick' END, 'key-' || n, created_at,
+                    '{{}}', {rare}, {rare} FROM seeded"
+        ),
+        format!(
+            "{seeded}, targets AS MATERIALIZED (SELECT id, row_number() OVER () AS place FROM outhook.destinations)
+             INSERT INTO outhook.deliveries (id, event_id, team_id, destination_id, failed_at)
+             SELECT time || ({FOURTEEN_DIGITS} + n * 11 + place), {id}, '{team}', targets.id,
+                    CASE WHEN n % 100 = 0 THEN created_at END
+             FROM seeded CROSS JOIN targets WHERE is_rare OR targets.id != '{quiet}'"
+        ),
+        // They have no tickets, so Outhook summarises them as it does an earlier release's.
+        format!("UPDATE outhook.early_blocks SET starts_at = {}", seed::now_ms()),
+    ];
+    let listed =
+        "INSERT INTO outhook.team_events (team_id, id, type) SELECT team_id, id, type FROM outhook.events";
+    statements.extend((engine == Engine::Sqlite).then(|| listed.into()));
+    statements
+}

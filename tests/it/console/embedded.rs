@@ -1,0 +1,55 @@
+//! The example's page on one site frames the console on another, behind nginx with TLS and a path prefix.
+use crate::harness::*;
+use std::process::Command;
+
+async fn a_destination_is_added_in_the_frame(browser: &str, program: &str) {
+    let [console, listed, unlisted] = [(); 3].map(|()| own_loopback_address());
+    let site = Site::new(Engine::Sqlite).await.with("PUBLIC_URL", &format!("https://{console}:8443/hooks"));
+    let app = site.with("FRAME_ANCESTORS", &format!("http://{listed}:3000")).start().await;
+    let team = app.team("acme").await;
+    let key = app.api.post("/v1/keys", json!({"name": "Web", "scope": "console"})).await.expect(201);
+
+    let [certificate, private] = app.receiver_certificate().map(|path| path.display().to_string());
+    let server = format!(
+        "ssl_certificate {certificate}; ssl_certificate_key {private}; access_log access.log;
+         location /hooks/ {{ proxy_pass {}; }}",
+        app.api.url("")
+    );
+    let _nginx = app.nginx((console, 8443).into(), &server).await;
+    let mut hosts = Vec::new();
+    for address in [listed, unlisted] {
+        let mut node = Command::new("node");
+        node.arg("examples/embed/server.mjs").env("HOST", address.to_string());
+        node.env("OUTHOOK_URL", app.api.url("/hooks")).env("OUTHOOK_TOKEN", text(&key["token"]));
+        let mut host = Process::spawn(&mut node);
+        hosts.push((host.line_after("Listening on ").await, host));
+    }
+
+    let path = Process::run(Command::new("which").arg(program)).await.success();
+    let (mut drive, home) = (Command::new("node"), tempfile::tempdir().unwrap());
+    drive.args(["tests/it/console/embedded.mjs", browser, path.trim(), &hosts[0].0, &hosts[1].0]);
+    let seen = Process::run(drive.arg(app.receiver.url("/orders")).env("HOME", home.path())).await.json();
+
+    let shown = text(&seen["shown"]);
+    assert!(seen["keepsCookies"] == false && !shown.contains("Outhook"), "{seen}");
+    let secret = shown.split_whitespace().find(|word| word.starts_with("whsec_")).unwrap();
+    team.publish("order.paid", json!({})).await;
+    assert!(app.receiver.first("/orders").await.is_signed_with(secret));
+    assert!(!seen["refused"].to_string().contains("Outhook"), "{seen}");
+    let log = std::fs::read_to_string(app.path("access.log")).unwrap();
+    let of_link = |method| log.lines().filter(|line| line.contains(method) && line.contains("/link")).count();
+    assert!(
+        of_link("GET /hooks/console/frame/") == 2 && of_link("POST ") == 1,
+        "the second link was used:\n{log}"
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn in_chromium() {
+    a_destination_is_added_in_the_frame("chrome", "chromium").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn in_firefox() {
+    a_destination_is_added_in_the_frame("firefox", "firefox-esr").await;
+}
