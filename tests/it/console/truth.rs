@@ -62,7 +62,7 @@ async fn what_is_sent_to_a_stopped_destination_is_said_to_wait() {
     owner = owner.in_korean();
     let refused = owner.submit(&format!("{}/test", hook_page(&team, &hook)), &[]).await;
     assert!(
-        refused.contains("Orders") && refused.contains("대기를 요청") && !refused.contains("pause"),
+        refused.contains("Orders") && refused.contains("멈춰 달라고") && !refused.contains("pause"),
         "{refused}"
     );
 }
@@ -190,8 +190,9 @@ async fn a_live_outage_tops_the_overview(engine: Engine) {
     idle.webhook_with("/idle", json!({"name": "Idle", "disabled": true})).await;
     live.publish_many(900).await;
     idle.publish_many(950).await;
-    let failing = async || app.api.list(&live.path("/webhooks")).await[0]["failing_since"].is_string();
-    until("the outage", async || failing().await && app.sql().await.count("outhook.inbox").await == 0).await;
+    let (sql, failing) = (app.sql().await, "outhook.destinations WHERE name = 'Live' AND failing_since > 0");
+    until("the outage", async || sql.count(failing).await == 1 && sql.count("outhook.inbox").await == 0)
+        .await;
 
     let shown = Guest::with_token(&app, OPERATOR_TOKEN).await.read("/console/overview").await;
     let rows = Vec::from_iter(between(&shown, "<tbody>", "</tbody>").split("</tr>"));
