@@ -1,4 +1,5 @@
 //! The HTTP APIs. Each owns its JSON types.
+pub mod svix;
 pub mod v1;
 
 use crate::model::trace::TraceParent;

@@ -110,15 +110,8 @@ impl Tour {
 
     async fn publish_an_event(&mut self) -> Result<()> {
         println!("\n{BOLD}1. Publishing an event{BOLD:#}");
-        let event = NewEvent {
-            event_type: "order.paid".into(),
-            data: RawValue::from_string(r#"{"order":7,"total":"42.00"}"#.into())?,
-            dedupe_key: None,
-            occurred_at: None,
-            message: None,
-            labels: Default::default(),
-            traceparent: None,
-        };
+        let data = RawValue::from_string(r#"{"order":7,"total":"42.00"}"#.into())?;
+        let event = NewEvent::new("order.paid".into(), data);
         let started = Instant::now();
         self.service.publish(OPERATOR, self.team.clone(), event).await?;
         self.wait_for("order.paid").await?;

@@ -79,7 +79,10 @@ pub async fn start(config: Config) -> Result<Running> {
     );
     let dispatcher = Dispatcher::new(&store, sender, clock, health.clone(), dispatch_settings(&config));
     let console = console::router(service.clone(), &brand, &config.console.frame_ancestors);
-    let router = api::v1::router(service.clone()).merge(console);
+    let mut router = api::v1::router(service.clone()).merge(console);
+    if config.server.svix_api {
+        router = router.merge(api::svix::router(service.clone()));
+    }
     let prefix = service.settings().path_prefix().to_owned();
     let tasks = vec![
         dispatcher.start(stop.clone())?,
@@ -193,6 +196,7 @@ fn service_settings(config: &Config, public_url: Url) -> Result<service::Setting
         allow_http: config.network.allow_http,
         transformations: config.delivery.transformations,
         show_failed_for: config.delivery.show_failed_for,
+        retain_for: config.delivery.retain_for,
         schedule: config.delivery.schedule(),
         request_timeout: config.network.request_timeout,
         most_waiting_pulls: OpenFiles::raise().incoming / 2,

@@ -10,7 +10,8 @@ pub use delivery::{Delivery, Network};
 
 use crate::model::destination::Format;
 use anyhow::{Context, Result, bail, ensure};
-use clap::{Args, ValueEnum, value_parser};
+use clap::builder::BoolishValueParser;
+use clap::{ArgAction, Args, ValueEnum, value_parser};
 use secrecy::{ExposeSecret, SecretString};
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -63,6 +64,16 @@ pub struct Server {
     #[arg(long, env = "OUTHOOK_MAX_DESTINATIONS", value_name = "N", default_value = "10")]
     #[arg(value_parser = value_parser!(u16).range(1..=1000))]
     pub max_destinations: u16,
+    /// Serve Svix's API under /api/v1, for its SDKs
+    #[arg(
+        long,
+        env = "OUTHOOK_SVIX_API",
+        value_name = "BOOL",
+        default_value = "false",
+        default_missing_value = "true"
+    )]
+    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    pub svix_api: bool,
     /// The least severe level that is logged: error, warn, info or debug
     #[arg(long, env = "OUTHOOK_LOG", value_name = "LEVEL", default_value = "info")]
     pub log: LevelFilter,

@@ -57,7 +57,7 @@ impl Bodies {
     pub fn bound(&self, path: &str, body: Incoming, reservation: &Reservation) -> Body {
         let (limit, memory) = match event_limit(path) {
             Some(limit) => (limit, &self.event_bytes),
-            None if path.starts_with("/v1/") => (MAX_OTHER, &self.api_bytes),
+            None if path.starts_with("/v1/") || path.starts_with("/api/v1/") => (MAX_OTHER, &self.api_bytes),
             None => (MAX_OTHER, &self.other_bytes),
         };
         Body::from_stream(futures_util::stream::once(read(body, limit, memory.clone(), reservation.clone())))
@@ -67,8 +67,14 @@ impl Bodies {
 fn event_limit(path: &str) -> Option<usize> {
     match path {
         "/v1/events/batch" => Some(MAX_BATCH),
+        _ if is_svix_publish(path) => Some(MAX_EVENT),
         _ => (path.starts_with("/v1/teams/") && path.ends_with("/events")).then_some(MAX_EVENT),
     }
+}
+
+fn is_svix_publish(path: &str) -> bool {
+    let below_app = path.strip_prefix("/api/v1/app/").and_then(|rest| rest.split_once('/'));
+    matches!(below_app, Some((_, "msg" | "msg/")))
 }
 
 async fn read(

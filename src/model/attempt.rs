@@ -13,6 +13,9 @@ pub const UNACKNOWLEDGED: &str = "pulled, and not acknowledged";
 pub const GONE: &str = "the receiver answered 410 Gone";
 pub const FAILED_TOO_LONG: &str = "every attempt failed for too long";
 
+/// Stands in for a reply that the operator has erased.
+pub const ERASED_RESPONSE: &str = "[erased]";
+
 pub const MOST_RESPONSE_BYTES: usize = 4096;
 
 /// What is kept of a try. The request is not: it can be rendered again from the event, `shape` and

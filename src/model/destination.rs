@@ -21,9 +21,9 @@ use std::time::Duration;
 use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
-const MAX_NAME: usize = 64;
+pub const MAX_NAME: usize = 64;
 const MAX_EVENT_TYPES: usize = 256;
-const MAX_DESCRIPTION: usize = 1024;
+pub const MAX_DESCRIPTION: usize = 1024;
 const MAX_SECRET: usize = 1024;
 const MIN_KEY_BYTES: usize = 16;
 const MAX_RATE_LIMIT: u32 = 100_000;
@@ -267,7 +267,7 @@ impl Destination {
     }
 }
 
-pub(super) fn check_event_types(patterns: &[String]) -> Result<(), Invalid> {
+pub fn check_event_types(patterns: &[String]) -> Result<(), Invalid> {
     let is_pattern = |pattern: &String| check_type("", pattern.strip_suffix(".*").unwrap_or(pattern)).is_ok();
     if (1..=MAX_EVENT_TYPES).contains(&patterns.len()) && patterns.iter().all(is_pattern) {
         return Ok(());

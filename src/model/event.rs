@@ -73,6 +73,10 @@ pub struct NewEvent {
     pub message: Option<Message>,
     pub labels: Labels,
     pub traceparent: Option<TraceParent>,
+    /// See [`Event::content_type`].
+    pub content_type: Option<String>,
+    /// The idempotency key of a publish that also has a dedupe key.
+    pub request_key: Option<String>,
 }
 
 /// What routes an event, orders it and helps to find it. Receivers see none of it.
@@ -92,18 +96,27 @@ impl Labels {
 }
 
 impl NewEvent {
+    /// With no optional field.
+    pub fn new(event_type: String, data: Box<RawValue>) -> Self {
+        let (dedupe_key, occurred_at, message, labels, traceparent, content_type, request_key) =
+            Default::default();
+        Self {
+            event_type,
+            data,
+            dedupe_key,
+            occurred_at,
+            message,
+            labels,
+            traceparent,
+            content_type,
+            request_key,
+        }
+    }
+
     /// One of Outhook's own events, which take no dedupe key.
     pub fn built_in(event_type: &str, data: &impl Serialize, message: Message) -> Self {
         let data = serde_json::value::to_raw_value(data).expect("built-in event data is plain JSON");
-        Self {
-            event_type: event_type.into(),
-            data,
-            dedupe_key: None,
-            occurred_at: None,
-            message: Some(message),
-            labels: Labels::default(),
-            traceparent: None,
-        }
+        Self { message: Some(message), ..Self::new(event_type.into(), data) }
     }
 
     /// The rules for an event from outside. Reason `too-large` stands for a limit in bytes.
@@ -118,20 +131,30 @@ impl NewEvent {
         if let Some(key) = &self.dedupe_key {
             check_text("dedupe_key", key, MAX_NAME)?;
         }
+        let fits_a_header = |text: &String| {
+            (1..=MAX_NAME).contains(&text.len()) && text.bytes().all(|b| b == b' ' || b.is_ascii_graphic())
+        };
+        if !self.content_type.iter().all(fits_a_header) {
+            let fix = "give the content type as 1 to 255 printable ASCII characters";
+            return Err(Invalid::new("content_type", "malformed", fix));
+        }
         self.labels.check()?;
         self.message.as_ref().map_or(Ok(()), Message::check)
     }
 }
 
 /// A stored event. `data` and `message` are bytes because a SQLite publisher can store any.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Event {
     pub id: EventId,
     pub team_id: TeamId,
     pub event_type: String,
     pub created_at: Time,
     pub occurred_at: Option<Time>,
+    /// Empty once it is erased.
     pub data: Vec<u8>,
+    /// Set when `data` is a JSON string that holds a body of this type. Format `svix` sends that body.
+    pub content_type: Option<String>,
     pub message: Option<Vec<u8>>,
     /// Published inside an application's transaction, and so checked by SQL alone.
     pub from_sql: bool,
@@ -146,7 +169,7 @@ impl Event {
 }
 
 /// An event as its team's history shows it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct KeyedEvent {
     pub event: Event,
     pub dedupe_key: Option<String>,

@@ -24,6 +24,7 @@ pub mod options;
 pub mod page;
 pub mod period;
 pub mod retry;
+pub mod scan;
 pub mod secret;
 pub mod selection;
 pub mod standing;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
-const MAX_NAME: usize = 255;
+pub const MAX_NAME: usize = 255;
 const MAX_EMAIL: usize = 254;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]

@@ -1,13 +1,22 @@
 //! Checking the `auth` and `tls` that a caller brings. What is stored is not checked again, so a destination whose
 //! certificate has expired can still be renamed or disabled.
 use super::destinations::DestinationChange;
-use super::{Result, Service};
-use crate::model::destination::Destination;
+use super::{Caller, Error, Result, Service};
+use crate::model::destination::{Destination, Format};
 use crate::model::id::TeamId;
 use crate::model::tls::Tls;
+use crate::model::token::Scope;
 use std::sync::Arc;
 
 impl Service {
+    /// Whether the secret and the header values may be shown again, which platforms that came from Svix rely on.
+    pub fn check_may_reveal(&self, caller: &Caller, destination: &Destination) -> Result<()> {
+        caller.require(Scope::Operator)?;
+        let refusal =
+            Error::Forbidden("rotate the secret instead: only one of format svix can be read again");
+        (destination.format == Some(Format::Svix)).then_some(()).ok_or(refusal)
+    }
+
     /// Looking a token URL's host up can take seconds, so this is done before the row is locked.
     pub(super) async fn vet_auth(&self, team: TeamId, change: &DestinationChange) -> Result<()> {
         let Some(Some(auth)) = &change.auth else { return Ok(()) };

@@ -11,7 +11,7 @@ use crate::store::{self, tenancy::destinations::Creation};
 use secrecy::{ExposeSecret, SecretString};
 use std::time::Duration;
 
-const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 3600);
+pub(super) const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 3600);
 
 /// A destination that was just written, with the token that it was given then, if any.
 #[derive(Debug)]
@@ -42,32 +42,46 @@ impl Service {
         self.add_destination(caller, self.team_id(caller, team, Need::Write).await?, new).await
     }
 
-    async fn add_destination(
+    async fn add_destination(&self, caller: &Caller, team: TeamId, new: NewDestination) -> Result<Issued> {
+        let brings_secret = new.secret.is_some();
+        let destination = self.draft_destination(team, new).await?;
+        if brings_secret {
+            destination.check_brought_secret()?;
+        }
+        self.store_destination(caller, destination, self.settings.max_destinations).await
+    }
+
+    /// Checked, and not stored.
+    pub(super) async fn draft_destination(
         &self,
-        caller: &Caller,
         team: TeamId,
         mut new: NewDestination,
-    ) -> Result<Issued> {
+    ) -> Result<Destination> {
         let target = match &new.url {
             Some(url) => self.target(new.kind, url)?,
             None if new.kind == Kind::Pull => Target::PULL,
             None => return Err(Error::invalid("url", "missing", "give url; it is required")),
         };
         let mut destination = Destination::new(team, &new.name, target, self.now());
-        let brings_secret = new.secret.is_some();
         destination.secret = new.secret.take().or(destination.secret);
         destination.format = self.default_format(&destination);
         let change = new.into_change();
         self.vet_auth(team, &change).await?;
         self.apply(change, &mut destination)?;
-        if brings_secret {
-            destination.check_brought_secret()?;
-        }
         self.sender.vet(&destination).await?;
         if let Some(script) = &destination.transformation {
             self.vet_transformation(&destination, script).await?;
         }
-        let (token, limit) = (destination.issue_token(), self.settings.max_destinations);
+        Ok(destination)
+    }
+
+    pub(super) async fn store_destination(
+        &self,
+        caller: &Caller,
+        mut destination: Destination,
+        limit: usize,
+    ) -> Result<Issued> {
+        let token = destination.issue_token();
         let creation = self.store.create_destination(&caller.actor(), &destination, limit).await;
         match creation.map_err(|error| explain_duplicate(error.into()))? {
             Creation::Created => Ok(Issued { destination, token }),
@@ -189,7 +203,7 @@ impl Service {
     }
 
     /// Applies all but the URL, and checks the result.
-    fn apply(&self, mut change: DestinationChange, destination: &mut Destination) -> Result<()> {
+    pub(super) fn apply(&self, mut change: DestinationChange, destination: &mut Destination) -> Result<()> {
         if let Some(disabled) = change.disabled {
             destination.set_disabled(disabled, self.now());
         }
@@ -282,7 +296,7 @@ impl Service {
     }
 
     /// Applies `edit` to the destination as it is now, which may no longer be as `found` has it.
-    async fn edit_destination(
+    pub(super) async fn edit_destination(
         &self,
         caller: &Caller,
         found: &Destination,

@@ -4,13 +4,15 @@ use crate::model::attempt::Attempt;
 use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter};
 use crate::model::error_code::ErrorCode;
 use crate::model::event::{Event, KeyedEvent, check_type};
-use crate::model::id::{DeliveryId, EventId, TeamId, TeamRef};
+use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::transformation::{Method, Transformed};
+use std::collections::HashMap;
 
 #[derive(Debug)]
 pub struct SentAttempt {
     pub attempt: Attempt,
+    pub event_id: EventId,
     pub method: Method,
     /// Masked if it is a credential.
     pub url: Option<String>,
@@ -89,15 +91,26 @@ impl Service {
             self.store.event(team, delivery.event_id).await?.ok_or(Error::NotFound("delivery"))?.event;
         let window = paging.window()?.within_bytes(std::iter::repeat(event.data.len()));
         let attempts = self.store.attempts(id, window).await?;
-        // In this order, a URL that is replaced meanwhile is found in one or the other.
-        let destination = self.store.destination(team, delivery.webhook_id).await.ok().flatten();
-        let numbers: Vec<_> = attempts.items.iter().filter_map(|attempt| attempt.url_number).collect();
-        let mut urls = self.store.past_urls(delivery.webhook_id, numbers).await?;
-        urls.extend(destination.and_then(|now| Some((now.url_number, now.shown_url()?))));
+        let numbers = attempts.items.iter().filter_map(|attempt| attempt.url_number).collect();
+        let urls = self.urls_by_number(team, delivery.webhook_id, numbers).await?;
         Ok(attempts.map(|attempt| {
             let url = attempt.url_number.and_then(|number| urls.get(&number)).cloned();
             self.with_request(attempt, url, &event)
         }))
+    }
+
+    /// Those of a destination's URLs, past and present, masked where they are credentials.
+    pub(super) async fn urls_by_number(
+        &self,
+        team: TeamId,
+        id: DestinationId,
+        numbers: Vec<u32>,
+    ) -> Result<HashMap<u32, String>> {
+        // In this order, a URL that is replaced meanwhile is found in one or the other.
+        let destination = self.store.destination(team, id).await.ok().flatten();
+        let mut urls = self.store.past_urls(id, numbers).await?;
+        urls.extend(destination.and_then(|now| Some((now.url_number, now.shown_url()?))));
+        Ok(urls)
     }
 
     /// `url` is the one that the destination had.
@@ -111,6 +124,6 @@ impl Service {
         let is_unsent = attempt.error_code.is_some_and(ErrorCode::is_of_transformation);
         let render = || String::from_utf8(self.sender.body(attempt.shape, event).ok()?).ok();
         let body = if is_unsent { None } else { body.or_else(render) };
-        SentAttempt { attempt, method, url: moved.map(String::from).or(url), body }
+        SentAttempt { attempt, event_id: event.id, method, url: moved.map(String::from).or(url), body }
     }
 }

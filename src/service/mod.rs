@@ -14,9 +14,13 @@ pub mod health;
 pub mod history;
 pub mod import;
 mod known_keys;
+pub mod moving;
+mod names;
 pub mod publish;
 pub mod pull;
+pub mod repeats;
 pub mod replay;
+mod scans;
 pub mod sessions;
 pub mod status;
 pub mod suspensions;
@@ -62,6 +66,7 @@ pub struct Settings {
     pub allow_http: bool,
     pub transformations: bool,
     pub show_failed_for: Duration,
+    pub retain_for: Duration,
     /// For the console's guide to quote.
     pub schedule: Schedule,
     pub request_timeout: Duration,
@@ -87,6 +92,7 @@ pub struct Parts {
     health: Health,
     known_keys: KnownKeys,
     recent_tests: RecentTests,
+    team_guesses: names::TeamGuesses,
     pull_queue: Arc<PullQueue>,
     waiting_pulls: Arc<WaitingPulls>,
 }
@@ -101,7 +107,7 @@ impl Deref for Service {
 
 impl Service {
     pub fn new(store: Store, sender: Sender, clock: Clock, settings: Settings, health: Health) -> Self {
-        let (known_keys, recent_tests) = Default::default();
+        let (known_keys, recent_tests, team_guesses) = Default::default();
         let pull_queue = Arc::new(PullQueue::new(&store, clock.clone()));
         let waiting_pulls = WaitingPulls::new(pull_queue.clone(), settings.most_waiting_pulls);
         Self(Arc::new(Parts {
@@ -112,6 +118,7 @@ impl Service {
             health,
             known_keys,
             recent_tests,
+            team_guesses,
             pull_queue,
             waiting_pulls,
         }))

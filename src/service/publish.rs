@@ -53,7 +53,7 @@ impl Service {
         }
     }
 
-    async fn store_events(&self, events: Vec<(TeamRef, NewEvent)>) -> Result<Publication> {
+    pub(super) async fn store_events(&self, events: Vec<(TeamRef, NewEvent)>) -> Result<Publication> {
         let (started_at, traceparent) = (self.now(), events.first().and_then(|(_, event)| event.traceparent));
         let publication = self.store.publish(events).await?;
         if let Publication::Stored(receipts) = &publication {

@@ -58,6 +58,8 @@ pub struct ConsoleLink {
     /// Signs in once, to this team alone
     pub url: String,
     pub expires_at: Time,
+    #[serde(skip)]
+    pub token: Token,
 }
 
 #[derive(Clone)]
@@ -108,7 +110,7 @@ impl Service {
         let link = NewLink { hash: token.hash(), team, email, role: new.role, options, expires_at };
         self.store.insert_link(&caller.actor(), link, now).await?;
         let base = self.settings.public_url.as_str().trim_end_matches('/');
-        Ok(ConsoleLink { url: format!("{base}/console/link?token={}", token.expose()), expires_at })
+        Ok(ConsoleLink { url: format!("{base}/console/link?token={}", token.expose()), expires_at, token })
     }
 
     pub async fn preview_link(&self, link: TokenHash) -> Result<Option<OpenLink>> {
@@ -116,6 +118,12 @@ impl Service {
             return Ok(None);
         };
         Ok(self.member_behind(&grant).await?.map(|(account, team)| OpenLink { account, team, options }))
+    }
+
+    /// Whoever holds a link that is not yet used may withdraw it.
+    pub async fn withdraw_link(&self, link: TokenHash) -> Result<()> {
+        self.store.link(link, self.now()).await?.ok_or(Error::Unauthenticated)?;
+        self.sign_out(link).await
     }
 
     /// Turns the link into the session `session`.

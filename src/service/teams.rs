@@ -48,7 +48,7 @@ pub struct TeamFilter {
     pub name: Option<String>,
 }
 
-fn external_id_taken() -> Error {
+pub(super) fn external_id_taken() -> Error {
     Error::conflict(
         "external_id",
         "external-id-taken",

@@ -86,7 +86,7 @@ impl Service {
     }
 
     /// The type's name and its example.
-    pub(super) async fn example_of(&self, caller: &Caller, name: &str) -> Result<(String, Box<RawValue>)> {
+    pub async fn example_of(&self, caller: &Caller, name: &str) -> Result<(String, Box<RawValue>)> {
         match self.event_type(caller, name).await {
             Ok(EventType { name, example: Some(example), .. }) => Ok((name, example)),
             Ok(_) | Err(Error::NotFound(_)) => {
@@ -142,6 +142,7 @@ impl Service {
             event_type: event_type.into(),
             created_at: now,
             occurred_at: None,
+            content_type: None,
             from_sql: false,
             ordering_key: None,
             traceparent: None,

@@ -2,6 +2,7 @@
 use super::db::{ToValue, Value};
 use crate::model::id::Id;
 use crate::model::page::Window;
+use crate::model::scan::Scan;
 use crate::model::time::Time;
 
 /// Conditions joined by `AND`. Only filters in use appear, since `$1 IS NULL OR …` hides an index from SQLite.
@@ -40,6 +41,27 @@ impl Conditions {
         self
     }
 
+    /// The values take the places of the question marks in `clause`, in order.
+    pub fn and_each(mut self, clause: &str, values: Option<Vec<Value>>) -> Self {
+        let Some(values) = values else { return self };
+        let numbers = self.params.len() + 1..=self.params.len() + values.len();
+        self.clauses
+            .push(numbers.fold(clause.into(), |clause: String, number| {
+                clause.replacen('?', &format!("${number}"), 1)
+            }));
+        self.params.extend(values);
+        self
+    }
+
+    /// `WHERE` to `LIMIT`, for a page in either direction of rows keyed by the column `key`.
+    pub fn scan<I: Id>(self, key: &str, Scan { window, ascending }: Scan<I>) -> (String, Vec<Value>) {
+        let (direction, beyond) = direction(ascending);
+        let after = window.after.map(|after| vec![after.to_value()]);
+        let (clause, mut params) = self.and_each(&format!("{key} {beyond} ?"), after).into_clause();
+        params.push(window.rows_to_read().to_value());
+        (format!("WHERE {clause} ORDER BY {key} {direction} LIMIT ${}", params.len()), params)
+    }
+
     pub fn into_clause(self) -> (String, Vec<Value>) {
         (self.clauses.join(" AND "), self.params)
     }
@@ -65,4 +87,9 @@ impl Conditions {
         params.push(window.rows_to_read().to_value());
         (format!("WHERE {clause} ORDER BY id DESC LIMIT ${}", params.len()), params)
     }
+}
+
+/// The word for `ORDER BY`, and the comparison that takes what comes later.
+pub fn direction(ascending: bool) -> (&'static str, &'static str) {
+    if ascending { ("ASC", ">") } else { ("DESC", "<") }
 }

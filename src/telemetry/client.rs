@@ -3,9 +3,6 @@ use crate::tls;
 use bytes::Bytes;
 use http_body_util::Full;
 use hyper::{Request, Response};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::client::legacy::{Client, connect::HttpConnector};
-use hyper_util::rt::TokioExecutor;
 use opentelemetry_http::{HttpClient, HttpError};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,7 +13,7 @@ const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 
 #[derive(Debug)]
 pub struct Collector {
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    client: tls::PooledClient,
     /// The exporters call from threads that have no runtime.
     runtime: Handle,
     timeout: Duration,
@@ -25,12 +22,8 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(ca_file: Option<String>, timeout_ms: Option<String>) -> anyhow::Result<Self> {
-        let roots = tls::roots(ca_file.as_deref().map(Path::new))?;
-        let tls = tls::client().with_root_certificates(roots).with_no_client_auth();
-        let connector =
-            HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
         Ok(Self {
-            client: Client::builder(TokioExecutor::new()).build(connector),
+            client: tls::pooled_client(ca_file.as_deref().map(Path::new))?,
             runtime: Handle::current(),
             timeout: Duration::from_millis(
                 timeout_ms.and_then(|ms| ms.parse().ok()).unwrap_or(DEFAULT_TIMEOUT_MS),

@@ -4,6 +4,11 @@ mod x509;
 
 pub use verifier::{Trust, Verifier};
 
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::{Client, connect::HttpConnector};
+use hyper_util::rt::TokioExecutor;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -41,6 +46,15 @@ pub fn warm_up() {
 
 pub fn provider() -> CryptoProvider {
     rustls::crypto::aws_lc_rs::default_provider()
+}
+
+pub type PooledClient = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+
+/// For a server that the operator names, to which neither the address guard nor the proxy applies.
+pub fn pooled_client(ca_file: Option<&Path>) -> Result<PooledClient, BadRoots> {
+    let tls = client().with_root_certificates(roots(ca_file)?).with_no_client_auth();
+    let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
+    Ok(Client::builder(TokioExecutor::new()).build(connector))
 }
 
 pub fn client() -> ConfigBuilder<ClientConfig, WantsVerifier> {

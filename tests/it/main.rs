@@ -16,5 +16,6 @@ mod incidents;
 mod limits;
 mod publish;
 mod spend;
+mod svix;
 mod telemetry;
 mod transform;

@@ -63,7 +63,7 @@ struct AttemptRequest {
 }
 
 impl From<SentAttempt> for AttemptReply {
-    fn from(SentAttempt { attempt, method, url, body }: SentAttempt) -> Self {
+    fn from(SentAttempt { attempt, method, url, body, .. }: SentAttempt) -> Self {
         let secrets = attempt.signed_with.split_whitespace().map(Into::into).collect();
         Self {
             id: attempt.id,

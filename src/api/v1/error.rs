@@ -80,6 +80,11 @@ impl ApiError {
         Self { error: Detail { code, message: message.into(), field: None }, retry_after, cause: None }
     }
 
+    /// Its code, its message and the field at fault.
+    pub fn parts(&self) -> (Code, &str, Option<&str>) {
+        (self.error.code, &self.error.message, self.error.field.as_deref())
+    }
+
     fn about(code: Code, invalid: Invalid) -> Self {
         let mut this = Self::new(code, invalid.message);
         this.error.field = Some(invalid.field).filter(|field| !field.is_empty());

@@ -54,7 +54,7 @@ macro_rules! event_body {
             fn from(body: $name) -> Self {
                 let $name { event_type, data, dedupe_key, occurred_at, message, channels, tags, ordering_key, .. } = body;
                 let labels = Labels { channels, tags, ordering_key };
-                Self { event_type, data, dedupe_key, occurred_at, message, labels, traceparent: None }
+                Self { dedupe_key, occurred_at, message, labels, ..Self::new(event_type, data) }
             }
         }
     };

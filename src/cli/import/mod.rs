@@ -1,6 +1,7 @@
 //! `outhook import`
 mod event_types;
 mod file;
+mod svix;
 
 use super::terminal::clean;
 use crate::config::Config;
@@ -20,6 +21,8 @@ pub enum Source {
     SpendWebhooks(Args),
     /// Fill the catalogue from an OpenAPI document's webhooks
     EventTypes(event_types::Args),
+    /// Copy event types, applications and endpoints from Svix, with their secrets
+    Svix(svix::Args),
 }
 
 #[derive(clap::Args)]
@@ -37,6 +40,7 @@ pub async fn run(source: Source) -> Result<()> {
     match source {
         Source::SpendWebhooks(args) => spend_webhooks(args).await,
         Source::EventTypes(args) => event_types::run(args).await,
+        Source::Svix(args) => svix::run(args).await,
     }
 }
 

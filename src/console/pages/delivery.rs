@@ -128,7 +128,10 @@ fn facts(
     }
 }
 
-fn timeline_entry(language: Language, SentAttempt { attempt, method, url, body }: &SentAttempt) -> Markup {
+fn timeline_entry(
+    language: Language,
+    SentAttempt { attempt, method, url, body, .. }: &SentAttempt,
+) -> Markup {
     let block = |part, caption, text| {
         code(language, &format!("{part}-{}", attempt.id), &language.text(caption), text)
     };

@@ -97,7 +97,7 @@ pub struct AuditEntry {
 }
 
 impl AuditEntry {
-    fn new(actor: &Actor, action: String, subject: Subject, now: Time) -> Self {
+    pub fn new(actor: &Actor, action: String, subject: Subject, now: Time) -> Self {
         Self {
             id: AuditId::in_sequence(now),
             team_id: subject.team_id,

@@ -32,7 +32,7 @@ impl Snapshot {
         self
     }
 
-    pub(super) fn compare(before: Option<&Self>, after: Option<&Self>) -> BTreeMap<String, Change> {
+    pub fn compare(before: Option<&Self>, after: Option<&Self>) -> BTreeMap<String, Change> {
         let sides = || before.into_iter().chain(after);
         let differs = |name: &&String| match (before, after) {
             (Some(old), Some(new)) => {

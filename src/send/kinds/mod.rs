@@ -93,6 +93,12 @@ impl Renderer {
 
     /// The same for every attempt.
     pub(super) fn body(&self, shape: Shape, event: &Event) -> Result<Vec<u8>, Unusable> {
+        if event.data.is_empty() {
+            return Err(Unusable("the event's data was erased"));
+        }
+        if raw_content_type(shape, event).is_some() {
+            return serde_json::from_slice(&event.data).map(String::into_bytes).map_err(|_| NOT_JSON);
+        }
         let is_json = |data: &&str| !event.from_sql || serde_json::from_str::<IgnoredAny>(data).is_ok();
         let data = str::from_utf8(&event.data).ok().filter(is_json);
         Ok(self.protocol(shape.kind()).body(shape, event, data.ok_or(NOT_JSON)?))
@@ -114,6 +120,9 @@ impl Renderer {
         };
         let mut request = Request::new(url, body);
         self.common_headers().into_iter().for_each(|(name, value)| request.set_header(name, value));
+        if let Some(content_type) = raw_content_type(destination.shape(), event) {
+            request.set_header("Content-Type", content_type.to_owned());
+        }
         self.protocol(destination.kind())
             .finish(&mut request, &Sending { delivery, event, destination, now })?;
         // No script may name a header that signs, so these can come last.
@@ -162,6 +171,11 @@ impl Renderer {
     fn common_headers(&self) -> [(&str, &str); 3] {
         [("User-Agent", &self.user_agent), ("Accept", "*/*"), ("Content-Type", "application/json")]
     }
+}
+
+/// Every other shape wraps `data`, and so sends such a body as a JSON string.
+fn raw_content_type(shape: Shape, event: &Event) -> Option<&str> {
+    event.content_type.as_deref().filter(|_| shape == Shape::Svix)
 }
 
 /// Discord counts every request that it rejects, also those sent under kind `webhook`.

@@ -9,7 +9,7 @@ use crate::store::listing::Conditions;
 use crate::store::vault::Vault;
 use crate::store::{Result, Store};
 
-const COLUMNS: &str =
+pub(super) const COLUMNS: &str =
     "id, started_at, duration_ms, status, error, error_code, url_number, shape, signed_with, response";
 
 impl Store {

@@ -61,11 +61,11 @@ impl Store {
 /// The table whose index has each event's type.
 const BY_EVENT: &str = "team_events";
 
-/// Walks the narrowest index that the filter allows. Each state but delivered has one of its own.
-fn search(team: TeamId, filter: &DeliveryFilter, after: Option<DeliveryId>) -> Search<DeliveryId> {
+/// The table to walk as `listed`, and a condition on it. Each state but delivered has an index of its own, which is
+/// of no use if the search `is_narrowed` by something that only `deliveries` has.
+pub(super) fn by_status(status: Option<DeliveryStatus>, is_narrowed: bool) -> (&'static str, &'static str) {
     use DeliveryStatus::{Cancelled, Delivered, Failed, Pending};
-    let is_narrowed = filter.event_id.is_some() || filter.failed_since.is_some();
-    let (table, has_status) = match filter.status {
+    match status {
         Some(Pending) if !is_narrowed => ("queue", "TRUE"),
         Some(Cancelled) if !is_narrowed => ("cancelled_deliveries", "TRUE"),
         Some(Pending) => ("deliveries", "(SELECT TRUE FROM outhook.queue WHERE id = listed.id)"),
@@ -79,10 +79,16 @@ fn search(team: TeamId, filter: &DeliveryFilter, after: Option<DeliveryId>) -> S
              AND (SELECT 1 FROM outhook.queue WHERE id = listed.id) IS NULL AND failed_at IS NULL",
         ),
         None => ("deliveries", "TRUE"),
-    };
+    }
+}
+
+/// Walks the narrowest index that the filter allows.
+fn search(team: TeamId, filter: &DeliveryFilter, after: Option<DeliveryId>) -> Search<DeliveryId> {
+    let is_narrowed = filter.event_id.is_some() || filter.failed_since.is_some();
+    let (table, has_status) = by_status(filter.status, is_narrowed);
     let is_by_event = filter.event_type.is_some()
         && filter.webhook_id.is_none()
-        && matches!(filter.status, None | Some(Delivered))
+        && matches!(filter.status, None | Some(DeliveryStatus::Delivered))
         && !is_narrowed;
     let has_type = match table {
         _ if is_by_event => "walked.type =",
@@ -128,7 +134,7 @@ fn search(team: TeamId, filter: &DeliveryFilter, after: Option<DeliveryId>) -> S
 
 impl Tx {
     /// The state of those of a few deliveries that are filed and are the team's.
-    async fn describe_deliveries(
+    pub(super) async fn describe_deliveries(
         &mut self,
         team: TeamId,
         ids: Vec<DeliveryId>,

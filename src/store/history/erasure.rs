@@ -92,6 +92,8 @@ impl Store {
             ("spend_alerts", "period_start"),
             ("past_urls", "events_before"),
             ("audit", "id"),
+            ("former_ids", "id"),
+            ("replies", "request_key"),
         ] {
             let sql = format!(
                 "DELETE FROM outhook.{table} WHERE team_id = $1

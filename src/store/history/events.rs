@@ -17,10 +17,9 @@ use std::collections::HashMap;
 type Placed = (EventId, i64);
 
 /// What an [`Event`] is read from.
-const EVENT_COLUMNS: &str =
-    "id, team_id, type, created_at, occurred_at, data, message, from_sql, ordering_key, traceparent";
+const EVENT_COLUMNS: &str = "id, team_id, type, created_at, occurred_at, data, message, from_sql, ordering_key, traceparent, content_type";
 
-fn events_where(condition: &str) -> String {
+pub(super) fn events_where(condition: &str) -> String {
     format!(
         "SELECT {EVENT_COLUMNS}, dedupe_key, channels, tags, ordering_key FROM outhook.events WHERE {condition}"
     )
@@ -42,6 +41,7 @@ impl FromRow for Event {
             from_sql,
             ordering_key,
             traceparent,
+            content_type: row.take()?,
         })
     }
 }

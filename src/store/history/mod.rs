@@ -1,5 +1,6 @@
 //! What was published and what came of it. Reads also look in the inbox, so that an event shows once it is accepted.
 pub(super) mod attempts;
+mod content;
 mod deliveries;
 mod early_blocks;
 mod erasure;
@@ -7,6 +8,7 @@ mod events;
 mod health;
 mod past_urls;
 mod periods;
+mod scans;
 mod search;
 mod stats;
 pub(super) mod summaries;

@@ -56,6 +56,15 @@ impl Store {
             .collect();
         pending.sort_unstable_by_key(|pending| Reverse(pending.id));
         pending.truncate(count);
+        self.describe_unfiled(team, &pending, now).await
+    }
+
+    pub(super) async fn describe_unfiled(
+        &self,
+        team: TeamId,
+        pending: &[Pending],
+        now: Time,
+    ) -> Result<Vec<Delivery>> {
         if pending.is_empty() {
             return Ok(Vec::new());
         }

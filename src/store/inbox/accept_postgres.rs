@@ -37,9 +37,12 @@ pub async fn accept(
         Value::texts(events().map(|event| event.labels.tags.clone())),
         Value::texts(events().map(|event| event.labels.ordering_key.as_ref())),
         Value::texts(events().map(|event| event.traceparent)),
+        Value::texts(events().map(|event| event.content_type.as_ref())),
+        Value::texts(events().map(|event| event.request_key.as_ref())),
         now.to_value(),
     ];
-    let sql = "SELECT * FROM outhook.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
+    let sql =
+        "SELECT * FROM outhook.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)";
     let mut answers: HashMap<EventId, Answer> = tx.all(sql, params).await?.into_iter().collect();
 
     let (mut ids, mut publications, mut accepted) = (ids.into_iter(), Vec::new(), Vec::new());

@@ -45,8 +45,8 @@ impl<'a> Publisher<'a> {
             add_event: db.prepare_cached(
                 "INSERT INTO outhook_events (
                      id, team_id, type, dedupe_key, created_at, occurred_at, message, data, ticket,
-                     channels, tags, ordering_key, traceparent
-                 ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                     channels, tags, ordering_key, traceparent, content_type, request_key
+                 ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?,
             accepted: Vec::new(),
         })
@@ -98,6 +98,8 @@ impl<'a> Publisher<'a> {
             tags,
             &labels.ordering_key,
             event.traceparent.to_value(),
+            &event.content_type,
+            &event.request_key,
         ))?;
         self.accepted.push(Accepted::new(event, id, team, ticket, &recipients));
         Ok(Receipt { id, duplicate: false, stored_for: Some(team) })

@@ -67,6 +67,7 @@ impl Accepted {
             occurred_at: new.occurred_at,
             data: new.data.get().into(),
             message: new.message.as_ref().map(Message::to_json).map(Into::into),
+            content_type: new.content_type.clone(),
             from_sql: false,
             ordering_key: new.labels.ordering_key.clone(),
             traceparent: new.traceparent,

@@ -6,6 +6,7 @@ mod destination_snapshot;
 pub mod destinations;
 mod import;
 mod members;
+mod names;
 pub mod recipients;
 pub mod sessions;
 mod teams;

@@ -3,6 +3,7 @@ use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::labels::Metadata;
 use crate::model::page::{Page, Window};
+use crate::model::scan::Scan;
 use crate::model::team::Team;
 use crate::model::time::Time;
 use crate::store::db::{FromRow, Row, Tx, Value, params};
@@ -94,6 +95,14 @@ impl Store {
         .page(window);
         let teams = self.db.all(&format!("SELECT {COLUMNS} FROM outhook.teams AS t {page}"), params).await?;
         Ok(window.page(teams, |team: &Team| team.id))
+    }
+
+    /// All but the built-in one.
+    pub async fn scan_teams(&self, scan: Scan<TeamId>) -> Result<Page<Team>> {
+        let live = Conditions::default().always("deleted_at IS NULL").and("id !=", TeamId::OPERATOR);
+        let (page, params) = live.scan("id", scan);
+        let teams = self.db.all(&format!("SELECT {COLUMNS} FROM outhook.teams AS t {page}"), params).await?;
+        Ok(scan.window.page(teams, |team: &Team| team.id))
     }
 
     /// Changes what is given. False if another team has the external ID.

@@ -21,7 +21,7 @@ $$;
 CREATE FUNCTION outhook.accept(
     requests bigint[], teams text[], ids text[], types text[], keys text[], occurred bigint[],
     messages text[], payloads text[], channel_lists text[], tag_lists text[], ordering_keys text[],
-    traceparents text[], created bigint
+    traceparents text[], content_types text[], request_keys text[], created bigint
 ) RETURNS TABLE (given_id text, repeats text, owner text, number bigint, recipient_ids text, recipient_versions text)
 LANGUAGE plpgsql
 SET lock_timeout = '20ms' SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
@@ -42,13 +42,19 @@ BEGIN
 
     RETURN QUERY WITH inserted AS (
         INSERT INTO outhook.events (
-            id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key, traceparent
+            id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key, traceparent,
+            content_type, request_key
         )
-        SELECT id, team_id, type, key, created, occurred_at, message, data, channels, tags, ordering_key, traceparent
+        SELECT
+            id, team_id, type, key, created, occurred_at, message, data, channels, tags, ordering_key, traceparent,
+            content_type, request_key
         FROM unnest(
             requests, ids, team_ids, types, keys, occurred, messages, payloads, channel_lists, tag_lists, ordering_keys,
-            traceparents
-        ) AS event (request, id, team_id, type, key, occurred_at, message, data, channels, tags, ordering_key, traceparent)
+            traceparents, content_types, request_keys
+        ) AS event (
+            request, id, team_id, type, key, occurred_at, message, data, channels, tags, ordering_key, traceparent,
+            content_type, request_key
+        )
         WHERE request <> ALL (refused)
         ON CONFLICT (team_id, dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING
         RETURNING id, team_id, type, channels, ticket, octet_length(data) + coalesce(octet_length(message), 0) AS bytes

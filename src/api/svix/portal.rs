@@ -1,0 +1,88 @@
+//! The application portal, which is the embedded console.
+use super::Routes;
+use super::applications::ApplicationIn;
+use super::error::{Error, Result};
+use super::extract::{Body, Call};
+use crate::model::team::Role;
+use crate::model::token::TokenHash;
+use crate::service::sessions::{NewConsoleLink, SESSION_LIFE};
+use crate::service::{self, Service};
+use axum::Json;
+use axum::extract::{FromRequestParts, Request, State};
+use axum::http::StatusCode;
+use axum::routing::post;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
+
+const VIEW: &str = "ViewBase";
+/// What an owner can do in the console besides. It cannot read a secret again, so it needs no `ViewEndpointSecret`.
+const MANAGE: [&str; 4] =
+    ["ManageEndpoint", "ManageEndpointSecret", "ManageTransformations", "CreateAttempts"];
+
+pub fn routes() -> Routes {
+    vec![("/auth/app-portal-access/{app}", post(open)), ("/auth/logout", post(log_out))]
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct AccessIn {
+    application: Option<ApplicationIn>,
+    read_only: Option<bool>,
+    capabilities: Option<BTreeSet<String>>,
+    feature_flags: Option<Vec<String>>,
+    expiry: Option<u64>,
+    session_id: Option<String>,
+}
+
+impl AccessIn {
+    /// Refuses whatever asks for less access than the link would give.
+    fn role(&self) -> Result<Role> {
+        if self.feature_flags.as_ref().is_some_and(|flags| !flags.is_empty()) {
+            return Err(Error::unsupported("featureFlags", "every event type is shown to everyone"));
+        }
+        if self.expiry.is_some_and(|seconds| seconds < SESSION_LIFE.as_secs()) {
+            return Err(Error::unsupported("expiry", "a link works once, and its session lasts 12 hours"));
+        }
+        if self.session_id.is_some() {
+            return Err(Error::unsupported("sessionId", "Outhook cannot end sessions by such an ID"));
+        }
+        let granted = |all: &BTreeSet<String>| MANAGE.iter().filter(|name| all.contains(**name)).count();
+        match self.capabilities.as_ref().map(granted) {
+            _ if self.read_only == Some(true) => Ok(Role::Member),
+            Some(0) => Ok(Role::Member),
+            Some(some) if some < MANAGE.len() => Err(Error::invalid(
+                "capabilities",
+                format!("give {VIEW} alone, or with all of {}", MANAGE.join(", ")),
+            )),
+            _ => Ok(Role::Owner),
+        }
+    }
+}
+
+/// Svix is not told who the visitor is. So one account stands for each role, and a link confines it to its team.
+async fn open(call: Call, Body(access): Body<AccessIn>) -> Result<Json<Value>> {
+    let role = access.role()?;
+    let create = async || {
+        let email = format!("{}@app-portal.invalid", <&str>::from(role));
+        let link = NewConsoleLink { embed: Some(true), ..NewConsoleLink::new(email, role) };
+        call.service
+            .create_console_link(&call.caller, &call.service.team_known_as(call.named("app")).await?, link)
+            .await
+    };
+    let link = match (create().await, access.application) {
+        (Err(service::Error::NotFound(_)), Some(application)) => {
+            application.create_for(&call).await?;
+            create().await?
+        }
+        (link, _) => link?,
+    };
+    Ok(Json(json!({"url": link.url, "token": link.token.expose()})))
+}
+
+async fn log_out(State(service): State<Service>, request: Request) -> Result<StatusCode> {
+    service
+        .withdraw_link(TokenHash::from_request_parts(&mut request.into_parts().0, &service).await?)
+        .await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,103 @@
+//! Copying teams, destinations and event types from another service, as often as it takes.
+//!
+//! Each goes by the ID that it had there, which is stored first: a run that is cut short leaves no copy without one.
+use super::destinations::{DEFAULT_OVERLAP, NewDestination};
+use super::teams::{NewTeam, TeamChange, external_id_taken};
+use super::{Caller, Error, Result, Service};
+use crate::model::audit::{Audited, Snapshot};
+use crate::model::catalogue::{EventType, Saved};
+use crate::model::destination::Destination;
+use crate::model::id::{TeamId, TeamRef};
+use crate::model::team::Team;
+
+impl Service {
+    /// A team that has the external ID and was not itself copied is taken to be the same one.
+    /// In a dry run, a new team's ID names none.
+    pub async fn move_team(&self, former_id: &str, new: NewTeam, dry_run: bool) -> Result<(TeamId, Saved)> {
+        let draft = Team::new(&new.name, new.external_id, new.metadata, self.now())?;
+        let copied = match self.store.team_known_as(former_id).await? {
+            Some((_, true)) => {
+                let fix = "a team has this ID as its external_id; remove that, or delete the team";
+                return Err(Error::conflict("external_id", "external-id-taken", fix));
+            }
+            Some((id, false)) => self.store.team(&id.into()).await?,
+            None => None,
+        };
+        let is_linked = copied.is_some();
+        let before = if is_linked { copied } else { self.namesake(&draft).await? };
+        let same = |old: &Team| {
+            (&old.name, &old.external_id, &old.metadata) == (&draft.name, &draft.external_id, &draft.metadata)
+        };
+        let (id, saved) = match &before {
+            None => (draft.id, Saved::Created),
+            Some(old) if is_linked && same(old) => (old.id, Saved::Unchanged),
+            Some(old) => (old.id, Saved::Updated),
+        };
+        if dry_run || saved == Saved::Unchanged {
+            return Ok((id, saved));
+        }
+        self.store.set_former_id(id, id, former_id).await?;
+        if before.is_some() {
+            let Team { name, external_id, metadata, .. } = draft;
+            let change =
+                TeamChange { name: Some(name), external_id: Some(external_id), metadata: Some(metadata) };
+            self.change_team(&Caller::OPERATOR, &id.into(), change).await?;
+        } else if !self.store.insert_team(&Caller::OPERATOR.actor(), &draft).await? {
+            return Err(external_id_taken());
+        }
+        Ok((id, saved))
+    }
+
+    async fn namesake(&self, draft: &Team) -> Result<Option<Team>> {
+        let Some(external_id) = draft.external_id.clone() else { return Ok(None) };
+        let Some(team) = self.store.team(&TeamRef::External(external_id)).await? else { return Ok(None) };
+        let is_free = team.id != TeamId::OPERATOR && self.former_team_ids(&[team.id]).await?.is_empty();
+        if is_free { Ok(Some(team)) } else { Err(external_id_taken()) }
+    }
+
+    /// The copy that an earlier run made.
+    pub async fn moved_destination(&self, team: TeamId, former_id: &str) -> Result<Option<Destination>> {
+        let Some(id) = self.store.destination_known_as(team, former_id).await? else { return Ok(None) };
+        Ok(self.store.destination(team, id).await?)
+    }
+
+    /// The limit on a team's destinations does not apply, since leaving one out would cut off its receiver.
+    pub async fn move_destination(
+        &self,
+        (team, former_id): (TeamId, &str),
+        before: Option<&Destination>,
+        new: NewDestination,
+        dry_run: bool,
+    ) -> Result<Saved> {
+        let draft = self.draft_destination(team, new.clone()).await?;
+        let Some(before) = before else {
+            if !dry_run {
+                self.store.set_former_id(team, draft.id, former_id).await?;
+                self.store_destination(&Caller::OPERATOR, draft, usize::MAX).await?;
+            }
+            return Ok(Saved::Created);
+        };
+        let edit = |destination: &mut Destination| {
+            destination.retarget(draft.target.clone(), self.now());
+            let held = destination.secret.as_ref().map(|secret| secret.expose());
+            if let Some(secret) = new.secret.clone().filter(|secret| Some(secret.expose()) != held) {
+                destination.rotate(secret, DEFAULT_OVERLAP, self.now());
+            }
+            self.apply(new.clone().into_change(), destination)
+        };
+        let mut after = before.clone();
+        edit(&mut after)?;
+        if Snapshot::compare(Some(&before.snapshot()), Some(&after.snapshot())).is_empty() {
+            return Ok(Saved::Unchanged);
+        }
+        if !dry_run {
+            self.edit_destination(&Caller::OPERATOR, before, edit).await?;
+        }
+        Ok(Saved::Updated)
+    }
+
+    pub async fn move_event_type(&self, event_type: EventType, dry_run: bool) -> Result<Saved> {
+        event_type.check()?;
+        Ok(self.save_event_types(&Caller::OPERATOR, &[event_type], dry_run).await?[0])
+    }
+}

@@ -1,0 +1,85 @@
+//! Things by a bare name, with no `ext:` to tell an external ID from an ID or from a former ID.
+//!
+//! Looking a team up checks no right. A name that finds none gives a reference to none, so that the operation which
+//! follows refuses each caller as it always does. The built-in team goes by no bare name, or a customer who is
+//! called `outhook` could be handed it.
+use super::{Caller, Error, Need, Result, Service};
+use crate::model::destination::Destination;
+use crate::model::event::KeyedEvent;
+use crate::model::id::{DestinationId, TeamId, TeamRef};
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+const MOST_REMEMBERED: usize = 100_000;
+
+/// Where a publish finds its team without a read. An entry that has gone stale names no team.
+#[derive(Default)]
+pub struct TeamGuesses(Mutex<HashMap<String, TeamRef>>);
+
+impl TeamGuesses {
+    pub(super) fn get(&self, name: &str) -> Result<TeamRef> {
+        let known = self.0.lock().expect("no holder panics").get(name).cloned();
+        known.or_else(|| name.parse().ok().map(TeamRef::Id)).map_or_else(|| external(name), Ok)
+    }
+
+    pub(super) fn put(&self, name: &str, team: TeamRef) {
+        let mut guesses = self.0.lock().expect("no holder panics");
+        if guesses.len() >= MOST_REMEMBERED {
+            guesses.clear();
+        }
+        guesses.insert(name.into(), team);
+    }
+}
+
+fn external(name: &str) -> Result<TeamRef> {
+    format!("ext:{name}").parse().map_err(|_| Error::NotFound("team"))
+}
+
+impl Service {
+    /// An external ID stays one, as it may pass to another team.
+    pub async fn team_known_as(&self, name: &str) -> Result<TeamRef> {
+        let external = external(name)?;
+        match self.store.team_known_as(name).await? {
+            Some((TeamId::OPERATOR, _)) => Err(Error::NotFound("team")),
+            Some((id, false)) => Ok(id.into()),
+            Some((_, true)) | None => Ok(external),
+        }
+    }
+
+    pub async fn destination_known_as(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        name: &str,
+    ) -> Result<Destination> {
+        let team = self.team_id(caller, team, Need::Read).await?;
+        if !name.contains('\0')
+            && let Some(id) = self.store.destination_known_as(team, name).await?
+            && let Some(destination) = self.store.destination(team, id).await?
+        {
+            return Ok(destination);
+        }
+        Err(Error::NotFound("destination"))
+    }
+
+    pub async fn event_known_as(&self, caller: &Caller, team: &TeamRef, name: &str) -> Result<KeyedEvent> {
+        let team = self.team_id(caller, team, Need::Read).await?;
+        if !name.contains('\0')
+            && let Some(id) = self.store.event_known_as(team, name).await?
+            && let Some(event) = self.store.event(team, id).await?
+        {
+            return Ok(event);
+        }
+        Err(Error::NotFound("event"))
+    }
+
+    /// For teams that the caller has just been given.
+    pub async fn former_team_ids(&self, teams: &[TeamId]) -> Result<HashMap<TeamId, String>> {
+        Ok(self.store.former_team_ids(teams).await?)
+    }
+
+    /// For a team whose destinations or history the caller has just been given.
+    pub async fn former_destination_ids(&self, team: TeamId) -> Result<HashMap<DestinationId, String>> {
+        Ok(self.store.former_destination_ids(team).await?)
+    }
+}

@@ -1,0 +1,207 @@
+//! Who may use each route, and what each change leaves in the audit log.
+use super::{SECRET, shop, start};
+use crate::harness::*;
+
+/// Who is let in besides the operator.
+#[derive(Clone, Copy, PartialEq)]
+enum Open {
+    ToNobody,
+    ToPublishers,
+    ToLinkMakers,
+    ToWriters,
+    ToMembers,
+    ToAllSignedIn,
+}
+
+const NOT_AUDITED: [&str; 3] = ["/msg", "/resend", "/send-example"];
+
+/// Each route with a body that works, in an order in which they all succeed. `~` is the application.
+fn routes(receiver: &Receiver) -> Vec<(&'static str, &'static str, Value, Open)> {
+    use Open::*;
+    let (none, since, url) = (json!({}), json!({"since": "2020-01-01T00:00:00Z"}), receiver.url("/other"));
+    let code = "function handler(webhook) { return webhook; }";
+    let spec = json!({"openapi": "3.1.0", "webhooks": {"vm.up": {"post": {"description": "Up"}}}});
+    let paid = json!({"name": "order.paid", "description": "Paid", "schemas": {"1": {"examples": [{}]}}});
+    let mut routes =
+        vec![("GET", "/app", ToNobody), ("GET", "~", ToNobody), ("GET", "~/endpoint/main/secret", ToNobody)];
+    routes
+        .extend([("GET", "/event-type", ToAllSignedIn), ("GET", "/event-type/spend.paused", ToAllSignedIn)]);
+    routes.extend(
+        [
+            "~/endpoint",
+            "~/endpoint/main",
+            "~/endpoint/main/stats",
+            "~/endpoint/main/headers",
+            "~/endpoint/main/msg",
+            "~/endpoint/main/transformation",
+            "~/msg",
+            "~/msg/first",
+            "~/msg/first/endpoint",
+            "~/attempt/msg/first",
+            "~/attempt/endpoint/main",
+            "~/msg/first/attempt/ATTEMPT",
+        ]
+        .map(|path| ("GET", path, ToMembers)),
+    );
+    let reads = routes.into_iter().map(|(method, path, open)| (method, path, Value::Null, open));
+    let changes = [
+        ("POST", "/app", json!({"name": "New"}), ToNobody),
+        ("PUT", "~", json!({"name": "Put", "uid": "shop"}), ToNobody),
+        ("PATCH", "~", json!({"name": "Patched"}), ToNobody),
+        ("POST", "/event-type", paid, ToNobody),
+        ("PUT", "/event-type/other", json!({"description": "Put"}), ToNobody),
+        ("PATCH", "/event-type/other", json!({"description": "Patched"}), ToNobody),
+        ("DELETE", "/event-type/other", Value::Null, ToNobody),
+        ("POST", "/event-type/import/openapi", json!({"spec": spec}), ToNobody),
+        ("POST", "~/msg", json!({"eventType": "a", "payload": {}}), ToPublishers),
+        ("POST", "/auth/app-portal-access/shop", none.clone(), ToLinkMakers),
+        ("POST", "~/endpoint", json!({"url": url}), ToWriters),
+        ("PUT", "~/endpoint/main", json!({"url": url, "uid": "main"}), ToWriters),
+        ("PATCH", "~/endpoint/main", json!({"description": "Patched"}), ToWriters),
+        ("PUT", "~/endpoint/main/headers", json!({"headers": {"X-A": "1"}}), ToWriters),
+        ("PATCH", "~/endpoint/main/headers", json!({"headers": {"X-A": null}}), ToWriters),
+        ("PATCH", "~/endpoint/main/transformation", json!({"code": code, "enabled": true}), ToWriters),
+        ("POST", "~/endpoint/main/secret/rotate", none.clone(), ToWriters),
+        ("POST", "~/endpoint/main/send-example", json!({"eventType": "order.paid"}), ToWriters),
+        ("POST", "~/endpoint/main/recover", since.clone(), ToWriters),
+        ("POST", "~/endpoint/main/replay-missing", since, ToWriters),
+        ("POST", "~/msg/first/endpoint/main/resend", none, ToWriters),
+        ("DELETE", "~/msg/first/attempt/ATTEMPT/content", Value::Null, ToNobody),
+        ("DELETE", "~/msg/first/content", Value::Null, ToNobody),
+        ("DELETE", "~/endpoint/main", Value::Null, ToWriters),
+        ("DELETE", "~", Value::Null, ToNobody),
+    ];
+    reads.chain(changes).collect()
+}
+
+/// Gives the team, and the ID of the attempt at its message `first`.
+async fn with_history(app: &App) -> (Team, String) {
+    let (team, first) = (shop(app).await, json!({"eventType": "a", "payload": {}, "eventId": "first"}));
+    let first = app.api.post("/api/v1/app/shop/msg", first).await.expect(202);
+    let delivery = team.delivery_with(&text(&first["id"]), "status", "delivered").await;
+    let attempt = text(&team.attempts(&delivery).await[0]["id"]);
+    (team, attempt)
+}
+
+async fn call(api: &Client, (method, path, body): (&str, &str, &Value), attempt: &str) -> Reply {
+    let path = format!("/api/v1{}", path.replace('~', "/app/shop").replace("ATTEMPT", attempt));
+    api.send(method, &path, if body.is_null() { String::new() } else { body.to_string() }).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_role_and_scope_opens_its_own_routes() {
+    use Open::*;
+    let app = start(Engine::Sqlite).await;
+    let (team, attempt) = with_history(&app).await;
+    let key = async |scope| {
+        let key = app.api.post("/v1/keys", json!({"name": scope, "scope": scope})).await.expect(201);
+        app.api.with_token(&text(&key["token"]))
+    };
+    let (other, writer) = (app.team("other").await, &[ToWriters, ToMembers, ToAllSignedIn][..]);
+    let callers = [
+        (app.api.anonymous(), &[][..]),
+        (app.api.with_token(team.pulled(json!({})).await.token()), &[]),
+        (key("monitor").await, &[ToAllSignedIn]),
+        (key("publish").await, &[ToPublishers, ToAllSignedIn]),
+        (key("console").await, &[ToLinkMakers, ToAllSignedIn]),
+        (app.member(&other.id, "owner", true).await, &[ToAllSignedIn]),
+        (app.member(&team.id, "member", true).await, &[ToMembers, ToAllSignedIn]),
+        (app.member(&team.id, "owner", false).await, &[ToMembers, ToAllSignedIn]),
+        (app.member(&team.id, "billing", true).await, writer),
+        (app.member(&team.id, "owner", true).await, writer),
+    ];
+    for (method, path, body, open) in routes(&app.receiver) {
+        let (allowed, refused): (Vec<_>, Vec<_>) =
+            callers.iter().partition(|(_, opens)| opens.contains(&open));
+        for (api, _) in refused {
+            let reply = call(api, (method, path, &body), &attempt).await;
+            assert!(
+                matches!(reply.status, 401 | 403 | 404) && reply.json()["detail"].is_string(),
+                "{reply:?}"
+            );
+        }
+        let mut allowed: Vec<_> = allowed.into_iter().map(|(api, _)| api).collect();
+        allowed.push(&app.api);
+        // What is deleted can be deleted only once.
+        for api in allowed.into_iter().take(if method == "DELETE" { 1 } else { usize::MAX }) {
+            let reply = call(api, (method, path, &body), &attempt).await;
+            assert!(reply.status < 300, "{reply:?}");
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_change_is_audited() {
+    let app = start(Engine::Postgres).await;
+    let (_, attempt) = with_history(&app).await;
+    let latest = async || app.api.get("/v1/audit?limit=1").await.expect(200)["items"][0]["id"].clone();
+    for (method, path, body, _) in routes(&app.receiver) {
+        let before = latest().await;
+        assert!(call(&app.api, (method, path, &body), &attempt).await.status < 300, "{method} {path}");
+        let is_change = method != "GET" && !NOT_AUDITED.iter().any(|end| path.ends_with(end));
+        assert_eq!(latest().await != before, is_change, "{method} {path}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn without_the_setting_no_route_exists() {
+    let app = App::start(Engine::Sqlite).await;
+    app.team("shop").await;
+    let others = [("GET", "/health"), ("POST", "/auth/logout")]
+        .map(|(method, path)| (method, path, Value::Null, Open::ToNobody));
+    for (method, path, body, _) in routes(&app.receiver).into_iter().chain(others) {
+        assert_eq!(
+            call(&app.api, (method, path, &body), "none").await.expect(404)["error"]["code"],
+            "not_found"
+        );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_the_operator_reads_a_secret_or_a_header_again_and_only_in_format_svix() {
+    let app = start(Engine::Sqlite).await;
+    let (team, headers) = (shop(&app).await, json!({"headers": {"X-Tenant": "seven"}}));
+    let (main, owner) = ("/api/v1/app/shop/endpoint/main", app.member(&team.id, "owner", true).await);
+    app.api.put(&format!("{main}/headers"), headers.clone()).await.expect(204);
+    assert_eq!(app.api.get(&format!("{main}/secret")).await.expect(200)["key"], SECRET);
+    let hidden = json!({"headers": {}, "sensitive": ["X-Tenant"]});
+    assert_eq!(owner.get(&format!("{main}/headers")).await.expect(200), hidden);
+
+    let standard = format!("/api/v1/app/shop/endpoint/{}", team.webhook_with("/standard", headers).await.id);
+    app.api.get(&format!("{standard}/secret")).await.expect(403);
+    assert_eq!(app.api.get(&format!("{standard}/headers")).await.expect(200), hidden);
+
+    // An owner must not get at a header by sending it to a host of their own.
+    for (api, host, kept) in [(&app.api, "moved", 1), (&owner, "own", 0)] {
+        api.patch(main, json!({"url": format!("https://{host}.receiver.test/")})).await.expect(200);
+        let shown = app.api.get(&format!("{main}/headers")).await.expect(200);
+        assert_eq!(shown["headers"].as_object().unwrap().len(), kept);
+    }
+    for name in ["outhook", "ext:outhook", &Team::find(&app.api, &app.receiver, "outhook").await.id] {
+        app.api.get(&format!("/api/v1/app/{name}/endpoint")).await.expect(404);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_portal_link_opens_the_embedded_console_of_one_application() {
+    let app = start(Engine::Sqlite).await;
+    let (team, other) = (shop(&app).await, app.team("other").await);
+    app.api.post("/api/v1/auth/app-portal-access/other", json!({})).await.expect(200);
+    let asked = [
+        (json!({}), true),
+        (json!({"readOnly": true}), false),
+        (json!({"capabilities": ["ViewBase"]}), false),
+    ];
+    for (access, may_write) in asked {
+        let access = app.api.post("/api/v1/auth/app-portal-access/shop", access).await.expect(200);
+        let opened = app.api.anonymous().get(&text(&access["url"]).replace(&app.api.url(""), "")).await;
+        let landing = opened.header("location").unwrap();
+        let page = app.api.anonymous().get(landing).await.body;
+        assert!(page.contains("/main") && !page.contains("Sign out"), "{page}");
+        assert_eq!(page.contains(r#"name="url""#), may_write);
+        assert_eq!(app.api.anonymous().get(&landing.replace(&team.id, &other.id)).await.status, 404);
+    }
+    for narrower in [json!({"capabilities": ["ViewBase", "CreateAttempts"]}), json!({"expiry": 3600})] {
+        app.api.post("/api/v1/auth/app-portal-access/shop", narrower).await.expect(422);
+    }
+}

@@ -1,0 +1,113 @@
+//! What the SDKs' own calls leave untried: races, restarts, sizes and bad input.
+use super::{shop, start};
+use crate::harness::*;
+use futures_util::future::join_all;
+use std::collections::BTreeSet;
+
+const MESSAGES: &str = "/api/v1/app/shop/msg";
+
+on_both_engines!(
+    requests_under_one_key_act_once_on_any_process_for_twelve_hours,
+    paging_meets_every_message_once_whether_or_not_it_is_filed,
+    an_erased_payload_is_never_sent,
+    bad_input_is_refused_in_svixs_shape,
+);
+
+async fn requests_under_one_key_act_once_on_any_process_for_twelve_hours(engine: Engine) {
+    let app = start(engine).await;
+    let (team, second) = (shop(&app).await, app.serve().await);
+    let apis = [&app.api, &second.api].map(|api| api.with_header("idempotency-key", "key"));
+    let requests = [
+        (MESSAGES, json!({"eventType": "a", "payload": {}})),
+        ("/api/v1/app/shop/endpoint", json!({"url": app.receiver.url("/once")})),
+    ];
+    let mut firsts = Vec::new();
+    for (path, body) in &requests {
+        let replies = join_all(apis.iter().cycle().take(10).map(|api| api.post(path, body.clone()))).await;
+        assert!(
+            replies.iter().all(|reply| reply.status < 300 && reply.body == replies[0].body),
+            "{replies:?}"
+        );
+        firsts.push(replies[0].json()["id"].clone());
+    }
+    assert_eq!(app.api.list(&team.path("/events")).await.len(), 1);
+    assert_eq!(app.api.list(&team.path("/webhooks")).await.len(), 2);
+
+    app.advance(13 * HOUR);
+    for ((path, body), first) in requests.into_iter().zip(firsts) {
+        let id = apis[0].post(path, body).await.json()["id"].clone();
+        assert!(id.is_string() && id != first);
+    }
+}
+
+async fn paging_meets_every_message_once_whether_or_not_it_is_filed(engine: Engine) {
+    let app = start(engine).await;
+    let team = shop(&app).await;
+    app.api.patch("/api/v1/app/shop/endpoint/main", json!({"disabled": true})).await.expect(200);
+    let mut published = BTreeSet::new();
+    for list in [MESSAGES, "/api/v1/app/shop/endpoint/main/msg"].repeat(2) {
+        published.extend(team.publish_many(300).await);
+        let (mut seen, mut iterator) = (Vec::new(), String::new());
+        loop {
+            let page = app.api.get(&format!("{list}?limit=70&iterator={iterator}")).await.expect(200);
+            seen.extend(page["data"].as_array().unwrap().iter().map(|message| text(&message["id"])));
+            if page["done"] == true {
+                break;
+            }
+            iterator = text(&page["iterator"]);
+        }
+        assert_eq!(sorted(seen), Vec::from_iter(published.iter().cloned()), "{list}");
+    }
+}
+
+async fn an_erased_payload_is_never_sent(engine: Engine) {
+    let app = start(engine).await;
+    let (team, main) = (shop(&app).await, "/api/v1/app/shop/endpoint/main");
+    app.api.patch(main, json!({"disabled": true})).await.expect(200);
+    let large = json!({"eventType": "a", "payload": {"card": "4".repeat(1_000_000)}});
+    let id = text(&app.api.post(MESSAGES, large).await.expect(202)["id"]);
+    app.api.delete(&format!("{MESSAGES}/{id}/content")).await.expect(204);
+    app.api.patch(main, json!({"disabled": false})).await.expect(200);
+
+    let delivery = team.delivery_with(&id, "status", "failed").await;
+    assert_contains(&text(&delivery["last_error"]), "erased");
+    assert_eq!(app.receiver.count("/main"), 0);
+    assert_eq!(app.api.get(&team.path(&format!("/events/{id}"))).await.expect(200)["data"], Value::Null);
+}
+
+async fn bad_input_is_refused_in_svixs_shape(engine: Engine) {
+    let app = start(engine).await;
+    shop(&app).await;
+    let with = |name: &str, value: Value| json!({"eventType": "a", "payload": {}, name: value});
+    let raw = |content_type| json!({"rawPayload": "x", "headers": {"content-type": content_type}});
+    for (body, field) in [
+        (with("eventType", json!("a b")), "eventType"),
+        (with("payload", json!([])), "payload"),
+        (with("eventId", json!("a\0b")), "eventId"),
+        (with("channels", json!([])), "channels"),
+        (with("payloadRetentionHours", json!(1)), "payloadRetentionHours"),
+        (with("priority", json!(1)), "priority"),
+        (with("transformationsParams", raw("text/plain\r\nX: y")), "transformationsParams"),
+    ] {
+        assert_eq!(
+            app.api.post(MESSAGES, body).await.expect(422)["detail"][0]["loc"],
+            json!(["body", field])
+        );
+    }
+    for query in ["limit=0", "iterator=x", "after=yesterday", "tag=%00", "colour=red"] {
+        assert!(
+            app.api.get(&format!("{MESSAGES}?{query}")).await.expect(422)["detail"][0]["msg"].is_string()
+        );
+    }
+    for path in ["app/%00", "app/shop/endpoint/%00", "app/shop/msg/%00", "app/shop/msg/%FF", "event-type/%00"]
+    {
+        assert_eq!(app.api.get(&format!("/api/v1/{path}")).await.expect(404)["code"], "not_found");
+    }
+    app.api.get("/api/v1/event-type?iterator=%00").await.expect(200);
+    assert_eq!(
+        app.api.send("POST", MESSAGES, "{").await.expect(422)["detail"][0]["type"],
+        "value_error.jsondecode"
+    );
+    let huge = with("payload", json!({"a": "a".repeat(1 << 20)}));
+    assert_eq!(app.api.post(MESSAGES, huge).await.expect(413)["code"], "payload_too_large");
+}
