@@ -1,7 +1,7 @@
 //! Events and destinations that were read lately, so that each is read once and shared among its requests.
 use super::scheduler::Job;
 use crate::model::event::Event;
-use crate::model::id::{DestinationId, EventId};
+use crate::model::id::{DestinationId, EventId, TeamId};
 use crate::store::inbox::Accepted;
 use crate::store::tenancy::recipients::Recipient;
 use std::collections::HashMap;
@@ -56,6 +56,12 @@ impl Cache {
 
     pub fn put_event(&mut self, event: Arc<Event>) {
         self.events.put(event.id, event.bytes(), event);
+    }
+
+    pub fn forget_events_of(&mut self, team: TeamId) {
+        for generation in [&mut self.events.young, &mut self.events.old] {
+            generation.retain(|_, event| event.team_id != team);
+        }
     }
 
     pub fn put_recipient(&mut self, recipient: Arc<Recipient>, read_at: Instant) {

@@ -51,6 +51,9 @@ fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, 
     if !notes.is_empty() {
         leadership.dispatcher.store.edits.note(notes.iter().map(|note| note.team));
     }
+    for erasure in notes.iter().filter(|note| note.recipients.is_empty()) {
+        leadership.dispatcher.cache().forget_events_of(erasure.team);
+    }
     for &Entry { team, event_id, traceparent, accepted_at, from_sql, .. } in events.iter().copied() {
         if let Some(event) = event_id.filter(|_| from_sql) {
             let subject = Subject { team, event, traceparent };

@@ -18,6 +18,7 @@ impl Store {
         let erase =
             format!("UPDATE outhook.transformed_requests SET body = NULL WHERE {DELIVERIES_OF_EVENT}");
         tx.execute(&erase, params![id]).await?;
+        tx.leave_note_of_erasure(team).await?;
         tx.audit(Some(entry)).await?;
         self.commit_edit(tx, team).await.map(|()| true)
     }

@@ -19,6 +19,9 @@ use std::sync::Arc;
 use std::time::Instant;
 use tokio::sync::broadcast;
 
+const LEAVE_NOTE: &str =
+    "INSERT INTO outhook.inbox (team_key, team_id, recipients) VALUES (substr($1, 9), $1, $2)";
+
 /// Events that are stored together or not at all.
 type Request = Arc<[(TeamRef, NewEvent)]>;
 
@@ -139,7 +142,11 @@ impl Tx {
 
     /// Has the team's leader read the destination and its part of the queue again, once this commits.
     pub(super) async fn leave_note(&mut self, team: TeamId, destination: DestinationId) -> Result<()> {
-        let sql = "INSERT INTO outhook.inbox (team_key, team_id, recipients) VALUES (substr($1, 9), $1, $2)";
-        self.execute(sql, params![team, destination]).await.map(drop)
+        self.execute(LEAVE_NOTE, params![team, destination]).await.map(drop)
+    }
+
+    /// Has the team's leader read its events again, once this commits. Such a note names no destination.
+    pub(super) async fn leave_note_of_erasure(&mut self, team: TeamId) -> Result<()> {
+        self.execute(LEAVE_NOTE, params![team, ""]).await.map(drop)
     }
 }

@@ -4,7 +4,7 @@ mod browser;
 mod credentials;
 mod embedded;
 mod forms;
-mod guest;
+pub mod guest;
 mod incidents;
 mod journeys;
 mod looks;

@@ -1,5 +1,6 @@
 //! Who may use each route, and what each change leaves in the audit log.
 use super::{SECRET, shop, start};
+use crate::console::guest::Guest;
 use crate::harness::*;
 
 /// Who is let in besides the operator.
@@ -24,8 +25,10 @@ fn routes(receiver: &Receiver) -> Vec<(&'static str, &'static str, Value, Open)>
     let paid = json!({"name": "order.paid", "description": "Paid", "schemas": {"1": {"examples": [{}]}}});
     let mut routes =
         vec![("GET", "/app", ToNobody), ("GET", "~", ToNobody), ("GET", "~/endpoint/main/secret", ToNobody)];
-    routes
-        .extend([("GET", "/event-type", ToAllSignedIn), ("GET", "/event-type/spend.paused", ToAllSignedIn)]);
+    routes.extend([
+        ("GET", "/event-type", ToAllSignedIn),
+        ("GET", "/event-type/billing.spend.threshold_reached", ToAllSignedIn),
+    ]);
     routes.extend(
         [
             "~/endpoint",
@@ -194,12 +197,11 @@ async fn a_portal_link_opens_the_embedded_console_of_one_application() {
     ];
     for (access, may_write) in asked {
         let access = app.api.post("/api/v1/auth/app-portal-access/shop", access).await.expect(200);
-        let opened = app.api.anonymous().get(&text(&access["url"]).replace(&app.api.url(""), "")).await;
-        let landing = opened.header("location").unwrap();
-        let page = app.api.anonymous().get(landing).await.body;
-        assert!(page.contains("/main") && !page.contains("Sign out"), "{page}");
+        let mut guest = Guest::without_cookies(&app);
+        let (landing, page) = guest.enter(&text(&access["url"])).await;
+        assert!(page.contains("/main") && !page.contains("topbar"), "{page}");
         assert_eq!(page.contains(r#"name="url""#), may_write);
-        assert_eq!(app.api.anonymous().get(&landing.replace(&team.id, &other.id)).await.status, 404);
+        assert_eq!(guest.get(&landing.replace(&team.id, &other.id)).await.status, 404);
     }
     for narrower in [json!({"capabilities": ["ViewBase", "CreateAttempts"]}), json!({"expiry": 3600})] {
         app.api.post("/api/v1/auth/app-portal-access/shop", narrower).await.expect(422);
