@@ -1,4 +1,5 @@
 //! Several processes on one database, and the database's own troubles.
+mod chart;
 mod connections;
 mod database_settings;
 mod failover;
