@@ -1,4 +1,5 @@
 //! The processes under test, and the ways to break them.
+use super::storage::{Storage, small_disk};
 use crate::harness::*;
 use rand::prelude::*;
 use rustix::process::Resource;
@@ -16,51 +17,48 @@ pub enum Fault {
     KillAll,
     Terminate,
     Freeze,
-    /// A file-size limit makes the database's writes fail part-way, and needs no privilege to mount a disk.
+    /// A file-size limit makes the database's writes fail part-way.
+    FailingWrites,
     FullDisk,
     DatabaseCrash,
+    Switchover,
     /// Never injected: a machine that is busy enough freezes a leader by itself.
     LapsedLease,
 }
 
 impl Fault {
-    pub fn kinds(engine: Engine) -> &'static [Self] {
+    pub fn kinds(engine: Engine) -> Vec<Self> {
         use Fault::*;
-        match engine {
-            Engine::Sqlite => &[Kill, KillAll, Terminate, Freeze, FullDisk],
-            Engine::Postgres => &[Kill, KillAll, Terminate, Freeze, FullDisk, DatabaseCrash],
+        let mut kinds = vec![Kill, KillAll, Terminate, Freeze, FailingWrites];
+        kinds.extend(small_disk().map(|_| FullDisk));
+        if engine == Engine::Postgres {
+            kinds.extend([DatabaseCrash, Switchover]);
         }
+        kinds
     }
 }
 
 pub struct Installation {
     nodes: Vec<Server>,
     pub site: Site,
-    cluster: Option<Cluster>,
+    storage: Storage,
     /// Of the processes that have ended.
     logs: String,
 }
 
 impl Installation {
     pub async fn start(engine: Engine) -> Self {
-        let (site, cluster) = match engine {
-            Engine::Sqlite => (Site::new(engine).await, None),
-            Engine::Postgres => {
-                let cluster = Cluster::start().await;
-                (Site::on(&cluster.url).await.with("PARTITIONS", "2"), Some(cluster))
-            }
-        };
+        let (storage, site) = Storage::start(engine).await;
         let lease = format!("{}s", LEASE.as_secs());
         let site = site.with("LEASE", &lease).with("RETRY_BASE", "100ms").with("RETRY_CAP", "1s");
         // On a busy machine a timeout would repeat a request that the receiver had accepted.
-        let site =
-            site.with("ALLOW_HTTP", "true").with("REQUEST_TIMEOUT", "1m").with("DELIVERY_DEADLINE", "1m");
+        let site = site.with("REQUEST_TIMEOUT", "1m").with("DELIVERY_DEADLINE", "1m");
         let site = site.with("TRANSFORMATIONS", "true");
         let mut nodes = Vec::new();
         for _ in 0..NODES {
             nodes.push(serve(&site, (own_loopback_address(), 8040).into()).await);
         }
-        Self { nodes, site, cluster, logs: String::new() }
+        Self { nodes, site, storage, logs: String::new() }
     }
 
     /// They outlast restarts, since each node keeps its address.
@@ -93,8 +91,10 @@ impl Installation {
                 sleep(outage).await;
                 self.nodes[victim].thaw();
             }
-            Fault::FullDisk => self.fill_disk(rng.random_range(0..256 << 10), outage).await,
-            Fault::DatabaseCrash => self.crash_database(outage).await,
+            Fault::FailingWrites => self.limit_file_size(rng.random_range(0..256 << 10), outage).await,
+            Fault::FullDisk => self.storage.fill_disk(outage).await,
+            Fault::DatabaseCrash => self.storage.crash_primary(outage).await,
+            Fault::Switchover => self.storage.switch_over(outage).await,
             Fault::LapsedLease => unreachable!(),
         }
         for node in &mut self.nodes {
@@ -153,24 +153,17 @@ impl Installation {
         self.nodes[node] = serve(&self.site, self.nodes[node].api.address()).await;
     }
 
-    async fn fill_disk(&mut self, file_size: u64, outage: Duration) {
-        if let Some(cluster) = &self.cluster {
+    async fn limit_file_size(&mut self, file_size: u64, outage: Duration) {
+        if let Some(cluster) = self.storage.primary() {
             // PostgreSQL stops when it cannot write its log, and its operator starts it again.
             cluster.limit_file_size(file_size).await;
             sleep(outage).await;
-            self.crash_database(Duration::ZERO).await;
+            self.storage.crash_primary(Duration::ZERO).await;
         } else {
             self.nodes.iter().for_each(|node| node.limit(Resource::Fsize, Some(file_size)));
             sleep(outage).await;
             self.nodes.iter().for_each(|node| node.limit(Resource::Fsize, None));
         }
-    }
-
-    async fn crash_database(&mut self, outage: Duration) {
-        let cluster = self.cluster.as_mut().unwrap();
-        cluster.crash();
-        sleep(outage).await;
-        cluster.resume().await;
     }
 }
 

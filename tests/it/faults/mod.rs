@@ -2,7 +2,8 @@
 //! Afterwards the checker holds what arrived against what was published.
 //!
 //! The seed fixes what each actor chooses, though not how their steps interleave. For a long run, set
-//! `OUTHOOK_TEST_FAULTS` and `OUTHOOK_TEST_DELIVERIES` (both for each engine), and `OUTHOOK_TEST_SEED`.
+//! `OUTHOOK_TEST_FAULTS` and `OUTHOOK_TEST_DELIVERIES` (both for each engine), `OUTHOOK_TEST_SEED`,
+//! and `OUTHOOK_TEST_SMALL_DISK` (for one engine at a time).
 mod checker;
 mod consumers;
 mod installation;
@@ -10,6 +11,7 @@ mod ledger;
 mod publishers;
 mod receivers;
 mod shared_pulls;
+mod storage;
 
 use crate::harness::*;
 use consumers::Consumer;

@@ -1,5 +1,4 @@
-//! Every webhook, on one server that mostly says yes. It keeps a few words of each request, not all.
-//! It speaks plain HTTP, since hundreds of TLS handshakes after each fault would swamp a debug build.
+//! Every webhook, on one TLS server that mostly says yes. It keeps a few words of each request, not all.
 use super::Shared;
 use super::ledger::{Destination, Receipt, Span};
 use crate::harness::*;
@@ -61,7 +60,7 @@ impl Receivers {
             });
             (ledger.destinations.len() - 1, format!("/v1/teams/{}/webhooks", ledger.teams[team]))
         };
-        let url = format!("http://{}/{number}", self.address);
+        let url = format!("https://{}/{number}", self.address);
         let mut body = json!({"kind": "webhook", "name": "Flaky", "url": url, "secret": secret, "external_id": url, "ordered": ordered});
         if number % 7 == 0 {
             body["transformation"] = json!(SCRIPT);
@@ -73,6 +72,7 @@ impl Receivers {
 }
 
 async fn accept(listener: TcpListener, ledger: Shared, rng: Arc<Mutex<StdRng>>) {
+    let tls = certificates::tls_acceptor(&["127.0.0.1"]);
     while let Ok((socket, _)) = listener.accept().await {
         socket.set_nodelay(true).ok();
         let (ledger, rng) = (ledger.clone(), rng.clone());
@@ -80,7 +80,11 @@ async fn accept(listener: TcpListener, ledger: Shared, rng: Arc<Mutex<StdRng>>) 
             let (mood, _) = *MOODS.choose_weighted(&mut rng.lock().unwrap(), |(_, weight)| *weight).unwrap();
             receive(request, ledger.clone(), mood)
         });
-        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
+        let handshake = tls.accept(socket);
+        tokio::spawn(async move {
+            let stream = TokioIo::new(handshake.await.ok()?);
+            http1::Builder::new().serve_connection(stream, service).await.ok()
+        });
     }
 }
 

@@ -1,6 +1,7 @@
 //! A PostgreSQL cluster or a PgBouncer that belongs to one test.
 use super::{Process, Sql, certificates, until};
 use rustix::process::{Signal, geteuid};
+use std::env::temp_dir;
 use std::fs::Permissions;
 use std::net::Ipv4Addr;
 use std::os::unix::{fs::PermissionsExt, process::CommandExt};
@@ -24,12 +25,16 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn start() -> Self {
-        Self::create().await.started().await
+        Self::start_in(&temp_dir()).await
+    }
+
+    pub async fn start_in(folder: &Path) -> Self {
+        Self::create(folder).await.started().await
     }
 
     /// Takes TLS connections alone, with a certificate from the test authority.
     pub async fn start_with_tls() -> Self {
-        let cluster = Self::create().await;
+        let cluster = Self::create(&temp_dir()).await;
         let (certificate, key) = certificates::issue(&[&cluster.host.to_string()]);
         cluster.home.write("data/server.crt", &certificate.pem());
         cluster.home.write("data/server.key", &key.serialize_pem());
@@ -47,7 +52,7 @@ impl Cluster {
 
     /// A copy that streams this cluster's log, and serves reads.
     pub async fn start_standby(&self) -> Self {
-        let standby = Self::at(Home::new());
+        let standby = Self::at(Home::new(self.home.0.path().parent().unwrap()));
         let options = ["-D", "data", "--checkpoint=fast", "--no-sync", "-d", &self.url];
         Process::run(standby.home.command("pg_basebackup").args(options)).await.success();
         standby.follow(self);
@@ -86,8 +91,8 @@ impl Cluster {
         Self { url: format!("postgres://postgres@{host}:{PORT}/postgres"), host, server: None, home }
     }
 
-    async fn create() -> Self {
-        let home = Home::new();
+    async fn create(folder: &Path) -> Self {
+        let home = Home::new(folder);
         let options = "-D data -U postgres -A trust -E UTF8 --no-locale --no-sync";
         Process::run(home.command("initdb").args(options.split(' '))).await.success();
         Self::at(home)
@@ -116,7 +121,8 @@ impl Cluster {
     pub async fn resume(&mut self) {
         let mut command = self.home.command("postgres");
         command.args(["-D", "data", "-F", "-h", &self.host.to_string(), "-p", &PORT.to_string()]);
-        command.args(["-k", self.socket_folder()]);
+        // A standby that was cut off has to find the log that it missed.
+        command.args(["-k", self.socket_folder(), "-c", "wal_keep_size=512MB"]);
         let server = self.server.insert(Process::spawn(&mut command).ended_by(Signal::QUIT));
         until("PostgreSQL to start", async || {
             assert!(server.is_running());
@@ -136,7 +142,8 @@ pub struct PgBouncer {
 
 impl PgBouncer {
     pub async fn to(database_url: &str) -> Self {
-        let (home, host, mut url) = (Home::new(), own_loopback_address(), Url::parse(database_url).unwrap());
+        let (home, host, mut url) =
+            (Home::new(&temp_dir()), own_loopback_address(), Url::parse(database_url).unwrap());
         let (server, port, user) = (url.host_str().unwrap(), url.port().unwrap_or(5432), url.username());
         let settings = format!(
             "[databases]\n* = host={server} port={port} user={user}\n\
@@ -161,8 +168,8 @@ pub fn own_loopback_address() -> Ipv4Addr {
 struct Home(TempDir);
 
 impl Home {
-    fn new() -> Self {
-        let home = Self(TempDir::new().unwrap());
+    fn new(folder: &Path) -> Self {
+        let home = Self(TempDir::new_in(folder).unwrap());
         hand_over(home.0.path());
         home
     }

@@ -32,9 +32,10 @@ impl Site {
         Self::around(engine, Database::create(engine, dir.path()).await, dir).await
     }
 
-    /// On a PostgreSQL database that the test has made itself.
+    /// On a database that the test has made itself.
     pub async fn on(url: &str) -> Self {
-        Self::around(Engine::Postgres, Database::at(url.into()), TempDir::new().unwrap()).await
+        let engine = if url.starts_with("sqlite:") { Engine::Sqlite } else { Engine::Postgres };
+        Self::around(engine, Database::at(url.into()), TempDir::new().unwrap()).await
     }
 
     async fn around(engine: Engine, database: Database, dir: TempDir) -> Self {
