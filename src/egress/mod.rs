@@ -10,7 +10,7 @@ mod guard;
 mod handshake;
 mod pool;
 mod proxy;
-mod reply;
+pub mod reply;
 mod request;
 
 pub use failure::Failure;

@@ -10,7 +10,7 @@ const READ_BYTES: usize = 1024;
 /// Heads, interim ones included, and framing. curl stops at 300 KiB of head.
 const MOST_BYTES: u64 = 384 << 10;
 /// Enough for the excerpt that is kept, and for a credential that straddles its end.
-const MOST_BODY_BYTES: u64 = 16 << 10;
+pub const MOST_BODY_BYTES: u64 = 16 << 10;
 /// No line that matters is longer.
 const LINE_BYTES: usize = 128;
 const KEPT_HEADERS: [&str; 5] = [
@@ -44,7 +44,7 @@ enum Framing {
     Unclear,
 }
 
-pub(super) struct Reader<R> {
+pub struct Reader<R> {
     stream: BufReader<Take<R>>,
     /// The start of the last line read, without its ending.
     line: Vec<u8>,

@@ -30,7 +30,7 @@ pub fn excerpt(body: &[u8], destination: &Destination, sent: &[SecretString]) ->
 
 /// One pass over the start of `text`. What follows [`MOST_BYTES`] only completes a credential that straddles the
 /// cut. None of it moves up into the room that redacting frees, as it may end in half a credential.
-fn redact<'a>(text: &'a str, credentials: &[Cow<str>]) -> Option<Cow<'a, str>> {
+pub fn redact<'a>(text: &'a str, credentials: &[Cow<str>]) -> Option<Cow<'a, str>> {
     let end = text.floor_char_boundary(MOST_BYTES);
     if credentials.is_empty() {
         return Some(text[..end].into());

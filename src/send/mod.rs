@@ -1,7 +1,7 @@
 //! One attempt: render, sign, send, and judge the reply. What differs between kinds is in [`kinds`].
 mod auth;
 mod chat;
-mod excerpt;
+pub mod excerpt;
 mod kinds;
 mod markdown;
 mod rejections;

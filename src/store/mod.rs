@@ -2,7 +2,7 @@
 pub mod audit;
 mod backup;
 pub mod billing;
-mod db;
+pub mod db;
 mod edits;
 mod elsewhere;
 mod error;

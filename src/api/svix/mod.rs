@@ -13,7 +13,7 @@ mod idempotency;
 mod message_fields;
 mod messages;
 mod portal;
-mod query;
+pub mod query;
 mod sending;
 mod transformations;
 

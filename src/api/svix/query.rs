@@ -15,12 +15,15 @@ impl<S: Sync> FromRequestParts<S> for Query {
     type Rejection = Infallible;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> std::result::Result<Self, Infallible> {
-        let query = parts.uri.query().unwrap_or_default();
-        Ok(Self(url::form_urlencoded::parse(query.as_bytes()).into_owned().collect()))
+        Ok(Self::parse(parts.uri.query().unwrap_or_default().as_bytes()))
     }
 }
 
 impl Query {
+    pub fn parse(query: &[u8]) -> Self {
+        Self(url::form_urlencoded::parse(query).into_owned().collect())
+    }
+
     /// `parse` gives none for a text that is not `expected`.
     pub fn take_with<T>(
         &mut self,

@@ -1,6 +1,6 @@
 //! `outhook import`
 mod event_types;
-mod file;
+pub mod file;
 mod svix;
 
 use super::terminal::clean;

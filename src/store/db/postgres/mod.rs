@@ -6,7 +6,7 @@ mod connection;
 mod errors;
 mod failover;
 mod files;
-mod parameters;
+pub mod parameters;
 mod session;
 mod settings;
 mod tls;
