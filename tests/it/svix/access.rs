@@ -139,6 +139,17 @@ async fn each_change_is_audited() {
     let (_, attempt) = with_history(&app).await;
     let latest = async || app.api.get("/v1/audit?limit=1").await.expect(200)["items"][0]["id"].clone();
     for (method, path, body, _) in routes(&app.receiver) {
+        if path.ends_with("/recover") {
+            // One that changes nothing writes no entry, so leave a message waiting and another missed.
+            let main = "/api/v1/app/shop/endpoint/main";
+            for types in [json!(["b"]), Value::Null] {
+                app.api.patch(main, json!({"disabled": true, "filterTypes": types})).await.expect(200);
+                app.api
+                    .post("/api/v1/app/shop/msg", json!({"eventType": "a", "payload": {}}))
+                    .await
+                    .expect(202);
+            }
+        }
         let before = latest().await;
         assert!(call(&app.api, (method, path, &body), &attempt).await.status < 300, "{method} {path}");
         let is_change = method != "GET" && !NOT_AUDITED.iter().any(|end| path.ends_with(end));
