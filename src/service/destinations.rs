@@ -4,14 +4,10 @@ use super::{Caller, Error, Need, Result, Service, Written};
 use crate::model::destination::{Destination, Format, Kind};
 use crate::model::id::{DestinationId, DestinationRef, TeamId, TeamRef};
 use crate::model::page::{Page, Paging};
-use crate::model::secret::SigningSecret;
 use crate::model::target::Target;
 use crate::model::token::Token;
 use crate::store::{self, tenancy::destinations::Creation};
 use secrecy::{ExposeSecret, SecretString};
-use std::time::Duration;
-
-pub(super) const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 3600);
 
 /// A destination that was just written, with the token that it was given then, if any.
 #[derive(Debug)]
@@ -211,48 +207,6 @@ impl Service {
         self.apply_tls(&mut change, destination)?;
         change.copy_to(destination);
         Ok(destination.check(&self.settings.header_prefix)?)
-    }
-
-    pub async fn rotate_secret(
-        &self,
-        caller: &Caller,
-        team: &TeamRef,
-        name: &DestinationRef,
-        rotation: Rotation,
-    ) -> Result<Destination> {
-        let before = self.find_destination(caller, team, name, Need::Write).await?;
-        if !before.kind().signs() {
-            let fix = "a chat destination has no signing secret; change its url instead";
-            return Err(Error::invalid("secret", "webhook-only", fix));
-        }
-        let overlap = rotation.overlap.as_deref().map_or(Ok(DEFAULT_OVERLAP), humantime::parse_duration);
-        let overlap = overlap.map_err(|_| {
-            Error::invalid("overlap", "duration-malformed", "write overlap like 0s, 30m or 24h")
-        })?;
-        self.edit_destination(caller, &before, |destination| {
-            destination.rotate(rotation.secret.unwrap_or_else(SigningSecret::generate), overlap, self.now());
-            Ok(destination.check_brought_secret()?)
-        })
-        .await
-    }
-
-    /// The old token stops working at once.
-    pub async fn rotate_token(
-        &self,
-        caller: &Caller,
-        team: &TeamRef,
-        name: &DestinationRef,
-    ) -> Result<Issued> {
-        let before = self.find_destination(caller, team, name, Need::Write).await?;
-        if !before.is_pulled() {
-            return Err(Error::conflict("", "pull-only", "only a destination of kind pull has a token"));
-        }
-        let mut token = None;
-        let issue = |destination: &mut Destination| {
-            token = destination.issue_token();
-            Ok(())
-        };
-        Ok(Issued { destination: self.edit_destination(caller, &before, issue).await?, token })
     }
 
     pub async fn delete_destination(

@@ -20,6 +20,7 @@ pub mod publish;
 pub mod pull;
 pub mod repeats;
 pub mod replay;
+mod rotation;
 mod scans;
 pub mod sessions;
 pub mod status;

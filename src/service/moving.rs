@@ -1,7 +1,8 @@
 //! Copying teams, destinations and event types from another service, as often as it takes.
 //!
 //! Each goes by the ID that it had there, which is stored first: a run that is cut short leaves no copy without one.
-use super::destinations::{DEFAULT_OVERLAP, NewDestination};
+use super::destinations::NewDestination;
+use super::rotation::DEFAULT_OVERLAP;
 use super::teams::{NewTeam, TeamChange, external_id_taken};
 use super::{Caller, Error, Result, Service};
 use crate::model::audit::{Audited, Snapshot};

@@ -5,29 +5,29 @@ use crate::harness::*;
 
 /// Who is let in besides the operator.
 #[derive(Clone, Copy, PartialEq)]
-enum Open {
-    ToNobody,
-    ToPublishers,
-    ToLinkMakers,
-    ToWriters,
-    ToMembers,
-    ToAllSignedIn,
+enum OpenTo {
+    Nobody,
+    Publishers,
+    LinkMakers,
+    Writers,
+    Members,
+    AllSignedIn,
 }
 
 const NOT_AUDITED: [&str; 3] = ["/msg", "/resend", "/send-example"];
 
 /// Each route with a body that works, in an order in which they all succeed. `~` is the application.
-fn routes(receiver: &Receiver) -> Vec<(&'static str, &'static str, Value, Open)> {
-    use Open::*;
+fn routes(receiver: &Receiver) -> Vec<(&'static str, &'static str, Value, OpenTo)> {
+    use OpenTo::*;
     let (none, since, url) = (json!({}), json!({"since": "2020-01-01T00:00:00Z"}), receiver.url("/other"));
     let code = "function handler(webhook) { return webhook; }";
     let spec = json!({"openapi": "3.1.0", "webhooks": {"vm.up": {"post": {"description": "Up"}}}});
     let paid = json!({"name": "order.paid", "description": "Paid", "schemas": {"1": {"examples": [{}]}}});
     let mut routes =
-        vec![("GET", "/app", ToNobody), ("GET", "~", ToNobody), ("GET", "~/endpoint/main/secret", ToNobody)];
+        vec![("GET", "/app", Nobody), ("GET", "~", Nobody), ("GET", "~/endpoint/main/secret", Nobody)];
     routes.extend([
-        ("GET", "/event-type", ToAllSignedIn),
-        ("GET", "/event-type/billing.spend.threshold_reached", ToAllSignedIn),
+        ("GET", "/event-type", AllSignedIn),
+        ("GET", "/event-type/billing.spend.threshold_reached", AllSignedIn),
     ]);
     routes.extend(
         [
@@ -44,35 +44,35 @@ fn routes(receiver: &Receiver) -> Vec<(&'static str, &'static str, Value, Open)>
             "~/attempt/endpoint/main",
             "~/msg/first/attempt/ATTEMPT",
         ]
-        .map(|path| ("GET", path, ToMembers)),
+        .map(|path| ("GET", path, Members)),
     );
     let reads = routes.into_iter().map(|(method, path, open)| (method, path, Value::Null, open));
     let changes = [
-        ("POST", "/app", json!({"name": "New"}), ToNobody),
-        ("PUT", "~", json!({"name": "Put", "uid": "shop"}), ToNobody),
-        ("PATCH", "~", json!({"name": "Patched"}), ToNobody),
-        ("POST", "/event-type", paid, ToNobody),
-        ("PUT", "/event-type/other", json!({"description": "Put"}), ToNobody),
-        ("PATCH", "/event-type/other", json!({"description": "Patched"}), ToNobody),
-        ("DELETE", "/event-type/other", Value::Null, ToNobody),
-        ("POST", "/event-type/import/openapi", json!({"spec": spec}), ToNobody),
-        ("POST", "~/msg", json!({"eventType": "a", "payload": {}}), ToPublishers),
-        ("POST", "/auth/app-portal-access/shop", none.clone(), ToLinkMakers),
-        ("POST", "~/endpoint", json!({"url": url}), ToWriters),
-        ("PUT", "~/endpoint/main", json!({"url": url, "uid": "main"}), ToWriters),
-        ("PATCH", "~/endpoint/main", json!({"description": "Patched"}), ToWriters),
-        ("PUT", "~/endpoint/main/headers", json!({"headers": {"X-A": "1"}}), ToWriters),
-        ("PATCH", "~/endpoint/main/headers", json!({"headers": {"X-A": null}}), ToWriters),
-        ("PATCH", "~/endpoint/main/transformation", json!({"code": code, "enabled": true}), ToWriters),
-        ("POST", "~/endpoint/main/secret/rotate", none.clone(), ToWriters),
-        ("POST", "~/endpoint/main/send-example", json!({"eventType": "order.paid"}), ToWriters),
-        ("POST", "~/endpoint/main/recover", since.clone(), ToWriters),
-        ("POST", "~/endpoint/main/replay-missing", since, ToWriters),
-        ("POST", "~/msg/first/endpoint/main/resend", none, ToWriters),
-        ("DELETE", "~/msg/first/attempt/ATTEMPT/content", Value::Null, ToNobody),
-        ("DELETE", "~/msg/first/content", Value::Null, ToNobody),
-        ("DELETE", "~/endpoint/main", Value::Null, ToWriters),
-        ("DELETE", "~", Value::Null, ToNobody),
+        ("POST", "/app", json!({"name": "New"}), Nobody),
+        ("PUT", "~", json!({"name": "Put", "uid": "shop"}), Nobody),
+        ("PATCH", "~", json!({"name": "Patched"}), Nobody),
+        ("POST", "/event-type", paid, Nobody),
+        ("PUT", "/event-type/other", json!({"description": "Put"}), Nobody),
+        ("PATCH", "/event-type/other", json!({"description": "Patched"}), Nobody),
+        ("DELETE", "/event-type/other", Value::Null, Nobody),
+        ("POST", "/event-type/import/openapi", json!({"spec": spec}), Nobody),
+        ("POST", "~/msg", json!({"eventType": "a", "payload": {}}), Publishers),
+        ("POST", "/auth/app-portal-access/shop", none.clone(), LinkMakers),
+        ("POST", "~/endpoint", json!({"url": url}), Writers),
+        ("PUT", "~/endpoint/main", json!({"url": url, "uid": "main"}), Writers),
+        ("PATCH", "~/endpoint/main", json!({"description": "Patched"}), Writers),
+        ("PUT", "~/endpoint/main/headers", json!({"headers": {"X-A": "1"}}), Writers),
+        ("PATCH", "~/endpoint/main/headers", json!({"headers": {"X-A": null}}), Writers),
+        ("PATCH", "~/endpoint/main/transformation", json!({"code": code, "enabled": true}), Writers),
+        ("POST", "~/endpoint/main/secret/rotate", none.clone(), Writers),
+        ("POST", "~/endpoint/main/send-example", json!({"eventType": "order.paid"}), Writers),
+        ("POST", "~/endpoint/main/recover", since.clone(), Writers),
+        ("POST", "~/endpoint/main/replay-missing", since, Writers),
+        ("POST", "~/msg/first/endpoint/main/resend", none, Writers),
+        ("DELETE", "~/msg/first/attempt/ATTEMPT/content", Value::Null, Nobody),
+        ("DELETE", "~/msg/first/content", Value::Null, Nobody),
+        ("DELETE", "~/endpoint/main", Value::Null, Writers),
+        ("DELETE", "~", Value::Null, Nobody),
     ];
     reads.chain(changes).collect()
 }
@@ -93,23 +93,23 @@ async fn call(api: &Client, (method, path, body): (&str, &str, &Value), attempt:
 
 #[tokio::test(flavor = "multi_thread")]
 async fn each_role_and_scope_opens_its_own_routes() {
-    use Open::*;
+    use OpenTo::*;
     let app = start(Engine::Sqlite).await;
     let (team, attempt) = with_history(&app).await;
     let key = async |scope| {
         let key = app.api.post("/v1/keys", json!({"name": scope, "scope": scope})).await.expect(201);
         app.api.with_token(&text(&key["token"]))
     };
-    let (other, writer) = (app.team("other").await, &[ToWriters, ToMembers, ToAllSignedIn][..]);
+    let (other, writer) = (app.team("other").await, &[Writers, Members, AllSignedIn][..]);
     let callers = [
         (app.api.anonymous(), &[][..]),
         (app.api.with_token(team.pulled(json!({})).await.token()), &[]),
-        (key("monitor").await, &[ToAllSignedIn]),
-        (key("publish").await, &[ToPublishers, ToAllSignedIn]),
-        (key("console").await, &[ToLinkMakers, ToAllSignedIn]),
-        (app.member(&other.id, "owner", true).await, &[ToAllSignedIn]),
-        (app.member(&team.id, "member", true).await, &[ToMembers, ToAllSignedIn]),
-        (app.member(&team.id, "owner", false).await, &[ToMembers, ToAllSignedIn]),
+        (key("monitor").await, &[AllSignedIn]),
+        (key("publish").await, &[Publishers, AllSignedIn]),
+        (key("console").await, &[LinkMakers, AllSignedIn]),
+        (app.member(&other.id, "owner", true).await, &[AllSignedIn]),
+        (app.member(&team.id, "member", true).await, &[Members, AllSignedIn]),
+        (app.member(&team.id, "owner", false).await, &[Members, AllSignedIn]),
         (app.member(&team.id, "billing", true).await, writer),
         (app.member(&team.id, "owner", true).await, writer),
     ];
@@ -162,7 +162,7 @@ async fn without_the_setting_no_route_exists() {
     let app = App::start(Engine::Sqlite).await;
     app.team("shop").await;
     let others = [("GET", "/health"), ("POST", "/auth/logout")]
-        .map(|(method, path)| (method, path, Value::Null, Open::ToNobody));
+        .map(|(method, path)| (method, path, Value::Null, OpenTo::Nobody));
     for (method, path, body, _) in routes(&app.receiver).into_iter().chain(others) {
         assert_eq!(
             call(&app.api, (method, path, &body), "none").await.expect(404)["error"]["code"],

@@ -1,0 +1,53 @@
+//! Replacing a destination's signing secret, or a pull destination's token.
+use super::destinations::{Issued, Rotation};
+use super::{Caller, Error, Need, Result, Service};
+use crate::model::destination::Destination;
+use crate::model::id::{DestinationRef, TeamRef};
+use crate::model::secret::SigningSecret;
+use std::time::Duration;
+
+pub(super) const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 3600);
+
+impl Service {
+    pub async fn rotate_secret(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        name: &DestinationRef,
+        rotation: Rotation,
+    ) -> Result<Destination> {
+        let before = self.find_destination(caller, team, name, Need::Write).await?;
+        if !before.kind().signs() {
+            let fix = "a chat destination has no signing secret; change its url instead";
+            return Err(Error::invalid("secret", "webhook-only", fix));
+        }
+        let overlap = rotation.overlap.as_deref().map_or(Ok(DEFAULT_OVERLAP), humantime::parse_duration);
+        let overlap = overlap.map_err(|_| {
+            Error::invalid("overlap", "duration-malformed", "write overlap like 0s, 30m or 24h")
+        })?;
+        self.edit_destination(caller, &before, |destination| {
+            destination.rotate(rotation.secret.unwrap_or_else(SigningSecret::generate), overlap, self.now());
+            Ok(destination.check_brought_secret()?)
+        })
+        .await
+    }
+
+    /// The old token stops working at once.
+    pub async fn rotate_token(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        name: &DestinationRef,
+    ) -> Result<Issued> {
+        let before = self.find_destination(caller, team, name, Need::Write).await?;
+        if !before.is_pulled() {
+            return Err(Error::conflict("", "pull-only", "only a destination of kind pull has a token"));
+        }
+        let mut token = None;
+        let issue = |destination: &mut Destination| {
+            token = destination.issue_token();
+            Ok(())
+        };
+        Ok(Issued { destination: self.edit_destination(caller, &before, issue).await?, token })
+    }
+}
