@@ -13,7 +13,8 @@ const MAX_BYTES = 2 * 1024 * 1024;
 async function receive(secret, request) {
   if (!(Number(request.headers["content-length"]) <= MAX_BYTES)) return 413;
   const body = Buffer.concat(await request.toArray());
-  const headers = new Headers(Object.entries(request.headers).map(([k, v]) => [k, `${v}`]));
+  const headers = new Headers();
+  for (const [name, value] of Object.entries(request.headers)) headers.set(name, `${value}`);
   const isNn = !headers.has("webhook-signature");
   const id = (isNn ? verifyNn : verifyStandard)(secret, headers, body);
   if (!id || !/^\w+$/.test(id)) return 401;

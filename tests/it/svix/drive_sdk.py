@@ -1,5 +1,6 @@
 """Drives every supported operation through whichever version of Svix's Python SDK is on the path."""
 
+import itertools
 import json
 import os
 import time
@@ -50,7 +51,7 @@ def check_paging(fetch: Callable[..., Any], expected: list[str], key: str = "id"
         pages.append(fetch(limit=2, iterator=pages[-1].iterator))
     assert [getattr(item, key) for page in pages for item in page.data] == expected
     assert len(pages) > 1
-    for earlier, later in zip(pages, pages[1:], strict=False):
+    for earlier, later in itertools.pairwise(pages):
         assert fetch(limit=2, iterator=later.prev_iterator).data == earlier.data
 
 
@@ -145,13 +146,18 @@ def endpoints() -> None:
 
 def messages() -> None:
     msgs = svix.message
-    paid = api.MessageIn(event_type="order.paid", payload={"order": 7}, event_id="7", channels=["eu"], tags=["t"])
+    paid = api.MessageIn(
+        event_type="order.paid", payload={"order": 7}, event_id="7", channels=["eu"], tags=["t"]
+    )
     once = api.MessageCreateOptions(idempotency_key="seven", with_content=True)
     first = msgs.create("shop", paid, once)
     assert msgs.create("shop", paid, once) == first and refusal(msgs.create, "shop", paid)[0] == 409
     content = api.MessageGetOptions(with_content=True)
     assert msgs.get("shop", "7", content) == msgs.get("shop", first.id, content) == first
-    plain, once = api.MessageIn(event_type="vm.up", payload={}), api.MessageCreateOptions(idempotency_key="up")
+    plain, once = (
+        api.MessageIn(event_type="vm.up", payload={}),
+        api.MessageCreateOptions(idempotency_key="up"),
+    )
     second = msgs.create("shop", plain, once)
     assert msgs.create("shop", plain, once).id == second.id and second.event_id is None
     raw = msgs.create("shop", message_in_raw("order.paid", "<order>8</order>", "application/xml"))
@@ -165,7 +171,9 @@ def messages() -> None:
     check_paging(lambda **page: msgs.list("shop", api.MessageListOptions(**page)), ids)
     for narrowing in ({"channel": "eu"}, {"tag": "t"}):
         assert [m.id for m in msgs.list("shop", api.MessageListOptions(**narrowing)).data] == [first.id]
-    assert len(msgs.list("shop", api.MessageListOptions(event_types=["vm.up", "none"], after=SINCE)).data) == 1
+    assert (
+        len(msgs.list("shop", api.MessageListOptions(event_types=["vm.up", "none"], after=SINCE)).data) == 1
+    )
     assert not msgs.list("shop", api.MessageListOptions(before=SINCE)).data
     attempts(first.id, second.id)
     msgs.expunge_content("shop", "7")
