@@ -109,7 +109,7 @@ impl Tx {
         self.change_rows(
             "DELETE FROM outhook.inbox WHERE ticket = $2 AND team_key = $1",
             "DELETE FROM outhook.inbox USING unnest($1, $2) WITH ORDINALITY AS given (team, number, place)
-             WHERE team_key = team AND ticket = number RETURNING place",
+             WHERE team_key = ANY(ARRAY[team]) AND ticket = number RETURNING place",
             entries.map(|(team, ticket)| params![team, ticket]).collect(),
         )
         .await

@@ -38,7 +38,7 @@ impl Store {
                      FROM outhook.destinations WHERE id = destination_id AND NOT disabled AND kind != 'pull'
                  ) FROM heads AS waiting
              ) AS free WHERE since <= $4",
-            with_heads()
+            with_heads(&self.history)
         );
         let params = params!["", "~", MOST_DESTINATIONS, now, Time::EPOCH + TRIED_LATELY, TeamId::OPERATOR];
         let (pending, oldest_due_at) = self.history.one(&sql, params).await?;

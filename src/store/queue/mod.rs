@@ -18,7 +18,7 @@ pub use order::{OrderKey, Successors};
 pub use pull::{PullQueue, page_length};
 pub use record::{Batch, Fate, Outcome, Recording};
 
-use super::db::{FromRow, Readable, Row, Value, log_unreadable, params};
+use super::db::{Db, FromRow, Readable, Row, Value, log_unreadable, params};
 use super::inbox::Ticket;
 use super::leases::Term;
 use super::partition::{LANE, lane};
@@ -90,7 +90,13 @@ pub struct Head {
 }
 
 /// Names `heads`: the first delivery of up to `$3` destinations between `$1` and `$2`, at one probe for each.
-fn with_heads() -> String {
+fn with_heads(db: &Db) -> String {
+    let rows = match db {
+        Db::Sqlite(_) => "CROSS JOIN outhook.queue AS queue WHERE id = head",
+        Db::Postgres(_) => {
+            "CROSS JOIN LATERAL (SELECT * FROM outhook.queue WHERE id = head OFFSET 0) AS queue"
+        }
+    };
     let first_after = |bound| {
         format!(
             "SELECT id FROM outhook.queue WHERE {LANE} > {bound} AND {LANE} < $2 ORDER BY {LANE}, due_at LIMIT 1"
@@ -101,7 +107,7 @@ fn with_heads() -> String {
              SELECT ({}), 1
              UNION ALL
              SELECT ({}), place + 1 FROM walk WHERE head IS NOT NULL AND place < $3
-         ), heads AS (SELECT queue.*, place FROM walk CROSS JOIN outhook.queue AS queue WHERE id = head)",
+         ), heads AS (SELECT queue.*, place FROM walk {rows})",
         first_after("$1"),
         first_after(&format!("(SELECT {LANE} FROM outhook.queue WHERE id = head)")),
     )
@@ -112,8 +118,10 @@ impl Store {
     pub async fn heads(&self, term: Term, after: Option<&Head>, limit: usize) -> Result<Vec<Head>> {
         let [from, to] = term.bounds();
         let from = after.map_or(from, |last| lane(last.team, last.destination));
-        let sql =
-            format!("{} SELECT team_id, destination_id, due_at FROM heads ORDER BY place", with_heads());
+        let sql = format!(
+            "{} SELECT team_id, destination_id, due_at FROM heads ORDER BY place",
+            with_heads(&self.db)
+        );
         self.db.all_readable(&sql, params![from, to, limit]).await
     }
 

@@ -158,7 +158,7 @@ impl Tx {
             "UPDATE outhook.queue SET due_at = freed_at
              FROM unnest($1, $2, $3) WITH ORDINALITY AS given (destination, key, freed_at, place),
                  LATERAL (SELECT id AS head, due_at AS head_due_at {OF_EACH_KEY} LIMIT 1) AS first
-             WHERE id = head AND head_due_at = {behind} RETURNING place"
+             WHERE id = ANY(ARRAY[head]) AND head_due_at = {behind} RETURNING place"
         );
         let rows = keys.iter().map(|&(destination, key)| params![destination, key, now]).collect();
         self.change_rows(&for_sqlite, &for_postgres, rows).await.map(drop)

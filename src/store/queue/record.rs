@@ -15,7 +15,8 @@ use crate::store::{Result, Store};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-/// Tables here swing in size faster than their statistics, so every row is found by its key.
+/// Tables here swing in size faster than their statistics, so every row is found by its key. A join has to say
+/// `key = ANY(ARRAY[given])`: a plain `=` lets the planner walk the whole index of a table that it takes for empty.
 const BY_KEY_ALONE: &str = "SELECT count(set_config(method, 'off', TRUE))
     FROM unnest(ARRAY['enable_seqscan', 'enable_bitmapscan', 'enable_hashjoin', 'enable_mergejoin']) AS method";
 
@@ -147,7 +148,7 @@ impl Tx {
         let ended = self.select_for_rows(
             "DELETE FROM outhook.queue WHERE id = $1 AND generation = coalesce($2, generation) RETURNING id, order_key",
             "DELETE FROM outhook.queue USING unnest($1, $2) AS given (delivery, seen)
-             WHERE id = delivery AND generation = coalesce(seen, generation) RETURNING id, order_key",
+             WHERE id = ANY(ARRAY[delivery]) AND generation = coalesce(seen, generation) RETURNING id, order_key",
             ending,
         );
         let mut changed: HashMap<DeliveryId, Option<OrderKey>> = ended.await?.into_iter().collect();
@@ -155,7 +156,8 @@ impl Tx {
             "UPDATE outhook.queue SET due_at = $3, tries = tries + 1, generation = generation + 1
              WHERE id = $1 AND generation = $2 RETURNING id",
             "UPDATE outhook.queue SET due_at = retry_at, tries = tries + 1, generation = generation + 1
-             FROM unnest($1, $2, $3) AS given (delivery, seen, retry_at) WHERE id = delivery AND generation = seen RETURNING id",
+             FROM unnest($1, $2, $3) AS given (delivery, seen, retry_at)
+             WHERE id = ANY(ARRAY[delivery]) AND generation = seen RETURNING id",
             retrying,
         );
         changed.extend(retried.await?.into_iter().map(|id: DeliveryId| (id, None)));

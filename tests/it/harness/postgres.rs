@@ -76,6 +76,10 @@ impl Cluster {
         server.wait().await.success();
     }
 
+    pub fn logs(&self) -> String {
+        self.server.as_ref().unwrap().logs()
+    }
+
     /// `HOST:PORT`
     pub fn address(&self) -> String {
         format!("{}:{PORT}", self.host)
