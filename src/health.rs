@@ -2,7 +2,7 @@
 use crate::model::attempt::Attempt;
 use crate::model::id::{DeliveryId, DestinationId};
 use crate::model::time::Time;
-use crate::telemetry::{AttemptLog, Reading, Subject, Telemetry};
+use crate::telemetry::{AttemptLog, Reading, Telemetry, TracedEvent};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
@@ -136,14 +136,14 @@ impl Health {
         &self.0.telemetry
     }
 
-    pub fn note_publish(&self, subject: Subject, started_at: Time, committed_at: Time) {
+    pub fn note_publish(&self, subject: TracedEvent, started_at: Time, committed_at: Time) {
         self.0.published.inc();
         self.0.telemetry.spans.iter().for_each(|spans| spans.publish(subject, started_at, committed_at));
     }
 
     pub fn note_attempt(
         &self,
-        subject: Subject,
+        subject: TracedEvent,
         destination: DestinationId,
         delivery: DeliveryId,
         attempt: &Attempt,

@@ -1,4 +1,4 @@
-//! Ending the deliveries that workers do not come to.
+//! Fails expired deliveries, and those of deleted destinations.
 use super::walk::Walk;
 use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::retry::{DESTINATION_DELETED, Schedule};

@@ -1,9 +1,10 @@
 //! Telling the operator's team of trouble with other teams' destinations.
+use crate::model::alert::Report;
+use crate::model::console;
 use crate::model::event::{Field, Message, NewEvent};
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
-use crate::model::trouble::Report;
-use crate::store::tenancy::troubles::Subject;
+use crate::store::tenancy::alerts::AlertDetails;
 use crate::store::{Result, Store};
 use serde::Serialize;
 use std::time::Duration;
@@ -26,14 +27,14 @@ struct Data<'a> {
 
 /// Returns whether more may be waiting.
 pub async fn run_once(store: &Store, public_url: &Url, failing_after: Duration, now: Time) -> Result<bool> {
-    let reviewed = store.review_troubles(BATCH, now, |subject, case| {
+    let reviewed = store.review_alerts(BATCH, now, |details, case| {
         let (report, next) = case.review(failing_after, now);
-        (report.map(|report| event(subject, &report, public_url)), next)
+        (report.map(|report| event(details, &report, public_url)), next)
     });
     Ok(reviewed.await? == BATCH)
 }
 
-fn event(subject: &Subject, report: &Report, public_url: &Url) -> NewEvent {
+fn event(details: &AlertDetails, report: &Report, public_url: &Url) -> NewEvent {
     let (event_type, title, text) = match report {
         Report::Failed { deliveries } => (
             "outhook.delivery.failed",
@@ -58,32 +59,29 @@ fn event(subject: &Subject, report: &Report, public_url: &Url) -> NewEvent {
             format!("Its deliveries wait until someone enables it. The cause: {reason}."),
         ),
     };
-    let &Subject { team_id, destination_id: webhook_id, .. } = subject;
+    let &AlertDetails { team_id, destination_id: webhook_id, .. } = details;
     let fields = [
-        ("Team", Some(&subject.team_name)),
-        ("Destination", Some(&subject.destination_name)),
-        ("URL", subject.masked_url.as_ref()),
-        ("Last error", subject.last_error.as_ref()),
+        ("Team", Some(&details.team_name)),
+        ("Destination", Some(&details.destination_name)),
+        ("URL", details.masked_url.as_ref()),
+        ("Last error", details.last_error.as_ref()),
     ];
     let field =
         |(name, value): (&str, Option<&String>)| Some(Field { name: name.into(), value: value?.clone() });
     let message = Message {
         title: title.into(),
         text,
-        url: Some(format!(
-            "{}/console/teams/{team_id}/webhooks/{webhook_id}",
-            public_url.as_str().trim_end_matches('/')
-        )),
+        url: Some(console::url(public_url, format_args!("teams/{team_id}/webhooks/{webhook_id}"))),
         fields: fields.into_iter().filter_map(field).collect(),
     };
     let data = Data {
         team_id,
-        external_id: subject.external_id.as_deref(),
+        external_id: details.external_id.as_deref(),
         webhook_id,
-        webhook_external_id: subject.destination_external_id.as_deref(),
-        webhook_name: &subject.destination_name,
-        webhook_url: subject.masked_url.as_deref(),
-        last_error: subject.last_error.as_deref(),
+        webhook_external_id: details.destination_external_id.as_deref(),
+        webhook_name: &details.destination_name,
+        webhook_url: details.masked_url.as_deref(),
+        last_error: details.last_error.as_deref(),
         report,
     };
     NewEvent::built_in(event_type, &data, message)

@@ -1,5 +1,6 @@
 //! Checks spend against budgets, and words the alerts and the pause notices that follow.
 use crate::model::billing::Billing;
+use crate::model::console;
 use crate::model::event::{Field, Message, NewEvent};
 use crate::model::id::TeamId;
 use crate::model::money::Currency;
@@ -15,13 +16,12 @@ const BATCH: usize = 1000;
 
 /// Checks one batch of teams, and returns whether more may be due. With none due it writes nothing.
 pub async fn run_once(store: &Store, public_url: &Url, now: Time) -> Result<bool> {
-    let console = format!("{}/console", public_url.as_str().trim_end_matches('/'));
-    Ok(store.check_spend(BATCH, now, |finding| tell(&finding, &console)).await? == BATCH)
+    Ok(store.check_spend(BATCH, now, |finding| tell(&finding, public_url)).await? == BATCH)
 }
 
 /// A team hears of its thresholds, and the operator of its pauses.
-fn tell(team: &Finding, console: &str) -> (TeamId, NewEvent) {
-    let page = format!("{console}/teams/{}/billing", team.team_id);
+fn tell(team: &Finding, public_url: &Url) -> (TeamId, NewEvent) {
+    let page = console::url(public_url, format_args!("teams/{}/billing", team.team_id));
     match team.news {
         News::Threshold { threshold, period, billing, spend_minor } => {
             (team.team_id, alert(team.name, threshold, period, billing, spend_minor, page))

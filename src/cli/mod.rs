@@ -27,7 +27,7 @@ enum Command {
     Listen(Box<listen::Args>),
     /// Show who leads and what is waiting
     Status(remote::status::Args),
-    /// List, add and delete teams
+    /// List, add, change and delete teams
     Teams(remote::teams::Args),
     /// Manage a team's destinations
     Webhooks(remote::webhooks::Args),
@@ -37,6 +37,12 @@ enum Command {
     Events(remote::events::Args),
     /// Inspect, retry and cancel deliveries
     Deliveries(remote::deliveries::Args),
+    /// List and describe event types
+    EventTypes(remote::event_types::Args),
+    /// List, add and revoke keys
+    Keys(remote::keys::Args),
+    /// Print a link that signs someone in to a team's console
+    ConsoleLink(remote::console_link::Args),
     /// List who changed what, newest first
     Audit(remote::audit::Args),
     /// Stop sending, for all teams or for one; publishing goes on
@@ -72,6 +78,9 @@ pub async fn run() -> ExitCode {
         Command::Publish(args) => remote::publish::run(args).await,
         Command::Events(args) => remote::events::run(args).await,
         Command::Deliveries(args) => remote::deliveries::run(args).await,
+        Command::EventTypes(args) => remote::event_types::run(args).await,
+        Command::Keys(args) => remote::keys::run(args).await,
+        Command::ConsoleLink(args) => remote::console_link::run(args).await,
         Command::Audit(args) => remote::audit::run(args).await,
         Command::Suspend(args) => remote::suspension::suspend(args).await,
         Command::Resume(args) => remote::suspension::resume(args).await,

@@ -4,9 +4,10 @@ use crate::config::{Config, Database, LogFormat};
 use crate::dispatch::{self, Dispatcher};
 use crate::egress::{self, Egress, Guard};
 use crate::health::Health;
+use crate::model::kinds::Identity;
 use crate::model::token::TokenHash;
 use crate::open_files::OpenFiles;
-use crate::send::{Renderer, Sender, Transformer};
+use crate::send::{Sender, Transformer};
 use crate::service::{self, Service};
 use crate::telemetry::{self, Telemetry};
 use crate::{api, chores, console, http, tls};
@@ -168,13 +169,13 @@ async fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Send
         most_idle: OpenFiles::raise().idle,
     };
     let roots = tls::roots(config.database.ca_file.as_deref()).context("OUTHOOK_CA_FILE")?;
-    let renderer = Renderer::new(&config.server.brand, &config.server.header_prefix, public_url);
+    let identity = Identity::new(&config.server.brand, &config.server.header_prefix, public_url);
     let transformer = match config.delivery.transformations {
         true => Some(Transformer::start(&config.server.header_prefix).await.context(CANNOT_RUN_SCRIPTS)?),
         false => None,
     };
     Ok(Sender::new(
-        renderer,
+        identity,
         transformer,
         Egress::new(settings, roots, config.network.proxy()?),
         clock.clone(),

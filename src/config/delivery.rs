@@ -88,7 +88,7 @@ pub struct Delivery {
     #[arg(long, env = "OUTHOOK_CLAIM_SIZE", value_name = "N", default_value = "64")]
     #[arg(value_parser = value_parser!(u16).range(1..=4096))]
     pub claim_size: u16,
-    /// The dispatcher's longest sleep
+    /// The dispatcher's longest sleep. Only a fallback: new work is noticed within a tenth of a second
     #[arg(long, env = "OUTHOOK_POLL_EVERY", value_name = "TIME", default_value = "10s", value_parser = parse::duration)]
     pub poll_every: Duration,
     /// First wait of the exponential policy
@@ -145,7 +145,7 @@ pub struct Delivery {
     /// Sets of teams, each with its own leader; above 1 needs PostgreSQL
     #[arg(long, env = "OUTHOOK_PARTITIONS", value_name = "N", default_value = "1", value_parser = value_parser!(u32).range(1..=256))]
     pub partitions: u32,
-    /// The longest wait before a change in spend is checked
+    /// The longest wait before a change in spend is checked. Changes nothing above 1s, the usual wait
     #[arg(long, env = "OUTHOOK_SPEND_CHECK_EVERY", value_name = "TIME", default_value = "5m", value_parser = parse::duration)]
     pub spend_check_every: Duration,
 }

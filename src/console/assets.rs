@@ -1,10 +1,12 @@
 //! The stylesheet, the script and the logo.
 use super::Brand;
+use crate::model::destination::Kind;
 use axum::Router;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::routing::get;
 use bytes::Bytes;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use strum::VariantArray;
 
 const STYLE: &str = concat!(
     include_str!("assets/theme.css"),
@@ -22,7 +24,7 @@ impl Assets {
     pub fn new(brand: &Brand) -> Self {
         let (logo_type, logo) = brand.logo();
         Self([
-            ("console.css", "text/css; charset=utf-8", (brand.palette() + STYLE).into()),
+            ("console.css", "text/css; charset=utf-8", (brand.palette() + STYLE + &rules_for_kinds()).into()),
             ("console.js", "text/javascript; charset=utf-8", SCRIPT.into()),
             ("logo", logo_type, logo.into()),
         ])
@@ -47,4 +49,16 @@ impl Assets {
             router.route(&format!("/console/assets/{name}"), get((headers, content)))
         })
     }
+}
+
+/// Hides the parts of a form that do not apply to the kind of destination that is chosen.
+fn rules_for_kinds() -> String {
+    let mut hidden = Vec::new();
+    for kind in Kind::VARIANTS {
+        let name: &str = kind.into();
+        let radio = format!(r#"[name="kind"][value="{name}"]"#);
+        hidden.push(format!("form:has({radio}:not(:checked)) .for-{name}"));
+        hidden.extend((!kind.signs()).then(|| format!("form:has({radio}:checked) .unless-chat")));
+    }
+    hidden.join(",\n") + " {\n  display: none;\n}\n"
 }

@@ -100,6 +100,7 @@ impl Language {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::destination::Kind;
     use std::collections::{BTreeMap, BTreeSet};
     use std::path::Path;
 
@@ -149,6 +150,16 @@ mod tests {
         let named: Vec<_> = code.split('"').filter(is_id).collect();
         assert!(named.len() > 100);
         assert_eq!(named.into_iter().filter(|id| !strings.contains_key(*id)).collect::<Vec<_>>(), [""; 0]);
+    }
+
+    #[test]
+    fn every_kind_has_its_strings() {
+        let strings = strings(Language::English);
+        for kind in <Kind as strum::VariantArray>::VARIANTS {
+            let name: &str = kind.into();
+            assert!(strings.contains_key(&format!("kind-{name}.hint")), "{name}");
+            assert!(kind.signs() || strings.contains_key(&format!("guide-{name}.steps")), "{name}");
+        }
     }
 
     #[test]

@@ -16,19 +16,24 @@ const OVERHEAD: usize = 512;
 
 pub struct Cache {
     events: Generations<EventId, Arc<Event>>,
+    last_erasure: Option<Instant>,
     /// Each with when its row was last known to be at that version.
     recipients: Generations<DestinationId, (Arc<Recipient>, Instant)>,
 }
 
 impl Cache {
     pub fn new() -> Self {
-        Self { events: Generations::new(EVENT_BYTES), recipients: Generations::new(RECIPIENT_BYTES) }
+        Self {
+            events: Generations::new(EVENT_BYTES),
+            last_erasure: None,
+            recipients: Generations::new(RECIPIENT_BYTES),
+        }
     }
 
     /// A publish reads its recipients' versions, and so shows which of them are still as they are kept here.
     pub fn take_handover(&mut self, all: &[&Accepted], read_at: Instant) {
         for Accepted { entry, event, versions } in all.iter().filter(|one| !one.versions.is_empty()) {
-            self.put_event(event.clone());
+            self.put_event(event.clone(), read_at);
             for (id, version) in entry.recipients.iter().zip(versions) {
                 self.confirm(*id, *version, read_at);
             }
@@ -54,11 +59,15 @@ impl Cache {
         self.events.get(&id).cloned()
     }
 
-    pub fn put_event(&mut self, event: Arc<Event>) {
-        self.events.put(event.id, event.bytes(), event);
+    /// A read that began before an erasure may hold the erased payload, and is not kept.
+    pub fn put_event(&mut self, event: Arc<Event>, read_at: Instant) {
+        if self.last_erasure < Some(read_at) {
+            self.events.put(event.id, event.bytes(), event);
+        }
     }
 
-    pub fn forget_events_of(&mut self, team: TeamId) {
+    pub fn note_erasure(&mut self, team: TeamId, now: Instant) {
+        self.last_erasure = Some(now);
         for generation in [&mut self.events.young, &mut self.events.old] {
             generation.retain(|_, event| event.team_id != team);
         }
@@ -68,7 +77,7 @@ impl Cache {
         self.recipients.put(recipient.destination.id, recipient.bytes, (recipient, read_at));
     }
 
-    /// Twice, and whatever was not used in between is gone.
+    /// Drops whatever was not stored or confirmed since the last call.
     pub fn age(&mut self) {
         self.events.age();
         self.recipients.age();
@@ -103,5 +112,37 @@ impl<K: Eq + Hash, V> Generations<K, V> {
 
     fn age(&mut self) {
         (self.old, self.bytes) = (std::mem::take(&mut self.young), 0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::id::Id;
+    use crate::model::time::Time;
+    use std::time::Duration;
+
+    #[test]
+    fn a_read_that_races_an_erasure_is_not_kept() {
+        let event = Arc::new(Event {
+            id: EventId::new(Time::EPOCH),
+            team_id: TeamId::new(Time::EPOCH),
+            event_type: "ping".into(),
+            created_at: Time::EPOCH,
+            occurred_at: None,
+            content_type: None,
+            from_sql: false,
+            ordering_key: None,
+            traceparent: None,
+            data: "1".into(),
+            message: None,
+        });
+        let (mut cache, start) = (Cache::new(), Instant::now());
+        let [before, erased_at, after] = [0, 1, 2].map(|second| start + Duration::from_secs(second));
+        cache.note_erasure(event.team_id, erased_at);
+        cache.put_event(event.clone(), before);
+        assert!(cache.event(event.id).is_none());
+        cache.put_event(event.clone(), after);
+        assert!(cache.event(event.id).is_some());
     }
 }

@@ -67,14 +67,14 @@ impl Leadership {
         let (mut reader, mut recorder) = (Reader::new(self), Recorder::new(self));
         let mut outage = Outage::of("recording deliveries");
         loop {
-            let is_hungry = self.dispatcher.has_hungry_lanes.notified();
+            let needs_refill = self.dispatcher.has_lanes_to_refill.notified();
             let has_retired = self.requests.is_closed() && self.requests.is_empty();
             let round = self.take_round(&mut reader, &mut recorder).await;
             self.is_recording.store(round.is_ok(), Ordering::Relaxed);
             self.dispatcher.health.note_round(self.term.partition, round.is_ok());
             match outage.pause_on_error(round).await {
                 Some(_) if has_retired && !self.unfiled().has_outcomes() => return,
-                Some(false) => drop(tokio::time::timeout_at(reader.next_listing.into(), is_hungry).await),
+                Some(false) => drop(tokio::time::timeout_at(reader.next_listing.into(), needs_refill).await),
                 Some(true) | None => {}
             }
         }

@@ -24,7 +24,7 @@ use crate::store::leases::Term;
 use crate::store::{self, Store};
 use cache::Cache;
 use leadership::Leadership;
-use scheduler::{Crew, Scheduler};
+use scheduler::{Scheduler, WorkerGroup};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -32,7 +32,7 @@ use tokio::sync::Notify;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-/// Besides the workers': for the doubtful crew, reading and recording. All partitions share them.
+/// Besides the workers': for unresponsive destinations, reading and recording. All partitions share them.
 const OTHER_CONNECTIONS: usize = 5;
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Twice this is the longest that an unused secret or an erased event stays in memory.
@@ -59,9 +59,9 @@ pub struct Dispatcher {
     scheduler: Mutex<Scheduler>,
     cache: Mutex<Cache>,
     leaderships: Mutex<HashMap<Term, Arc<Leadership>>>,
-    /// For each crew.
+    /// For each group.
     can_grant: [Notify; 2],
-    has_hungry_lanes: Notify,
+    has_lanes_to_refill: Notify,
     has_suspended_lanes: Notify,
 }
 
@@ -77,7 +77,7 @@ impl Dispatcher {
             cache: Cache::new().into(),
             leaderships: Mutex::default(),
             can_grant: Default::default(),
-            has_hungry_lanes: Notify::new(),
+            has_lanes_to_refill: Notify::new(),
             has_suspended_lanes: Notify::new(),
         })
     }
@@ -87,9 +87,11 @@ impl Dispatcher {
         let candidate =
             self.store.candidate(self.health.node(), self.settings.lease, self.settings.partitions)?;
         let mut workers = JoinSet::new();
-        for crew in std::iter::repeat_n(Crew::Answering, self.settings.workers).chain([Crew::Doubtful]) {
+        for group in std::iter::repeat_n(WorkerGroup::Answering, self.settings.workers)
+            .chain([WorkerGroup::Unresponsive])
+        {
             let dispatcher = self.clone();
-            workers.spawn(async move { worker::run(&dispatcher, crew).await });
+            workers.spawn(async move { worker::run(&dispatcher, group).await });
         }
         Ok(tokio::spawn(async move {
             tokio::select! {
@@ -113,16 +115,16 @@ impl Dispatcher {
         let now = self.clock.now();
         let mut scheduler = self.scheduler.lock().expect("no holder panics");
         let result = change(&mut scheduler, now);
-        let (can_grant, became_hungry) = (
-            [Crew::Answering, Crew::Doubtful].map(|crew| scheduler.can_grant(crew)),
-            scheduler.became_hungry(),
+        let (can_grant, wants_refill) = (
+            [WorkerGroup::Answering, WorkerGroup::Unresponsive].map(|group| scheduler.can_grant(group)),
+            scheduler.wants_refill(),
         );
         drop(scheduler);
-        for (crew, _) in self.can_grant.iter().zip(can_grant).filter(|(_, can_grant)| *can_grant) {
-            crew.notify_one();
+        for (group, _) in self.can_grant.iter().zip(can_grant).filter(|(_, can_grant)| *can_grant) {
+            group.notify_one();
         }
-        if became_hungry {
-            self.has_hungry_lanes.notify_waiters();
+        if wants_refill {
+            self.has_lanes_to_refill.notify_waiters();
         }
         result
     }

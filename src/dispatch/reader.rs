@@ -4,10 +4,10 @@ use super::leadership::Leadership;
 use super::scheduler::{Job, Lane};
 use super::unfiled::Listing;
 use crate::model::delivery::BEHIND_ANOTHER;
-use crate::store::inbox::Entry;
+use crate::store::inbox::{Entry, EntryKind};
 use crate::store::queue::{Cursor, Head, Pending, Stretch, Successors};
 use crate::store::{Result, TeamKey};
-use crate::telemetry::Subject;
+use crate::telemetry::TracedEvent;
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 use tokio::sync::broadcast::error::RecvError;
@@ -47,16 +47,16 @@ pub async fn take_handovers(leadership: &Leadership) {
 }
 
 fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, read_at: Instant) {
-    let (notes, events): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.event_id.is_none());
+    let (notes, events): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.kind() != EntryKind::Event);
     if !notes.is_empty() {
         leadership.dispatcher.store.edits.note(notes.iter().map(|note| note.team));
     }
-    for erasure in notes.iter().filter(|note| note.recipients.is_empty()) {
-        leadership.dispatcher.cache().forget_events_of(erasure.team);
+    for erasure in notes.iter().filter(|note| note.kind() == EntryKind::Erasure) {
+        leadership.dispatcher.cache().note_erasure(erasure.team, Instant::now());
     }
     for &Entry { team, event_id, traceparent, accepted_at, from_sql, .. } in events.iter().copied() {
         if let Some(event) = event_id.filter(|_| from_sql) {
-            let subject = Subject { team, event, traceparent };
+            let subject = TracedEvent { team, event, traceparent };
             leadership.dispatcher.health.note_publish(subject, event.created_at(), accepted_at);
         }
     }
@@ -65,10 +65,11 @@ fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, 
         for note in notes {
             note.recipients
                 .iter()
-                .for_each(|to| scheduler.tell(term, (note.team, *to), now, Lane::note_edit));
+                .for_each(|to| scheduler.update_lane(term, (note.team, *to), now, Lane::note_edit));
         }
         for delivery in deliveries {
-            scheduler.tell(term, delivery.lane(), now, |lane| lane.add(Job { delivery, read_at }, &[]));
+            scheduler
+                .update_lane(term, delivery.lane(), now, |lane| lane.add(Job { delivery, read_at }, &[]));
         }
     });
 }
@@ -98,7 +99,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Returns whether some entries are in the way of others.
+    /// Returns whether some team has more entries than can be held or listed, which makes filing urgent.
     pub async fn read_inbox(&mut self) -> Result<bool> {
         let (Leadership { dispatcher, term, .. }, began_at) = (self.leadership, Instant::now());
         if began_at < self.next_listing {
@@ -130,7 +131,7 @@ impl<'a> Reader<'a> {
                 }
             }
         }
-        let is_crowded = unfiled.survey(&listing);
+        let is_crowded = unfiled.mark_fileable(&listing);
         drop(unfiled);
         offer(self.leadership, taken.iter(), began_at);
 
@@ -159,7 +160,7 @@ impl<'a> Reader<'a> {
         self.leadership.schedule(|scheduler, term, now| {
             for head in &heads {
                 let first = Cursor::before(head.due_at);
-                scheduler.tell(term, (head.team, head.destination), now, |lane| lane.rewind(first));
+                scheduler.update_lane(term, (head.team, head.destination), now, |lane| lane.rewind(first));
             }
         });
         self.scanned_through = heads.pop();
@@ -170,11 +171,11 @@ impl<'a> Reader<'a> {
     }
 
     async fn refill_lanes(&self) -> Result<bool> {
-        let hungry = self.leadership.schedule(|scheduler, term, now| {
+        let to_refill = self.leadership.schedule(|scheduler, term, now| {
             scheduler.ring_alarms(now);
-            scheduler.take_hungry(term, LANES_REFILLED)
+            scheduler.take_refills(term, LANES_REFILLED)
         });
-        let Some(stretches) = hungry.filter(|stretches| !stretches.is_empty()) else { return Ok(false) };
+        let Some(stretches) = to_refill.filter(|stretches| !stretches.is_empty()) else { return Ok(false) };
         let read_at = Instant::now();
         let found = self.read_stretches(&stretches).await;
         let job = |delivery: &Pending| Job { delivery: *delivery, read_at };
@@ -193,7 +194,8 @@ impl<'a> Reader<'a> {
         };
         self.leadership.schedule(|scheduler, term, now| {
             for (index, stretch) in stretches.iter().enumerate() {
-                scheduler.tell(term, (stretch.team, stretch.destination), now, |lane| refill(lane, index));
+                scheduler
+                    .update_lane(term, (stretch.team, stretch.destination), now, |lane| refill(lane, index));
             }
         });
         found.map(|_| true)

@@ -107,21 +107,22 @@ impl<'a> Recorder<'a> {
         let still_pending: Vec<_> = filed.filter(|delivery| !ended.contains(&delivery.id)).collect();
         self.leadership.schedule(|scheduler, term, now| {
             for delivery in &still_pending {
-                scheduler.tell(term, delivery.lane(), now, |lane| lane.note_filed(delivery));
+                scheduler.update_lane(term, delivery.lane(), now, |lane| lane.note_filed(delivery));
             }
             for outcome in &batch.outcomes {
                 let next =
                     if let Fate::RetryAt(time) = outcome.fate { Some(Cursor::before(time)) } else { None };
-                scheduler.tell(term, outcome.delivery.lane(), now, |lane| {
+                scheduler.update_lane(term, outcome.delivery.lane(), now, |lane| {
                     lane.recorded(outcome.delivery.id, next)
                 });
             }
             for destination in to_read_again {
-                scheduler.tell(term, *destination, now, |lane| lane.rewind(Cursor::before(Time::EPOCH)));
+                scheduler
+                    .update_lane(term, *destination, now, |lane| lane.rewind(Cursor::before(Time::EPOCH)));
             }
             for (team, destination, effects) in &batch.effects {
                 if let Some(until) = effects.stops_until() {
-                    scheduler.tell(term, (*team, *destination), now, |lane| lane.recorded_hold(until));
+                    scheduler.update_lane(term, (*team, *destination), now, |lane| lane.recorded_hold(until));
                 }
             }
         });

@@ -8,7 +8,7 @@ use crate::model::event::Event;
 use crate::send::Sent;
 use crate::store::queue::{Effects, Fate, Outcome};
 use crate::store::tenancy::recipients::Recipient;
-use crate::telemetry::Subject;
+use crate::telemetry::TracedEvent;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, e
         let Dispatcher { sender, health, .. } = &*leadership.dispatcher;
         if leadership.may_send() {
             let in_flight = health.note_request();
-            let subject = Subject::of(&event);
+            let subject = TracedEvent::of(&event);
             let sending = sender.send(claim.job.delivery.id, event, &recipient.destination);
             if let Some(sent) = leadership.lost.run_until_cancelled(sending).await {
                 if sent.signal == Signal::Postponed {
@@ -76,9 +76,10 @@ fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Se
         paused_until: if let Signal::Pause(pause) = signal { Some(tried.now + pause) } else { None },
     });
     let failed_before = dispatcher.schedule(|scheduler, now| scheduler.finish(claim, report, now));
-    let news = report.map(|report| tried.news(report.standing, failed_before)).unwrap_or_default();
+    let changes =
+        report.map(|report| tried.health_changes(report.standing, failed_before)).unwrap_or_default();
     let fate = policy.fate(&tried, delivery.tries + 1, delivery.started_at);
     leadership
         .unfiled()
-        .add_outcome(Outcome { delivery, attempt: Some(attempt), fate }, restraints.followed_by(news));
+        .add_outcome(Outcome { delivery, attempt: Some(attempt), fate }, restraints.followed_by(changes));
 }

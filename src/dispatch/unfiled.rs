@@ -5,7 +5,7 @@
 use crate::model::fair_share::FairShare;
 use crate::model::id::{DestinationId, TeamId};
 use crate::store::TeamKey;
-use crate::store::inbox::{Entry, Listed, Ticket};
+use crate::store::inbox::{Entry, EntryKind, Listed, Ticket};
 use crate::store::queue::{Batch, Effects, Outcome};
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
@@ -27,7 +27,8 @@ pub struct Unfiled {
     room: FairShare<TeamKey>,
     /// Of deliveries whose entry is filed.
     outcomes: VecDeque<Outcome>,
-    effects: BTreeMap<(TeamId, DestinationId), Effects>,
+    /// By destination and the number of its URL.
+    effects: BTreeMap<(TeamId, DestinationId, u32), Effects>,
     /// When each team's latest entry was read, of those that came from a listing and are filed.
     forgotten: HashMap<TeamKey, Instant>,
     /// Entries that cannot be read or written. They stay in the inbox, for a later term to try.
@@ -66,20 +67,19 @@ impl Held {
     }
 
     fn has_ended(&self) -> bool {
-        self.entry.event_id.is_some() && self.outcomes.len() == self.entry.recipients.len()
+        self.entry.kind() == EntryKind::Event && self.outcomes.len() == self.entry.recipients.len()
     }
 }
 
 impl Unfiled {
     pub fn new() -> Self {
-        let (teams, outcomes, effects, forgotten, set_aside) = Default::default();
         Self {
-            teams,
+            teams: HashMap::new(),
             room: FairShare::new(CAPACITY),
-            outcomes,
-            effects,
-            forgotten,
-            set_aside,
+            outcomes: VecDeque::new(),
+            effects: BTreeMap::new(),
+            forgotten: HashMap::new(),
+            set_aside: HashSet::new(),
             is_hurried: false,
         }
     }
@@ -154,7 +154,7 @@ impl Unfiled {
     }
 
     /// Notes whose turn it is, and returns whether some team has entries in the way.
-    pub fn survey(&mut self, listing: &Listing) -> bool {
+    pub fn mark_fileable(&mut self, listing: &Listing) -> bool {
         let mut ends = HashMap::new();
         for Listed { team, tickets } in &listing.teams {
             let is_cut = tickets.len() == listing.most_tickets;
@@ -182,9 +182,9 @@ impl Unfiled {
 
     pub fn add_outcome(&mut self, outcome: Outcome, effects: Effects) {
         let (team, destination) = (outcome.delivery.team, outcome.delivery.destination);
-        if effects != Effects::default() {
-            let so_far = self.effects.entry((team, destination)).or_default();
-            *so_far = so_far.followed_by(effects);
+        if !effects.is_empty() {
+            let entry = self.effects.entry((team, destination, effects.url_number));
+            entry.and_modify(|so_far| *so_far = so_far.followed_by(effects)).or_insert(effects);
         }
         match outcome
             .delivery
@@ -220,8 +220,8 @@ impl Unfiled {
             for held in entries.values() {
                 let has_waited =
                     !waits_for_outcomes || held.is_in_the_way || now - held.since >= LONGEST_HOLD;
-                is_first &=
-                    held.has_ended() || held.is_in_turn && (has_waited || held.entry.event_id.is_none());
+                is_first &= held.has_ended()
+                    || held.is_in_turn && (has_waited || held.entry.kind() != EntryKind::Event);
                 self.is_hurried |= held.is_in_the_way && !is_first;
                 if is_first || held.has_ended() {
                     if cost >= BATCH_FOR_A_TEAM {
@@ -254,7 +254,7 @@ impl Unfiled {
         }
         self.teams.retain(|_, entries| !entries.is_empty());
         let effects = std::iter::from_fn(|| self.effects.pop_first()).take(QUEUED_IN_A_BATCH);
-        batch.effects.extend(effects.map(|((team, destination), effects)| (team, destination, effects)));
+        batch.effects.extend(effects.map(|((team, destination, _), effects)| (team, destination, effects)));
         (batch, has_more || ready.len() > 0 || !self.outcomes.is_empty() || !self.effects.is_empty())
     }
 }

@@ -45,29 +45,24 @@ impl Policy {
 
     /// Why the attempt holds or disables its destination, if it does.
     pub fn restraints(&self, &Tried { recipient, attempt, signal, now }: &Tried) -> Effects {
+        let signalled = Effects::of_signal(signal, &recipient.destination, now);
         if attempt.succeeded() || signal == Signal::Unusable {
-            return Effects::default();
+            return signalled;
         }
         let failing_since = recipient.destination.failing_since;
         let failed_too_long =
             self.disable_after.zip(failing_since).is_some_and(|(limit, since)| now >= since + limit);
-        let reasons = [
-            (signal == Signal::Dead, Signal::DEAD),
-            (self.disable_on_gone && attempt.status == Some(410), GONE),
-            (failed_too_long, FAILED_TOO_LONG),
-        ];
-        Effects {
-            held_until: if let Signal::Hold(hold) = signal { Some(now + hold) } else { None },
-            disabled: reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)),
-            ..Effects::default()
-        }
+        let reasons =
+            [(self.disable_on_gone && attempt.status == Some(410), GONE), (failed_too_long, FAILED_TOO_LONG)];
+        let reason = reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason));
+        Effects { disabled: signalled.disabled.or(reason), ..signalled }
     }
 }
 
 impl Tried<'_> {
     /// How the destination's row has to change to show how it is doing.
     /// `failed_before` covers a failure too recent for the row to have shown it.
-    pub fn news(&self, standing: Standing, failed_before: bool) -> Effects {
+    pub fn health_changes(&self, standing: Standing, failed_before: bool) -> Effects {
         let &Self { recipient, attempt, now, .. } = self;
         let was_failing = recipient.destination.failing_since.is_some();
         let sets_own_pace = !attempt.succeeded() || recipient.destination.rate_limit.is_some();

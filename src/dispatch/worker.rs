@@ -1,5 +1,5 @@
 //! Turning claims into requests. A worker reads what they lack, starts them and moves on; it never waits for a reply.
-use super::scheduler::{Claim, Crew, Job, Limits, Source};
+use super::scheduler::{Claim, Job, Limits, Source, WorkerGroup};
 use super::{Dispatcher, request};
 use crate::model::event::Event;
 use crate::model::id::{DestinationId, EventId};
@@ -18,17 +18,17 @@ const CLOSED_WHILE_UNREADABLE: Duration = Duration::from_secs(10);
 /// A destination this small adds nothing that matters to a request.
 const SMALL_DESTINATION: usize = 4 << 10;
 
-pub async fn run(dispatcher: &Dispatcher, crew: Crew) {
+pub async fn run(dispatcher: &Dispatcher, group: WorkerGroup) {
     let mut outage = Outage::of("reading claimed deliveries");
     loop {
         let (claims, rest) = dispatcher.schedule(|scheduler, now| {
             (
-                scheduler.grant(crew, dispatcher.settings.claim_size, now),
+                scheduler.grant(group, dispatcher.settings.claim_size, now),
                 scheduler.next_alarm().map(|alarm| alarm.since(now)),
             )
         });
         if claims.is_empty() {
-            let has_work = dispatcher.can_grant[crew as usize].notified();
+            let has_work = dispatcher.can_grant[group as usize].notified();
             let _ = tokio::time::timeout(rest.unwrap_or(LONGEST_CLOSED), has_work).await;
             continue;
         }
@@ -37,14 +37,14 @@ pub async fn run(dispatcher: &Dispatcher, crew: Crew) {
             match known(dispatcher, &claim.job).zip(suspensions.as_deref()) {
                 Some(((recipient, event), suspensions)) => {
                     if let Some(claim) = admit(dispatcher, claim, Some(&Ok(recipient.clone())), suspensions) {
-                        start(dispatcher, crew, claim, recipient, event).await;
+                        start(dispatcher, group, claim, recipient, event).await;
                     }
                 }
                 None => unread.push(claim),
             }
         }
         if !unread.is_empty() {
-            let started = read_and_start(dispatcher, crew, &mut unread).await;
+            let started = read_and_start(dispatcher, group, &mut unread).await;
             dispatcher.schedule(|scheduler, now| {
                 unread.into_iter().for_each(|claim| scheduler.release(claim, now))
             });
@@ -57,13 +57,13 @@ pub async fn run(dispatcher: &Dispatcher, crew: Crew) {
 
 async fn start(
     dispatcher: &Dispatcher,
-    crew: Crew,
+    group: WorkerGroup,
     claim: Claim,
     recipient: Arc<Recipient>,
     event: Arc<Event>,
 ) {
     request::start(dispatcher, claim, recipient, event);
-    if crew == Crew::Doubtful {
+    if group == WorkerGroup::Unresponsive {
         tokio::task::yield_now().await;
     }
 }
@@ -79,9 +79,9 @@ fn is_current(dispatcher: &Dispatcher, job: &Job) -> bool {
 }
 
 /// Leaves in `claims` those that it did not deal with.
-async fn read_and_start(dispatcher: &Dispatcher, crew: Crew, claims: &mut Vec<Claim>) -> Result<()> {
-    let doubted = read_doubted_jobs(dispatcher, claims).await?;
-    let recipients = read_recipients(dispatcher, claims, &doubted).await?;
+async fn read_and_start(dispatcher: &Dispatcher, group: WorkerGroup, claims: &mut Vec<Claim>) -> Result<()> {
+    let stale = refresh_stale_jobs(dispatcher, claims).await?;
+    let recipients = read_recipients(dispatcher, claims, &stale).await?;
     let suspensions = dispatcher.store.suspensions().await?;
     let recipient = |claim: &Claim| recipients.get(&claim.job.delivery.destination);
     *claims = std::mem::take(claims)
@@ -92,11 +92,11 @@ async fn read_and_start(dispatcher: &Dispatcher, crew: Crew, claims: &mut Vec<Cl
         })
         .collect();
 
-    let events = read_events(dispatcher, claims, &doubted).await?;
+    let events = read_events(dispatcher, claims, &stale).await?;
     for claim in claims.drain(..) {
         match (recipient(&claim), events.get(&claim.job.delivery.event_id)) {
             (Some(Ok(recipient)), Some(event)) => {
-                start(dispatcher, crew, claim, recipient.clone(), event.clone()).await
+                start(dispatcher, group, claim, recipient.clone(), event.clone()).await
             }
             // If it was erased, this outcome finds nothing to change.
             _ => request::give_up(dispatcher, claim, EVENT_UNREADABLE.into()),
@@ -107,15 +107,15 @@ async fn read_and_start(dispatcher: &Dispatcher, crew: Crew, claims: &mut Vec<Cl
 
 /// Brings up to date the jobs that were read too long ago, and releases those that are no longer due.
 /// Returns which rows cannot be taken from the cache.
-async fn read_doubted_jobs(dispatcher: &Dispatcher, claims: &mut Vec<Claim>) -> Result<Doubted> {
-    let (mut doubted, mut queued, mut unfiled) = (Doubted::default(), HashSet::new(), Vec::new());
+async fn refresh_stale_jobs(dispatcher: &Dispatcher, claims: &mut Vec<Claim>) -> Result<StaleRows> {
+    let (mut stale, mut queued, mut unfiled) = (StaleRows::default(), HashSet::new(), Vec::new());
     for Job { delivery, .. } in
         claims.iter().map(|claim| &claim.job).filter(|job| !is_current(dispatcher, job))
     {
-        doubted.destinations.insert(delivery.destination);
+        stale.destinations.insert(delivery.destination);
         match delivery.ticket {
             Some(_) => {
-                doubted.events.insert(delivery.event_id);
+                stale.events.insert(delivery.event_id);
                 unfiled.push(delivery.id);
             }
             None => drop(queued.insert(delivery.id)),
@@ -138,11 +138,11 @@ async fn read_doubted_jobs(dispatcher: &Dispatcher, claims: &mut Vec<Claim>) -> 
             claims.extract_if(.., has_changed).for_each(|claim| scheduler.release(claim, now));
         });
     }
-    Ok(doubted)
+    Ok(stale)
 }
 
 #[derive(Default)]
-struct Doubted {
+struct StaleRows {
     destinations: HashSet<DestinationId>,
     events: HashSet<EventId>,
 }
@@ -151,12 +151,12 @@ struct Doubted {
 async fn read_recipients(
     dispatcher: &Dispatcher,
     claims: &[Claim],
-    doubted: &Doubted,
+    stale: &StaleRows,
 ) -> Result<HashMap<DestinationId, Result<Arc<Recipient>>>> {
     let (mut recipients, mut unsure, read_at) = (HashMap::new(), HashSet::new(), Instant::now());
     for Claim { job, .. } in claims {
         let id = job.delivery.destination;
-        match dispatcher.cache().recipient_for(job).filter(|_| !doubted.destinations.contains(&id)) {
+        match dispatcher.cache().recipient_for(job).filter(|_| !stale.destinations.contains(&id)) {
             Some(recipient) => drop(recipients.insert(id, Ok(recipient))),
             None => drop(unsure.insert(id)),
         }
@@ -180,17 +180,17 @@ async fn read_recipients(
 async fn read_events(
     dispatcher: &Dispatcher,
     claims: &[Claim],
-    doubted: &Doubted,
+    stale: &StaleRows,
 ) -> Result<HashMap<EventId, Arc<Event>>> {
-    let (mut events, mut unread) = (HashMap::new(), HashSet::new());
+    let (mut events, mut unread, read_at) = (HashMap::new(), HashSet::new(), Instant::now());
     for id in claims.iter().map(|claim| claim.job.delivery.event_id) {
-        match dispatcher.cache().event(id).filter(|_| !doubted.events.contains(&id)) {
+        match dispatcher.cache().event(id).filter(|_| !stale.events.contains(&id)) {
             Some(event) => drop(events.insert(id, event)),
             None => drop(unread.insert(id)),
         }
     }
     for event in dispatcher.store.events_to_send(unread).await?.into_iter().map(Arc::new) {
-        dispatcher.cache().put_event(event.clone());
+        dispatcher.cache().put_event(event.clone(), read_at);
         events.insert(event.id, event);
     }
     Ok(events)

@@ -1,6 +1,7 @@
 //! One request and its reply on an open connection. No task runs for a connection; the caller's drives it.
+use super::Failure;
 use super::reply::Reader;
-use super::{Failure, Reply, Request};
+use crate::model::exchange::{Reply, Request};
 use futures_util::future::maybe_done;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
@@ -85,7 +86,7 @@ async fn write(
 ) {
     let Some(whole) = request else { return };
     // A write that fails shows in the read, unless the receiver answered before it closed.
-    if whole.write(writer).await.is_err() {
+    if super::request::write(&whole, writer).await.is_err() {
         return;
     }
     is_written.store(true, Relaxed);

@@ -16,9 +16,8 @@ mod request;
 pub use failure::Failure;
 pub use guard::Guard;
 pub use proxy::{Proxy, ProxyUrl};
-pub use reply::Reply;
-pub use request::Request;
 
+use crate::model::exchange::{Reply, Request};
 use crate::model::id::TeamId;
 use crate::model::tls::Tls;
 use connection::Connection;

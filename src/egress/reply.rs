@@ -3,6 +3,7 @@
 //! Only the status line must be well formed. Any doubt about where the reply ends costs the connection, no more.
 //! Lines are read one at a time and most are dropped, so a long or slow head takes no memory.
 use super::failure::{Failure, refuses_certificate};
+use crate::model::exchange::{KEPT_HEADERS, Reply};
 use hyper::StatusCode;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader, Take};
 
@@ -13,27 +14,6 @@ const MOST_BYTES: u64 = 384 << 10;
 pub const MOST_BODY_BYTES: u64 = 16 << 10;
 /// No line that matters is longer.
 const LINE_BYTES: usize = 128;
-const KEPT_HEADERS: [&str; 5] = [
-    "proxy-authenticate",
-    "retry-after",
-    "x-ratelimit-remaining",
-    "x-ratelimit-reset-after",
-    "x-ratelimit-scope",
-];
-
-pub struct Reply {
-    pub status: StatusCode,
-    kept_headers: [Option<Box<str>>; KEPT_HEADERS.len()],
-    /// As much of its start as came soon enough.
-    pub body: Vec<u8>,
-}
-
-impl Reply {
-    /// The first header of this name, which must be one of [`KEPT_HEADERS`].
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.kept_headers[KEPT_HEADERS.iter().position(|kept| *kept == name)?].as_deref()
-    }
-}
 
 /// How a body ends.
 #[derive(Clone, Copy, PartialEq)]

@@ -7,8 +7,6 @@ use super::transformation::Transformed;
 use std::fmt::Display;
 use std::time::Duration;
 
-/// The error of an attempt that a consumer has pulled, unless and until it is acknowledged.
-pub const UNACKNOWLEDGED: &str = "pulled, and not acknowledged";
 /// Why Outhook disables a destination, if the operator has asked for that.
 pub const GONE: &str = "the receiver answered 410 Gone";
 pub const FAILED_TOO_LONG: &str = "every attempt failed for too long";

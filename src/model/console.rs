@@ -3,13 +3,20 @@ use super::id::{AccountId, DestinationRef, TeamId};
 use super::invalid::Invalid;
 use super::token::TokenHash;
 use serde::Deserialize;
+use std::fmt::Display;
 use strum::{EnumString, IntoStaticStr};
+use url::Url;
 use utoipa::ToSchema;
 
 const TEAM_PAGES: [&str; 8] =
     ["webhooks", "events", "deliveries", "failed", "billing", "event-types", "guide", "audit"];
 const PAGES_WITH_ITEMS: [&str; 3] = ["webhooks", "events", "deliveries"];
 const MAX_PAGE: usize = 2048;
+
+/// `path` is below `/console/`.
+pub fn url(public_url: &Url, path: impl Display) -> String {
+    format!("{}/console/{path}", public_url.as_str().trim_end_matches('/'))
+}
 
 /// What a link or a session rests on. It is checked anew on every request.
 #[derive(Clone, Copy, PartialEq)]

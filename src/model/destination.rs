@@ -4,7 +4,7 @@ use super::event::check_type;
 use super::headers::check_headers;
 use super::id::{DestinationId, Id, MAX_EXTERNAL_ID, TeamId};
 use super::invalid::{Invalid, check_text};
-pub use super::kind::Kind;
+pub use super::kinds::Kind;
 use super::labels::{check_channels, check_metadata};
 use super::options::with_options;
 use super::retry::RetryPolicy;
@@ -13,9 +13,11 @@ use super::target::Target;
 use super::time::Time;
 use super::tls::Tls;
 use super::token::{Token, TokenHash};
+use super::transformation::check_script;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 use strum::{EnumString, IntoStaticStr};
@@ -37,27 +39,27 @@ pub enum Format {
     Svix,
 }
 
-/// The shape of a request on the wire: a webhook's format, or a chat service's own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
+/// How a request's body was written, which is all that it takes to write it again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    Standard,
-    Nn,
-    Svix,
-    Slack,
-    Discord,
-    Msteams,
+    Signed(Format),
+    Chat(Kind),
 }
 
-impl Shape {
-    /// A kind that renders it.
-    pub fn kind(self) -> Kind {
-        match self {
-            Self::Standard | Self::Nn | Self::Svix => Kind::Webhook,
-            Self::Slack => Kind::Slack,
-            Self::Discord => Kind::Discord,
-            Self::Msteams => Kind::Msteams,
+impl From<&Shape> for &'static str {
+    fn from(shape: &Shape) -> Self {
+        match shape {
+            Shape::Signed(format) => format.into(),
+            Shape::Chat(kind) => kind.into(),
         }
+    }
+}
+
+impl FromStr for Shape {
+    type Err = strum::ParseError;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        name.parse().map(Self::Signed).or_else(|_| name.parse().map(Self::Chat))
     }
 }
 
@@ -77,6 +79,8 @@ macro_rules! destination {
             /// When a caller last changed it.
             pub updated_at: Time,
             $($(#[$doc])* pub $option: $type,)*
+            /// A script that was switched off through Svix's API, which can switch it on again.
+            pub disabled_transformation: Option<String>,
             pub headers: BTreeMap<String, SecretString>,
             pub auth: Option<Auth>,
             pub tls: Option<Arc<Tls>>,
@@ -108,6 +112,7 @@ macro_rules! destination {
                     created_at: now,
                     updated_at: now,
                     $($option: Default::default(),)*
+                    disabled_transformation: None,
                     headers: BTreeMap::new(),
                     auth: None,
                     tls: None,
@@ -146,18 +151,13 @@ impl Destination {
     }
 
     pub fn shape(&self) -> Shape {
-        match (self.kind(), self.format) {
-            (Kind::Slack, _) => Shape::Slack,
-            (Kind::Discord, _) => Shape::Discord,
-            (Kind::Msteams, _) => Shape::Msteams,
-            (_, None | Some(Format::Standard)) => Shape::Standard,
-            (_, Some(Format::Nn)) => Shape::Nn,
-            (_, Some(Format::Svix)) => Shape::Svix,
-        }
+        let kind = self.kind();
+        if kind.signs() { Shape::Signed(self.format.unwrap_or(Format::Standard)) } else { Shape::Chat(kind) }
     }
 
     pub fn retry_policy(&self) -> RetryPolicy {
-        let default = if self.shape() == Shape::Nn { RetryPolicy::Stepped } else { RetryPolicy::Exponential };
+        let default =
+            if self.format == Some(Format::Nn) { RetryPolicy::Stepped } else { RetryPolicy::Exponential };
         self.retry.unwrap_or(default)
     }
 
@@ -168,7 +168,7 @@ impl Destination {
 
     /// The secret before the last rotation, while it still signs, and when it stops.
     pub fn overlapping_secret(&self, now: Time) -> Option<&(SigningSecret, Time)> {
-        self.previous_secret.as_ref().filter(|(_, until)| now < *until && self.shape() != Shape::Nn)
+        self.previous_secret.as_ref().filter(|(_, until)| now < *until && self.format != Some(Format::Nn))
     }
 
     pub fn rotate(&mut self, secret: SigningSecret, overlap: Duration, now: Time) {
@@ -177,7 +177,7 @@ impl Destination {
         // A rotation sent twice must not push out the secret that receivers still hold.
         let still_signing = self.previous_secret.take().filter(|(_, until)| now < *until);
         let old = if is_repeat { still_signing.map(|(previous, _)| previous) } else { replaced };
-        let overlaps = !overlap.is_zero() && self.shape() != Shape::Nn;
+        let overlaps = !overlap.is_zero() && self.format != Some(Format::Nn);
         self.previous_secret = old.filter(|_| overlaps).map(|old| (old, now + overlap));
     }
 
@@ -223,6 +223,7 @@ impl Destination {
         if let Some(description) = self.description.as_ref().filter(|text| !text.is_empty()) {
             check_text("description", description, MAX_DESCRIPTION)?;
         }
+        self.disabled_transformation.as_deref().map_or(Ok(()), check_script)?;
         self.check_kind()?;
         check_headers(&self.headers, header_prefix)?;
         self.auth.as_ref().map_or(Ok(()), |auth| auth.check_use(self))?;
@@ -258,7 +259,7 @@ impl Destination {
     fn check_secret(&self, min_key_bytes: usize) -> Result<(), Invalid> {
         let has_key =
             |secret: &SigningSecret| secret.decoded_key().is_some_and(|key| key.len() >= min_key_bytes);
-        if self.shape() == Shape::Nn || self.secret.as_ref().is_none_or(has_key) {
+        if self.format == Some(Format::Nn) || self.secret.as_ref().is_none_or(has_key) {
             return Ok(());
         }
         let fix =

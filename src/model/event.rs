@@ -98,18 +98,16 @@ impl Labels {
 impl NewEvent {
     /// With no optional field.
     pub fn new(event_type: String, data: Box<RawValue>) -> Self {
-        let (dedupe_key, occurred_at, message, labels, traceparent, content_type, request_key) =
-            Default::default();
         Self {
             event_type,
             data,
-            dedupe_key,
-            occurred_at,
-            message,
-            labels,
-            traceparent,
-            content_type,
-            request_key,
+            dedupe_key: None,
+            occurred_at: None,
+            message: None,
+            labels: Labels::default(),
+            traceparent: None,
+            content_type: None,
+            request_key: None,
         }
     }
 

@@ -1,4 +1,5 @@
 //! The product's nouns and their rules. Nothing here touches the database, the network or the clock.
+pub mod alert;
 pub mod attempt;
 pub mod audit;
 pub mod auth;
@@ -10,12 +11,13 @@ pub mod delivery;
 pub mod destination;
 pub mod error_code;
 pub mod event;
+pub mod exchange;
 pub mod fair_share;
 pub mod headers;
 pub mod health;
 pub mod id;
 pub mod invalid;
-mod kind;
+pub mod kinds;
 pub mod labels;
 pub mod leader;
 pub mod money;
@@ -36,7 +38,6 @@ pub mod tls;
 pub mod token;
 pub mod trace;
 pub mod transformation;
-pub mod trouble;
 
 /// Property tests draw from a fixed seed, so that a failure shows on every machine.
 #[cfg(test)]

@@ -3,6 +3,7 @@ use super::destination::Kind;
 use super::invalid::{Invalid, check_text};
 use std::cell::Cell;
 use std::fmt;
+use strum::VariantArray;
 use url::{Origin, SyntaxViolation, Url};
 
 const MAX_LENGTH: usize = 2048;
@@ -51,7 +52,7 @@ impl Target {
         if url.fragment().is_some() {
             return refuse("url-fragment", "remove the #fragment from the URL");
         }
-        kind.check_url(&url)?;
+        kind.protocol().check_url(&url)?;
         Ok(Self { kind, url: Some(url) })
     }
 
@@ -82,10 +83,11 @@ impl Target {
         self.expose().map(Url::origin)
     }
 
-    /// Many a plain webhook is a workflow's trigger, so only kind `msteams` makes such a URL a chat URL.
     fn chat(&self) -> Option<(Kind, &str)> {
-        let of_kind = |kind: Kind| Some((kind, kind.credential(self.expose()?)?));
-        [Kind::Slack, Kind::Discord, self.kind].into_iter().find_map(of_kind)
+        let url = self.expose()?;
+        let mut kinds =
+            Kind::VARIANTS.iter().filter(|kind| **kind == self.kind || kind.protocol().owns_its_urls());
+        kinds.find_map(|&kind| Some((kind, kind.protocol().credential(url)?)))
     }
 }
 

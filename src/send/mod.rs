@@ -1,38 +1,34 @@
-//! One attempt: render, sign, send, and judge the reply. What differs between kinds is in [`kinds`].
+//! One attempt: render, sign, send, and judge the reply. What differs between kinds is in [`crate::model::kinds`].
 mod auth;
-mod chat;
 pub mod excerpt;
-mod kinds;
-mod markdown;
 mod rejections;
+mod render;
 pub mod transform;
 
-pub use kinds::Renderer;
 pub use transform::{Transformer, Unsent};
 
 use crate::clock::Clock;
-use crate::egress::{Egress, Proxy, Reply};
-use crate::model::attempt::{Attempt, Signal, UNACKNOWLEDGED};
+use crate::egress::{Egress, Proxy};
+use crate::model::attempt::{Attempt, Signal};
 use crate::model::auth::Auth;
 use crate::model::destination::{Destination, Shape};
 use crate::model::error_code::ErrorCode;
 use crate::model::event::Event;
+use crate::model::exchange::Reply;
 use crate::model::id::{AttemptId, DeliveryId, Id, TeamId};
 use crate::model::invalid::Invalid;
+use crate::model::kinds::{Identity, Unusable, discord};
+use crate::model::retry::retry_after;
 use crate::model::time::Time;
 use crate::model::transformation::Transformed;
 use auth::Authenticator;
 use excerpt::excerpt;
 use rejections::Rejections;
+use render::Renderer;
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
-
-/// No retry can mend this, so it fails its own delivery at once.
-#[derive(Debug, thiserror::Error)]
-#[error("not sent: {0}")]
-pub struct Unusable(&'static str);
 
 pub struct Sent {
     pub attempt: Attempt,
@@ -63,14 +59,14 @@ struct Parts {
 
 impl Sender {
     pub fn new(
-        renderer: Renderer,
+        identity: Identity,
         transformer: Option<Transformer>,
         egress: Egress,
         clock: Clock,
         partitions: u32,
     ) -> Self {
         Self(Arc::new(Parts {
-            renderer,
+            renderer: Renderer(identity),
             transformer,
             egress,
             authenticator: Authenticator::new(clock.clone()),
@@ -114,14 +110,14 @@ impl Sender {
 
     /// A bound that the destination's service sets, besides the dispatcher's own.
     pub fn most_in_flight(&self, destination: &Destination) -> Option<usize> {
-        self.0.renderer.most_in_flight(destination.kind())
+        destination.kind().protocol().most_in_flight()
     }
 
     /// The end of a 429's hold, or of the pause that keeps Discord from banning us, if one applies now.
     pub fn quiet_until(&self, destination: &Destination) -> Option<Time> {
         let now = self.0.clock.now();
         let paused_until =
-            kinds::risks_a_ban(destination).then(|| self.rejections().quiet_until(destination, now));
+            discord::risks_a_ban(destination).then(|| self.rejections().quiet_until(destination, now));
         destination.held_until.max(paused_until.flatten()).filter(|until| *until > now)
     }
 
@@ -154,17 +150,18 @@ impl Sender {
         attempt.duration_ms = stopwatch.elapsed().as_millis().try_into().unwrap_or(u32::MAX);
         let signal = match posted.reply {
             Ok(reply) => {
+                let protocol = destination.kind().protocol();
                 attempt.status = Some(reply.status.as_u16());
-                if let Some((code, words)) =
-                    complaint(&reply, self.0.renderer.explain(destination.kind(), &reply))
-                {
+                if let Some((code, words)) = complaint(&reply, protocol.explain(&reply)) {
                     attempt.fail(code, words);
                 }
                 attempt.response = excerpt(&reply.body, destination, &posted.credentials);
-                if kinds::counts_toward_a_ban(destination, &reply) {
+                if discord::is_rejection(&reply) && discord::risks_a_ban(destination) {
                     self.rejections().note(destination, self.0.clock.now());
                 }
-                self.0.renderer.classify_reply(destination.kind(), &reply, &self.0.clock)
+                let asked = reply.header("retry-after").filter(|_| reply.status == 429);
+                let hold = asked.and_then(|asked| retry_after(asked, self.0.clock.now())).map(Signal::Hold);
+                protocol.classify_reply(&reply, hold).unwrap_or(Signal::None)
             }
             Err(failure) => {
                 attempt.fail(failure.code(), &failure);
@@ -182,7 +179,7 @@ impl Sender {
 /// What is recorded of an [`Item`] that is signed at `now`.
 pub fn unacknowledged_attempt(now: Time, destination: &Destination) -> Attempt {
     let mut attempt = attempt_at(now, destination);
-    attempt.fail(ErrorCode::Unacknowledged, UNACKNOWLEDGED);
+    attempt.fail(ErrorCode::Unacknowledged, "pulled, and not acknowledged");
     attempt
 }
 

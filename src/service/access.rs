@@ -39,9 +39,15 @@ impl Caller {
         matches!(self, Self::Key(Scope::Operator, _))
     }
 
-    /// Lets through any key or account.
+    /// Lets through any account, and any key but a console key.
     pub fn require_signed_in(&self) -> Result<()> {
-        if let Self::Consumer { .. } = self { Err(ONLY_PULLS) } else { Ok(()) }
+        match self {
+            Self::Consumer { .. } => Err(ONLY_PULLS),
+            Self::Key(Scope::Console, _) => {
+                Err(Error::Forbidden("this key only makes console links; use another"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Lets through a key of this scope, and the operator.

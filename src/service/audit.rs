@@ -1,12 +1,13 @@
 //! Reading the audit log. The store writes it, in the transaction of each change.
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::audit::{AuditEntry, AuditFilter};
-use crate::model::id::TeamRef;
+use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging};
 use crate::model::team::Role;
 use crate::model::token::Scope;
 use crate::store::audit::AuditView;
+use std::str::FromStr;
 
 impl Service {
     pub async fn list_audit(
@@ -32,7 +33,13 @@ impl Service {
             Some(Role::Owner) => AuditView::TeamForOwner(access.team.id),
             Some(_) => return Err(Error::Forbidden("ask someone with the role owner to do this")),
         };
-        self.audit_entries(view, filter, paging).await
+        let mut filter = filter.clone();
+        if let Some(Ok(name)) = filter.target.as_deref().map(DestinationRef::from_str)
+            && let Some(id) = self.destination_id(access.team.id, &name).await?
+        {
+            filter.target = Some(id.to_string());
+        }
+        self.audit_entries(view, &filter, paging).await
     }
 
     async fn audit_entries(

@@ -63,6 +63,9 @@ macro_rules! requests {
             /// With `headers`: those that stay as they are. A move to another origin has cleared them first.
             #[serde(skip)]
             pub kept_headers: Vec<String>,
+            /// With `transformation`: the script that is kept switched off.
+            #[serde(skip)]
+            pub disabled_transformation: Option<String>,
             /// Replaces all of it
             #[serde(default, deserialize_with = "nullable")]
             pub auth: Option<Option<Auth>>,
@@ -87,7 +90,7 @@ macro_rules! requests {
             /// All but its kind and its secret, which no change may touch.
             pub(super) fn into_change(self) -> DestinationChange {
                 let Self { name, url, headers, auth, tls, .. } = self;
-                DestinationChange { name: Some(name), url, headers, kept_headers: Vec::new(), auth, tls, $($option: self.$option),* }
+                DestinationChange { name: Some(name), url, headers, kept_headers: Vec::new(), disabled_transformation: None, auth, tls, $($option: self.$option),* }
             }
         }
 
@@ -98,6 +101,9 @@ macro_rules! requests {
                 if let Some(headers) = self.headers {
                     destination.headers.retain(|name, _| self.kept_headers.contains(name));
                     destination.headers.extend(headers);
+                }
+                if self.transformation.is_some() {
+                    destination.disabled_transformation = self.disabled_transformation;
                 }
                 set(&mut destination.auth, self.auth);
                 $(set(&mut destination.$option, self.$option);)*

@@ -12,13 +12,13 @@ pub mod destinations;
 mod error;
 pub mod health;
 pub mod history;
+pub mod idempotency;
 pub mod import;
 mod known_keys;
 pub mod moving;
 mod names;
 pub mod publish;
 pub mod pull;
-pub mod repeats;
 pub mod replay;
 mod rotation;
 mod scans;
@@ -33,6 +33,7 @@ mod waiting_pulls;
 
 pub use access::{Caller, Me, Need};
 pub use error::{Error, Result};
+pub use names::FormerIds;
 
 use crate::clock::Clock;
 use crate::health::Health;
@@ -148,7 +149,7 @@ impl<T> Written<T> {
 }
 
 /// For a field of a change, where null means "unset" and absence means "keep".
-fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     field: D,
 ) -> Result<Option<T>, D::Error> {
     Option::deserialize(field).map(|given| Some(given.unwrap_or_default()))

@@ -10,6 +10,7 @@ use crate::model::catalogue::{EventType, Saved};
 use crate::model::destination::Destination;
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::team::Team;
+use crate::store::tenancy::names::FoundBy;
 
 impl Service {
     /// A team that has the external ID and was not itself copied is taken to be the same one.
@@ -17,11 +18,11 @@ impl Service {
     pub async fn move_team(&self, former_id: &str, new: NewTeam, dry_run: bool) -> Result<(TeamId, Saved)> {
         let draft = Team::new(&new.name, new.external_id, new.metadata, self.now())?;
         let copied = match self.store.team_known_as(former_id).await? {
-            Some((_, true)) => {
+            Some((_, FoundBy::ExternalId)) => {
                 let fix = "a team has this ID as its external_id; remove that, or delete the team";
                 return Err(Error::conflict("external_id", "external-id-taken", fix));
             }
-            Some((id, false)) => self.store.team(&id.into()).await?,
+            Some((id, FoundBy::Id)) => self.store.team(&id.into()).await?,
             None => None,
         };
         let is_linked = copied.is_some();
@@ -52,7 +53,7 @@ impl Service {
     async fn namesake(&self, draft: &Team) -> Result<Option<Team>> {
         let Some(external_id) = draft.external_id.clone() else { return Ok(None) };
         let Some(team) = self.store.team(&TeamRef::External(external_id)).await? else { return Ok(None) };
-        let is_free = team.id != TeamId::OPERATOR && self.former_team_ids(&[team.id]).await?.is_empty();
+        let is_free = team.id != TeamId::OPERATOR && self.store.former_team_ids(&[team.id]).await?.is_empty();
         if is_free { Ok(Some(team)) } else { Err(external_id_taken()) }
     }
 

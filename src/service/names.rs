@@ -7,7 +7,10 @@ use super::{Caller, Error, Need, Result, Service};
 use crate::model::destination::Destination;
 use crate::model::event::KeyedEvent;
 use crate::model::id::{DestinationId, TeamId, TeamRef};
+use crate::store::tenancy::names::FoundBy;
 use std::collections::HashMap;
+use std::fmt::Display;
+use std::hash::Hash;
 use std::sync::Mutex;
 
 const MOST_REMEMBERED: usize = 100_000;
@@ -31,6 +34,27 @@ impl TeamGuesses {
     }
 }
 
+/// The IDs that things had in the service that they were imported from.
+#[derive(Debug)]
+pub struct FormerIds<I>(HashMap<I, String>);
+
+impl<I> Default for FormerIds<I> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<I: Eq + Hash + Display> FormerIds<I> {
+    pub fn values(&self) -> impl Iterator<Item = &String> {
+        self.0.values()
+    }
+
+    /// Its former ID, else its own.
+    pub fn shown(&self, id: I) -> String {
+        self.0.get(&id).cloned().unwrap_or_else(|| id.to_string())
+    }
+}
+
 fn external(name: &str) -> Result<TeamRef> {
     format!("ext:{name}").parse().map_err(|_| Error::NotFound("team"))
 }
@@ -41,8 +65,8 @@ impl Service {
         let external = external(name)?;
         match self.store.team_known_as(name).await? {
             Some((TeamId::OPERATOR, _)) => Err(Error::NotFound("team")),
-            Some((id, false)) => Ok(id.into()),
-            Some((_, true)) | None => Ok(external),
+            Some((id, FoundBy::Id)) => Ok(id.into()),
+            Some((_, FoundBy::ExternalId)) | None => Ok(external),
         }
     }
 
@@ -74,12 +98,12 @@ impl Service {
     }
 
     /// For teams that the caller has just been given.
-    pub async fn former_team_ids(&self, teams: &[TeamId]) -> Result<HashMap<TeamId, String>> {
-        Ok(self.store.former_team_ids(teams).await?)
+    pub async fn former_team_ids(&self, teams: &[TeamId]) -> Result<FormerIds<TeamId>> {
+        Ok(FormerIds(self.store.former_team_ids(teams).await?))
     }
 
     /// For a team whose destinations or history the caller has just been given.
-    pub async fn former_destination_ids(&self, team: TeamId) -> Result<HashMap<DestinationId, String>> {
-        Ok(self.store.former_destination_ids(team).await?)
+    pub async fn former_destination_ids(&self, team: TeamId) -> Result<FormerIds<DestinationId>> {
+        Ok(FormerIds(self.store.former_destination_ids(team).await?))
     }
 }

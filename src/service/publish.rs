@@ -6,7 +6,7 @@ use crate::model::invalid::Invalid;
 use crate::model::token::Scope;
 use crate::store::inbox::Publication;
 pub use crate::store::inbox::Receipt;
-use crate::telemetry::Subject;
+use crate::telemetry::TracedEvent;
 
 const MAX_BATCH: usize = 1000;
 const BUILT_IN_TEAM: Error = Error::Forbidden("choose another team: only Outhook publishes to ext:outhook");
@@ -60,7 +60,7 @@ impl Service {
             let committed_at = self.now();
             for (event, team) in receipts.iter().filter_map(|receipt| Some((receipt.id, receipt.stored_for?)))
             {
-                self.health.note_publish(Subject { team, event, traceparent }, started_at, committed_at);
+                self.health.note_publish(TracedEvent { team, event, traceparent }, started_at, committed_at);
             }
         }
         Ok(publication)

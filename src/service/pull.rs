@@ -5,10 +5,11 @@ use crate::model::destination::Destination;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::retry::EVENT_UNREADABLE;
 use crate::model::token::TokenHash;
-use crate::send::{self, Item};
+use crate::send;
+pub use crate::send::Item;
 use crate::store::queue::{Pending, page_length};
 use crate::store::tenancy::recipients::Recipient;
-use crate::telemetry::Subject;
+use crate::telemetry::TracedEvent;
 use serde::Deserialize;
 use std::collections::HashMap;
 use std::time::Duration;
@@ -18,6 +19,7 @@ use utoipa::ToSchema;
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 250;
+const TIME_TO_FILE: Duration = Duration::from_secs(2);
 const MAX_WAIT: Duration = Duration::from_secs(30);
 const DEFAULT_HIDE_FOR: Duration = Duration::from_secs(30);
 const MAX_HIDE_FOR: Duration = Duration::from_secs(3600);
@@ -85,13 +87,19 @@ impl Service {
         }
         let wait = duration("wait", pull.wait.as_deref(), Duration::ZERO, MAX_WAIT)?;
         let hide_for = duration("hide_for", pull.hide_for.as_deref(), DEFAULT_HIDE_FOR, MAX_HIDE_FOR)?;
-        let deadline = Instant::now() + wait;
+        // An event can be pulled only once it is filed, and whoever has just published it expects to find it.
+        let awaits_filing =
+            wait < TIME_TO_FILE && self.pull_queue.has_unfiled(&recipient.destination).await?;
+        let deadline = Instant::now() + if awaits_filing { TIME_TO_FILE } else { wait };
 
         let mut items = self.take_page(&recipient, limit, hide_for).await?;
-        if !items.is_empty() || wait.is_zero() {
+        if !items.is_empty() || wait.is_zero() && !awaits_filing {
             return Ok(items);
         }
-        let place = self.waiting_pulls.admit(recipient.destination.team_id)?;
+        let place = match self.waiting_pulls.admit(recipient.destination.team_id) {
+            Err(_) if wait.is_zero() => return Ok(items),
+            place => place?,
+        };
         while items.is_empty() && Instant::now() < deadline {
             let Some(Ok(())) =
                 leaving.run_until_cancelled(timeout_at(deadline, place.wait(&recipient))).await
@@ -204,7 +212,7 @@ impl Service {
             let item = events.remove(&delivery.event_id).ok_or(EVENT_UNREADABLE.into()).and_then(|event| {
                 // Whether it will be acknowledged is not known yet.
                 let handed_out = Attempt { error: None, ..attempt.clone() };
-                self.health.note_attempt(Subject::of(&event), to.id, delivery.id, &handed_out);
+                self.health.note_attempt(TracedEvent::of(&event), to.id, delivery.id, &handed_out);
                 self.sender.item(delivery.id, &event, to, attempt.started_at).map_err(|why| why.to_string())
             });
             match item {

@@ -77,7 +77,7 @@ impl Service {
         if !with_events {
             return Ok(page.map(|attempt| (attempt, None)));
         }
-        let page = self.store.with_events(page, |attempt| attempt.event, PlacedAttempt::key).await?;
+        let page = self.store.attempts_with_events(team, page).await?;
         Ok(page.map(|(attempt, event)| (attempt, Some(event))))
     }
 

@@ -1,5 +1,6 @@
 //! Signing in to the console, by a link that the platform makes or by a pasted token.
 use super::{Caller, Error, Need, Result, Service};
+use crate::model::console;
 use crate::model::console::{Grant, Language, LinkOptions, Theme, parse_team_page};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::invalid::{Invalid, check_text};
@@ -109,8 +110,8 @@ impl Service {
         };
         let link = NewLink { hash: token.hash(), team, email, role: new.role, options, expires_at };
         self.store.insert_link(&caller.actor(), link, now).await?;
-        let base = self.settings.public_url.as_str().trim_end_matches('/');
-        Ok(ConsoleLink { url: format!("{base}/console/link?token={}", token.expose()), expires_at, token })
+        let url = console::url(&self.settings.public_url, format_args!("link?token={}", token.expose()));
+        Ok(ConsoleLink { url, expires_at, token })
     }
 
     pub async fn preview_link(&self, link: TokenHash) -> Result<Option<OpenLink>> {

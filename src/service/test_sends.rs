@@ -75,11 +75,9 @@ impl Service {
         let Sent { attempt, signal, .. } = self.sender.send(DeliveryId::new(now), &event, &destination).await;
         let effects = Effects {
             recovered: attempt.succeeded() && destination.failing_since.is_some(),
-            held_until: if let Signal::Hold(hold) = signal { Some(self.now() + hold) } else { None },
-            disabled: (signal == Signal::Dead).then_some(Signal::DEAD),
-            ..Effects::default()
+            ..Effects::of_signal(signal, &destination, self.now())
         };
-        if effects != Effects::default() {
+        if !effects.is_empty() {
             self.store.apply_effects(&destination, effects, self.now()).await?;
         }
         Ok(self.with_request(attempt, destination.shown_url(), &event))

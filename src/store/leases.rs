@@ -74,7 +74,7 @@ impl Candidate {
         Ok(self.lock.iter().map(|&(_, term)| Lease { term, remaining: None, is_surplus: false }).collect())
     }
 
-    /// False on SQLite, where every process would meet the same trouble, and a new term would only send again.
+    /// Whether stepping down can help. On SQLite a successor would fail on the same file, and send again.
     pub fn has_lease(&self) -> bool {
         self.db.either(false, true)
     }

@@ -1,5 +1,5 @@
 //! An attempt's line in the log.
-use super::Subject;
+use super::TracedEvent;
 use crate::model::attempt::Attempt;
 use crate::model::fair_share::FairShare;
 use crate::model::id::{DeliveryId, DestinationId, TeamId};
@@ -21,7 +21,7 @@ impl AttemptLog {
     /// A failure within its team's share is logged at level `info`, and any other attempt at `debug`.
     pub fn write(
         &self,
-        subject: Subject,
+        subject: TracedEvent,
         destination: DestinationId,
         delivery: DeliveryId,
         attempt: &Attempt,

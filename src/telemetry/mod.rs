@@ -9,7 +9,7 @@ mod spans;
 
 pub use attempt_log::AttemptLog;
 pub use metrics::{Metrics, Reading};
-pub use spans::{Spans, Subject};
+pub use spans::{Spans, TracedEvent};
 
 use client::Collector;
 use opentelemetry::KeyValue;

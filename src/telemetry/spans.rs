@@ -23,13 +23,13 @@ const ATTEMPT: &str = "outhook attempt";
 
 /// The event that a span is about.
 #[derive(Clone, Copy)]
-pub struct Subject {
+pub struct TracedEvent {
     pub team: TeamId,
     pub event: EventId,
     pub traceparent: Option<TraceParent>,
 }
 
-impl Subject {
+impl TracedEvent {
     pub fn of(event: &Event) -> Self {
         Self { team: event.team_id, event: event.id, traceparent: event.traceparent }
     }
@@ -48,7 +48,7 @@ impl Spans {
         Ok(Self { processor, sampler: Config::default().sampler })
     }
 
-    pub fn publish(&self, subject: Subject, started_at: Time, committed_at: Time) {
+    pub fn publish(&self, subject: TracedEvent, started_at: Time, committed_at: Time) {
         let Some(span) = self.publish_span(subject) else { return };
         self.processor.on_end(SpanData {
             start_time: system(started_at),
@@ -59,7 +59,7 @@ impl Spans {
 
     pub fn attempt(
         &self,
-        subject: Subject,
+        subject: TracedEvent,
         destination: DestinationId,
         delivery: DeliveryId,
         attempt: &Attempt,
@@ -83,7 +83,7 @@ impl Spans {
     }
 
     /// None if the event is not sampled. Every process decides that alike, from the trace's ID and the parent's flag.
-    fn publish_span(&self, Subject { team, event, traceparent }: Subject) -> Option<SpanData> {
+    fn publish_span(&self, TracedEvent { team, event, traceparent }: TracedEvent) -> Option<SpanData> {
         let hash = digest(&SHA256, event.as_str().as_bytes());
         let (own_trace, rest) = hash.as_ref().split_first_chunk()?;
         let trace = TraceId::from_bytes(traceparent.map_or(*own_trace, |parent| parent.trace));

@@ -1,13 +1,16 @@
 //! Applications, which are teams.
 use super::Routes;
 use super::error::{Error, Result};
-use super::extract::{Body, Call, check_uid, nullable};
+use super::extract::{Body, Call, check_uid};
 use super::idempotency::About;
 use super::query::{List, Query};
+use crate::model::id::TeamId;
 use crate::model::id::TeamRef;
 use crate::model::labels::Metadata;
 use crate::model::team::Team;
 use crate::model::time::Time;
+use crate::service::FormerIds;
+use crate::service::nullable;
 use crate::service::teams::{NewTeam, TeamChange};
 use crate::service::{self, Written};
 use axum::http::StatusCode;
@@ -81,9 +84,9 @@ struct ApplicationOut {
 }
 
 impl ApplicationOut {
-    fn new(team: Team, former_id: Option<String>) -> Self {
+    fn new(team: Team, former_ids: &FormerIds<TeamId>) -> Self {
         let Team { id, name, external_id: uid, metadata, created_at, updated_at, .. } = team;
-        let id = former_id.unwrap_or_else(|| id.to_string());
+        let id = former_ids.shown(id);
         Self { id, uid, name, metadata: metadata.unwrap_or_default(), created_at, updated_at }
     }
 }
@@ -93,8 +96,8 @@ async fn reply(call: &Call, written: Written<Team>) -> Result<Response> {
         Written::Created(team) => (StatusCode::CREATED, team),
         Written::Updated(team) => (StatusCode::OK, team),
     };
-    let former_id = call.service.former_team_ids(&[team.id]).await?.remove(&team.id);
-    Ok((status, Extension(About(team.id)), Json(ApplicationOut::new(team, former_id))).into_response())
+    let former_ids = call.service.former_team_ids(&[team.id]).await?;
+    Ok((status, Extension(About(team.id)), Json(ApplicationOut::new(team, &former_ids))).into_response())
 }
 
 async fn list(call: Call, mut query: Query) -> Result<Json<List<ApplicationOut>>> {
@@ -107,12 +110,8 @@ async fn list(call: Call, mut query: Query) -> Result<Json<List<ApplicationOut>>
     query.finish()?;
     let page = call.service.scan_teams(&call.caller, pages.scan).await?;
     let ids: Vec<_> = page.items.iter().map(|team| team.id).collect();
-    let mut former_ids = call.service.former_team_ids(&ids).await?;
-    let render = |team: Team| {
-        let former_id = former_ids.remove(&team.id);
-        ApplicationOut::new(team, former_id)
-    };
-    Ok(Json(pages.list(page, |team| team.id, render)))
+    let former_ids = call.service.former_team_ids(&ids).await?;
+    Ok(Json(pages.list(page, |team| team.id, |team| ApplicationOut::new(team, &former_ids))))
 }
 
 async fn create(call: Call, mut query: Query, Body(application): Body<ApplicationIn>) -> Result<Response> {

@@ -14,6 +14,7 @@ use crate::model::page::{Page, Paging, Window};
 use crate::model::scan::{AttemptFilter, AttemptKey, PlacedAttempt, Scan};
 use crate::model::time::Time;
 use crate::service::Error::NotFound;
+use crate::service::FormerIds;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::routing::{delete, get};
@@ -37,6 +38,9 @@ pub fn routes() -> Routes {
         ("/app/{app}/msg/{message}/attempt/{attempt}/content", delete(expunge)),
         ("/app/{app}/endpoint/{endpoint}/msg", get(list_messages)),
         ("/app/{app}/msg/{message}/endpoint", get(list_endpoints)),
+        // Svix has deprecated these two, and still serves them.
+        ("/app/{app}/msg/{message}/attempt", get(list_by_message)),
+        ("/app/{app}/msg/{message}/endpoint/{endpoint}/attempt", get(list_by_both)),
     ]
 }
 
@@ -110,7 +114,7 @@ impl AttemptOut {
             PlacedAttempt,
             Option<KeyedEvent>,
         ),
-        former_ids: &HashMap<DestinationId, String>,
+        former_ids: &FormerIds<DestinationId>,
         with_content: bool,
     ) -> Self {
         let status = if attempt.succeeded() { DeliveryStatus::Delivered } else { DeliveryStatus::Failed };
@@ -122,7 +126,7 @@ impl AttemptOut {
         Self {
             id: attempt.id,
             msg_id: event,
-            endpoint_id: former_ids.get(&destination).cloned().unwrap_or_else(|| destination.to_string()),
+            endpoint_id: former_ids.shown(destination),
             url: url.unwrap_or_default(),
             response,
             response_status_code: attempt.status.unwrap_or(0),
@@ -151,6 +155,11 @@ async fn list_by_message(call: Call, mut query: Query) -> Result<Json<List<Attem
         None => None,
     };
     list(&call, query, event.team_id, Some(event.id), destination).await
+}
+
+async fn list_by_both(call: Call, query: Query) -> Result<Json<List<AttemptOut>>> {
+    let (event, destination) = (call.message().await?.event, call.endpoint().await?.destination);
+    list(&call, query, event.team_id, Some(event.id), Some(destination.id)).await
 }
 
 async fn list(

@@ -1,18 +1,20 @@
 //! An endpoint as it is sent and as it is shown. The first SDKs say `filterTypes` and `rateLimit`.
 use super::error::{Error, Result};
-use super::extract::{check_uid, nullable};
+use super::extract::check_uid;
 use crate::model::auth::Auth;
 use crate::model::destination::{Destination, Format, Kind, MAX_NAME};
 use crate::model::id::DestinationId;
 use crate::model::labels::Metadata;
 use crate::model::secret::SigningSecret;
 use crate::model::time::Time;
+use crate::service::FormerIds;
 use crate::service::destinations::{DestinationChange, NewDestination};
+use crate::service::nullable;
 use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use url::Url;
 
 /// A whole endpoint, or a patch.
@@ -164,9 +166,9 @@ pub struct EndpointOut {
 }
 
 impl EndpointOut {
-    pub fn new(destination: Destination, former_ids: &HashMap<DestinationId, String>) -> Self {
+    pub fn new(destination: Destination, former_ids: &FormerIds<DestinationId>) -> Self {
         Self {
-            id: former_ids.get(&destination.id).cloned().unwrap_or_else(|| destination.id.to_string()),
+            id: former_ids.shown(destination.id),
             url: destination.shown_url(),
             uid: destination.external_id,
             description: destination.description.unwrap_or_default(),

@@ -1,9 +1,9 @@
 //! An event type as it is sent and as it is shown.
 use super::error::{Error, Result};
-use super::extract::nullable;
 use crate::model::catalogue::EventType;
 use crate::model::time::Time;
 use crate::service::catalogue::NewEventType;
+use crate::service::nullable;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;

@@ -10,7 +10,6 @@ use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
 
 /// A request whose token is valid. Each operation checks what that token may do.
 pub struct Call {
@@ -86,13 +85,6 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
     async fn from_request(request: Request, _: &S) -> Result<Self> {
         Ok(Self(Json::read(request.into_body()).await?))
     }
-}
-
-/// For a field of a patch, where null unsets and absence keeps.
-pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    field: D,
-) -> std::result::Result<Option<Option<T>>, D::Error> {
-    Option::deserialize(field).map(Some)
 }
 
 /// Svix's rule for a `uid` or an `eventId`, which lets one stand in a path and never pass for an ID.

@@ -3,7 +3,7 @@ use super::error::Result;
 use crate::model::id::TeamId;
 use crate::model::token::TokenHash;
 use crate::service::Service;
-use crate::service::repeats::RequestKey;
+use crate::service::idempotency::RequestKey;
 use axum::body::Body;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::header::CONTENT_TYPE;

@@ -5,7 +5,7 @@ use super::extract::check_uid;
 use crate::model::event::{KeyedEvent, Labels, NewEvent};
 use crate::model::id::EventId;
 use crate::model::time::Time;
-use crate::service::repeats::RequestKey;
+use crate::service::idempotency::RequestKey;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;

@@ -1,6 +1,6 @@
 //! Messages, which are events.
 use super::Routes;
-use super::error::Result;
+use super::error::{Error, Result};
 use super::extract::Call;
 use super::idempotency::given_key;
 use super::message_fields::{MessageIn, MessageOut};
@@ -8,15 +8,16 @@ use super::query::{List, Query};
 use crate::api::v1::extract;
 use crate::model::token::Scope;
 use crate::service::Error::NotFound;
-use crate::service::repeats::{Published, RequestKey};
+use crate::service::idempotency::{Published, RequestKey};
 use axum::Json;
 use axum::extract::Request;
 use axum::http::StatusCode;
-use axum::routing::{delete, get};
+use axum::routing::{delete, get, post};
 
 pub fn routes() -> Routes {
     vec![
         ("/app/{app}/msg", get(list).post(create)),
+        ("/app/{app}/msg/expunge-all-contents", post(async || Error::not_implemented())),
         ("/app/{app}/msg/{message}", get(read)),
         ("/app/{app}/msg/{message}/content", delete(expunge)),
     ]

@@ -21,10 +21,15 @@ const MANAGE: [&str; 4] =
     ["ManageEndpoint", "ManageEndpointSecret", "ManageTransformations", "CreateAttempts"];
 
 pub fn routes() -> Routes {
-    vec![("/auth/app-portal-access/{app}", post(open)), ("/auth/logout", post(log_out))]
+    vec![
+        ("/auth/app-portal-access/{app}", post(open)),
+        // Its deprecated name, which takes no body.
+        ("/auth/dashboard-access/{app}", post(|call| open(call, Body(AccessIn::default())))),
+        ("/auth/logout", post(log_out)),
+    ]
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct AccessIn {
     application: Option<ApplicationIn>,

@@ -1,8 +1,10 @@
-//! An endpoint's script. Outhook keeps none that is switched off.
+//! An endpoint's script.
 use super::Routes;
 use super::error::{Error, Result};
-use super::extract::{Body, Call, nullable};
+use super::extract::{Body, Call};
+use crate::model::destination::Destination;
 use crate::service::destinations::DestinationChange;
+use crate::service::nullable;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::routing::get;
@@ -14,8 +16,8 @@ pub fn routes() -> Routes {
 }
 
 async fn read(call: Call) -> Result<Json<Value>> {
-    let code = call.endpoint().await?.destination.transformation;
-    Ok(Json(json!({"enabled": code.is_some(), "code": code})))
+    let Destination { transformation, disabled_transformation, .. } = call.endpoint().await?.destination;
+    Ok(Json(json!({"enabled": transformation.is_some(), "code": transformation.or(disabled_transformation)})))
 }
 
 #[derive(Deserialize)]
@@ -32,21 +34,15 @@ async fn patch(call: Call, Body(patch): Body<TransformationPatch>) -> Result<Sta
     if patch.variables.is_some_and(|variables| !variables.is_empty()) {
         return Err(Error::unsupported("variables", "write their values into the code"));
     }
-    let stored = &endpoint.destination.transformation;
-    let script = match (patch.enabled.unwrap_or(stored.is_some()), patch.code) {
-        (true, Some(Some(code))) => Some(code),
-        (true, None) if stored.is_some() => stored.clone(),
-        (true, None) => {
-            return Err(Error::invalid("code", "give code; Outhook keeps none that is switched off"));
-        }
-        (false, Some(Some(_))) => {
-            return Err(Error::invalid(
-                "enabled",
-                "set enabled to true; Outhook keeps no code that is switched off",
-            ));
-        }
-        (_, Some(None)) | (false, None) => None,
-    };
-    call.change_endpoint(&endpoint, DestinationChange { transformation: Some(script), ..Default::default() })
-        .await
+    let Destination { transformation, disabled_transformation, .. } = &endpoint.destination;
+    let is_enabled = patch.enabled.unwrap_or(transformation.is_some());
+    let code = patch.code.unwrap_or_else(|| transformation.clone().or(disabled_transformation.clone()));
+    if patch.enabled == Some(true) && code.is_none() {
+        return Err(Error::invalid("code", "give code; there is none to enable"));
+    }
+    let (on, off) =
+        if is_enabled { (code, None) } else { (None, code.filter(|code| !code.trim().is_empty())) };
+    let change =
+        DestinationChange { transformation: Some(on), disabled_transformation: off, ..Default::default() };
+    call.change_endpoint(&endpoint, change).await
 }

@@ -3,7 +3,9 @@ use super::error::ApiError;
 use super::extract::Json;
 use crate::model::delivery::DeliveryStatus;
 use crate::service::Service;
+use axum::extract::State;
 use axum::http::StatusCode;
+use serde::Serialize;
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 use utoipa::OpenApi;
@@ -41,8 +43,18 @@ pub fn routes() -> OpenApiRouter<Service> {
 ///
 /// No token.
 #[utoipa::path(get, path = "/openapi.json", tag = "Operations", security(()), responses((status = 200, body = Object)))]
-async fn get_openapi() -> Json<&'static Value> {
-    Json(&DOCUMENT)
+async fn get_openapi(State(service): State<Service>) -> Json<Described> {
+    let prefix = service.settings().path_prefix();
+    Json(Described { document: &DOCUMENT, servers: (!prefix.is_empty()).then(|| json!([{"url": prefix}])) })
+}
+
+/// The document, with where to find its paths if they are not at the root.
+#[derive(Serialize)]
+struct Described {
+    #[serde(flatten)]
+    document: &'static Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    servers: Option<Value>,
 }
 
 fn document() -> Value {

@@ -98,7 +98,9 @@ struct Receipts {
 /// Publish key or operator. Answers once the event and a delivery for each destination are durable.
 #[utoipa::path(post, path = "/v1/teams/{team}/events", tag = "Events", request_body = PublishRequest,
     params(("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
-        description = "Another way to give `dedupe_key`")),
+        description = "Another way to give `dedupe_key`"),
+        ("traceparent" = Option<String>, Header, nullable = false,
+            description = "A W3C trace context. Each attempt is a span of that trace")),
     responses((status = 202, body = Receipt), (status = 200, description = "A duplicate", body = Receipt)))]
 async fn publish_event(
     State(service): State<Service>,
@@ -131,6 +133,8 @@ fn adopt_key(event: &mut NewEvent, header: &HeaderValue) -> Result<(), Invalid> 
 ///
 /// Publish key or operator. All are stored, or none.
 #[utoipa::path(post, path = "/v1/events/batch", tag = "Events", request_body = Batch,
+    params(("traceparent" = Option<String>, Header, nullable = false,
+        description = "A W3C trace context. Each attempt is a span of that trace")),
     responses((status = 202, body = Receipts)))]
 async fn publish_batch(
     State(service): State<Service>,

@@ -4,7 +4,7 @@ use super::extract::{Json, Path};
 use crate::http::Leaving;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::token::TokenHash;
-use crate::send::Item;
+use crate::service::pull::Item;
 use crate::service::pull::{Acknowledgement, Consumer, Pull};
 use crate::service::{Caller, Service};
 use axum::Extension;

@@ -42,6 +42,8 @@ pub struct Api {
     /// Print the API's reply as JSON
     #[arg(long, global = true)]
     pub json: bool,
+    #[arg(skip)]
+    pub traceparent: Option<HeaderValue>,
 }
 
 /// A failure that may pass: the server, or the way to it, is away or busy.
@@ -79,13 +81,16 @@ impl Api {
         let mut url = self.url.clone();
         url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(&route.0);
         url.set_query(Some(query).filter(|query| !query.is_empty()));
-        let request = Request::builder()
+        let mut request = Request::builder()
             .method(method)
             .uri(&url[Position::BeforePath..Position::AfterQuery])
             .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
             .header(AUTHORIZATION, self.authorization()?)
             .header(CONTENT_TYPE, "application/json")
             .body(body)?;
+        if let Some(traceparent) = &self.traceparent {
+            request.headers_mut().insert("traceparent", traceparent.clone());
+        }
 
         let server = url.origin().ascii_serialization();
         let answer = tokio::time::timeout(PATIENCE, self.connect_and_send(&url, request)).await;

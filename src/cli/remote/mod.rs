@@ -2,15 +2,19 @@
 pub mod audit;
 mod bulk;
 pub mod client;
+pub mod console_link;
 mod credentials;
 pub mod deliveries;
+pub mod event_types;
 pub mod events;
+pub mod keys;
 pub mod publish;
 mod reply;
 pub mod status;
 pub mod suspension;
 pub mod teams;
 mod transformations;
+mod webhook_fields;
 pub mod webhooks;
 
 use crate::model::id::{DestinationRef, TeamRef};

@@ -6,6 +6,7 @@ use crate::model::event::MAX_DATA_BYTES;
 use crate::model::time::Time;
 use anyhow::{Context, ensure};
 use hyper::Method;
+use hyper::header::HeaderValue;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use std::io::Read;
@@ -26,6 +27,9 @@ pub struct Args {
     /// When it happened: a time, or an age such as 2h
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     occurred_at: Option<Time>,
+    /// A W3C trace context, of which each attempt becomes a span
+    #[arg(long, value_name = "CONTEXT")]
+    traceparent: Option<HeaderValue>,
     #[command(flatten)]
     labels: Labels,
     #[command(flatten)]
@@ -60,7 +64,7 @@ struct Event {
 }
 
 pub async fn run(
-    Args { team, event_type, mut data, dedupe_key, occurred_at, labels, api }: Args,
+    Args { team, event_type, mut data, dedupe_key, occurred_at, traceparent, labels, mut api }: Args,
 ) -> anyhow::Result<()> {
     if data == "-" {
         let room = MAX_DATA_BYTES + "\r\n".len();
@@ -69,6 +73,7 @@ pub async fn run(
     }
     let data = RawValue::from_string(data).context(r#"give DATA as JSON, such as '{"order":7}'"#)?;
     let event = Event { event_type, data, dedupe_key, occurred_at, labels };
+    api.traceparent = traceparent;
     let reply = api.send(Method::POST, &team.route().join("events"), event).await?;
     let verb = if reply.value["duplicate"] == true { "Already published as" } else { "Published" };
     reply.say(format!("{verb} {}", cell(&reply.value["id"])));

@@ -24,6 +24,13 @@ enum Action {
     Create(NewTeam),
     /// Show one team
     Show(OfTeam),
+    /// Change what is given; --metadata replaces all of that
+    Update {
+        #[command(flatten)]
+        team: OfTeam,
+        #[command(flatten)]
+        change: TeamChange,
+    },
     /// Stop sending for a team, and erase all its data
     Delete {
         #[command(flatten)]
@@ -57,12 +64,30 @@ struct NewTeam {
     metadata: Metadata,
 }
 
+#[derive(clap::Args, Serialize)]
+struct TeamChange {
+    /// What people call it
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    /// Your own ID for it, so that ext:ID names it
+    #[arg(long, value_name = "ID")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    external_id: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    metadata: Metadata,
+}
+
 pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
     let teams = Route::top("teams");
     match action.unwrap_or(Action::List(Filter::default())) {
         Action::List(filter) => api.get(&teams, filter).await?.list(&COLUMNS, "No teams."),
         Action::Create(team) => api.send(Method::POST, &teams, team).await?.object(&FIELDS),
         Action::Show(team) => api.get(&team.route(), ()).await?.object(&FIELDS),
+        Action::Update { team, change } => {
+            api.send(Method::PATCH, &team.route(), change).await?.object(&FIELDS)
+        }
         Action::Delete { team, yes } => {
             ensure!(yes, "this erases the team with its destinations, events and usage; add --yes to go on");
             api.delete(&team.route()).await?.say(format!("Deleted {}.", team.team));

@@ -4,16 +4,13 @@ use super::client::{Api, Route};
 use super::credentials::{Credentials, Removals};
 use super::reply::cell;
 use super::transformations::{self, Preview, read_script};
-use super::{Metadata, OfTeam, Page, Span, parse_destination};
-use crate::model::destination::Kind;
+use super::webhook_fields::{NewWebhook, WebhookChange};
+use super::{OfTeam, Page, Span, parse_destination};
 use crate::model::id::DestinationRef;
 use crate::model::options::with_options;
 use anyhow::ensure;
-use clap::builder::PossibleValuesParser;
 use hyper::Method;
-use serde::Serialize;
 use serde_json::json;
-use strum::VariantNames;
 
 const COLUMNS: [&str; 6] = ["id", "kind", "name", "url", "event_types", "disabled"];
 const STATS: [&str; 7] =
@@ -57,6 +54,13 @@ enum Action {
     },
     /// Show one destination
     Show(Webhook),
+    /// Change what is given, and leave the rest
+    Update {
+        #[command(flatten)]
+        webhook: Webhook,
+        #[command(flatten)]
+        change: Box<WebhookChange>,
+    },
     /// Send it one test event, and fail unless it answers 2xx
     Test {
         #[command(flatten)]
@@ -148,53 +152,6 @@ impl Webhook {
     }
 }
 
-#[derive(clap::Args, Serialize)]
-struct NewWebhook {
-    /// What people call it
-    name: String,
-    /// Where to send; kind pull has none
-    #[arg(id = "destination_url", value_name = "URL")]
-    url: Option<String>,
-    /// What receives the events
-    #[arg(long, default_value = "webhook", value_parser = PossibleValuesParser::new(Kind::VARIANTS))]
-    kind: String,
-    /// Send only these types, such as order.paid,vm.*
-    #[arg(long, value_name = "TYPES", value_delimiter = ',')]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    event_types: Option<Vec<String>>,
-    /// Send only events in one of these channels
-    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    channels: Option<Vec<String>>,
-    /// Send the events of each ordering key one at a time
-    #[arg(long)]
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    ordered: bool,
-    /// The body and signature that it expects
-    #[arg(long, value_parser = ["standard", "nn", "svix"])]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    format: Option<String>,
-    /// Your own ID for it; a second one with the same is refused
-    #[arg(long, value_name = "ID")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    external_id: Option<String>,
-    /// The most requests a second
-    #[arg(long, value_name = "COUNT")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    rate_limit: Option<u32>,
-    /// JavaScript that defines handler(webhook), which changes each request
-    #[arg(long, value_name = "FILE", value_parser = read_script)]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    transformation: Option<String>,
-    /// What it is for
-    #[arg(long, value_name = "TEXT")]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    description: Option<String>,
-    #[command(flatten)]
-    #[serde(flatten)]
-    metadata: Metadata,
-}
-
 pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
     let post =
         async |webhook: Webhook, verb, body| api.send(Method::POST, &webhook.route().join(verb), body).await;
@@ -213,6 +170,9 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
             let body = credentials.add_to(removals.body())?;
             ensure!(body != json!({}), "say what to set or remove; --help lists the flags");
             api.send(Method::PATCH, &webhook.route(), body).await?.object(FIELDS);
+        }
+        Action::Update { webhook, change } => {
+            api.send(Method::PATCH, &webhook.route(), change.body()?).await?.object(FIELDS)
         }
         Action::Show(webhook) => api.get(&webhook.route(), ()).await?.object(FIELDS),
         Action::Test { webhook, event_type } => {

@@ -147,7 +147,7 @@ fn timeline_entry(
                     dl.facts {
                         @if let Some(url) = url { div.wide { dt { (language.text("field-url")) } dd { code { (<&str>::from(method)) " " (url) } } } }
                         @if let Some(error) = &attempt.error {
-                            (fact(language, "label-cause", html! { span lang="en" { (error) } }))
+                            (fact(language, "label-cause", html! { span lang="en" { (error) } @if let Some(code) = attempt.error_code { " " code { (<&str>::from(code)) } } }))
                         }
                         @if !attempt.signed_with.is_empty() {
                             (fact(language, "label-signed-timestamp", attempt.started_at.seconds()))

@@ -5,8 +5,10 @@ use crate::console::view::form::{Form, Values};
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, card, code, duration, fact};
 use crate::console::visit::{TeamVisit, Visit};
+use crate::model::destination::Kind;
 use crate::model::id::TeamId;
 use maud::{Markup, html};
+use strum::VariantArray;
 
 /// A programming language: its key, its name, and its files with their names.
 struct Snippets(&'static str, &'static str, [(&'static str, &'static str); 2]);
@@ -52,10 +54,11 @@ pub async fn show_in_team(visit: TeamVisit) -> Result<Markup, Problem> {
 
 fn guide(visit: &Visit, team: Option<TeamId>, is_moving: bool) -> Markup {
     let guide = Guide { visit, language: visit.language };
-    let mut sections = vec![
-        ("guide-slack", guide.chat("guide-slack.steps")),
-        ("guide-discord", guide.chat("guide-discord.steps")),
-        ("guide-msteams", guide.chat("guide-msteams.steps")),
+    let chat_kinds = Kind::VARIANTS.iter().filter(|kind| !kind.signs());
+    let chats = Vec::from_iter(chat_kinds.map(|kind| format!("guide-{}", <&str>::from(kind))));
+    let mut sections =
+        Vec::from_iter(chats.iter().map(|id| (id.as_str(), guide.chat(&format!("{id}.steps")))));
+    sections.extend([
         ("guide-webhook", guide.webhook()),
         ("guide-verify", html! { ol { (guide.items("guide-verify.steps")) } }),
         ("guide-code", guide.code(team)),
@@ -63,7 +66,7 @@ fn guide(visit: &Visit, team: Option<TeamId>, is_moving: bool) -> Markup {
         ("guide-order", guide.paragraphs("guide-order.body")),
         ("guide-channels", guide.paragraphs("guide-channels.body")),
         ("guide-pull", guide.pull(team)),
-    ];
+    ]);
     sections
         .extend(is_moving.then(|| ("guide-moving", html! { ol { (guide.items("guide-moving.steps")) } })));
     html! {

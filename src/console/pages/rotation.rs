@@ -8,7 +8,7 @@ use crate::console::view::controls::Confirmation;
 use crate::console::view::form::{Form, Values};
 use crate::console::view::parts::{Tone, card_with, duration, fact, notice, time};
 use crate::console::visit::TeamVisit;
-use crate::model::destination::{Destination, Shape};
+use crate::model::destination::{Destination, Format};
 use crate::service::destinations::Rotation;
 use axum::response::Response;
 use maud::{Markup, html};
@@ -65,8 +65,8 @@ pub fn secret_card(visit: &TeamVisit, destination: &Destination) -> Markup {
         @if let Some((old, _)) = old {
             (notice(Tone::Warn, t!(language, "confirm-rotate.again", fingerprint = old.fingerprint())))
         }
-        @match destination.shape() {
-            Shape::Nn => p.muted { (visit.text("confirm-rotate.nn")) },
+        @match destination.format {
+            Some(Format::Nn) => p.muted { (visit.text("confirm-rotate.nn")) },
             _ => (Form::new(language, Values::default()).select("overlap", "field-overlap", overlaps)),
         }
     };

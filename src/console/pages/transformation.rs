@@ -49,9 +49,9 @@ pub async fn preview(visit: TeamVisit) -> Result<Response, Problem> {
     }
 }
 
-/// Browsers send a line break as two characters.
+/// Browsers send a line break as two characters. Blank lines at the start stay, since an error counts them.
 fn typed_script(visit: &TeamVisit) -> Option<String> {
-    visit.values.filled(FIELD).map(|script| script.replace("\r\n", "\n"))
+    visit.values.filled(FIELD).map(|_| visit.values.untrimmed(FIELD).trim_end().replace("\r\n", "\n"))
 }
 
 async fn page(

@@ -30,7 +30,11 @@ impl Values {
     }
 
     pub fn text(&self, name: &str) -> &str {
-        self.0.get(name).map_or("", |value| value.trim())
+        self.untrimmed(name).trim()
+    }
+
+    pub fn untrimmed(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", |value| value)
     }
 
     pub fn filled(&self, name: &str) -> Option<&str> {
@@ -198,7 +202,10 @@ impl Form {
         let control = html! {
             textarea id=(name) name=(name) rows=(rows) autocapitalize="off" spellcheck="false"
                 aria-describedby={ (name) "-help" } aria-invalid=[wrong.then_some("true")] autofocus[wrong] {
-                (self.values.text(name))
+                // A browser drops one line break at the start.
+                @let text = self.values.untrimmed(name);
+                @if text.starts_with(['\r', '\n']) { "\n" }
+                (text)
             }
         };
         self.field(name, label, control)

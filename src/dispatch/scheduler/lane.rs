@@ -64,14 +64,14 @@ pub struct Lane {
     taken: HashSet<DeliveryId>,
     /// The queue has nothing before this place that is not taken.
     unread: Option<Cursor>,
-    is_hungry: bool,
+    needs_refill: bool,
     filed_through: Option<Ticket>,
     claims: usize,
     window: Window,
     /// None until its row has been read.
     standing: Option<Standing>,
     pub limits: Limits,
-    pub notes: u32,
+    pub edit_count: u32,
     pub failed_last: bool,
     pub has_connection: bool,
     /// By its row, and by a reply that its row does not show yet.
@@ -132,12 +132,12 @@ impl Lane {
 
     /// No claim from before this can close it again.
     pub(super) fn reopen(&mut self) {
-        (self.closed_until, self.notes) = (Time::EPOCH, self.notes.wrapping_add(1));
+        (self.closed_until, self.edit_count) = (Time::EPOCH, self.edit_count.wrapping_add(1));
     }
 
     /// Unless a note has come since the row was read.
-    pub(super) fn close(&mut self, until: Time, notes: u32) {
-        if notes == self.notes {
+    pub(super) fn close(&mut self, until: Time, edit_count: u32) {
+        if edit_count == self.edit_count {
             self.closed_until = until;
         }
     }
@@ -190,7 +190,8 @@ impl Lane {
         self.window.note_attempt(&report, self.claims, self.limits.source == Source::Queue);
     }
 
-    /// Leaves to the queue what it cannot send. Returns the latest such entry, if it is no use waiting to file that.
+    /// Drops the waiting jobs that it cannot send now; the queue brings them back.
+    /// For an ordered or pulled destination, returns the highest of their tickets, which should be filed at once.
     pub(super) fn drop_unsendable(&mut self, now: Time) -> Option<Ticket> {
         let mut latest = None;
         for source in [INBOX, QUEUE] {
@@ -204,15 +205,15 @@ impl Lane {
         latest.filter(|_| self.limits.source != Source::InboxAndQueue)
     }
 
-    pub(super) fn becomes_hungry(&mut self, now: Time) -> bool {
+    pub(super) fn asks_for_refill(&mut self, now: Time) -> bool {
         let has_due = self.unread.is_some_and(|unread| unread.due_at <= now);
-        let is_hungry =
+        let needs_refill =
             has_due && self.waiting[QUEUE].len() < self.window.read_ahead() && !self.is_closed(now);
-        is_hungry && !std::mem::replace(&mut self.is_hungry, true)
+        needs_refill && !std::mem::replace(&mut self.needs_refill, true)
     }
 
     pub(super) fn take_stretch(&mut self, team: TeamId, destination: DestinationId) -> Option<Stretch> {
-        self.is_hungry = false;
+        self.needs_refill = false;
         Some(Stretch {
             team,
             destination,

@@ -21,7 +21,7 @@ mod tests;
 mod window;
 
 pub use lane::{Lane, Limits, Report, Source};
-pub use pool::Crew;
+pub use pool::WorkerGroup;
 
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::standing::Standing;
@@ -48,8 +48,8 @@ pub struct Claim {
     pub term: Term,
     class: Class,
     limits: Limits,
-    /// How many notes its lane had had.
-    notes: u32,
+    /// Its lane's, when it was granted.
+    edit_count: u32,
 }
 
 impl Claim {
@@ -72,8 +72,8 @@ pub struct Scheduler {
     /// When time alone may change what a lane can do.
     alarms: BTreeSet<(Time, DestinationId)>,
     /// Lanes that run low while the queue has more that is due.
-    hungry: HashMap<Term, VecDeque<DestinationId>>,
-    became_hungry: bool,
+    to_refill: HashMap<Term, VecDeque<DestinationId>>,
+    wants_refill: bool,
     /// For each team, the latest entry with a delivery that is served from the queue alone.
     left_to_the_queue: HashMap<Term, HashMap<TeamId, Ticket>>,
 }
@@ -81,22 +81,28 @@ pub struct Scheduler {
 impl Scheduler {
     /// For a process that can have this many requests in flight.
     pub fn new(slots: usize) -> Self {
-        let (lanes, alarms, hungry, left_to_the_queue) = Default::default();
-        Self { lanes, pools: Pools::new(slots), alarms, hungry, became_hungry: false, left_to_the_queue }
+        let (lanes, alarms, to_refill, left_to_the_queue) = Default::default();
+        Self { lanes, pools: Pools::new(slots), alarms, to_refill, wants_refill: false, left_to_the_queue }
     }
 
     /// Tells a destination's lane what was read or written, making the lane if there is none.
-    pub fn tell(&mut self, term: Term, to: (TeamId, DestinationId), now: Time, news: impl FnOnce(&mut Lane)) {
+    pub fn update_lane(
+        &mut self,
+        term: Term,
+        to: (TeamId, DestinationId),
+        now: Time,
+        changes: impl FnOnce(&mut Lane),
+    ) {
         let new = || Placed { lane: Lane::default(), term, team: to.0, pool: None, alarm: None };
-        news(&mut self.lanes.entry(to.1).or_insert_with(new).lane);
+        changes(&mut self.lanes.entry(to.1).or_insert_with(new).lane);
         self.place(to.1, now);
     }
 
     /// What to read from the queue for up to `limit` of the term's lanes. Tell each what was found.
-    pub fn take_hungry(&mut self, term: Term, limit: usize) -> Vec<Stretch> {
-        let hungry = self.hungry.entry(term).or_default();
-        let hungry = hungry.drain(..limit.min(hungry.len()));
-        hungry
+    pub fn take_refills(&mut self, term: Term, limit: usize) -> Vec<Stretch> {
+        let to_refill = self.to_refill.entry(term).or_default();
+        let to_refill = to_refill.drain(..limit.min(to_refill.len()));
+        to_refill
             .filter_map(|id| self.lanes.get_mut(&id).and_then(|it| it.lane.take_stretch(it.team, id)))
             .collect()
     }
@@ -106,18 +112,19 @@ impl Scheduler {
     }
 
     /// As many claims as `effort` requests' worth of the processor can start.
-    /// The doubtful crew spaces out its own handshakes.
-    pub fn grant(&mut self, crew: Crew, mut effort: usize, now: Time) -> Vec<Claim> {
+    /// The workers for unresponsive destinations space out their own handshakes.
+    pub fn grant(&mut self, group: WorkerGroup, mut effort: usize, now: Time) -> Vec<Claim> {
         self.ring_alarms(now);
         let mut claims = Vec::new();
         while effort > 0
-            && let Some((class, id)) = self.pools.take_slot(crew)
+            && let Some((class, id)) = self.pools.take_slot(group)
         {
             let Placed { lane, term, pool, .. } = self.lanes.get_mut(&id).expect("a pool's lane is kept");
-            let shakes_hands = !lane.has_connection && class != Class::Unread && crew == Crew::Answering;
+            let shakes_hands =
+                !lane.has_connection && class != Class::Unread && group == WorkerGroup::Answering;
             effort = effort.saturating_sub(if shakes_hands { HANDSHAKE_COST } else { 1 });
-            let (job, limits, notes) = (lane.start(now), lane.limits, lane.notes);
-            claims.push(Claim { job, term: *term, class, limits, notes });
+            let (job, limits, edit_count) = (lane.start(now), lane.limits, lane.edit_count);
+            claims.push(Claim { job, term: *term, class, limits, edit_count });
             *pool = None;
             self.place(id, now);
         }
@@ -141,7 +148,7 @@ impl Scheduler {
     /// It was not sent, and nothing may go to its destination until then.
     pub fn close(&mut self, claim: Claim, until: Time, now: Time) {
         self.give_back(&claim, now, |lane| {
-            lane.close(until, claim.notes);
+            lane.close(until, claim.edit_count);
             lane.put_back(claim.job);
         });
     }
@@ -172,7 +179,7 @@ impl Scheduler {
             self.pools.move_lane(team, id, pool, None);
             alarm.map(|time| self.alarms.remove(&(time, id)));
         }
-        self.hungry.remove(&term);
+        self.to_refill.remove(&term);
         self.left_to_the_queue.remove(&term);
     }
 
@@ -188,13 +195,13 @@ impl Scheduler {
         self.alarms.first().map(|(time, _)| *time)
     }
 
-    pub fn can_grant(&self, crew: Crew) -> bool {
-        self.pools.has_takers(crew)
+    pub fn can_grant(&self, group: WorkerGroup) -> bool {
+        self.pools.has_takers(group)
     }
 
-    /// Whether a lane has become hungry since the last call.
-    pub fn became_hungry(&mut self) -> bool {
-        std::mem::take(&mut self.became_hungry)
+    /// Whether a lane has come to need a refill since the last call.
+    pub fn wants_refill(&mut self) -> bool {
+        std::mem::take(&mut self.wants_refill)
     }
 
     fn lane_of(&mut self, claim: &Claim) -> Option<&mut Lane> {
@@ -211,7 +218,7 @@ impl Scheduler {
         }
     }
 
-    /// Puts a lane that has changed where it now belongs: in a pool, among the hungry, on an alarm, or nowhere.
+    /// Puts a lane that has changed where it now belongs: in a pool, among those to refill, on an alarm, or nowhere.
     fn place(&mut self, id: DestinationId, now: Time) {
         let Placed { lane, term, team, pool, alarm } = self.lanes.get_mut(&id).expect("it has just changed");
         if let Some(ticket) = lane.drop_unsendable(now) {
@@ -220,9 +227,9 @@ impl Scheduler {
         }
         let was_in = std::mem::replace(pool, lane.wanted_pool(now));
         self.pools.move_lane(*team, id, was_in, *pool);
-        if lane.becomes_hungry(now) {
-            self.hungry.entry(*term).or_default().push_back(id);
-            self.became_hungry = true;
+        if lane.asks_for_refill(now) {
+            self.to_refill.entry(*term).or_default().push_back(id);
+            self.wants_refill = true;
         }
         // An alarm that is too early does no harm, and most lanes are busy again before theirs rings.
         if let Some(wanted) = lane.wanted_alarm(now).filter(|wanted| alarm.is_none_or(|set| *wanted < set)) {

@@ -25,10 +25,10 @@ pub enum Class {
 
 /// Whom a worker serves.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Crew {
+pub enum WorkerGroup {
     Answering,
     /// Nearly each of these needs a handshake, and thousands may come at once.
-    Doubtful,
+    Unresponsive,
 }
 
 impl Class {
@@ -43,17 +43,17 @@ impl Class {
         }
     }
 
-    fn crew(self) -> Crew {
+    fn group(self) -> WorkerGroup {
         match self {
-            Self::Of { standing: Standing::Unproven | Standing::Hanging, .. } => Crew::Doubtful,
-            _ => Crew::Answering,
+            Self::Of { standing: Standing::Unproven | Standing::Hanging, .. } => WorkerGroup::Unresponsive,
+            _ => WorkerGroup::Answering,
         }
     }
 }
 
 pub struct Pools {
     all: Vec<Pool>,
-    /// For each crew.
+    /// For each group.
     turns: [usize; 2],
 }
 
@@ -109,11 +109,11 @@ impl Pools {
     }
 
     /// Pools take turns, as do the teams in a pool and the lanes of a team. The lane leaves its pool.
-    pub fn take_slot(&mut self, crew: Crew) -> Option<(Class, DestinationId)> {
-        let turn = &mut self.turns[crew as usize];
+    pub fn take_slot(&mut self, group: WorkerGroup) -> Option<(Class, DestinationId)> {
+        let turn = &mut self.turns[group as usize];
         (0..self.all.len()).find_map(|_| {
             *turn = (*turn + 1) % self.all.len();
-            Some(&mut self.all[*turn]).filter(|pool| pool.class.crew() == crew)?.take_slot()
+            Some(&mut self.all[*turn]).filter(|pool| pool.class.group() == group)?.take_slot()
         })
     }
 
@@ -122,10 +122,10 @@ impl Pools {
         self.all[class.index()].line_up(team);
     }
 
-    pub fn has_takers(&self, crew: Crew) -> bool {
+    pub fn has_takers(&self, group: WorkerGroup) -> bool {
         self.all
             .iter()
-            .any(|pool| !pool.line.is_empty() && pool.slots.free() > 0 && pool.class.crew() == crew)
+            .any(|pool| !pool.line.is_empty() && pool.slots.free() > 0 && pool.class.group() == group)
     }
 }
 

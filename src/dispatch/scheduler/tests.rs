@@ -82,7 +82,7 @@ impl World {
             self.unsent.insert(delivery.id, delivery);
             self.inbox.push_back(delivery);
             let job = Job { delivery, read_at: Instant::now() };
-            self.scheduler.tell(TERM, delivery.lane(), now, |lane| lane.add(job, &[]));
+            self.scheduler.update_lane(TERM, delivery.lane(), now, |lane| lane.add(job, &[]));
         }
     }
 
@@ -91,7 +91,7 @@ impl World {
         while let Some(filed) = self.inbox.pop_front_if(|oldest| oldest.due_at + FILED_AFTER <= now) {
             if !self.finished.contains(&filed.id) {
                 self.queue.insert((filed.destination, filed.cursor()), Pending { ticket: None, ..filed });
-                self.scheduler.tell(TERM, filed.lane(), now, |lane| lane.note_filed(&filed));
+                self.scheduler.update_lane(TERM, filed.lane(), now, |lane| lane.note_filed(&filed));
             }
         }
         while self.finish() | self.refill() | self.start() {}
@@ -120,13 +120,14 @@ impl World {
             self.scheduler.finish(claim, Some(report), self.now);
             self.queue.remove(&(delivery.destination, delivery.cursor()));
             self.finished.insert(delivery.id);
-            self.scheduler.tell(TERM, delivery.lane(), self.now, |lane| lane.recorded(delivery.id, None));
+            self.scheduler
+                .update_lane(TERM, delivery.lane(), self.now, |lane| lane.recorded(delivery.id, None));
         }
         any
     }
 
     fn refill(&mut self) -> bool {
-        let stretches = self.scheduler.take_hungry(TERM, usize::MAX);
+        let stretches = self.scheduler.take_refills(TERM, usize::MAX);
         for stretch in &stretches {
             let rest = self.queue.range((stretch.destination, stretch.from)..).map(|(_, delivery)| *delivery);
             let mut rest = rest.take_while(|delivery| delivery.destination == stretch.destination);
@@ -135,7 +136,7 @@ impl World {
                 .take(stretch.count - 1)
                 .map(|delivery| Job { delivery, read_at: Instant::now() });
             let jobs: Vec<_> = jobs.collect();
-            self.scheduler.tell(TERM, (stretch.team, stretch.destination), self.now, |lane| {
+            self.scheduler.update_lane(TERM, (stretch.team, stretch.destination), self.now, |lane| {
                 jobs.into_iter().for_each(|job| lane.add(job, &[]));
                 rest.take(1).for_each(|next| lane.rewind(next.cursor()));
             });
@@ -144,9 +145,9 @@ impl World {
     }
 
     fn start(&mut self) -> bool {
-        let claims: Vec<_> = [Crew::Answering, Crew::Doubtful]
+        let claims: Vec<_> = [WorkerGroup::Answering, WorkerGroup::Unresponsive]
             .into_iter()
-            .flat_map(|crew| self.scheduler.grant(crew, usize::MAX, self.now))
+            .flat_map(|group| self.scheduler.grant(group, usize::MAX, self.now))
             .collect();
         let any = !claims.is_empty();
         for claim in claims {

@@ -1,7 +1,8 @@
 //! Asking an HTTP proxy for a tunnel.
 use super::{HUNG_UP, Outage};
+use crate::egress::Failure;
 use crate::egress::reply::Reader;
-use crate::egress::{Failure, Reply};
+use crate::model::exchange::Reply;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;

@@ -4,11 +4,12 @@ mod oauth2;
 mod tokens;
 
 use crate::clock::Clock;
-use crate::egress::{self, Egress, Reply, Request, Route};
+use crate::egress::{self, Egress, Route};
 use crate::model::attempt::Signal;
 use crate::model::auth::Auth;
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
+use crate::model::exchange::{Reply, Request};
 use crate::model::id::TeamId;
 use crate::model::invalid::Invalid;
 use crate::model::time::Time;

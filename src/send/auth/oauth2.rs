@@ -1,6 +1,7 @@
 //! The client credentials grant: RFC 6749, section 4.4.
-use crate::egress::{Egress, Failure, Reply, Request, Route};
+use crate::egress::{Egress, Failure, Route};
 use crate::model::auth::Auth;
+use crate::model::exchange::{Reply, Request};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper::StatusCode;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};

@@ -7,9 +7,12 @@ use crate::model::id::TeamId;
 use crate::model::money::Amount;
 use crate::model::period::Period;
 use crate::model::time::Time;
-use crate::store::db::{Tx, Value, params};
+use crate::store::db::{Readable, Tx, Value, params};
 use crate::store::{Result, Store};
 use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+const UNREADABLE_CHECKED_AFTER: Duration = Duration::from_secs(300);
 
 /// Something that a check has just noted, and that has to be told.
 pub struct Finding<'a> {
@@ -42,10 +45,19 @@ impl Store {
             "SELECT team_id, {COLUMNS} FROM outhook.billing WHERE check_at <= $1
              ORDER BY check_at, team_id LIMIT $2 FOR UPDATE"
         );
-        let due: Vec<(TeamId, Billing)> = tx.all(&claim, params![now, limit]).await?;
+        let due: Vec<(TeamId, Readable<Billing>)> = tx.all(&claim, params![now, limit]).await?;
         let mut by_start_day = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for (team, billing) in &due {
-            by_start_day.entry(billing.plan.period_start_day).or_default().insert(*team, *billing);
+        for (team, Readable(billing)) in &due {
+            match billing {
+                Ok(billing) => {
+                    by_start_day.entry(billing.plan.period_start_day).or_default().insert(*team, *billing);
+                }
+                Err(error) => {
+                    tracing::error!(%error, %team, "cannot read a plan, so its spend is not checked");
+                    let postpone = "UPDATE outhook.billing SET check_at = $2 WHERE team_id = $1";
+                    tx.execute(postpone, params![*team, now + UNREADABLE_CHECKED_AFTER]).await?;
+                }
+            }
         }
         let mut news = Vec::new();
         for (start_day, teams) in by_start_day {

@@ -124,6 +124,7 @@ impl Store {
 
     /// Returns how many records were new; none, with nothing stored, if a day's total would grow out of range.
     pub async fn add_usage(&self, team: TeamId, records: &[UsageRecord], now: Time) -> Result<Option<usize>> {
+        let _turn = self.edit_turns.take(team).await?;
         let (mut tx, _) = self.change_billing(team, now).await?;
         let time = |record: &UsageRecord| record.occurred_at.unwrap_or(now);
         let insert = "INSERT INTO outhook.usage (team_id, id, category, amount_minor, occurred_at, kept_from)

@@ -271,7 +271,9 @@ impl From<rusqlite::Error> for Error {
             (
                 ErrorCode::DiskFull
                 | ErrorCode::SystemIoFailure
+                | ErrorCode::OutOfMemory
                 | ErrorCode::CannotOpen
+                | ErrorCode::NotADatabase
                 | ErrorCode::ReadOnly,
                 _,
             ) => Self::Unavailable(error.to_string()),
@@ -282,10 +284,21 @@ impl From<rusqlite::Error> for Error {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    /// The leader sets aside whatever fails for a cause of its own.
+    #[test]
+    fn a_fault_of_the_whole_database_is_not_blamed_on_a_statement() {
+        for code in [ffi::SQLITE_NOMEM, ffi::SQLITE_NOTADB, ffi::SQLITE_FULL, ffi::SQLITE_IOERR] {
+            let error = rusqlite::Error::SqliteFailure(ffi::Error::new(code), None);
+            assert!(matches!(Error::from(error), Error::Unavailable(_)), "{code}");
+        }
+    }
+
     #[test]
     fn respells_names_parameters_arrays_and_locks() {
         assert_eq!(
-            super::translate("SELECT id FROM outhook.teams WHERE id = ANY($1) AND name = $2 FOR UPDATE"),
+            translate("SELECT id FROM outhook.teams WHERE id = ANY($1) AND name = $2 FOR UPDATE"),
             "SELECT id FROM outhook_teams WHERE id IN (SELECT value FROM json_each(?1)) AND name = ?2",
         );
     }

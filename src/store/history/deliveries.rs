@@ -2,7 +2,7 @@
 use super::attempts::KnownCode;
 use super::periods::{between, millisecond, overlap};
 use super::search::Search;
-use super::summaries::Subject;
+use super::summaries::SearchTerm;
 use crate::model::delivery::{Delivery, DeliveryFilter, DeliveryStatus, Wait};
 use crate::model::error_code::ErrorCode;
 use crate::model::id::{DeliveryId, TeamId};
@@ -118,7 +118,7 @@ fn search(team: TeamId, filter: &DeliveryFilter, after: Option<DeliveryId>) -> S
         .always(has_status)
         .into_clause();
     let subjects =
-        [filter.webhook_id.map(Subject::Destination), filter.event_type.clone().map(Subject::Type)];
+        [filter.webhook_id.map(SearchTerm::Destination), filter.event_type.clone().map(SearchTerm::Type)];
     Search {
         team,
         select: format!(

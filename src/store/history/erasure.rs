@@ -77,7 +77,7 @@ impl Store {
     /// Erases up to `limit` rows of each kind of one deleted team. False when no team is waiting for that.
     pub async fn erase_deleted_team(&self, now: Time, limit: usize) -> Result<bool> {
         let next =
-            "SELECT id, name = '' FROM outhook.teams WHERE deleted_at <= $1 ORDER BY deleted_at LIMIT 1";
+            "SELECT id, is_emptied FROM outhook.teams WHERE deleted_at <= $1 ORDER BY deleted_at LIMIT 1";
         let Some((team, is_second_pass)) = self.db.optional::<(TeamId, bool)>(next, params![now]).await?
         else {
             return Ok(false);
@@ -106,7 +106,7 @@ impl Store {
         if erased == 0 && is_second_pass {
             tx.execute("DELETE FROM outhook.teams WHERE id = $1", params![team]).await?;
         } else if erased == 0 {
-            let wait = "UPDATE outhook.teams SET name = '', deleted_at = $2 WHERE id = $1";
+            let wait = "UPDATE outhook.teams SET is_emptied = TRUE, name = '', metadata = NULL, deleted_at = $2 WHERE id = $1";
             tx.execute(wait, params![team, now + SECOND_PASS_AFTER]).await?;
         }
         tx.commit().await.map(|()| true)

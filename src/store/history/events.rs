@@ -1,7 +1,7 @@
 //! Reading a team's events.
 use super::periods::{between, millisecond, overlap};
 use super::search::Search;
-use super::summaries::Subject;
+use super::summaries::SearchTerm;
 use crate::model::delivery::EventFilter;
 use crate::model::event::{Event, EventCursor, KeyedEvent, Labels};
 use crate::model::id::{EventId, TeamId};
@@ -18,6 +18,8 @@ type Placed = (EventId, i64);
 
 /// What an [`Event`] is read from.
 const EVENT_COLUMNS: &str = "id, team_id, type, created_at, occurred_at, data, message, from_sql, ordering_key, traceparent, content_type";
+
+pub(super) const SIZES: &str = "SELECT id, octet_length(data) + coalesce(octet_length(message), 0) FROM outhook.events WHERE id = ANY($1)";
 
 pub(super) fn events_where(condition: &str) -> String {
     format!(
@@ -84,7 +86,7 @@ impl Store {
             .page(listed, |&(id, position, _)| EventCursor { id, position: Some(position) });
         let ids: Vec<_> = page.items.iter().map(|(id, ..)| *id).collect();
         let mut items: Vec<KeyedEvent> =
-            self.db.by_ids(&events_where("id = ANY($1)"), Value::texts(ids.iter().copied())).await?;
+            self.history.by_ids(&events_where("id = ANY($1)"), Value::texts(ids.iter().copied())).await?;
         items.sort_by_cached_key(|item| ids.iter().position(|id| *id == item.event.id));
         Ok(Page { items, next_cursor: page.next_cursor })
     }
@@ -126,9 +128,8 @@ impl Store {
         found.dedup();
         found.truncate(count);
 
-        let sizes = "SELECT id, octet_length(data) + coalesce(octet_length(message), 0) FROM outhook.events WHERE id = ANY($1)";
         let sizes: HashMap<EventId, usize> =
-            tx.all(sizes, vec![Value::texts(found.iter().map(|(id, _)| *id))]).await?.into_iter().collect();
+            tx.all(SIZES, vec![Value::texts(found.iter().map(|(id, _)| *id))]).await?.into_iter().collect();
         Ok(found.into_iter().filter_map(|(id, position)| Some((id, position, *sizes.get(&id)?))).collect())
     }
 
@@ -168,9 +169,9 @@ impl Store {
         }
         };
         let subjects = [
-            filter.event_type.clone().map(Subject::Type),
-            filter.channel.clone().map(Subject::Channel),
-            filter.tag.clone().map(Subject::Tag),
+            filter.event_type.clone().map(SearchTerm::Type),
+            filter.channel.clone().map(SearchTerm::Channel),
+            filter.tag.clone().map(SearchTerm::Tag),
         ];
         let subjects: Vec<_> = subjects.into_iter().flatten().collect();
         let inbox = self.db.either(

@@ -3,6 +3,7 @@
 //! What is not filed yet is read from the inbox first, since the history is where it goes.
 use super::attempts::COLUMNS as ATTEMPT_COLUMNS;
 use super::deliveries::by_status;
+use super::events::SIZES;
 use super::events::events_where;
 use crate::model::delivery::{Delivery, DeliveryStatus};
 use crate::model::event::KeyedEvent;
@@ -149,23 +150,31 @@ impl Store {
         Ok(scan.window.page(rows.map(place).collect(), PlacedAttempt::key))
     }
 
+    pub async fn attempts_with_events(
+        &self,
+        team: TeamId,
+        page: Page<PlacedAttempt>,
+    ) -> Result<Page<(PlacedAttempt, KeyedEvent)>> {
+        let _turn = self.history_turns.take(team).await?;
+        self.with_events(page, |attempt| attempt.event, PlacedAttempt::key).await
+    }
+
     /// Gives each row its event. Sizes are read first, so that a page of large events is cut before it is in memory.
-    pub async fn with_events<T, K: ToString>(
+    async fn with_events<T, K: ToString>(
         &self,
         mut page: Page<T>,
         event_of: impl Fn(&T) -> EventId,
         key: impl Fn(&T) -> K,
     ) -> Result<Page<(T, KeyedEvent)>> {
         let ids = |page: &Page<T>| Value::texts(page.items.iter().map(&event_of));
-        let sizes = "SELECT id, octet_length(data) + coalesce(octet_length(message), 0)
-            FROM outhook.events WHERE id = ANY($1)";
-        let sizes: HashMap<EventId, usize> = self.db.by_ids(sizes, ids(&page)).await?.into_iter().collect();
+        let sizes: HashMap<EventId, usize> =
+            self.history.by_ids(SIZES, ids(&page)).await?.into_iter().collect();
         let sizes = page.items.iter().map(|row| sizes.get(&event_of(row)).copied().unwrap_or(0));
         let window = Window::<K> { limit: page.items.len(), after: None }.within_bytes(sizes);
         let cut = window.page(std::mem::take(&mut page.items), key);
         let page = Page { items: cut.items, next_cursor: cut.next_cursor.or(page.next_cursor) };
 
-        let events: Vec<KeyedEvent> = self.db.by_ids(&events_where("id = ANY($1)"), ids(&page)).await?;
+        let events: Vec<KeyedEvent> = self.history.by_ids(&events_where("id = ANY($1)"), ids(&page)).await?;
         let events: HashMap<_, _> = events.into_iter().map(|keyed| (keyed.event.id, keyed)).collect();
         let join = |row| events.get(&event_of(&row)).cloned().map(|event| (row, event));
         Ok(Page { items: page.items.into_iter().filter_map(join).collect(), next_cursor: page.next_cursor })

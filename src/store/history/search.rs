@@ -1,6 +1,6 @@
 //! Finding the newest rows that pass a filter, without reading the history that lies between them.
 use super::periods::{Period, id_bounds, intersection, millisecond, overlap, union};
-use super::summaries::Subject;
+use super::summaries::SearchTerm;
 use crate::model::id::{EventId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::Result;
@@ -18,7 +18,7 @@ pub struct Search<T> {
     /// The one whose index by team and ID it walks.
     pub table: &'static str,
     /// Every row that it selects has all of these.
-    pub subjects: Vec<Subject>,
+    pub subjects: Vec<SearchTerm>,
     pub created_at: fn(&T) -> Time,
 }
 

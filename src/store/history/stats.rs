@@ -2,7 +2,7 @@
 //! counted in the index that each of their states has.
 use super::attempts::KnownCode;
 use super::periods::{Period, id_bounds, overlap, union};
-use super::summaries::{BLOCK_SIZE, Subject, Summary};
+use super::summaries::{BLOCK_SIZE, SearchTerm, Summary};
 use crate::model::destination::Destination;
 use crate::model::health::{DayTally, Stats};
 use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
@@ -54,7 +54,7 @@ impl Store {
 
     async fn counter(&self, team: TeamId, destination: DestinationId) -> Result<Counter> {
         let mut tx = self.history.snapshot().await?;
-        let summaries = tx.summaries(team, &Subject::Destination(destination)).await?;
+        let summaries = tx.summaries(team, &SearchTerm::Destination(destination)).await?;
         Ok(Counter { tx, team, destination, summaries })
     }
 }

@@ -23,14 +23,14 @@ pub fn block_of(ticket: Ticket) -> Block {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Subject {
+pub enum SearchTerm {
     Destination(DestinationId),
     Type(String),
     Channel(String),
     Tag(String),
 }
 
-impl ToValue for Subject {
+impl ToValue for SearchTerm {
     const NULL: Value = Value::Text(None);
     fn to_value(&self) -> Value {
         Value::Text(Some(match self {
@@ -67,7 +67,7 @@ impl FromRow for Labelled {
 
 /// What one transaction adds to the summaries, or with a count of -1 takes from them.
 #[derive(Default)]
-pub struct SummaryChanges(BTreeMap<(Block, TeamId, Subject), Change>);
+pub struct SummaryChanges(BTreeMap<(Block, TeamId, SearchTerm), Change>);
 
 pub struct Change {
     count: i64,
@@ -85,8 +85,9 @@ impl Change {
 impl SummaryChanges {
     pub fn count_event(&mut self, block: Block, team: TeamId, event: Labelled, count: i64) {
         let Labelled { id, event_type, channels, tags } = event;
-        let labels = channels.into_iter().map(Subject::Channel).chain(tags.into_iter().map(Subject::Tag));
-        for subject in labels.chain([Subject::Type(event_type)]) {
+        let labels =
+            channels.into_iter().map(SearchTerm::Channel).chain(tags.into_iter().map(SearchTerm::Tag));
+        for subject in labels.chain([SearchTerm::Type(event_type)]) {
             self.count((block, team, subject), id.created_at(), count);
         }
     }
@@ -98,10 +99,10 @@ impl SummaryChanges {
         event: EventId,
         count: i64,
     ) -> &mut Change {
-        self.count((block, team, Subject::Destination(destination)), event.created_at(), count)
+        self.count((block, team, SearchTerm::Destination(destination)), event.created_at(), count)
     }
 
-    fn count(&mut self, key: (Block, TeamId, Subject), at: Time, count: i64) -> &mut Change {
+    fn count(&mut self, key: (Block, TeamId, SearchTerm), at: Time, count: i64) -> &mut Change {
         let first = Change { count: 0, first_at: at, last_at: at, succeeded_at: Time::EPOCH };
         let change = self.0.entry(key).or_insert(first);
         change.count += count;
@@ -162,7 +163,7 @@ impl Tx {
     }
 
     /// In the order of their blocks.
-    pub(super) async fn summaries(&mut self, team: TeamId, subject: &Subject) -> Result<Vec<Summary>> {
+    pub(super) async fn summaries(&mut self, team: TeamId, subject: &SearchTerm) -> Result<Vec<Summary>> {
         let (first, last) =
             ("(SELECT min(block) FROM outhook.summaries)", "(SELECT max(block) FROM outhook.summaries)");
         let (columns, of_subject) = (

@@ -12,12 +12,12 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 impl Store {
-    /// The newest `count` within `ids` that pass the filter. Read them before the history, which is where they go.
+    /// The newest `count` that match. Call this before reading the history, or one that is filed in between is missed.
     pub(super) async fn unfiled_deliveries(
         &self,
         team: TeamId,
         filter: &DeliveryFilter,
-        ids: impl Fn(DeliveryId) -> bool,
+        is_wanted: impl Fn(DeliveryId) -> bool,
         created: Range<Time>,
         count: usize,
         now: Time,
@@ -52,7 +52,9 @@ impl Store {
         let mut pending: Vec<_> = entries
             .iter()
             .flat_map(Entry::deliveries)
-            .filter(|pending| ids(pending.id) && filter.webhook_id.is_none_or(|id| id == pending.destination))
+            .filter(|pending| {
+                is_wanted(pending.id) && filter.webhook_id.is_none_or(|id| id == pending.destination)
+            })
             .collect();
         pending.sort_unstable_by_key(|pending| Reverse(pending.id));
         pending.truncate(count);

@@ -61,10 +61,6 @@ pub async fn accept(
                 None => {}
             }
         }
-        if unknown_team.is_none() && receipts.len() < request.len() {
-            // The event that had its key was deleted just then, so a second try will store it.
-            return Err(crate::store::Error::Unavailable("an event was erased as it was repeated".into()));
-        }
         publications.push(unknown_team.map_or(Publication::Stored(receipts), Publication::UnknownTeam));
     }
     Ok((publications, accepted))

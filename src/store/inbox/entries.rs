@@ -24,6 +24,15 @@ pub struct Entry {
     pub traceparent: Option<TraceParent>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum EntryKind {
+    Event,
+    /// A note that its recipients, or their deliveries, were changed.
+    Edit,
+    /// A note that a payload of its team was erased.
+    Erasure,
+}
+
 impl Entry {
     /// What [`FromRow`] reads.
     pub(in crate::store) const COLUMNS: &str =
@@ -31,6 +40,14 @@ impl Entry {
 
     pub fn key(&self) -> TeamKey {
         TeamKey::of(self.team)
+    }
+
+    pub fn kind(&self) -> EntryKind {
+        match (self.event_id, self.recipients.is_empty()) {
+            (Some(_), _) => EntryKind::Event,
+            (None, false) => EntryKind::Edit,
+            (None, true) => EntryKind::Erasure,
+        }
     }
 
     pub fn deliveries(&self) -> impl Iterator<Item = Pending> {

@@ -7,7 +7,7 @@ mod accept_sqlite;
 mod entries;
 mod intake;
 
-pub use entries::{Entry, Listed, Ticket};
+pub use entries::{Entry, EntryKind, Listed, Ticket};
 pub(super) use intake::Intake;
 
 use super::db::{Tx, params};

@@ -1,6 +1,6 @@
 //! Ending deliveries that are no longer wanted. Their history stays.
 use super::OrderKey;
-use super::replay::unless_deadlocked;
+use super::replay::retry_on_deadlock;
 use crate::model::audit::AuditEntry;
 use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
 use crate::model::selection::Selection;
@@ -23,9 +23,9 @@ impl Store {
         delivery @ (id, team, _): Addressed,
         now: Time,
     ) -> Result<()> {
-        self.see_filed(team, id, now).await?;
+        self.ensure_filed(team, id, now).await?;
         let (_turn, one) = (self.edit_turns.take(team).await?, [delivery]);
-        unless_deadlocked(|| self.cancel(&self.db, &one, (entry, 0), now)).await.map(drop)
+        retry_on_deadlock(|| self.cancel(&self.db, &one, (entry, 0), now)).await.map(drop)
     }
 
     /// Cancels the selected pending deliveries of one team or of all, and returns how many. Each step commits by
@@ -64,7 +64,7 @@ impl Store {
             count += if is_dry_run || selected.is_empty() {
                 selected.len() as u64
             } else {
-                unless_deadlocked(|| self.cancel(&self.bulk, &selected, (entry, count), now)).await?
+                retry_on_deadlock(|| self.cancel(&self.bulk, &selected, (entry, count), now)).await?
             };
             after = last;
         }

@@ -1,19 +1,22 @@
 //! What attempts mean for their destinations, and for the operator.
+use crate::model::alert::AlertKind;
+use crate::model::attempt::Signal;
 use crate::model::audit::{Actor, AuditEntry, Snapshot, Subject};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::standing::Standing;
 use crate::model::time::Time;
-use crate::model::trouble::Trouble;
-use crate::store::db::{Tx, params};
-use crate::store::tenancy::troubles;
+use crate::store::db::{Tx, Value, params};
+use crate::store::tenancy::alerts;
 use crate::store::{Result, Store};
 use serde_json::json;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-/// The default when all went as it has been going, which is nearly always.
+/// Empty when all went as it has been going, which is nearly always.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Effects {
+    /// Which of the destination's URLs was tried. Only the present one can hold or disable it.
+    pub url_number: u32,
     pub recovered: bool,
     pub started_failing: bool,
     pub held_until: Option<Time>,
@@ -25,13 +28,28 @@ pub struct Effects {
 }
 
 impl Effects {
+    pub fn of_signal(signal: Signal, from: &Destination, now: Time) -> Self {
+        Self {
+            url_number: from.url_number,
+            held_until: if let Signal::Hold(hold) = signal { Some(now + hold) } else { None },
+            disabled: (signal == Signal::Dead).then_some(Signal::DEAD),
+            ..Self::default()
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self { url_number: self.url_number, ..Self::default() }
+    }
+
     /// Until when nothing more may be sent.
     pub fn stops_until(&self) -> Option<Time> {
         self.disabled.map(|_| Time::MAX).or(self.held_until)
     }
 
+    /// Both are of one URL.
     pub fn followed_by(self, later: Self) -> Self {
         Self {
+            url_number: self.url_number,
             recovered: self.recovered || later.recovered,
             started_failing: later.started_failing || (self.started_failing && !later.recovered),
             held_until: self.held_until.max(later.held_until),
@@ -57,25 +75,31 @@ impl Tx {
         all: &[(TeamId, DestinationId, Effects)],
         now: Time,
     ) -> Result<()> {
-        let (mut changes, mut troubles) = (Vec::new(), Vec::new());
-        for &(team, id, Effects { recovered, started_failing, held_until, disabled, standing, tried_at }) in
-            all
-        {
+        let (mut changes, mut alerts) = (Vec::new(), Vec::new());
+        let url_numbers = self.lock_stopped(all).await?;
+        for &(team, id, effects) in all {
+            if url_numbers.get(&id).is_some_and(|present| *present != effects.url_number) {
+                continue;
+            }
+            let Effects { recovered, started_failing, held_until, disabled, standing, tried_at, .. } =
+                effects;
             if let Some(reason) = disabled {
                 self.audit_disabling(team, id, reason, now).await?;
             }
             let failing_since = started_failing.then_some(now);
             changes.push(params![id, recovered, failing_since, held_until, disabled, standing, tried_at]);
-            let kinds =
-                [(Trouble::Failing, recovered || started_failing), (Trouble::Disabled, disabled.is_some())];
-            troubles.extend(
+            let kinds = [
+                (AlertKind::Failing, recovered || started_failing),
+                (AlertKind::Disabled, disabled.is_some()),
+            ];
+            alerts.extend(
                 kinds
                     .into_iter()
                     .filter(|(_, arose)| *arose)
                     .map(|(kind, _)| params![id, kind, team, 1, now]),
             );
         }
-        self.execute_each(troubles::NOTE, troubles).await?;
+        self.execute_each(alerts::NOTE, alerts).await?;
         let change = "UPDATE outhook.destinations SET
                 failing_since = CASE WHEN $2 THEN $3 ELSE coalesce(failing_since, $3) END,
                 held_until = CASE WHEN $4 > coalesce(held_until, 0) THEN $4 ELSE held_until END,
@@ -84,6 +108,20 @@ impl Tx {
                 standing = coalesce($6, standing), tried_at = coalesce($7, tried_at), version = version + 1
             WHERE id = $1";
         self.execute_each(change, changes).await.map(drop)
+    }
+
+    /// The number of the present URL of each destination that is to be held or disabled.
+    async fn lock_stopped(
+        &mut self,
+        all: &[(TeamId, DestinationId, Effects)],
+    ) -> Result<HashMap<DestinationId, u32>> {
+        let stopped = all.iter().filter(|(.., effects)| effects.stops_until().is_some());
+        let stopped = Vec::from_iter(stopped.map(|(_, id, _)| *id));
+        if stopped.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let sql = "SELECT id, url_number FROM outhook.destinations WHERE id = ANY($1) ORDER BY id FOR UPDATE";
+        Ok(self.all(sql, vec![Value::texts(stopped)]).await?.into_iter().collect())
     }
 
     /// Records nothing for one that is disabled already.
@@ -112,7 +150,7 @@ impl Tx {
         let mut counts = BTreeMap::<_, usize>::new();
         each.for_each(|destination| *counts.entry(destination).or_default() += 1);
         let notes =
-            counts.into_iter().map(|((team, id), count)| params![id, Trouble::Failed, team, count, now]);
-        self.execute_each(troubles::NOTE, notes.collect()).await.map(drop)
+            counts.into_iter().map(|((team, id), count)| params![id, AlertKind::Failed, team, count, now]);
+        self.execute_each(alerts::NOTE, notes.collect()).await.map(drop)
     }
 }

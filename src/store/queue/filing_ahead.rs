@@ -1,5 +1,5 @@
 //! Filing entries in the leader's place, so that a person can act on deliveries that would have no rows yet.
-use super::replay::unless_deadlocked;
+use super::replay::retry_on_deadlock;
 use crate::model::id::{DeliveryId, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{ToValue, params};
@@ -11,7 +11,7 @@ use std::collections::{BTreeSet, HashMap};
 const ENTRIES_IN_A_STEP: usize = 50;
 
 impl Store {
-    pub(super) async fn see_filed(&self, team: TeamId, delivery: DeliveryId, now: Time) -> Result<()> {
+    pub(super) async fn ensure_filed(&self, team: TeamId, delivery: DeliveryId, now: Time) -> Result<()> {
         let is_filed = "SELECT 1 FROM outhook.deliveries WHERE id = $1";
         if self.db.optional::<i64>(is_filed, params![delivery]).await?.is_none() {
             let _turn = self.bulk_turns.take(team).await?;
@@ -38,7 +38,7 @@ impl Store {
                 self.bulk.all_readable(&oldest, params![from, through, newest, ENTRIES_IN_A_STEP]).await?;
             let Some(last) = entries.last() else { return Ok(()) };
             from = last.key().to_value();
-            unless_deadlocked(|| self.file_as_pending(&entries, now)).await?;
+            retry_on_deadlock(|| self.file_as_pending(&entries, now)).await?;
         }
     }
 

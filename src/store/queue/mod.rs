@@ -91,12 +91,10 @@ pub struct Head {
 
 /// Names `heads`: the first delivery of up to `$3` destinations between `$1` and `$2`, at one probe for each.
 fn with_heads(db: &Db) -> String {
-    let rows = match db {
-        Db::Sqlite(_) => "CROSS JOIN outhook.queue AS queue WHERE id = head",
-        Db::Postgres(_) => {
-            "CROSS JOIN LATERAL (SELECT * FROM outhook.queue WHERE id = head OFFSET 0) AS queue"
-        }
-    };
+    let rows = db.either(
+        "CROSS JOIN outhook.queue AS queue WHERE id = head",
+        "CROSS JOIN LATERAL (SELECT * FROM outhook.queue WHERE id = head OFFSET 0) AS queue",
+    );
     let first_after = |bound| {
         format!(
             "SELECT id FROM outhook.queue WHERE {LANE} > {bound} AND {LANE} < $2 ORDER BY {LANE}, due_at LIMIT 1"

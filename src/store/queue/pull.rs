@@ -4,10 +4,12 @@
 //! acknowledged. So when a consumer or a process dies, nothing has to be undone.
 use super::{Cursor, OrderKey, Pending, Stretch};
 use crate::clock::Clock;
-use crate::model::attempt::{Attempt, UNACKNOWLEDGED};
+use crate::model::attempt::Attempt;
+use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, DeliveryId, DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
+use crate::store::TeamKey;
 use crate::store::db::{Tx, Value, params};
 use crate::store::inbox::Ticket;
 use crate::store::turns::Turns;
@@ -71,6 +73,17 @@ impl PullQueue {
         let heads: Vec<_> = served.map(|destination| first(1, destination)).collect();
         let (heads, now) = (self.store.queued(&heads).await?, self.clock.now());
         Ok(heads.into_iter().filter(|(_, head, _)| head.due_at <= now).map(|(id, ..)| id).collect())
+    }
+
+    /// Whether one of its team's newest entries in the inbox is an event for it.
+    pub async fn has_unfiled(&self, to: &Destination) -> Result<bool> {
+        let _turn = self.turn(to.team_id).await?;
+        let sql = "SELECT 1 FROM (
+                SELECT event_id, recipients FROM outhook.inbox WHERE team_key = $1 ORDER BY ticket DESC LIMIT $3
+            ) AS newest WHERE event_id IS NOT NULL AND recipients LIKE '%' || $2 || '%' LIMIT 1";
+        let found =
+            self.store.db.optional::<i64>(sql, params![TeamKey::of(to.team_id), to.id, COMPARED]).await?;
+        Ok(found.is_some())
     }
 
     /// Due deliveries, oldest first. The first page is also in order within each millisecond.
@@ -146,7 +159,7 @@ impl PullQueue {
             );
             tx.execute(
                 &correct,
-                params![ids(&[delivery]), UNACKNOWLEDGED, reason, <&str>::from(ErrorCode::Unusable)],
+                params![ids(&[delivery]), ErrorCode::Unacknowledged, reason, ErrorCode::Unusable],
             )
             .await?;
             tx.note_given_up(failed.into_iter(), now).await?;
@@ -168,8 +181,8 @@ impl PullQueue {
             tx.free_keys(&keys.into_iter().flatten().map(|key| (destination, key)).collect(), now).await?;
             if done.len() < given.len() {
                 let handed_out = "id = ANY($1) AND coalesce(destination_id, '') = $2
-                    AND (SELECT error FROM outhook.attempts WHERE delivery_id = d.id ORDER BY id DESC LIMIT 1) = $3";
-                let params = params![Value::texts(given), destination, UNACKNOWLEDGED];
+                    AND (SELECT error_code FROM outhook.attempts WHERE delivery_id = d.id ORDER BY id DESC LIMIT 1) = $3";
+                let params = params![Value::texts(given), destination, ErrorCode::Unacknowledged];
                 for revive in [
                     "UPDATE outhook.deliveries AS d SET failed_at = NULL, failure = NULL WHERE coalesce(failed_at, 0) != 0 AND",
                     "DELETE FROM outhook.cancelled_deliveries AS d WHERE",
@@ -182,7 +195,7 @@ impl PullQueue {
                      duration_ms = CASE WHEN $3 - started_at BETWEEN 0 AND $4 THEN $3 - started_at ELSE 0 END
                  WHERE {LAST_UNACKNOWLEDGED}"
             );
-            let params = params![Value::texts(done.iter().copied()), UNACKNOWLEDGED, now, u32::MAX];
+            let params = params![Value::texts(done.iter().copied()), ErrorCode::Unacknowledged, now, u32::MAX];
             tx.execute(&succeed, params).await?;
             if !done.is_empty() {
                 tx.note_success(destination, now).await?;
@@ -206,8 +219,8 @@ impl PullQueue {
     }
 }
 
-/// The last attempt of each delivery in `$1`, if its error is `$2`.
-const LAST_UNACKNOWLEDGED: &str = "delivery_id = ANY($1) AND error = $2
+/// The last attempt of each delivery in `$1`, if its code is `$2`.
+const LAST_UNACKNOWLEDGED: &str = "delivery_id = ANY($1) AND error_code = $2
     AND id = (SELECT max(id) FROM outhook.attempts AS other WHERE other.delivery_id = outhook.attempts.delivery_id)";
 
 fn first(count: usize, (team, destination): (TeamId, DestinationId)) -> Stretch {

@@ -32,10 +32,10 @@ impl Store {
         even_delivered: bool,
         now: Time,
     ) -> Result<bool> {
-        self.see_filed(team, delivery, now).await?;
+        self.ensure_filed(team, delivery, now).await?;
         let (_turn, ids) = (self.edit_turns.take(team).await?, [delivery]);
         let replay = Replay::Retry { even_delivered };
-        Ok(unless_deadlocked(|| self.requeue(&self.db, (team, destination), &ids, replay, now)).await? > 0)
+        Ok(retry_on_deadlock(|| self.requeue(&self.db, (team, destination), &ids, replay, now)).await? > 0)
     }
 
     /// Retries a destination's pending and failed deliveries created in `since..until`, and returns how many.
@@ -81,7 +81,7 @@ impl Store {
             } else if !ids.is_empty() {
                 let replay = Replay::Recovery { entry, before: recovered };
                 let requeue = || self.requeue(&self.bulk, (team, destination), &ids, replay, now);
-                recovered += unless_deadlocked(requeue).await?;
+                recovered += retry_on_deadlock(requeue).await?;
             }
             after = last;
         }
@@ -141,7 +141,7 @@ impl Store {
 }
 
 /// The leader may be locking the same rows in another order, and PostgreSQL then fails one of the two.
-pub(super) async fn unless_deadlocked<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) -> Result<T> {
+pub(super) async fn retry_on_deadlock<T, F: Future<Output = Result<T>>>(write: impl Fn() -> F) -> Result<T> {
     for _ in 1..TRIES {
         match write().await {
             Err(Error::Contended) => {}

@@ -1,6 +1,6 @@
 //! Giving a destination the stored events that it has no delivery of, oldest first and in short transactions.
 use super::Pending;
-use super::replay::{MOST_IN_A_MILLISECOND, unless_deadlocked};
+use super::replay::{MOST_IN_A_MILLISECOND, retry_on_deadlock};
 use crate::model::audit::AuditEntry;
 use crate::model::destination::Destination;
 use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId};
@@ -35,7 +35,7 @@ impl Store {
             count += if is_dry_run || missed.is_empty() {
                 missed.len() as u64
             } else {
-                unless_deadlocked(|| {
+                retry_on_deadlock(|| {
                     self.add_deliveries((to.team_id, to.id), missed.clone(), (entry, count), now)
                 })
                 .await?

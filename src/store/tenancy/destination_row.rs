@@ -46,7 +46,7 @@ macro_rules! plain_columns {
 
 macro_rules! columns {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
-        plain_columns!(name, url_number, was_spend_webhook, created_at, updated_at, token_hash, disabled_reason, held_until, failing_since $(, $option)*);
+        plain_columns!(name, url_number, was_spend_webhook, created_at, updated_at, token_hash, disabled_reason, held_until, failing_since, disabled_transformation $(, $option)*);
     };
 }
 with_options!(columns);

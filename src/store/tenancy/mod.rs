@@ -1,14 +1,14 @@
 //! Teams, the people and keys that act for them, and their destinations.
 mod accounts;
+pub mod alerts;
 mod catalogue;
 mod destination_row;
 mod destination_snapshot;
 pub mod destinations;
 mod import;
 mod members;
-mod names;
+pub mod names;
 pub mod recipients;
 pub mod sessions;
 mod teams;
 pub mod tokens;
-pub mod troubles;

@@ -4,14 +4,21 @@ use crate::store::db::{Value, params};
 use crate::store::{Result, Store};
 use std::collections::HashMap;
 
+pub enum FoundBy {
+    /// Its own, or a former one.
+    Id,
+    ExternalId,
+}
+
 impl Store {
-    /// By its ID, else its external ID, else its former ID. Also tells whether `name` is its external ID.
-    pub async fn team_known_as(&self, name: &str) -> Result<Option<(TeamId, bool)>> {
+    /// By its ID, else its external ID, else its former ID.
+    pub async fn team_known_as(&self, name: &str) -> Result<Option<(TeamId, FoundBy)>> {
         let sql = "SELECT id, coalesce(external_id = $1, FALSE) FROM outhook.teams WHERE deleted_at IS NULL AND id = coalesce(
             (SELECT id FROM outhook.teams WHERE id = $1 AND deleted_at IS NULL),
             (SELECT id FROM outhook.teams WHERE external_id = $1),
             (SELECT id FROM outhook.former_ids WHERE former_id = $1))";
-        self.db.optional(sql, params![name]).await
+        let found: Option<(TeamId, bool)> = self.db.optional(sql, params![name]).await?;
+        Ok(found.map(|(id, is_external)| (id, if is_external { FoundBy::ExternalId } else { FoundBy::Id })))
     }
 
     /// In the same order. The last may name one that is deleted.

@@ -84,7 +84,7 @@ async fn a_deleted_team_is_gone_at_once_and_erased_within_the_hour(engine: Engin
 
     // Erasure looks twice, since an application's open transaction may still commit an event.
     let (sql, its_row) = (app.sql().await, format!("outhook.teams WHERE id = '{}'", team.id));
-    until("the first erasure", async || sql.count(&format!("{its_row} AND name != ''")).await == 0).await;
+    until("the first erasure", async || sql.count(&format!("{its_row} AND NOT is_emptied")).await == 0).await;
     app.advance(45 * MINUTE);
     until("the second", async || sql.count(&its_row).await == 0).await;
     for table in ["events", "deliveries", "queue", "attempts", "destinations", "members"] {

@@ -12,6 +12,7 @@ on_both_engines!(
 enum Who {
     Anyone,
     SignedIn,
+    CatalogueReader,
     Reader,
     Writer,
     Owner,
@@ -38,9 +39,9 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("GET /v1/status", Monitor, none.clone()),
         ("GET /v1/me", SignedIn, none.clone()),
         ("PUT /v1/event-types/{name}", Operator, json!({"description": "Paid", "example": {}})),
-        ("GET /v1/event-types", SignedIn, none.clone()),
-        ("GET /v1/event-types/{name}", SignedIn, none.clone()),
-        ("GET /v1/resources", SignedIn, none.clone()),
+        ("GET /v1/event-types", CatalogueReader, none.clone()),
+        ("GET /v1/event-types/{name}", CatalogueReader, none.clone()),
+        ("GET /v1/resources", CatalogueReader, none.clone()),
         ("POST /v1/keys", Operator, json!({"name": "CI", "scope": "operator"})),
         ("GET /v1/audit", Operator, none.clone()),
         ("GET /v1/teams/{team}/audit", Owner, none.clone()),
@@ -177,24 +178,33 @@ async fn each_caller_gets_what_its_role_allows(engine: Engine) {
     assert_eq!(sorted(routes().iter().map(|(route, ..)| route.to_string())), documented_routes(&app).await);
 
     let other = app.team("other").await;
-    let (reads, writes) = (&[SignedIn, Reader][..], &[SignedIn, Reader, Writer][..]);
+    let (reads, writes) =
+        (&[SignedIn, CatalogueReader, Reader][..], &[SignedIn, CatalogueReader, Reader, Writer][..]);
     let callers = [
         ("nobody", app.api.anonymous(), &[][..]),
         ("a wrong token", app.api.with_token("ohk_wrong"), &[]),
         ("a pull token", app.api.with_token(team.pulled(json!({})).await.token()), &[]),
-        ("a monitor key", key(&app, "monitor").await, &[SignedIn, Monitor]),
+        ("a monitor key", key(&app, "monitor").await, &[SignedIn, CatalogueReader, Monitor]),
         ("a console key", key(&app, "console").await, &[SignedIn, Linker]),
-        ("a publish key", key(&app, "publish").await, &[SignedIn, Publisher]),
-        ("another team's owner", app.member(&other.id, "owner", true).await, &[SignedIn]),
+        ("a publish key", key(&app, "publish").await, &[SignedIn, CatalogueReader, Publisher]),
+        ("another team's owner", app.member(&other.id, "owner", true).await, &[SignedIn, CatalogueReader]),
         ("a member", app.member(&team.id, "member", true).await, reads),
-        ("an unverified owner", app.member(&team.id, "owner", false).await, &[SignedIn, Reader, Owner]),
+        (
+            "an unverified owner",
+            app.member(&team.id, "owner", false).await,
+            &[SignedIn, CatalogueReader, Reader, Owner],
+        ),
         ("an unverified billing", app.member(&team.id, "billing", false).await, reads),
-        ("an owner", app.member(&team.id, "owner", true).await, &[SignedIn, Reader, Writer, Owner]),
+        (
+            "an owner",
+            app.member(&team.id, "owner", true).await,
+            &[SignedIn, CatalogueReader, Reader, Writer, Owner],
+        ),
         ("a billing", app.member(&team.id, "billing", true).await, writes),
         (
             "an operator key",
             key(&app, "operator").await,
-            &[SignedIn, Reader, Writer, Owner, Publisher, Monitor, Linker, Operator],
+            &[SignedIn, CatalogueReader, Reader, Writer, Owner, Publisher, Monitor, Linker, Operator],
         ),
     ];
     let mut objects = Objects::make(&app, &team).await;

@@ -241,3 +241,12 @@ async fn a_new_currency_records_the_budget_that_it_clears(engine: Engine) {
     assert_eq!(entries[1]["changes"], json!({"currency": change("USD", "KRW")}));
     assert_eq!(entries[2]["changes"], json!({"budget_minor": change(500, ())}));
 }
+
+#[tokio::test]
+async fn a_target_may_be_a_destinations_external_id() {
+    let app = App::start(Engine::Sqlite).await;
+    let team = app.team("acme").await;
+    let hook = team.webhook_with("/hook", json!({"external_id": "orders"})).await;
+    let by = async |target: &str| app.api.list(&team.path(&format!("/audit?target={target}"))).await;
+    assert_eq!((by("ext:orders").await, by(&hook.id).await.len()), (by(&hook.id).await, 1));
+}

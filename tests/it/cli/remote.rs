@@ -159,3 +159,54 @@ async fn labels_and_pull_destinations_can_be_given_from_the_shell() {
     let deliveries = run(&app, "deliveries list ext:acme --webhook ext:mine --json").await.json();
     assert_eq!(deliveries["items"][0]["event_id"], event["id"]);
 }
+
+#[tokio::test]
+async fn teams_and_destinations_are_changed_in_part() {
+    let app = connected(Engine::Sqlite).await;
+    let hook =
+        app.team("acme").await.webhook_with("/old", json!({"channels": ["eu"], "rate_limit": 5})).await;
+    let team = run(&app, "teams update ext:acme --metadata plan=pro --json").await.json();
+    assert_eq!((&team["name"], &team["metadata"]), (&json!("acme"), &json!({"plan": "pro"})));
+
+    let (update, url) = (format!("webhooks update ext:acme {}", hook.id), app.receiver.url("/new"));
+    let changed =
+        run(&app, &format!("{update} --new-url {url} --ordered --unset rate-limit --json")).await.json();
+    let fields = ["url", "ordered", "channels", "rate_limit"].map(|name| &changed[name]);
+    assert_eq!(json!(fields), json!([url, true, ["eu"], null]));
+    assert_contains(&run(&app, &update).await.failure(), "say what to change");
+    assert_contains(&run(&app, &format!("{update} --ordered --unset ordered")).await.failure(), "keep one");
+}
+
+#[tokio::test]
+async fn a_console_key_makes_links_until_it_is_revoked() {
+    let app = connected(Engine::Sqlite).await;
+    app.team("acme").await;
+    let key = run(&app, "keys create Portal --scope console").await.success();
+    assert_contains(&run(&app, "keys list").await.success(), "Portal");
+    let link = format!(
+        "console-link ext:acme a@example.com --role owner --embed --theme dark --language ko --page events --token {}",
+        field(&key, "token")
+    );
+    assert_contains(&run(&app, &link).await.success(), "/console/link?token=");
+    run(&app, &format!("keys delete {}", field(&key, "id"))).await.success();
+    assert_contains(&run(&app, &link).await.failure(), "refused the token");
+}
+
+#[tokio::test]
+async fn an_event_type_is_described_and_archived() {
+    let app = connected(Engine::Sqlite).await;
+    let put =
+        run(&app, r#"event-types put order.paid Paid --example {"order":7} --archived --json"#).await.json();
+    assert_eq!(put["example"], json!({"order": 7}));
+    assert!(!run(&app, "event-types list").await.success().contains("order.paid"));
+    assert_contains(&run(&app, "event-types list --include-archived").await.success(), "order.paid");
+}
+
+#[tokio::test]
+async fn a_publish_keeps_its_traceparent() {
+    let app = connected(Engine::Sqlite).await;
+    app.team("acme").await;
+    let context = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+    run(&app, &format!("publish ext:acme ping --traceparent {context}")).await.success();
+    assert_eq!(app.sql().await.rows("SELECT traceparent FROM outhook.events").await, [[context]]);
+}

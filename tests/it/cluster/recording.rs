@@ -137,3 +137,31 @@ async fn a_process_whose_disk_is_full_is_not_ready_until_it_has_room() {
     server.api.get("/readyz").await.expect(200);
     until_metric(&server, "outhook_database_writable 1.0").await;
 }
+
+/// The wait alone repeats nothing. A kill during it repeats all that was sent meanwhile, however long ago.
+#[tokio::test]
+async fn outcomes_wait_for_an_application_that_holds_sqlites_write_lock() {
+    let mut app = Site::new(Engine::Sqlite).await.without_timeouts().start().await;
+    let sql = app.sql().await;
+    for (name, is_killed) in [("waits", false), ("killed", true)] {
+        let (team, path) = (app.team(name).await, format!("/{name}"));
+        team.webhook(&path).await;
+        app.receiver.answer(&path, Answer::Hang);
+        let ids = team.publish_many(4).await;
+        app.receiver.wait_for(&path, 4).await;
+        sql.begin().await;
+        app.receiver.answer(&path, Answer::status(200));
+        until("a write to time out", async || app.server.api.get("/readyz").await.status == 503).await;
+        if is_killed {
+            app.server.kill();
+        }
+        sql.execute("ROLLBACK").await;
+        if is_killed {
+            app.restart().await;
+        }
+        let team = team.through(&app.api);
+        team.settled().await;
+        let expected = if is_killed { [ids.clone(), ids].concat() } else { ids };
+        assert_eq!(app.receiver.event_ids(&path), sorted(expected));
+    }
+}

@@ -12,6 +12,7 @@ async fn everything_works_under_the_public_urls_path() {
         assert_eq!(app.api.get(&format!("/a/hooks{path}")).await.status, 200, "{path}");
         assert_eq!(app.api.get(path).await.status, 200, "{path}");
     }
+    assert_eq!(app.api.get("/openapi.json").await.json()["servers"], json!([{"url": "/a/hooks"}]));
     assert_eq!(app.api.get("/a/hookshealthz").await.status, 404);
     let hook = team.webhook("/orders").await;
     let large = json!({"type": "order.paid", "data": "x".repeat(300_000)});

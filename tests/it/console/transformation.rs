@@ -19,9 +19,9 @@ async fn a_script_is_previewed_saved_and_removed() {
     assert!(!browser.text().await.contains("Save script"));
 
     browser.click("Add a script").await;
-    browser.fill("Script", "function handler(webhook) {\n  return 1 1;\n}").await;
+    browser.fill("Script", "\nfunction handler(webhook) {\n  return 1 1;\n}").await;
     browser.go("Save script").await;
-    browser.assert_shows("line 2").await;
+    browser.assert_shows("line 3").await;
     for (statement, words) in
         [("throw 'broken'", "failed: broken"), ("return { cancel: true }", "would be cancelled")]
     {

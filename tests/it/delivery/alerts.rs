@@ -7,6 +7,8 @@ on_both_engines!(
     the_operators_own_trouble_is_not_reported,
     a_deleted_destination_leaves_no_trouble_behind,
     late_replies_do_not_report_a_disabling_again,
+    what_an_old_url_answers_does_not_stop_the_new_one,
+    an_alert_of_a_later_release_holds_up_no_other,
     the_operator_may_disable_on_410,
     the_operator_may_disable_after_unbroken_failure,
 );
@@ -122,6 +124,39 @@ async fn late_replies_do_not_report_a_disabling_again(engine: Engine) {
     team.delivery_with(&late, "attempts", 1).await;
     reports_up_to_a_real_outage(&app, "other").await;
     assert_eq!(app.api.list("/v1/teams/ext:outhook/events?type=outhook.destination.disabled").await.len(), 1);
+}
+
+async fn what_an_old_url_answers_does_not_stop_the_new_one(engine: Engine) {
+    let app = Site::new(engine).await.without_timeouts().with("DISABLE_ON_GONE", "true").start().await;
+    for (name, late_answer) in
+        [("gone", Answer::status(410)), ("busy", Answer::reply(429, &[("retry-after", "3600")], ""))]
+    {
+        let (team, old) = (app.team(name).await, format!("/{name}"));
+        let hook = team.webhook(&old).await;
+        app.receiver.answer(&old, Answer::Hang);
+        let late = team.publish("ping", json!({})).await;
+        app.receiver.first(&old).await;
+        app.api.patch(&hook.path, json!({"url": app.receiver.url("/mended")})).await.expect(200);
+
+        app.receiver.answer(&old, late_answer);
+        team.delivery_with(&late, "attempts", 1).await;
+        team.delivery_with(&team.publish("ping", json!({})).await, "status", "delivered").await;
+    }
+}
+
+async fn an_alert_of_a_later_release_holds_up_no_other(engine: Engine) {
+    let (app, team) = watched(Site::new(engine).await.with("DISABLE_ON_GONE", "true")).await;
+    let (hook, sql) = (team.webhook("/hook").await, app.sql().await);
+    sql.execute(&format!(
+        "INSERT INTO outhook.troubles (destination_id, kind, team_id, unreported, review_at)
+         VALUES ('{}', 'of-a-later-release', '{}', 1, 0)",
+        hook.id, team.id
+    ))
+    .await;
+    app.receiver.answer("/hook", Answer::status(410));
+    team.publish("ping", json!({})).await;
+    hear(&app, "outhook.destination.disabled", &team, &hook).await;
+    assert_eq!(sql.count("outhook.troubles WHERE kind = 'of-a-later-release'").await, 1);
 }
 
 async fn the_operator_may_disable_on_410(engine: Engine) {

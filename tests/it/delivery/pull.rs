@@ -4,6 +4,7 @@ use crate::harness::*;
 
 on_both_engines!(
     an_item_is_what_a_webhook_gets,
+    an_event_can_be_pulled_as_soon_as_it_is_published,
     an_item_comes_again_until_it_is_acknowledged,
     pages_are_oldest_first_and_bounded,
     a_token_opens_its_own_destination_alone,
@@ -21,6 +22,17 @@ async fn filed(app: &App) {
 
 fn state(delivery: &Value) -> Value {
     json!([delivery["status"], delivery["attempts"], delivery["waiting_for"], delivery["last_error"]])
+}
+
+async fn an_event_can_be_pulled_as_soon_as_it_is_published(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = app.team("acme").await;
+    let hook = team.pulled(json!({})).await;
+    for _ in 0..5 {
+        let id = team.publish("ping", json!({})).await;
+        let page = app.api.post(&format!("{}/pull", hook.path), json!({})).await.expect(200);
+        assert_eq!(page["items"][0]["headers"]["webhook-id"], id);
+    }
 }
 
 async fn an_item_is_what_a_webhook_gets(engine: Engine) {

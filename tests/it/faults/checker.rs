@@ -31,6 +31,8 @@ pub struct Verdict {
     requests: usize,
     delivered: usize,
     duplicates: usize,
+    /// From the first request of an unexplained duplicate to a fault before the second: how late recording was.
+    widest_gap: Option<Duration>,
 }
 
 pub fn check(ledger: &Ledger) -> Verdict {
@@ -62,6 +64,10 @@ pub fn check(ledger: &Ledger) -> Verdict {
             verdict.duplicates += 1;
             if !ledger.faults.iter().any(|(_, fault)| explains(fault, accepted, receipt.at)) {
                 verdict.note(Violation::DuplicateWithoutFault, delivery);
+                let next =
+                    ledger.faults.iter().map(|(_, fault)| fault.from).filter(|from| *from > accepted).min();
+                let gap = next.filter(|from| *from <= receipt.at).map(|from| from - accepted);
+                verdict.widest_gap = verdict.widest_gap.max(gap);
             }
         }
         if receipt.accepted {
@@ -146,7 +152,8 @@ impl fmt::Display for Verdict {
         for (violation, cases) in &self.violations {
             writeln!(f, "{violation:?}: {} cases, the first: {}", cases.len(), cases[0])?;
         }
-        Ok(())
+        self.widest_gap
+            .map_or(Ok(()), |gap| writeln!(f, "an outcome was unrecorded {gap:?} after its request"))
     }
 }
 

@@ -200,3 +200,22 @@ async fn two_grants_let_a_role_publish_and_nothing_more() {
         refuses(&format!("SELECT * FROM outhook.{table}")).await;
     }
 }
+
+#[tokio::test]
+async fn a_repeat_that_races_an_erasure_fails_no_publish() {
+    let app = App::start(Engine::Postgres).await;
+    let (team, event) = (app.team("acme").await, json!({"type": "ping", "data": 1, "dedupe_key": "once"}));
+    let first = team.publish_event(event.clone()).await;
+    // Once, and between the insert that meets the key and the search for its holder.
+    let race = "CREATE SEQUENCE races;
+        CREATE FUNCTION erase() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF nextval('races') = 1 THEN DELETE FROM outhook.events; END IF;
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER erase AFTER INSERT ON outhook.events EXECUTE FUNCTION erase()";
+    app.sql().await.execute(race).await;
+
+    // The first try is rolled back whole, which here takes the erasure with it.
+    let repeat = app.api.post(&team.path("/events"), event).await.expect(200);
+    assert_eq!(repeat["id"], first);
+}

@@ -4,6 +4,7 @@ use crate::harness::*;
 use futures_util::future::join_all;
 
 on_both_engines!(
+    a_plan_that_cannot_be_read_holds_up_no_other,
     each_threshold_is_raised_once,
     an_alert_stays_raised_after_its_event_is_deleted,
     racing_reports_and_leaders_raise_no_alert_twice,
@@ -230,4 +231,33 @@ async fn a_pause_stops_no_delivery(engine: Engine) {
     team.webhook("/orders").await;
     let event = team.publish("order.paid", json!({})).await;
     team.delivery_with(&event, "status", "delivered").await;
+}
+
+async fn a_plan_that_cannot_be_read_holds_up_no_other(engine: Engine) {
+    let (app, _) = start_in_january(Site::new(engine).await).await;
+    let (odd, plain) = (billed_team(&app, "odd").await, billed_team(&app, "plain").await);
+    let damage =
+        format!("UPDATE outhook.billing SET currency = 'ZZZ', check_at = 0 WHERE team_id = '{}'", odd.id);
+    app.sql().await.execute(&damage).await;
+    plain.use_compute("half", 7000).await;
+    assert_eq!(plain.alerts(&app).await, [[10_000, 50, 5000]]);
+}
+
+#[tokio::test]
+async fn usage_that_waits_for_its_team_leaves_connections_for_the_others() {
+    let app = App::start(Engine::Postgres).await;
+    let (busy, other, sql) = (billed_team(&app, "busy").await, app.team("other").await, app.sql().await);
+    checked(&app).await;
+    sql.begin().await;
+    sql.execute(&format!("SELECT FROM outhook.billing WHERE team_id = '{}' FOR UPDATE", busy.id)).await;
+
+    let ids = Vec::from_iter((0..32).map(|id| id.to_string()));
+    let reports = futures_util::future::join_all(ids.iter().map(|id| busy.use_compute(id, 100)));
+    let meanwhile = async {
+        app.until_a_lock_is_awaited().await;
+        other.webhook("/hook").await;
+        sql.execute("COMMIT").await;
+    };
+    tokio::join!(reports, meanwhile);
+    assert_eq!(busy.spend().await["spend_minor"], 1200);
 }

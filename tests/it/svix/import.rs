@@ -8,6 +8,7 @@ on_both_engines!(
     a_receiver_goes_on_verifying_and_a_second_run_changes_what_changed,
     what_cannot_be_carried_is_named_and_never_widens_an_endpoint,
     an_import_that_breaks_off_is_finished_by_the_next,
+    an_endpoint_that_was_given_a_secret_stays_enabled,
 );
 
 async fn import(app: &App, svix: &StandIn, arguments: &[&str]) -> Output {
@@ -181,4 +182,19 @@ async fn an_import_that_breaks_off_is_finished_by_the_next(engine: Engine) {
         &Process::run(wrong.env("SVIX_AUTH_TOKEN", "wrong")).await.failure(),
         "check SVIX_AUTH_TOKEN",
     );
+}
+
+async fn an_endpoint_that_was_given_a_secret_stays_enabled(engine: Engine) {
+    let (app, svix) = (start(engine).await, with_shop().await);
+    let (endpoint, key) =
+        (json!({"id": "ep_key", "url": app.receiver.url("/key")}), json!({"key": "whpk_AAAA"}));
+    svix.add_endpoint("app_1", endpoint, json!({"secret": key}));
+    assert_contains(&import(&app, &svix, &[]).await.failure(), "rotate its secret");
+    let path = "/api/v1/app/app_1/endpoint/ep_key";
+    app.api.post(&format!("{path}/secret/rotate"), json!({"key": SECRET})).await.expect(200);
+    app.api.patch(path, json!({"disabled": false})).await.expect(200);
+
+    assert_contains(&import(&app, &svix, &[]).await.failure(), "keeps the secret");
+    publish(&app, "eu").await;
+    assert!(app.receiver.first("/key").await.is_signed_with(SECRET));
 }

@@ -11,6 +11,8 @@ on_both_engines!(
     paging_meets_every_message_once_whether_or_not_it_is_filed,
     an_erased_payload_is_never_sent,
     bad_input_is_refused_in_svixs_shape,
+    a_script_that_is_switched_off_is_kept,
+    deprecated_routes_are_served,
 );
 
 async fn requests_under_one_key_act_once_on_any_process_for_twelve_hours(engine: Engine) {
@@ -110,4 +112,41 @@ async fn bad_input_is_refused_in_svixs_shape(engine: Engine) {
     );
     let huge = with("payload", json!({"a": "a".repeat(1 << 20)}));
     assert_eq!(app.api.post(MESSAGES, huge).await.expect(413)["code"], "payload_too_large");
+}
+
+async fn a_script_that_is_switched_off_is_kept(engine: Engine) {
+    let app = start(engine).await;
+    shop(&app).await;
+    let (path, code) = (
+        "/api/v1/app/shop/endpoint/main/transformation",
+        "function handler(webhook) { webhook.payload = { seen: true }; return webhook; }",
+    );
+    let steps = [
+        (json!({"code": code}), false, json!({})),
+        (json!({"enabled": true}), true, json!({"seen": true})),
+        (json!({"enabled": false}), false, json!({})),
+    ];
+    for (sent, (patch, enabled, body)) in steps.into_iter().enumerate() {
+        app.api.patch(path, patch).await.expect(204);
+        assert_eq!(app.api.get(path).await.expect(200), json!({"enabled": enabled, "code": code}));
+        app.api.post(MESSAGES, json!({"eventType": "a", "payload": {}})).await.expect(202);
+        assert_eq!(app.receiver.wait_for("/main", sent + 1).await[sent].json(), body);
+    }
+    app.api.patch(path, json!({"code": null})).await.expect(204);
+    app.api.patch(path, json!({"enabled": true})).await.expect(422);
+}
+
+async fn deprecated_routes_are_served(engine: Engine) {
+    let app = start(engine).await;
+    let team = shop(&app).await;
+    let id = text(&app.api.post(MESSAGES, json!({"eventType": "a", "payload": {}})).await.expect(202)["id"]);
+    team.delivery_with(&id, "status", "delivered").await;
+    let current = app.api.get(&format!("/api/v1/app/shop/attempt/msg/{id}")).await.expect(200);
+    assert_eq!(current["data"][0]["responseStatusCode"], 200);
+    for old in ["attempt", "endpoint/main/attempt"] {
+        assert_eq!(app.api.get(&format!("{MESSAGES}/{id}/{old}")).await.expect(200), current);
+    }
+    let access = app.api.send("POST", "/api/v1/auth/dashboard-access/shop", "").await.expect(200);
+    assert_contains(&text(&access["url"]), "/console/link");
+    app.api.send("POST", &format!("{MESSAGES}/expunge-all-contents"), "").await.expect(501);
 }

@@ -114,7 +114,9 @@ impl Import {
         let before = self.service.moved_destination(team, id).await?;
         let mut draft = Draft { new: self.translate(endpoint), before, faults: Vec::new() };
         draft.carry_filters();
-        draft.carry_secret(secret.key);
+        if draft.carry_secret(secret.key) {
+            self.report.warn(id, "Svix signs with an asymmetric key; it keeps the secret that it has here");
+        }
         let stored = self.stored_headers.get(id).and_then(|json| serde_json::from_str(json).ok());
         draft.carry_headers(headers, stored.unwrap_or_default(), &self.service.settings().header_prefix);
         let enabled = async |part| {
@@ -202,12 +204,16 @@ impl Draft {
         }
     }
 
-    fn carry_secret(&mut self, secret: SigningSecret) {
+    /// True if the earlier copy is in use with a secret of its own, which then stays.
+    fn carry_secret(&mut self, secret: SigningSecret) -> bool {
         self.new.secret = secret.decoded_key().is_some().then_some(secret);
-        if self.new.secret.is_none() {
+        let keeps_its_own =
+            self.new.secret.is_none() && self.before.as_ref().is_some_and(|copy| !copy.disabled);
+        if self.new.secret.is_none() && !keeps_its_own {
             self.faults
                 .push("it signs with an asymmetric key; rotate its secret, and tell its receiver".into());
         }
+        keeps_its_own
     }
 
     /// A hidden value comes from Svix's database, or else from the earlier copy unless the origin has changed.

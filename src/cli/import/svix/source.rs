@@ -1,4 +1,6 @@
 //! Reading from Svix's API.
+use crate::clock::Clock;
+use crate::model::retry::retry_after;
 use crate::tls::{self, PooledClient};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
@@ -87,9 +89,9 @@ impl Source {
                 .unwrap_or_else(|late| Err(late.into()))
             {
                 Ok(reply) if reply.status() == StatusCode::TOO_MANY_REQUESTS => {
-                    let asked =
-                        reply.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-                    (throttlings, pause) = (throttlings + 1, asked.map_or(pause, Duration::from_secs));
+                    let asked = reply.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+                    let asked = asked.and_then(|asked| retry_after(asked, Clock::system().now()));
+                    (throttlings, pause) = (throttlings + 1, asked.unwrap_or(pause));
                     anyhow!("Svix keeps answering 429")
                 }
                 Ok(reply) if !matches!(reply.status().as_u16(), 500 | 502..) => return Ok(reply),

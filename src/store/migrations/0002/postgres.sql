@@ -64,6 +64,9 @@ CREATE UNIQUE INDEX outhook_destinations_by_token ON outhook.destinations (token
 
 -- `updated_at` is NULL until the first change.
 ALTER TABLE outhook.teams ADD COLUMN metadata TEXT, ADD COLUMN updated_at BIGINT;
+-- A deleted team whose data is erased waits for a second pass. Version 1 showed that by an empty name.
+ALTER TABLE outhook.teams ADD COLUMN is_emptied BOOLEAN NOT NULL DEFAULT FALSE;
+UPDATE outhook.teams SET is_emptied = TRUE WHERE deleted_at IS NOT NULL AND name = '';
 
 DROP FUNCTION outhook.accept, outhook.fan_out, outhook.due, outhook.parked, outhook.park, outhook.pending,
     outhook.record, outhook.partition_of;

@@ -17,7 +17,7 @@ CREATE TABLE outhook.past_urls (
 CREATE INDEX outhook_past_urls_by_age ON outhook.past_urls (events_before);
 CREATE INDEX outhook_past_urls_by_team ON outhook.past_urls (team_id, events_before);
 
-ALTER TABLE outhook.destinations ADD COLUMN transformation TEXT;
+ALTER TABLE outhook.destinations ADD COLUMN transformation TEXT, ADD COLUMN disabled_transformation TEXT;
 
 -- NULL unless a script changed the request.
 ALTER TABLE outhook.attempts ADD COLUMN request_digest BIGINT;

@@ -35,6 +35,7 @@ DECLARE
     );
     refused bigint[] := '{}';
     stored bigint;
+    repeated bigint;
 BEGIN
     IF array_position(team_ids, NULL) IS NOT NULL THEN
         refused := ARRAY(SELECT request FROM unnest(requests, team_ids) AS e (request, team_id) WHERE team_id IS NULL);
@@ -70,10 +71,19 @@ BEGIN
     GET DIAGNOSTICS stored = ROW_COUNT;
     IF stored < cardinality(ids) THEN
         RETURN QUERY SELECT event.id, first.id::text, NULL, NULL::bigint, NULL, NULL
-        FROM unnest(ids, team_ids, keys) AS event (id, team_id, key) LEFT JOIN LATERAL (
+        FROM unnest(requests, ids, team_ids, keys) AS event (request, id, team_id, key), LATERAL (
             SELECT id FROM outhook.events WHERE team_id = event.team_id AND dedupe_key = event.key OFFSET 0
-        ) AS first ON TRUE
-        WHERE event.team_id IS NULL OR first.id != event.id;
+        ) AS first
+        WHERE request <> ALL (refused) AND first.id != event.id;
+
+        -- The event that held a key was erased just now. Nothing is stored, and the caller tries again.
+        GET DIAGNOSTICS repeated = ROW_COUNT;
+        IF stored + repeated < (SELECT count(*) FROM unnest(requests) AS request WHERE request <> ALL (refused)) THEN
+            RAISE lock_not_available;
+        END IF;
+
+        RETURN QUERY SELECT event.id, NULL, NULL, NULL::bigint, NULL, NULL
+        FROM unnest(ids, team_ids) AS event (id, team_id) WHERE event.team_id IS NULL;
     END IF;
 END $$;
 

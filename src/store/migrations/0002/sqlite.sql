@@ -60,6 +60,9 @@ CREATE UNIQUE INDEX outhook_destinations_by_token ON outhook_destinations (token
 ALTER TABLE outhook_teams ADD COLUMN metadata TEXT;
 -- NULL until the first change.
 ALTER TABLE outhook_teams ADD COLUMN updated_at BIGINT;
+-- A deleted team whose data is erased waits for a second pass. Version 1 showed that by an empty name.
+ALTER TABLE outhook_teams ADD COLUMN is_emptied BOOLEAN NOT NULL DEFAULT FALSE;
+UPDATE outhook_teams SET is_emptied = TRUE WHERE deleted_at IS NOT NULL AND name = '';
 
 -- The column `parked` stays, unused: SQLite 3.40 cannot drop a last column whose comment has a comma.
 DROP INDEX outhook_queue_due;

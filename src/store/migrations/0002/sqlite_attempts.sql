@@ -19,6 +19,7 @@ CREATE INDEX outhook_past_urls_by_age ON outhook_past_urls (events_before);
 CREATE INDEX outhook_past_urls_by_team ON outhook_past_urls (team_id, events_before);
 
 ALTER TABLE outhook_destinations ADD COLUMN transformation TEXT;
+ALTER TABLE outhook_destinations ADD COLUMN disabled_transformation TEXT;
 
 -- NULL unless a script changed the request.
 ALTER TABLE outhook_attempts ADD COLUMN request_digest BIGINT;

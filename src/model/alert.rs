@@ -1,14 +1,14 @@
-//! Trouble with a destination that the operator hears of.
+//! Alerts about a destination, which the operator's team gets.
 use super::time::Time;
 use std::time::Duration;
-use strum::{EnumString, IntoStaticStr};
+use strum::{EnumString, IntoStaticStr, VariantArray};
 
 /// After a report of failed deliveries, further ones are counted for this long and reported together.
 const QUIET: Duration = Duration::from_secs(3600);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "lowercase")]
-pub enum Trouble {
+pub enum AlertKind {
     /// Deliveries were given up.
     Failed,
     /// Attempts have been failing with no success between them, or have stopped doing so.
@@ -16,10 +16,10 @@ pub enum Trouble {
     Disabled,
 }
 
-/// What is noted of one kind of trouble at one destination, beside that destination's state now.
+/// What is noted of one kind of alert at one destination, beside that destination's state now.
 #[derive(Clone, Debug)]
 pub struct Case {
-    pub trouble: Trouble,
+    pub kind: AlertKind,
     /// Occurrences since the last report.
     pub unreported: u64,
     pub reported_at: Option<Time>,
@@ -47,20 +47,20 @@ pub enum Next {
 impl Case {
     pub fn review(&self, failing_after: Duration, now: Time) -> (Option<Report>, Next) {
         let quiet_until = self.reported_at.map(|at| at + QUIET).filter(|until| now < *until);
-        match (self.trouble, self.failing_since, self.reported_at) {
-            (Trouble::Failing, None, None) => (None, Next::Close),
-            (Trouble::Failing, None, Some(_)) => (Some(Report::Recovered {}), Next::Close),
-            (Trouble::Failing, Some(_), Some(_)) => (None, Next::Rest),
-            (Trouble::Failing, Some(since), None) if now < since + failing_after => {
+        match (self.kind, self.failing_since, self.reported_at) {
+            (AlertKind::Failing, None, None) => (None, Next::Close),
+            (AlertKind::Failing, None, Some(_)) => (Some(Report::Recovered {}), Next::Close),
+            (AlertKind::Failing, Some(_), Some(_)) => (None, Next::Rest),
+            (AlertKind::Failing, Some(since), None) if now < since + failing_after => {
                 (None, Next::ReviewAt(since + failing_after))
             }
-            (Trouble::Failing, Some(since), None) => (Some(Report::Failing { since }), Next::Rest),
+            (AlertKind::Failing, Some(since), None) => (Some(Report::Failing { since }), Next::Rest),
             _ if let Some(until) = quiet_until => (None, Next::ReviewAt(until)),
             _ if self.unreported == 0 => (None, Next::Close),
-            (Trouble::Failed, ..) => {
+            (AlertKind::Failed, ..) => {
                 (Some(Report::Failed { deliveries: self.unreported }), Next::ReviewAt(now + QUIET))
             }
-            (Trouble::Disabled, ..) => {
+            (AlertKind::Disabled, ..) => {
                 (self.disabled_reason.clone().map(|reason| Report::Disabled { reason }), Next::Close)
             }
         }
@@ -73,9 +73,9 @@ mod tests {
 
     const FAILING_AFTER: Duration = Duration::from_secs(300);
 
-    fn case(trouble: Trouble) -> Case {
+    fn case(kind: AlertKind) -> Case {
         Case {
-            trouble,
+            kind,
             unreported: 7,
             reported_at: None,
             failing_since: Some(Time::EPOCH),
@@ -88,10 +88,10 @@ mod tests {
         let (start, later) = (Time::EPOCH, Time::EPOCH + QUIET);
         let report = Some(Report::Failed { deliveries: 7 });
         assert_eq!(
-            case(Trouble::Failed).review(FAILING_AFTER, start),
+            case(AlertKind::Failed).review(FAILING_AFTER, start),
             (report.clone(), Next::ReviewAt(later))
         );
-        let told = Case { reported_at: Some(start), ..case(Trouble::Failed) };
+        let told = Case { reported_at: Some(start), ..case(AlertKind::Failed) };
         assert_eq!(told.review(FAILING_AFTER, start + FAILING_AFTER), (None, Next::ReviewAt(later)));
         assert_eq!(told.review(FAILING_AFTER, later).0, report);
         assert_eq!(Case { unreported: 0, ..told }.review(FAILING_AFTER, later), (None, Next::Close));
@@ -99,7 +99,7 @@ mod tests {
 
     #[test]
     fn recovery_is_reported_only_after_failing_was() {
-        let (failing, due) = (case(Trouble::Failing), Time::EPOCH + FAILING_AFTER);
+        let (failing, due) = (case(AlertKind::Failing), Time::EPOCH + FAILING_AFTER);
         assert_eq!(failing.review(FAILING_AFTER, Time::EPOCH), (None, Next::ReviewAt(due)));
         assert_eq!(
             failing.review(FAILING_AFTER, due),

@@ -1,10 +1,14 @@
 //! Microsoft Teams' Workflows: a message as an Adaptive Card.
-use super::Protocol;
-use crate::model::destination::Shape;
+use super::chat::{self, Dialect};
+use super::{Identity, Protocol};
+use crate::model::destination::Format;
 use crate::model::event::{Event, Message};
-use crate::send::chat::{self, Dialect};
+use crate::model::invalid::Invalid;
 use serde_json::{Value, json};
+use url::Url;
 
+const DOMAINS: [&str; 4] =
+    [".logic.azure.com", ".logic.azure.us", ".powerplatform.com", ".powerplatform.microsoft.us"];
 /// Teams takes 28,672 bytes, and the request succeeds even when the card is over that. With the link and the
 /// card's own JSON, these limits add up to about nine tenths of it.
 const MAX_TITLE: usize = 900;
@@ -21,7 +25,30 @@ const TEAMS: Dialect = Dialect { escape, width };
 pub struct Msteams;
 
 impl Protocol for Msteams {
-    fn body(&self, _: Shape, event: &Event, data: &str) -> Vec<u8> {
+    fn check_url(&self, url: &Url) -> Result<(), Invalid> {
+        if url.as_str().contains("%20") {
+            return Err(Invalid::new("url", "url-incomplete", "paste the URL with nothing after it"));
+        }
+        if chat::at_service(url, self.credential(url)).is_none() {
+            let fix = "use the whole URL of a Teams workflow, which is under logic.azure.com or powerplatform.com and \
+                       has sig= in its query; connectors at webhook.office.com are retired";
+            return Err(Invalid::new("url", "url-not-msteams", fix));
+        }
+        Ok(())
+    }
+
+    fn credential<'a>(&self, url: &'a Url) -> Option<&'a str> {
+        let host = url.host_str()?;
+        let query = url.query().filter(|_| DOMAINS.iter().any(|domain| host.ends_with(domain)))?;
+        query.split('&').find_map(|pair| pair.strip_prefix("sig=")).filter(|sig| !sig.is_empty())
+    }
+
+    /// Many a plain webhook is a workflow's trigger too.
+    fn owns_its_urls(&self) -> bool {
+        false
+    }
+
+    fn body(&self, event: &Event, data: &str, _: Format, _: &Identity) -> Vec<u8> {
         let content = card(&chat::message(event, data));
         let attachment =
             json!({"contentType": "application/vnd.microsoft.card.adaptive", "content": content});
@@ -78,7 +105,7 @@ fn card(message: &Message) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::send::chat::samples;
+    use crate::model::kinds::chat::samples;
     use proptest::prelude::*;
 
     #[test]

@@ -1,14 +1,13 @@
 //! Amazon SQS: a webhook's body as a message, and the headers that sign it as the message's attributes.
-use super::webhook::{self, Webhook};
-use super::{NOT_JSON, Protocol, Sending};
-use crate::egress::{Reply, Request};
+use super::{Identity, NOT_JSON, Protocol, Sending, Unusable, webhook};
 use crate::model::attempt::Signal;
 use crate::model::auth::Auth;
-use crate::model::destination::Shape;
+use crate::model::destination::Format;
 use crate::model::event::Event;
+use crate::model::exchange::{Reply, Request};
 use crate::model::id::Id;
+use crate::model::invalid::Invalid;
 use crate::model::time::Time;
-use crate::send::Unusable;
 use aws_credential_types::Credentials;
 use aws_lc_rs::digest::{SHA256, digest};
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
@@ -25,15 +24,33 @@ const ATTRIBUTE_TYPE: &str = "String";
 const HEADERS: [(&str, &str); 2] =
     [("Content-Type", "application/x-amz-json-1.0"), ("X-Amz-Target", "AmazonSQS.SendMessage")];
 
-pub struct Sqs(pub Webhook);
+pub struct Sqs;
 
 impl Protocol for Sqs {
-    fn body(&self, shape: Shape, event: &Event, data: &str) -> Vec<u8> {
-        webhook::body(shape, event, data)
+    /// An account and a queue's name, on any host: other services speak this protocol too.
+    fn check_url(&self, url: &Url) -> Result<(), Invalid> {
+        let segments = Vec::from_iter(url.path().split('/').skip(1));
+        if url.query().is_none() && segments.len() >= 2 && !segments.contains(&"") {
+            return Ok(());
+        }
+        let fix = "use the queue's URL, such as https://sqs.eu-west-1.amazonaws.com/123456789012/orders";
+        Err(Invalid::new("url", "url-not-sqs", fix))
     }
 
-    fn finish<'a>(&'a self, request: &mut Request<'a>, sending: &Sending<'a, '_>) -> Result<(), Unusable> {
-        let attributes = self.0.sign(&request.body, sending)?;
+    fn body(&self, event: &Event, data: &str, format: Format, _: &Identity) -> Vec<u8> {
+        webhook::body(event, data, format)
+    }
+
+    fn signs(&self) -> bool {
+        true
+    }
+
+    fn refusal(&self) -> (&'static str, &'static str) {
+        ("not-for-sqs", "kind sqs does not take it")
+    }
+
+    fn finish<'a>(&self, request: &mut Request<'a>, sending: &Sending<'a, '_>) -> Result<(), Unusable> {
+        let attributes = webhook::sign(&request.body, sending)?;
         request.body = send_message(request.url, &request.body, attributes, sending)?;
         request.path = "/".into();
         let Some(Auth::Aws { access_key_id, secret_access_key }) = &sending.destination.auth else {

@@ -1,13 +1,14 @@
-//! Trouble that the operator is to hear of, kept as one row for each destination and kind.
+//! Alerts for the operator, kept in the table `troubles` as one row for each destination and kind.
 use super::destination_row::{COLUMNS, Sealed};
+use crate::model::alert::{AlertKind, Case, Next};
 use crate::model::event::NewEvent;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
-use crate::model::trouble::{Case, Next, Trouble};
 use crate::store::db::{FromRow, Readable, Row, Value, params, text_enums};
 use crate::store::{Result, Store};
+use strum::VariantArray;
 
-text_enums!(Trouble);
+text_enums!(AlertKind);
 
 /// Takes the destination, the kind, the team, how many times it happened, and the time.
 /// A failing alert destination must not raise alerts about itself, and a destination is disabled only once.
@@ -19,7 +20,7 @@ pub(in crate::store) const NOTE: &str =
     SET unreported = old.unreported + excluded.unreported, review_at = excluded.review_at";
 
 /// Whom a case is about.
-pub struct Subject {
+pub struct AlertDetails {
     pub team_id: TeamId,
     pub team_name: String,
     pub external_id: Option<String>,
@@ -33,51 +34,53 @@ pub struct Subject {
 
 impl Store {
     /// Reviews up to `limit` cases and returns how many. An event that `review` gives commits with its decision.
-    pub async fn review_troubles(
+    pub async fn review_alerts(
         &self,
         limit: usize,
         now: Time,
-        review: impl Fn(&Subject, &Case) -> (Option<NewEvent>, Next),
+        review: impl Fn(&AlertDetails, &Case) -> (Option<NewEvent>, Next),
     ) -> Result<usize> {
-        let due = "SELECT destination_id, kind FROM outhook.troubles WHERE review_at <= $1 ORDER BY review_at LIMIT $2";
-        if self.db.optional::<DestinationId>(due, params![now, 1]).await?.is_none() {
+        // A kind that only a later release knows is left to it.
+        let known = Value::texts(AlertKind::VARIANTS.iter().copied());
+        let due = "SELECT destination_id, kind FROM outhook.troubles
+            WHERE review_at <= $1 AND kind = ANY($3) ORDER BY review_at LIMIT $2";
+        if self.db.optional::<DestinationId>(due, params![now, 1, known]).await?.is_none() {
             return Ok(0);
         }
         let mut tx = self.db.begin().await?;
-        let due: Vec<(DestinationId, Trouble)> =
-            tx.all(&format!("{due} FOR UPDATE SKIP LOCKED"), params![now, limit]).await?;
+        let due: Vec<(DestinationId, AlertKind)> =
+            tx.all(&format!("{due} FOR UPDATE SKIP LOCKED"), params![now, limit, known]).await?;
         let cases = "SELECT team.id, team.name, team.external_id, d.id, d.name, d.external_id,
                 (SELECT error FROM outhook.latest_attempts WHERE destination_id = d.id),
                 t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled_reason
             FROM outhook.troubles AS t
             JOIN outhook.destinations AS d ON d.id = t.destination_id JOIN outhook.teams AS team ON team.id = t.team_id
-            WHERE t.destination_id = ANY($1)";
+            WHERE t.destination_id = ANY($1) AND t.kind = ANY($2)";
         let ids = Value::texts(due.iter().map(|(id, _)| *id));
-        let mut cases: Vec<(Subject, Case)> = tx.all(cases, params![ids]).await?;
+        let mut cases: Vec<(AlertDetails, Case)> = tx.all(cases, params![ids, known]).await?;
         let sealed: Vec<Readable<Sealed>> = tx
             .all(&format!("SELECT {COLUMNS} FROM outhook.destinations WHERE id = ANY($1)"), params![ids])
             .await?;
         for destination in
             sealed.into_iter().filter_map(|Readable(sealed)| sealed.ok()?.open(&self.vault).ok())
         {
-            for (subject, _) in
-                cases.iter_mut().filter(|(subject, _)| subject.destination_id == destination.id)
+            for (details, _) in
+                cases.iter_mut().filter(|(details, _)| details.destination_id == destination.id)
             {
-                subject.masked_url = (!destination.is_pulled()).then(|| destination.target.to_string());
+                details.masked_url = destination.shown_url();
             }
         }
 
         let (mut events, mut closed, mut kept) = (Vec::new(), Vec::new(), Vec::new());
-        for &(id, trouble) in &due {
-            // A deleted destination is nobody's trouble.
-            let case =
-                cases.iter().find(|(subject, case)| (subject.destination_id, case.trouble) == (id, trouble));
-            let (event, next) = case.map_or((None, Next::Close), |(subject, case)| review(subject, case));
+        for &(id, kind) in &due {
+            // A deleted destination raises no alert.
+            let case = cases.iter().find(|(details, case)| (details.destination_id, case.kind) == (id, kind));
+            let (event, next) = case.map_or((None, Next::Close), |(details, case)| review(details, case));
             let reported_at = event.is_some().then_some(now);
             match next {
-                Next::Close => closed.push(params![id, trouble]),
-                Next::ReviewAt(time) => kept.push(params![id, trouble, time, reported_at]),
-                Next::Rest => kept.push(params![id, trouble, None::<Time>, reported_at]),
+                Next::Close => closed.push(params![id, kind]),
+                Next::ReviewAt(time) => kept.push(params![id, kind, time, reported_at]),
+                Next::Rest => kept.push(params![id, kind, None::<Time>, reported_at]),
             }
             events.extend(event.map(|event| (TeamId::OPERATOR, event)));
         }
@@ -92,7 +95,7 @@ impl Store {
     }
 }
 
-impl FromRow for Subject {
+impl FromRow for AlertDetails {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (team_id, team_name, external_id, destination_id, destination_name) = FromRow::from_row(row)?;
         let (destination_external_id, last_error) = FromRow::from_row(row)?;
@@ -111,7 +114,7 @@ impl FromRow for Subject {
 
 impl FromRow for Case {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (trouble, unreported, reported_at, failing_since, disabled_reason) = FromRow::from_row(row)?;
-        Ok(Self { trouble, unreported, reported_at, failing_since, disabled_reason })
+        let (kind, unreported, reported_at, failing_since, disabled_reason) = FromRow::from_row(row)?;
+        Ok(Self { kind, unreported, reported_at, failing_since, disabled_reason })
     }
 }

@@ -1,28 +1,31 @@
-//! Kinds `webhook` and `pull`: the envelope and signature of each format.
-use super::{Protocol, Sending};
-use crate::egress::Request;
-use crate::model::destination::Shape;
+//! Kind `webhook`: the envelope and signature of each format.
+use super::{Identity, Protocol, Sending, Unusable};
+use crate::model::destination::Format;
 use crate::model::event::Event;
+use crate::model::exchange::Request;
 use crate::model::id::Id;
+use crate::model::invalid::Invalid;
 use crate::model::secret::SigningSecret;
-use crate::send::Unusable;
 use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::ExposeSecret;
 use std::fmt::{Arguments, Write};
+use url::Url;
 
 const STANDARD_HEADERS: [&str; 3] = ["webhook-id", "webhook-timestamp", "webhook-signature"];
 const SVIX_HEADERS: [&str; 3] = ["svix-id", "svix-timestamp", "svix-signature"];
+/// Each follows the operator's prefix.
+pub(super) const NN_HEADERS: [&str; 4] = ["Event", "Delivery-Id", "Timestamp", "Signature"];
 /// Room for an envelope around a type of ordinary length.
 const ENVELOPE_BYTES: usize = 192;
 
-pub fn body(shape: Shape, event: &Event, data: &str) -> Vec<u8> {
+pub(super) fn body(event: &Event, data: &str, format: Format) -> Vec<u8> {
     let Event { id, event_type, created_at, team_id, .. } = event;
     let occurred_at = event.occurred_at.unwrap_or(*created_at);
-    match shape {
-        Shape::Svix => data.into(),
-        Shape::Nn => envelope(format_args!(r#""event":"{event_type}","occurred_at":"{occurred_at}""#), data),
-        _ => envelope(
+    match format {
+        Format::Svix => data.into(),
+        Format::Nn => envelope(format_args!(r#""event":"{event_type}","occurred_at":"{occurred_at}""#), data),
+        Format::Standard => envelope(
             format_args!(
                 r#""id":"{id}","type":"{event_type}","timestamp":"{created_at}","team_id":"{team_id}""#
             ),
@@ -38,52 +41,51 @@ fn envelope(members: Arguments, data: &str) -> Vec<u8> {
     body.into()
 }
 
-pub struct Webhook {
-    nn_headers: [String; 4],
-}
+pub struct Webhook;
 
 impl Protocol for Webhook {
-    fn body(&self, shape: Shape, event: &Event, data: &str) -> Vec<u8> {
-        body(shape, event, data)
+    fn check_url(&self, _: &Url) -> Result<(), Invalid> {
+        Ok(())
     }
 
-    fn finish<'a>(&'a self, request: &mut Request<'a>, sending: &Sending<'a, '_>) -> Result<(), Unusable> {
+    fn body(&self, event: &Event, data: &str, format: Format, _: &Identity) -> Vec<u8> {
+        body(event, data, format)
+    }
+
+    fn signs(&self) -> bool {
+        true
+    }
+
+    fn finish<'a>(&self, request: &mut Request<'a>, sending: &Sending<'a, '_>) -> Result<(), Unusable> {
         for (name, value) in &sending.destination.headers {
             request.set_header(name, value.expose_secret());
         }
-        for (name, value) in self.sign(&request.body, sending)? {
+        for (name, value) in sign(&request.body, sending)? {
             request.set_header(name, value);
         }
         Ok(())
     }
 }
 
-impl Webhook {
-    pub fn new(header_prefix: &str) -> Self {
-        let suffixes = ["Event", "Delivery-Id", "Timestamp", "Signature"];
-        Self { nn_headers: suffixes.map(|suffix| format!("{header_prefix}-{suffix}")) }
+/// The headers that sign `body`.
+pub fn sign<'a>(body: &[u8], sending: &Sending<'a, '_>) -> Result<Vec<(&'a str, String)>, Unusable> {
+    let &Sending { delivery, event, destination, identity, now } = sending;
+    let (mut secrets, timestamp) = (destination.signing_secrets(now), now.seconds().to_string());
+    if destination.format == Some(Format::Nn) {
+        let secret = secrets.next().ok_or(Unusable("the destination has no secret"))?;
+        let signature = nn_signature(secret, &timestamp, body);
+        let values = [event.event_type.clone(), format!("del_{delivery}"), timestamp, signature];
+        return Ok(identity.nn_headers.iter().map(String::as_str).zip(values).collect());
     }
-
-    /// The headers that sign `body`.
-    pub(super) fn sign(&self, body: &[u8], sending: &Sending) -> Result<Vec<(&str, String)>, Unusable> {
-        let &Sending { delivery, event, destination, now } = sending;
-        let (mut secrets, timestamp) = (destination.signing_secrets(now), now.seconds().to_string());
-        if destination.shape() == Shape::Nn {
-            let secret = secrets.next().ok_or(Unusable("the destination has no secret"))?;
-            let signature = nn_signature(secret, &timestamp, body);
-            let values = [event.event_type.clone(), format!("del_{delivery}"), timestamp, signature];
-            return Ok(self.nn_headers.iter().map(String::as_str).zip(values).collect());
-        }
-        let signatures = secrets
-            .filter_map(SigningSecret::decoded_key)
-            .map(|key| standard_signature(&key, event.id.as_str(), &timestamp, body))
-            .reduce(|all, next| all + " " + &next)
-            .ok_or(Unusable("the destination has no whsec_ secret"))?;
-        let values = [event.id.as_str().to_owned(), timestamp, signatures];
-        let for_svix = (destination.shape() == Shape::Svix).then(|| values.clone());
-        let for_svix = SVIX_HEADERS.into_iter().zip(for_svix.into_iter().flatten());
-        Ok(STANDARD_HEADERS.into_iter().zip(values).chain(for_svix).collect())
-    }
+    let signatures = secrets
+        .filter_map(SigningSecret::decoded_key)
+        .map(|key| standard_signature(&key, event.id.as_str(), &timestamp, body))
+        .reduce(|all, next| all + " " + &next)
+        .ok_or(Unusable("the destination has no whsec_ secret"))?;
+    let values = [event.id.as_str().to_owned(), timestamp, signatures];
+    let for_svix = (destination.format == Some(Format::Svix)).then(|| values.clone());
+    let for_svix = SVIX_HEADERS.into_iter().zip(for_svix.into_iter().flatten());
+    Ok(STANDARD_HEADERS.into_iter().zip(values).chain(for_svix).collect())
 }
 
 /// One entry of `webhook-signature`.

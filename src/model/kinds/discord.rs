@@ -1,16 +1,17 @@
 //! Discord's webhooks: a message as one embed, where to post it, and what its replies mean.
-use super::{Protocol, Sending, VERSION};
-use crate::egress::{Reply, Request};
+use super::chat::{self, Dialect};
+use super::{Identity, Kind, Protocol, Sending, Unusable, VERSION, markdown};
 use crate::model::attempt::Signal;
-use crate::model::destination::Shape;
+use crate::model::destination::{Destination, Format};
 use crate::model::event::{Event, Message};
+use crate::model::exchange::{Reply, Request};
+use crate::model::invalid::Invalid;
 use crate::model::time::Time;
-use crate::send::chat::{self, Dialect};
-use crate::send::{Unusable, markdown};
 use serde_json::{Value, json};
 use std::time::Duration;
 use url::{Host, Url};
 
+const HOSTS: [&str; 4] = ["discord.com", "discordapp.com", "ptb.discord.com", "canary.discord.com"];
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const MAX_USERNAME: usize = 80;
 const MAX_TITLE: usize = 256;
@@ -23,33 +24,31 @@ const INVALID_TOKEN: u32 = 50027;
 
 const DISCORD: Dialect = Dialect { escape: markdown::escape, width: |text| text.chars().count() };
 
-pub struct Discord {
-    username: Option<String>,
-    user_agent: String,
-}
-
-impl Discord {
-    pub fn new(brand: &str, public_url: &Url, user_agent: &str) -> Self {
-        Self {
-            username: username(brand),
-            user_agent: format!("DiscordBot ({public_url}, {VERSION}) {user_agent}"),
-        }
-    }
-
-    fn render(&self, message: &Message, at: Time) -> Vec<u8> {
-        let embeds = [embed(message, at)];
-        let body = json!({"username": self.username, "allowed_mentions": {"parse": []}, "embeds": embeds});
-        without_nulls(body).to_string().into_bytes()
-    }
-}
+pub struct Discord;
 
 impl Protocol for Discord {
-    fn body(&self, _: Shape, event: &Event, data: &str) -> Vec<u8> {
-        self.render(&chat::message(event, data), event.occurred_at.unwrap_or(event.created_at))
+    fn check_url(&self, url: &Url) -> Result<(), Invalid> {
+        let Some(path) = chat::at_service(url, self.credential(url)) else {
+            let fix = "use a Discord URL, which starts with https://discord.com/api/webhooks/";
+            return Err(Invalid::new("url", "url-not-discord", fix));
+        };
+        chat::check_token(url, path, 1)
     }
 
-    fn finish<'a>(&'a self, request: &mut Request<'a>, _: &Sending<'a, '_>) -> Result<(), Unusable> {
-        request.set_header("User-Agent", &self.user_agent);
+    fn credential<'a>(&self, url: &'a Url) -> Option<&'a str> {
+        let path = HOSTS.contains(&url.host_str()?).then(|| url.path())?.strip_prefix("/api/")?;
+        let versioned = path.strip_prefix('v').and_then(|path| path.split_once('/'));
+        let versioned = versioned.filter(|(version, _)| version.parse::<u8>().is_ok());
+        versioned.map_or(path, |(_, rest)| rest).strip_prefix("webhooks/")
+    }
+
+    fn body(&self, event: &Event, data: &str, _: Format, identity: &Identity) -> Vec<u8> {
+        body(&chat::message(event, data), event.occurred_at.unwrap_or(event.created_at), &identity.brand)
+    }
+
+    fn finish<'a>(&self, request: &mut Request<'a>, sending: &Sending<'a, '_>) -> Result<(), Unusable> {
+        let Identity { public_url, user_agent, .. } = sending.identity;
+        request.set_header("User-Agent", format!("DiscordBot ({public_url}, {VERSION}) {user_agent}"));
         request.path = endpoint(request.url).into();
         Ok(())
     }
@@ -69,6 +68,12 @@ impl Protocol for Discord {
     fn most_in_flight(&self) -> Option<usize> {
         Some(1)
     }
+}
+
+fn body(message: &Message, at: Time, brand: &str) -> Vec<u8> {
+    let embeds = [embed(message, at)];
+    let body = json!({"username": username(brand), "allowed_mentions": {"parse": []}, "embeds": embeds});
+    without_nulls(body).to_string().into_bytes()
 }
 
 fn embed(message: &Message, at: Time) -> Value {
@@ -127,6 +132,11 @@ fn pause(seconds: &str) -> Option<Duration> {
     Some(Duration::from_secs_f64(seconds.min(LONGEST_PAUSE.as_secs_f64())))
 }
 
+/// Discord counts every request that it rejects, also those sent under kind `webhook`.
+pub fn risks_a_ban(destination: &Destination) -> bool {
+    destination.target.chat_kind() == Some(Kind::Discord)
+}
+
 /// Whether Discord holds this reply against our address.
 pub fn is_rejection(reply: &Reply) -> bool {
     matches!(reply.status.as_u16(), 401 | 403 | 404 | 429)
@@ -142,12 +152,11 @@ fn is_dead(status: u16, reply: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::send::chat::samples;
+    use crate::model::kinds::chat::samples;
     use proptest::prelude::*;
 
     fn rendered(message: &Message) -> Value {
-        let discord = Discord::new("Acme Cloud", &"https://example.com".parse().unwrap(), "Acme");
-        serde_json::from_slice(&discord.render(message, "2026-03-01T09:30:00Z".parse().unwrap())).unwrap()
+        serde_json::from_slice(&body(message, "2026-03-01T09:30:00Z".parse().unwrap(), "Acme Cloud")).unwrap()
     }
 
     /// Returns the text's length, once sure that it is within `limit` and that its markup is escaped or in a URL.

@@ -1,11 +1,13 @@
 //! Slack's incoming webhooks: a message as Block Kit.
-use super::Protocol;
-use crate::model::destination::Shape;
+use super::chat::{self, Dialect};
+use super::{Identity, Protocol};
+use crate::model::destination::Format;
 use crate::model::event::{Event, Message};
-use crate::send::chat::{self, Dialect};
+use crate::model::invalid::Invalid;
 use serde_json::{Value, json};
 use url::Url;
 
+const HOSTS: [&str; 2] = ["hooks.slack.com", "hooks.slack-gov.com"];
 const MAX_HEADER: usize = 150;
 const MAX_TEXT: usize = 3000;
 const MAX_FALLBACK: usize = 1000;
@@ -22,7 +24,19 @@ const SLACK: Dialect = Dialect { escape, width: |text| text.encode_utf16().count
 pub struct Slack;
 
 impl Protocol for Slack {
-    fn body(&self, _: Shape, event: &Event, data: &str) -> Vec<u8> {
+    fn check_url(&self, url: &Url) -> Result<(), Invalid> {
+        let Some(path) = chat::at_service(url, self.credential(url)) else {
+            let fix = "use a Slack URL, which starts with https://hooks.slack.com/services/";
+            return Err(Invalid::new("url", "url-not-slack", fix));
+        };
+        chat::check_token(url, path, 2)
+    }
+
+    fn credential<'a>(&self, url: &'a Url) -> Option<&'a str> {
+        HOSTS.contains(&url.host_str()?).then(|| url.path())?.strip_prefix("/services/")
+    }
+
+    fn body(&self, event: &Event, data: &str, _: Format, _: &Identity) -> Vec<u8> {
         body(&chat::message(event, data))
     }
 }
@@ -73,7 +87,7 @@ fn link(url: &Url) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::send::chat::samples;
+    use crate::model::kinds::chat::samples;
     use proptest::prelude::*;
 
     fn rendered(message: &Message) -> Value {

@@ -1,0 +1,46 @@
+//! `outhook console-link`
+use super::OfTeam;
+use super::client::Api;
+use super::reply::cell;
+use hyper::Method;
+use serde::Serialize;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    team: OfTeam,
+    #[command(flatten)]
+    link: Link,
+    #[command(flatten)]
+    api: Api,
+}
+
+#[derive(clap::Args, Serialize)]
+struct Link {
+    /// Whom it signs in
+    email: String,
+    /// Their role in the team from now on
+    #[arg(long, value_parser = ["owner", "billing", "member"])]
+    role: String,
+    /// For a frame in the platform's page
+    #[arg(long)]
+    embed: bool,
+    /// Without it the browser decides
+    #[arg(long, value_parser = ["light", "dark"])]
+    theme: Option<String>,
+    /// Without it the browser decides
+    #[arg(long, value_parser = ["en", "ko"])]
+    language: Option<String>,
+    /// Where it lands, such as deliveries
+    #[arg(long)]
+    page: Option<String>,
+    /// A page of the platform, which the console links back to
+    #[arg(long, value_name = "URL")]
+    return_url: Option<String>,
+}
+
+pub async fn run(Args { team, link, api }: Args) -> anyhow::Result<()> {
+    let reply = api.send(Method::POST, &team.route().join("console-links"), link).await?;
+    reply.say(cell(&reply.value["url"]));
+    Ok(())
+}

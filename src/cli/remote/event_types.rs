@@ -1,0 +1,70 @@
+//! `outhook event-types`
+use super::Page;
+use super::client::{Api, Route};
+use hyper::Method;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+const COLUMNS: [&str; 3] = ["name", "archived", "description"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    api: Api,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the catalogue
+    List(Filter),
+    /// Add a type, or replace all that is stored of it
+    Put {
+        /// Dotted words, such as order.paid
+        name: String,
+        #[command(flatten)]
+        event_type: EventType,
+    },
+}
+
+#[derive(clap::Args, Serialize)]
+struct Filter {
+    /// Also list the archived types
+    #[arg(long)]
+    include_archived: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    page: Page,
+}
+
+#[derive(clap::Args, Serialize)]
+struct EventType {
+    /// What it means, in Markdown
+    description: String,
+    /// The data of such an event
+    #[arg(long, value_name = "JSON", value_parser = parse_json)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    example: Option<Box<RawValue>>,
+    /// A JSON Schema of its data
+    #[arg(long, value_name = "JSON", value_parser = parse_json)]
+    schema: Option<Box<RawValue>>,
+    /// Leave it out of the lists and the console
+    #[arg(long)]
+    archived: bool,
+}
+
+fn parse_json(text: &str) -> serde_json::Result<Box<RawValue>> {
+    serde_json::from_str(text)
+}
+
+pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
+    let types = Route::top("event-types");
+    match action {
+        Action::List(filter) => api.get(&types, filter).await?.list(&COLUMNS, "No event types."),
+        Action::Put { name, event_type } => {
+            api.send(Method::PUT, &types.join(name), event_type).await?.object(&COLUMNS)
+        }
+    }
+    Ok(())
+}

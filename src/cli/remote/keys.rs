@@ -1,0 +1,49 @@
+//! `outhook keys`
+use super::Page;
+use super::client::{Api, Route};
+use hyper::Method;
+use serde::Serialize;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    api: Api,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List keys, newest first
+    List(Page),
+    /// Add a key, and print its token, this once
+    Create(NewKey),
+    /// Revoke a key
+    Delete {
+        /// The key's ID
+        id: String,
+    },
+}
+
+#[derive(clap::Args, Serialize)]
+struct NewKey {
+    /// What the audit log calls it
+    name: String,
+    /// What it may do
+    #[arg(long, value_parser = ["operator", "publish", "console", "monitor"])]
+    scope: String,
+}
+
+pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
+    let keys = Route::top("keys");
+    match action {
+        Action::List(page) => {
+            api.get(&keys, page).await?.list(&["id", "name", "scope", "created_at"], "No keys.")
+        }
+        Action::Create(key) => {
+            api.send(Method::POST, &keys, key).await?.object(&["id", "name", "scope", "token"])
+        }
+        Action::Delete { id } => api.delete(&keys.join(&id)).await?.say(format!("Revoked {id}.")),
+    }
+    Ok(())
+}

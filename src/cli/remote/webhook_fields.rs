@@ -1,0 +1,94 @@
+//! The flags that give a destination its fields, other than its credentials.
+use super::Metadata;
+use super::transformations::read_script;
+use crate::model::destination::Kind;
+use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
+use serde::Serialize;
+use serde_json::{Value, json};
+use strum::VariantNames;
+
+#[derive(clap::Args, Serialize)]
+pub struct NewWebhook {
+    /// What people call it
+    name: String,
+    /// Where to send; kind pull has none
+    #[arg(id = "destination_url", value_name = "URL")]
+    url: Option<String>,
+    /// What receives the events
+    #[arg(long, default_value = "webhook", value_parser = PossibleValuesParser::new(Kind::VARIANTS))]
+    kind: String,
+    #[command(flatten)]
+    #[serde(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct WebhookChange {
+    /// What people call it
+    #[arg(long)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    /// Where to send. Moving to another origin clears its headers, auth and tls
+    #[arg(id = "new_url", long = "new-url", value_name = "URL")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    url: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    options: Options,
+    /// Unset these, such as channels,ordered
+    #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
+    #[serde(skip)]
+    unset: Vec<String>,
+}
+
+impl WebhookChange {
+    pub fn body(&self) -> Result<Value> {
+        let mut body = json!(self);
+        for field in self.unset.iter().map(|flag| flag.replace('-', "_")) {
+            ensure!(body.get(&field).is_none(), "{field} is both given and unset; keep one");
+            body[field] = Value::Null;
+        }
+        ensure!(body != json!({}), "say what to change; --help lists the flags");
+        Ok(body)
+    }
+}
+
+#[derive(clap::Args, Serialize)]
+struct Options {
+    /// Send only these types, such as order.paid,vm.*
+    #[arg(long, value_name = "TYPES", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event_types: Option<Vec<String>>,
+    /// Send only events in one of these channels
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channels: Option<Vec<String>>,
+    /// Send the events of each ordering key one at a time
+    #[arg(long)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    ordered: bool,
+    /// The body and signature that it expects
+    #[arg(long, value_parser = ["standard", "nn", "svix"])]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    format: Option<String>,
+    /// Your own ID for it; a second one with the same is refused
+    #[arg(long, value_name = "ID")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    external_id: Option<String>,
+    /// The most requests a second
+    #[arg(long, value_name = "COUNT")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rate_limit: Option<u32>,
+    /// JavaScript that defines handler(webhook), which changes each request
+    #[arg(long, value_name = "FILE", value_parser = read_script)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    transformation: Option<String>,
+    /// What it is for
+    #[arg(long, value_name = "TEXT")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    description: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    metadata: Metadata,
+}

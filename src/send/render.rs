@@ -1,0 +1,91 @@
+//! Making a request of an event, in the way of its destination's kind.
+use super::Item;
+use crate::model::destination::{Destination, Format, Kind, Shape};
+use crate::model::event::Event;
+use crate::model::exchange::Request;
+use crate::model::id::DeliveryId;
+use crate::model::kinds::{Identity, NOT_JSON, Sending, Unusable, webhook};
+use crate::model::time::Time;
+use crate::model::transformation::Transformed;
+use serde::de::IgnoredAny;
+
+pub struct Renderer(pub Identity);
+
+impl Renderer {
+    /// The same for every attempt.
+    pub(super) fn body(&self, shape: Shape, event: &Event) -> Result<Vec<u8>, Unusable> {
+        if event.data.is_empty() {
+            return Err(Unusable("the event's data was erased"));
+        }
+        if raw_content_type(shape, event).is_some() {
+            return serde_json::from_slice(&event.data).map(String::into_bytes).map_err(|_| NOT_JSON);
+        }
+        let is_json = |data: &&str| !event.from_sql || serde_json::from_str::<IgnoredAny>(data).is_ok();
+        let data = str::from_utf8(&event.data).ok().filter(is_json);
+        let (kind, format) = match shape {
+            Shape::Signed(format) => (Kind::Webhook, format),
+            Shape::Chat(kind) => (kind, Format::Standard),
+        };
+        Ok(kind.protocol().body(event, data.ok_or(NOT_JSON)?, format, &self.0))
+    }
+
+    pub(super) fn request<'a>(
+        &'a self,
+        delivery: DeliveryId,
+        event: &Event,
+        destination: &'a Destination,
+        transformed: Option<&'a Transformed>,
+        now: Time,
+    ) -> Result<Request<'a>, Unusable> {
+        let url = destination.target.expose().ok_or(Unusable("the destination has no URL"))?;
+        let url = transformed.and_then(|changes| changes.url.as_ref()).unwrap_or(url);
+        let body = match transformed.and_then(|changes| changes.body.as_ref()) {
+            Some(body) => body.clone().into_bytes(),
+            None => self.body(destination.shape(), event)?,
+        };
+        let mut request = Request::new(url, body);
+        self.common_headers().into_iter().for_each(|(name, value)| request.set_header(name, value));
+        if let Some(content_type) = raw_content_type(destination.shape(), event) {
+            request.set_header("Content-Type", content_type.to_owned());
+        }
+        let sending = Sending { delivery, event, destination, identity: &self.0, now };
+        destination.kind().protocol().finish(&mut request, &sending)?;
+        // No script may name a header that signs, so these can come last.
+        if let Some(Transformed { method, headers, .. }) = transformed {
+            request.method = *method;
+            headers.iter().for_each(|(name, value)| request.set_header(name, value));
+        }
+        if !request.is_well_formed() {
+            return Err(Unusable("the event's type or one of the destination's headers is malformed"));
+        }
+        Ok(request)
+    }
+
+    pub(super) fn item(
+        &self,
+        id: DeliveryId,
+        event: &Event,
+        destination: &Destination,
+        now: Time,
+    ) -> Result<Item, Unusable> {
+        let body = self.body(destination.shape(), event)?;
+        let signing =
+            webhook::sign(&body, &Sending { delivery: id, event, destination, identity: &self.0, now })?;
+        let headers =
+            self.common_headers().map(|(name, value)| (name, value.to_owned())).into_iter().chain(signing);
+        Ok(Item {
+            id,
+            headers: headers.map(|(name, value)| (name.into(), value)).collect(),
+            body: String::from_utf8(body).map_err(|_| NOT_JSON)?,
+        })
+    }
+
+    fn common_headers(&self) -> [(&str, &str); 3] {
+        [("User-Agent", &self.0.user_agent), ("Accept", "*/*"), ("Content-Type", "application/json")]
+    }
+}
+
+/// Every other shape wraps `data`, and so sends such a body as a JSON string.
+fn raw_content_type(shape: Shape, event: &Event) -> Option<&str> {
+    event.content_type.as_deref().filter(|_| shape == Shape::Signed(Format::Svix))
+}
