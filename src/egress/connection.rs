@@ -86,7 +86,7 @@ async fn write(
 ) {
     let Some(whole) = request else { return };
     // A write that fails shows in the read, unless the receiver answered before it closed.
-    if super::request::write(&whole, writer).await.is_err() {
+    if super::request::write(whole, writer).await.is_err() {
         return;
     }
     is_written.store(true, Relaxed);
