@@ -11,7 +11,7 @@ enum OpenTo {
     LinkMakers,
     Writers,
     Members,
-    AllSignedIn,
+    CatalogueReaders,
 }
 
 const NOT_AUDITED: [&str; 3] = ["/msg", "/resend", "/send-example"];
@@ -26,8 +26,8 @@ fn routes(receiver: &Receiver) -> Vec<(&'static str, &'static str, Value, OpenTo
     let mut routes =
         vec![("GET", "/app", Nobody), ("GET", "~", Nobody), ("GET", "~/endpoint/main/secret", Nobody)];
     routes.extend([
-        ("GET", "/event-type", AllSignedIn),
-        ("GET", "/event-type/billing.spend.threshold_reached", AllSignedIn),
+        ("GET", "/event-type", CatalogueReaders),
+        ("GET", "/event-type/billing.spend.threshold_reached", CatalogueReaders),
     ]);
     routes.extend(
         [
@@ -100,16 +100,16 @@ async fn each_role_and_scope_opens_its_own_routes() {
         let key = app.api.post("/v1/keys", json!({"name": scope, "scope": scope})).await.expect(201);
         app.api.with_token(&text(&key["token"]))
     };
-    let (other, writer) = (app.team("other").await, &[Writers, Members, AllSignedIn][..]);
+    let (other, writer) = (app.team("other").await, &[Writers, Members, CatalogueReaders][..]);
     let callers = [
         (app.api.anonymous(), &[][..]),
         (app.api.with_token(team.pulled(json!({})).await.token()), &[]),
-        (key("monitor").await, &[AllSignedIn]),
-        (key("publish").await, &[Publishers, AllSignedIn]),
-        (key("console").await, &[LinkMakers, AllSignedIn]),
-        (app.member(&other.id, "owner", true).await, &[AllSignedIn]),
-        (app.member(&team.id, "member", true).await, &[Members, AllSignedIn]),
-        (app.member(&team.id, "owner", false).await, &[Members, AllSignedIn]),
+        (key("monitor").await, &[CatalogueReaders]),
+        (key("publish").await, &[Publishers, CatalogueReaders]),
+        (key("console").await, &[LinkMakers]),
+        (app.member(&other.id, "owner", true).await, &[CatalogueReaders]),
+        (app.member(&team.id, "member", true).await, &[Members, CatalogueReaders]),
+        (app.member(&team.id, "owner", false).await, &[Members, CatalogueReaders]),
         (app.member(&team.id, "billing", true).await, writer),
         (app.member(&team.id, "owner", true).await, writer),
     ];
