@@ -17,6 +17,8 @@ pub enum Violation {
     BadSignature,
     ChangedId,
     DuplicateWithoutFault,
+    /// A fault came between the two requests, but so long after the first that its outcome should have been recorded.
+    RecordedLate,
     OutOfOrder,
     BadReply,
 }
@@ -31,7 +33,7 @@ pub struct Verdict {
     requests: usize,
     delivered: usize,
     duplicates: usize,
-    /// From the first request of an unexplained duplicate to a fault before the second: how late recording was.
+    /// From the first request to that fault.
     widest_gap: Option<Duration>,
 }
 
@@ -63,11 +65,14 @@ pub fn check(ledger: &Ledger) -> Verdict {
         if let Some(&accepted) = accepted_at.get(&delivery) {
             verdict.duplicates += 1;
             if !ledger.faults.iter().any(|(_, fault)| explains(fault, accepted, receipt.at)) {
-                verdict.note(Violation::DuplicateWithoutFault, delivery);
                 let next =
                     ledger.faults.iter().map(|(_, fault)| fault.from).filter(|from| *from > accepted).min();
                 let gap = next.filter(|from| *from <= receipt.at).map(|from| from - accepted);
                 verdict.widest_gap = verdict.widest_gap.max(gap);
+                verdict.note(
+                    gap.map_or(Violation::DuplicateWithoutFault, |_| Violation::RecordedLate),
+                    delivery,
+                );
             }
         }
         if receipt.accepted {
@@ -246,13 +251,15 @@ mod tests {
 
     #[test]
     fn only_a_fault_near_the_first_request_excuses_a_duplicate() {
-        let excused_by_fault_at = |second| {
-            let found = violations(|run, at| {
+        use Violation::*;
+        let with_fault_at = |second| {
+            violations(|run, at| {
                 run.receipts.push(Receipt { at: at(40).from, ..run.receipts[0].clone() });
                 run.faults.push((Fault::Kill, at(second)));
-            });
-            found.is_empty()
+            })
         };
-        assert_eq!([5, 21, 30, 50].map(excused_by_fault_at), [false, true, false, false]);
+        assert_eq!(with_fault_at(21), []);
+        assert_eq!(with_fault_at(30), [RecordedLate]);
+        assert_eq!([5, 50].map(with_fault_at), [[DuplicateWithoutFault]; 2]);
     }
 }

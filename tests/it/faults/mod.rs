@@ -87,8 +87,8 @@ async fn nothing_is_lost(engine: Engine) {
 
     let verdict = checker::check(&ledger.lock().unwrap());
     println!("{engine:?}: {verdict}");
-    assert!(verdict.violations.is_empty());
     assert_eq!(sent_after_success, 0, "deliveries were sent again after a recorded success");
+    assert!(verdict.violations.is_empty());
 }
 
 async fn more_deliveries(ledger: &Shared) {
