@@ -1,6 +1,8 @@
 //! When the database takes some writes and refuses others.
 use super::{leaders, node, until_it_leads};
 use crate::harness::*;
+use rand::distr::{Alphanumeric, SampleString};
+use rand::prelude::*;
 use rustix::process::Resource;
 
 on_both_engines!(an_outcome_that_cannot_be_written_fails_alone, a_row_that_cannot_be_read_fails_alone);
@@ -136,6 +138,23 @@ async fn a_process_whose_disk_is_full_is_not_ready_until_it_has_room() {
     server.limit(Resource::Fsize, None);
     server.api.get("/readyz").await.expect(200);
     until_metric(&server, "outhook_database_writable 1.0").await;
+}
+
+#[tokio::test]
+async fn a_table_that_postgres_cannot_extend_is_an_outage_and_no_fault_of_the_event() {
+    let cluster = Cluster::start().await;
+    let app = Site::on(&cluster.url).await.start().await;
+    let path = app.team("acme").await.path("/events");
+    // The size of a file of the log, so that only tables meet the limit.
+    cluster.limit_file_size(16 << 20).await;
+
+    let incompressible = Alphanumeric.sample_string(&mut StdRng::seed_from_u64(1), 1_000_000);
+    let refusal = eventually("a refusal", async || {
+        let reply = app.api.post(&path, json!({"type": "large", "data": incompressible})).await;
+        (reply.status != 202).then_some(reply)
+    });
+    refusal.await.expect(503);
+    assert_contains(&app.server.logs(), "could not extend file");
 }
 
 /// The wait alone repeats nothing. A kill during it repeats all that was sent meanwhile, however long ago.

@@ -1,6 +1,6 @@
 //! Sorting the driver's errors by what the caller should do next.
 use crate::store::Error;
-use tokio_postgres::error::{Severity, SqlState};
+use tokio_postgres::error::{DbError, Severity, SqlState};
 
 /// The server's own message leaves out its detail, which quotes the values of a row.
 pub fn describe(error: &tokio_postgres::Error) -> String {
@@ -15,15 +15,21 @@ impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
         let message = describe(&error);
         let is_io = std::error::Error::source(&error).is_some_and(|cause| cause.is::<std::io::Error>());
-        let severity = error.as_db_error().and_then(|refusal| refusal.parsed_severity());
         match error.code().map(SqlState::code) {
-            // The server is going down, whatever the code. One that cannot write its log may say XX000.
-            _ if severity == Some(Severity::Panic) => Self::Unavailable(message),
+            _ if error.as_db_error().is_some_and(is_fault_of_the_server) => Self::Unavailable(message),
             Some(code) => classify(code, message),
             None if is_io || error.is_closed() => Self::Unavailable(message),
             None => Self::Failed(message),
         }
     }
+}
+
+/// PostgreSQL has no code for some failed writes, such as those beyond a disk quota, and calls them internal errors.
+/// Its message may be in any language, so these are known by the source file that raised them.
+fn is_fault_of_the_server(refusal: &DbError) -> bool {
+    let is_from_storage = matches!(refusal.file(), Some("md.c" | "slru.c" | "fd.c" | "buffile.c"));
+    refusal.parsed_severity() == Some(Severity::Panic)
+        || *refusal.code() == SqlState::INTERNAL_ERROR && is_from_storage
 }
 
 fn classify(code: &str, message: String) -> Error {
