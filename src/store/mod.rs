@@ -74,7 +74,7 @@ impl Store {
             intake: Intake::start(&db, clock.clone()),
             history: db.reserve(HISTORY_READERS, LONG_STATEMENT_TIMEOUT),
             history_turns: Turns::new(HISTORY_READERS / 2),
-            bulk: db.reserve(BULK_WRITERS, LONG_STATEMENT_TIMEOUT),
+            bulk: db.reserve(BULK_WRITERS, LONG_STATEMENT_TIMEOUT).primary_only(),
             bulk_turns: Turns::new(BULK_WRITERS / 2),
             db,
             edit_turns: Turns::new(2),
@@ -86,8 +86,9 @@ impl Store {
     }
 
     /// The same store on connections of its own, so that a busy API cannot starve the caller.
+    /// It is for those who act on what they read: a standby may still show what was sent, and lack what was accepted.
     pub fn reserve(&self, connections: usize, timeout: Duration) -> Self {
-        Self { db: self.db.reserve(connections, timeout), ..self.clone() }
+        Self { db: self.db.reserve(connections, timeout).primary_only(), ..self.clone() }
     }
 
     /// Fails unless the database answers and takes writes. Writes nothing while publishes go through.

@@ -40,6 +40,14 @@ impl Db {
         }
     }
 
+    /// On PostgreSQL, fails rather than read from a standby, which may be behind.
+    pub fn primary_only(self) -> Self {
+        match self {
+            Self::Sqlite(_) => self,
+            Self::Postgres(database) => Self::Postgres(database.primary_only()),
+        }
+    }
+
     /// On SQLite, goes ahead of other handles that wait for the writer.
     pub fn urgent(self) -> Self {
         match self {

@@ -76,6 +76,30 @@ async fn all_pools_leave_a_server_that_turns_read_only() {
 }
 
 #[tokio::test]
+async fn a_leader_takes_no_work_from_a_standby_that_is_behind() {
+    let mut primary = Cluster::start().await;
+    let standby = primary.start_standby().await;
+    let site = Site::on(&url_of(&[primary.address(), standby.address()])).await;
+    let mut app = site.with("LEASE", "1m").start().await;
+    let team = app.team("acme").await;
+    team.webhook("/hook").await;
+    app.server.terminate().await.success();
+    let on_standby = Sql::connect(&standby.url).await;
+    Sql::connect(&primary.url).await.publish("ext:acme", "ping", "{}").await;
+    until("the standby to catch up", async || on_standby.count("outhook.events").await == 1).await;
+    on_standby.execute("SELECT pg_wal_replay_pause()").await;
+    app.restart().await;
+    team.settled().await;
+
+    primary.crash();
+    let has_noticed = async || app.api.get("/metrics").await.body.contains("outhook_recording 0");
+    until("the leader to miss its primary", has_noticed).await;
+    primary.resume().await;
+    until_readiness(&app, 200).await;
+    assert_eq!(app.receiver.count("/hook"), 1);
+}
+
+#[tokio::test]
 async fn a_silent_host_is_passed_over_and_not_asked_again() {
     let cluster = Cluster::start().await;
     let silent = Link::to(&cluster.url).await;

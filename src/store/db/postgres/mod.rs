@@ -42,6 +42,7 @@ pub struct Database {
     hosts: Arc<Hosts>,
     pool: Pool<Sessions>,
     timeout: Duration,
+    needs_primary: bool,
 }
 
 impl Database {
@@ -54,6 +55,10 @@ impl Database {
         Self::with(self.hosts.clone(), connections, timeout)
     }
 
+    pub fn primary_only(self) -> Self {
+        Self { needs_primary: true, ..self }
+    }
+
     fn with(hosts: Arc<Hosts>, size: usize, timeout: Duration) -> Self {
         let pool = Pool::builder(Sessions(hosts.clone()))
             .max_size(size)
@@ -61,7 +66,7 @@ impl Database {
             .wait_timeout(Some(POOL_WAIT.min(timeout)))
             .build()
             .expect("the pool has a runtime for its timeouts");
-        Self { hosts, pool, timeout }
+        Self { hosts, pool, timeout, needs_primary: false }
     }
 
     pub async fn connection(&self) -> Result<Connection> {
@@ -70,6 +75,9 @@ impl Database {
             PoolError::Backend(error) => error,
             error => Error::Unavailable(error.to_string()),
         })?;
+        if self.needs_primary && session.defaults.is_read_only {
+            return Err(Error::Unavailable("no host takes writes".into()));
+        }
         Ok(Connection::new(session, self.hosts.clone(), self.timeout))
     }
 }
