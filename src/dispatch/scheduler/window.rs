@@ -17,11 +17,13 @@ pub struct Window {
     read_ahead: usize,
     /// What the last replies said that the service will take.
     room: Option<usize>,
+    /// Others were in flight at the last reply, so the next may have been written before it.
+    may_be_overtaken: bool,
 }
 
 impl Default for Window {
     fn default() -> Self {
-        Self { width: FIRST, fastest: SLOW_REPLY, read_ahead: 0, room: None }
+        Self { width: FIRST, fastest: SLOW_REPLY, read_ahead: 0, room: None, may_be_overtaken: false }
     }
 }
 
@@ -40,8 +42,8 @@ impl Window {
 
     /// It doubles with each round of successes that it held back, and halves with each timeout.
     pub fn note_attempt(&mut self, report: &Report, in_flight: usize, stays_open: bool) {
-        // Replies to requests that overlap may come in any order.
-        self.room = if in_flight > 1 { self.room.min(report.room) } else { report.room };
+        self.room = if self.may_be_overtaken { self.room.min(report.room) } else { report.room };
+        self.may_be_overtaken = in_flight > 1;
         if report.held_until.is_some() {
             (self.width, self.read_ahead) = (1, 0);
         } else if report.timed_out {
@@ -62,29 +64,70 @@ impl Window {
 mod tests {
     use super::*;
     use crate::model::standing::Standing;
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    fn success(took: Duration, room: Option<usize>) -> Report {
+        Report {
+            standing: Standing::Prompt,
+            took,
+            succeeded: true,
+            timed_out: false,
+            opened_connection: false,
+            held_until: None,
+            paused_until: None,
+            room,
+        }
+    }
 
     #[test]
     fn it_grows_only_as_wide_as_the_receiver_needs() {
         let width_after = |replies: &[u64]| {
             let mut window = Window::default();
             for took in replies.iter().cycle().take(1000).copied().map(Duration::from_millis) {
-                let (standing, held_until, paused_until) = (Standing::Prompt, None, None);
-                let report = Report {
-                    standing,
-                    took,
-                    succeeded: true,
-                    timed_out: false,
-                    opened_connection: false,
-                    held_until,
-                    paused_until,
-                    room: None,
-                };
-                window.note_attempt(&report, window.width, false);
+                window.note_attempt(&success(took, None), window.width, false);
             }
             window.width
         };
         assert!((16..=17).contains(&width_after(&[0, 40, 40])));
         assert!((56..=57).contains(&width_after(&[10])));
         assert_eq!([width_after(&[30]), width_after(&[0, 200, 200, 200])], [128; 2]);
+    }
+
+    #[test]
+    fn a_reply_that_was_overtaken_gives_no_room_back() {
+        let mut window = Window::default();
+        let rooms = [(4, 1), (2, 3), (1, 2), (3, 1), (4, 1)].map(|(room, in_flight)| {
+            window.note_attempt(&success(Duration::ZERO, Some(room)), in_flight, false);
+            window.within(Some(1))
+        });
+        assert_eq!(rooms, [4, 2, 1, 1, 4]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        /// Requests start, reach the service and are answered in any order, until it says that it is full.
+        #[test]
+        fn no_request_finds_the_service_full(mut remaining in 1..12_usize, steps in any::<[(u8, Index); 200]>()) {
+            let (mut window, mut on_their_way, mut replies) = (Window::default(), 0, Vec::new());
+            for (step, which) in steps {
+                let in_flight = on_their_way + replies.len();
+                match step % 3 {
+                    0 if in_flight < window.within(Some(1)) => on_their_way += 1,
+                    1 if on_their_way > 0 => {
+                        prop_assert!(remaining > 0);
+                        (on_their_way, remaining) = (on_their_way - 1, remaining - 1);
+                        replies.push(remaining);
+                    }
+                    2 if !replies.is_empty() => match replies.swap_remove(which.index(replies.len())) {
+                        0 => break,
+                        room => window.note_attempt(&success(Duration::ZERO, Some(room)), in_flight, false),
+                    },
+                    _ => {}
+                }
+            }
+            prop_assert!(on_their_way <= remaining);
+        }
     }
 }
