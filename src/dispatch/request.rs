@@ -73,7 +73,11 @@ fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Se
         opened_connection,
         held_until: restraints.stops_until(),
         room: if let Signal::Room(room) = signal { Some(room) } else { None },
-        paused_until: if let Signal::Pause(pause) = signal { Some(tried.now + pause) } else { None },
+        paused_until: if let Signal::Pause(pause) = signal {
+            Some(tried.now.after_at_least(pause))
+        } else {
+            None
+        },
     });
     let failed_before = dispatcher.schedule(|scheduler, now| scheduler.finish(claim, report, now));
     let changes =

@@ -36,6 +36,11 @@ impl Time {
         Duration::from_millis((self.0 - earlier.0).try_into().unwrap_or(0))
     }
 
+    /// A time by which all of `wait` has passed. Both this time and a sum lose their fraction of a millisecond.
+    pub fn after_at_least(self, wait: Duration) -> Self {
+        self + wait + 2 * MILLISECOND
+    }
+
     pub fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_millisecond(self.0).expect("a Time lies within jiff's range")
     }
@@ -111,6 +116,13 @@ mod tests {
         for text in ["2026-03-01T09:30:00", "2026-03-01", "-000001-01-01T00:00:00Z", "now"] {
             assert!(text.parse::<Time>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn a_wait_is_not_shortened_by_the_fractions_that_are_lost() {
+        let began: jiff::Timestamp = "2026-03-01T09:30:00.000999Z".parse().unwrap();
+        let wait = Duration::from_micros(400_999);
+        assert!(Time::from(began).after_at_least(wait).timestamp() >= began + wait);
     }
 
     #[test]

@@ -31,7 +31,7 @@ impl Effects {
     pub fn of_signal(signal: Signal, from: &Destination, now: Time) -> Self {
         Self {
             url_number: from.url_number,
-            held_until: if let Signal::Hold(hold) = signal { Some(now + hold) } else { None },
+            held_until: if let Signal::Hold(hold) = signal { Some(now.after_at_least(hold)) } else { None },
             disabled: (signal == Signal::Dead).then_some(Signal::DEAD),
             ..Self::default()
         }
