@@ -4,7 +4,7 @@ use super::invalid::Invalid;
 use super::token::TokenHash;
 use serde::Deserialize;
 use std::fmt::Display;
-use strum::{EnumString, IntoStaticStr};
+use strum::{EnumString, IntoStaticStr, VariantNames};
 use url::Url;
 use utoipa::ToSchema;
 
@@ -25,7 +25,7 @@ pub enum Grant {
     Token(TokenHash),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema, EnumString, IntoStaticStr, VariantNames)]
 #[strum(ascii_case_insensitive)]
 pub enum Language {
     #[serde(rename = "en")]
@@ -36,7 +36,7 @@ pub enum Language {
     Korean,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema, EnumString, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Theme {

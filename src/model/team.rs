@@ -4,7 +4,7 @@ use super::invalid::{Invalid, check_text};
 use super::labels::{Metadata, check_metadata};
 use super::time::Time;
 use serde::{Deserialize, Serialize};
-use strum::{EnumString, IntoStaticStr};
+use strum::{EnumString, IntoStaticStr, VariantNames};
 use utoipa::ToSchema;
 
 pub const MAX_NAME: usize = 255;
@@ -59,7 +59,19 @@ pub struct Account {
 }
 
 /// Every role reads its team's data; `owner` and `billing` also write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, EnumString, IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    EnumString,
+    IntoStaticStr,
+    VariantNames,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Role {

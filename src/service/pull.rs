@@ -88,6 +88,7 @@ impl Service {
         let wait = duration("wait", pull.wait.as_deref(), Duration::ZERO, MAX_WAIT)?;
         let hide_for = duration("hide_for", pull.hide_for.as_deref(), DEFAULT_HIDE_FOR, MAX_HIDE_FOR)?;
         // An event can be pulled only once it is filed, and whoever has just published it expects to find it.
+        // Asking after an empty page would miss one that was filed in between.
         let awaits_filing =
             wait < TIME_TO_FILE && self.pull_queue.has_unfiled(&recipient.destination).await?;
         let deadline = Instant::now() + if awaits_filing { TIME_TO_FILE } else { wait };

@@ -16,6 +16,8 @@ use serde_json::value::RawValue;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
+const TRACEPARENT: &str = "A W3C trace context. Each attempt is a span of that trace";
+
 pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new().routes(routes!(publish_event)).routes(routes!(publish_batch))
 }
@@ -99,8 +101,7 @@ struct Receipts {
 #[utoipa::path(post, path = "/v1/teams/{team}/events", tag = "Events", request_body = PublishRequest,
     params(("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
         description = "Another way to give `dedupe_key`"),
-        ("traceparent" = Option<String>, Header, nullable = false,
-            description = "A W3C trace context. Each attempt is a span of that trace")),
+        ("traceparent" = Option<String>, Header, nullable = false, description = TRACEPARENT)),
     responses((status = 202, body = Receipt), (status = 200, description = "A duplicate", body = Receipt)))]
 async fn publish_event(
     State(service): State<Service>,
@@ -133,8 +134,7 @@ fn adopt_key(event: &mut NewEvent, header: &HeaderValue) -> Result<(), Invalid> 
 ///
 /// Publish key or operator. All are stored, or none.
 #[utoipa::path(post, path = "/v1/events/batch", tag = "Events", request_body = Batch,
-    params(("traceparent" = Option<String>, Header, nullable = false,
-        description = "A W3C trace context. Each attempt is a span of that trace")),
+    params(("traceparent" = Option<String>, Header, nullable = false, description = TRACEPARENT)),
     responses((status = 202, body = Receipts)))]
 async fn publish_batch(
     State(service): State<Service>,

@@ -4,7 +4,7 @@ use crate::config::{parse, secret};
 use crate::tls;
 use anyhow::{Context, Result, anyhow};
 use http_body_util::{BodyExt, Limited};
-use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderMap, HeaderValue};
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use secrecy::{ExposeSecret, SecretString};
@@ -42,8 +42,6 @@ pub struct Api {
     /// Print the API's reply as JSON
     #[arg(long, global = true)]
     pub json: bool,
-    #[arg(skip)]
-    pub traceparent: Option<HeaderValue>,
 }
 
 /// A failure that may pass: the server, or the way to it, is away or busy.
@@ -66,18 +64,36 @@ impl Route {
 
 impl Api {
     pub async fn get(&self, route: &Route, query: impl Serialize) -> Result<Reply> {
-        self.call(Method::GET, route, &serde_urlencoded::to_string(query)?, String::new()).await
+        self.call(Method::GET, route, &serde_urlencoded::to_string(query)?, HeaderMap::new(), String::new())
+            .await
     }
 
     pub async fn send(&self, method: Method, route: &Route, body: impl Serialize) -> Result<Reply> {
-        self.call(method, route, "", serde_json::to_string(&body)?).await
+        self.send_with(HeaderMap::new(), method, route, body).await
+    }
+
+    pub async fn send_with(
+        &self,
+        headers: HeaderMap,
+        method: Method,
+        route: &Route,
+        body: impl Serialize,
+    ) -> Result<Reply> {
+        self.call(method, route, "", headers, serde_json::to_string(&body)?).await
     }
 
     pub async fn delete(&self, route: &Route) -> Result<Reply> {
-        self.call(Method::DELETE, route, "", String::new()).await
+        self.call(Method::DELETE, route, "", HeaderMap::new(), String::new()).await
     }
 
-    async fn call(&self, method: Method, route: &Route, query: &str, body: String) -> Result<Reply> {
+    async fn call(
+        &self,
+        method: Method,
+        route: &Route,
+        query: &str,
+        headers: HeaderMap,
+        body: String,
+    ) -> Result<Reply> {
         let mut url = self.url.clone();
         url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(&route.0);
         url.set_query(Some(query).filter(|query| !query.is_empty()));
@@ -88,9 +104,7 @@ impl Api {
             .header(AUTHORIZATION, self.authorization()?)
             .header(CONTENT_TYPE, "application/json")
             .body(body)?;
-        if let Some(traceparent) = &self.traceparent {
-            request.headers_mut().insert("traceparent", traceparent.clone());
-        }
+        request.headers_mut().extend(headers);
 
         let server = url.origin().ascii_serialization();
         let answer = tokio::time::timeout(PATIENCE, self.connect_and_send(&url, request)).await;

@@ -1,7 +1,9 @@
 //! `outhook console-link`
-use super::OfTeam;
 use super::client::Api;
 use super::reply::cell;
+use super::{OfTeam, one_of};
+use crate::model::console::{Language, Theme};
+use crate::model::team::Role;
 use hyper::Method;
 use serde::Serialize;
 
@@ -20,16 +22,16 @@ struct Link {
     /// Whom it signs in
     email: String,
     /// Their role in the team from now on
-    #[arg(long, value_parser = ["owner", "billing", "member"])]
+    #[arg(long, value_parser = one_of::<Role>())]
     role: String,
     /// For a frame in the platform's page
     #[arg(long)]
     embed: bool,
     /// Without it the browser decides
-    #[arg(long, value_parser = ["light", "dark"])]
+    #[arg(long, value_parser = one_of::<Theme>())]
     theme: Option<String>,
     /// Without it the browser decides
-    #[arg(long, value_parser = ["en", "ko"])]
+    #[arg(long, value_parser = one_of::<Language>())]
     language: Option<String>,
     /// Where it lands, such as deliveries
     #[arg(long)]

@@ -1,7 +1,8 @@
 //! `outhook deliveries`
 use super::bulk::{Bulk, Wording};
 use super::client::{Api, Route};
-use super::{OfTeam, Page, Span, parse_destination, parse_team};
+use super::{OfTeam, Page, Span, one_of, parse_destination, parse_team};
+use crate::model::delivery::DeliveryStatus;
 use crate::model::id::{DeliveryId, DestinationRef, EventId, TeamRef};
 use hyper::Method;
 use serde::Serialize;
@@ -84,7 +85,7 @@ impl Delivery {
 #[derive(clap::Args, Serialize)]
 struct Filter {
     /// Only those in this state
-    #[arg(long, value_parser = ["pending", "delivered", "failed", "cancelled"])]
+    #[arg(long, value_parser = one_of::<DeliveryStatus>())]
     status: Option<String>,
     /// Only those to this destination
     #[arg(long = "webhook", value_name = "ID", value_parser = parse_destination)]

@@ -1,6 +1,6 @@
 //! `outhook event-types`
-use super::Page;
 use super::client::{Api, Route};
+use super::{Page, parse_json};
 use hyper::Method;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -52,10 +52,6 @@ struct EventType {
     /// Leave it out of the lists and the console
     #[arg(long)]
     archived: bool,
-}
-
-fn parse_json(text: &str) -> serde_json::Result<Box<RawValue>> {
-    serde_json::from_str(text)
 }
 
 pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {

@@ -1,6 +1,7 @@
 //! `outhook keys`
-use super::Page;
 use super::client::{Api, Route};
+use super::{Page, one_of};
+use crate::model::token::Scope;
 use hyper::Method;
 use serde::Serialize;
 
@@ -30,7 +31,7 @@ struct NewKey {
     /// What the audit log calls it
     name: String,
     /// What it may do
-    #[arg(long, value_parser = ["operator", "publish", "console", "monitor"])]
+    #[arg(long, value_parser = one_of::<Scope>())]
     scope: String,
 }
 

@@ -19,8 +19,11 @@ pub mod webhooks;
 
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::time::Time;
+use clap::builder::PossibleValuesParser;
 use client::Route;
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+use strum::VariantNames;
 
 #[derive(clap::Args)]
 struct OfTeam {
@@ -42,6 +45,14 @@ fn parse_team(text: &str) -> Result<TeamRef, &'static str> {
 fn parse_destination(text: &str) -> Result<DestinationRef, &'static str> {
     text.parse()
         .map_err(|_| "give a destination's ID, or ext: and its external ID; `outhook webhooks list` has them")
+}
+
+fn one_of<T: VariantNames>() -> PossibleValuesParser {
+    PossibleValuesParser::new(T::VARIANTS)
+}
+
+fn parse_json(text: &str) -> serde_json::Result<Box<RawValue>> {
+    serde_json::from_str(text)
 }
 
 #[derive(clap::Args, Serialize)]

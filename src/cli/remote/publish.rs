@@ -6,7 +6,7 @@ use crate::model::event::MAX_DATA_BYTES;
 use crate::model::time::Time;
 use anyhow::{Context, ensure};
 use hyper::Method;
-use hyper::header::HeaderValue;
+use hyper::header::{HeaderName, HeaderValue};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use std::io::Read;
@@ -64,7 +64,7 @@ struct Event {
 }
 
 pub async fn run(
-    Args { team, event_type, mut data, dedupe_key, occurred_at, traceparent, labels, mut api }: Args,
+    Args { team, event_type, mut data, dedupe_key, occurred_at, traceparent, labels, api }: Args,
 ) -> anyhow::Result<()> {
     if data == "-" {
         let room = MAX_DATA_BYTES + "\r\n".len();
@@ -73,8 +73,9 @@ pub async fn run(
     }
     let data = RawValue::from_string(data).context(r#"give DATA as JSON, such as '{"order":7}'"#)?;
     let event = Event { event_type, data, dedupe_key, occurred_at, labels };
-    api.traceparent = traceparent;
-    let reply = api.send(Method::POST, &team.route().join("events"), event).await?;
+    let headers =
+        traceparent.map(|context| (HeaderName::from_static("traceparent"), context)).into_iter().collect();
+    let reply = api.send_with(headers, Method::POST, &team.route().join("events"), event).await?;
     let verb = if reply.value["duplicate"] == true { "Already published as" } else { "Published" };
     reply.say(format!("{verb} {}", cell(&reply.value["id"])));
     Ok(())

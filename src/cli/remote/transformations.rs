@@ -1,5 +1,6 @@
 //! A destination's script, for `outhook webhooks`.
 use super::client::{Api, Route};
+use super::parse_json;
 use super::reply::cell;
 use crate::cli::terminal::{clean, print_indented};
 use crate::model::id::EventId;
@@ -21,7 +22,7 @@ pub struct Preview {
     #[serde(rename = "type")]
     event_type: Option<String>,
     /// That event's data [default: the catalogue's example]
-    #[arg(long, value_name = "JSON", value_parser = |text: &str| RawValue::from_string(text.into()))]
+    #[arg(long, value_name = "JSON", value_parser = parse_json)]
     data: Option<Box<RawValue>>,
     /// A script to try in place of the stored one
     #[arg(long, value_name = "FILE", value_parser = read_script)]

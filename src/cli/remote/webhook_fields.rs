@@ -1,12 +1,10 @@
 //! The flags that give a destination its fields, other than its credentials.
-use super::Metadata;
 use super::transformations::read_script;
-use crate::model::destination::Kind;
+use super::{Metadata, one_of};
+use crate::model::destination::{Format, Kind};
 use anyhow::{Result, ensure};
-use clap::builder::PossibleValuesParser;
 use serde::Serialize;
 use serde_json::{Value, json};
-use strum::VariantNames;
 
 #[derive(clap::Args, Serialize)]
 pub struct NewWebhook {
@@ -16,7 +14,7 @@ pub struct NewWebhook {
     #[arg(id = "destination_url", value_name = "URL")]
     url: Option<String>,
     /// What receives the events
-    #[arg(long, default_value = "webhook", value_parser = PossibleValuesParser::new(Kind::VARIANTS))]
+    #[arg(long, default_value = "webhook", value_parser = one_of::<Kind>())]
     kind: String,
     #[command(flatten)]
     #[serde(flatten)]
@@ -69,7 +67,7 @@ struct Options {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     ordered: bool,
     /// The body and signature that it expects
-    #[arg(long, value_parser = ["standard", "nn", "svix"])]
+    #[arg(long, value_parser = one_of::<Format>())]
     #[serde(skip_serializing_if = "Option::is_none")]
     format: Option<String>,
     /// Your own ID for it; a second one with the same is refused

@@ -45,7 +45,7 @@ impl Hosts {
         if session.defaults.is_read_only {
             if self.settings.must_be_writable {
                 tokio::spawn(session.close_through_pooler());
-                return Err(Error::Unavailable("no host takes writes".into()));
+                return Err(no_primary());
             }
             if !self.is_searching.swap(true, Relaxed) {
                 tracing::warn!("PostgreSQL is read-only; looking for a server that takes writes");
@@ -97,6 +97,10 @@ impl Hosts {
     pub fn defaults_to_read_committed(&self) -> bool {
         !self.has_other_isolation.load(Relaxed)
     }
+}
+
+pub fn no_primary() -> Error {
+    Error::Unavailable("no host takes writes".into())
 }
 
 /// Only a new connection shows that a default was reset, or that a name now leads to another server.

@@ -76,7 +76,7 @@ impl Database {
             error => Error::Unavailable(error.to_string()),
         })?;
         if self.needs_primary && session.defaults.is_read_only {
-            return Err(Error::Unavailable("no host takes writes".into()));
+            return Err(failover::no_primary());
         }
         Ok(Connection::new(session, self.hosts.clone(), self.timeout))
     }
