@@ -17,6 +17,7 @@ use axum::routing::{delete, get, post};
 pub fn routes() -> Routes {
     vec![
         ("/app/{app}/msg", get(list).post(create)),
+        ("/app/{app}/msg/bulk-expunge", post(async || Error::not_implemented())),
         ("/app/{app}/msg/expunge-all-contents", post(async || Error::not_implemented())),
         ("/app/{app}/msg/{message}", get(read)),
         ("/app/{app}/msg/{message}/content", delete(expunge)),

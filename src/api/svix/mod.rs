@@ -47,6 +47,7 @@ pub fn router(service: Service) -> Router {
         .merge(mount(messages::routes()))
         .method_not_allowed_fallback(async || Error::wrong_method())
         .route("/api/v1/{*other}", any(async || Error::not_implemented()))
+        .route("/ingest/api/{*other}", any(async || Error::not_implemented()))
         .with_state(service)
 }
 

@@ -112,6 +112,10 @@ async fn bad_input_is_refused_in_svixs_shape(engine: Engine) {
     );
     let huge = with("payload", json!({"a": "a".repeat(1 << 20)}));
     assert_eq!(app.api.post(MESSAGES, huge).await.expect(413)["code"], "payload_too_large");
+    let bulk = ["expunge-all-contents", "bulk-expunge"].map(|action| format!("{MESSAGES}/{action}"));
+    for unserved in [&bulk[0], &bulk[1], "/ingest/api/v1/source"] {
+        assert_eq!(app.api.send("POST", unserved, "").await.expect(501)["code"], "not_implemented");
+    }
 }
 
 async fn a_script_that_is_switched_off_is_kept(engine: Engine) {
@@ -148,5 +152,4 @@ async fn deprecated_routes_are_served(engine: Engine) {
     }
     let access = app.api.send("POST", "/api/v1/auth/dashboard-access/shop", "").await.expect(200);
     assert_contains(&text(&access["url"]), "/console/link");
-    app.api.send("POST", &format!("{MESSAGES}/expunge-all-contents"), "").await.expect(501);
 }
