@@ -25,6 +25,13 @@ impl Chains {
         }
     }
 
+    /// Leaves all successors to the queue, which may have come to hold earlier ones.
+    pub fn drop_successors(&mut self, taken: &mut HashSet<DeliveryId>) {
+        for left in self.0.values_mut().flat_map(std::mem::take) {
+            taken.remove(&left.delivery.id);
+        }
+    }
+
     /// Gives the next if this one was delivered. Otherwise the rest are left to the queue.
     pub fn end(&mut self, job: &Job, is_delivered: bool, taken: &mut HashSet<DeliveryId>) -> Option<Job> {
         let key = job.delivery.order_key?;

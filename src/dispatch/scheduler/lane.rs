@@ -126,6 +126,7 @@ impl Lane {
     /// A person changed the destination or its deliveries, so what was learned from their rows no longer holds.
     pub fn note_edit(&mut self) {
         self.reopen();
+        self.chains.drop_successors(&mut self.taken);
         (self.standing, self.limits.source) = (None, Source::default());
         self.rewind(Cursor::before(Time::EPOCH));
     }

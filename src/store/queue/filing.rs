@@ -59,7 +59,7 @@ impl Tx {
         }
         let into = "outhook.deliveries (id, event_id, team_id, destination_id, failed_at, failure)";
         self.insert_rows(into, history, false).await?;
-        self.enqueue(pending).await.map(|()| written)
+        self.enqueue(pending).await.map(|_| written)
     }
 
     async fn list_under_teams(&mut self, entries: &[&Entry], summaries: &mut SummaryChanges) -> Result<()> {
@@ -82,7 +82,8 @@ impl Tx {
         Ok(())
     }
 
-    pub(super) async fn enqueue(&mut self, mut pending: Vec<Pending>) -> Result<()> {
+    /// Returns those of their keys that had a delivery in the queue already.
+    pub(super) async fn enqueue(&mut self, mut pending: Vec<Pending>) -> Result<Keys> {
         let ordered = self.lock_ordered(pending.iter().map(|delivery| delivery.destination)).await?;
         let is_ordered = |delivery: &Pending| ordered.contains(&delivery.destination);
         let places = self
@@ -91,7 +92,8 @@ impl Tx {
         let place =
             |delivery: &Pending| places.get(&delivery.event_id).copied().filter(|_| is_ordered(delivery));
         let keys: Keys = pending.iter().filter_map(|one| Some((one.destination, place(one)?.0))).collect();
-        let mut has_head = self.keys_with_a_head(&keys).await?;
+        let had_head = self.keys_with_a_head(&keys).await?;
+        let mut has_head = had_head.clone();
 
         pending.sort_by_cached_key(|delivery| place(delivery).map(|(_, ticket)| ticket));
         let row = |delivery: Pending| {
@@ -119,6 +121,6 @@ impl Tx {
             ]
         };
         let rows = pending.into_iter().map(row).collect();
-        self.insert_rows(&format!("outhook.queue ({COLUMNS}, ticket)"), rows, false).await
+        self.insert_rows(&format!("outhook.queue ({COLUMNS}, ticket)"), rows, false).await.map(|()| had_head)
     }
 }

@@ -147,6 +147,19 @@ impl Tx {
         self.execute_each(change, changes).await.map(|_| keys)
     }
 
+    /// After deliveries of earlier events were added to these keys: a head that was never tried gives way to them.
+    /// It may be in flight all the same. The leader then keeps its key busy, and only a 2xx ends it.
+    pub(super) async fn let_earlier_go_first(&mut self, keys: &Keys, now: Time) -> Result<()> {
+        let demote = "UPDATE outhook.queue SET due_at = $3, generation = generation + 1
+            WHERE destination_id = $1 AND order_key = $2 AND due_at < $3 AND tries = 0 AND ticket > (
+                SELECT ticket FROM outhook.queue WHERE destination_id = $1 AND order_key = $2 AND due_at = $3
+                ORDER BY ticket LIMIT 1
+            )";
+        self.execute_each(demote, keys.iter().map(|&(id, key)| params![id, key, BEHIND_ANOTHER]).collect())
+            .await?;
+        self.free_keys(keys, now).await
+    }
+
     /// Makes the earliest delivery due of each key that has no head.
     pub(super) async fn free_keys(&mut self, keys: &Keys, now: Time) -> Result<()> {
         self.lock_ordered(keys.iter().map(|(destination, _)| *destination)).await?;

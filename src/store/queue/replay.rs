@@ -129,7 +129,7 @@ impl Store {
         }
         if is_ordered {
             let keys = tx.put_behind(ids.clone()).await?;
-            tx.free_keys(&keys, now).await?;
+            tx.let_earlier_go_first(&keys, now).await?;
         }
         if cancelled {
             tx.clear_cancellations(ids.clone()).await?;

@@ -139,7 +139,8 @@ impl Tx {
             self.select_for_rows(&for_sqlite, &for_postgres, rows).await?.into_iter().collect();
         deliveries.retain(|delivery| added.contains(&delivery.id));
         let events = deliveries.iter().map(|delivery| (delivery.event_id, delivery.ticket)).collect();
-        self.enqueue(deliveries).await?;
+        let busy_keys = self.enqueue(deliveries).await?;
+        self.let_earlier_go_first(&busy_keys, now).await?;
         self.leave_note(team, destination).await?;
 
         let mut summaries = SummaryChanges::default();

@@ -10,6 +10,8 @@ on_both_engines!(
     a_stuck_key_holds_back_no_other,
     the_end_of_a_head_frees_its_key_however_it_comes,
     recovered_deliveries_arrive_in_order,
+    replayed_and_retried_ones_go_before_later_ones_that_were_never_tried,
+    a_replay_waits_for_the_request_in_flight_and_for_no_other,
     switching_order_with_a_backlog_loses_nothing,
     writers_that_lock_a_row_arrive_in_the_order_of_that_lock,
 );
@@ -130,6 +132,48 @@ async fn recovered_deliveries_arrive_in_order(engine: Engine) {
     app.api.post(&format!("{}/recover", hook.path), json!({"since": since})).await.expect(202);
     team.settled().await;
     assert_eq!(arrivals(&app)["a"], Vec::from_iter(0..600));
+}
+
+async fn replayed_and_retried_ones_go_before_later_ones_that_were_never_tried(engine: Engine) {
+    let (app, team, hook) = ordered(Site::new(engine).await, json!({"event_types": ["other"]})).await;
+    let since = app.now().to_string();
+    let missed = publish(&team, Some("a"), 0..3).await;
+    app.api.patch(&hook.path, json!({"event_types": null, "disabled": true})).await.expect(200);
+    publish(&team, Some("a"), 3..5).await;
+    app.api.post(&format!("{}/replay", hook.path), json!({"since": since})).await.expect(202);
+
+    let first = team.delivery_with(&missed[0], "status", "pending").await;
+    for (action, status) in [("cancel", 200), ("retry", 202)] {
+        let path = team.path(&format!("/deliveries/{}/{action}", text(&first["id"])));
+        app.api.send("POST", &path, "").await.expect(status);
+    }
+    app.api.patch(&hook.path, json!({"disabled": false})).await.expect(200);
+    team.settled().await;
+    assert_eq!(arrivals(&app)["a"], [0, 1, 2, 3, 4]);
+}
+
+async fn a_replay_waits_for_the_request_in_flight_and_for_no_other(engine: Engine) {
+    let (app, team, hook) = ordered(Site::new(engine).await, json!({})).await;
+    let (sql, since) = (app.sql().await, app.now().to_string());
+    for (key, status, expected) in
+        [("accepted", 200, &[2, 0, 1, 3, 4][..]), ("refused", 500, &[2, 0, 1, 2, 3, 4])]
+    {
+        app.api.patch(&hook.path, json!({"event_types": ["other"]})).await.expect(200);
+        publish(&team, Some(key), 0..2).await;
+        app.api.patch(&hook.path, json!({"event_types": null})).await.expect(200);
+        app.catch_up().await;
+        app.receiver.answer("/hook", Answer::Hang);
+        publish(&team, Some(key), 2..5).await;
+        until("a request in flight", async || app.receiver.hanging("/hook") == 1).await;
+
+        app.api.post(&format!("{}/replay", hook.path), json!({"since": since})).await.expect(202);
+        until("the leader to hear of it", async || sql.count("outhook.inbox").await == 0).await;
+        app.catch_up().await;
+        assert_eq!(arrivals(&app)[key], [2]);
+        app.receiver.answer_in_turn("/hook", [status, 200].map(Answer::status));
+        team.settled().await;
+        assert_eq!(arrivals(&app)[key], expected);
+    }
 }
 
 async fn switching_order_with_a_backlog_loses_nothing(engine: Engine) {
