@@ -10,7 +10,7 @@ mod serve;
 mod terminal;
 mod upkeep;
 
-use crate::config::{Config, Database};
+use crate::config::{self, Config, Database};
 use clap::error::ContextKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use std::process::ExitCode;
@@ -108,24 +108,15 @@ fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
 }
 
 fn parse() -> Command {
-    let matches = ignoring_empty_variables(Command::command()).try_get_matches();
+    let matches = config::matches(Command::command());
     matches.and_then(|matches| Command::from_arg_matches(&matches)).unwrap_or_else(|error| {
         // clap names only the flag, even when the value came from the environment.
         let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
         let name = flag.split([' ', '[']).next().unwrap_or_default().trim_start_matches('-');
         let variable = format!("OUTHOOK_{}", name.to_uppercase().replace('-', "_"));
-        if std::env::var_os(&variable).is_some() {
+        if config::variable(&variable).is_some() {
             eprintln!("{variable} is set in the environment.");
         }
         error.exit()
     })
-}
-
-/// Compose files and unit files leave a variable empty to mean that it is unset.
-fn ignoring_empty_variables(command: clap::Command) -> clap::Command {
-    let is_empty =
-        |arg: &clap::Arg| arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
-    command
-        .mut_args(|arg| if is_empty(&arg) { arg.env(None) } else { arg })
-        .mut_subcommands(ignoring_empty_variables)
 }

@@ -3,13 +3,15 @@ mod console;
 mod database;
 mod delivery;
 pub mod parse;
+mod sources;
 
 pub use console::Console;
 pub use database::Database;
 pub use delivery::{Delivery, Network};
+pub use sources::{matches, secret, variable};
 
 use crate::model::destination::Format;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, ValueEnum, value_parser};
 use secrecy::{ExposeSecret, SecretString};
@@ -112,23 +114,4 @@ impl Server {
         };
         self.public_url.clone().unwrap_or_else(own)
     }
-}
-
-/// A secret setting, from its value or from its `…_FILE` form.
-pub fn secret(
-    name: &str,
-    value: &Option<SecretString>,
-    file: &Option<PathBuf>,
-) -> Result<Option<SecretString>> {
-    let secret: SecretString = match (value, file) {
-        (None, None) => return Ok(None),
-        (Some(_), Some(_)) => bail!("OUTHOOK_{name} and OUTHOOK_{name}_FILE are both set; keep one"),
-        (Some(value), None) => value.clone(),
-        (None, Some(file)) => {
-            let cannot = || format!("OUTHOOK_{name}_FILE: cannot read {}", file.display());
-            std::fs::read_to_string(file).with_context(cannot)?.trim_start_matches('\u{feff}').trim().into()
-        }
-    };
-    ensure!(!secret.expose_secret().is_empty(), "OUTHOOK_{name} is empty; give it a value or unset it");
-    Ok(Some(secret))
 }

@@ -42,9 +42,8 @@ pub fn base_url(text: &str) -> Result<Url, &'static str> {
 }
 
 pub fn brand(text: &str) -> Result<String, &'static str> {
-    let name = text.trim();
-    let is_name = (1..=80).contains(&name.chars().count()) && !name.contains(char::is_control);
-    is_name.then(|| name.into()).ok_or("write a name of 1 to 80 characters on one line")
+    let is_name = (1..=80).contains(&text.chars().count()) && !text.contains(char::is_control);
+    is_name.then(|| text.into()).ok_or("write a name of 1 to 80 characters on one line")
 }
 
 pub fn header_prefix(text: &str) -> Result<String, &'static str> {

@@ -4,4 +4,5 @@ mod help;
 mod import_event_types;
 mod listen;
 mod remote;
+mod settings;
 mod upkeep;
