@@ -1,6 +1,6 @@
 //! One request to the API, and what to tell the user when it fails.
 use super::reply::Reply;
-use crate::config::{parse, secret};
+use crate::config::{parse, secret, variable};
 use crate::tls;
 use anyhow::{Context, Result, anyhow};
 use http_body_util::{BodyExt, Limited};
@@ -12,12 +12,14 @@ use serde::Serialize;
 use serde_json::Value;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use url::{Position, Url};
 
+const DEFAULT_URL: &str = "http://127.0.0.1:8040";
 const MAX_REPLY_BYTES: usize = 256 << 20;
 /// Long enough for the server to recover a million deliveries.
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -27,7 +29,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 #[command(next_help_heading = "Server")]
 pub struct Api {
     /// Where Outhook answers
-    #[arg(long, global = true, env = "OUTHOOK_URL", default_value = "http://127.0.0.1:8040")]
+    #[arg(long, global = true, env = "OUTHOOK_URL", default_value = DEFAULT_URL)]
     #[arg(value_parser = parse::web_url)]
     url: Url,
     /// A key or an access token
@@ -42,6 +44,8 @@ pub struct Api {
     /// Print the API's reply as JSON
     #[arg(long, global = true)]
     pub json: bool,
+    #[arg(skip)]
+    has_answered_as_outhook: AtomicBool,
 }
 
 /// A failure that may pass: the server, or the way to it, is away or busy.
@@ -91,30 +95,14 @@ impl Api {
         method: Method,
         route: &Route,
         query: &str,
-        headers: HeaderMap,
+        mut headers: HeaderMap,
         body: String,
     ) -> Result<Reply> {
-        let mut url = self.url.clone();
-        url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(&route.0);
-        url.set_query(Some(query).filter(|query| !query.is_empty()));
-        let mut request = Request::builder()
-            .method(method)
-            .uri(&url[Position::BeforePath..Position::AfterQuery])
-            .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
-            .header(AUTHORIZATION, self.authorization()?)
-            .header(CONTENT_TYPE, "application/json")
-            .body(body)?;
-        request.headers_mut().extend(headers);
-
-        let server = url.origin().ascii_serialization();
-        let answer = tokio::time::timeout(PATIENCE, self.connect_and_send(&url, request)).await;
-        let (status, text) = answer.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
-            Transient(format!(
-                "no answer from {server} ({error:#}); start `outhook serve`, or set OUTHOOK_URL"
-            ))
-        })?;
+        headers.insert(AUTHORIZATION, self.authorization()?);
+        self.check_address().await?;
+        let (status, text) = self.ask(method, route, query, headers, body).await?;
         let text = if status == StatusCode::NO_CONTENT { "{}".into() } else { text };
-        let value: Value = serde_json::from_str(&text).unwrap_or_default();
+        let (server, value) = (self.server(), serde_json::from_str::<Value>(&text).unwrap_or_default());
         let complaint = match value["error"]["message"].as_str() {
             _ if status.is_success() && value.is_object() => {
                 return Ok(Reply { text, value, as_json: self.json });
@@ -127,14 +115,66 @@ impl Api {
             Some(message) => format!("{message} ({status})"),
             None => format!("{server} answered {status}, but not as Outhook does; check OUTHOOK_URL"),
         };
-        let may_pass = matches!(status.as_u16(), 408 | 429 | 500..);
-        Err(if may_pass { Transient(complaint).into() } else { anyhow!(complaint) })
+        Err(failure(status, complaint))
+    }
+
+    /// `--url` is easily taken for a receiver's address, so what it names gets the token only once it has asked
+    /// for one as Outhook does.
+    async fn check_address(&self) -> Result<()> {
+        let usual = variable("OUTHOOK_URL").as_deref().unwrap_or(DEFAULT_URL).parse();
+        if usual.as_ref() == Ok(&self.url) || self.has_answered_as_outhook.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let (status, text) =
+            self.ask(Method::GET, &Route::top("status"), "", HeaderMap::new(), String::new()).await?;
+        let error = &serde_json::from_str::<Value>(&text).unwrap_or_default()["error"];
+        if status == StatusCode::UNAUTHORIZED && error["code"] == "unauthenticated" {
+            self.has_answered_as_outhook.store(true, Ordering::Relaxed);
+            return Ok(());
+        }
+        let said = error["message"].as_str().map(|message| format!(" ({message})")).unwrap_or_default();
+        let complaint = format!(
+            "{} answered {status}{said}, but not as Outhook does, and was sent no token; \
+             check OUTHOOK_URL and --url, which are Outhook's own address",
+            self.server()
+        );
+        Err(failure(status, complaint))
+    }
+
+    async fn ask(
+        &self,
+        method: Method,
+        route: &Route,
+        query: &str,
+        headers: HeaderMap,
+        body: String,
+    ) -> Result<(StatusCode, String)> {
+        let mut url = self.url.clone();
+        url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(&route.0);
+        url.set_query(Some(query).filter(|query| !query.is_empty()));
+        let mut request = Request::builder()
+            .method(method)
+            .uri(&url[Position::BeforePath..Position::AfterQuery])
+            .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
+            .header(CONTENT_TYPE, "application/json")
+            .body(body)?;
+        request.headers_mut().extend(headers);
+
+        let answer = tokio::time::timeout(PATIENCE, self.connect_and_send(&url, request)).await;
+        answer.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
+            let fix = "start `outhook serve`, or set OUTHOOK_URL";
+            Transient(format!("no answer from {} ({error:#}); {fix}", self.server())).into()
+        })
+    }
+
+    fn server(&self) -> String {
+        self.url.origin().ascii_serialization()
     }
 
     fn authorization(&self) -> Result<HeaderValue> {
         let token = secret("TOKEN", &self.token, &self.token_file)?;
         let token = token.context("set OUTHOOK_TOKEN to a token; `outhook token` makes one")?;
-        let header = format!("Bearer {}", token.expose_secret().trim());
+        let header = format!("Bearer {}", token.expose_secret());
         header.parse().ok().context("set OUTHOOK_TOKEN to one line of text")
     }
 
@@ -154,6 +194,11 @@ impl Api {
         let tls = TlsConnector::from(Arc::new(trusting.with_no_client_auth()));
         exchange(tls.connect(host.to_owned().try_into()?, socket).await?, request).await
     }
+}
+
+fn failure(status: StatusCode, complaint: String) -> anyhow::Error {
+    let may_pass = matches!(status.as_u16(), 408 | 429 | 500..);
+    if may_pass { Transient(complaint).into() } else { anyhow!(complaint) }
 }
 
 async fn exchange(

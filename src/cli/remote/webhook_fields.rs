@@ -5,6 +5,7 @@ use crate::model::destination::{Format, Kind};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
+use url::Url;
 
 #[derive(clap::Args, Serialize)]
 pub struct NewWebhook {
@@ -21,7 +22,28 @@ pub struct NewWebhook {
     options: Options,
 }
 
+impl NewWebhook {
+    pub fn body(&self) -> Result<Value> {
+        ensure!(
+            self.url.is_some() || self.kind == <&str>::from(Kind::Pull),
+            "give url after the name, as in `outhook webhooks create TEAM NAME URL`; --url is Outhook's own address"
+        );
+        Ok(json!(self))
+    }
+}
+
+/// Takes the place of the server's `--url`, which here reads as the destination's.
+fn refused_url() -> clap::Arg {
+    let fix = "give the destination's address with --new-url, and Outhook's own in OUTHOOK_URL";
+    clap::Arg::new("url")
+        .long("url")
+        .value_name("URL")
+        .hide(true)
+        .value_parser(move |_: &str| Err::<Url, _>(fix))
+}
+
 #[derive(clap::Args, Serialize)]
+#[command(arg = refused_url())]
 pub struct WebhookChange {
     /// What people call it
     #[arg(long)]

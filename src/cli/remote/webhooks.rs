@@ -163,7 +163,7 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
             api.get(&team.route().join("webhooks"), page).await?.list(&COLUMNS, "No destinations.");
         }
         Action::Create { team, webhook, credentials } => {
-            let body = credentials.add_to(json!(webhook))?;
+            let body = credentials.add_to(webhook.body()?)?;
             api.send(Method::POST, &team.route().join("webhooks"), body).await?.object(FIELDS);
         }
         Action::SetCredentials { webhook, credentials, removals } => {

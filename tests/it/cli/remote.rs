@@ -136,6 +136,51 @@ async fn a_failure_says_what_to_do() {
 }
 
 #[tokio::test]
+async fn a_receivers_address_is_not_taken_for_the_servers() {
+    let app = connected(Engine::Sqlite).await;
+    let hook = app.team("acme").await.webhook("/old").await.id;
+    let customer = format!("--url https://{}/hook", app.receiver.address);
+    for (line, advice) in [
+        ("webhooks create ext:acme Orders", "create TEAM NAME URL`; --url is Outhook's own"),
+        (
+            &format!("webhooks update ext:acme {hook} --name New"),
+            "--new-url, and Outhook's own in OUTHOOK_URL",
+        ),
+    ] {
+        let message = run(&app, &format!("{line} {customer}")).await.failure();
+        assert_eq!(app.receiver.count("/hook"), 0, "{line}");
+        assert_contains(&message, advice);
+    }
+    let server = app.api.url("");
+    run(&app, &format!("webhooks --url {server} update ext:acme {hook} --name New")).await.success();
+}
+
+#[tokio::test]
+async fn only_an_address_that_answers_as_outhook_is_sent_the_token() {
+    let mut app = connected(Engine::Sqlite).await;
+    let hook = format!("ext:acme {}", app.team("acme").await.webhook("/old").await.id);
+    app.receiver.answer("/guarded", Answer::reply(401, &[], r#"{"error": {"message": "who?"}}"#));
+    for path in ["/open", "/guarded"] {
+        let lines = [
+            "webhooks create ext:acme Laptop --kind pull",
+            &format!("webhooks set-credentials {hook} --header X-Key=k"),
+            &format!("webhooks test {hook}"),
+            &format!("listen --pull {hook}"),
+            "publish ext:acme order.paid",
+            "console-link ext:acme a@example.com --role owner",
+        ];
+        for line in lines {
+            let ended = run(&app, &format!("{line} --url https://{}{path}", app.receiver.address)).await;
+            let request = app.receiver.requests(path).pop().unwrap();
+            assert!(!request.headers.contains_key("authorization") && request.body.is_empty(), "{line}");
+            assert_contains(&ended.failure(), "was sent no token");
+        }
+    }
+    app.unset("URL");
+    run(&app, &format!("webhooks test {hook} --url {}", app.api.url(""))).await.success();
+}
+
+#[tokio::test]
 async fn labels_and_pull_destinations_can_be_given_from_the_shell() {
     let app = connected(Engine::Sqlite).await;
     let team =
