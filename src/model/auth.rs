@@ -1,8 +1,8 @@
 //! How Outhook proves who it is to a receiver, besides the signature.
+use super::credential::{Credential, MASK};
 use super::destination::{Destination, Kind};
 use super::invalid::{Invalid, check_text};
-use super::target::Target;
-use secrecy::{ExposeSecret, SecretString};
+use super::target::{Target, conceal_url};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -20,7 +20,7 @@ pub enum Auth {
     Basic {
         username: String,
         #[schema(value_type = String)]
-        password: SecretString,
+        password: Credential,
     },
     /// A bearer token from the client credentials grant of OAuth 2.0
     OAuth2 {
@@ -28,7 +28,7 @@ pub enum Auth {
         token_url: String,
         client_id: String,
         #[schema(value_type = String)]
-        client_secret: SecretString,
+        client_secret: Credential,
         scopes: Option<Vec<String>>,
         audience: Option<String>,
     },
@@ -36,7 +36,7 @@ pub enum Auth {
     Aws {
         access_key_id: String,
         #[schema(value_type = String)]
-        secret_access_key: SecretString,
+        secret_access_key: Credential,
     },
 }
 
@@ -73,18 +73,33 @@ impl Auth {
     }
 
     /// The name and the text of the one field that is secret.
-    pub fn expose_secret(&self) -> (&'static str, &str) {
+    pub fn secret(&self) -> (&'static str, &Credential) {
         match self {
-            Self::Basic { password, .. } => ("password", password.expose_secret()),
-            Self::OAuth2 { client_secret, .. } => ("client_secret", client_secret.expose_secret()),
-            Self::Aws { secret_access_key, .. } => ("secret_access_key", secret_access_key.expose_secret()),
+            Self::Basic { password, .. } => ("password", password),
+            Self::OAuth2 { client_secret, .. } => ("client_secret", client_secret),
+            Self::Aws { secret_access_key, .. } => ("secret_access_key", secret_access_key),
+        }
+    }
+
+    /// With no password, the user's name is the key.
+    pub fn key_as_username(&self) -> Option<&str> {
+        let Self::Basic { username, password } = self else { return None };
+        password.expose().is_empty().then_some(username)
+    }
+
+    /// Takes out of the summary what only those who may change it read.
+    pub fn conceal(&mut self) {
+        match self {
+            Self::Basic { username, password } if password.expose().is_empty() => *username = MASK.into(),
+            Self::OAuth2 { token_url, .. } => *token_url = conceal_url(token_url),
+            Self::Basic { .. } | Self::Aws { .. } => {}
         }
     }
 
     /// The JSON that it is read from, secret included. It is not `Serialize`, so that no reply holds it by mistake.
     pub fn expose(&self) -> serde_json::Value {
-        let (mut json, (name, secret)) = (serde_json::json!(self.summary()), self.expose_secret());
-        json[name] = secret.into();
+        let (mut json, (name, secret)) = (serde_json::json!(self.summary()), self.secret());
+        json[name] = secret.expose().into();
         json
     }
 
@@ -113,11 +128,14 @@ impl Auth {
         match self {
             Self::Basic { username, password } => {
                 check_line("username", username, MAX_NAME)?;
+                if username == MASK {
+                    return Err(Invalid::mask("username"));
+                }
                 if username.contains(':') {
                     return Err(Invalid::new("username", "username-colon", "remove the colon from username"));
                 }
                 // Some receivers take a key as the user's name, and no password.
-                if password.expose_secret().is_empty() {
+                if password.expose().is_empty() {
                     return Ok(());
                 }
             }
@@ -129,8 +147,8 @@ impl Auth {
             }
             Self::Aws { access_key_id, .. } => check_line("access_key_id", access_key_id, MAX_NAME)?,
         }
-        let (name, secret) = self.expose_secret();
-        check_line(name, secret, MAX_SECRET)
+        let (name, secret) = self.secret();
+        check_line(name, secret.expose(), MAX_SECRET)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Where a team's events go, and the rules for its fields.
 use super::auth::Auth;
+use super::credential::{Credential, MASK};
 use super::event::check_type;
 use super::headers::check_headers;
 use super::id::{DestinationId, Id, MAX_EXTERNAL_ID, TeamId};
@@ -14,7 +15,6 @@ use super::time::Time;
 use super::tls::Tls;
 use super::token::{Token, TokenHash};
 use super::transformation::check_script;
-use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -80,9 +80,11 @@ macro_rules! destination {
             /// When a caller last changed it.
             pub updated_at: Time,
             $($(#[$doc])* pub $option: $type,)*
+            /// JavaScript that changes each request. It often holds a key.
+            pub transformation: Option<Credential>,
             /// A script that was switched off through Svix's API, which can switch it on again.
-            pub disabled_transformation: Option<String>,
-            pub headers: BTreeMap<String, SecretString>,
+            pub disabled_transformation: Option<Credential>,
+            pub headers: BTreeMap<String, Credential>,
             pub auth: Option<Auth>,
             pub tls: Option<Arc<Tls>>,
             /// Chat kinds have none.
@@ -113,6 +115,7 @@ macro_rules! destination {
                     created_at: now,
                     updated_at: now,
                     $($option: Default::default(),)*
+                    transformation: None,
                     disabled_transformation: None,
                     headers: BTreeMap::new(),
                     auth: None,
@@ -142,6 +145,13 @@ impl Destination {
     /// Masked if it is a credential.
     pub fn shown_url(&self) -> Option<String> {
         self.target.expose().map(|_| self.target.to_string())
+    }
+
+    /// Takes out what only those who may change it read.
+    pub fn conceal(&mut self) {
+        self.target.conceal();
+        self.transformation.iter_mut().chain(&mut self.disabled_transformation).for_each(Credential::conceal);
+        self.auth.iter_mut().for_each(Auth::conceal);
     }
 
     /// A token that takes the place of any earlier one. Only kind `pull` gets one.
@@ -199,6 +209,7 @@ impl Destination {
             self.held_until = None;
             self.failing_since = self.failing_since.and(Some(now));
         }
+        self.ordered |= target.keeps_order() && !self.target.keeps_order();
         if target.origin() != self.target.origin() {
             self.headers.clear();
             (self.auth, self.tls) = (None, None);
@@ -224,11 +235,21 @@ impl Destination {
         if let Some(description) = self.description.as_ref().filter(|text| !text.is_empty()) {
             check_text("description", description, MAX_DESCRIPTION)?;
         }
-        self.disabled_transformation.as_deref().map_or(Ok(()), check_script)?;
+        self.disabled_transformation.as_ref().map_or(Ok(()), check_script)?;
+        self.check_no_mask()?;
         self.check_kind()?;
         check_headers(&self.headers, header_prefix)?;
         self.auth.as_ref().map_or(Ok(()), |auth| auth.check_use(self))?;
         self.check_secret(1)
+    }
+
+    /// A mask stands for a stored value, so with none behind it there is nothing to keep.
+    fn check_no_mask(&self) -> Result<(), Invalid> {
+        let scripts = self.transformation.iter().chain(&self.disabled_transformation);
+        let mut all = (self.headers.values().map(|value| ("headers", value)))
+            .chain(scripts.map(|script| ("transformation", script)))
+            .chain(self.auth.iter().map(|auth| ("auth", auth.secret().1)));
+        all.find(|(_, value)| value.is_mask()).map_or(Ok(()), |(field, _)| Err(Invalid::mask(field)))
     }
 
     /// Refuses a field that would mean nothing to this kind.
@@ -253,6 +274,9 @@ impl Destination {
     pub fn check_brought_secret(&self) -> Result<(), Invalid> {
         if let Some(secret) = &self.secret {
             check_text("secret", secret.expose(), MAX_SECRET)?;
+            if secret.expose() == MASK {
+                return Err(Invalid::mask("secret"));
+            }
         }
         self.check_secret(MIN_KEY_BYTES)
     }

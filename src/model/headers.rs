@@ -1,6 +1,6 @@
 //! The rules for a destination's extra request headers.
+use super::credential::Credential;
 use super::invalid::Invalid;
-use secrecy::{ExposeSecret, SecretString};
 use std::collections::BTreeMap;
 
 const MAX_HEADERS: usize = 20;
@@ -27,17 +27,20 @@ const RESERVED_HEADERS: [&str; 18] = [
     "x-real-ip",
 ];
 
-pub fn check_headers(headers: &BTreeMap<String, SecretString>, header_prefix: &str) -> Result<(), Invalid> {
-    check(headers.iter().map(|(name, value)| (name, value.expose_secret())), header_prefix, None)
+pub fn check_headers(headers: &BTreeMap<String, Credential>, header_prefix: &str) -> Result<(), Invalid> {
+    check(headers, header_prefix, None)
 }
 
 /// A script may send a body that is not JSON, and so say what it is.
-pub fn check_script_headers(headers: &BTreeMap<String, String>, header_prefix: &str) -> Result<(), Invalid> {
-    check(headers.iter().map(|(name, value)| (name, value.as_str())), header_prefix, Some("content-type"))
+pub fn check_script_headers(
+    headers: &BTreeMap<String, Credential>,
+    header_prefix: &str,
+) -> Result<(), Invalid> {
+    check(headers, header_prefix, Some("content-type"))
 }
 
-fn check<'a>(
-    headers: impl ExactSizeIterator<Item = (&'a String, &'a str)>,
+fn check(
+    headers: &BTreeMap<String, Credential>,
     header_prefix: &str,
     exempt: Option<&str>,
 ) -> Result<(), Invalid> {
@@ -48,6 +51,7 @@ fn check<'a>(
     let own_prefix = format!("{}-", header_prefix.to_ascii_lowercase());
     let mut seen = Vec::new();
     for (name, value) in headers {
+        let value = value.expose();
         let Some(name) = name.parse::<hyper::header::HeaderName>().ok().filter(|_| name.len() <= 255) else {
             return refuse("header-malformed", "write each header name with letters, digits and -".into());
         };

@@ -15,6 +15,11 @@ impl Invalid {
         Self { field: field.into(), reason, message: message.into() }
     }
 
+    /// For what was shown in place of a credential, where it cannot mean "unchanged".
+    pub fn mask(field: &str) -> Self {
+        Self::new(field, "masked", format!("{field} holds a mask in place of its value; give the real one"))
+    }
+
     /// The same fault, seen from the object that holds this one.
     pub fn within(self, parent: impl std::fmt::Display) -> Self {
         Self { field: format!("{parent}.{}", self.field), ..self }

@@ -7,6 +7,7 @@ pub mod billing;
 pub mod catalogue;
 pub mod color;
 pub mod console;
+pub mod credential;
 pub mod delivery;
 pub mod destination;
 pub mod error_code;

@@ -22,8 +22,6 @@ macro_rules! with_options {
             ordered: bool [],
             /// Deliveries are still recorded, and wait
             disabled: bool [],
-            /// JavaScript that defines `handler(webhook)`, which changes each request. Only for kind `webhook`
-            transformation: Option<String> [min_length = 1, max_length = 65_536],
             description: Option<String> [max_length = 1024],
             /// Up to 50 texts by name, for the platform's own use
             metadata: Option<std::collections::BTreeMap<String, String>> [],

@@ -1,7 +1,7 @@
 //! Signing secrets.
+use super::credential::Credential;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 const PREFIX: &str = "whsec_";
@@ -9,7 +9,7 @@ const PREFIX: &str = "whsec_";
 /// Masked in `Debug` and not serialisable: the text leaves only through [`Self::expose`].
 #[derive(Clone, Debug, Deserialize, utoipa::ToSchema)]
 #[schema(value_type = String, description = "A signing secret, usually `whsec_` and the base64 of its key")]
-pub struct SigningSecret(SecretString);
+pub struct SigningSecret(Credential);
 
 impl SigningSecret {
     pub fn generate() -> Self {
@@ -22,7 +22,7 @@ impl SigningSecret {
     }
 
     pub fn expose(&self) -> &str {
-        self.0.expose_secret()
+        self.0.expose()
     }
 
     /// The HMAC key of Standard Webhooks, unless this is free text brought for format `nn`.

@@ -4,11 +4,16 @@ use super::invalid::{Invalid, check_text};
 use std::cell::Cell;
 use std::fmt;
 use strum::VariantArray;
-use url::{Origin, SyntaxViolation, Url};
+use url::{Origin, Position, SyntaxViolation, Url};
 
 const MAX_LENGTH: usize = 2048;
 
-/// A chat URL is a credential under any kind, so `Debug` and `Display` show its mask.
+/// Stands for what is left out of a URL, as it is shown and as parsing spells it.
+const ELLIPSIS: char = '…';
+const ELLIPSIS_IN_URL: &str = "%E2%80%A6";
+
+/// A chat URL is a credential under any kind, so `Display` shows its mask. A query often holds a key too, so only
+/// those who may change the destination see that.
 #[derive(Clone, PartialEq)]
 pub struct Target {
     kind: Kind,
@@ -52,6 +57,9 @@ impl Target {
         if url.fragment().is_some() {
             return refuse("url-fragment", "remove the #fragment from the URL");
         }
+        if is_mask(&url) {
+            return Err(Invalid::mask("url"));
+        }
         kind.protocol().check_url(&url)?;
         Ok(Self { kind, url: Some(url) })
     }
@@ -65,47 +73,110 @@ impl Target {
         self.kind
     }
 
-    /// The chat service that the URL belongs to, whatever kind it was registered under.
+    /// The chat service whose rules hold for the URL, whatever kind it was registered under.
     pub fn chat_kind(&self) -> Option<Kind> {
-        self.chat().map(|(kind, _)| kind)
+        let url = self.expose()?;
+        Kind::VARIANTS
+            .iter()
+            .copied()
+            .find(|kind| *kind == self.kind && !kind.signs() || kind.protocol().owns(url))
     }
 
     /// The part of a chat URL that lets anyone post there.
     pub fn chat_credential(&self) -> Option<&str> {
-        self.chat().map(|(_, credential)| credential)
+        chat_credential(self.expose()?)
+    }
+
+    /// Whether nobody is shown its path.
+    pub fn is_masked(&self) -> bool {
+        !self.kind.signs() || self.chat_credential().is_some()
+    }
+
+    /// Drops the query, unless the mask hides it already.
+    pub fn conceal(&mut self) {
+        let is_masked = self.is_masked();
+        if let Some(url) = self.url.as_mut().filter(|url| !is_masked && url.query().is_some()) {
+            url.set_query(Some(ELLIPSIS_IN_URL));
+        }
+    }
+
+    /// As anyone may see it, and as it may be stored in the clear.
+    pub fn concealed(&self) -> Option<String> {
+        self.expose().map(|_| conceal_url(&self.to_string()))
+    }
+
+    /// Whether `text` is this URL as someone was shown it. A client may have percent-encoded the mask.
+    pub fn is_shown_as(&self, text: &str) -> bool {
+        let Ok(given) = Url::parse(text.trim()) else { return false };
+        is_mask(&given) && self.concealed().is_some_and(|mask| Url::parse(&mask) == Ok(given))
+    }
+
+    /// What a script is told. It may change any URL but a chat service's, and so needs the whole of it.
+    pub fn for_script(&self) -> String {
+        self.expose().filter(|_| self.chat_kind().is_none()).map_or_else(|| self.to_string(), Url::to_string)
     }
 
     pub fn expose(&self) -> Option<&Url> {
         self.url.as_ref()
     }
 
+    /// Such a destination is `ordered` unless its owner says otherwise.
+    pub fn keeps_order(&self) -> bool {
+        self.expose().is_some_and(|url| self.kind.protocol().keeps_order(url))
+    }
+
     pub fn origin(&self) -> Option<Origin> {
         self.expose().map(Url::origin)
     }
+}
 
-    fn chat(&self) -> Option<(Kind, &str)> {
-        let url = self.expose()?;
-        let mut kinds =
-            Kind::VARIANTS.iter().filter(|kind| **kind == self.kind || kind.protocol().owns_its_urls());
-        kinds.find_map(|&kind| Some((kind, kind.protocol().credential(url)?)))
+fn chat_credential(url: &Url) -> Option<&str> {
+    Kind::VARIANTS.iter().find_map(|kind| kind.protocol().credential(url))
+}
+
+fn mask(url: &Url) -> String {
+    // A parsed URL is ASCII, so four bytes are four characters.
+    let text = url.as_str();
+    format!("https://{}/{ELLIPSIS}{}", url.host_str().unwrap_or_default(), &text[text.len() - 4..])
+}
+
+fn is_mask(url: &Url) -> bool {
+    let after_ellipsis =
+        url[Position::BeforePath..].strip_prefix('/').and_then(|rest| rest.strip_prefix(ELLIPSIS_IN_URL));
+    after_ellipsis.is_some_and(|rest| rest.len() <= 4) || url.query() == Some(ELLIPSIS_IN_URL)
+}
+
+/// A URL, or its mask, as those who may change its destination see it.
+pub fn show_url(text: &str) -> String {
+    Url::parse(text)
+        .ok()
+        .filter(|url| chat_credential(url).is_some())
+        .map_or_else(|| text.into(), |url| mask(&url))
+}
+
+/// The same as anyone may see it.
+pub fn conceal_url(text: &str) -> String {
+    let shown = show_url(text);
+    match shown.split_once('?') {
+        Some((before, _)) if !before.contains(ELLIPSIS) => format!("{before}?{ELLIPSIS}"),
+        _ => shown,
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(url) = self.expose() else { return Ok(()) };
-        let text = url.as_str();
-        if self.kind.signs() && self.chat_kind().is_none() {
-            return f.write_str(text);
+        match self.expose() {
+            None => Ok(()),
+            Some(url) if self.is_masked() => f.write_str(&mask(url)),
+            Some(url) if is_mask(url) => f.write_str(&conceal_url(url.as_str())),
+            Some(url) => f.write_str(url.as_str()),
         }
-        // A parsed URL is ASCII, so four bytes are four characters.
-        write!(f, "https://{}/…{}", url.host_str().unwrap_or_default(), &text[text.len() - 4..])
     }
 }
 
 impl fmt::Debug for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        f.write_str(&self.concealed().unwrap_or_default())
     }
 }
 

@@ -1,4 +1,5 @@
 //! A destination's own TLS: the certificate that Outhook shows it, and the authorities that vouch for it.
+use super::credential::Credential;
 use super::invalid::Invalid;
 use super::time::Time;
 use aws_lc_rs::digest::{SHA256, digest};
@@ -7,7 +8,6 @@ use rustls::crypto::aws_lc_rs::sign::any_supported_type;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
-use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 use utoipa::ToSchema;
@@ -28,7 +28,7 @@ pub struct TlsPem {
     pub client_certificate: Option<String>,
     /// Its private key, with no passphrase. It is never shown again
     #[schema(value_type = Option<String>)]
-    pub client_key: Option<SecretString>,
+    pub client_key: Option<Credential>,
     /// The receiver's private authorities or self-signed certificate, trusted besides the public ones
     pub ca: Option<String>,
 }
@@ -65,7 +65,7 @@ pub struct Tls {
 impl TlsPem {
     /// The JSON that it is read from, key included.
     pub fn expose(&self) -> serde_json::Value {
-        let key = self.client_key.as_ref().map(ExposeSecret::expose_secret);
+        let key = self.client_key.as_ref().map(Credential::expose);
         serde_json::json!({"client_certificate": self.client_certificate, "client_key": key, "ca": self.ca})
     }
 }
@@ -94,7 +94,7 @@ impl Tls {
         let (chain, ca) = (read("client_certificate", &pem.client_certificate)?, read("ca", &pem.ca)?);
         let missing = |field, fix: &str| Err(refusal(field, "tls-incomplete", fix));
         let identity = match (chain.first(), &pem.client_key) {
-            (Some(_), Some(key)) => Some(Arc::new(identity(&chain, key.expose_secret())?)),
+            (Some(_), Some(key)) => Some(Arc::new(identity(&chain, key.expose())?)),
             (Some(_), None) => return missing("client_key", "give client_key with client_certificate"),
             (None, Some(_)) => {
                 return missing("client_certificate", "give client_certificate with client_key");

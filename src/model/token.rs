@@ -1,9 +1,9 @@
 //! Bearer tokens: the operator's keys, accounts' access tokens, and the tokens of pull destinations.
+use super::credential::Credential;
 use super::id::{AccountId, TokenId};
 use super::time::Time;
 use aws_lc_rs::digest::{SHA256, digest};
 use rand::distr::{Alphanumeric, SampleString};
-use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantNames};
 use utoipa::ToSchema;
@@ -28,7 +28,7 @@ pub enum Scope {
 
 /// A new token's text. It is shown once, and only its hash is stored.
 #[derive(Clone, Debug)]
-pub struct Token(SecretString);
+pub struct Token(Credential);
 
 impl Token {
     pub fn generate() -> Self {
@@ -43,7 +43,7 @@ impl Token {
     }
 
     pub fn expose(&self) -> &str {
-        self.0.expose_secret()
+        self.0.expose()
     }
 
     pub fn hash(&self) -> TokenHash {

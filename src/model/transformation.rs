@@ -1,4 +1,5 @@
 //! What a destination's script may be, and what it may make of a request.
+use super::credential::Credential;
 use super::invalid::{Invalid, check_text};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -25,7 +26,7 @@ pub struct Transformed {
     /// At the destination's origin.
     pub url: Option<Url>,
     /// They may hold credentials, so they are not stored with the attempt.
-    pub headers: BTreeMap<String, String>,
+    pub headers: BTreeMap<String, Credential>,
     pub body: Option<String>,
 }
 
@@ -36,6 +37,6 @@ impl Transformed {
     }
 }
 
-pub fn check_script(script: &str) -> Result<(), Invalid> {
-    check_text("transformation", script, MAX_SCRIPT)
+pub fn check_script(script: &Credential) -> Result<(), Invalid> {
+    check_text("transformation", script.expose(), MAX_SCRIPT)
 }

@@ -1,27 +1,36 @@
 //! The part of a reply that is kept: short, readable, and without the credentials that a receiver may echo.
 use crate::model::attempt::MOST_RESPONSE_BYTES as MOST_BYTES;
+use crate::model::credential::Credential;
 use crate::model::destination::Destination;
+use crate::model::transformation::Transformed;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
-use secrecy::{ExposeSecret, SecretString};
+use percent_encoding::percent_decode_str;
 use std::borrow::Cow;
+use url::Url;
 
 const REDACTED: &str = "[redacted]";
 /// Anything shorter protects nothing, and would be found all over an innocent reply.
 const SHORTEST_CREDENTIAL: usize = 4;
 const LONGEST_WORD: usize = 12;
-/// A header whose name has one of these holds a credential, whatever its value looks like.
+/// A header or parameter whose name has one of these holds a credential, whatever its value looks like.
 const SECRET_NAMES: [&str; 9] =
     ["auth", "cookie", "credential", "key", "pass", "secret", "session", "sign", "token"];
 /// Bounds the matcher. Credentials add up to more than this only if they were made to overlap.
 const MOST_ECHOED_BYTES: usize = 32 << 10;
 
-/// `sent` are credentials that the request had besides the destination's own, such as a token.
-pub fn excerpt(body: &[u8], destination: &Destination, sent: &[SecretString]) -> Option<String> {
+/// `sent` are credentials that the request had besides the destination's own and its script's, such as a token.
+pub fn excerpt(
+    body: &[u8],
+    destination: &Destination,
+    script: Option<&Transformed>,
+    sent: &[Credential],
+) -> Option<String> {
     if body.is_empty() {
         return None;
     }
     let text = String::from_utf8_lossy(body);
-    let text = redact(&text, &echoed(&text, destination, sent)).unwrap_or(REDACTED.into());
+    let all = credentials(destination, script).chain(sent.iter().map(|sent| sent.expose().into()));
+    let text = redact(&text, &echoed(&text, all)).unwrap_or(REDACTED.into());
     let mut text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t'), "\u{fffd}");
     text.truncate(text.floor_char_boundary(MOST_BYTES));
     text.shrink_to_fit();
@@ -57,33 +66,49 @@ pub fn redact<'a>(text: &'a str, credentials: &[Cow<str>]) -> Option<Cow<'a, str
 }
 
 /// The spellings of credentials that `text` holds. Most replies hold none, and so need no matcher.
-fn echoed<'a>(text: &str, destination: &'a Destination, sent: &'a [SecretString]) -> Vec<Cow<'a, str>> {
-    let could_fit = |credential: &&str| (SHORTEST_CREDENTIAL..=text.len()).contains(&credential.len());
-    let all = credentials(destination).chain(sent.iter().map(ExposeSecret::expose_secret));
-    let spellings = all.filter(could_fit).flat_map(spellings);
-    spellings.filter(|spelling| text.contains(&**spelling)).collect()
+fn echoed<'a>(text: &str, credentials: impl Iterator<Item = Cow<'a, str>>) -> Vec<Cow<'a, str>> {
+    let could_fit = |credential: &Cow<str>| (SHORTEST_CREDENTIAL..=text.len()).contains(&credential.len());
+    credentials.filter(could_fit).flat_map(spellings).filter(|spelling| text.contains(&**spelling)).collect()
 }
 
 /// A receiver that echoes the request as JSON escapes some characters, and may escape `/`.
-fn spellings(credential: &str) -> impl Iterator<Item = Cow<'_, str>> {
-    let quoted = serde_json::Value::from(credential).to_string();
+fn spellings(credential: Cow<str>) -> impl Iterator<Item = Cow<str>> {
+    let quoted = serde_json::Value::from(&*credential).to_string();
     let in_json = &quoted[1..quoted.len() - 1];
     let escaped = (in_json != credential).then(|| in_json.to_owned().into());
     let with_slashes = in_json.contains('/').then(|| in_json.replace('/', "\\/").into());
-    [Some(credential.into()), escaped, with_slashes].into_iter().flatten()
+    [Some(credential), escaped, with_slashes].into_iter().flatten()
 }
 
-fn credentials(destination: &Destination) -> impl Iterator<Item = &str> {
+fn credentials<'a>(
+    destination: &'a Destination,
+    script: Option<&'a Transformed>,
+) -> impl Iterator<Item = Cow<'a, str>> {
     let secrets =
         destination.secret.iter().chain(destination.previous_secret.iter().map(|(secret, _)| secret));
     let secrets = secrets.map(|secret| secret.expose().trim_start_matches("whsec_").trim_end_matches('='));
-    let values = destination.headers.iter().map(|(name, value)| (name, value.expose_secret().trim()));
+    let by_script = script.into_iter().flat_map(|script| &script.headers);
+    let by_script = by_script.filter(|(name, _)| !name.eq_ignore_ascii_case("content-type"));
+    let values =
+        destination.headers.iter().chain(by_script).map(|(name, value)| (name, value.expose().trim()));
     let values = values.filter(|(name, value)| !is_plain_word(name, value)).map(|(_, value)| value);
     // `Bearer TOKEN` may come back without its first word.
     let values = values.flat_map(|value| [value, value.split_once(' ').unwrap_or_default().1]);
     let in_url = destination.target.chat_credential().into_iter().flat_map(|path| path.split('/'));
-    let in_auth = destination.auth.iter().map(|auth| auth.expose_secret().1);
-    secrets.chain(values).chain(in_url).chain(in_auth)
+    let in_auth =
+        destination.auth.iter().map(|auth| auth.key_as_username().unwrap_or(auth.secret().1.expose()));
+    let urls = destination.target.expose().into_iter().chain(script.and_then(|script| script.url.as_ref()));
+    secrets.chain(values).chain(in_url).chain(in_auth).map(Cow::from).chain(urls.flat_map(query_values))
+}
+
+/// Each as it was sent, and decoded. A key may also stand there with no name.
+fn query_values(url: &Url) -> impl Iterator<Item = Cow<'_, str>> {
+    let pairs =
+        url.query().unwrap_or_default().split('&').map(|pair| pair.split_once('=').unwrap_or(("", pair)));
+    pairs.filter(|(name, value)| !is_plain_word(name, value)).flat_map(|(_, value)| {
+        let decoded = percent_decode_str(value).decode_utf8_lossy();
+        [value.into(), decoded.replace('+', " ").into(), decoded]
+    })
 }
 
 /// Such as `X-Environment: production`. Removing that word from replies would hide nothing but their meaning.
@@ -103,7 +128,7 @@ mod tests {
     use proptest::prelude::*;
 
     fn excerpt(body: &[u8], destination: &Destination) -> Option<String> {
-        super::excerpt(body, destination, &[])
+        super::excerpt(body, destination, None, &[])
     }
 
     fn destination(kind: Kind, url: &str) -> Destination {

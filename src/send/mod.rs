@@ -146,7 +146,6 @@ impl Sender {
         };
         let posted = self.0.authenticator.post(&self.0.egress, request, destination).await;
         let mut attempt = attempt_at(now, destination);
-        attempt.transformed = transformed.and_then(Transformed::into_kept);
         attempt.duration_ms = stopwatch.elapsed().as_millis().try_into().unwrap_or(u32::MAX);
         let signal = match posted.reply {
             Ok(reply) => {
@@ -155,7 +154,8 @@ impl Sender {
                 if let Some((code, words)) = complaint(&reply, protocol.explain(&reply)) {
                     attempt.fail(code, words);
                 }
-                attempt.response = excerpt(&reply.body, destination, &posted.credentials);
+                attempt.response =
+                    excerpt(&reply.body, destination, transformed.as_ref(), &posted.credentials);
                 if discord::is_rejection(&reply) && discord::risks_a_ban(destination) {
                     self.rejections().note(destination, self.0.clock.now());
                 }
@@ -168,6 +168,7 @@ impl Sender {
                 failure.signal()
             }
         };
+        attempt.transformed = transformed.and_then(Transformed::into_kept);
         Sent { attempt, signal, opened_connection: posted.opened_connection }
     }
 

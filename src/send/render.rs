@@ -8,6 +8,7 @@ use crate::model::kinds::{Identity, NOT_JSON, Sending, Unusable, webhook};
 use crate::model::time::Time;
 use crate::model::transformation::Transformed;
 use serde::de::IgnoredAny;
+use std::borrow::Cow;
 
 pub struct Renderer(pub Identity);
 
@@ -44,16 +45,15 @@ impl Renderer {
             None => self.body(destination.shape(), event)?,
         };
         let mut request = Request::new(url, body);
-        self.common_headers().into_iter().for_each(|(name, value)| request.set_header(name, value));
-        if let Some(content_type) = raw_content_type(destination.shape(), event) {
-            request.set_header("Content-Type", content_type.to_owned());
-        }
+        self.common_headers(event, destination)
+            .into_iter()
+            .for_each(|(name, value)| request.set_header(name, value));
         let sending = Sending { delivery, event, destination, identity: &self.0, now };
         destination.kind().protocol().finish(&mut request, &sending)?;
         // No script may name a header that signs, so these can come last.
         if let Some(Transformed { method, headers, .. }) = transformed {
             request.method = *method;
-            headers.iter().for_each(|(name, value)| request.set_header(name, value));
+            headers.iter().for_each(|(name, value)| request.set_header(name, value.expose()));
         }
         if !request.is_well_formed() {
             return Err(Unusable("the event's type or one of the destination's headers is malformed"));
@@ -71,8 +71,11 @@ impl Renderer {
         let body = self.body(destination.shape(), event)?;
         let signing =
             webhook::sign(&body, &Sending { delivery: id, event, destination, identity: &self.0, now })?;
-        let headers =
-            self.common_headers().map(|(name, value)| (name, value.to_owned())).into_iter().chain(signing);
+        let headers = self
+            .common_headers(event, destination)
+            .map(|(name, value)| (name, value.into_owned()))
+            .into_iter()
+            .chain(signing);
         Ok(Item {
             id,
             headers: headers.map(|(name, value)| (name.into(), value)).collect(),
@@ -80,8 +83,14 @@ impl Renderer {
         })
     }
 
-    fn common_headers(&self) -> [(&str, &str); 3] {
-        [("User-Agent", &self.0.user_agent), ("Accept", "*/*"), ("Content-Type", "application/json")]
+    fn common_headers(&self, event: &Event, destination: &Destination) -> [(&str, Cow<'_, str>); 3] {
+        let raw = raw_content_type(destination.shape(), event);
+        let content_type = raw.map_or("application/json".into(), |raw| raw.to_owned().into());
+        [
+            ("User-Agent", (&self.0.user_agent).into()),
+            ("Accept", "*/*".into()),
+            ("Content-Type", content_type),
+        ]
     }
 }
 

@@ -1,12 +1,12 @@
 //! What a caller gives to create or change a destination.
 use super::nullable;
 use crate::model::auth::Auth;
+use crate::model::credential::Credential;
 use crate::model::destination::{Destination, Format, Kind};
 use crate::model::options::with_options;
 use crate::model::secret::SigningSecret;
 use crate::model::time::Time;
 use crate::model::tls::TlsPem;
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use url::Url;
@@ -25,19 +25,23 @@ macro_rules! requests {
             pub name: String,
             /// https, on a public address, in at most 2,048 characters. Required, except that kind `pull` has none
             #[schema(value_type = Option<String>, min_length = 1, example = "https://example.com/hooks")]
-            pub url: Option<SecretString>,
+            pub url: Option<Credential>,
             /// An existing `whsec_` secret; for format `nn`, any text
             pub secret: Option<SigningSecret>,
             /// Extra request headers. Their values are never shown again
             #[serde(default, deserialize_with = "nullable")]
             #[schema(value_type = Option<BTreeMap<String, String>>)]
-            pub headers: Option<BTreeMap<String, SecretString>>,
+            pub headers: Option<BTreeMap<String, Credential>>,
             /// Credentials that the receiver demands
             #[serde(default, deserialize_with = "nullable")]
             pub auth: Option<Option<Auth>>,
             /// A client certificate, or a private authority
             #[serde(default, deserialize_with = "nullable")]
             pub tls: Option<Option<TlsPem>>,
+            /// JavaScript that defines `handler(webhook)`, which changes each request. Only for kind `webhook`
+            #[serde(default, deserialize_with = "nullable")]
+            #[schema(value_type = Option<String>, min_length = 1, max_length = 65_536)]
+            pub transformation: Option<Option<Credential>>,
             $(
                 $(#[$doc])*
                 #[serde(default, deserialize_with = "nullable")]
@@ -55,23 +59,27 @@ macro_rules! requests {
             pub name: Option<String>,
             /// Moving to another origin clears `headers`, `auth` and `tls`
             #[schema(value_type = Option<String>, min_length = 1)]
-            pub url: Option<SecretString>,
+            pub url: Option<Credential>,
             /// Replaces all of them
             #[serde(default, deserialize_with = "nullable")]
             #[schema(value_type = Option<BTreeMap<String, String>>)]
-            pub headers: Option<BTreeMap<String, SecretString>>,
+            pub headers: Option<BTreeMap<String, Credential>>,
             /// With `headers`: those that stay as they are. A move to another origin has cleared them first.
             #[serde(skip)]
             pub kept_headers: Vec<String>,
             /// With `transformation`: the script that is kept switched off.
             #[serde(skip)]
-            pub disabled_transformation: Option<String>,
+            pub disabled_transformation: Option<Credential>,
             /// Replaces all of it
             #[serde(default, deserialize_with = "nullable")]
             pub auth: Option<Option<Auth>>,
             /// Replaces all of it
             #[serde(default, deserialize_with = "nullable")]
             pub tls: Option<Option<TlsPem>>,
+            /// JavaScript that defines `handler(webhook)`, which changes each request. Only for kind `webhook`
+            #[serde(default, deserialize_with = "nullable")]
+            #[schema(value_type = Option<String>, min_length = 1, max_length = 65_536)]
+            pub transformation: Option<Option<Credential>>,
             $(
                 $(#[$doc])*
                 #[serde(default, deserialize_with = "nullable")]
@@ -84,13 +92,13 @@ macro_rules! requests {
             /// With no optional field.
             pub fn new(kind: Kind, name: impl Into<String>, url: Option<&str>) -> Self {
                 let (name, url) = (name.into(), url.map(Into::into));
-                Self { kind, name, url, secret: None, headers: None, auth: None, tls: None, $($option: None),* }
+                Self { kind, name, url, secret: None, headers: None, auth: None, tls: None, transformation: None, $($option: None),* }
             }
 
             /// All but its kind and its secret, which no change may touch.
             pub(super) fn into_change(self) -> DestinationChange {
-                let Self { name, url, headers, auth, tls, .. } = self;
-                DestinationChange { name: Some(name), url, headers, kept_headers: Vec::new(), disabled_transformation: None, auth, tls, $($option: self.$option),* }
+                let Self { name, url, headers, auth, tls, transformation, .. } = self;
+                DestinationChange { name: Some(name), url, headers, kept_headers: Vec::new(), disabled_transformation: None, auth, tls, transformation, $($option: self.$option),* }
             }
         }
 
@@ -105,6 +113,7 @@ macro_rules! requests {
                 if self.transformation.is_some() {
                     destination.disabled_transformation = self.disabled_transformation;
                 }
+                set(&mut destination.transformation, self.transformation);
                 set(&mut destination.auth, self.auth);
                 $(set(&mut destination.$option, self.$option);)*
             }
@@ -124,9 +133,26 @@ pub enum Loss {
 }
 
 impl DestinationChange {
+    /// Makes each mask that was sent back mean "unchanged". Any that stands for nothing stored is refused later.
+    pub(super) fn unmask(&mut self, stored: &Destination) {
+        self.url.take_if(|url| stored.target.is_shown_as(url.expose()));
+        let script = stored.transformation.as_ref().or(stored.disabled_transformation.as_ref());
+        for given in self.transformation.iter_mut().flatten().chain(&mut self.disabled_transformation) {
+            *given = given.clone().or_stored(script);
+        }
+        if let Some(headers) = &mut self.headers {
+            let kept =
+                headers.extract_if(.., |name, value| value.is_mask() && stored.headers.contains_key(name));
+            self.kept_headers.extend(kept.map(|(name, _)| name));
+        }
+        let summary = stored.auth.as_ref().map(Auth::summary);
+        self.auth.take_if(|auth| {
+            auth.as_ref().is_some_and(|auth| auth.secret().1.is_mask() && Some(auth.summary()) == summary)
+        });
+    }
+
     pub fn losses(&self, before: &Destination, now: Time) -> Vec<Loss> {
-        let origin =
-            self.url.as_ref().and_then(|url| Url::parse(url.expose_secret()).ok()).map(|url| url.origin());
+        let origin = self.url.as_ref().and_then(|url| Url::parse(url.expose()).ok()).map(|url| url.origin());
         let mut losses = Vec::new();
         if origin.is_some() && origin != before.target.origin() {
             let kept = before

@@ -1,19 +1,29 @@
 //! Registering, changing and deleting a team's destinations.
+use super::access::TeamAccess;
 pub use super::destination_requests::{DestinationChange, Loss, NewDestination, Rotation};
 use super::{Caller, Error, Need, Result, Service, Written};
+use crate::model::credential::{Credential, MASK};
 use crate::model::destination::{Destination, Format, Kind};
 use crate::model::id::{DestinationId, DestinationRef, TeamId, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::target::Target;
 use crate::model::token::Token;
 use crate::store::{self, tenancy::destinations::Creation};
-use secrecy::{ExposeSecret, SecretString};
 
 /// A destination that was just written, with the token that it was given then, if any.
 #[derive(Debug)]
 pub struct Issued {
     pub destination: Destination,
     pub token: Option<Token>,
+}
+
+impl TeamAccess {
+    fn view(&self, mut destination: Destination) -> Destination {
+        if !self.may_write {
+            destination.conceal();
+        }
+        destination
+    }
 }
 
 /// The one unique index that a destination's fields can hit is on its external ID.
@@ -61,6 +71,7 @@ impl Service {
         let mut destination = Destination::new(team, &new.name, target, self.now());
         destination.secret = new.secret.take().or(destination.secret);
         destination.format = self.default_format(&destination);
+        destination.ordered = destination.target.keeps_order();
         let change = new.into_change();
         self.vet_auth(team, &change).await?;
         self.apply(change, &mut destination)?;
@@ -123,11 +134,9 @@ impl Service {
             let fix = "a destination keeps its kind; delete it first, or use another external_id";
             return Err(Error::conflict("kind", "kind-fixed", fix));
         }
-        if new
-            .secret
-            .as_ref()
-            .is_some_and(|new| before.secret.as_ref().is_none_or(|old| old.expose() != new.expose()))
-        {
+        if new.secret.as_ref().is_some_and(|new| {
+            new.expose() != MASK && before.secret.as_ref().is_none_or(|old| old.expose() != new.expose())
+        }) {
             let fix = "leave out secret, or change it through rotate-secret first";
             return Err(Error::conflict("secret", "secret-differs", fix));
         }
@@ -137,8 +146,9 @@ impl Service {
 
     /// All of a team's, newest first.
     pub async fn destinations(&self, caller: &Caller, team: &TeamRef) -> Result<Vec<Destination>> {
-        let team = self.team_id(caller, team, Need::Read).await?;
-        Ok(self.store.destinations(team).await?)
+        let access = self.authorize(caller, team, Need::Read).await?;
+        let destinations = self.store.destinations(access.team.id).await?;
+        Ok(destinations.into_iter().map(|destination| access.view(destination)).collect())
     }
 
     pub async fn list_destinations(
@@ -176,8 +186,9 @@ impl Service {
         &self,
         caller: &Caller,
         before: &Destination,
-        change: DestinationChange,
+        mut change: DestinationChange,
     ) -> Result<Destination> {
+        change.unmask(before);
         let target = change.url.as_ref().map(|url| self.target(before.kind(), url)).transpose()?;
         if let Some(target) = target.clone() {
             // Looking the host up can take seconds, so it is done before the row is locked.
@@ -245,8 +256,9 @@ impl Service {
         name: &DestinationRef,
         need: Need,
     ) -> Result<Destination> {
-        let team = self.team_id(caller, team, need).await?;
-        self.store.destination(team, name.clone()).await?.ok_or(Error::NotFound("destination"))
+        let access = self.authorize(caller, team, need).await?;
+        let found = self.store.destination(access.team.id, name.clone()).await?;
+        Ok(access.view(found.ok_or(Error::NotFound("destination"))?))
     }
 
     /// Applies `edit` to the destination as it is now, which may no longer be as `found` has it.
@@ -261,8 +273,8 @@ impl Service {
         edited.map_err(explain_duplicate)?.ok_or(Error::NotFound("destination"))
     }
 
-    fn target(&self, kind: Kind, url: &SecretString) -> Result<Target> {
-        Ok(Target::parse(kind, url.expose_secret(), self.settings.allow_http)?)
+    fn target(&self, kind: Kind, url: &Credential) -> Result<Target> {
+        Ok(Target::parse(kind, url.expose(), self.settings.allow_http)?)
     }
 
     /// Written at creation, so that changing the setting breaks no receiver. Unset already means `standard`.

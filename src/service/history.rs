@@ -6,6 +6,7 @@ use crate::model::error_code::ErrorCode;
 use crate::model::event::{Event, KeyedEvent, check_type};
 use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId, TeamRef};
 use crate::model::page::{Page, Paging};
+use crate::model::target::{conceal_url, show_url};
 use crate::model::transformation::{Method, Transformed};
 use std::collections::HashMap;
 
@@ -16,7 +17,7 @@ pub struct SentAttempt {
     pub method: Method,
     /// Masked if it is a credential.
     pub url: Option<String>,
-    /// The request's body; none if no request could be made.
+    /// The request's body; none if no request could be made, or if a script made it and the reader may not see that.
     pub body: Option<String>,
 }
 
@@ -85,7 +86,8 @@ impl Service {
         id: DeliveryId,
         paging: &Paging,
     ) -> Result<Page<SentAttempt>> {
-        let team = self.team_id(caller, team, Need::Read).await?;
+        let access = self.authorize(caller, team, Need::Read).await?;
+        let team = access.team.id;
         let delivery = self.find_delivery(team, id).await?;
         let event =
             self.store.event(team, delivery.event_id).await?.ok_or(Error::NotFound("delivery"))?.event;
@@ -95,7 +97,17 @@ impl Service {
         let urls = self.urls_by_number(team, delivery.webhook_id, numbers).await?;
         Ok(attempts.map(|attempt| {
             let url = attempt.url_number.and_then(|number| urls.get(&number)).cloned();
-            self.with_request(attempt, url, &event)
+            if access.may_write {
+                return self.with_request(attempt, url, &event);
+            }
+            // What a script made may hold the script's key.
+            let by_script = attempt.transformed.as_ref().is_some_and(|made| made.body.is_some());
+            let sent = self.with_request(attempt, None, &event);
+            SentAttempt {
+                url: url.as_deref().map(conceal_url),
+                body: sent.body.filter(|_| !by_script),
+                ..sent
+            }
         }))
     }
 
@@ -124,6 +136,12 @@ impl Service {
         let is_unsent = attempt.error_code.is_some_and(ErrorCode::is_of_transformation);
         let render = || String::from_utf8(self.sender.body(attempt.shape, event).ok()?).ok();
         let body = if is_unsent { None } else { body.or_else(render) };
-        SentAttempt { attempt, event_id: event.id, method, url: moved.map(String::from).or(url), body }
+        SentAttempt {
+            attempt,
+            event_id: event.id,
+            method,
+            url: moved.map(String::from).or(url).as_deref().map(show_url),
+            body,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Replacing a destination's signing secret, or a pull destination's token.
 use super::destinations::{Issued, Rotation};
 use super::{Caller, Error, Need, Result, Service};
-use crate::model::destination::Destination;
+use crate::model::destination::{Destination, Format};
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::secret::SigningSecret;
 use std::time::Duration;
@@ -26,6 +26,11 @@ impl Service {
             Error::invalid("overlap", "duration-malformed", "write overlap like 0s, 30m or 24h")
         })?;
         self.edit_destination(caller, &before, |destination| {
+            if rotation.overlap.is_some() && !overlap.is_zero() && destination.format == Some(Format::Nn) {
+                let fix = "format nn has room for one signature, so the old secret would stop at once; \
+                    leave out overlap, or set it to 0s";
+                return Err(Error::invalid("overlap", "no-overlap", fix));
+            }
             destination.rotate(rotation.secret.unwrap_or_else(SigningSecret::generate), overlap, self.now());
             Ok(destination.check_brought_secret()?)
         })

@@ -1,10 +1,12 @@
 //! Checking a destination's script, and showing what it would send.
 use super::{Caller, Error, Need, Result, Service};
+use crate::model::credential::Credential;
 use crate::model::destination::{Destination, Kind};
 use crate::model::error_code::ErrorCode;
 use crate::model::event::{Event, check_type};
 use crate::model::id::{DestinationRef, EventId, TeamRef};
 use crate::model::invalid::Invalid;
+use crate::model::target::show_url;
 use crate::model::transformation::{Method, Transformed, check_script};
 use crate::send::Unsent;
 use serde::{Deserialize, Serialize};
@@ -33,8 +35,8 @@ pub struct PreviewRequest {
     #[schema(value_type = Option<Value>)]
     pub data: Option<Box<RawValue>>,
     /// A script to try in place of the stored one
-    #[schema(min_length = 1)]
-    pub transformation: Option<String>,
+    #[schema(value_type = Option<String>, min_length = 1)]
+    pub transformation: Option<Credential>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -78,7 +80,7 @@ impl Service {
         mut request: PreviewRequest,
     ) -> Result<Preview> {
         let mut destination = self.find_destination(caller, team, name, Need::Write).await?;
-        if let Some(script) = request.transformation.take() {
+        if let Some(script) = request.transformation.take().filter(|script| !script.is_mask()) {
             self.vet_transformation(&destination, &script).await?;
             destination.transformation = Some(script);
         }
@@ -96,14 +98,19 @@ impl Service {
                 Err(Unsent::Busy) => return Err(BUSY),
                 Err(unsent) => return Ok(Preview::failed(unsent.code(), unsent)),
             };
-        let url = url.map(String::from).or_else(|| destination.shown_url());
+        let url = url.map(|url| show_url(url.as_str())).or_else(|| destination.shown_url());
+        let headers = headers.into_iter().map(|(name, value)| (name, value.expose().into())).collect();
         let body = body.unwrap_or_else(|| String::from_utf8_lossy(&rendered).into());
         let request = Some(PreviewedRequest { method, url, headers, body });
         Ok(Preview { request, cancelled: false, error: None, error_code: None })
     }
 
     /// For a script that a caller brings. Running it takes time, so this comes before any row is locked.
-    pub(super) async fn vet_transformation(&self, destination: &Destination, script: &str) -> Result<()> {
+    pub(super) async fn vet_transformation(
+        &self,
+        destination: &Destination,
+        script: &Credential,
+    ) -> Result<()> {
         if destination.kind() != Kind::Webhook {
             return Err(Error::invalid(
                 "transformation",
@@ -112,6 +119,9 @@ impl Service {
             ));
         }
         check_script(script)?;
+        if script.is_mask() {
+            return Err(Invalid::mask("transformation").into());
+        }
         self.sender.check_script(destination.team_id, script).await.map_err(|unsent| match unsent {
             Unsent::Busy => BUSY,
             Unsent::Off => {

@@ -58,7 +58,7 @@ impl Candidate {
     /// Renews `held`, gives up whatever else this node has, and takes its share of what is free if it `wants_more`.
     pub async fn stand(&mut self, held: &[Term], wants_more: bool) -> Result<Vec<Lease>> {
         let Db::Sqlite(database) = &self.db else {
-            let sql = "SELECT * FROM outhook.stand_for_leader($1, $2, $3, $4, $5, $6)";
+            let sql = "SELECT * FROM outhook.stand_for_election($1, $2, $3, $4, $5, $6)";
             let partitions = Value::ints(held.iter().map(|term| term.partition));
             let terms = Value::ints(held.iter().map(|term| term.number));
             let lease = self.lease.as_millis() as usize;

@@ -19,7 +19,7 @@ struct Migration {
 /// The first migration's tables, in one text for both engines. Later ones are written for each engine.
 const FIRST_TABLES: &str = include_str!("migrations/0001/tables.sql");
 
-const MIGRATIONS: [Migration; 2] = [
+const MIGRATIONS: [Migration; 3] = [
     Migration {
         compatible_from: 1,
         sqlite: &[include_str!("migrations/0001/sqlite.sql")],
@@ -57,6 +57,18 @@ const MIGRATIONS: [Migration; 2] = [
             include_str!("migrations/0002/postgres_order.sql"),
             include_str!("migrations/0002/postgres_publish.sql"),
             include_str!("migrations/0002/postgres_testing.sql"),
+        ],
+    },
+    Migration {
+        compatible_from: 3,
+        sqlite: &[
+            // The tables of no one topic.
+            include_str!("migrations/0003/sqlite.sql"),
+        ],
+        postgres: &[
+            include_str!("migrations/0003/postgres_guard.sql"),
+            // The tables of no one topic.
+            include_str!("migrations/0003/postgres.sql"),
         ],
     },
 ];
@@ -133,7 +145,9 @@ async fn apply(db: &Db, location: &Location) -> Result<()> {
     let from = version(db, &mut tx).await?;
     // On PostgreSQL the migration itself checks this, also when an application's tool runs it.
     let _no_leader = match db {
-        Db::Sqlite(database) if from == 1 => Some(leases::keep_from_leading(database.path())?),
+        Db::Sqlite(database) if (1..MIGRATIONS.len()).contains(&from) => {
+            Some(leases::keep_from_leading(database.path())?)
+        }
         _ => None,
     };
     tx.script(&migration_sql(location, from)).await?;

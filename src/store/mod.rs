@@ -20,6 +20,8 @@ mod suspensions;
 mod svix_database;
 pub mod tenancy;
 mod turns;
+#[path = "migrations/0003/upgrade.rs"]
+mod upgrade;
 mod vault;
 
 pub use backup::backup;
@@ -70,7 +72,7 @@ impl Store {
         let db = Db::connect(location).await?;
         migrate::prepare(&db, location, may_migrate).await?;
         let vault = Arc::new(Vault::open(&db, keys).await?);
-        Ok(Self {
+        let store = Self {
             intake: Intake::start(&db, clock.clone()),
             history: db.reserve(HISTORY_READERS, LONG_STATEMENT_TIMEOUT),
             history_turns: Turns::new(HISTORY_READERS / 2),
@@ -82,7 +84,8 @@ impl Store {
             clock,
             edits: Arc::default(),
             suspensions: Arc::default(),
-        })
+        };
+        store.upgrade_rows().await.map(|()| store)
     }
 
     /// The same store on connections of its own, so that a busy API cannot starve the caller.

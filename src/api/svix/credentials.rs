@@ -3,6 +3,7 @@ use super::Routes;
 use super::error::Result;
 use super::extract::{Body, Call, Endpoint};
 use super::idempotency::About;
+use crate::model::credential::Credential;
 use crate::model::destination::Destination;
 use crate::model::secret::SigningSecret;
 use crate::service::destinations::{DestinationChange, Rotation};
@@ -10,7 +11,6 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Extension, Json};
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -63,7 +63,7 @@ async fn read_headers(call: Call) -> Result<Json<Value>> {
     let may_reveal = call.service.check_may_reveal(&call.caller, &destination).is_ok();
     let is_shown =
         |name: &str| may_reveal && !SENSITIVE_HEADERS.contains(&name.to_ascii_lowercase().as_str());
-    let values = destination.headers.iter().map(|(name, value)| (name, value.expose_secret()));
+    let values = destination.headers.iter().map(|(name, value)| (name, value.expose()));
     let (shown, hidden): (BTreeMap<_, _>, _) = values.partition(|(name, _)| is_shown(name));
     Ok(Json(json!({"headers": shown, "sensitive": Vec::from_iter(hidden.into_keys())})))
 }
@@ -71,7 +71,7 @@ async fn read_headers(call: Call) -> Result<Json<Value>> {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct HeadersIn {
-    headers: BTreeMap<String, SecretString>,
+    headers: BTreeMap<String, Credential>,
 }
 
 async fn replace_headers(call: Call, Body(given): Body<HeadersIn>) -> Result<StatusCode> {
@@ -86,7 +86,7 @@ async fn replace_headers(call: Call, Body(given): Body<HeadersIn>) -> Result<Sta
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct HeadersPatch {
     /// Null removes one.
-    headers: BTreeMap<String, Option<SecretString>>,
+    headers: BTreeMap<String, Option<Credential>>,
     delete_headers: Option<Vec<String>>,
 }
 

@@ -2,6 +2,7 @@
 use super::error::{Error, Result};
 use super::extract::check_uid;
 use crate::model::auth::Auth;
+use crate::model::credential::Credential;
 use crate::model::destination::{Destination, Format, Kind, MAX_NAME};
 use crate::model::id::DestinationId;
 use crate::model::labels::Metadata;
@@ -11,7 +12,6 @@ use crate::service::FormerIds;
 use crate::service::destinations::{DestinationChange, NewDestination};
 use crate::service::nullable;
 use percent_encoding::percent_decode_str;
-use secrecy::SecretString;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -25,7 +25,7 @@ pub struct EndpointIn {
     description: Option<String>,
     disabled: Option<bool>,
     secret: Option<SigningSecret>,
-    headers: Option<BTreeMap<String, SecretString>>,
+    headers: Option<BTreeMap<String, Credential>>,
     #[serde(deserialize_with = "nullable")]
     uid: Option<Option<String>>,
     #[serde(deserialize_with = "nullable")]

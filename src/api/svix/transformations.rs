@@ -2,6 +2,7 @@
 use super::Routes;
 use super::error::{Error, Result};
 use super::extract::{Body, Call};
+use crate::model::credential::Credential;
 use crate::model::destination::Destination;
 use crate::service::destinations::DestinationChange;
 use crate::service::nullable;
@@ -17,14 +18,15 @@ pub fn routes() -> Routes {
 
 async fn read(call: Call) -> Result<Json<Value>> {
     let Destination { transformation, disabled_transformation, .. } = call.endpoint().await?.destination;
-    Ok(Json(json!({"enabled": transformation.is_some(), "code": transformation.or(disabled_transformation)})))
+    let code = transformation.as_ref().or(disabled_transformation.as_ref()).map(Credential::expose);
+    Ok(Json(json!({"enabled": transformation.is_some(), "code": code})))
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct TransformationPatch {
     #[serde(default, deserialize_with = "nullable")]
-    code: Option<Option<String>>,
+    code: Option<Option<Credential>>,
     enabled: Option<bool>,
     variables: Option<Map<String, Value>>,
 }
@@ -41,7 +43,7 @@ async fn patch(call: Call, Body(patch): Body<TransformationPatch>) -> Result<Sta
         return Err(Error::invalid("code", "give code; there is none to enable"));
     }
     let (on, off) =
-        if is_enabled { (code, None) } else { (None, code.filter(|code| !code.trim().is_empty())) };
+        if is_enabled { (code, None) } else { (None, code.filter(|code| !code.expose().trim().is_empty())) };
     let change =
         DestinationChange { transformation: Some(on), disabled_transformation: off, ..Default::default() };
     call.change_endpoint(&endpoint, change).await

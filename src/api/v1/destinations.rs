@@ -16,6 +16,9 @@ use crate::service::{Caller, Service, Written};
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Map, json};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -36,7 +39,7 @@ macro_rules! reply {
             id: DestinationId,
             kind: Kind,
             name: String,
-            /// Masked if it is a chat service's. Kind `pull` has none
+            /// Masked if it is a chat service's. Only those who may change it see its query. Kind `pull` has none
             #[serde(skip_serializing_if = "is_unset")]
             url: Option<String>,
             created_at: Time,
@@ -49,6 +52,9 @@ macro_rules! reply {
             #[serde(skip_serializing_if = "is_unset")]
             token: Option<String>,
             $($(#[$doc])* #[serde(skip_serializing_if = "is_unset")] $option: $type,)*
+            /// `[hidden]` to those who may not change it
+            #[serde(skip_serializing_if = "is_unset")]
+            transformation: Option<String>,
             /// The names of the extra headers; their values are never shown
             #[serde(skip_serializing_if = "is_unset")]
             headers: Vec<String>,
@@ -66,13 +72,14 @@ macro_rules! reply {
                 Self {
                     id: destination.id,
                     kind: destination.kind(),
-                    url: (!destination.is_pulled()).then(|| destination.target.to_string()),
+                    url: destination.shown_url(),
                     name: destination.name,
                     created_at: destination.created_at,
                     updated_at: destination.updated_at,
                     secret: None,
                     token: None,
                     $($option: destination.$option,)*
+                    transformation: destination.transformation.map(|script| script.expose().into()),
                     headers: destination.headers.into_keys().collect(),
                     auth: destination.auth.as_ref().map(Auth::summary),
                     tls: destination.tls.map(|tls| tls.summary.clone()),
@@ -103,6 +110,32 @@ impl Webhook {
     fn created(Issued { destination, token }: Issued) -> Written<Self> {
         Written::Created(Self::with_secret(destination).with_token(token))
     }
+}
+
+/// Lets a destination be sent back as it was read. A reply has fields that nobody sets, and shows others as a summary.
+async fn without_what_was_read<T: DeserializeOwned>(
+    service: &Service,
+    caller: &Caller,
+    (team, id): (&TeamRef, &DestinationRef),
+    body: Box<RawValue>,
+    also: &[&str],
+) -> Result<T, ApiError> {
+    let refusal = match Json::read(body.get().to_owned().into()).await {
+        Err(refusal) => refusal,
+        parsed => return parsed,
+    };
+    let (Ok(stored), Ok(mut fields)) =
+        (service.destination(caller, team, id).await, serde_json::from_str::<Map<_, _>>(body.get()))
+    else {
+        return Err(refusal);
+    };
+    let (shown, count) = (json!(Webhook::new(stored)), fields.len());
+    let summarised = ["id", "created_at", "headers", "auth", "tls"];
+    fields.retain(|name, value| match name.as_str() {
+        "updated_at" | "disabled_reason" => false,
+        name => !(summarised.contains(&name) || also.contains(&name)) || shown.get(name) != Some(value),
+    });
+    if fields.len() == count { Err(refusal) } else { Json::read(json!(fields).to_string().into()).await }
 }
 
 /// Register a destination
@@ -156,8 +189,9 @@ async fn put_webhook(
     State(service): State<Service>,
     caller: Caller,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
-    Json(new): Json<NewDestination>,
+    Json(body): Json<Box<RawValue>>,
 ) -> Result<Written<Webhook>, ApiError> {
+    let new = without_what_was_read(&service, &caller, (&team, &id), body, &[]).await?;
     Ok(match service.put_destination(&caller, &team, &id, new).await? {
         Written::Created(issued) => Webhook::created(issued),
         Written::Updated(issued) => Written::Updated(Webhook::new(issued.destination)),
@@ -173,8 +207,9 @@ async fn update_webhook(
     State(service): State<Service>,
     caller: Caller,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
-    Json(change): Json<DestinationChange>,
+    Json(body): Json<Box<RawValue>>,
 ) -> Result<Json<Webhook>, ApiError> {
+    let change = without_what_was_read(&service, &caller, (&team, &id), body, &["kind"]).await?;
     Ok(Json(Webhook::new(service.change_destination(&caller, &team, &id, change).await?)))
 }
 

@@ -20,7 +20,7 @@ macro_rules! fields {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
         const FIELDS: &[&str] = &[
             "id", "kind", "name", "url", "created_at", "updated_at", $(stringify!($option),)*
-            "disabled_reason", "headers", "auth", "tls", "secret", "token",
+            "transformation", "disabled_reason", "headers", "auth", "tls", "secret", "token",
         ];
     };
 }
@@ -104,9 +104,9 @@ enum Action {
     RotateSecret {
         #[command(flatten)]
         webhook: Webhook,
-        /// How long the old secret signs too
-        #[arg(long, value_name = "DURATION", default_value = "24h")]
-        overlap: String,
+        /// How long the old secret signs too; by default 24h, and in format nn not at all
+        #[arg(long, value_name = "DURATION")]
+        overlap: Option<String>,
     },
     /// Give a pull destination a new token, and print that, this once
     RotateToken(Webhook),

@@ -7,6 +7,7 @@ use crate::console::view::form::{Form, Values};
 use crate::console::view::outcome;
 use crate::console::view::parts::{Tone, alarm, card, code, notice};
 use crate::console::visit::TeamVisit;
+use crate::model::credential::Credential;
 use crate::model::delivery::EventFilter;
 use crate::model::destination::{Destination, Kind};
 use crate::model::page::Paging;
@@ -23,7 +24,8 @@ pub async fn save(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
     let script = typed_script(&visit);
     let done = visit.text(if script.is_some() { "done-saved" } else { "done-transformation-removed" });
-    let change = DestinationChange { transformation: Some(script), ..DestinationChange::default() };
+    let change =
+        DestinationChange { transformation: Some(script.map(Into::into)), ..DestinationChange::default() };
     match visit.service.change_destination(&visit.caller, &visit.at, &destination.id.into(), change).await {
         Ok(_) => visit.finish(Notice::Done(done), &path(&visit, &destination, "")).await,
         Err(error) => refuse(&visit, error, |form| page(&visit, &destination, form, None)).await,
@@ -35,7 +37,7 @@ pub async fn preview(visit: TeamVisit) -> Result<Response, Problem> {
     let run = async {
         let request = PreviewRequest {
             event_id: visit.values.optional("event_id")?,
-            transformation: Some(typed_script(&visit).unwrap_or(STARTER.into())),
+            transformation: Some(typed_script(&visit).unwrap_or(STARTER.into()).into()),
             ..PreviewRequest::default()
         };
         visit.service.preview(&visit.caller, &visit.at, &destination.id.into(), request).await
@@ -70,7 +72,7 @@ pub async fn card_of(
     destination: &Destination,
     posted: Option<(Form, Option<Preview>)>,
 ) -> Result<Markup, Problem> {
-    let (language, stored) = (visit.language, destination.transformation.as_deref());
+    let (language, stored) = (visit.language, destination.transformation.as_ref().map(Credential::expose));
     let is_on = visit.service.settings().transformations;
     let may_edit = is_on && visit.may_write && destination.kind() == Kind::Webhook;
     let (is_open, action) = (posted.is_some(), path(visit, destination, "/transformation"));
@@ -81,6 +83,7 @@ pub async fn card_of(
             let (form, preview) = posted.unwrap_or_else(unposted);
             editor(visit, &action, &form, preview).await?
         }
+        Some(_) if !visit.may_write => html! { p { (visit.text("note-transformation-hidden")) } },
         Some(script) => code(language, "script", &visit.text("field-transformation"), script),
         None => return Ok(html! {}),
     };

@@ -3,11 +3,11 @@ use super::form::{Form, Values};
 use super::parts::{fact, time};
 use crate::console::i18n::Language;
 use crate::model::auth::{Auth, AuthSummary};
+use crate::model::credential::Credential;
 use crate::model::destination::{Destination, Kind};
 use crate::model::invalid::Invalid;
 use crate::model::tls::TlsPem;
 use maud::{Markup, html};
-use secrecy::SecretString;
 use std::collections::BTreeMap;
 
 const AUTH_TYPES: [&str; 2] = ["basic", "oauth2"];
@@ -74,8 +74,8 @@ pub fn fill(values: Values, destination: &Destination) -> Values {
 /// The headers that were given a value, and the names of those of `stored` that were given none and so stay.
 pub fn read_headers(
     values: &Values,
-    stored: &BTreeMap<String, SecretString>,
-) -> Result<(BTreeMap<String, SecretString>, Vec<String>), Invalid> {
+    stored: &BTreeMap<String, Credential>,
+) -> Result<(BTreeMap<String, Credential>, Vec<String>), Invalid> {
     let (mut given, mut kept) = (BTreeMap::new(), Vec::new());
     let malformed = || Invalid::new("headers", "header-malformed", "write each header once, as Name: value");
     for line in values.text("headers").lines().filter(|line| !line.trim().is_empty()) {

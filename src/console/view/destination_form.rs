@@ -92,7 +92,7 @@ pub fn read_new(values: &Values, default_format: Format) -> Result<NewDestinatio
 
 /// A chat URL is a credential, so its field starts empty.
 pub fn filled(language: Language, destination: &Destination, offered: &[String]) -> Form {
-    let is_masked = destination.target.chat_kind().is_some();
+    let is_masked = destination.target.is_masked();
     let values = Values::default()
         .with("name", &destination.name)
         .with("url", if is_masked { String::new() } else { destination.target.to_string() })
@@ -170,8 +170,13 @@ pub fn read_change(values: &Values, stored: &Destination) -> Result<DestinationC
     let (headers, kept_headers) = headers.unzip();
     let auth = edited_any("auth.").then(|| credential_fields::read_auth(values, stored.kind()));
     // The stored secret is not in the form, and must not follow a change to where it is sent.
-    if let Some((field, "")) =
-        auth.iter().flatten().next().filter(|_| stored.auth.is_some()).map(Auth::expose_secret)
+    if let Some((field, "")) = auth
+        .iter()
+        .flatten()
+        .next()
+        .filter(|_| stored.auth.is_some())
+        .map(Auth::secret)
+        .map(|(field, secret)| (field, secret.expose()))
     {
         return Err(Invalid::new(format!("auth.{field}"), "secret-again", format!("give {field} again")));
     }

@@ -73,13 +73,14 @@ pub trait Protocol: Sync {
     }
 
     /// The part of a chat service's URL that lets anyone post there. None if the URL is not that service's.
+    /// Such a URL is masked under every kind.
     fn credential<'a>(&self, _: &'a Url) -> Option<&'a str> {
         None
     }
 
-    /// Whether a URL with such a credential is masked under other kinds too.
-    fn owns_its_urls(&self) -> bool {
-        true
+    /// Whether the service's rules hold for this URL under other kinds too.
+    fn owns(&self, url: &Url) -> bool {
+        self.credential(url).is_some()
     }
 
     /// The reason code and the words for refusing a field that it does not take.
@@ -100,6 +101,11 @@ pub trait Protocol: Sync {
     /// What a refusal means, where its status does not say.
     fn explain(&self, _: &Reply) -> Option<&'static str> {
         None
+    }
+
+    /// Whether the service keeps messages in the order of their arrival, which is of use only if they arrive in order.
+    fn keeps_order(&self, _: &Url) -> bool {
+        false
     }
 
     /// A bound that the service sets, besides the dispatcher's own.

@@ -29,7 +29,7 @@ impl Protocol for Msteams {
         if url.as_str().contains("%20") {
             return Err(Invalid::new("url", "url-incomplete", "paste the URL with nothing after it"));
         }
-        if chat::at_service(url, self.credential(url)).is_none() {
+        if chat::at_service(url, signature(url)).is_none() {
             let fix = "use the whole URL of a Teams workflow, which is under logic.azure.com or powerplatform.com and \
                        has sig= in its query; connectors at webhook.office.com are retired";
             return Err(Invalid::new("url", "url-not-msteams", fix));
@@ -38,13 +38,12 @@ impl Protocol for Msteams {
     }
 
     fn credential<'a>(&self, url: &'a Url) -> Option<&'a str> {
-        let host = url.host_str()?;
-        let query = url.query().filter(|_| DOMAINS.iter().any(|domain| host.ends_with(domain)))?;
-        query.split('&').find_map(|pair| pair.strip_prefix("sig=")).filter(|sig| !sig.is_empty())
+        let is_connector = url.host_str()?.ends_with(".webhook.office.com");
+        if is_connector { url.path().splitn(3, '/').nth(2) } else { signature(url) }
     }
 
     /// Many a plain webhook is a workflow's trigger too.
-    fn owns_its_urls(&self) -> bool {
+    fn owns(&self, _: &Url) -> bool {
         false
     }
 
@@ -54,6 +53,12 @@ impl Protocol for Msteams {
             json!({"contentType": "application/vnd.microsoft.card.adaptive", "content": content});
         json!({"type": "message", "attachments": [attachment]}).to_string().into_bytes()
     }
+}
+
+fn signature(url: &Url) -> Option<&str> {
+    let host = url.host_str()?;
+    let query = url.query().filter(|_| DOMAINS.iter().any(|domain| host.ends_with(domain)))?;
+    query.split('&').find_map(|pair| pair.strip_prefix("sig=")).filter(|sig| !sig.is_empty())
 }
 
 /// Teams counts more than the request's bytes, and does not say how. This takes the larger of two readings:

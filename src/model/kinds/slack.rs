@@ -25,20 +25,29 @@ pub struct Slack;
 
 impl Protocol for Slack {
     fn check_url(&self, url: &Url) -> Result<(), Invalid> {
-        let Some(path) = chat::at_service(url, self.credential(url)) else {
+        let Some(path) = chat::at_service(url, incoming_webhook(url)) else {
             let fix = "use a Slack URL, which starts with https://hooks.slack.com/services/";
             return Err(Invalid::new("url", "url-not-slack", fix));
         };
         chat::check_token(url, path, 2)
     }
 
+    /// Workflows' triggers are on the same hosts, under other paths.
     fn credential<'a>(&self, url: &'a Url) -> Option<&'a str> {
-        HOSTS.contains(&url.host_str()?).then(|| url.path())?.strip_prefix("/services/")
+        HOSTS.contains(&url.host_str()?).then(|| url.path())?.splitn(3, '/').nth(2)
+    }
+
+    fn owns(&self, url: &Url) -> bool {
+        incoming_webhook(url).is_some()
     }
 
     fn body(&self, event: &Event, data: &str, _: Format, _: &Identity) -> Vec<u8> {
         body(&chat::message(event, data))
     }
+}
+
+fn incoming_webhook(url: &Url) -> Option<&str> {
+    Slack.credential(url).filter(|_| url.path().starts_with("/services/"))
 }
 
 fn escape(text: &str, out: &mut String) -> usize {

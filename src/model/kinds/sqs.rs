@@ -12,7 +12,6 @@ use aws_credential_types::Credentials;
 use aws_lc_rs::digest::{SHA256, digest};
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
 use aws_sigv4::sign::v4::SigningParams;
-use secrecy::ExposeSecret;
 use serde_json::{Map, json};
 use std::time::UNIX_EPOCH;
 use url::Url;
@@ -56,8 +55,12 @@ impl Protocol for Sqs {
         let Some(Auth::Aws { access_key_id, secret_access_key }) = &sending.destination.auth else {
             return Err(Unusable("the destination has no access key"));
         };
-        let key = Credentials::new(access_key_id, secret_access_key.expose_secret(), None, None, "outhook");
+        let key = Credentials::new(access_key_id, secret_access_key.expose(), None, None, "outhook");
         authorize(request, key, sending.now).ok_or(Unusable("the request could not be signed for AWS"))
+    }
+
+    fn keeps_order(&self, url: &Url) -> bool {
+        url.path().ends_with(".fifo")
     }
 
     fn classify_reply(&self, reply: &Reply, hold: Option<Signal>) -> Option<Signal> {
@@ -96,7 +99,7 @@ fn send_message(
         .collect();
     let mut message =
         json!({"QueueUrl": queue.as_str(), "MessageBody": body, "MessageAttributes": attributes});
-    if queue.path().ends_with(".fifo") {
+    if Sqs.keeps_order(queue) {
         message["MessageGroupId"] = group_id(sending.event.ordering_key.as_deref()).into();
         message["MessageDeduplicationId"] = sending.delivery.as_str().into();
     }

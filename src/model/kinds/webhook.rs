@@ -8,7 +8,6 @@ use crate::model::invalid::Invalid;
 use crate::model::secret::SigningSecret;
 use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use secrecy::ExposeSecret;
 use std::fmt::{Arguments, Write};
 use url::Url;
 
@@ -58,7 +57,7 @@ impl Protocol for Webhook {
 
     fn finish<'a>(&self, request: &mut Request<'a>, sending: &Sending<'a, '_>) -> Result<(), Unusable> {
         for (name, value) in &sending.destination.headers {
-            request.set_header(name, value.expose_secret());
+            request.set_header(name, value.expose());
         }
         for (name, value) in sign(&request.body, sending)? {
             request.set_header(name, value);

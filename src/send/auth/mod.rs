@@ -7,6 +7,7 @@ use crate::clock::Clock;
 use crate::egress::{self, Egress, Route};
 use crate::model::attempt::Signal;
 use crate::model::auth::Auth;
+use crate::model::credential::Credential;
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
 use crate::model::exchange::{Reply, Request};
@@ -15,7 +16,6 @@ use crate::model::invalid::Invalid;
 use crate::model::time::Time;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use oauth2::{Client, NoToken};
-use secrecy::{ExposeSecret, SecretString};
 use std::sync::Arc;
 use tokens::Tokens;
 use tokio::time::timeout_at;
@@ -58,11 +58,11 @@ pub struct Posted {
     pub reply: Result<Reply, Failure>,
     pub opened_connection: bool,
     /// What went into `Authorization`, and so must not be kept if the reply echoes it.
-    pub credentials: Vec<SecretString>,
+    pub credentials: Vec<Credential>,
 }
 
 impl Posted {
-    fn new(posted: egress::Posted, credentials: Vec<SecretString>) -> Self {
+    fn new(posted: egress::Posted, credentials: Vec<Credential>) -> Self {
         let egress::Posted { reply, opened_connection } = posted;
         Self { reply: reply.map_err(Failure::Request), opened_connection, credentials }
     }
@@ -93,7 +93,7 @@ impl Authenticator {
             return Box::pin(self.post_with_token(egress, route, request, destination, client)).await;
         }
         if let Some(Auth::Basic { username, password }) = &destination.auth {
-            let encoded = BASE64_STANDARD.encode(format!("{username}:{}", password.expose_secret()));
+            let encoded = BASE64_STANDARD.encode(format!("{username}:{}", password.expose()));
             request.set_header("Authorization", format!("Basic {encoded}"));
             credentials.push(encoded.trim_end_matches('=').into());
         }
@@ -121,15 +121,15 @@ impl Authenticator {
         // A later attempt may be fetching one by now, with a later deadline.
         let renewed = timeout_at(route.deadline, slot.token(&client, egress, route, Some(&token))).await;
         match renewed.unwrap_or_else(|_| Ok(token.clone())) {
-            Ok(same) if same.expose_secret() == token.expose_secret() => Posted::new(first, vec![token]),
+            Ok(same) if same.expose() == token.expose() => Posted::new(first, vec![token]),
             Ok(fresh) => Posted::new(egress.post(bearing(request, &fresh), route).await, vec![token, fresh]),
             Err(no_token) => Posted::nothing(Failure::Token(no_token)),
         }
     }
 }
 
-fn bearing<'a>(mut request: Request<'a>, token: &SecretString) -> Request<'a> {
-    request.set_header("Authorization", format!("Bearer {}", token.expose_secret()));
+fn bearing<'a>(mut request: Request<'a>, token: &Credential) -> Request<'a> {
+    request.set_header("Authorization", format!("Bearer {}", token.expose()));
     request
 }
 

@@ -1,11 +1,11 @@
 //! The client credentials grant: RFC 6749, section 4.4.
 use crate::egress::{Egress, Failure, Route};
 use crate::model::auth::Auth;
+use crate::model::credential::Credential;
 use crate::model::exchange::{Reply, Request};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper::StatusCode;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use std::time::Duration;
 use url::Url;
@@ -42,7 +42,7 @@ pub enum NoToken {
 }
 
 pub struct Grant {
-    pub token: SecretString,
+    pub token: Credential,
     pub lifetime: Duration,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Client<'a> {
         Some(Self {
             token_url,
             id: client_id,
-            secret: client_secret.expose_secret(),
+            secret: client_secret.expose(),
             scopes: scopes.as_deref().unwrap_or_default(),
             audience: audience.as_deref(),
         })

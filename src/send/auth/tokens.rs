@@ -3,9 +3,9 @@ use super::cache::Cache;
 use super::oauth2::{Client, Grant, NoToken, SecretIn};
 use crate::clock::Clock;
 use crate::egress::{Egress, Route};
+use crate::model::credential::Credential;
 use crate::model::destination::Destination;
 use crate::model::time::Time;
-use secrecy::{ExposeSecret, SecretString};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -29,7 +29,7 @@ pub struct Slot {
 #[derive(Default)]
 struct State {
     /// With the time until which it stands.
-    last: Option<(Result<SecretString, Arc<NoToken>>, Time)>,
+    last: Option<(Result<Credential, Arc<NoToken>>, Time)>,
     /// Before this, a 401 gets no fresh token.
     renewable_at: Time,
     secret_in: SecretIn,
@@ -55,13 +55,13 @@ impl Slot {
         client: &Client<'_>,
         egress: &Egress,
         route: Route<'_>,
-        rejected: Option<&SecretString>,
-    ) -> Result<SecretString, Arc<NoToken>> {
+        rejected: Option<&Credential>,
+    ) -> Result<Credential, Arc<NoToken>> {
         let mut state = self.state.lock().await;
         let now = self.clock.now();
         if let Some((last, _)) = state.last.as_ref().filter(|(_, until)| now < *until) {
-            let held = last.as_ref().ok().map(ExposeSecret::expose_secret);
-            let is_rejected = rejected.is_some_and(|rejected| held == Some(rejected.expose_secret()));
+            let held = last.as_ref().ok().map(Credential::expose);
+            let is_rejected = rejected.is_some_and(|rejected| held == Some(rejected.expose()));
             if !is_rejected || now < state.renewable_at {
                 return last.clone();
             }

@@ -18,6 +18,7 @@ mod turns;
 pub use protocol::Unsent;
 
 use super::{Sender, Sent, attempt_at};
+use crate::model::credential::Credential;
 use crate::model::destination::Destination;
 use crate::model::event::Event;
 use crate::model::id::TeamId;
@@ -45,8 +46,12 @@ impl Transformer {
 
 impl Sender {
     /// Runs the script's top level, which has to define `handler`.
-    pub async fn check_script(&self, team: TeamId, script: &str) -> Result<(), Unsent> {
-        self.transformer()?.pool.run(team, &Job { script: script.into(), webhook: None }).await.map(drop)
+    pub async fn check_script(&self, team: TeamId, script: &Credential) -> Result<(), Unsent> {
+        self.transformer()?
+            .pool
+            .run(team, &Job { script: script.expose().into(), webhook: None })
+            .await
+            .map(drop)
     }
 
     /// None for a destination with no script, and for an event that cannot be rendered in the first place.
@@ -60,10 +65,10 @@ impl Sender {
         let Ok(body) = self.body(destination.shape(), event) else { return Ok(None) };
         let webhook = Webhook {
             event_type: event.event_type.as_str().into(),
-            url: destination.target.to_string().into(),
+            url: destination.target.for_script().into(),
             payload: String::from_utf8_lossy(&body),
         };
-        let job = Job { script: script.into(), webhook: Some(webhook) };
+        let job = Job { script: script.expose().into(), webhook: Some(webhook) };
         // Boxed, because its state would otherwise be carried by every request.
         let returned = Box::pin(pool.run(destination.team_id, &job)).await?;
         rules::check(returned, &destination.target, job.most_returned_bytes(), header_prefix).map(Some)

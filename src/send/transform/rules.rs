@@ -16,11 +16,12 @@ pub fn check(
     if header_bytes + body.as_ref().map_or(0, String::len) > most_bytes {
         return Err(Unsent::too_large(most_bytes));
     }
+    let headers = headers.into_iter().map(|(name, value)| (name, value.into())).collect();
     check_script_headers(&headers, header_prefix).map_err(|fault| Unsent::Forbidden(fault.message))?;
     let method = method.map_or(Ok(Method::Post), |method| method.parse());
     Ok(Transformed {
         method: method.map_err(|_| Unsent::Forbidden("set method to POST, PUT or PATCH".into()))?,
-        url: url.filter(|url| *url != target.to_string()).map(|url| moved(target, &url)).transpose()?,
+        url: url.filter(|url| *url != target.for_script()).map(|url| moved(target, &url)).transpose()?,
         headers,
         body,
     })

@@ -67,7 +67,7 @@ impl Store {
             for (details, _) in
                 cases.iter_mut().filter(|(details, _)| details.destination_id == destination.id)
             {
-                details.masked_url = destination.shown_url();
+                details.masked_url = destination.target.concealed();
             }
         }
 

@@ -1,4 +1,4 @@
-//! A destination as its row holds it. Its URL, secrets, headers, `auth` and `tls` are sealed together.
+//! A destination as its row holds it. Its URL, secrets, headers, scripts, `auth` and `tls` are sealed together.
 use crate::model::auth::Auth;
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, Id};
@@ -9,7 +9,6 @@ use crate::model::tls::Tls;
 use crate::store::db::{FromRow, Row, Value, params};
 use crate::store::vault::Vault;
 use crate::store::{Error, Result};
-use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -36,6 +35,8 @@ macro_rules! plain_columns {
                     tls: None,
                     secret: None,
                     previous_secret: None,
+                    transformation: None,
+                    disabled_transformation: None,
                     $($field: row.take()?),*
                 };
                 Ok(Self { plain, sealed })
@@ -46,7 +47,7 @@ macro_rules! plain_columns {
 
 macro_rules! columns {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
-        plain_columns!(name, url_number, was_spend_webhook, created_at, updated_at, token_hash, disabled_reason, held_until, failing_since, disabled_transformation $(, $option)*);
+        plain_columns!(name, url_number, was_spend_webhook, created_at, updated_at, token_hash, disabled_reason, held_until, failing_since $(, $option)*);
     };
 }
 with_options!(columns);
@@ -66,6 +67,10 @@ struct Secrets {
     auth: Option<serde_json::Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tls: Option<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    transformation: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    disabled_transformation: Option<String>,
     #[serde(flatten)]
     unknown: UnknownFields,
 }
@@ -81,12 +86,14 @@ impl Secrets {
             url: target.expose().map(ToString::to_string),
             secret: secret.as_ref().map(|secret| secret.expose().into()),
             previous_secret: previous_secret.as_ref().map(|(secret, until)| (secret.expose().into(), *until)),
-            headers: headers
-                .iter()
-                .map(|(name, value)| (name.clone(), value.expose_secret().into()))
-                .collect(),
+            headers: headers.iter().map(|(name, value)| (name.clone(), value.expose().into())).collect(),
             auth: destination.auth.as_ref().map(Auth::expose),
             tls: destination.tls.as_ref().map(|tls| tls.pem.expose()),
+            transformation: destination.transformation.as_ref().map(|script| script.expose().into()),
+            disabled_transformation: destination
+                .disabled_transformation
+                .as_ref()
+                .map(|script| script.expose().into()),
             unknown,
         }
     }
@@ -154,6 +161,8 @@ impl Sealed {
             tls: pem.map(Tls::parse).transpose().map_err(|_| damaged())?.map(Arc::new),
             secret: secrets.secret.map(Into::into),
             previous_secret: secrets.previous_secret.map(|(secret, until)| (secret.into(), until)),
+            transformation: secrets.transformation.map(Into::into),
+            disabled_transformation: secrets.disabled_transformation.map(Into::into),
             ..self.plain
         };
         Ok((destination, secrets.unknown))

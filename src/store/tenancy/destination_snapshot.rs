@@ -7,8 +7,6 @@ use crate::model::options::with_options;
 use crate::store::db::Value;
 use serde_json::{Map, json};
 
-/// Code may have a credential written into it.
-const HIDDEN_OPTIONS: [&str; 1] = ["transformation"];
 /// Outhook's own notes, which an edit may reset.
 const NOT_AUDITED: [&str; 6] =
     ["was_spend_webhook", "url_number", "created_at", "updated_at", "held_until", "failing_since"];
@@ -20,12 +18,12 @@ macro_rules! shown {
             let fields = [
                 ("kind", json!(destination.kind())),
                 ("name", json!(destination.name)),
-                ("url", json!(destination.target.expose().map(|_| destination.target.to_string()))),
+                ("url", json!(destination.target.concealed())),
                 ("headers", json!((!headers.is_empty()).then_some(headers))),
                 ("disabled_reason", json!(destination.disabled_reason)),
                 $((stringify!($option), json!(destination.$option)),)*
             ];
-            fields.into_iter().filter(|(name, _)| !HIDDEN_OPTIONS.contains(name)).collect()
+            fields.into_iter().collect()
         }
     };
 }

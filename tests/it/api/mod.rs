@@ -4,6 +4,7 @@ mod catalogue;
 mod conventions;
 mod destinations;
 mod history;
+mod masks;
 mod operations;
 mod paging;
 mod people;

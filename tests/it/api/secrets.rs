@@ -108,7 +108,10 @@ async fn a_rotation_sent_twice_keeps_the_old_secret_signing(engine: Engine) {
 async fn format_nn_changes_its_secret_at_once(engine: Engine) {
     let (app, team) = acme(engine).await;
     let hook = team.webhook_with("/hook", json!({"format": "nn"})).await;
-    rotate(&app, &hook, json!({"secret": " any text ", "overlap": "24h"})).await;
+    let overlapping = app.api.post(&format!("{}/rotate-secret", hook.path), json!({"overlap": "24h"})).await;
+    assert_contains(&invalid(&overlapping, "overlap"), "room for one signature");
+    rotate(&app, &hook, json!({"overlap": "0s"})).await;
+    rotate(&app, &hook, json!({"secret": " any text "})).await;
 
     let request = next_request(&app, &team).await;
     let signed = format!("{}.{}", request.header("nn-timestamp"), request.body);

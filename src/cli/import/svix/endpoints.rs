@@ -2,6 +2,7 @@
 use super::Import;
 use super::report::ENDPOINTS;
 use crate::api::svix::endpoint_fields::{name_for, split_credentials};
+use crate::model::credential::Credential;
 use crate::model::destination::{self, Destination, Format, Kind, check_event_types};
 use crate::model::headers::check_headers;
 use crate::model::id::TeamId;
@@ -10,13 +11,12 @@ use crate::model::secret::SigningSecret;
 use crate::service::destinations::{DestinationChange, NewDestination};
 use crate::service::{self, Caller};
 use anyhow::Result;
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 use url::Url;
 
-type Headers = BTreeMap<String, SecretString>;
+type Headers = BTreeMap<String, Credential>;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -218,12 +218,8 @@ impl Draft {
 
     /// A hidden value comes from Svix's database, or else from the earlier copy unless the origin has changed.
     fn carry_headers(&mut self, shown: ShownHeaders, stored: Headers, header_prefix: &str) {
-        let origin = self
-            .new
-            .url
-            .as_ref()
-            .and_then(|url| Url::parse(url.expose_secret()).ok())
-            .map(|url| url.origin());
+        let origin =
+            self.new.url.as_ref().and_then(|url| Url::parse(url.expose()).ok()).map(|url| url.origin());
         let earlier =
             self.before.iter().filter(|copy| copy.target.origin() == origin).flat_map(|copy| &copy.headers);
         let known: Vec<_> = stored.iter().chain(earlier).collect();
@@ -252,7 +248,7 @@ impl Draft {
         if variables.is_some_and(|variables| !variables.is_empty()) {
             self.faults.push("its transformation has variables; write their values into the code".into());
         }
-        self.new.transformation = Some(code.filter(|code| !code.is_empty()));
+        self.new.transformation = Some(code.filter(|code| !code.is_empty()).map(Into::into));
     }
 
     /// Svix gives out neither a client secret nor a private key.

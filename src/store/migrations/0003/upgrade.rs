@@ -1,0 +1,98 @@
+//! What format 3 does to stored rows that needs the key or walks a large table. The first process to open the store
+//! does it before it serves. Each step may be done twice, so one that is cut short is simply begun again.
+use crate::model::id::TeamId;
+use crate::model::kinds::Kind;
+use crate::model::target::{Target, conceal_url};
+use crate::store::db::{self, FromRow, params};
+use crate::store::{Error, Result, Store};
+use serde_json::Value;
+
+const FORMAT: usize = 3;
+const ROWS_IN_A_COMMIT: usize = 200;
+
+impl Store {
+    pub(super) async fn upgrade_rows(&self) -> Result<()> {
+        if self.db.one::<usize>("SELECT rows_format FROM outhook.installation", params![]).await? >= FORMAT {
+            return Ok(());
+        }
+        self.upgrade_destinations().await?;
+        self.conceal_audited_urls().await?;
+        self.conceal_alerted_urls().await?;
+        self.db.execute("UPDATE outhook.installation SET rows_format = $1", params![FORMAT]).await.map(drop)
+    }
+
+    /// Seals scripts, and orders what goes to a FIFO queue.
+    async fn upgrade_destinations(&self) -> Result<()> {
+        let read = "SELECT id, kind, sealed, transformation, disabled_transformation FROM outhook.destinations
+            WHERE (kind = 'sqs' OR coalesce(transformation, disabled_transformation) IS NOT NULL) AND id > $1";
+        let write = "UPDATE outhook.destinations SET sealed = $2, transformation = NULL, disabled_transformation = NULL,
+            is_reordering = is_reordering OR $3 AND NOT ordered, ordered = ordered OR $3 WHERE id = $1";
+        self.rewrite(
+            read,
+            write,
+            |id, (kind, sealed, on, off): (Kind, Vec<u8>, Option<String>, Option<String>)| {
+                let fix =
+                    || format!("no key opens destination {id}; give its key as OUTHOOK_PREVIOUS_SECRET_KEY");
+                let plain = self.vault.unseal(id, &sealed).ok_or_else(|| Error::Setup(fix()))?;
+                let mut secrets: Value = serde_json::from_slice(&plain).unwrap_or_default();
+                for (name, script) in [("transformation", on), ("disabled_transformation", off)] {
+                    script.into_iter().for_each(|script| secrets[name] = script.into());
+                }
+                let target = Target::stored(kind, secrets["url"].as_str().and_then(|url| url.parse().ok()));
+                Ok(Some(params![id, self.vault.seal(id, secrets.to_string().into()), target.keeps_order()]))
+            },
+        )
+        .await
+    }
+
+    async fn conceal_audited_urls(&self) -> Result<()> {
+        let read = "SELECT id, changes FROM outhook.audit WHERE action LIKE 'webhook.%' AND id > $1";
+        let write = "UPDATE outhook.audit SET changes = $2 WHERE id = $1";
+        self.rewrite(read, write, |id, changes: String| {
+            let concealed = conceal_at(&changes, &["/url/from", "/url/to"]);
+            Ok((concealed != changes).then(|| params![id, concealed]))
+        })
+        .await
+    }
+
+    async fn conceal_alerted_urls(&self) -> Result<()> {
+        let read = format!(
+            "SELECT id, data, message FROM outhook.events WHERE team_id = '{}' AND id > $1",
+            TeamId::OPERATOR
+        );
+        let write = "UPDATE outhook.events SET data = $2, message = $3 WHERE id = $1";
+        self.rewrite(&read, write, |id, (data, message): (String, Option<String>)| {
+            let concealed = conceal_at(&data, &["/webhook_url"]);
+            let message = message.map(|message| conceal_at(&message, &["/fields/2/value"]));
+            Ok((concealed != data).then(|| params![id, concealed, message]))
+        })
+        .await
+    }
+
+    /// `read` gives an ID and the rest of a row, for IDs above `$1`. `change` gives the parameters of `write`.
+    async fn rewrite<T: FromRow>(
+        &self,
+        read: &str,
+        write: &str,
+        change: impl Fn(&str, T) -> Result<Option<Vec<db::Value>>>,
+    ) -> Result<()> {
+        let (read, mut after) = (format!("{read} ORDER BY id LIMIT $2 FOR UPDATE"), String::new());
+        loop {
+            let mut tx = self.bulk.begin().await?;
+            let rows: Vec<(String, T)> = tx.all(&read, params![after, ROWS_IN_A_COMMIT]).await?;
+            let Some((last, _)) = rows.last() else { return Ok(()) };
+            after = last.clone();
+            let sets = rows.into_iter().filter_map(|(id, row)| change(&id, row).transpose());
+            tx.execute_each(write, sets.collect::<Result<_>>()?).await?;
+            tx.commit().await?;
+        }
+    }
+}
+
+/// Conceals the URLs at these JSON pointers, and leaves every other byte as it is.
+fn conceal_at(json: &str, pointers: &[&str]) -> String {
+    let parsed: Value = serde_json::from_str(json).unwrap_or_default();
+    let urls = pointers.iter().filter_map(|pointer| parsed.pointer(pointer)?.as_str());
+    let quoted = |text: &str| Value::from(text).to_string();
+    urls.fold(json.into(), |json, url| json.replace(&quoted(url), &quoted(&conceal_url(url))))
+}
