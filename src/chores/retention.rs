@@ -17,9 +17,10 @@ pub async fn delete_once(
 ) -> Result<bool> {
     let (created_before, failed_before) = (now - settings.retain_for, now - settings.show_failed_for);
     let has_more_urls = store.delete_past_urls(created_before, BATCH).await?;
+    let has_more_ids = store.forget_external_ids(created_before, BATCH).await? == BATCH;
     let step = walk
         .step(BATCH, now, |after| store.delete_old_events(after, created_before, failed_before, now, BATCH));
-    Ok(step.await? || has_more_urls)
+    Ok(step.await? || has_more_urls || has_more_ids)
 }
 
 /// Returns whether more may be waiting.

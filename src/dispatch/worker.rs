@@ -3,7 +3,7 @@ use super::scheduler::{Claim, Job, Limits, Source, WorkerGroup};
 use super::{Dispatcher, request};
 use crate::model::event::Event;
 use crate::model::id::{DestinationId, EventId};
-use crate::model::retry::{DESTINATION_DELETED, EVENT_UNREADABLE};
+use crate::model::retry::{DESTINATION_DELETED, EVENT_UNREADABLE, PAYLOAD_ERASED};
 use crate::model::suspension::Suspensions;
 use crate::model::time::Time;
 use crate::store::tenancy::recipients::Recipient;
@@ -62,6 +62,9 @@ async fn start(
     recipient: Arc<Recipient>,
     event: Arc<Event>,
 ) {
+    if event.is_erased() {
+        return request::give_up(dispatcher, claim, PAYLOAD_ERASED.into());
+    }
     request::start(dispatcher, claim, recipient, event);
     if group == WorkerGroup::Unresponsive {
         tokio::task::yield_now().await;
@@ -98,7 +101,7 @@ async fn read_and_start(dispatcher: &Dispatcher, group: WorkerGroup, claims: &mu
             (Some(Ok(recipient)), Some(event)) => {
                 start(dispatcher, group, claim, recipient.clone(), event.clone()).await
             }
-            // If it was erased, this outcome finds nothing to change.
+            // If it was deleted, this outcome finds nothing to change.
             _ => request::give_up(dispatcher, claim, EVENT_UNREADABLE.into()),
         }
     }

@@ -48,6 +48,25 @@ impl Attempt {
         self.error.is_none()
     }
 
+    /// For whatever is not erased with the event: a log, a span, an alert, a destination's last error.
+    pub fn unquoted_error(&self) -> Option<&str> {
+        let quoting = ErrorCode::QUOTING.into_iter().find(|(code, _)| Some(*code) == self.error_code);
+        self.error.as_deref().map(|error| quoting.map_or(error, |(_, unquoted)| unquoted))
+    }
+
+    /// What is left of it once its event's payload is erased.
+    pub fn without_payload(&self) -> Self {
+        let erase = |reply: &String| if reply.is_empty() { "" } else { ERASED_RESPONSE }.to_owned();
+        let method = self.transformed.as_ref().map(|sent| sent.method).unwrap_or_default();
+        Self {
+            error: self.unquoted_error().map(str::to_owned),
+            response: self.response.as_ref().map(erase),
+            transformed: Transformed { method, ..Transformed::default() }.into_kept(),
+            signed_with: self.signed_with.clone(),
+            ..*self
+        }
+    }
+
     /// The words may quote a receiver or a script, so they are made to fit one line.
     pub fn fail(&mut self, code: ErrorCode, words: impl Display) {
         (self.error_code, self.error) = (Some(code), Some(words.to_string().replace(char::is_control, " ")));

@@ -45,6 +45,12 @@ pub enum ErrorCode {
 }
 
 impl ErrorCode {
+    /// The errors whose words a script can write, and which may so quote an event. Each with what is left without them.
+    pub const QUOTING: [(Self, &str); 2] = [
+        (Self::TransformationThrew, "the transformation failed"),
+        (Self::TransformationForbidden, "the transformation's result is not allowed"),
+    ];
+
     /// The destination's script gave no request to send.
     pub fn is_of_transformation(self) -> bool {
         <&str>::from(self).starts_with("transformation")

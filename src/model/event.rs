@@ -161,6 +161,10 @@ pub struct Event {
 }
 
 impl Event {
+    pub fn is_erased(&self) -> bool {
+        self.data.is_empty()
+    }
+
     pub fn bytes(&self) -> usize {
         self.data.len() + self.message.as_ref().map_or(0, Vec::len)
     }

@@ -8,6 +8,7 @@ use strum::{EnumString, IntoStaticStr};
 pub const DESTINATION_DELETED: &str = "the destination was deleted";
 pub const ABANDONED: &str = "abandoned: expired undelivered";
 pub const EVENT_UNREADABLE: &str = "not sent: the stored event cannot be read";
+pub const PAYLOAD_ERASED: &str = "not sent: the event's data was erased";
 const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
 

@@ -39,7 +39,8 @@ pub struct Replay {
 }
 
 impl Service {
-    /// Makes a delivery of each stored event that the destination takes now and has none of. Returns how many.
+    /// Makes a delivery of each stored event that the destination takes now and has none of, unless the operator
+    /// cancelled or erased it. Returns how many.
     pub async fn replay(
         &self,
         caller: &Caller,
@@ -72,6 +73,10 @@ impl Service {
         let is_due = self.store.retry((id, team, delivery.webhook_id), even_delivered, self.now()).await?;
         let delivery = self.find_delivery(team, id).await?;
         if !is_due {
+            if self.store.event(team, delivery.event_id).await?.is_some_and(|keyed| keyed.event.is_erased()) {
+                let fix = "this event's data was erased; publish it again if it is still wanted";
+                return Err(Error::conflict("", "payload-erased", fix));
+            }
             return Err(Error::conflict("", "already-delivered", "this delivery is delivered already"));
         }
         Ok(delivery)

@@ -100,7 +100,11 @@ impl Service {
     pub async fn erase_payload(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<()> {
         let team = self.team_id(caller, team, Need::Operate).await?;
         let entry = self.erasure(caller, "event.payload_erased", team, id);
-        self.store.erase_payload(entry, team, id).await?.then_some(()).ok_or(Error::NotFound("event"))
+        self.store
+            .erase_payload(&entry, team, id, self.now())
+            .await?
+            .then_some(())
+            .ok_or(Error::NotFound("event"))
     }
 
     pub async fn erase_response(

@@ -64,12 +64,16 @@ const MIGRATIONS: [Migration; 3] = [
         sqlite: &[
             // The tables of no one topic.
             include_str!("migrations/0003/sqlite.sql"),
+            include_str!("migrations/0003/sqlite_erasure.sql"),
+            include_str!("migrations/0003/sqlite_publish.sql"),
             include_str!("migrations/0003/sqlite_sessions.sql"),
         ],
         postgres: &[
             include_str!("migrations/0003/postgres_guard.sql"),
             // The tables of no one topic.
             include_str!("migrations/0003/postgres.sql"),
+            include_str!("migrations/0003/postgres_erasure.sql"),
+            include_str!("migrations/0003/postgres_publish.sql"),
             include_str!("migrations/0003/postgres_sessions.sql"),
         ],
     },

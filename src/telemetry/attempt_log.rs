@@ -35,7 +35,7 @@ impl AttemptLog {
                     %destination,
                     trace_id = subject.traceparent.map(|parent| hex::encode(parent.trace)),
                     status = attempt.status,
-                    error = attempt.error,
+                    error = attempt.unquoted_error(),
                     "attempt {}",
                     if attempt.succeeded() { "succeeded" } else { "failed" }
                 )

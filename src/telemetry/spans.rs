@@ -77,7 +77,7 @@ impl Spans {
             name: ATTEMPT.into(),
             start_time: system(attempt.started_at),
             end_time: system(attempt.ended_at()),
-            status: attempt.error.clone().map_or(Status::Unset, Status::error),
+            status: attempt.unquoted_error().map_or(Status::Unset, |error| Status::error(error.to_owned())),
             ..span
         });
     }

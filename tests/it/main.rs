@@ -10,6 +10,7 @@ mod console;
 mod contract;
 mod delivery;
 mod egress;
+mod erasure;
 mod faults;
 mod fixtures;
 mod incidents;

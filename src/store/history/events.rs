@@ -1,4 +1,5 @@
 //! Reading a team's events.
+use super::payload::Payload;
 use super::periods::{between, millisecond, overlap};
 use super::search::Search;
 use super::summaries::SearchTerm;
@@ -17,19 +18,25 @@ use std::collections::HashMap;
 type Placed = (EventId, i64);
 
 /// What an [`Event`] is read from.
-const EVENT_COLUMNS: &str = "id, team_id, type, created_at, occurred_at, data, message, from_sql, ordering_key, traceparent, content_type";
+fn event_columns() -> String {
+    let payload = Payload::COLUMNS;
+    format!(
+        "id, team_id, type, created_at, occurred_at, {payload}, from_sql, ordering_key, traceparent, content_type"
+    )
+}
 
-pub(super) const SIZES: &str = "SELECT id, octet_length(data) + coalesce(octet_length(message), 0) FROM outhook.events WHERE id = ANY($1)";
+pub(super) fn sizes() -> String {
+    format!("SELECT id, {} FROM outhook.events WHERE id = ANY($1)", Payload::BYTES)
+}
 
 pub(super) fn events_where(condition: &str) -> String {
-    format!(
-        "SELECT {EVENT_COLUMNS}, dedupe_key, channels, tags, ordering_key FROM outhook.events WHERE {condition}"
-    )
+    let event = event_columns();
+    format!("SELECT {event}, dedupe_key, channels, tags, ordering_key FROM outhook.events WHERE {condition}")
 }
 
 impl FromRow for Event {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, team_id, event_type, created_at, occurred_at, data, message, from_sql) =
+        let (id, team_id, event_type, created_at, occurred_at, Payload { data, message }, from_sql) =
             FromRow::from_row(row)?;
         let (ordering_key, traceparent) = (row.take()?, row.take_traceparent()?);
         Ok(Self {
@@ -66,9 +73,9 @@ impl Store {
         self.db.optional(&events_where("id = $1 AND team_id = $2"), params![id, team]).await
     }
 
-    /// Those that are not erased and can be read, whatever their team.
+    /// Those that are not deleted and can be read, whatever their team.
     pub async fn events_to_send(&self, ids: impl IntoIterator<Item = EventId>) -> Result<Vec<Event>> {
-        let sql = format!("SELECT {EVENT_COLUMNS} FROM outhook.events WHERE id = ANY($1)");
+        let sql = format!("SELECT {} FROM outhook.events WHERE id = ANY($1)", event_columns());
         self.db.by_ids(&sql, Value::texts(ids)).await
     }
 
@@ -128,8 +135,11 @@ impl Store {
         found.dedup();
         found.truncate(count);
 
-        let sizes: HashMap<EventId, usize> =
-            tx.all(SIZES, vec![Value::texts(found.iter().map(|(id, _)| *id))]).await?.into_iter().collect();
+        let sizes: HashMap<EventId, usize> = tx
+            .all(&sizes(), vec![Value::texts(found.iter().map(|(id, _)| *id))])
+            .await?
+            .into_iter()
+            .collect();
         Ok(found.into_iter().filter_map(|(id, position)| Some((id, position, *sizes.get(&id)?))).collect())
     }
 

@@ -1,12 +1,12 @@
 //! What was published and what came of it. Reads also look in the inbox, so that an event shows once it is accepted.
-pub(super) mod attempts;
-mod content;
+mod attempts;
 mod deliveries;
 mod early_blocks;
 mod erasure;
 mod events;
 mod health;
 mod past_urls;
+pub(super) mod payload;
 mod periods;
 mod scans;
 mod search;

@@ -1,10 +1,9 @@
 //! A team's events, deliveries and attempts, read in either direction.
 //!
 //! What is not filed yet is read from the inbox first, since the history is where it goes.
-use super::attempts::COLUMNS as ATTEMPT_COLUMNS;
 use super::deliveries::by_status;
-use super::events::SIZES;
-use super::events::events_where;
+use super::events::{events_where, sizes};
+use super::payload::ATTEMPT_COLUMNS;
 use crate::model::delivery::{Delivery, DeliveryStatus};
 use crate::model::event::KeyedEvent;
 use crate::model::id::{AttemptId, DeliveryId, DestinationId, EventId, Id, TeamId};
@@ -168,7 +167,7 @@ impl Store {
     ) -> Result<Page<(T, KeyedEvent)>> {
         let ids = |page: &Page<T>| Value::texts(page.items.iter().map(&event_of));
         let sizes: HashMap<EventId, usize> =
-            self.history.by_ids(SIZES, ids(&page)).await?.into_iter().collect();
+            self.history.by_ids(&sizes(), ids(&page)).await?.into_iter().collect();
         let sizes = page.items.iter().map(|row| sizes.get(&event_of(row)).copied().unwrap_or(0));
         let window = Window::<K> { limit: page.items.len(), after: None }.within_bytes(sizes);
         let cut = window.page(std::mem::take(&mut page.items), key);

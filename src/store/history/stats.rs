@@ -1,6 +1,6 @@
 //! Counting a destination's deliveries. The summaries give their number, and those that are not delivered are
 //! counted in the index that each of their states has.
-use super::attempts::KnownCode;
+use super::payload::StoredError;
 use super::periods::{Period, id_bounds, overlap, union};
 use super::summaries::{BLOCK_SIZE, SearchTerm, Summary};
 use crate::model::destination::Destination;
@@ -19,8 +19,12 @@ impl Store {
         let _turn = self.history_turns.take(destination.team_id).await?;
         let mut counter = self.counter(destination.team_id, destination.id).await?;
         let DayTally { pending, delivered, failed, cancelled, .. } = counter.tally(period).await?;
-        let latest = "SELECT succeeded_at, error, error_code, status FROM outhook.latest_attempts WHERE destination_id = $1";
-        let (succeeded_at, last_error, KnownCode(last_error_code), last_error_status): (Time, _, _, _) =
+        // What a script said is read from the attempt, for as long as that has it.
+        let latest = "SELECT succeeded_at, coalesce((
+                SELECT error FROM outhook.attempts WHERE delivery_id = latest.delivery_id AND id = latest.attempt_id
+            ), error), error_code, status
+            FROM outhook.latest_attempts AS latest WHERE destination_id = $1";
+        let (succeeded_at, StoredError { error, code }, last_error_status): (Time, _, _) =
             counter.tx.optional(latest, params![destination.id]).await?.unwrap_or_default();
         let successes = counter.summaries.iter().map(|summary| summary.succeeded_at).chain([succeeded_at]);
         let last_success_at = successes.max().filter(|time| *time != Time::EPOCH);
@@ -31,8 +35,8 @@ impl Store {
             failed,
             cancelled,
             failing_since,
-            last_error,
-            last_error_code,
+            last_error: error,
+            last_error_code: code,
             last_error_status,
             last_success_at,
         })

@@ -1,11 +1,11 @@
 //! Publishing on PostgreSQL: any number of requests in one call.
 use super::entries::words;
 use super::{Accepted, Publication, Receipt, Request, Ticket};
-use crate::model::event::Message;
 use crate::model::id::{DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::Result;
 use crate::store::db::{FromRow, Row, ToValue, Tx, Value};
+use crate::store::history::payload::NewPayload;
 use std::collections::HashMap;
 
 enum Answer {
@@ -22,6 +22,7 @@ pub async fn accept(
     let entries = || requests.iter().flat_map(|request| request.iter());
     let events = || entries().map(|(_, event)| event);
     let ids: Vec<_> = entries().map(|_| EventId::new(now)).collect();
+    let payloads: Vec<_> = events().map(NewPayload::of).collect();
     let params = vec![
         Value::ints(
             requests.iter().enumerate().flat_map(|(number, request)| request.iter().map(move |_| number)),
@@ -31,8 +32,8 @@ pub async fn accept(
         Value::texts(events().map(|event| &event.event_type)),
         Value::texts(events().map(|event| event.dedupe_key.as_ref())),
         Value::ints(events().map(|event| event.occurred_at)),
-        Value::texts(events().map(|event| event.message.as_ref().map(Message::to_json))),
-        Value::texts(events().map(|event| event.data.get())),
+        Value::texts(payloads.iter().map(|payload| payload.message.as_ref())),
+        Value::texts(payloads.into_iter().map(|payload| payload.data)),
         Value::texts(events().map(|event| event.labels.channels.clone())),
         Value::texts(events().map(|event| event.labels.tags.clone())),
         Value::texts(events().map(|event| event.labels.ordering_key.as_ref())),

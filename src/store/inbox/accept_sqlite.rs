@@ -1,10 +1,11 @@
 //! Publishing on SQLite, inside a transaction that the caller holds. It does what the schema's `outhook_publish`
 //! trigger does, by single-row statements, which need neither a statement journal nor a temporary table.
 use super::{Accepted, Publication, Receipt, Request};
-use crate::model::event::{Message, NewEvent};
+use crate::model::event::NewEvent;
 use crate::model::id::{DestinationId, EventId, Id, TeamId, TeamRef};
 use crate::model::time::Time;
 use crate::store::db::{FromRow, ToValue, sqlite};
+use crate::store::history::payload::NewPayload;
 use crate::store::{Result, TeamKey};
 use rusqlite::{CachedStatement, Connection, Params};
 
@@ -73,13 +74,12 @@ impl<'a> Publisher<'a> {
         {
             return Ok(Receipt { id, duplicate: true, stored_for: None });
         }
-        let (id, data, message) =
-            (EventId::new(now), event.data.get(), event.message.as_ref().map(Message::to_json));
+        let (id, payload) = (EventId::new(now), NewPayload::of(event));
         let (channels, tags) = (labels.channels.to_value(), labels.tags.to_value());
         let recipients: Vec<(DestinationId, i64)> =
             select(&mut self.recipients, (team_id, event_type, &channels))?;
         let names = recipients.iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>().join(" ");
-        let (key, bytes) = (TeamKey::of(team), (data.len() + message.as_ref().map_or(0, String::len)) as i64);
+        let (key, bytes) = (TeamKey::of(team), payload.bytes() as i64);
         let (event_id, created_at, occurred_at) =
             (id.as_str(), now.millis(), event.occurred_at.map(Time::millis));
 
@@ -91,8 +91,8 @@ impl<'a> Publisher<'a> {
             dedupe_key,
             created_at,
             occurred_at,
-            message,
-            data,
+            payload.message,
+            payload.data,
             ticket,
             channels,
             tags,

@@ -74,7 +74,7 @@ impl Store {
 
 impl Tx {
     /// Fails those that are still pending and were started by `started_by`, and returns the destination of each.
-    pub(super) async fn fail(
+    pub(in crate::store) async fn fail(
         &mut self,
         ids: &[DeliveryId],
         started_by: Time,

@@ -15,6 +15,14 @@ const STEP: usize = 500;
 /// A delivery and whose it is.
 type Addressed = (DeliveryId, TeamId, DestinationId);
 
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// One destination does not want it.
+    Delivery,
+    /// The operator wants it sent to nobody, and so also not replayed.
+    Event,
+}
+
 impl Store {
     /// Does nothing unless it is pending.
     pub async fn cancel_delivery(
@@ -25,7 +33,7 @@ impl Store {
     ) -> Result<()> {
         self.ensure_filed(team, id, now).await?;
         let (_turn, one) = (self.edit_turns.take(team).await?, [delivery]);
-        retry_on_deadlock(|| self.cancel(&self.db, &one, (entry, 0), now)).await.map(drop)
+        retry_on_deadlock(|| self.cancel(&self.db, &one, Reach::Delivery, (entry, 0), now)).await.map(drop)
     }
 
     /// Cancels the selected pending deliveries of one team or of all, and returns how many. Each step commits by
@@ -64,7 +72,8 @@ impl Store {
             count += if is_dry_run || selected.is_empty() {
                 selected.len() as u64
             } else {
-                retry_on_deadlock(|| self.cancel(&self.bulk, &selected, (entry, count), now)).await?
+                retry_on_deadlock(|| self.cancel(&self.bulk, &selected, Reach::Event, (entry, count), now))
+                    .await?
             };
             after = last;
         }
@@ -82,6 +91,7 @@ impl Store {
         &self,
         db: &Db,
         deliveries: &[Addressed],
+        reach: Reach,
         (entry, before): (&AuditEntry, u64),
         now: Time,
     ) -> Result<u64> {
@@ -94,6 +104,9 @@ impl Store {
             let dequeue = "DELETE FROM outhook.queue WHERE id = ANY($1) RETURNING id, team_id, destination_id, order_key";
             let ended: Vec<(Addressed, Option<OrderKey>)> = tx.all(dequeue, vec![ids]).await?;
             tx.mark_cancelled(ended.iter().map(|(delivery, _)| *delivery).collect()).await?;
+            if reach == Reach::Event {
+                tx.mark_withdrawn(Value::texts(ended.iter().map(|((id, ..), _)| *id)), true).await?;
+            }
             let ended: Vec<_> =
                 ended.into_iter().map(|((_, team, destination), key)| (team, destination, key)).collect();
             tx.free_successors(&ended, now).await?;
@@ -111,6 +124,12 @@ impl Tx {
     pub(super) async fn mark_cancelled(&mut self, each: Vec<Addressed>) -> Result<()> {
         let rows = each.into_iter().map(|(id, team, destination)| params![id, team, destination]).collect();
         self.insert_rows("outhook.cancelled_deliveries (id, team_id, destination_id)", rows, false).await
+    }
+
+    /// Unlike the cancellation, this mark stays if a request in flight then gets a 2xx.
+    pub(super) async fn mark_withdrawn(&mut self, deliveries: Value, is_withdrawn: bool) -> Result<()> {
+        let sql = "UPDATE outhook.deliveries SET is_withdrawn = $2 WHERE id = ANY($1) AND is_withdrawn != $2";
+        self.execute(sql, params![deliveries, is_withdrawn]).await.map(drop)
     }
 
     pub(in crate::store) async fn clear_cancellations(&mut self, deliveries: Value) -> Result<()> {

@@ -2,7 +2,7 @@
 use super::replay::retry_on_deadlock;
 use crate::model::id::{DeliveryId, TeamId};
 use crate::model::time::Time;
-use crate::store::db::{ToValue, params};
+use crate::store::db::{ToValue, Tx, params};
 use crate::store::history::summaries::SummaryChanges;
 use crate::store::inbox::{Entry, Ticket};
 use crate::store::{Result, Store, TeamKey};
@@ -53,5 +53,21 @@ impl Store {
         }
         tx.summarise(summaries).await?;
         tx.commit().await
+    }
+}
+
+impl Tx {
+    /// Files one entry, if it is still in the inbox. That is out of its turn, so the caller has to end its deliveries.
+    pub(in crate::store) async fn file_one(
+        &mut self,
+        team: TeamId,
+        ticket: Ticket,
+        summaries: &mut SummaryChanges,
+        now: Time,
+    ) -> Result<()> {
+        let read =
+            format!("SELECT {} FROM outhook.inbox WHERE team_key = $1 AND ticket = $2", Entry::COLUMNS);
+        let entry: Vec<Entry> = self.all(&read, params![TeamKey::of(team), ticket]).await?;
+        self.file(&entry, &mut HashMap::new(), summaries, now).await.map(drop)
     }
 }

@@ -17,6 +17,7 @@ pub use effects::Effects;
 pub use order::{OrderKey, Successors};
 pub use pull::{PullQueue, page_length};
 pub use record::{Batch, Fate, Outcome, Recording};
+pub(super) use replay::retry_on_deadlock;
 
 use super::db::{Db, FromRow, Readable, Row, Value, log_unreadable, params};
 use super::inbox::Ticket;

@@ -133,7 +133,7 @@ impl PullQueue {
             tx.execute_each(forget_last, worn.collect()).await?;
             let own: Vec<_> = wanted.iter().map(|_| Attempt { id: AttemptId::new(now), ..attempt.clone() }).collect();
             let attempts: Vec<_> = wanted.iter().map(|delivery| delivery.id).zip(&own).collect();
-            tx.insert_attempts(&vault, &attempts, false).await?;
+            tx.insert_attempts(&vault, &attempts).await?;
             Ok((tx, wanted))
         })
         .await

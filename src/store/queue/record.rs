@@ -71,7 +71,7 @@ impl Store {
 
 impl Tx {
     /// Holds for the rest of the transaction.
-    pub(super) async fn find_by_key_alone(&mut self) -> Result<()> {
+    pub(in crate::store) async fn find_by_key_alone(&mut self) -> Result<()> {
         if let Self::Postgres(_) = self {
             self.execute(BY_KEY_ALONE, params![]).await?;
         }
@@ -103,7 +103,8 @@ impl Tx {
         let (applied, unapplied, keys) = self.apply_to_queue(queued.collect(), now).await?;
         self.free_keys(&keys, now).await?;
         let freed: HashSet<_> = keys.iter().map(|(destination, _)| *destination).collect();
-        let late = self.apply_late(&unapplied).await?;
+        self.insert_late_attempts(vault, &attempts(unapplied.iter())).await?;
+        self.deliver_late(&unapplied).await?;
 
         let ended = filed.iter().chain(&applied).filter(|outcome| matches!(outcome.fate, Fate::Failed(_)));
         self.note_given_up(ended.map(|outcome| (outcome.delivery.team, outcome.delivery.destination)), now)
@@ -115,8 +116,7 @@ impl Tx {
         .await?;
         self.apply_effects(&batch.effects, now).await?;
 
-        self.insert_attempts(vault, &attempts(filed.iter().chain(&applied)), false).await?;
-        self.insert_attempts(vault, &attempts(late.iter()), true).await?;
+        self.insert_attempts(vault, &attempts(filed.iter().chain(&applied))).await?;
         let unsummarised = filed.iter().filter(|outcome| outcome.fate != Fate::Delivered);
         self.note_latest_attempts(unsummarised.chain(&applied).chain(&unapplied).copied().collect()).await?;
         self.summarise(summaries).await?;
@@ -180,21 +180,17 @@ impl Tx {
         Ok((applied, unapplied, keys))
     }
 
-    /// For outcomes that found no row in the queue to change. Returns those whose delivery has not been erased.
-    async fn apply_late<'a>(&mut self, outcomes: &[&'a Outcome]) -> Result<Vec<&'a Outcome>> {
-        if outcomes.is_empty() {
-            return Ok(Vec::new());
-        }
-        // Only this lock keeps an attempt from outliving a delivery that is being erased.
-        let lock = "SELECT id FROM outhook.deliveries WHERE id = ANY($1) FOR UPDATE";
-        let ids = Value::texts(outcomes.iter().map(|outcome| outcome.delivery.id));
-        let kept: HashSet<DeliveryId> = self.all(lock, vec![ids]).await?.into_iter().collect();
-        // One may have been given up or cancelled while its request was in flight.
+    /// For outcomes that found no row in the queue to change: one may have been given up or cancelled while its
+    /// request was in flight.
+    async fn deliver_late(&mut self, outcomes: &[&Outcome]) -> Result<()> {
         let delivered = outcomes.iter().filter(|outcome| outcome.fate == Fate::Delivered);
-        let delivered = Value::texts(delivered.map(|outcome| outcome.delivery.id));
+        let delivered: Vec<_> = delivered.map(|outcome| outcome.delivery.id).collect();
+        if delivered.is_empty() {
+            return Ok(());
+        }
+        let delivered = Value::texts(delivered);
         self.clear_failures(delivered.clone()).await?;
-        self.clear_cancellations(delivered).await?;
-        Ok(outcomes.iter().copied().filter(|outcome| kept.contains(&outcome.delivery.id)).collect())
+        self.clear_cancellations(delivered).await
     }
 
     pub(super) async fn clear_failures(&mut self, deliveries: Value) -> Result<()> {

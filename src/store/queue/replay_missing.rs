@@ -7,6 +7,7 @@ use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId};
 use crate::model::selection::Selection;
 use crate::model::time::{MILLISECOND, Time};
 use crate::store::db::{Tx, Value, params};
+use crate::store::history::payload::Payload;
 use crate::store::history::summaries::{Labelled, SummaryChanges};
 use crate::store::inbox::Ticket;
 use crate::store::{Result, Store};
@@ -20,6 +21,7 @@ type Missed = (EventId, Option<Ticket>, usize);
 
 impl Store {
     /// Returns how many deliveries it made. A delivery's ID follows from its event, so none is made twice.
+    /// Leaves out events that the operator has withdrawn, and those whose payload is erased.
     pub async fn replay(
         &self,
         entry: &AuditEntry,
@@ -64,14 +66,16 @@ impl Store {
         let Some(&last) = ids.last() else { return Ok(None) };
         // An event that was committed late may still be in the inbox, with its delivery in its entry.
         let lacking = format!(
-            "SELECT {}, ticket, octet_length(data) + coalesce(octet_length(message), 0) FROM outhook.events AS e
-             WHERE id = ANY($1)
-                 AND (SELECT 1 FROM outhook.deliveries WHERE event_id = e.id AND destination_id = $2 LIMIT 1) IS NULL
+            "SELECT {}, ticket, {} FROM outhook.events AS e
+             WHERE id = ANY($1) AND NOT {}
+                 AND (
+                     SELECT 1 FROM outhook.deliveries WHERE event_id = e.id AND (destination_id = $2 OR is_withdrawn) LIMIT 1
+                 ) IS NULL
                  AND (
                      SELECT 1 FROM outhook.inbox
                      WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket AND recipients LIKE '%' || $2 || '%'
                  ) IS NULL",
-            Labelled::COLUMNS
+            Labelled::COLUMNS, Payload::BYTES, Payload::IS_ERASED
         );
         let lacking: Vec<(Labelled, Option<Ticket>, usize)> =
             tx.all(&lacking, params![Value::texts(ids), to.id]).await?;
@@ -106,8 +110,11 @@ impl Tx {
     ) -> Result<u64> {
         self.find_by_key_alone().await?;
         // With this lock no event is erased under the statements below.
-        let lock = "SELECT id FROM outhook.events WHERE id = ANY($1) ORDER BY id FOR UPDATE";
-        let kept = self.all(lock, vec![Value::texts(missed.iter().map(|(id, ..)| *id))]).await?;
+        let lock = format!(
+            "SELECT id FROM outhook.events WHERE id = ANY($1) AND NOT {} ORDER BY id FOR UPDATE",
+            Payload::IS_ERASED
+        );
+        let kept = self.all(&lock, vec![Value::texts(missed.iter().map(|(id, ..)| *id))]).await?;
         let kept: HashSet<EventId> = kept.into_iter().collect();
         let pending = |&(event_id, ticket, bytes): &Missed| Pending {
             id: DeliveryId::derived(event_id, destination),

@@ -1,4 +1,5 @@
-//! Teams. A deleted one is hidden here, and stays until the chores have erased its data.
+//! Teams. A deleted one is hidden here, and stays until the chores have erased its data. Its external ID is remembered
+//! for longer, so that a late SQL publish does not make the team again.
 use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::labels::Metadata;
@@ -44,6 +45,7 @@ impl Store {
         if !unless_duplicate(tx.execute(INSERT, values(team)).await)? {
             return Ok(false);
         }
+        tx.free_external_id(team).await?;
         self.audit_change(&mut tx, actor, None, Some(team)).await?;
         tx.commit().await.map(|()| true)
     }
@@ -65,6 +67,9 @@ impl Store {
         );
         tx.execute(&upsert, values(team)).await?;
         let stored = tx.one(&read, params![team.external_id]).await?;
+        if is_new {
+            tx.free_external_id(team).await?;
+        }
         self.audit_change(&mut tx, actor, before.as_ref(), Some(&stored)).await?;
         tx.commit().await.map(|()| stored)
     }
@@ -137,6 +142,9 @@ impl Store {
             return Ok(false);
         }
         let after = tx.lock_team(id).await?;
+        if let Some(team) = &after {
+            tx.free_external_id(team).await?;
+        }
         self.audit_change(&mut tx, actor, before.as_ref(), after.as_ref()).await?;
         tx.commit().await.map(|()| true)
     }
@@ -151,6 +159,12 @@ impl Store {
         let hide =
             "UPDATE outhook.teams SET deleted_at = $2, external_id = NULL, metadata = NULL WHERE id = $1";
         tx.execute(hide, params![id, now]).await?;
+        if let Some(external_id) = &team.external_id {
+            let remember =
+                "INSERT INTO outhook.deleted_external_ids (external_id, deleted_at) VALUES ($1, $2)
+                ON CONFLICT (external_id) DO UPDATE SET deleted_at = $2";
+            tx.execute(remember, params![external_id, now]).await?;
+        }
         for sql in [
             "INSERT INTO outhook.deleted_destinations (id, team_id)
                 SELECT id, team_id FROM outhook.destinations WHERE team_id = $1 FOR UPDATE",
@@ -165,9 +179,28 @@ impl Store {
         }
         self.commit_edit(tx, id).await
     }
+
+    /// Forgets up to `limit` external IDs of teams that were deleted before then, and returns how many.
+    pub async fn forget_external_ids(&self, before: Time, limit: usize) -> Result<usize> {
+        let old = "SELECT external_id FROM outhook.deleted_external_ids WHERE deleted_at < $1 ORDER BY deleted_at LIMIT $2";
+        let old: Vec<String> = self.db.all(old, params![before, limit]).await?;
+        if !old.is_empty() {
+            let forget =
+                "DELETE FROM outhook.deleted_external_ids WHERE external_id = ANY($1) AND deleted_at < $2";
+            self.db.execute(forget, params![Value::texts(&old), before]).await?;
+        }
+        Ok(old.len())
+    }
 }
 
 impl Tx {
+    /// After `team` has taken its external ID, for which it waited until any deletion of the last holder was committed.
+    async fn free_external_id(&mut self, team: &Team) -> Result<()> {
+        let Some(external_id) = &team.external_id else { return Ok(()) };
+        let free = "DELETE FROM outhook.deleted_external_ids WHERE external_id = $1";
+        self.execute(free, params![external_id]).await.map(drop)
+    }
+
     async fn lock_team(&mut self, id: TeamId) -> Result<Option<Team>> {
         let (is_named, name) = named(&id.into());
         let sql = format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE {is_named} FOR UPDATE");

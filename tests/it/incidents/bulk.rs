@@ -5,6 +5,7 @@ use crate::harness::*;
 on_both_engines!(
     a_cancelled_delivery_keeps_its_history_and_only_a_retry_revives_it,
     a_new_destination_is_sent_last_week_in_order,
+    replay_leaves_out_what_the_operator_cancelled,
     a_bulk_action_that_is_killed_is_finished_by_its_repeat,
 );
 
@@ -70,6 +71,38 @@ async fn a_new_destination_is_sent_last_week_in_order(engine: Engine) {
         Vec::from_iter(app.receiver.requests("/new").iter().map(|it| it.header("webhook-id"))),
         wanted
     );
+}
+
+async fn replay_leaves_out_what_the_operator_cancelled(engine: Engine) {
+    let app = Site::new(engine).await.without_timeouts().start().await;
+    let team = app.team("acme").await;
+    let owner = app.member(&team.id, "owner", true).await;
+    let old = team.webhook("/old").await;
+    let act_on = async |event: &str, action: &str| {
+        let id = text(&team.deliveries(&format!("event_id={event}")).await[0]["id"]);
+        owner.post(&team.path(&format!("/deliveries/{id}/{action}")), json!({})).await
+    };
+    app.receiver.answer("/old", Answer::Hang);
+    let in_flight = team.publish("bad", json!({})).await;
+    app.receiver.first("/old").await;
+    app.api.patch(&old.path, json!({"disabled": true})).await.expect(200);
+    team.publish("bad", json!({})).await;
+    let (revived, skipped) = (team.publish("bad", json!({})).await, team.publish("good", json!({})).await);
+    let good = team.publish("good", json!({})).await;
+
+    app.api.post("/v1/deliveries/cancel", json!({"since": LONG_AGO, "types": ["bad"]})).await.expect(200);
+    act_on(&revived, "retry").await.expect(202);
+    act_on(&skipped, "cancel").await.expect(200);
+    app.receiver.answer("/old", Answer::status(200));
+    team.delivery_with(&in_flight, "status", "delivered").await;
+
+    let new = team.webhook("/new").await;
+    for dry_run in [true, false] {
+        let all = json!({"since": LONG_AGO, "dry_run": dry_run});
+        assert_eq!(owner.post(&format!("{}/replay", new.path), all).await.expect(202), json!({"queued": 3}));
+    }
+    app.receiver.wait_for("/new", 3).await;
+    assert_eq!(sorted(app.receiver.event_ids("/new")), sorted([revived, skipped, good]));
 }
 
 async fn a_bulk_action_that_is_killed_is_finished_by_its_repeat(engine: Engine) {

@@ -1,9 +1,12 @@
 //! What format 3 does to stored rows that needs the key or walks a large table. The first process to open the store
 //! does it before it serves. Each step may be done twice, so one that is cut short is simply begun again.
-use crate::model::id::TeamId;
+use crate::model::error_code::ErrorCode;
+use crate::model::id::{EventId, TeamId};
 use crate::model::kinds::Kind;
 use crate::model::target::{Target, conceal_url};
+use crate::model::time::Time;
 use crate::store::db::{self, FromRow, params};
+use crate::store::queue::retry_on_deadlock;
 use crate::store::{Error, Result, Store};
 use serde_json::Value;
 
@@ -17,7 +20,8 @@ impl Store {
         }
         self.upgrade_destinations().await?;
         self.conceal_audited_urls().await?;
-        self.conceal_alerted_urls().await?;
+        self.clean_alerts().await?;
+        self.finish_erasures().await?;
         self.db.execute("UPDATE outhook.installation SET rows_format = $1", params![FORMAT]).await.map(drop)
     }
 
@@ -55,7 +59,8 @@ impl Store {
         .await
     }
 
-    async fn conceal_alerted_urls(&self) -> Result<()> {
+    /// Takes out the queries of URLs, and what scripts said.
+    async fn clean_alerts(&self) -> Result<()> {
         let read = format!(
             "SELECT id, data, message FROM outhook.events WHERE team_id = '{}' AND id > $1",
             TeamId::OPERATOR
@@ -64,9 +69,33 @@ impl Store {
         self.rewrite(&read, write, |id, (data, message): (String, Option<String>)| {
             let concealed = conceal_at(&data, &["/webhook_url"]);
             let message = message.map(|message| conceal_at(&message, &["/fields/2/value"]));
-            Ok((concealed != data).then(|| params![id, concealed, message]))
+            let cleaned = unquote_at(&concealed, &["/last_error"]);
+            let message =
+                message.map(|message| unquote_at(&message, &["/fields/2/value", "/fields/3/value"]));
+            Ok((cleaned != data).then(|| params![id, cleaned, message]))
         })
         .await
+    }
+
+    /// Erasing a payload used to leave what quotes it, and its deliveries pending. The audit log says which they were.
+    async fn finish_erasures(&self) -> Result<()> {
+        let read = "SELECT id, team_id, target, created_at FROM outhook.audit
+            WHERE action = 'event.payload_erased' AND id > $1 ORDER BY id LIMIT $2";
+        let mut after = String::new();
+        loop {
+            let erased: Vec<(String, TeamId, EventId, Time)> =
+                self.bulk.all(read, params![after, ROWS_IN_A_COMMIT]).await?;
+            let Some((last, ..)) = erased.last() else { return Ok(()) };
+            after = last.clone();
+            for (_, team, event, erased_at) in erased {
+                retry_on_deadlock(|| async {
+                    let mut tx = self.bulk.begin().await?;
+                    tx.erase_payload(team, event, erased_at).await?;
+                    tx.commit().await
+                })
+                .await?;
+            }
+        }
     }
 
     /// `read` gives an ID and the rest of a row, for IDs above `$1`. `change` gives the parameters of `write`.
@@ -89,10 +118,21 @@ impl Store {
     }
 }
 
-/// Conceals the URLs at these JSON pointers, and leaves every other byte as it is.
 fn conceal_at(json: &str, pointers: &[&str]) -> String {
+    replace_at(json, pointers, conceal_url)
+}
+
+fn unquote_at(json: &str, pointers: &[&str]) -> String {
+    let unquoted = ErrorCode::QUOTING.map(|(_, words)| words);
+    replace_at(json, pointers, |error| {
+        unquoted.into_iter().find(|words| error.starts_with(words)).unwrap_or(error).into()
+    })
+}
+
+/// Changes the texts at these JSON pointers, and leaves every other byte as it is.
+fn replace_at(json: &str, pointers: &[&str], change: impl Fn(&str) -> String) -> String {
     let parsed: Value = serde_json::from_str(json).unwrap_or_default();
-    let urls = pointers.iter().filter_map(|pointer| parsed.pointer(pointer)?.as_str());
+    let texts = pointers.iter().filter_map(|pointer| parsed.pointer(pointer)?.as_str());
     let quoted = |text: &str| Value::from(text).to_string();
-    urls.fold(json.into(), |json, url| json.replace(&quoted(url), &quoted(&conceal_url(url))))
+    texts.fold(json.into(), |json, text| json.replace(&quoted(text), &quoted(&change(text))))
 }

@@ -1,0 +1,41 @@
+//! An event's data and message.
+use crate::model::event::{Message, NewEvent};
+use crate::store::Result;
+use crate::store::db::{FromRow, Row};
+
+/// The columns `data` and `message` of an event that is being published.
+pub struct NewPayload<'a> {
+    pub data: &'a str,
+    pub message: Option<String>,
+}
+
+impl<'a> NewPayload<'a> {
+    pub fn of(event: &'a NewEvent) -> Self {
+        Self { data: event.data.get(), message: event.message.as_ref().map(Message::to_json) }
+    }
+
+    /// The same as [`Payload::BYTES`] will say.
+    pub fn bytes(&self) -> usize {
+        self.data.len() + self.message.as_ref().map_or(0, String::len)
+    }
+}
+
+pub struct Payload {
+    pub data: Vec<u8>,
+    pub message: Option<Vec<u8>>,
+}
+
+/// Each is about a row of `events`. Neither engine reads a value in order to measure it.
+impl Payload {
+    /// What [`FromRow`] reads.
+    pub const COLUMNS: &str = "data, message";
+    pub const BYTES: &str = "octet_length(data) + coalesce(octet_length(message), 0)";
+    pub const IS_ERASED: &str = "(octet_length(data) = 0)";
+    pub(super) const ERASE: &str = "data = '', message = NULL";
+}
+
+impl FromRow for Payload {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self { data: row.take()?, message: row.take()? })
+    }
+}

@@ -1,0 +1,100 @@
+-- Publishing. The function is replaced in place, which keeps its owner and grants.
+--
+-- A body is parsed under its caller's `standard_conforming_strings`, so a backslash appears only in E'' strings.
+
+CREATE OR REPLACE FUNCTION outhook.publish(
+    team text, event_type text, data anycompatible,
+    dedupe_key text DEFAULT NULL, occurred_at timestamptz DEFAULT NULL, message jsonb DEFAULT NULL,
+    channels text[] DEFAULT NULL, tags text[] DEFAULT NULL, ordering_key text DEFAULT NULL,
+    traceparent text DEFAULT NULL
+) RETURNS text LANGUAGE plpgsql
+SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+#variable_conflict use_column
+DECLARE
+    created bigint := outhook.now();
+    payload text;
+    channel_list text;
+    tag_list text;
+    fault text;
+    owner_id text;
+    event_id text;
+BEGIN
+    -- A type of the caller's own could bring its own cast, which would run here with our rights.
+    IF pg_typeof(data) != ALL ('{text,varchar,json,jsonb}'::regtype[]) THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'outhook: give data as text, json or jsonb';
+    END IF;
+    payload := data::text;
+
+    -- The depth is counted last, when the text is known to be JSON.
+    -- This block writes nothing, so it takes no transaction ID however often a transaction publishes.
+    BEGIN
+        fault := CASE
+            WHEN team IN ('ext:outhook', '0000000000000000000000') THEN 'choose another team; only Outhook publishes to ext:outhook'
+            WHEN event_type IS NULL OR length(event_type) > 255 OR event_type COLLATE "C" !~ '^[A-Za-z0-9_-]+(?:[.][A-Za-z0-9_-]+)*$'
+                THEN 'write event_type as dotted words of A-Z, a-z, 0-9, _ and -, in at most 255 characters'
+            WHEN starts_with(event_type, 'outhook.') THEN 'choose an event_type outside outhook.*, which is reserved'
+            WHEN octet_length(payload) > 1048576 THEN 'keep data within 1 MiB'
+            WHEN dedupe_key = '' OR length(dedupe_key) > 255 THEN 'give dedupe_key 1 to 255 characters'
+            WHEN occurred_at NOT BETWEEN '0001-01-01T00:00:00Z' AND '9999-12-30T00:00:00Z' THEN 'give occurred_at a year from 1 to 9999'
+            WHEN payload::json IS NULL THEN 'give data as JSON text'
+            WHEN octet_length(payload) > 256 AND octet_length(payload) - octet_length(replace(replace(payload, '[', ''), '{', '')) > 128
+                AND outhook.nests_too_deeply(payload) THEN 'nest data at most 128 levels deep'
+            WHEN message IS NOT NULL THEN outhook.fault_in_message(message)
+        END;
+    EXCEPTION
+        WHEN invalid_text_representation THEN fault := 'give data as JSON text';
+        WHEN statement_too_complex THEN fault := 'nest data at most 128 levels deep';
+    END;
+    IF channels IS NOT NULL OR tags IS NOT NULL OR ordering_key IS NOT NULL THEN
+        fault := coalesce(fault, outhook.fault_in_labels(channels, tags, ordering_key));
+        channel_list := array_to_json(channels);
+        tag_list := array_to_json(tags);
+    END IF;
+    IF fault IS NOT NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'outhook: ' || fault;
+    END IF;
+
+    LOOP
+        IF starts_with(team, 'ext:') THEN
+            SELECT id INTO owner_id FROM outhook.teams WHERE external_id = substr(team, 5);
+        ELSE
+            SELECT id INTO owner_id FROM outhook.teams WHERE id = team AND deleted_at IS NULL;
+        END IF;
+        EXIT WHEN FOUND;
+        IF (starts_with(team, 'ext:') AND length(team) BETWEEN 5 AND 259) IS NOT TRUE THEN
+            RAISE invalid_parameter_value
+            USING MESSAGE = 'outhook: unknown team; give a team ID, or ext: and 1 to 255 characters';
+        END IF;
+        -- A deleted team is not made again. Its event is as good as erased, so the ID names nothing.
+        IF EXISTS (SELECT FROM outhook.deleted_external_ids WHERE external_id = substr(team, 5)) THEN
+            RETURN outhook.new_id(created);
+        END IF;
+        INSERT INTO outhook.teams (id, name, external_id, created_at)
+        VALUES (outhook.new_id(created), substr(team, 5), substr(team, 5), created) ON CONFLICT (external_id) DO NOTHING;
+    END LOOP;
+
+    -- Goes round again only if retention deletes the first event between the two statements.
+    LOOP
+        event_id := outhook.new_id(created);
+        INSERT INTO outhook.events (
+            id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data, channels, tags, ordering_key,
+            traceparent
+        ) VALUES (
+            event_id, owner_id, event_type, publish.dedupe_key, created,
+            floor(extract(epoch FROM publish.occurred_at) * 1000), TRUE, publish.message::text, payload,
+            channel_list, tag_list, publish.ordering_key, left(publish.traceparent, 55)
+        )
+        ON CONFLICT (team_id, dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING;
+        EXIT WHEN FOUND;
+        SELECT id INTO event_id FROM outhook.events WHERE team_id = owner_id AND dedupe_key = publish.dedupe_key;
+        IF FOUND THEN
+            RETURN event_id;
+        END IF;
+    END LOOP;
+
+    IF current_setting('session_replication_role') = 'replica' THEN
+        -- This session fires no triggers.
+        PERFORM outhook.fan_out(event_id);
+    END IF;
+    RETURN event_id;
+END $$;

@@ -1,0 +1,80 @@
+-- Publishing. As before, JSON is read with `json_each` alone, for applications that turn `trusted_schema` off.
+
+DROP TRIGGER outhook_publish;
+
+-- The caller's OR IGNORE or OR REPLACE would override any conflict here, so every rule is checked first.
+CREATE TRIGGER outhook_publish INSTEAD OF INSERT ON outhook_publish
+BEGIN
+    SELECT CASE
+        WHEN NEW.team IN ('ext:outhook', '0000000000000000000000')
+            THEN RAISE(ABORT, 'outhook: choose another team; only Outhook publishes to ext:outhook')
+        WHEN typeof(NEW.team) != 'text' OR instr(NEW.team, char(0)) OR NOT (
+            NEW.team GLOB 'ext:?*' AND length(NEW.team) <= 259
+            OR EXISTS (SELECT 1 FROM outhook_teams WHERE id = NEW.team AND deleted_at IS NULL)
+        ) THEN RAISE(ABORT, 'outhook: unknown team; give a team ID, or ext: and 1 to 255 characters')
+        WHEN typeof(NEW.event_type) != 'text' OR instr(NEW.event_type, char(0)) OR length(NEW.event_type) > 255
+            OR NEW.event_type GLOB '*[^A-Za-z0-9_.-]*' OR '.' || NEW.event_type || '.' GLOB '*..*'
+            THEN RAISE(ABORT, 'outhook: write event_type as dotted words of A-Z, a-z, 0-9, _ and -, in at most 255 characters')
+        WHEN NEW.event_type GLOB 'outhook.*'
+            THEN RAISE(ABORT, 'outhook: choose an event_type outside outhook.*, which is reserved')
+        WHEN length(CAST(NEW.data AS BLOB)) > 1048576 THEN RAISE(ABORT, 'outhook: keep data within 1 MiB')
+        WHEN typeof(NEW.dedupe_key) = 'blob' OR instr(NEW.dedupe_key, char(0))
+            OR length(NEW.dedupe_key) NOT BETWEEN 1 AND 255
+            THEN RAISE(ABORT, 'outhook: give dedupe_key 1 to 255 characters, none of them NUL')
+        WHEN NEW.occurred_at IS NOT NULL AND (
+            julianday(upper(NEW.occurred_at)) IS NULL
+            OR upper(NEW.occurred_at) NOT GLOB '[0-9][0-9][0-9][0-9]-??-??[T ]??:??*[Z+-]*'
+            OR date(substr(NEW.occurred_at, 1, 10), '+0 days') != substr(NEW.occurred_at, 1, 10)
+        ) THEN RAISE(ABORT, 'outhook: write occurred_at in RFC 3339 with an offset, such as 2026-03-01T09:30:00Z')
+        WHEN length(CAST(NEW.message AS BLOB)) > 262144 THEN RAISE(ABORT, 'outhook: keep message within 256 KiB')
+    END;
+
+    INSERT INTO outhook_check_json VALUES ('data', NEW.data);
+    INSERT INTO outhook_check_json SELECT 'message', NEW.message WHERE NEW.message IS NOT NULL;
+    INSERT INTO outhook_check_labels VALUES (NEW.channels, NEW.tags, NEW.ordering_key);
+
+    SELECT CASE
+        WHEN NEW.message IS NULL THEN NULL
+        WHEN instr(replace(NEW.message, '\\', ''), '\u0000')
+            THEN RAISE(ABORT, 'outhook: remove the NUL character from message')
+        WHEN NOT (
+            SELECT total(key = 'title') AND total(key = 'text') AND min(CASE
+                WHEN key IN ('title', 'text') THEN type = 'text'
+                WHEN key = 'fields' THEN type = 'array'
+                ELSE key IS 'url'
+            END) FROM json_each(NEW.message)
+        ) OR EXISTS (
+            SELECT 1 FROM json_each(NEW.message, '$.fields') AS field
+            WHERE CASE WHEN field.type != 'object' THEN TRUE ELSE NOT (
+                SELECT count(*) = 2 AND total(key = 'name' AND type = 'text') AND total(key = 'value' AND type = 'text')
+                FROM json_each(field.value)
+            ) END
+        ) THEN RAISE(ABORT, 'outhook: give message a title and a text, and at most a url and fields of name and value')
+        WHEN EXISTS (
+            SELECT 1 FROM json_each(NEW.message)
+            WHERE key = 'url' AND value NOT GLOB 'http://?*' AND value NOT GLOB 'https://?*'
+        ) THEN RAISE(ABORT, 'outhook: start message.url with http:// or https://')
+    END;
+
+    -- A deleted team is not made again. The next statement then finds no team, and stores nothing.
+    INSERT INTO outhook_teams (id, name, external_id, created_at)
+    SELECT id, substr(NEW.team, 5), substr(NEW.team, 5), now FROM outhook_new_id
+    WHERE NEW.team GLOB 'ext:*' AND NOT EXISTS (SELECT 1 FROM outhook_teams WHERE external_id = substr(NEW.team, 5))
+        AND NOT EXISTS (SELECT 1 FROM outhook_deleted_external_ids WHERE external_id = substr(NEW.team, 5));
+
+    INSERT INTO outhook_accept (
+        id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key, traceparent
+    )
+    SELECT
+        fresh.id, team.id, NEW.event_type, NEW.dedupe_key, fresh.now,
+        CAST(round((julianday(upper(NEW.occurred_at)) - 2440587.5) * 86400000) AS INTEGER),
+        NEW.message, NEW.data, NEW.channels, NEW.tags, NEW.ordering_key, substr(CAST(NEW.traceparent AS TEXT), 1, 55)
+    FROM outhook_new_id AS fresh, outhook_teams AS team
+    WHERE team.id = CASE
+            WHEN NEW.team GLOB 'ext:*' THEN (SELECT id FROM outhook_teams WHERE external_id = substr(NEW.team, 5))
+            ELSE NEW.team
+        END
+        AND NOT EXISTS (
+            SELECT 1 FROM outhook_events WHERE team_id = team.id AND dedupe_key = CAST(NEW.dedupe_key AS TEXT)
+        );
+END;
