@@ -1,4 +1,4 @@
-//! The stylesheet, the script and the logo.
+//! The stylesheet, the scripts and the logo.
 use super::Brand;
 use crate::model::destination::Kind;
 use axum::Router;
@@ -16,9 +16,10 @@ const STYLE: &str = concat!(
     include_str!("assets/data.css"),
 );
 const SCRIPT: &str = include_str!("assets/console.js");
+const FRAME_SCRIPT: &str = include_str!("assets/frame.js");
 
 /// The name, media type and content of each.
-pub struct Assets([(&'static str, &'static str, Bytes); 3]);
+pub struct Assets([(&'static str, &'static str, Bytes); 4]);
 
 impl Assets {
     pub fn new(brand: &Brand) -> Self {
@@ -26,6 +27,7 @@ impl Assets {
         Self([
             ("console.css", "text/css; charset=utf-8", (brand.palette() + STYLE + &rules_for_kinds()).into()),
             ("console.js", "text/javascript; charset=utf-8", SCRIPT.into()),
+            ("frame.js", "text/javascript; charset=utf-8", FRAME_SCRIPT.into()),
             ("logo", logo_type, logo.into()),
         ])
     }

@@ -12,6 +12,8 @@ pub struct Cookie {
 
 pub const SESSION: Cookie = Cookie { name: "outhook_session", life: SESSION_LIFE };
 pub const FRAME: Cookie = Cookie { name: "outhook_frame", life: SESSION_LIFE };
+/// Outlasts every session that was begun under it.
+pub const BROWSER: Cookie = Cookie { name: "outhook_browser", life: SESSION_LIFE.saturating_mul(2) };
 pub const LANGUAGE: Cookie = Cookie { name: "outhook_language", life: Duration::from_hours(365 * 24) };
 
 /// Works on bytes, since the platform's other cookies on this domain need not be ASCII.
@@ -22,14 +24,18 @@ pub fn read<'a>(headers: &'a HeaderMap, cookie: &Cookie) -> Option<&'a str> {
 }
 
 pub fn write(service: &Service, cookie: &Cookie, value: &str) -> HeaderValue {
-    let settings = service.settings();
-    let secure = if settings.public_url.scheme() == "https" { "; Secure" } else { "" };
-    header(cookie, value, &format!("{}/console", settings.path_prefix()), &format!("SameSite=Lax{secure}"))
+    let secure = if service.settings().public_url.scheme() == "https" { "; Secure" } else { "" };
+    header(cookie, value, &path(service), &format!("SameSite=Lax{secure}"))
+}
+
+/// The path of the whole console.
+pub fn path(service: &Service) -> String {
+    format!("{}/console", service.settings().path_prefix())
 }
 
 /// For the pages under `path` alone. Most browsers keep a partitioned cookie even where they block third parties'.
-pub fn write_in_frame(path: &str, value: &str) -> HeaderValue {
-    header(&FRAME, value, path, "SameSite=None; Secure; Partitioned")
+pub fn write_in_frame(cookie: &Cookie, path: &str, value: &str) -> HeaderValue {
+    header(cookie, value, path, "SameSite=None; Secure; Partitioned")
 }
 
 fn header(Cookie { name, life }: &Cookie, value: &str, path: &str, reach: &str) -> HeaderValue {

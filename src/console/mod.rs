@@ -3,6 +3,7 @@ mod assets;
 mod brand;
 mod carrier;
 mod cookies;
+mod frame;
 mod i18n;
 mod notice;
 mod pages;
@@ -51,12 +52,13 @@ pub fn router(service: Service, brand: &Brand, frame_ancestors: &[String]) -> Ro
         .route("/guide", get(guide::show_in_team));
     let by_link = Router::new()
         .route("/", get(sign_in::home))
-        .route("/link", get(link::show).post(link::redeem))
+        .route("/link", post(link::redeem))
         .nest("/teams/{team}", team);
     let assets = Assets::new(brand);
     let site = Site::new(service, &assets, frame_ancestors);
     Router::new()
         .route("/console/", get(sign_in::home))
+        .route("/console/link", get(link::show))
         .route("/console/sign-in", get(sign_in::show).post(sign_in::with_token))
         .route("/console/sign-out", post(sign_in::sign_out))
         .route("/console/guide", get(guide::show))

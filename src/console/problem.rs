@@ -1,4 +1,5 @@
 //! Requests that end on an error page.
+use super::frame;
 use super::i18n::{Language, t};
 use super::view::form::{Form, Values, explain};
 use super::view::layout;
@@ -37,8 +38,11 @@ impl IntoResponse for Problem {
 impl Problem {
     pub fn page(&self, visit: &Visit) -> Response {
         let (status, id) = match self {
+            Self::Service(Error::Unauthenticated) if visit.may_have_secret_in_script() => {
+                return frame::ask_script(visit);
+            }
             // Only the page around a frame can sign it in again.
-            Self::Service(Error::Unauthenticated) if visit.carrier.is_frame => {
+            Self::Service(Error::Unauthenticated) if visit.carrier.is_frame() => {
                 (StatusCode::FORBIDDEN, "problem-frame-ended")
             }
             Self::Service(Error::Unauthenticated) => {
@@ -70,7 +74,7 @@ impl Problem {
         let reason = if let Self::Service(error) = self { reason(visit.language, error) } else { None };
         let content = html! {
             p.muted { (reason.unwrap_or_else(|| visit.text(&format!("{id}.about")))) }
-            @if visit.session.is_some() || !visit.carrier.is_frame {
+            @if visit.session.is_some() || !visit.carrier.is_frame() {
                 div.actions { a.button href=(visit.url("")) { (visit.text("action-home")) } }
             }
         };

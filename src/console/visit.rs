@@ -4,6 +4,7 @@ pub use super::team_visit::TeamVisit;
 use super::assets::Assets;
 use super::carrier::Carrier;
 use super::cookies::{self, LANGUAGE};
+use super::frame::{self, SECRET_FIELD, SECRET_HEADER};
 use super::i18n::Language;
 use super::notice::Notice;
 use super::problem::{Problem, reason};
@@ -26,7 +27,7 @@ use std::sync::Arc;
 
 const CSRF_FIELD: &str = "csrf";
 const MAX_FORM_BYTES: usize = 256 << 10;
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'";
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'";
 
 /// What is the same for every visit.
 pub struct Site {
@@ -57,6 +58,7 @@ pub struct Visit {
     /// The posted form, or else the query.
     pub values: Values,
     pub carrier: Carrier,
+    pub is_being_framed: bool,
     pub session: Option<Session>,
     pub notice: Option<Notice>,
     /// The one of the carrier's that this request acts under.
@@ -77,13 +79,14 @@ pub async fn receive(State(site): State<Arc<Site>>, request: Request, next: Next
         method: parts.method.clone(),
         page: page.into(),
         values: query,
+        is_being_framed: frame::is_being_framed(&parts.headers),
         session: None,
         notice: None,
         secret: carrier.secrets[0].clone(),
         carrier,
         asset_version: site.asset_version,
     };
-    let admitted = visit.admit(body).await;
+    let admitted = visit.admit(&parts.headers, body).await;
     visit.choose_look(switched_to, &parts.headers);
 
     let mut response = match admitted {
@@ -97,7 +100,7 @@ pub async fn receive(State(site): State<Arc<Site>>, request: Request, next: Next
         response = problem.page(&visit);
     }
     // Another site's POST comes without the cookie, and its reply must not replace the real one.
-    let is_new = visit.carrier.is_new && visit.method.is_safe();
+    let is_new = visit.carrier.is_new && visit.method.is_safe() && !visit.carrier.is_frame();
     let new_session = is_new.then(|| visit.carrier.cookie(service, &visit.secret));
     let new_language = switched_to.map(|language| cookies::write(service, &LANGUAGE, language.code()));
     for cookie in new_session.into_iter().chain(new_language) {
@@ -117,8 +120,10 @@ fn csrf_token(secret: &str) -> String {
 }
 
 impl Visit {
-    async fn admit(&mut self, body: Body) -> Result<(), Problem> {
+    async fn admit(&mut self, headers: &HeaderMap, body: Body) -> Result<(), Problem> {
         if self.method.is_safe() {
+            let from_script = headers.get(SECRET_HEADER).and_then(|secret| secret.to_str().ok());
+            self.carrier.accept_from_script(from_script.unwrap_or_default());
             self.choose_session().await?;
             if self.session.as_ref().is_some_and(|session| session.notice_page.as_ref() == Some(&self.page)) {
                 self.notice = self.service.take_notice(self.key(), &self.page).await?;
@@ -127,6 +132,7 @@ impl Visit {
         }
         let bytes = to_bytes(body, MAX_FORM_BYTES).await.map_err(|_| Problem::TooLarge)?;
         self.values = serde_urlencoded::from_bytes(&bytes).unwrap_or_default();
+        self.carrier.accept_from_script(self.values.text(SECRET_FIELD));
         // A form acts under the session that showed it. Comparing hashes tells nothing by its timing.
         let posted = TokenHash::of(self.values.text(CSRF_FIELD));
         let secret = self.carrier.secrets.iter().find(|secret| TokenHash::of(&csrf_token(secret)) == posted);
@@ -160,7 +166,7 @@ impl Visit {
     fn choose_look(&mut self, switched_to: Option<Language>, headers: &HeaderMap) {
         let (offered, options) =
             (&self.service.settings().languages, self.session.as_ref().map(|it| &it.options));
-        let remembered = cookies::read(headers, &LANGUAGE).filter(|_| !self.carrier.is_frame);
+        let remembered = cookies::read(headers, &LANGUAGE).filter(|_| !self.carrier.is_frame());
         let accepted = headers.get(header::ACCEPT_LANGUAGE).and_then(|header| header.to_str().ok());
         let wishes = [
             switched_to,
@@ -173,6 +179,17 @@ impl Visit {
         self.theme = options.and_then(|options| options.theme);
     }
 
+    /// Goes on as the frame that `link` opens, which has no session yet.
+    pub fn enter_frame_of(&mut self, link: &str) {
+        self.carrier.enter_frame_of(link);
+        (self.secret, self.session) = (self.carrier.secrets[0].clone(), None);
+    }
+
+    /// A frame that keeps no cookie first asks for each page without its secret.
+    pub fn may_have_secret_in_script(&self) -> bool {
+        self.carrier.is_frame() && self.carrier.is_new && self.method.is_safe()
+    }
+
     /// What the store knows this request's session by.
     pub fn key(&self) -> TokenHash {
         TokenHash::of(&self.secret)
@@ -183,7 +200,7 @@ impl Visit {
     }
 
     /// The address of a page, such as `keys`. Every link, form and redirect comes from here, since only this knows
-    /// the operator's path prefix and a frame's session.
+    /// the operator's path prefix and a frame's name.
     pub fn url(&self, page: impl Display) -> String {
         format!("{}/{page}", self.carrier.root).trim_end_matches('/').into()
     }
@@ -211,9 +228,11 @@ impl Visit {
 
     /// A form that posts to `action`, with its CSRF token.
     pub fn form(&self, action: &str, class: &str, content: Markup) -> Markup {
+        let from_script = self.carrier.frame.as_ref().and_then(|frame| frame.from_script.as_ref());
         html! {
             form class=(class) method="post" action=(action) {
                 input type="hidden" name=(CSRF_FIELD) value=(csrf_token(&self.secret));
+                @if let Some(secret) = from_script { input type="hidden" name=(SECRET_FIELD) value=(secret); }
                 (content)
             }
         }

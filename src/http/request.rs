@@ -65,7 +65,7 @@ fn request_id(headers: &HeaderMap) -> HeaderValue {
 fn log(method: &Method, uri: &Uri, id: &HeaderValue, response: &Response, started: Instant) {
     let status = response.status();
     let cause = response.extensions().get::<Cause>().map(|cause| cause.0.as_str());
-    // A console link has a credential in its query, and a page in a frame has one in its path.
+    // A console link has a credential in its query, and a caller may put one in a path by mistake.
     let path =
         || Vec::from_iter(uri.path().split('/').map(|part| if Token::is_one(part) { "…" } else { part }));
     macro_rules! line {

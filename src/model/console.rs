@@ -25,6 +25,15 @@ pub enum Grant {
     Token(TokenHash),
 }
 
+/// Who acts in a session. A browser has one at a time.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Person {
+    /// The same by any link or access token.
+    Account(AccountId),
+    /// The audit log tells the operator's keys apart, so each is a person of its own.
+    Key(TokenHash),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, ToSchema, EnumString, IntoStaticStr, VariantNames)]
 #[strum(ascii_case_insensitive)]
 pub enum Language {

@@ -1,7 +1,7 @@
 //! Signing in to the console, by a link that the platform makes or by a pasted token.
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::console;
-use crate::model::console::{Grant, Language, LinkOptions, Theme, parse_team_page};
+use crate::model::console::{Grant, Language, LinkOptions, Person, Theme, parse_team_page};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::invalid::{Invalid, check_text};
 use crate::model::team::{Account, Role, Team, parse_email};
@@ -66,10 +66,19 @@ pub struct ConsoleLink {
 #[derive(Clone)]
 pub struct Session {
     pub caller: Caller,
-    pub grant: Grant,
+    pub person: Person,
     pub options: LinkOptions,
     /// The page that has a notice waiting.
     pub notice_page: Option<String>,
+}
+
+/// What a browser has open, as far as one request shows it.
+pub struct Browser {
+    pub sessions: Vec<TokenHash>,
+    /// One more, which it is about to forget for lack of room.
+    pub crowded_out: Option<TokenHash>,
+    /// Its frames cannot show each other's sessions, so these are stored under a mark that they share.
+    pub mark: Option<TokenHash>,
 }
 
 /// A link that still works, and whom it signs in.
@@ -124,17 +133,30 @@ impl Service {
     /// Whoever holds a link that is not yet used may withdraw it.
     pub async fn withdraw_link(&self, link: TokenHash) -> Result<()> {
         self.store.link(link, self.now()).await?.ok_or(Error::Unauthenticated)?;
-        self.sign_out(link).await
+        Ok(self.store.delete_session(link).await?)
+    }
+
+    /// Gives the link a new token, and so makes its address worthless.
+    pub async fn replace_link(&self, link: TokenHash) -> Result<Option<Token>> {
+        let token = Token::generate();
+        Ok(self.store.replace_link(link, token.hash()).await?.then_some(token))
     }
 
     /// Turns the link into the session `session`.
-    pub async fn redeem_link(&self, link: TokenHash, session: TokenHash) -> Result<Option<OpenLink>> {
+    pub async fn redeem_link(
+        &self,
+        link: TokenHash,
+        session: TokenHash,
+        browser: &Browser,
+    ) -> Result<Option<OpenLink>> {
         let Some(open) = self.preview_link(link).await? else { return Ok(None) };
-        Ok(self.store.redeem_link(link, session, self.now() + SESSION_LIFE).await?.then_some(open))
+        self.end_sessions(browser, Some(Person::Account(open.account.id))).await?;
+        let expires_at = self.now() + SESSION_LIFE;
+        Ok(self.store.redeem_link(link, session, browser.mark, expires_at).await?.then_some(open))
     }
 
     /// Gives the new session's token. The session ends when `token` stops working.
-    pub async fn sign_in(&self, token: TokenHash) -> Result<Token> {
+    pub async fn sign_in(&self, token: TokenHash, browser: &Browser) -> Result<Token> {
         match self.token_caller(token).await? {
             None => Err(Error::invalid(
                 "token",
@@ -144,7 +166,8 @@ impl Service {
             Some(
                 Caller::Key(Scope::Publish | Scope::Monitor | Scope::Console, _) | Caller::Consumer { .. },
             ) => Err(Error::invalid("token", "token-scope", "give an access token or an operator token")),
-            Some(_) => {
+            Some(caller) => {
+                self.end_sessions(browser, Some(person_behind(token, &caller))).await?;
                 let (session, now) = (Token::generate(), self.now());
                 self.store.insert_session(session.hash(), token, now, now + SESSION_LIFE).await?;
                 Ok(session)
@@ -152,8 +175,24 @@ impl Service {
         }
     }
 
-    pub async fn sign_out(&self, session: TokenHash) -> Result<()> {
-        Ok(self.store.delete_session(session).await?)
+    pub async fn sign_out(&self, browser: &Browser) -> Result<()> {
+        self.end_sessions(browser, None).await
+    }
+
+    /// Comes before the new session begins, so that no failure leaves a browser with two people.
+    async fn end_sessions(&self, browser: &Browser, but_of: Option<Person>) -> Result<()> {
+        for &key in &browser.sessions {
+            if self.session(key).await?.is_none_or(|session| Some(session.person) != but_of) {
+                self.store.delete_session(key).await?;
+            }
+        }
+        if let Some(key) = browser.crowded_out {
+            self.store.delete_session(key).await?;
+        }
+        if let Some(mark) = browser.mark {
+            self.store.delete_marked_sessions(mark, but_of).await?;
+        }
+        Ok(())
     }
 
     /// None once the session has expired, or its token or membership is gone.
@@ -163,13 +202,13 @@ impl Service {
         else {
             return Ok(None);
         };
-        let confined =
-            |(account, team): (Account, Team)| Caller::Account { account, only_team: Some(team.id) };
-        let caller = match grant {
-            Grant::Token(token) => self.token_caller(token).await?,
-            Grant::Member(..) => self.member_behind(&grant).await?.map(confined),
+        let acting = match grant {
+            Grant::Token(token) => self.token_caller(token).await?.map(|it| (person_behind(token, &it), it)),
+            Grant::Member(..) => self.member_behind(&grant).await?.map(|(account, team)| {
+                (Person::Account(account.id), Caller::Account { account, only_team: Some(team.id) })
+            }),
         };
-        Ok(caller.map(|caller| Session { caller, grant, options, notice_page }))
+        Ok(acting.map(|(person, caller)| Session { caller, person, options, notice_page }))
     }
 
     /// Keeps something for the session's next visit to `page`, which any process may serve.
@@ -201,6 +240,13 @@ impl Service {
         let Grant::Member(account, team) = *grant else { return Ok(None) };
         let team = self.store.membership(&team.into(), account).await?.map(|membership| membership.team);
         Ok(self.store.account(account).await?.zip(team))
+    }
+}
+
+fn person_behind(token: TokenHash, caller: &Caller) -> Person {
+    match caller {
+        Caller::Account { account, .. } => Person::Account(account.id),
+        Caller::Key(..) | Caller::Consumer { .. } => Person::Key(token),
     }
 }
 

@@ -57,7 +57,6 @@ function commandDialog(button) {
   button.addEventListener("click", () => (dialog.open ? dialog.close() : dialog.showModal()));
 }
 
-[...document.forms].find((form) => form.matches(".automatic"))?.submit();
 document.querySelectorAll("[commandfor]").forEach(commandDialog);
 document.querySelectorAll("time").forEach(showInLocalZone);
 document.querySelectorAll("input").forEach(editInLocalZone);

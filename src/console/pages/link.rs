@@ -1,61 +1,79 @@
 //! The page that a console link opens.
 use crate::console::cookies::{self, LANGUAGE};
+use crate::console::frame::{self, MARK_FIELD};
 use crate::console::i18n::t;
 use crate::console::problem::Problem;
 use crate::console::view::layout;
 use crate::console::visit::Visit;
+use crate::model::console::Person;
 use crate::model::token::{Token, TokenHash};
 use crate::service::sessions::OpenLink;
 use axum::http::header::SET_COOKIE;
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use maud::html;
 
-/// Uses nothing up, since chat and mail programs fetch a link to preview it.
+/// Outside a frame it uses nothing up, since chat and mail programs fetch a link to preview it.
 pub async fn show(mut visit: Visit) -> Result<Response, Problem> {
-    // The Back button leads here.
-    if visit.carrier.is_frame && visit.session.is_some() {
+    let mut token = visit.values.text("token").to_owned();
+    let link = TokenHash::of(&token);
+    let Some(OpenLink { account, team, options }) = visit.service.preview_link(link).await? else {
+        if !visit.is_being_framed {
+            return Err(Problem::DeadLink);
+        }
+        // Back leads here, and so does a page that shows its frame anew. Only the browser that used the link gets in.
+        visit.enter_frame_of(&token);
         return Ok(Redirect::to(&visit.url("")).into_response());
-    }
-    let token = visit.values.text("token").to_owned();
-    let OpenLink { account, team, options } =
-        visit.service.preview_link(TokenHash::of(&token)).await?.ok_or(Problem::DeadLink)?;
-    if options.embed && !visit.carrier.is_frame {
-        let (root, cookie) = visit.carrier.new_frame();
-        return Ok(
-            ([(SET_COOKIE, cookie)], Redirect::to(&format!("{root}/link?token={token}"))).into_response()
-        );
+    };
+    if options.embed {
+        visit.enter_frame_of(&token);
+        // This address is in a log by now, and must be worthless there even if the frame gets no further.
+        if visit.is_being_framed {
+            token = visit.service.replace_link(link).await?.ok_or(Problem::DeadLink)?.expose().into();
+        }
     }
     visit.theme = options.theme;
     visit.language =
         options.language.filter(|_| visit.values.filled("lang").is_none()).unwrap_or(visit.language);
+    let title = t!(visit.language, "page-link", team = &team.name);
+    let is_another = visit.session.as_ref().is_some_and(|it| it.person != Person::Account(account.id));
+    let about = html! {
+        p.muted {
+            (t!(visit.language, "page-link.about", email = &account.email))
+            @if let Some(who) = layout::signed_in_as(&visit).filter(|_| is_another) {
+                " " (t!(visit.language, "page-link.replaces", who = &who))
+            }
+        }
+    };
     let fields = html! {
         input type="hidden" name="token" value=(token);
         input type="hidden" name="lang" value=(visit.values.text("lang"));
         button.button.primary autofocus[!options.embed] { (visit.text("action-continue")) }
     };
-    let content = html! {
-        p.muted { (t!(visit.language, "page-link.about", email = &account.email)) }
-        (visit.form(&visit.url("link"), if options.embed { "fields automatic" } else { "fields" }, fields))
-    };
-    Ok(layout::dialog(&visit, &t!(visit.language, "page-link", team = &team.name), content).into_response())
+    if options.embed {
+        return Ok(frame::begin(&visit, &title, about, fields));
+    }
+    let content = html! { (about) (visit.form(&visit.url("link"), "fields", fields)) };
+    Ok(layout::dialog(&visit, &title, content).into_response())
 }
 
 pub async fn redeem(visit: Visit) -> Result<Response, Problem> {
-    let (service, in_tab) = (&visit.service, !visit.carrier.is_frame);
-    if !in_tab && visit.session.is_some() {
+    let (service, carrier) = (&visit.service, &visit.carrier);
+    if carrier.is_frame() && visit.session.is_some() {
         return Err(Problem::StaleForm);
     }
-    // In a tab the secret is new, so a cookie that somebody planted beforehand is worth nothing.
-    let secret = Token::generate();
-    let session = if in_tab { secret.hash() } else { visit.key() };
-    let link = TokenHash::of(visit.values.text("token"));
+    let mut browser = carrier.browser();
+    browser.mark = browser.mark.or(visit.values.filled(MARK_FIELD).map(TokenHash::of));
+    // The secret is new, so a cookie that somebody planted beforehand is worth nothing.
+    let (link, secret) = (TokenHash::of(visit.values.text("token")), Token::generate());
     let OpenLink { team, options, .. } =
-        service.redeem_link(link, session).await?.ok_or(Problem::DeadLink)?;
+        service.redeem_link(link, carrier.key(&secret), &browser).await?.ok_or(Problem::DeadLink)?;
+    let landing = visit.team_url(team.id, options.page.as_deref().unwrap_or("webhooks"));
+    if carrier.is_frame() {
+        return Ok(frame::hand_over(&visit, &secret, &landing));
+    }
     // The link's language replaces an earlier choice, but not one that was just made on its own page.
     let language = options.language.filter(|_| visit.values.filled("lang").is_none());
     let language = language.map(|language| cookies::write(service, &LANGUAGE, language.code()));
-    let cookies =
-        [visit.carrier.cookie(service, secret.expose())].into_iter().chain(language).filter(|_| in_tab);
-    let landing = visit.team_url(team.id, options.page.as_deref().unwrap_or("webhooks"));
+    let cookies = [carrier.cookie(service, secret.expose())].into_iter().chain(language);
     Ok((AppendHeaders(cookies.map(|cookie| (SET_COOKIE, cookie))), Redirect::to(&landing)).into_response())
 }

@@ -5,9 +5,7 @@ use crate::console::view::form::Form;
 use crate::console::view::layout;
 use crate::console::view::parts::{Tone, notice};
 use crate::console::visit::Visit;
-use crate::model::console::Grant;
 use crate::model::token::{Token, TokenHash};
-use crate::service::sessions::Session;
 use crate::service::{Caller, Me};
 use axum::http::header::SET_COOKIE;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -28,48 +26,22 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
     page(&visit, Form::new(visit.language, visit.query())).await
 }
 
-/// A pasted token takes the place of an earlier one. Sessions from links stay.
 pub async fn with_token(visit: Visit) -> Result<Response, Problem> {
-    let home = visit.url("");
-    match visit.service.sign_in(TokenHash::of(visit.values.text("token"))).await {
-        Ok(secret) => {
-            let is_token = |grant| matches!(grant, Grant::Token(_));
-            replace(&visit, is_token, secret, next(&visit).unwrap_or(&home)).await
-        }
+    let token = TokenHash::of(visit.values.text("token"));
+    match visit.service.sign_in(token, &visit.carrier.browser()).await {
+        Ok(secret) => Ok(go_on_with(&visit, &secret, next(&visit).unwrap_or(&visit.url("")))),
         Err(error) => refuse(&visit, error, |form| page(&visit, form)).await,
     }
 }
 
-/// Also ends the sessions of earlier links for the same person and team. The new secret opens nothing, but a changed
-/// cookie makes the browser drop the pages that it kept for its Back button.
+/// The new secret opens nothing, but a changed cookie makes the browser drop the pages that it kept for its Back button.
 pub async fn sign_out(visit: Visit) -> Result<Response, Problem> {
-    let own = visit.session.as_ref().map(|session| session.grant);
-    replace(&visit, |grant| Some(grant) == own, Token::generate(), &visit.url("sign-in")).await
+    visit.service.sign_out(&visit.carrier.browser()).await?;
+    Ok(go_on_with(&visit, &Token::generate(), &visit.url("sign-in")))
 }
 
-async fn replace(
-    visit: &Visit,
-    ends: impl Fn(Grant) -> bool,
-    secret: Token,
-    url: &str,
-) -> Result<Response, Problem> {
-    for (key, session) in sessions(visit).await? {
-        if ends(session.grant) {
-            visit.service.sign_out(key).await?;
-        }
-    }
-    Ok(([(SET_COOKIE, visit.carrier.cookie(&visit.service, secret.expose()))], Redirect::to(url))
-        .into_response())
-}
-
-/// All that this browser has open.
-async fn sessions(visit: &Visit) -> Result<Vec<(TokenHash, Session)>, Problem> {
-    let mut sessions = Vec::new();
-    for secret in &visit.carrier.secrets {
-        let key = TokenHash::of(secret);
-        sessions.extend(visit.service.session(key).await?.map(|session| (key, session)));
-    }
-    Ok(sessions)
+fn go_on_with(visit: &Visit, secret: &Token, url: &str) -> Response {
+    ([(SET_COOKIE, visit.carrier.cookie(&visit.service, secret.expose()))], Redirect::to(url)).into_response()
 }
 
 /// Its name and its address.
@@ -94,7 +66,8 @@ fn next(visit: &Visit) -> Option<&str> {
 async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     let (language, login_url) = (visit.language, login_url(visit, next(visit).unwrap_or(&visit.url(""))));
     let mut still_open = BTreeSet::new();
-    for (_, session) in sessions(visit).await? {
+    for secret in &visit.carrier.secrets {
+        let Some(session) = visit.service.session(TokenHash::of(secret)).await? else { continue };
         still_open.extend(first_page(visit, &session.caller).await?);
     }
     let fields = html! {

@@ -120,6 +120,12 @@ pub fn dialog(visit: &Visit, title: &str, content: Markup) -> Markup {
     plain_page(visit, title, html! { div.dialog { h1 { (title) } (content) } })
 }
 
+/// A dialog that `frame.js` goes on from, so that it shows only if that fails.
+pub fn frame_step(visit: &Visit, title: &str, content: Markup) -> Markup {
+    let body = html! { main #main { div.dialog { h1 { (title) } (content) } } };
+    document_with("frame.js", visit, title, html! {}, body)
+}
+
 fn shell(visit: &Visit, links: Markup, heading: Markup, content: Markup) -> Markup {
     html! {
         div.shell {
@@ -134,6 +140,10 @@ fn shell(visit: &Visit, links: Markup, heading: Markup, content: Markup) -> Mark
 }
 
 fn document(visit: &Visit, title: &str, place: Markup, body: Markup) -> Markup {
+    document_with("console.js", visit, title, place, body)
+}
+
+fn document_with(script: &str, visit: &Visit, title: &str, place: Markup, body: Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang=(visit.language.code()) data-theme=[visit.theme.map(<&str>::from)] {
@@ -143,11 +153,11 @@ fn document(visit: &Visit, title: &str, place: Markup, body: Markup) -> Markup {
                 title { (title) " · " (visit.brand()) }
                 link rel="icon" href=(visit.asset_url("logo"));
                 link rel="stylesheet" href=(visit.asset_url("console.css"));
-                script type="module" src=(visit.asset_url("console.js")) {}
+                script type="module" src=(visit.asset_url(script)) {}
             }
-            body.embedded[visit.carrier.is_frame] {
+            body.embedded[visit.carrier.is_frame()] {
                 a.skip href="#main" { (visit.text("nav-skip")) }
-                @if !visit.carrier.is_frame {
+                @if !visit.carrier.is_frame() {
                     header.topbar {
                         a.brand href=(visit.url("")) {
                             img src=(visit.asset_url("logo")) alt="" height="26";
@@ -193,12 +203,16 @@ fn language_switch(visit: &Visit) -> Markup {
     }
 }
 
+pub fn signed_in_as(visit: &Visit) -> Option<String> {
+    match visit.caller().ok()? {
+        Caller::Account { account, .. } => Some(account.email.clone()),
+        Caller::Key(..) => Some(visit.text("nav-operator")),
+        Caller::Consumer { .. } => None,
+    }
+}
+
 fn account_menu(visit: &Visit) -> Markup {
-    let who = match visit.caller() {
-        Ok(Caller::Account { account, .. }) => account.email.clone(),
-        Ok(Caller::Key(..)) => visit.text("nav-operator"),
-        Ok(Caller::Consumer { .. }) | Err(_) => return html! {},
-    };
+    let Some(who) = signed_in_as(visit) else { return html! {} };
     html! {
         details.menu {
             summary { (Icon::Person) span.clipped { (who) } (Icon::Down) }

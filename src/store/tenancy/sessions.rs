@@ -1,6 +1,6 @@
 //! Console links and sessions. A link is a row that turns into a session when it is redeemed.
 use crate::model::audit::Actor;
-use crate::model::console::{Grant, Language, LinkOptions, Theme};
+use crate::model::console::{Grant, Language, LinkOptions, Person, Theme};
 use crate::model::id::TeamId;
 use crate::model::team::Role;
 use crate::model::time::Time;
@@ -102,14 +102,36 @@ impl Store {
         self.db.optional(read, params![hash, is_link, now]).await
     }
 
+    pub async fn replace_link(&self, link: TokenHash, new: TokenHash) -> Result<bool> {
+        let replace = "UPDATE outhook.sessions SET hash = $2 WHERE hash = $1 AND is_link";
+        Ok(self.db.execute(replace, params![link, new]).await? == 1)
+    }
+
     /// Of several requests that race for one link, one gets true.
-    pub async fn redeem_link(&self, link: TokenHash, session: TokenHash, expires_at: Time) -> Result<bool> {
-        let redeem = "UPDATE outhook.sessions SET hash = $2, is_link = FALSE, expires_at = $3 WHERE hash = $1 AND is_link";
-        Ok(self.db.execute(redeem, params![link, session, expires_at]).await? == 1)
+    pub async fn redeem_link(
+        &self,
+        link: TokenHash,
+        session: TokenHash,
+        mark: Option<TokenHash>,
+        expires_at: Time,
+    ) -> Result<bool> {
+        let redeem = "UPDATE outhook.sessions SET hash = $2, is_link = FALSE, browser = $3, expires_at = $4
+            WHERE hash = $1 AND is_link";
+        Ok(self.db.execute(redeem, params![link, session, mark, expires_at]).await? == 1)
     }
 
     pub async fn delete_session(&self, hash: TokenHash) -> Result<()> {
         self.db.execute("DELETE FROM outhook.sessions WHERE hash = $1", params![hash]).await.map(drop)
+    }
+
+    pub async fn delete_marked_sessions(&self, mark: TokenHash, but_of: Option<Person>) -> Result<()> {
+        // Only a link's session has a mark.
+        let kept = but_of.and_then(|person| match person {
+            Person::Account(account) => Some(account),
+            Person::Key(_) => None,
+        });
+        let delete = "DELETE FROM outhook.sessions WHERE browser = $1 AND (account_id = $2) IS NOT TRUE";
+        self.db.execute(delete, params![mark, kept]).await.map(drop)
     }
 
     /// Sealed, since a notice may hold a new secret.

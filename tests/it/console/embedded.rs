@@ -1,8 +1,11 @@
 //! The example's page on one site frames the console on another, behind nginx with TLS and a path prefix.
+use super::guest::{Guest, between};
+use super::link_with;
 use crate::harness::*;
 use std::process::Command;
 
-async fn a_destination_is_added_in_the_frame(browser: &str, program: &str) {
+/// `carrier` is where this browser has to keep the session's secret.
+async fn the_frame_works_and_its_addresses_open_nothing(browser: &str, program: &str, carrier: &str) {
     let [console, listed, unlisted] = [(); 3].map(|()| own_loopback_address());
     let site = Site::new(Engine::Sqlite).await.with("PUBLIC_URL", &format!("https://{console}:8443/hooks"));
     let app = site.with("FRAME_ANCESTORS", &format!("http://{listed}:3000")).start().await;
@@ -28,6 +31,7 @@ async fn a_destination_is_added_in_the_frame(browser: &str, program: &str) {
     let path = Process::run(Command::new("which").arg(program)).await.success();
     let (mut drive, home) = (Command::new("node"), tempfile::tempdir().unwrap());
     drive.args(["tests/it/console/embedded.mjs", browser, path.trim(), &hosts[0].0, &hosts[1].0]);
+    drive.arg(link_with(&team, "member", json!({"embed": true})).await);
     let seen = Process::run(drive.arg(app.receiver.url("/orders")).env("HOME", home.path())).await.json();
 
     let shown = text(&seen["shown"]);
@@ -36,20 +40,36 @@ async fn a_destination_is_added_in_the_frame(browser: &str, program: &str) {
     team.publish("order.paid", json!({})).await;
     assert!(app.receiver.first("/orders").await.is_signed_with(secret));
     assert!(!seen["refused"].to_string().contains("Outhook"), "{seen}");
+    assert!(!text(&seen["afterBack"]).contains(secret));
+
+    // The owner's session is still open, and the last link never got as far as its form.
     let log = std::fs::read_to_string(app.path("access.log")).unwrap();
-    let of_link = |method| log.lines().filter(|line| line.contains(method) && line.contains("/link")).count();
-    assert!(
-        of_link("GET /hooks/console/frame/") == 2 && of_link("POST ") == 1,
-        "the second link was used:\n{log}"
-    );
+    assert!(log.contains("/deliveries ") && log.contains("/link?token="), "{log}");
+    for line in log.lines() {
+        let address = between(line, "\"", " HTTP/").split_once(' ').unwrap().1;
+        assert_eq!(line.matches("/hooks/").count(), 1, "the Referer has an address: {line}");
+        for mut reader in [Guest::new(&app), Guest::without_cookies(&app)] {
+            let mut reply = reader.get(address).await;
+            while reply.status == 303 {
+                reply = reader.follow(&reply).await;
+            }
+            assert!(reply.status >= 400 || address.contains("/assets/"), "{address} gives {reply:?}");
+        }
+    }
+    assert_eq!(seen["carrier"], carrier);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn in_chromium() {
-    a_destination_is_added_in_the_frame("chrome", "chromium").await;
+    the_frame_works_and_its_addresses_open_nothing("chrome", "chromium", "cookie").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn in_chromium_with_all_storage_blocked() {
+    the_frame_works_and_its_addresses_open_nothing("chrome-without-storage", "chromium", "name").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn in_firefox() {
-    a_destination_is_added_in_the_frame("firefox", "firefox-esr").await;
+    the_frame_works_and_its_addresses_open_nothing("firefox", "firefox-esr", "storage").await;
 }

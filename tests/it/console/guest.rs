@@ -10,12 +10,16 @@ pub struct Guest {
     pub csrf: String,
     /// None while they are blocked.
     cookies: Option<BTreeMap<String, String>>,
+    /// What a frame's script keeps in their place.
+    mark: Option<String>,
+    /// Of the last page that had a form, if that was in a frame with no cookie.
+    frame_secret: Option<String>,
 }
 
 impl Guest {
     pub fn new(app: &App) -> Self {
         let client = app.api.anonymous().with_content_type("application/x-www-form-urlencoded");
-        Self { client, csrf: String::new(), cookies: Some(BTreeMap::new()) }
+        Self { client, csrf: String::new(), cookies: Some(BTreeMap::new()), mark: None, frame_secret: None }
     }
 
     pub fn without_cookies(app: &App) -> Self {
@@ -35,10 +39,21 @@ impl Guest {
             opened = self.follow(&opened).await;
         }
         let form = between(&opened.body, r#"<div class="dialog">"#, "</form>");
-        let entered = self.post(between(form, r#"action=""#, "\""), &[("token", token_of(url))]).await;
-        let landing = self.follow(&entered).await;
-        assert_eq!(landing.status, 200);
-        (entered.header("location").unwrap().into(), landing.body)
+        if let Some(cookies) = self.cookies.as_mut().filter(|_| form.contains("/frame/")) {
+            // An earlier frame's, which a browser sends to that one's path alone.
+            cookies.remove("outhook_frame");
+            self.send_cookies();
+        }
+        self.mark = self.mark.take().or(hidden_value(form, "mark"));
+        let mark = self.mark.clone().unwrap_or_default();
+        let fields = [("token", token_of(url)), ("mark", &mark)];
+        let entered = self.post(between(form, r#"action=""#, "\""), &fields).await;
+        let landing = entered.header("location").unwrap_or_else(|| {
+            let secret = between(&entered.body, r#"data-secret=""#, "\"");
+            self.client = self.client.with_header("outhook-frame", secret);
+            between(&entered.body, r#"data-landing=""#, "\"")
+        });
+        (landing.into(), self.read(landing).await)
     }
 
     pub async fn with_token(app: &App, token: &str) -> Self {
@@ -67,7 +82,9 @@ impl Guest {
     }
 
     pub async fn post(&mut self, path: &str, fields: &[(&str, &str)]) -> Reply {
-        let body = serde_urlencoded::to_string([fields, &[("csrf", &self.csrf)]].concat()).unwrap();
+        let mut hidden = vec![("csrf", self.csrf.as_str())];
+        hidden.extend(self.frame_secret.as_deref().map(|secret| ("frame_secret", secret)));
+        let body = serde_urlencoded::to_string([fields, &hidden].concat()).unwrap();
         let reply = self.client.send("POST", path, body).await;
         self.learn(reply)
     }
@@ -105,20 +122,30 @@ impl Guest {
         self.get("/console").await.header("location") != Some("/console/sign-in")
     }
 
+    fn send_cookies(&mut self) {
+        let pairs = Vec::from_iter(self.cookies.iter().flat_map(BTreeMap::values).cloned());
+        self.client = self.client.with_header("cookie", &pairs.join("; "));
+    }
+
     fn learn(&mut self, reply: Reply) -> Reply {
         if let Some(cookies) = self.cookies.as_mut().filter(|_| reply.headers.contains_key("set-cookie")) {
             for header in reply.headers.get_all("set-cookie") {
                 let pair = header.to_str().unwrap().split(';').next().unwrap();
                 cookies.insert(pair.split('=').next().unwrap().into(), pair.into());
             }
-            self.client =
-                self.client.with_header("cookie", &Vec::from_iter(cookies.values().cloned()).join("; "));
+            self.send_cookies();
         }
         if reply.body.contains(r#"name="csrf""#) {
             self.csrf = between(&reply.body, r#"name="csrf" value=""#, "\"").into();
+            self.frame_secret = hidden_value(&reply.body, "frame_secret");
         }
         reply
     }
+}
+
+fn hidden_value(page: &str, name: &str) -> Option<String> {
+    let start = format!(r#"name="{name}" value=""#);
+    page.contains(&start).then(|| between(page, &start, "\"").into())
 }
 
 pub fn path_of(url: &str) -> &str {

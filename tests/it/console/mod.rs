@@ -8,6 +8,7 @@ pub mod guest;
 mod incidents;
 mod journeys;
 mod looks;
+mod people;
 mod platform;
 mod pull;
 mod sign_in;

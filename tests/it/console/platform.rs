@@ -26,7 +26,7 @@ async fn everything_works_under_the_public_urls_path() {
         &guest.submit("/a/hooks/console/sign-in", &[("token", OPERATOR_TOKEN), ("next", &next)]).await,
         "All keys",
     );
-    let (landing, _) = guest.enter(&link(&team, "owner").await).await;
+    let (landing, _) = Guest::new(&app).enter(&link(&team, "owner").await).await;
     assert_eq!(landing, format!("/a/hooks{}", page(&team, "webhooks")));
 
     let (mut seen, mut waiting) = (Vec::new(), vec![landing, "/a/hooks/console/overview".into()]);
@@ -45,34 +45,6 @@ async fn everything_works_under_the_public_urls_path() {
         }
     }
     assert!(seen.len() > 15 && seen.iter().any(|path| path.ends_with(&hook.id)), "{seen:?}");
-}
-
-on_both_engines!(links_work_side_by_side_in_one_browser);
-async fn links_work_side_by_side_in_one_browser(engine: Engine) {
-    let app = App::start(engine).await;
-    let (acme, globex) = (app.team("acme").await, app.team("globex").await);
-    let mut browser = Guest::new(&app);
-    let mut tabs = Vec::new();
-    for (team, role) in [(&acme, "owner"), (&acme, "owner"), (&globex, "owner"), (&acme, "member")] {
-        browser.enter(&link(team, role).await).await;
-        tabs.push(browser.csrf.clone());
-    }
-
-    for (tab, team) in [(0, &acme), (2, &globex)] {
-        browser.csrf.clone_from(&tabs[tab]);
-        let shown = browser.submit(&page(team, "billing"), &[("budget", "5")]).await;
-        assert!(shown.contains("Budget saved") && shown.contains("owner@example.com"), "{shown}");
-    }
-    browser.csrf.clone_from(&tabs[3]);
-    assert_eq!(browser.post(&page(&acme, "billing"), &[("budget", "6")]).await.status, 403);
-    browser.csrf.clone_from(&tabs[3]);
-    browser.submit("/console/sign-out", &[]).await;
-
-    browser.csrf.clone_from(&tabs[0]);
-    let signed_out = browser.submit("/console/sign-out", &[]).await;
-    assert!(signed_out.contains("still signed in") && signed_out.contains(">globex</a>"), "{signed_out}");
-    assert_eq!(browser.get(&page(&acme, "webhooks")).await.status, 404, "both of the owner's sessions ended");
-    browser.read("/console/teams/ext:globex/webhooks").await;
 }
 
 on_both_engines!(an_embedded_link_needs_no_cookie);
@@ -94,25 +66,33 @@ async fn an_embedded_link_needs_no_cookie(engine: Engine) {
         policy.ends_with("frame-ancestors https://app.example.com https://*.example.org:8443"),
         "{policy}"
     );
-    assert!(!app.server.logs().contains(between(&landing, "/frame/", "/")));
+    assert!(!app.server.logs().contains(between(&shown, r#"name="frame_secret" value=""#, "\"")));
 
     app.advance(12 * HOUR);
     assert_contains(&frame.get(&landing).await.body, "This session has ended");
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn where_a_frame_keeps_its_cookie_its_address_alone_opens_nothing() {
-    let app = App::start(Engine::Sqlite).await;
+on_both_engines!(a_frames_address_opens_nothing);
+async fn a_frames_address_opens_nothing(engine: Engine) {
+    let app = App::start(engine).await;
     let team = app.team("acme").await;
-    let url = link_with(&team, "member", json!({"embed": true})).await;
-    let preview = Guest::new(&app).get(path_of(&url)).await;
-    assert!(
-        preview.header("set-cookie").unwrap().ends_with("; HttpOnly; SameSite=None; Secure; Partitioned")
-    );
+    for (mut frame, by_script) in [(Guest::without_cookies(&app), true), (Guest::new(&app), false)] {
+        let url = link_with(&team, "owner", json!({"embed": true})).await;
+        let preview = Guest::new(&app).get(path_of(&url)).await;
+        let (landing, shown) = frame.enter(&url).await;
+        for mut reader in [Guest::new(&app), Guest::without_cookies(&app)] {
+            assert_eq!(reader.get(&landing).await.status, 403);
+            assert_eq!(reader.get(path_of(&url)).await.status, 410);
+        }
+        assert_eq!(shown.contains("frame_secret"), by_script, "no script sees what a cookie can keep");
+        assert!(
+            preview.header("set-cookie").unwrap().ends_with("; HttpOnly; SameSite=None; Secure; Partitioned")
+        );
+    }
 
-    let (landing, shown) = Guest::new(&app).enter(&url).await;
-    assert_contains(&shown, "Only an owner");
-    assert_eq!(Guest::new(&app).get(&landing).await.status, 403);
+    let url = link_with(&team, "owner", json!({"embed": true})).await;
+    app.api.anonymous().with_header("sec-fetch-dest", "iframe").get(path_of(&url)).await;
+    assert_eq!(Guest::new(&app).get(path_of(&url)).await.status, 410, "a frame has asked for it");
 }
 
 #[tokio::test(flavor = "multi_thread")]

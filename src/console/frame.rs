@@ -1,0 +1,55 @@
+//! The steps by which a frame gets and keeps its session, with no secret in any address.
+//!
+//! Most browsers keep a partitioned cookie for a frame. In the others `assets/frame.js` keeps the secret. There each
+//! address first gives a page with nothing on it, whose script asks again with the secret in a header.
+use super::cookies::{self, BROWSER};
+use super::view::layout;
+use super::visit::Visit;
+use crate::model::token::Token;
+use axum::http::header::SET_COOKIE;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::{Markup, html};
+
+pub const SECRET_HEADER: &str = "outhook-frame";
+pub const SECRET_FIELD: &str = "frame_secret";
+pub const MARK_FIELD: &str = "mark";
+
+/// Whether a browser is loading this into a frame. A program that previews a link is not.
+pub fn is_being_framed(headers: &HeaderMap) -> bool {
+    headers.get("sec-fetch-dest").is_some_and(|place| place == "iframe" || place == "frame")
+}
+
+/// Posts `fields` to the frame's `link` by itself. Whether the mark's cookie comes along shows if cookies are kept.
+pub fn begin(visit: &Visit, title: &str, about: Markup, fields: Markup) -> Response {
+    let new_mark = Token::generate();
+    let mark = visit.carrier.mark.as_deref().unwrap_or(new_mark.expose());
+    let cookie = cookies::write_in_frame(&BROWSER, &cookies::path(&visit.service), mark);
+    let fields = html! { input type="hidden" name=(MARK_FIELD) value=(new_mark.expose()); (fields) };
+    let content = html! { (about) (visit.form(&visit.url("link"), "fields automatic", fields)) };
+    ([(SET_COOKIE, cookie)], layout::frame_step(visit, title, content)).into_response()
+}
+
+/// Gives the browser a new session's secret. No script sees it where a cookie will do.
+pub fn hand_over(visit: &Visit, secret: &Token, landing: &str) -> Response {
+    if visit.carrier.mark.is_some() {
+        let cookie = visit.carrier.cookie(&visit.service, secret.expose());
+        return ([(SET_COOKIE, cookie)], Redirect::to(landing)).into_response();
+    }
+    let content = html! {
+        p.muted.automatic data-frame=(visit.carrier.root) data-secret=(secret.expose()) data-landing=(landing) {
+            (visit.text("page-frame-blocked.about"))
+        }
+    };
+    layout::frame_step(visit, &visit.text("page-frame-blocked"), content).into_response()
+}
+
+/// What an address gives when no secret came with it. It says that the session has ended unless the script has one.
+pub fn ask_script(visit: &Visit) -> Response {
+    let content = html! {
+        p.muted.automatic data-frame=(visit.carrier.root) { (visit.text("problem-frame-ended.about")) }
+    };
+    // In a frame this is the way to every page, and a proxy may put a page of its own in place of an error.
+    let status = if visit.is_being_framed { StatusCode::OK } else { StatusCode::FORBIDDEN };
+    (status, layout::frame_step(visit, &visit.text("problem-frame-ended"), content)).into_response()
+}
