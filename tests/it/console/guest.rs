@@ -39,7 +39,7 @@ impl Guest {
             opened = self.follow(&opened).await;
         }
         let form = between(&opened.body, r#"<div class="dialog">"#, "</form>");
-        if let Some(cookies) = self.cookies.as_mut().filter(|_| form.contains("/frame/")) {
+        if let Some(cookies) = self.cookies.as_mut().filter(|_| hidden_value(form, "mark").is_some()) {
             // An earlier frame's, which a browser sends to that one's path alone.
             cookies.remove("outhook_frame");
             self.send_cookies();
