@@ -11,6 +11,7 @@ use crate::model::money::Amount;
 use crate::model::secret::SigningSecret;
 use crate::model::team::Role;
 use crate::model::token::Scope;
+use crate::model::version::Precondition;
 use crate::service::destinations::NewDestination;
 use crate::service::sessions::NewConsoleLink;
 use crate::service::teams::NewTeam;
@@ -88,7 +89,7 @@ impl Tour {
         service.put_team(OPERATOR, &team, NewTeam { name: "Acme".into(), ..NewTeam::default() }).await?;
         for old in service.destinations(OPERATOR, &team).await? {
             if old.external_id.as_deref() == Some(RECEIVER_ID) {
-                service.delete_destination(OPERATOR, &team, &old.id.into()).await?;
+                service.delete_destination(OPERATOR, &team, &old.id.into(), &Precondition::None).await?;
             }
         }
         let (listener, secret) =
@@ -123,10 +124,12 @@ impl Tour {
     async fn raise_an_alert(&mut self) -> Result<()> {
         let before = self.service.spend(OPERATOR, &self.team).await?;
         let plan = Plan { billed: true, monthly_credit_minor: 0, ..before.billing.plan };
-        self.service.set_plan(OPERATOR, &self.team, plan).await?;
+        self.service.set_plan(OPERATOR, &self.team, plan, &Precondition::None).await?;
         let spend = self.service.spend(OPERATOR, &self.team).await?.spend_minor;
         let budget = (spend / 5000 + 1) * 10_000;
-        self.service.set_budget(OPERATOR, &self.team, Budget::new(Some(budget), false)?).await?;
+        self.service
+            .set_budget(OPERATOR, &self.team, Budget::new(Some(budget), false)?, &Precondition::None)
+            .await?;
 
         let used = budget / 2 + 250 - spend;
         let [used_text, budget_text] = [used, budget].map(|minor| plan.currency.format(minor));

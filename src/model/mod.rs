@@ -39,6 +39,7 @@ pub mod tls;
 pub mod token;
 pub mod trace;
 pub mod transformation;
+pub mod version;
 
 /// Property tests draw from a fixed seed, so that a failure shows on every machine.
 #[cfg(test)]

@@ -5,6 +5,7 @@ use crate::model::id::TeamRef;
 use crate::model::money::Amount;
 use crate::model::period::Period;
 use crate::model::time::Time;
+use crate::model::version::Precondition;
 use crate::store::billing::PlanChange;
 
 /// Where a team stands in the present period.
@@ -35,9 +36,15 @@ impl Service {
         Ok(Spend { billing, period, spend_minor: spend_through(period.end), by_day })
     }
 
-    pub async fn set_budget(&self, caller: &Caller, team: &TeamRef, budget: Budget) -> Result<()> {
+    pub async fn set_budget(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        budget: Budget,
+        precondition: &Precondition,
+    ) -> Result<Billing> {
         let team = self.team_id(caller, team, Need::Write).await?;
-        Ok(self.store.set_budget(&caller.actor(), team, budget, self.now()).await?)
+        Ok(self.store.set_budget(&caller.actor(), team, budget, precondition, self.now()).await?)
     }
 
     /// Returns the budget that a change of currency cleared.
@@ -46,11 +53,12 @@ impl Service {
         caller: &Caller,
         team: &TeamRef,
         plan: Plan,
+        precondition: &Precondition,
     ) -> Result<Option<ClearedBudget>> {
         let team = self.team_id(caller, team, Need::Operate).await?;
         plan.check()?;
         let fix = "usage in the present currency is dated in this period or later; change it in a period after that";
-        match self.store.set_plan(&caller.actor(), team, plan, self.now()).await? {
+        match self.store.set_plan(&caller.actor(), team, plan, precondition, self.now()).await? {
             PlanChange::Stored(cleared) => Ok(cleared),
             PlanChange::CurrencyInUse => Err(Error::conflict("currency", "currency-in-use", fix)),
         }

@@ -4,7 +4,7 @@ use super::destinations::DestinationChange;
 use super::{Caller, Error, Result, Service};
 use crate::model::destination::{Destination, Format};
 use crate::model::id::TeamId;
-use crate::model::tls::Tls;
+use crate::model::tls::{Tls, TlsPem};
 use crate::model::token::Scope;
 use std::sync::Arc;
 
@@ -29,9 +29,14 @@ impl Service {
         change: &mut DestinationChange,
         destination: &mut Destination,
     ) -> Result<()> {
-        if let Some(pem) = change.tls.take() {
-            destination.tls = pem.map(|pem| Tls::parse_brought(pem, self.now())).transpose()?.map(Arc::new);
+        let Some(pem) = change.tls.take() else { return Ok(()) };
+        let mut tls = pem.map(|pem| Tls::parse_brought(pem, self.now())).transpose()?;
+        if let (Some(brought), Some(stored), true) = (&tls, &destination.tls, change.keeps_other_tls) {
+            let client = if brought.identity.is_some() { &brought.pem } else { &stored.pem };
+            let ca = brought.pem.ca.as_ref().or(stored.pem.ca.as_ref()).cloned();
+            tls = Some(Tls::parse(TlsPem { ca, ..client.clone() })?);
         }
+        destination.tls = tls.map(Arc::new);
         Ok(())
     }
 }

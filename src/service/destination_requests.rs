@@ -7,6 +7,7 @@ use crate::model::options::with_options;
 use crate::model::secret::SigningSecret;
 use crate::model::time::Time;
 use crate::model::tls::TlsPem;
+use crate::model::version::Precondition;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use url::Url;
@@ -70,6 +71,11 @@ macro_rules! requests {
             /// With `transformation`: the script that is kept switched off.
             #[serde(skip)]
             pub disabled_transformation: Option<Credential>,
+            /// With `tls`: the client's certificate and key, or the authorities, stay as they are if it gives none.
+            #[serde(skip)]
+            pub keeps_other_tls: bool,
+            #[serde(skip)]
+            pub precondition: Precondition,
             /// Replaces all of it
             #[serde(default, deserialize_with = "nullable")]
             pub auth: Option<Option<Auth>>,
@@ -98,7 +104,7 @@ macro_rules! requests {
             /// All but its kind and its secret, which no change may touch.
             pub(super) fn into_change(self) -> DestinationChange {
                 let Self { name, url, headers, auth, tls, transformation, .. } = self;
-                DestinationChange { name: Some(name), url, headers, kept_headers: Vec::new(), disabled_transformation: None, auth, tls, transformation, $($option: self.$option),* }
+                DestinationChange { name: Some(name), url, headers, auth, tls, transformation, $($option: self.$option,)* ..Default::default() }
             }
         }
 
@@ -161,11 +167,21 @@ impl DestinationChange {
                 .filter(|name| self.headers.is_none() || self.kept_headers.contains(name));
             losses.extend(kept.cloned().map(Loss::Header));
             losses.extend((before.auth.is_some() && self.auth.is_none()).then_some(Loss::Auth));
-            losses.extend((before.tls.is_some() && self.tls.is_none()).then_some(Loss::Tls));
+            losses.extend(before.tls.as_ref().filter(|tls| self.keeps_any_of(&tls.pem)).map(|_| Loss::Tls));
         }
         let stops_signing = self.format == Some(Some(Format::Nn)) && before.overlapping_secret(now).is_some();
         losses.extend(stops_signing.then_some(Loss::OldSecret));
         losses
+    }
+
+    fn keeps_any_of(&self, stored: &TlsPem) -> bool {
+        match &self.tls {
+            Some(Some(given)) if self.keeps_other_tls => {
+                (given.ca.is_none() && stored.ca.is_some())
+                    || (given.client_certificate.is_none() && stored.client_certificate.is_some())
+            }
+            given => given.is_none(),
+        }
     }
 }
 
@@ -183,4 +199,6 @@ pub struct Rotation {
     /// How long the old secret signs as well, such as `1h` or `0s`; by default `24h`
     #[schema(example = "24h")]
     pub overlap: Option<String>,
+    #[serde(skip)]
+    pub precondition: Precondition,
 }

@@ -8,6 +8,7 @@ use crate::model::id::{DestinationId, DestinationRef, TeamId, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::target::Target;
 use crate::model::token::Token;
+use crate::model::version::Precondition;
 use crate::store::{self, tenancy::destinations::Creation};
 
 /// A destination that was just written, with the token that it was given then, if any.
@@ -107,6 +108,7 @@ impl Service {
         team: &TeamRef,
         name: &DestinationRef,
         mut new: NewDestination,
+        precondition: Precondition,
     ) -> Result<Written<Issued>> {
         let team = self.team_id(caller, team, Need::Write).await?;
         let mut found = self.store.destination(team, name.clone()).await?;
@@ -120,6 +122,9 @@ impl Service {
             }
             new.external_id = Some(Some(external_id.clone()));
             if found.is_none() {
+                if !precondition.is_none() {
+                    return Err(store::Error::Stale { setting: "" }.into());
+                }
                 match self.add_destination(caller, team, new.clone()).await {
                     // The same request, sent twice at once, has created it.
                     Err(Error::Conflict(fault)) if fault.field == "external_id" => {
@@ -130,6 +135,7 @@ impl Service {
             }
         }
         let before = found.ok_or(Error::NotFound("destination"))?;
+        self.require(&precondition, &before)?;
         if new.kind != before.kind() {
             let fix = "a destination keeps its kind; delete it first, or use another external_id";
             return Err(Error::conflict("kind", "kind-fixed", fix));
@@ -140,7 +146,8 @@ impl Service {
             let fix = "leave out secret, or change it through rotate-secret first";
             return Err(Error::conflict("secret", "secret-differs", fix));
         }
-        let destination = self.change(caller, &before, new.into_change()).await?;
+        let destination =
+            self.change(caller, &before, DestinationChange { precondition, ..new.into_change() }).await?;
         Ok(Written::Updated(Issued { destination, token: None }))
     }
 
@@ -188,6 +195,8 @@ impl Service {
         before: &Destination,
         mut change: DestinationChange,
     ) -> Result<Destination> {
+        // Before any complaint about a change that was meant for other settings.
+        self.require(&change.precondition, before)?;
         change.unmask(before);
         let target = change.url.as_ref().map(|url| self.target(before.kind(), url)).transpose()?;
         if let Some(target) = target.clone() {
@@ -201,6 +210,7 @@ impl Service {
             self.vet_transformation(before, script).await?;
         }
         self.edit_destination(caller, before, |destination| {
+            self.require(&change.precondition, destination)?;
             if let Some(target) = target {
                 destination.retarget(target, self.now());
             }
@@ -225,11 +235,12 @@ impl Service {
         caller: &Caller,
         team: &TeamRef,
         name: &DestinationRef,
+        precondition: &Precondition,
     ) -> Result<()> {
         let team = self.team_id(caller, team, Need::Write).await?;
         let id = self.destination_id(team, name).await?.ok_or(Error::NotFound("destination"))?;
         self.store
-            .delete_destination(&caller.actor(), team, id, self.now())
+            .delete_destination(&caller.actor(), team, id, precondition, self.now())
             .await?
             .then_some(())
             .ok_or(Error::NotFound("destination"))

@@ -38,6 +38,9 @@ pub enum Error {
 }
 
 impl Error {
+    /// The reason of the conflict when a change's precondition does not hold.
+    pub const STALE: &str = "stale";
+
     pub fn invalid(field: &str, reason: &'static str, message: impl Into<String>) -> Self {
         Self::Invalid(Invalid::new(field, reason, message))
     }
@@ -52,6 +55,10 @@ impl From<store::Error> for Error {
     fn from(error: store::Error) -> Self {
         match error {
             store::Error::Overloaded => Self::Overloaded,
+            store::Error::Stale { setting } => {
+                let fix = "it is no longer as it was read; read it again, and send its new ETag as If-Match";
+                Self::conflict(setting, Self::STALE, fix)
+            }
             store::Error::TooManyChanges { wait } => {
                 let why = "this account has made too many changes to the team today";
                 Self::Throttled { reason: "too-many-changes", why, wait }

@@ -29,6 +29,7 @@ pub mod teams;
 pub mod test_sends;
 pub mod tokens;
 pub mod transformations;
+mod versions;
 mod waiting_pulls;
 
 pub use access::{Caller, Me, Need};

@@ -4,6 +4,7 @@ use super::{Caller, Error, Need, Result, Service};
 use crate::model::destination::{Destination, Format};
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::secret::SigningSecret;
+use crate::model::version::Precondition;
 use std::time::Duration;
 
 pub(super) const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 3600);
@@ -26,6 +27,7 @@ impl Service {
             Error::invalid("overlap", "duration-malformed", "write overlap like 0s, 30m or 24h")
         })?;
         self.edit_destination(caller, &before, |destination| {
+            self.require(&rotation.precondition, destination)?;
             if rotation.overlap.is_some() && !overlap.is_zero() && destination.format == Some(Format::Nn) {
                 let fix = "format nn has room for one signature, so the old secret would stop at once; \
                     leave out overlap, or set it to 0s";
@@ -43,6 +45,7 @@ impl Service {
         caller: &Caller,
         team: &TeamRef,
         name: &DestinationRef,
+        precondition: &Precondition,
     ) -> Result<Issued> {
         let before = self.find_destination(caller, team, name, Need::Write).await?;
         if !before.is_pulled() {
@@ -50,6 +53,7 @@ impl Service {
         }
         let mut token = None;
         let issue = |destination: &mut Destination| {
+            self.require(precondition, destination)?;
             token = destination.issue_token();
             Ok(())
         };

@@ -14,6 +14,9 @@ pub enum Error {
     /// Nothing was written: the account has used up its part of the audit log for today.
     #[error("this account has made too many changes today")]
     TooManyChanges { wait: std::time::Duration },
+    /// Nothing was written: the change's precondition does not hold. `setting` is empty unless it names some.
+    #[error("it has changed since it was read")]
+    Stale { setting: &'static str },
     /// A unique index refused the row.
     #[error("such a row already exists")]
     Duplicate,

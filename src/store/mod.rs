@@ -23,6 +23,7 @@ mod turns;
 #[path = "migrations/0003/upgrade.rs"]
 mod upgrade;
 mod vault;
+mod versions;
 
 pub use backup::backup;
 pub use db::postgres::finish_cancel_requests;

@@ -3,6 +3,7 @@ use super::db::{Db, params};
 use super::location::beside;
 use super::{Error, Result};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use std::io::Write;
 use std::path::Path;
@@ -10,13 +11,18 @@ use std::path::Path;
 const CHECK: &str = "key check";
 
 #[derive(Debug)]
-pub struct Key(LessSafeKey);
+pub struct Key {
+    sealing: LessSafeKey,
+    digesting: hmac::Key,
+}
 
 impl Key {
     /// None unless `text` is the base64 of 32 bytes.
     pub fn parse(text: &str) -> Option<Self> {
         let bytes = BASE64_STANDARD.decode(text.trim()).ok()?;
-        UnboundKey::new(&AES_256_GCM, &bytes).ok().map(LessSafeKey::new).map(Self)
+        let sealing = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &bytes).ok()?);
+        let derived = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &bytes), b"digests");
+        Some(Self { sealing, digesting: hmac::Key::new(hmac::HMAC_SHA256, derived.as_ref()) })
     }
 }
 
@@ -63,10 +69,15 @@ impl Vault {
         self.seal(CHECK, Vec::new())
     }
 
+    /// The same for the same bytes. Nobody who lacks the key can try a guess against it.
+    pub fn digest(&self, bytes: &[u8]) -> String {
+        hex::encode(&hmac::sign(&self.current.digesting, bytes).as_ref()[..8])
+    }
+
     /// The result opens only for the same `owner`, so it cannot be moved to another row.
     pub fn seal(&self, owner: &str, mut plain: Vec<u8>) -> Vec<u8> {
         let nonce: [u8; NONCE_LEN] = rand::random();
-        let key = &self.current.0;
+        let key = &self.current.sealing;
         key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(owner), &mut plain)
             .expect("a secret is far below AES-GCM's size limit");
         [&nonce, &plain[..]].concat()
@@ -74,7 +85,7 @@ impl Vault {
 
     pub fn unseal(&self, owner: &str, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, cipher) = sealed.split_first_chunk()?;
-        std::iter::once(&self.current).chain(&self.previous).find_map(|Key(key)| {
+        std::iter::once(&self.current).chain(&self.previous).find_map(|Key { sealing: key, .. }| {
             let mut buffer = cipher.to_vec();
             let length = key
                 .open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), &mut buffer)

@@ -53,6 +53,7 @@ async fn rotate_secret(call: Call, Body(given): Body<RotateIn>) -> Result<impl I
     let rotation = Rotation {
         secret: given.key,
         overlap: given.grace_period_seconds.map(|seconds| format!("{seconds}s")),
+        ..Rotation::default()
     };
     let destination = call.service.rotate_secret(&call.caller, &team, &name, rotation).await?;
     Ok((Extension(About(destination.team_id)), secret_of(&destination)))

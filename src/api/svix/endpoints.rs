@@ -6,6 +6,7 @@ use super::extract::{Body, Call};
 use super::idempotency::About;
 use super::query::{List, Query};
 use crate::model::destination::{Destination, Kind};
+use crate::model::version::Precondition;
 use crate::service::Error::NotFound;
 use crate::service::destinations::DestinationChange;
 use crate::service::health::StatsPeriod;
@@ -75,7 +76,9 @@ async fn change(call: &Call, before: Destination, mut change: DestinationChange)
 
 async fn delete(call: Call) -> Result<StatusCode> {
     let endpoint = call.endpoint().await?;
-    call.service.delete_destination(&call.caller, &endpoint.team, &endpoint.name).await?;
+    call.service
+        .delete_destination(&call.caller, &endpoint.team, &endpoint.name, &Precondition::None)
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

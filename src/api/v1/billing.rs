@@ -1,10 +1,12 @@
 //! A team's plan, budget, usage and spend.
 use super::error::ApiError;
 use super::extract::{Json, Path};
+use super::versions::Tagged;
 use crate::model::billing::{Budget, ClearedBudget, Plan, THRESHOLDS, UsageRecord};
 use crate::model::id::TeamRef;
 use crate::model::money::Currency;
 use crate::model::time::Time;
+use crate::model::version::Precondition;
 use crate::service::{Caller, Service};
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -66,8 +68,9 @@ async fn get_spend_settings(
     State(service): State<Service>,
     caller: Caller,
     Path(team): Path<TeamRef>,
-) -> Result<Json<SpendSettings>, ApiError> {
-    Ok(Json(service.billing(&caller, &team).await?.budget.into()))
+) -> Result<Tagged<Json<SpendSettings>>, ApiError> {
+    let billing = service.billing(&caller, &team).await?;
+    Ok(Tagged(service.version(&billing), Json(billing.budget.into())))
 }
 
 /// Set the budget
@@ -79,11 +82,12 @@ async fn put_spend_settings(
     State(service): State<Service>,
     caller: Caller,
     Path(team): Path<TeamRef>,
+    precondition: Precondition,
     Json(new): Json<NewSpendSettings>,
-) -> Result<Json<SpendSettings>, ApiError> {
+) -> Result<Tagged<Json<SpendSettings>>, ApiError> {
     let budget = Budget::new(new.budget_minor, new.pause_on_budget)?;
-    service.set_budget(&caller, &team, budget).await?;
-    Ok(Json(budget.into()))
+    let billing = service.set_budget(&caller, &team, budget, &precondition).await?;
+    Ok(Tagged(service.version(&billing), Json(budget.into())))
 }
 
 /// Read the plan
@@ -92,8 +96,9 @@ async fn get_plan(
     State(service): State<Service>,
     caller: Caller,
     Path(team): Path<TeamRef>,
-) -> Result<Json<Plan>, ApiError> {
-    Ok(Json(service.billing(&caller, &team).await?.plan))
+) -> Result<Tagged<Json<Plan>>, ApiError> {
+    let plan = service.billing(&caller, &team).await?.plan;
+    Ok(Tagged(service.version(&plan), Json(plan)))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -118,11 +123,13 @@ async fn put_plan(
     State(service): State<Service>,
     caller: Caller,
     Path(team): Path<TeamRef>,
+    precondition: Precondition,
     Json(plan): Json<Plan>,
-) -> Result<Json<SavedPlan>, ApiError> {
-    let cleared_budget = service.set_plan(&caller, &team, plan).await?;
+) -> Result<Tagged<Json<SavedPlan>>, ApiError> {
+    let cleared_budget = service.set_plan(&caller, &team, plan, &precondition).await?;
     let Plan { billed, currency, monthly_credit_minor, period_start_day } = plan;
-    Ok(Json(SavedPlan { billed, currency, monthly_credit_minor, period_start_day, cleared_budget }))
+    let saved = SavedPlan { billed, currency, monthly_credit_minor, period_start_day, cleared_budget };
+    Ok(Tagged(service.version(&plan), Json(saved)))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -2,6 +2,7 @@
 use super::deliveries::AttemptReply;
 use super::error::ApiError;
 use super::extract::{Json, Listing, Path};
+use super::versions::Tagged;
 use crate::model::auth::{Auth, AuthSummary};
 use crate::model::destination::{Destination, Kind};
 use crate::model::id::{DestinationId, DestinationRef, TeamRef};
@@ -10,6 +11,7 @@ use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
 use crate::model::tls::TlsSummary;
 use crate::model::token::Token;
+use crate::model::version::Precondition;
 use crate::service::destinations::{DestinationChange, Issued, NewDestination, Rotation};
 use crate::service::test_sends::TestRequest;
 use crate::service::{Caller, Service, Written};
@@ -117,6 +119,7 @@ async fn without_what_was_read<T: DeserializeOwned>(
     service: &Service,
     caller: &Caller,
     (team, id): (&TeamRef, &DestinationRef),
+    precondition: &Precondition,
     body: Box<RawValue>,
     also: &[&str],
 ) -> Result<T, ApiError> {
@@ -129,6 +132,7 @@ async fn without_what_was_read<T: DeserializeOwned>(
     else {
         return Err(refusal);
     };
+    service.require(precondition, &stored)?;
     let (shown, count) = (json!(Webhook::new(stored)), fields.len());
     let summarised = ["id", "created_at", "headers", "auth", "tls"];
     fields.retain(|name, value| match name.as_str() {
@@ -148,8 +152,9 @@ async fn create_webhook(
     caller: Caller,
     Path(team): Path<TeamRef>,
     Json(new): Json<NewDestination>,
-) -> Result<Written<Webhook>, ApiError> {
-    Ok(Webhook::created(service.create_destination(&caller, &team, new).await?))
+) -> Result<Tagged<Written<Webhook>>, ApiError> {
+    let issued = service.create_destination(&caller, &team, new).await?;
+    Ok(Tagged(service.version(&issued.destination), Webhook::created(issued)))
 }
 
 /// List destinations
@@ -175,8 +180,9 @@ async fn get_webhook(
     State(service): State<Service>,
     caller: Caller,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
-) -> Result<Json<Webhook>, ApiError> {
-    Ok(Json(Webhook::new(service.destination(&caller, &team, &id).await?)))
+) -> Result<Tagged<Json<Webhook>>, ApiError> {
+    let destination = service.destination(&caller, &team, &id).await?;
+    Ok(Tagged(service.version(&destination), Json(Webhook::new(destination))))
 }
 
 /// Create or update a destination
@@ -189,12 +195,15 @@ async fn put_webhook(
     State(service): State<Service>,
     caller: Caller,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
+    precondition: Precondition,
     Json(body): Json<Box<RawValue>>,
-) -> Result<Written<Webhook>, ApiError> {
-    let new = without_what_was_read(&service, &caller, (&team, &id), body, &[]).await?;
-    Ok(match service.put_destination(&caller, &team, &id, new).await? {
-        Written::Created(issued) => Webhook::created(issued),
-        Written::Updated(issued) => Written::Updated(Webhook::new(issued.destination)),
+) -> Result<Tagged<Written<Webhook>>, ApiError> {
+    let new = without_what_was_read(&service, &caller, (&team, &id), &precondition, body, &[]).await?;
+    Ok(match service.put_destination(&caller, &team, &id, new, precondition).await? {
+        Written::Created(issued) => Tagged(service.version(&issued.destination), Webhook::created(issued)),
+        Written::Updated(Issued { destination, .. }) => {
+            Tagged(service.version(&destination), Written::Updated(Webhook::new(destination)))
+        }
     })
 }
 
@@ -207,10 +216,14 @@ async fn update_webhook(
     State(service): State<Service>,
     caller: Caller,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
+    precondition: Precondition,
     Json(body): Json<Box<RawValue>>,
-) -> Result<Json<Webhook>, ApiError> {
-    let change = without_what_was_read(&service, &caller, (&team, &id), body, &["kind"]).await?;
-    Ok(Json(Webhook::new(service.change_destination(&caller, &team, &id, change).await?)))
+) -> Result<Tagged<Json<Webhook>>, ApiError> {
+    let change =
+        without_what_was_read(&service, &caller, (&team, &id), &precondition, body, &["kind"]).await?;
+    let change = DestinationChange { precondition, ..change };
+    let destination = service.change_destination(&caller, &team, &id, change).await?;
+    Ok(Tagged(service.version(&destination), Json(Webhook::new(destination))))
 }
 
 /// Delete a destination
@@ -221,8 +234,9 @@ async fn delete_webhook(
     State(service): State<Service>,
     caller: Caller,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
+    precondition: Precondition,
 ) -> Result<StatusCode, ApiError> {
-    service.delete_destination(&caller, &team, &id).await?;
+    service.delete_destination(&caller, &team, &id, &precondition).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -235,9 +249,12 @@ async fn rotate_secret(
     State(service): State<Service>,
     caller: Caller,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
+    precondition: Precondition,
     Json(rotation): Json<Rotation>,
-) -> Result<Json<Webhook>, ApiError> {
-    Ok(Json(Webhook::with_secret(service.rotate_secret(&caller, &team, &id, rotation).await?)))
+) -> Result<Tagged<Json<Webhook>>, ApiError> {
+    let destination =
+        service.rotate_secret(&caller, &team, &id, Rotation { precondition, ..rotation }).await?;
+    Ok(Tagged(service.version(&destination), Json(Webhook::with_secret(destination))))
 }
 
 /// Replace a pull destination's token
@@ -249,9 +266,10 @@ async fn rotate_token(
     State(service): State<Service>,
     caller: Caller,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
-) -> Result<Json<Webhook>, ApiError> {
-    let Issued { destination, token } = service.rotate_token(&caller, &team, &id).await?;
-    Ok(Json(Webhook::new(destination).with_token(token)))
+    precondition: Precondition,
+) -> Result<Tagged<Json<Webhook>>, ApiError> {
+    let Issued { destination, token } = service.rotate_token(&caller, &team, &id, &precondition).await?;
+    Ok(Tagged(service.version(&destination), Json(Webhook::new(destination).with_token(token))))
 }
 
 /// Send a test event

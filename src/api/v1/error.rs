@@ -24,6 +24,7 @@ pub enum Code {
     Timeout,
     Conflict,
     LimitReached,
+    PreconditionFailed,
     TooLarge,
     Invalid,
     RateLimited,
@@ -42,6 +43,7 @@ impl Code {
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Self::Timeout => StatusCode::REQUEST_TIMEOUT,
             Self::Conflict | Self::LimitReached => StatusCode::CONFLICT,
+            Self::PreconditionFailed => StatusCode::PRECONDITION_FAILED,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Invalid => StatusCode::UNPROCESSABLE_ENTITY,
             Self::RateLimited | Self::Overloaded => StatusCode::TOO_MANY_REQUESTS,
@@ -122,6 +124,7 @@ impl From<Error> for ApiError {
             Error::Conflict(invalid) if invalid.reason == "limit-reached" => {
                 Self::about(Code::LimitReached, invalid.clone())
             }
+            Error::Conflict(invalid) if invalid.reason == Error::STALE => plain(Code::PreconditionFailed),
             Error::Conflict(invalid) => Self::about(Code::Conflict, invalid.clone()),
             Error::Invalid(invalid) => invalid.clone().into(),
             Error::Throttled { wait, .. } => Self { retry_after: Some(*wait), ..plain(Code::RateLimited) },

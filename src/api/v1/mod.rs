@@ -19,6 +19,7 @@ mod suspensions;
 mod teams;
 mod tokens;
 mod transformations;
+mod versions;
 
 use crate::service::{Service, Written};
 use axum::Router;

@@ -14,13 +14,22 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 pub static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
 
 const ID_OR_EXTERNAL_ID: &str = r"^([0-9A-Za-z]{22}|ext:[^\x00]{1,255})$";
-const ERRORS: [(u16, &str); 10] = [
+/// The paths of what has an `ETag`. Every method but `GET` takes `If-Match` there.
+const VERSIONED: [&str; 5] = [
+    "/webhooks/{id}",
+    "/webhooks/{id}/rotate-secret",
+    "/webhooks/{id}/rotate-token",
+    "/billing/plan",
+    "/billing/spend",
+];
+const ERRORS: [(u16, &str); 11] = [
     (400, "The body is not JSON"),
     (401, "No valid token"),
     (403, "The token's role or scope does not allow this, or its account is unverified"),
     (404, "Unknown, or another team's"),
     (408, "The body came too slowly"),
     (409, "A conflict with what is stored, or a limit reached"),
+    (412, "It is no longer as If-Match says; nothing was changed"),
     (413, "Too large"),
     (422, "An invalid or unknown field"),
     (429, "Overloaded or rate-limited; try again after Retry-After"),
@@ -74,6 +83,7 @@ fn document() -> Value {
     for (path, methods) in members(&mut document["paths"]) {
         for (method, operation) in members(methods) {
             add_path_parameters(operation, path);
+            add_versions(operation, path, method);
             add_replies(operation, path, method);
             if let Some(body) = operation.pointer_mut("/requestBody/content/application~1json") {
                 body["example"] = example(&body["schema"], &schemas);
@@ -159,6 +169,27 @@ fn add_path_parameters(operation: &mut Value, path: &str) {
     operation["parameters"] = in_path.chain(declared).collect();
 }
 
+fn add_versions(operation: &mut Value, path: &str, method: &str) {
+    let is_versioned = VERSIONED.iter().any(|end| path.ends_with(end));
+    if is_versioned || (method == "post" && path.ends_with("/webhooks")) {
+        let tag = json!({"description": "For If-Match", "required": true, "schema": {"type": "string"}});
+        for (_, reply) in members(&mut operation["responses"]).filter(|(status, _)| *status != "204") {
+            reply["headers"]["ETag"] = tag.clone();
+        }
+    }
+    if let Some(parameters) =
+        operation["parameters"].as_array_mut().filter(|_| is_versioned && method != "get")
+    {
+        parameters.push(json!({
+            "name": "If-Match",
+            "in": "header",
+            "required": false,
+            "description": "An ETag from an earlier reply. Nothing is done if it has changed since",
+            "schema": {"type": "string"},
+        }));
+    }
+}
+
 fn add_replies(operation: &mut Value, path: &str, method: &str) {
     for (status, reply) in members(&mut operation["responses"]) {
         if reply["description"].as_str().is_none_or(str::is_empty) {
@@ -169,13 +200,16 @@ fn add_replies(operation: &mut Value, path: &str, method: &str) {
         return;
     }
     let has_body = operation.get("requestBody").is_some();
-    let has_query =
-        operation["parameters"].as_array().is_some_and(|all| all.iter().any(|p| p["in"] == "query"));
+    let has = |key, value| {
+        operation["parameters"].as_array().is_some_and(|all| all.iter().any(|p| p[key] == value))
+    };
+    let (has_query, has_precondition) = (has("in", "query"), has("name", "If-Match"));
     for (status, _) in ERRORS {
         let is_possible = match status {
             400 | 408 | 413 => has_body,
             404 => has_body || path.contains('{'),
             409 => method != "get",
+            412 => has_precondition,
             422 => has_body || has_query,
             _ => true,
         };

@@ -1,11 +1,12 @@
 //! This period's spend, the budget, and the destinations that its alerts go to.
 use super::webhooks;
-use crate::console::i18n::{Language, t};
+use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::{Problem, refuse};
 use crate::console::view::chart;
 use crate::console::view::controls::{read_only, submit};
-use crate::console::view::form::{Form, Values};
+use crate::console::view::edit::{self, Edit};
+use crate::console::view::form::{Changed, Form, Values};
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, alarm, card, card_with, fact, notice};
 use crate::console::visit::TeamVisit;
@@ -14,6 +15,9 @@ use crate::model::invalid::Invalid;
 use crate::service::{self, billing::Spend};
 use axum::response::Response;
 use maud::{Markup, html};
+
+/// Neither the amount nor pausing means the same once any of these has changed.
+const RESTS_ON: [&str; 3] = ["currency", "budget_minor", "pause_on_budget"];
 
 pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     page(&visit, None, None).await
@@ -40,19 +44,20 @@ async fn save_budget(visit: &TeamVisit) -> service::Result<()> {
         |typed| currency.parse(typed).ok_or_else(|| Invalid::new("budget", reason, "write an amount"));
     let minor = visit.values.filled("budget").map(parse).transpose()?;
     let budget = Budget::new(minor, visit.values.is_checked("pause_on_budget"))?;
-    visit.service.set_budget(&visit.caller, &visit.at, budget).await.map(drop)
+    let precondition = Edit::of(&visit.values).resting_on(RESTS_ON);
+    visit.service.set_budget(&visit.caller, &visit.at, budget, &precondition).await.map(drop)
 }
 
 async fn page(visit: &TeamVisit, budget: Option<Form>, destination: Option<Form>) -> Result<Markup, Problem> {
     let spend = visit.service.spend(&visit.caller, &visit.at).await?;
-    let budget = budget.unwrap_or_else(|| saved_budget(visit.language, &spend.billing));
+    let budget = budget_form(visit, &spend.billing, budget);
     let content = html! {
         @if let Some(cleared) = spend.billing.cleared_budget {
             @let amount = cleared.currency.format(cleared.budget_minor);
             (alarm(t!(visit.language, "note-budget-cleared", budget = amount), visit.text("note-budget-cleared.about")))
         }
         @if !spend.billing.plan.billed { (notice(Tone::Plain, visit.text("note-not-billed"))) }
-        div.split { (spend_card(visit, &spend)) (budget_card(visit, &budget)) }
+        div.split { (spend_card(visit, &spend)) (budget_card(visit, &spend.billing, &budget)) }
         (webhooks::panel(visit, Tab::BILLING, "billing/webhooks", destination).await?)
     };
     Ok(layout::team_page(visit, Tab::BILLING, content))
@@ -84,22 +89,39 @@ fn spend_card(visit: &TeamVisit, spend: &Spend) -> Markup {
     card(language, "card-spend", body)
 }
 
-fn saved_budget(language: Language, Billing { plan, budget, .. }: &Billing) -> Form {
+fn budget_form(visit: &TeamVisit, billing: &Billing, posted: Option<Form>) -> Form {
+    let (Billing { plan, budget, .. }, version) = (billing, visit.service.version(billing));
     let amount = budget.budget_minor.map(|minor| plan.currency.format_number(minor.unsigned_abs()));
     let values = Values::default().with("budget", amount.unwrap_or_default());
-    Form::new(language, values.with_checkbox("pause_on_budget", budget.pause_on_budget))
+    let fresh = edit::begin(values.with_checkbox("pause_on_budget", budget.pause_on_budget), &version);
+    let Some(form) = posted else { return Form::new(visit.language, fresh) };
+    let describe = |setting| {
+        let (label, now) = match setting {
+            "currency" => ("label-currency", plan.currency.code().into()),
+            "budget_minor" => {
+                let amount = budget.budget_minor.map(|minor| plan.currency.format(minor));
+                ("card-budget", amount.unwrap_or_else(|| visit.text("label-not-set")))
+            }
+            _ => ("field-pause", visit.text(if budget.pause_on_budget { "label-on" } else { "label-off" })),
+        };
+        Changed { label, now: Some(html! { (now) }) }
+    };
+    let edit = Edit::of(&visit.values);
+    let changed = edit.resting_on(RESTS_ON).changed(&version);
+    form.redrawn(edit.onto(&fresh), changed.into_iter().map(describe).collect())
 }
 
-fn budget_card(visit: &TeamVisit, form: &Form) -> Markup {
+fn budget_card(visit: &TeamVisit, billing: &Billing, form: &Form) -> Markup {
     let fields = html! {
         fieldset.fields disabled[!visit.may_write] {
             (form.general_fault())
+            (edit::fields(&form.values))
             (form.input("budget", "field-budget"))
             (form.checkbox("pause_on_budget", "field-pause"))
         }
         @if visit.may_write { (submit(visit, "action-save-budget")) } @else { (read_only(visit)) }
     };
-    let currency = html! { span.muted { (visit.billing.plan.currency.code()) } };
+    let currency = html! { span.muted { (billing.plan.currency.code()) } };
     card_with(
         visit.language,
         "card-budget",

@@ -28,7 +28,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
 
 pub async fn change(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
-    let refused = |error| refuse(&visit, error, |form| page(&visit, &destination, Some((form, Vec::new()))));
+    let refused = |error| refuse(&visit, error, |form| posted_page(&visit, form));
     let change = match destination_form::read_change(&visit.values, &destination) {
         Ok(change) => change,
         Err(fault) => return refused(fault.into()).await,
@@ -43,6 +43,11 @@ pub async fn change(visit: TeamVisit) -> Result<Response, Problem> {
         Ok(_) => visit.finish(Notice::Done(visit.text("done-saved")), &path(&visit, &destination, "")).await,
         Err(error) => refused(error).await,
     }
+}
+
+/// The destination is read again, since a change to it may be why the form was refused.
+async fn posted_page(visit: &TeamVisit, form: Form) -> Result<Markup, Problem> {
+    page(visit, &load(visit).await?, Some((form, Vec::new()))).await
 }
 
 pub async fn test(visit: TeamVisit) -> Result<Response, Problem> {
@@ -123,8 +128,13 @@ fn settings(
     offered: &[String],
 ) -> Markup {
     let (language, is_posted) = (visit.language, posted.is_some());
-    let (form, losses) =
-        posted.unwrap_or_else(|| (destination_form::filled(language, destination, offered), Vec::new()));
+    let version = visit.service.version(destination);
+    let (form, losses) = match posted {
+        Some((form, losses)) => {
+            (destination_form::refilled(language, form, destination, &version, offered), losses)
+        }
+        None => (destination_form::filled(language, destination, &version, offered), Vec::new()),
+    };
     let fields = html! {
         @if !losses.is_empty() {
             div.notice.(Tone::Warn) role="alert" tabindex="-1" autofocus {

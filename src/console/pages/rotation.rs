@@ -1,10 +1,11 @@
 //! Replacing a destination's signing secret or its token. Both are controls on the destination's page.
-use super::destination::path;
+use super::destination::{load, path};
 use super::webhooks;
 use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::Problem;
 use crate::console::view::controls::Confirmation;
+use crate::console::view::edit::{self, Edit};
 use crate::console::view::form::{Form, Values};
 use crate::console::view::parts::{Tone, card_with, duration, fact, notice, time};
 use crate::console::visit::TeamVisit;
@@ -18,20 +19,29 @@ const OVERLAP_HOURS: [u64; 3] = [24, 1, 0];
 
 pub async fn secret(visit: TeamVisit) -> Result<Response, Problem> {
     let overlap = visit.values.optional::<u16>("overlap")?.map(|hours| format!("{hours}h"));
-    let rotation = Rotation { overlap, ..Rotation::default() };
-    let destination = visit.service.rotate_secret(&visit.caller, &visit.at, &visit.id()?, rotation).await?;
-    let notice = webhooks::announce(&visit, visit.text("done-rotated"), &destination);
-    visit.finish(notice, &path(&visit, &destination, "")).await
+    // A second rotation ends the secret that receivers may still hold, and the format decides on the overlap.
+    let precondition = Edit::of(&visit.values).resting_on(["secret", "format"]);
+    let rotation = Rotation { overlap, precondition, ..Rotation::default() };
+    let destination = load(&visit).await?;
+    let rotated =
+        visit.service.rotate_secret(&visit.caller, &visit.at, &destination.id.into(), rotation).await;
+    let notice = rotated.map(|rotated| webhooks::announce(&visit, visit.text("done-rotated"), &rotated));
+    visit.report(notice, &path(&visit, &destination, "")).await
 }
 
 pub async fn token(visit: TeamVisit) -> Result<Response, Problem> {
-    let issued = visit.service.rotate_token(&visit.caller, &visit.at, &visit.id()?).await?;
+    let (destination, precondition) = (load(&visit).await?, Edit::of(&visit.values).resting_on(["token"]));
+    let (name, back) = (destination.id.into(), path(&visit, &destination, ""));
+    let issued = match visit.service.rotate_token(&visit.caller, &visit.at, &name, &precondition).await {
+        Ok(issued) => issued,
+        Err(error) => return visit.report(Err(error), &back).await,
+    };
     let notice = Notice::Reveal {
         title: visit.text("done-token-replaced"),
         about: visit.text("done-copy-pull-token"),
         secret: issued.token.ok_or(Problem::NotFound)?.expose().into(),
     };
-    visit.finish(notice, &path(&visit, &issued.destination, "")).await
+    visit.finish(notice, &back).await
 }
 
 pub fn token_button(visit: &TeamVisit, destination: &Destination) -> Markup {
@@ -39,7 +49,10 @@ pub fn token_button(visit: &TeamVisit, destination: &Destination) -> Markup {
         action: path(visit, destination, "/rotate-token"),
         label: "action-replace-token",
         question: visit.text("confirm-replace-token"),
-        detail: html! { p.muted { (visit.text("confirm-replace-token.about")) } },
+        detail: html! {
+            p.muted { (visit.text("confirm-replace-token.about")) }
+            (edit::version_field(&visit.service.version(destination)))
+        },
     };
     confirmation.button(visit, "")
 }
@@ -65,6 +78,7 @@ pub fn secret_card(visit: &TeamVisit, destination: &Destination) -> Markup {
         @if let Some((old, _)) = old {
             (notice(Tone::Warn, t!(language, "confirm-rotate.again", fingerprint = old.fingerprint())))
         }
+        (edit::version_field(&visit.service.version(destination)))
         @match destination.format {
             Some(Format::Nn) => p.muted { (visit.text("confirm-rotate.nn")) },
             _ => (Form::new(language, Values::default()).select("overlap", "field-overlap", overlaps)),

@@ -10,6 +10,7 @@ use crate::console::view::parts::{card_with, empty, table};
 use crate::console::view::{destination_form, event_type_picker, outcome};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
+use crate::model::version::Precondition;
 use crate::service::{self, destinations::Issued};
 use axum::response::Response;
 use maud::{Markup, html};
@@ -49,7 +50,7 @@ pub fn announce(visit: &TeamVisit, title: String, destination: &Destination) -> 
 }
 
 pub async fn delete(visit: TeamVisit) -> Result<Response, Problem> {
-    visit.service.delete_destination(&visit.caller, &visit.at, &visit.id()?).await?;
+    visit.service.delete_destination(&visit.caller, &visit.at, &visit.id()?, &Precondition::None).await?;
     let tab = if visit.values.text("tab") == Tab::BILLING.0 { Tab::BILLING } else { Tab::WEBHOOKS };
     visit.finish(Notice::Done(visit.text("done-deleted")), &visit.path(tab.0)).await
 }

@@ -1,4 +1,6 @@
 //! A destination's headers, `auth` and certificates. The fields are named as the API names them in a refusal.
+//! A form that comes back holds none of the credentials that were typed.
+use super::edit::Edit;
 use super::form::{Form, Values};
 use super::parts::{fact, time};
 use crate::console::i18n::Language;
@@ -6,9 +8,13 @@ use crate::model::auth::{Auth, AuthSummary};
 use crate::model::credential::Credential;
 use crate::model::destination::{Destination, Kind};
 use crate::model::invalid::Invalid;
+use crate::model::target::Target;
 use crate::model::tls::TlsPem;
+use axum::http::HeaderName;
 use maud::{Markup, html};
 use std::collections::BTreeMap;
+use std::fmt::Display;
+use url::Url;
 
 const AUTH_TYPES: [&str; 2] = ["basic", "oauth2"];
 
@@ -16,23 +22,23 @@ const AUTH_TYPES: [&str; 2] = ["basic", "oauth2"];
 pub fn for_webhook(language: Language, form: &Form, has_tls: bool) -> Markup {
     let types = AUTH_TYPES.map(|name| (name.into(), language.name("auth", name)));
     html! {
-        (form.textarea("headers", "field-headers", 3))
+        (form.textarea_with("headers", "field-headers", 3, &header_lines(header_names(&form.values))))
         (form.radios("auth.type", "field-auth", form.or_unset("label-none", types)))
         div.columns.for-basic {
             (form.input("auth.username", "field-username"))
-            (form.secret("auth.password", "field-password"))
+            (form.password("auth.password", "field-password"))
         }
         div.columns.for-oauth2 {
-            (form.input("auth.token_url", "field-token-url"))
+            (url(form, "auth.token_url", "field-token-url", false))
             (form.input("auth.client_id", "field-client-id"))
-            (form.secret("auth.client_secret", "field-client-secret"))
+            (form.password("auth.client_secret", "field-client-secret"))
             (form.input("auth.scopes", "field-scopes"))
             (form.input("auth.audience", "field-audience"))
         }
         div.columns {
-            (form.textarea("tls.client_certificate", "field-client-certificate", 3))
-            (form.textarea("tls.client_key", "field-client-key", 3))
-            (form.textarea("tls.ca", "field-ca", 3))
+            (certificates(form, "tls.client_certificate", "field-client-certificate"))
+            (form.textarea_with("tls.client_key", "field-client-key", 3, ""))
+            (certificates(form, "tls.ca", "field-ca"))
         }
         @if has_tls { (form.checkbox("tls.remove", "field-remove-tls")) }
     }
@@ -42,9 +48,48 @@ pub fn for_queue(form: &Form) -> Markup {
     html! {
         div.columns.for-sqs {
             (form.input("auth.access_key_id", "field-access-key-id"))
-            (form.secret("auth.secret_access_key", "field-secret-access-key"))
+            (form.password("auth.secret_access_key", "field-secret-access-key"))
         }
     }
+}
+
+/// `is_chat` says that whatever was typed is meant as a chat service's URL.
+pub fn url(form: &Form, name: &str, label: &str, is_chat: bool) -> Markup {
+    let typed = form.values.text(name);
+    // It may have been refused for its scheme, or for having none.
+    let parsed = Url::parse(&format!("https://{}", typed.split_once("://").map_or(typed, |(_, rest)| rest)));
+    let may_hold_key =
+        is_chat || typed.contains(['?', '@']) || Target::stored(Kind::Webhook, parsed.ok()).is_masked();
+    match may_hold_key && Edit::of(&form.values).changes(name) {
+        true => form.emptied_input(name, label),
+        false => form.input(name, label),
+    }
+}
+
+/// One file often holds a certificate and its key.
+fn certificates(form: &Form, name: &str, label: &str) -> Markup {
+    let typed = form.values.untrimmed(name);
+    form.textarea_with(name, label, 3, if typed.contains("PRIVATE KEY") { "" } else { typed })
+}
+
+/// A line that does not start with a name may be a bare value.
+fn header_names(values: &Values) -> Vec<String> {
+    let names = values.text("headers").lines().filter_map(|line| Some(line.split_once(':')?.0.trim()));
+    names.filter(|name| name.parse::<HeaderName>().is_ok()).map(String::from).collect()
+}
+
+/// Browsers send a line break as two characters.
+fn header_lines(names: impl IntoIterator<Item = impl Display>) -> String {
+    Vec::from_iter(names.into_iter().map(|name| format!("{name}:"))).join("\r\n")
+}
+
+/// Adds to what was typed the headers that were stored after the page was drawn, or the next save would remove them.
+pub fn refill_headers(values: Values, edit: &Edit, destination: &Destination) -> Values {
+    let known = [header_names(&edit.shown), header_names(&values)].concat();
+    let is_new = |name: &&String| !known.iter().any(|other| other.eq_ignore_ascii_case(name));
+    let added = header_lines(destination.headers.keys().filter(is_new));
+    let lines = format!("{added}\r\n{}", values.text("headers"));
+    if added.is_empty() { values } else { values.with("headers", lines) }
 }
 
 pub fn are_used(form: &Form) -> bool {
@@ -53,9 +98,7 @@ pub fn are_used(form: &Form) -> bool {
 
 /// All but the secrets.
 pub fn fill(values: Values, destination: &Destination) -> Values {
-    let names = Vec::from_iter(destination.headers.keys().map(|name| format!("{name}:")));
-    // Browsers send a line break as two characters.
-    let values = values.with("headers", names.join("\r\n"));
+    let values = values.with("headers", header_lines(destination.headers.keys()));
     match destination.auth.as_ref().map(Auth::summary) {
         None => values,
         Some(AuthSummary::Basic { username }) => {

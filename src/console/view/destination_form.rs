@@ -1,20 +1,37 @@
 //! A destination's fields: shown in the forms that add and edit one, and read back from them.
-use super::form::{Form, Values};
+use super::edit::{self, Edit};
+use super::form::{Changed, Form, Values};
 use super::{credential_fields, event_type_picker};
 use crate::console::i18n::Language;
 use crate::model::auth::Auth;
 use crate::model::destination::{Destination, Format, Kind};
 use crate::model::invalid::Invalid;
 use crate::model::retry::RetryPolicy;
+use crate::model::version::{Precondition, Version};
 use crate::service::destinations::{DestinationChange, NewDestination};
 use maud::{Markup, html};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use strum::VariantArray;
 
 const FORMATS: [Format; 3] = [Format::Standard, Format::Nn, Format::Svix];
 const FOLDED: [&str; 3] = ["channels", "description", "ordered"];
-/// The hidden field that holds what the edit form began with.
-const SHOWN: &str = "shown";
+/// Each setting that the edit form changes, its label, and the others that a change to it rests on.
+/// Credentials are meant for one URL, a move takes them away, and a format may end a rotation's overlap.
+const SETTINGS: [(&str, &str, &[&str]); 13] = [
+    ("name", "field-destination-name", &[]),
+    ("url", "field-url", &["headers", "auth", "tls", "transformation"]),
+    ("event_types", "field-event-types", &[]),
+    ("format", "field-format", &["secret"]),
+    ("retry", "field-retry", &[]),
+    ("rate_limit", "field-rate-limit", &[]),
+    ("channels", "field-channels", &[]),
+    ("description", "field-description", &[]),
+    ("ordered", "field-ordered", &[]),
+    ("headers", "field-headers", &["url"]),
+    ("auth", "field-auth", &["url"]),
+    ("tls", "label-certificates", &["url"]),
+    ("disabled", "field-disabled", &[]),
+];
 
 pub fn blank(language: Language, default_format: Format) -> Form {
     let values = Values::default().with_variant("kind", Some(Kind::Webhook));
@@ -23,6 +40,7 @@ pub fn blank(language: Language, default_format: Format) -> Form {
 
 pub fn fields_to_add(language: Language, form: &Form, offered: &[String]) -> Markup {
     let has_credentials = form.values.text("kind") == "webhook" && credential_fields::are_used(form);
+    let is_chat = form.values.required("kind").is_ok_and(|kind: Kind| !kind.signs());
     let unfolded =
         form.uses("event_types") || form.is_wrong("format") || uses_folded(form) || has_credentials;
     html! {
@@ -30,7 +48,7 @@ pub fn fields_to_add(language: Language, form: &Form, offered: &[String]) -> Mar
         (form.radios("kind", "field-kind", form.choices("kind", Kind::VARIANTS)))
         div.columns {
             (form.input("name", "field-destination-name"))
-            div.unless-pull { (form.input("url", "field-url")) }
+            div.unless-pull { (credential_fields::url(form, "url", "field-url", is_chat)) }
         }
         (credential_fields::for_queue(form))
         @for kind in Kind::VARIANTS.iter().map(<&str>::from) {
@@ -91,17 +109,15 @@ pub fn read_new(values: &Values, default_format: Format) -> Result<NewDestinatio
 }
 
 /// A chat URL is a credential, so its field starts empty.
-pub fn filled(language: Language, destination: &Destination, offered: &[String]) -> Form {
+pub fn filled(language: Language, destination: &Destination, version: &Version, offered: &[String]) -> Form {
     let is_masked = destination.target.is_masked();
+    // A browser would drop line ends from a field, and the text would then seem edited.
+    let one_line = |text: &str| text.replace(['\r', '\n'], " ");
     let values = Values::default()
-        .with("name", &destination.name)
+        .with("name", one_line(&destination.name))
         .with("url", if is_masked { String::new() } else { destination.target.to_string() })
         .with("channels", destination.channels.as_deref().unwrap_or_default().join(", "))
-        // A browser would drop line ends from the field, and the text would then seem edited.
-        .with(
-            "description",
-            destination.description.as_deref().unwrap_or_default().replace(['\r', '\n'], " "),
-        )
+        .with("description", one_line(destination.description.as_deref().unwrap_or_default()))
         .with_checkbox("ordered", destination.ordered)
         .with("rate_limit", destination.rate_limit.map(|rate| rate.to_string()).unwrap_or_default())
         .with_variant(
@@ -112,9 +128,66 @@ pub fn filled(language: Language, destination: &Destination, offered: &[String])
         .with_checkbox("disabled", destination.disabled);
     let values =
         event_type_picker::fill(values, destination.event_types.as_deref().unwrap_or_default(), offered);
-    let values = credential_fields::fill(values, destination);
-    let shown = values.query_string();
-    Form::new(language, values.with(SHOWN, shown))
+    Form::new(language, edit::begin(credential_fields::fill(values, destination), version))
+}
+
+/// The destination as it is now with the person's changes, and what others have changed under those.
+pub fn refilled(
+    language: Language,
+    posted: Form,
+    destination: &Destination,
+    version: &Version,
+    offered: &[String],
+) -> Form {
+    let (edit, fresh) = (Edit::of(&posted.values), filled(language, destination, version, offered).values);
+    let stored_channels = destination.channels.clone().unwrap_or_default();
+    let channels = edit.onto_list(stored_channels, |values| values.names("channels").unwrap_or_default());
+    let values = edit.onto(&fresh).with("channels", channels.join(", "));
+    let values = event_type_picker::refill(
+        values,
+        &edit,
+        destination.event_types.as_deref().unwrap_or_default(),
+        offered,
+    );
+    let values = credential_fields::refill_headers(values, &edit, destination);
+    let changed = precondition(&edit)
+        .changed(version)
+        .into_iter()
+        .map(|setting| describe(language, setting, destination));
+    posted.redrawn(values, changed.collect())
+}
+
+fn precondition(edit: &Edit) -> Precondition {
+    let edited = SETTINGS.iter().filter(|(setting, ..)| edit.changes(setting));
+    let settings = edited.flat_map(|(setting, _, others)| others.iter().chain([setting]).copied());
+    edit.resting_on(BTreeSet::from_iter(settings))
+}
+
+/// One of a destination's settings, as it is now.
+pub fn describe(language: Language, setting: &str, destination: &Destination) -> Changed {
+    let label = match SETTINGS.iter().find(|(name, ..)| *name == setting) {
+        Some((_, label, _)) => label,
+        None if setting == "secret" => "card-signing",
+        None => "field-transformation",
+    };
+    let switch = |is_on| Some(language.text(if is_on { "label-on" } else { "label-off" }));
+    let now = match setting {
+        "name" => Some(destination.name.clone()),
+        "url" => destination.shown_url(),
+        "event_types" => destination.event_types.as_ref().map(|patterns| patterns.join(", ")),
+        "format" => Some(language.name("format", destination.format.unwrap_or(Format::Standard))),
+        "retry" => destination.retry.map(|policy| language.name("retry", policy)),
+        "rate_limit" => destination.rate_limit.map(|rate| rate.to_string()),
+        "channels" => destination.channels.as_ref().map(|channels| channels.join(", ")),
+        "description" => destination.description.clone(),
+        "ordered" => switch(destination.ordered),
+        "disabled" => switch(destination.disabled),
+        "headers" => {
+            Some(Vec::from_iter(destination.headers.keys().cloned()).join(", ")).filter(|it| !it.is_empty())
+        }
+        _ => return Changed { label, now: None },
+    };
+    Changed { label, now: Some(html! { (now.unwrap_or_else(|| language.text("label-not-set"))) }) }
 }
 
 /// `is_posted` unfolds the credentials, which a refusal or a warning may be about.
@@ -128,11 +201,12 @@ pub fn fields_to_edit(
     let policies = form.choices("retry", &[RetryPolicy::Exponential, RetryPolicy::Stepped]);
     html! {
         (form.general_fault())
-        input type="hidden" name=(SHOWN) value=(form.values.text(SHOWN));
+        (edit::fields(&form.values))
         div.columns {
             (form.input("name", "field-destination-name"))
             @if !destination.is_pulled() {
-                (form.input("url", if destination.target.chat_kind().is_some() { "field-chat-url" } else { "field-url" }))
+                @let is_masked = destination.target.is_masked();
+                (credential_fields::url(form, "url", if is_masked { "field-chat-url" } else { "field-url" }, is_masked))
             }
         }
         @if destination.kind() == Kind::Sqs { (credential_fields::for_queue(form)) }
@@ -160,15 +234,12 @@ pub fn fields_to_edit(
 
 /// Only what the person edited, so that saving undoes nothing that changed while the page was open.
 pub fn read_change(values: &Values, stored: &Destination) -> Result<DestinationChange, Invalid> {
-    let shown = values.pairs(SHOWN);
-    let edited = |name: &str| values.text(name) != shown.text(name);
-    let edited_any = |start| {
-        values.all_filled().chain(shown.all_filled()).any(|(name, _)| name.starts_with(start) && edited(name))
-    };
+    let edit = Edit::of(values);
+    let edited = |setting| edit.changes(setting);
     let headers =
         edited("headers").then(|| credential_fields::read_headers(values, &stored.headers)).transpose()?;
     let (headers, kept_headers) = headers.unzip();
-    let auth = edited_any("auth.").then(|| credential_fields::read_auth(values, stored.kind()));
+    let auth = edited("auth").then(|| credential_fields::read_auth(values, stored.kind()));
     // The stored secret is not in the form, and must not follow a change to where it is sent.
     if let Some((field, "")) = auth
         .iter()
@@ -184,7 +255,7 @@ pub fn read_change(values: &Values, stored: &Destination) -> Result<DestinationC
     Ok(DestinationChange {
         name: edited("name").then(|| values.text("name").into()),
         url: edited("url").then(|| values.text("url").into()),
-        event_types: edited_any("event_types").then(|| event_type_picker::read(values)),
+        event_types: edited("event_types").then(|| event_type_picker::read(values)),
         channels: edited("channels").then(|| values.names("channels")),
         description: edited("description").then_some(values.optional("description")?),
         ordered: edited("ordered").then(|| values.is_checked("ordered")),
@@ -196,6 +267,8 @@ pub fn read_change(values: &Values, stored: &Destination) -> Result<DestinationC
         kept_headers: kept_headers.unwrap_or_default(),
         auth,
         tls: (tls.is_some() || values.is_checked("tls.remove")).then_some(tls),
+        keeps_other_tls: !values.is_checked("tls.remove"),
+        precondition: precondition(&edit),
         ..DestinationChange::default()
     })
 }

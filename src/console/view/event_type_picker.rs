@@ -1,26 +1,35 @@
 //! Choosing a destination's event types: a box for each in the catalogue, and a field for prefixes and any others.
+use super::edit::Edit;
 use super::form::{Form, Values};
 use super::parts::{Tone, notice};
 use crate::console::i18n::{Language, t};
 use crate::model::destination::Destination;
 use crate::model::selection::matches;
 use maud::{Markup, html};
+use std::collections::BTreeSet;
 
 const FIELD: &str = "event_types";
 const BOX: &str = "event_types:";
 const MOST_NAMED: usize = 3;
 
 pub fn fields(language: Language, form: &Form, offered: &[String]) -> Markup {
+    // A type may have left the catalogue since it was ticked. Without its box the next save would drop it.
+    let known = BTreeSet::from_iter(offered.iter().map(String::as_str));
+    let retired = ticked(&form.values).filter(|name| !known.contains(name));
+    let boxes = Vec::from_iter(offered.iter().map(String::as_str).chain(retired));
     html! {
-        @if offered.is_empty() {
+        @if boxes.is_empty() {
             (form.input(FIELD, "field-event-types"))
         } @else {
             fieldset {
                 legend { (language.text("field-event-types")) }
                 div.choices.many {
-                    @for name in offered {
+                    @for name in boxes {
                         @let field = format!("{BOX}{name}");
-                        label { input type="checkbox" name=(field) checked[form.values.is_checked(&field)]; (name) }
+                        label {
+                            input type="checkbox" name=(field) checked[form.values.is_checked(&field)] autocomplete="off";
+                            (name)
+                        }
                     }
                 }
             }
@@ -30,6 +39,7 @@ pub fn fields(language: Language, form: &Form, offered: &[String]) -> Markup {
 }
 
 pub fn fill(values: Values, patterns: &[String], offered: &[String]) -> Values {
+    let offered = BTreeSet::from_iter(offered);
     let (boxed, typed): (Vec<_>, Vec<_>) = patterns.iter().cloned().partition(|name| offered.contains(name));
     let values = values.with(FIELD, typed.join(", "));
     boxed.iter().fold(values, |values, name| values.with_checkbox(&format!("{BOX}{name}"), true))
@@ -38,8 +48,19 @@ pub fn fill(values: Values, patterns: &[String], offered: &[String]) -> Values {
 pub fn read(values: &Values) -> Option<Vec<String>> {
     let mut patterns = values.names(FIELD).unwrap_or_default();
     patterns.retain(|typed| !values.is_checked(&format!("{BOX}{typed}")));
-    patterns.extend(values.all_filled().filter_map(|(field, _)| field.strip_prefix(BOX)).map(String::from));
+    patterns.extend(ticked(values).map(String::from));
     Some(patterns).filter(|patterns| !patterns.is_empty())
+}
+
+/// Sets `values` to the types that are stored now, with what the person added and took out.
+pub fn refill(values: Values, edit: &Edit, stored: &[String], offered: &[String]) -> Values {
+    let patterns = edit.onto_list(stored.into(), |values| read(values).unwrap_or_default());
+    let boxes = Vec::from_iter(ticked(&values).map(|name| format!("{BOX}{name}")));
+    fill(boxes.iter().fold(values, |values, name| values.with_checkbox(name, false)), &patterns, offered)
+}
+
+fn ticked(values: &Values) -> impl Iterator<Item = &str> {
+    values.all_filled().filter_map(|(field, _)| field.strip_prefix(BOX))
 }
 
 /// A misspelt type would otherwise show only in that nothing arrives.

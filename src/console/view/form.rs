@@ -110,20 +110,37 @@ pub fn explain(language: Language, fault: &Invalid) -> String {
         .unwrap_or_else(|| t!(language, "invalid-other", message = message))
 }
 
+/// A setting that a save rests on, and that someone changed while the page was open.
+pub struct Changed {
+    pub label: &'static str,
+    /// What it is now, if that can be shown.
+    pub now: Option<Markup>,
+}
+
 /// Each field takes its label from a string, and its help from that string's `hint` attribute.
+///
+/// Every control has `autocomplete`, or the Back button would put old values into a page that was drawn afresh.
 pub struct Form {
     language: Language,
     pub values: Values,
     pub fault: Option<Invalid>,
+    changed: Vec<Changed>,
 }
 
 impl Form {
     pub fn new(language: Language, values: Values) -> Self {
-        Self { language, values, fault: None }
+        Self { language, values, fault: None, changed: Vec::new() }
     }
 
     pub fn refused(language: Language, values: Values, fault: Invalid) -> Self {
-        Self { language, values, fault: Some(fault) }
+        Self { fault: Some(fault), ..Self::new(language, values) }
+    }
+
+    /// A posted form, drawn again over what is stored now.
+    pub fn redrawn(self, values: Values, changed: Vec<Changed>) -> Self {
+        // The list says more than such a fault does.
+        let fault = self.fault.filter(|fault| changed.is_empty() || fault.reason != service::Error::STALE);
+        Self { language: self.language, values, fault, changed }
     }
 
     pub fn is_wrong(&self, name: &str) -> bool {
@@ -147,9 +164,18 @@ impl Form {
         }
     }
 
-    /// A fault that has no field to stand beside.
+    /// What has changed under the form, and a fault that has no field to stand beside.
     pub fn general_fault(&self) -> Markup {
         html! {
+            @if !self.changed.is_empty() {
+                div.notice.(Tone::Warn) role="alert" tabindex="-1" autofocus {
+                    strong { (self.language.text("note-stale")) }
+                    @for Changed { label, now } in &self.changed {
+                        div { (self.language.text(label)) @if let Some(now) = now { ": " (now) } }
+                    }
+                    p { (self.language.text("note-stale.about")) }
+                }
+            }
             @if let Some(fault) = self.fault.as_ref().filter(|fault| !self.values.has(&fault.field)) {
                 p.notice.(Tone::Bad) role="alert" tabindex="-1" autofocus { (explain(self.language, fault)) }
             }
@@ -160,14 +186,14 @@ impl Form {
         self.typed_input(name, label, "text", self.values.text(name))
     }
 
-    /// A credential, which is neither shown nor sent back.
+    /// A credential, which no page holds, whether it is stored or was just typed.
     pub fn password(&self, name: &str, label: &str) -> Markup {
         self.typed_input(name, label, "password", "")
     }
 
-    /// A receiver's credential. A refused form keeps what was typed, and a stored one is never shown.
-    pub fn secret(&self, name: &str, label: &str) -> Markup {
-        self.typed_input(name, label, "password", self.values.text(name))
+    /// An input that comes back empty, since what was typed there may be a credential.
+    pub fn emptied_input(&self, name: &str, label: &str) -> Markup {
+        self.typed_input(name, label, "text", "")
     }
 
     /// In UTC; the script turns it into the reader's zone.
@@ -178,7 +204,7 @@ impl Form {
         html! {
             div.field.moment {
                 label for=(name) { (self.language.text(label)) span.zone { " (UTC)" } }
-                input type="datetime-local" step="1" id=(name) name=(name) value=[value]
+                input type="datetime-local" step="1" id=(name) name=(name) value=[value] autocomplete="off"
                     aria-describedby={ (name) "-help" } aria-invalid=[wrong.then_some("true")] autofocus[wrong];
                 (self.help(name, label))
             }
@@ -193,27 +219,39 @@ impl Form {
             input type=(kind) id=(name) name=(name) value=(value) autocomplete=(complete) autocapitalize="off"
                 spellcheck="false" aria-describedby={ (name) "-help" } aria-invalid=[wrong.then_some("true")]
                 autofocus[wrong];
+            (self.left_out(name, value))
         };
         self.field(name, label, control)
     }
 
     pub fn textarea(&self, name: &str, label: &str, rows: u8) -> Markup {
+        self.textarea_with(name, label, rows, self.values.untrimmed(name))
+    }
+
+    /// `text` is what was typed, less any credential.
+    pub fn textarea_with(&self, name: &str, label: &str, rows: u8, text: &str) -> Markup {
         let wrong = self.is_wrong(name);
         let control = html! {
-            textarea id=(name) name=(name) rows=(rows) autocapitalize="off" spellcheck="false"
+            textarea id=(name) name=(name) rows=(rows) autocomplete="off" autocapitalize="off" spellcheck="false"
                 aria-describedby={ (name) "-help" } aria-invalid=[wrong.then_some("true")] autofocus[wrong] {
                 // A browser drops one line break at the start.
-                @let text = self.values.untrimmed(name);
                 @if text.starts_with(['\r', '\n']) { "\n" }
                 (text)
             }
+            (self.left_out(name, text))
         };
         self.field(name, label, control)
     }
 
+    /// Says so if the field does not get back all that was typed, or the next save would quietly go without it.
+    fn left_out(&self, name: &str, kept: &str) -> Markup {
+        let is_whole = kept.split_whitespace().eq(self.values.text(name).split_whitespace());
+        html! { @if !is_whole { p.error { (self.language.text("note-type-again")) } } }
+    }
+
     pub fn select(&self, name: &str, label: &str, options: impl IntoIterator<Item = Choice>) -> Markup {
         let control = html! {
-            select id=(name) name=(name) aria-describedby={ (name) "-help" } {
+            select id=(name) name=(name) autocomplete="off" aria-describedby={ (name) "-help" } {
                 @for (value, text) in options {
                     option value=(value) selected[value == self.values.text(name)] { (text) }
                 }
@@ -229,7 +267,8 @@ impl Form {
                 div.choices {
                     @for (value, text) in options {
                         label {
-                            input type="radio" name=(name) value=(value) checked[value == self.values.text(name)];
+                            input type="radio" name=(name) value=(value)
+                                checked[value == self.values.text(name)] autocomplete="off";
                             (text)
                         }
                     }
@@ -243,7 +282,7 @@ impl Form {
         html! {
             div.check {
                 input type="checkbox" id=(name) name=(name) checked[self.values.is_checked(name)]
-                    aria-describedby={ (name) "-help" };
+                    autocomplete="off" aria-describedby={ (name) "-help" };
                 label for=(name) { (self.language.text(label)) }
                 (self.help(name, label))
             }

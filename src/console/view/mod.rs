@@ -5,6 +5,7 @@ pub mod controls;
 pub mod credential_fields;
 pub mod delivery_table;
 pub mod destination_form;
+pub mod edit;
 pub mod event_type_picker;
 pub mod form;
 pub mod icon;

@@ -4,6 +4,7 @@ use crate::model::catalogue::EventType;
 use crate::model::suspension::Suspension;
 use crate::model::team::{Account, Member, Team};
 use crate::model::token::{AccessToken, Key};
+use crate::model::version::Version;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -49,6 +50,16 @@ impl Snapshot {
             .filter(differs)
             .map(change)
             .collect()
+    }
+
+    /// `digest` has to be keyed, or a credential could be found by trying guesses against it.
+    pub fn version(&self, digest: impl Fn(&[u8]) -> String) -> Version {
+        let part = |name: &String| {
+            // With the ID in it, two things that share a credential do not show it.
+            let setting = json!([self.subject.id, name, self.shown.get(name), self.hidden.get(name)]);
+            (name.clone(), digest(setting.to_string().as_bytes()))
+        };
+        self.shown.keys().chain(self.hidden.keys()).map(part).collect()
     }
 
     fn value(&self, name: &str) -> Value {

@@ -13,6 +13,7 @@ use crate::model::id::TeamId;
 use crate::model::money::{Amount, Currency, MAX_MINOR};
 use crate::model::period::{Period, day_of};
 use crate::model::time::Time;
+use crate::model::version::Precondition;
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -72,19 +73,35 @@ impl Store {
         Ok(self.db.all(sql, params![team, period.start, period.end]).await?.into_iter().collect())
     }
 
-    pub async fn set_budget(&self, actor: &Actor, team: TeamId, budget: Budget, now: Time) -> Result<()> {
+    pub async fn set_budget(
+        &self,
+        actor: &Actor,
+        team: TeamId,
+        budget: Budget,
+        precondition: &Precondition,
+        now: Time,
+    ) -> Result<Billing> {
         let _turn = self.edit_turns.take(team).await?;
         let (mut tx, billing) = self.change_billing(team, now).await?;
+        self.require(precondition, &billing)?;
         self.audit_budget(&mut tx, actor, team, [billing.budget, budget]).await?;
         let sql = "UPDATE outhook.billing
             SET budget_minor = $2, pause_on_budget = $3, cleared_budget_minor = NULL, cleared_budget_currency = NULL
             WHERE team_id = $1";
         tx.execute(sql, params![team, budget.budget_minor, budget.pause_on_budget]).await?;
-        tx.commit().await
+        tx.commit().await.map(|()| Billing { budget, cleared_budget: None, ..billing })
     }
 
-    pub async fn set_plan(&self, actor: &Actor, team: TeamId, plan: Plan, now: Time) -> Result<PlanChange> {
+    pub async fn set_plan(
+        &self,
+        actor: &Actor,
+        team: TeamId,
+        plan: Plan,
+        precondition: &Precondition,
+        now: Time,
+    ) -> Result<PlanChange> {
         let (mut tx, billing @ Billing { plan: old, .. }) = self.change_billing(team, now).await?;
+        self.require(precondition, &old)?;
         let since = old.period(now).start.min(plan.period(now).start);
         let used = "SELECT 1 FROM outhook.usage_days WHERE team_id = $1 AND day >= $2 LIMIT 1";
         if plan.currency != old.currency && tx.optional::<i64>(used, params![team, since]).await?.is_some() {

@@ -4,6 +4,7 @@ use crate::model::audit::{Actor, Audited, Snapshot, Subject};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, DestinationRef, Id, TeamId};
 use crate::model::time::Time;
+use crate::model::version::Precondition;
 use crate::store::db::{Readable, Tx, log_unreadable, params};
 use crate::store::vault::Vault;
 use crate::store::{Error, Result, Store};
@@ -112,6 +113,7 @@ impl Store {
         actor: &Actor,
         team: TeamId,
         id: DestinationId,
+        precondition: &Precondition,
         now: Time,
     ) -> Result<bool> {
         let _turn = self.edit_turns.take(team).await?;
@@ -124,9 +126,11 @@ impl Store {
         // One that cannot be read can still be deleted.
         let before = match sealed.and_then(|sealed| sealed.open(&self.vault)) {
             Ok(deleted) => {
+                self.require(precondition, &deleted)?;
                 tx.keep_past_url(&self.vault, &deleted, now).await?;
                 deleted.snapshot()
             }
+            Err(_) if !precondition.is_none() => return Err(Error::Stale { setting: "" }),
             Err(_) => Snapshot::new("webhook", Subject::new(Some(team), id, &name), json!({"name": name})),
         };
         tx.audit(self.entry(actor, Some(before), None)).await?;

@@ -15,6 +15,7 @@ mod replay;
 mod roles;
 mod secrets;
 mod test_sends;
+mod versions;
 
 use crate::harness::*;
 

@@ -38,7 +38,8 @@ async fn a_refused_destination_keeps_what_was_typed_and_says_why_in_korean() {
             .post(&page(&team, "webhooks"), &[&good[..], &[("kind", kind), (field, typed)]].concat())
             .await;
         assert!(error_at(&reply, field).contains(says), "{typed}: {}", error_at(&reply, field));
-        assert!(reply.body.contains(&format!(r#"name="{field}" value="{typed}""#)));
+        let kept = if kind == "webhook" && !typed.contains('@') { typed } else { "" };
+        assert!(reply.body.contains(&format!(r#"name="{field}" value="{kept}""#)));
         assert!(reply.body.contains(&format!(r#"value="{kind}" checked"#)));
     }
 

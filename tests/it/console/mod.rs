@@ -8,13 +8,16 @@ pub mod guest;
 mod incidents;
 mod journeys;
 mod looks;
+mod open_form;
 mod people;
 mod platform;
 mod pull;
 mod sign_in;
 mod snippets;
+mod stale;
 mod transformation;
 mod truth;
+mod typed_credentials;
 mod typing;
 mod warnings;
 

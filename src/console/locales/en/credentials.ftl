@@ -1,5 +1,6 @@
 # A destination's headers, authentication and certificates.
 action-credential-options = Headers, authentication and certificates
+label-certificates = Certificates
 label-expires = Expires
 
 auth-aws = AWS access key
@@ -11,9 +12,9 @@ field-audience = Audience
     .hint = Optional.
 field-auth = Authentication
 field-ca = Trusted authority
-    .hint = For a receiver with a private or self-signed certificate.
+    .hint = For a receiver with a private or self-signed certificate. Leave it empty to keep the stored one.
 field-client-certificate = Client certificate
-    .hint = In PEM. Filling any of these three replaces all that is stored.
+    .hint = In PEM. Leave it and the key empty to keep the stored ones.
 field-client-id = Client ID
 field-client-key = Private key
     .hint = It is never shown again.

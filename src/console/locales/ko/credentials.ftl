@@ -1,5 +1,6 @@
 # A destination's headers, authentication and certificates.
 action-credential-options = 헤더, 인증 및 인증서
+label-certificates = 인증서
 label-expires = 만료
 
 auth-aws = AWS 액세스 키
@@ -11,9 +12,9 @@ field-audience = 대상(audience)
     .hint = 선택 사항입니다.
 field-auth = 인증
 field-ca = 신뢰할 인증 기관
-    .hint = 사설 인증서나 자체 서명 인증서를 쓰는 수신 서버용입니다.
+    .hint = 사설 인증서나 자체 서명 인증서를 쓰는 수신 서버용입니다. 비워 두면 저장된 값을 유지합니다.
 field-client-certificate = 클라이언트 인증서
-    .hint = PEM 형식입니다. 세 항목 중 하나라도 입력하면 저장된 값을 모두 대체합니다.
+    .hint = PEM 형식입니다. 키와 함께 비워 두면 저장된 값을 유지합니다.
 field-client-id = 클라이언트 ID
 field-client-key = 개인 키
     .hint = 저장한 뒤에는 다시 표시되지 않습니다.
