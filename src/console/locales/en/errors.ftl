@@ -68,6 +68,7 @@ invalid-not-for-pull = A pull destination does not have this.
 invalid-not-pending = It has ended already, so there is nothing to cancel.
 invalid-nul = Remove the invisible NUL character.
 invalid-other = This was not accepted: { $message }.
+invalid-payload-erased = This event’s data was erased, so it cannot be sent again.
 invalid-pem-too-long = Paste at most 16 KiB.
 invalid-pull-only = Only a pull destination has a token.
 invalid-rate-limit-range = Enter a number from 1 to 100,000.

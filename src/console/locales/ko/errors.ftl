@@ -68,6 +68,7 @@ invalid-not-for-pull = 가져오기(Pull) 수신처에는 적용할 수 없습�
 invalid-not-pending = 이미 끝난 전송이라 취소할 수 없습니다.
 invalid-nul = 보이지 않는 NUL 문자를 지워 주세요.
 invalid-other = 입력한 내용을 확인하세요. ({ $message })
+invalid-payload-erased = 이 이벤트의 데이터가 삭제되어 다시 보낼 수 없습니다.
 invalid-pem-too-long = 최대 16KiB까지 붙여 넣을 수 있습니다.
 invalid-pull-only = 토큰은 가져오기(Pull) 수신처에만 있습니다.
 invalid-rate-limit-range = 1에서 100,000 사이의 수를 입력하세요.
