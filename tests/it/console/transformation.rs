@@ -54,7 +54,8 @@ async fn the_card_shows_only_where_it_applies() {
     let mut member = Guest::with_link(&app, &link(&team, "member").await).await;
     assert!(!owner.get(&slack).await.body.contains("card-transformation"));
     let read = member.get(&scripted).await.body;
-    assert!(read.contains("function handler") && !read.contains("/transformation"), "{read}");
+    assert_contains(&read, "This destination has a script");
+    assert!(!read.contains("function handler") && !read.contains("/transformation"), "{read}");
     for action in ["transformation", "transformation/preview"] {
         assert_eq!(member.post(&format!("{scripted}/{action}"), &[]).await.status, 403);
     }
