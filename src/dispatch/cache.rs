@@ -132,6 +132,7 @@ mod tests {
             occurred_at: None,
             content_type: None,
             from_sql: false,
+            is_test: false,
             ordering_key: None,
             traceparent: None,
             data: "1".into(),

@@ -67,8 +67,10 @@ impl Tried<'_> {
         let was_failing = recipient.destination.failing_since.is_some();
         let sets_own_pace = !attempt.succeeded() || recipient.destination.rate_limit.is_some();
         let is_noted = recipient.tried_at.is_some_and(|tried_at| now < tried_at + NOTE_A_TRY_EVERY);
+        // The operator may have heard that the URL before this one was failing.
+        let is_new_url = recipient.destination.url_number > 0 && recipient.standing == Standing::Unproven;
         Effects {
-            recovered: attempt.succeeded() && (was_failing || failed_before),
+            recovered: attempt.succeeded() && (was_failing || failed_before || is_new_url),
             started_failing: !attempt.succeeded() && (!was_failing || !failed_before),
             standing: (standing != recipient.standing).then_some(standing),
             tried_at: (sets_own_pace && !is_noted).then_some(now),

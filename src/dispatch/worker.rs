@@ -228,6 +228,7 @@ fn admit(
         Some(Ok(recipient)) if let Some(until) = sender.quiet_until(&recipient.destination) => until,
         Some(Ok(recipient)) => {
             let limits = Limits {
+                url_number: recipient.destination.url_number,
                 rate_limit: recipient.destination.rate_limit,
                 most_in_flight: sender.most_in_flight(&recipient.destination),
                 bytes: recipient.bytes.saturating_sub(SMALL_DESTINATION),

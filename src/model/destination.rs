@@ -203,11 +203,10 @@ impl Destination {
 
     /// Header values, `auth` and `tls` are credentials for one origin, so they do not follow the URL to another.
     /// Nor does what the old URL answered count against a new one.
-    pub fn retarget(&mut self, target: Target, now: Time) {
+    pub fn retarget(&mut self, target: Target, _: Time) {
         if target.expose() != self.target.expose() {
             self.url_number += 1;
-            self.held_until = None;
-            self.failing_since = self.failing_since.and(Some(now));
+            (self.held_until, self.failing_since) = (None, None);
         }
         self.ordered |= target.keeps_order() && !self.target.keeps_order();
         if target.origin() != self.target.origin() {

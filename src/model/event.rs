@@ -156,6 +156,8 @@ pub struct Event {
     pub message: Option<Vec<u8>>,
     /// Published inside an application's transaction, and so checked by SQL alone.
     pub from_sql: bool,
+    /// Made up to try a destination.
+    pub is_test: bool,
     pub ordering_key: Option<String>,
     pub traceparent: Option<TraceParent>,
 }

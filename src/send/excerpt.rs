@@ -199,7 +199,7 @@ mod tests {
             times in 1..600_usize,
         ) {
             let (text, webhook) = (piece.repeat(times), with_headers(&values));
-            let credentials = echoed(&text, &webhook, &[]);
+            let credentials = echoed(&text, credentials(&webhook, None));
             let redacted = redact(&text, &credentials).unwrap();
             prop_assert!(redacted.len() <= 2 * MOST_BYTES + REDACTED.len());
             for kept in redacted.split(REDACTED) {

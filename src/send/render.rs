@@ -48,7 +48,9 @@ impl Renderer {
         self.common_headers(event, destination)
             .into_iter()
             .for_each(|(name, value)| request.set_header(name, value));
-        let sending = Sending { delivery, event, destination, identity: &self.0, now };
+        let has_envelope =
+            has_envelope(destination) && transformed.is_none_or(|changes| changes.body.is_none());
+        let sending = Sending { delivery, event, destination, identity: &self.0, now, has_envelope };
         destination.kind().protocol().finish(&mut request, &sending)?;
         // No script may name a header that signs, so these can come last.
         if let Some(Transformed { method, headers, .. }) = transformed {
@@ -69,8 +71,17 @@ impl Renderer {
         now: Time,
     ) -> Result<Item, Unusable> {
         let body = self.body(destination.shape(), event)?;
-        let signing =
-            webhook::sign(&body, &Sending { delivery: id, event, destination, identity: &self.0, now })?;
+        let signing = webhook::sign(
+            &body,
+            &Sending {
+                delivery: id,
+                event,
+                destination,
+                identity: &self.0,
+                now,
+                has_envelope: has_envelope(destination),
+            },
+        )?;
         let headers = self
             .common_headers(event, destination)
             .map(|(name, value)| (name, value.into_owned()))
@@ -92,6 +103,10 @@ impl Renderer {
             ("Content-Type", content_type),
         ]
     }
+}
+
+fn has_envelope(destination: &Destination) -> bool {
+    destination.format != Some(Format::Svix)
 }
 
 /// Every other shape wraps `data`, and so sends such a body as a JSON string.

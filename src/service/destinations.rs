@@ -19,7 +19,7 @@ pub struct Issued {
 }
 
 impl TeamAccess {
-    fn view(&self, mut destination: Destination) -> Destination {
+    pub(super) fn view(&self, mut destination: Destination) -> Destination {
         if !self.may_write {
             destination.conceal();
         }

@@ -1,4 +1,5 @@
 //! What a team was sent: its events, their deliveries, and each attempt.
+use super::access::TeamAccess;
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::attempt::Attempt;
 use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter};
@@ -94,7 +95,7 @@ impl Service {
         let window = paging.window()?.within_bytes(std::iter::repeat(event.data.len()));
         let attempts = self.store.attempts(id, window).await?;
         let numbers = attempts.items.iter().filter_map(|attempt| attempt.url_number).collect();
-        let urls = self.urls_by_number(team, delivery.webhook_id, numbers).await?;
+        let urls = self.urls_by_number(&access, delivery.webhook_id, numbers).await?;
         Ok(attempts.map(|attempt| {
             let url = attempt.url_number.and_then(|number| urls.get(&number)).cloned();
             if access.may_write {
@@ -103,26 +104,23 @@ impl Service {
             // What a script made may hold the script's key.
             let by_script = attempt.transformed.as_ref().is_some_and(|made| made.body.is_some());
             let sent = self.with_request(attempt, None, &event);
-            SentAttempt {
-                url: url.as_deref().map(conceal_url),
-                body: sent.body.filter(|_| !by_script),
-                ..sent
-            }
+            SentAttempt { url, body: sent.body.filter(|_| !by_script), ..sent }
         }))
     }
 
-    /// Those of a destination's URLs, past and present, masked where they are credentials.
+    /// Those of a destination's URLs, past and present, as this reader may see them.
     pub(super) async fn urls_by_number(
         &self,
-        team: TeamId,
+        access: &TeamAccess,
         id: DestinationId,
         numbers: Vec<u32>,
     ) -> Result<HashMap<u32, String>> {
         // In this order, a URL that is replaced meanwhile is found in one or the other.
-        let destination = self.store.destination(team, id).await.ok().flatten();
+        let destination = self.store.destination(access.team.id, id).await.ok().flatten();
         let mut urls = self.store.past_urls(id, numbers).await?;
         urls.extend(destination.and_then(|now| Some((now.url_number, now.shown_url()?))));
-        Ok(urls)
+        let show = if access.may_write { show_url } else { conceal_url };
+        Ok(urls.into_iter().map(|(number, url)| (number, show(&url))).collect())
     }
 
     /// `url` is the one that the destination had.
@@ -140,7 +138,7 @@ impl Service {
             attempt,
             event_id: event.id,
             method,
-            url: moved.map(String::from).or(url).as_deref().map(show_url),
+            url: moved.map(|moved| show_url(moved.as_str())).or(url),
             body,
         }
     }

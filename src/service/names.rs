@@ -76,12 +76,12 @@ impl Service {
         team: &TeamRef,
         name: &str,
     ) -> Result<Destination> {
-        let team = self.team_id(caller, team, Need::Read).await?;
+        let access = self.authorize(caller, team, Need::Read).await?;
         if !name.contains('\0')
-            && let Some(id) = self.store.destination_known_as(team, name).await?
-            && let Some(destination) = self.store.destination(team, id).await?
+            && let Some(id) = self.store.destination_known_as(access.team.id, name).await?
+            && let Some(destination) = self.store.destination(access.team.id, id).await?
         {
-            return Ok(destination);
+            return Ok(access.view(destination));
         }
         Err(Error::NotFound("destination"))
     }

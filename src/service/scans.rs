@@ -1,4 +1,5 @@
 //! Lists in either direction, and erasing what a team's history holds of a payload or a reply.
+use super::access::TeamAccess;
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::audit::{AuditEntry, Subject};
 use crate::model::catalogue::EventType;
@@ -67,13 +68,14 @@ impl Service {
         (filter, with_events): (&AttemptFilter, bool),
         scan: Scan<AttemptKey>,
     ) -> Result<Page<(PlacedAttempt, Option<KeyedEvent>)>> {
-        let team = self.team_id(caller, team, Need::Read).await?;
+        let access = self.authorize(caller, team, Need::Read).await?;
+        let team = access.team.id;
         filter.history.check()?;
         if let Some(event) = filter.event {
             self.check_owner(team, event).await?;
         }
         let mut page = self.store.scan_attempts(team, filter, scan).await?;
-        self.fill_in_urls(team, &mut page.items).await?;
+        self.fill_in_urls(&access, &mut page.items).await?;
         if !with_events {
             return Ok(page.map(|attempt| (attempt, None)));
         }
@@ -81,14 +83,14 @@ impl Service {
         Ok(page.map(|(attempt, event)| (attempt, Some(event))))
     }
 
-    async fn fill_in_urls(&self, team: TeamId, attempts: &mut [PlacedAttempt]) -> Result<()> {
+    async fn fill_in_urls(&self, access: &TeamAccess, attempts: &mut [PlacedAttempt]) -> Result<()> {
         let mut by_destination = BTreeMap::<_, Vec<_>>::new();
         attempts
             .iter_mut()
             .for_each(|placed| by_destination.entry(placed.destination).or_default().push(placed));
         for (destination, attempts) in by_destination {
             let numbers = attempts.iter().filter_map(|placed| placed.attempt.url_number).collect();
-            let urls = self.urls_by_number(team, destination, numbers).await?;
+            let urls = self.urls_by_number(access, destination, numbers).await?;
             for placed in attempts {
                 placed.url = placed.attempt.url_number.and_then(|number| urls.get(&number)).cloned();
             }

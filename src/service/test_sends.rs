@@ -61,7 +61,6 @@ impl Service {
             Some(name) => Some(self.example_of(caller, &name).await?),
             None => None,
         };
-        // An example has a real type, so only this tells a receiver that it is no real event.
         if example.is_some() {
             destination.headers.insert("webhook-test".into(), "true".into());
         }
@@ -74,7 +73,7 @@ impl Service {
         let event = self.test_event(&destination, example, now);
         let Sent { attempt, signal, .. } = self.sender.send(DeliveryId::new(now), &event, &destination).await;
         let effects = Effects {
-            recovered: attempt.succeeded() && destination.failing_since.is_some(),
+            recovered: attempt.succeeded(),
             ..Effects::of_signal(signal, &destination, self.now())
         };
         if !effects.is_empty() {
@@ -142,6 +141,7 @@ impl Service {
             occurred_at: None,
             content_type: None,
             from_sql: false,
+            is_test: true,
             ordering_key: None,
             traceparent: None,
             data: data.as_bytes().into(),

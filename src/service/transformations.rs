@@ -153,7 +153,7 @@ impl Service {
                     Some(data) => data,
                     None => self.example_of(caller, &event_type).await?.1,
                 };
-                Ok(Event { event_type, data: data.get().into(), message: None, ..test })
+                Ok(Event { event_type, data: data.get().into(), message: None, is_test: false, ..test })
             }
             (Some(_), ..) => {
                 Err(Error::invalid("event_id", "mismatch", "give event_id or a made-up event, not both"))

@@ -8,6 +8,7 @@ mod cli;
 mod cluster;
 mod console;
 mod contract;
+mod credentials;
 mod delivery;
 mod egress;
 mod erasure;

@@ -21,6 +21,7 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(5);
 /// What a destination's row says of its requests.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Limits {
+    pub url_number: u32,
     pub rate_limit: Option<u32>,
     /// Until a reply says how many more its service will take.
     pub most_in_flight: Option<usize>,
@@ -151,6 +152,9 @@ impl Lane {
     }
 
     pub(super) fn learn(&mut self, standing: Standing, limits: Limits) {
+        if limits.url_number != self.limits.url_number {
+            (self.standing, self.failed_last, self.window) = (None, false, Window::default());
+        }
         self.standing.get_or_insert(standing);
         self.limits = limits;
     }
@@ -170,13 +174,15 @@ impl Lane {
         (self.claims, self.last_used) = (self.claims - 1, now);
     }
 
-    pub(super) fn finish(&mut self, job: &Job, report: Option<Report>) {
+    pub(super) fn finish(&mut self, job: &Job, url_number: u32, report: Option<Report>) {
         let is_delivered = report.is_some_and(|report| report.succeeded);
         if is_delivered && source(job) == QUEUE && self.waiting[QUEUE].is_empty() {
             self.window.note_running_dry();
         }
         self.waiting[QUEUE].extend(self.chains.end(job, is_delivered, &mut self.taken));
-        report.into_iter().for_each(|report| self.note_attempt(report));
+        if let Some(report) = report.filter(|_| url_number == self.limits.url_number) {
+            self.note_attempt(report);
+        }
     }
 
     fn note_attempt(&mut self, report: Report) {

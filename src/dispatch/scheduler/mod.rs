@@ -169,7 +169,7 @@ impl Scheduler {
     /// There is an outcome to record. Returns whether the destination's attempt before this one had failed.
     pub fn finish(&mut self, claim: Claim, report: Option<Report>, now: Time) -> bool {
         let failed_before = self.lane_of(&claim).is_some_and(|lane| lane.failed_last);
-        self.give_back(&claim, now, |lane| lane.finish(&claim.job, report));
+        self.give_back(&claim, now, |lane| lane.finish(&claim.job, claim.limits.url_number, report));
         failed_before
     }
 

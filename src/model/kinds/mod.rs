@@ -126,6 +126,8 @@ pub struct Sending<'a, 'event> {
     pub destination: &'a Destination,
     pub identity: &'a Identity,
     pub now: Time,
+    /// Outhook wrote the body around the event's data, and so could mark a test in it.
+    pub has_envelope: bool,
 }
 
 /// How the operator appears to receivers.

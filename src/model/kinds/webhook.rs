@@ -8,6 +8,8 @@ use crate::model::invalid::Invalid;
 use crate::model::secret::SigningSecret;
 use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::de::IgnoredAny;
+use std::collections::BTreeMap;
 use std::fmt::{Arguments, Write};
 use url::Url;
 
@@ -21,15 +23,26 @@ const ENVELOPE_BYTES: usize = 192;
 pub(super) fn body(event: &Event, data: &str, format: Format) -> Vec<u8> {
     let Event { id, event_type, created_at, team_id, .. } = event;
     let occurred_at = event.occurred_at.unwrap_or(*created_at);
+    let test = if event.is_test { r#","test":true"# } else { "" };
     match format {
         Format::Svix => data.into(),
-        Format::Nn => envelope(format_args!(r#""event":"{event_type}","occurred_at":"{occurred_at}""#), data),
+        Format::Nn => {
+            envelope(format_args!(r#""event":"{event_type}","occurred_at":"{occurred_at}"{test}"#), data)
+        }
         Format::Standard => envelope(
             format_args!(
-                r#""id":"{id}","type":"{event_type}","timestamp":"{created_at}","team_id":"{team_id}""#
+                r#""id":"{id}","type":"{event_type}","timestamp":"{created_at}","team_id":"{team_id}"{test}"#
             ),
             data,
         ),
+    }
+}
+
+/// Format `nn` signs no ID, so a test keeps its mark in whatever object a script has made of the envelope.
+pub fn mark_as_test(body: &mut String) {
+    let Ok(members) = serde_json::from_str::<BTreeMap<String, IgnoredAny>>(body) else { return };
+    if let Some(open) = body.find('{').filter(|_| !members.contains_key("test")) {
+        body.insert_str(open + 1, if members.is_empty() { r#""test":true"# } else { r#""test":true,"# });
     }
 }
 
@@ -68,7 +81,7 @@ impl Protocol for Webhook {
 
 /// The headers that sign `body`.
 pub fn sign<'a>(body: &[u8], sending: &Sending<'a, '_>) -> Result<Vec<(&'a str, String)>, Unusable> {
-    let &Sending { delivery, event, destination, identity, now } = sending;
+    let &Sending { delivery, event, destination, identity, now, has_envelope } = sending;
     let (mut secrets, timestamp) = (destination.signing_secrets(now), now.seconds().to_string());
     if destination.format == Some(Format::Nn) {
         let secret = secrets.next().ok_or(Unusable("the destination has no secret"))?;
@@ -76,12 +89,13 @@ pub fn sign<'a>(body: &[u8], sending: &Sending<'a, '_>) -> Result<Vec<(&'a str, 
         let values = [event.event_type.clone(), format!("del_{delivery}"), timestamp, signature];
         return Ok(identity.nn_headers.iter().map(String::as_str).zip(values).collect());
     }
+    let id = [if event.is_test && !has_envelope { "test_" } else { "" }, event.id.as_str()].concat();
     let signatures = secrets
         .filter_map(SigningSecret::decoded_key)
-        .map(|key| standard_signature(&key, event.id.as_str(), &timestamp, body))
+        .map(|key| standard_signature(&key, &id, &timestamp, body))
         .reduce(|all, next| all + " " + &next)
         .ok_or(Unusable("the destination has no whsec_ secret"))?;
-    let values = [event.id.as_str().to_owned(), timestamp, signatures];
+    let values = [id, timestamp, signatures];
     let for_svix = (destination.format == Some(Format::Svix)).then(|| values.clone());
     let for_svix = SVIX_HEADERS.into_iter().zip(for_svix.into_iter().flatten());
     Ok(STANDARD_HEADERS.into_iter().zip(values).chain(for_svix).collect())

@@ -19,9 +19,10 @@ pub use protocol::Unsent;
 
 use super::{Sender, Sent, attempt_at};
 use crate::model::credential::Credential;
-use crate::model::destination::Destination;
+use crate::model::destination::{Destination, Format};
 use crate::model::event::Event;
 use crate::model::id::TeamId;
+use crate::model::kinds::webhook;
 use crate::model::time::Time;
 use crate::model::transformation::Transformed;
 use pool::Pool;
@@ -71,7 +72,11 @@ impl Sender {
         let job = Job { script: script.expose().into(), webhook: Some(webhook) };
         // Boxed, because its state would otherwise be carried by every request.
         let returned = Box::pin(pool.run(destination.team_id, &job)).await?;
-        rules::check(returned, &destination.target, job.most_returned_bytes(), header_prefix).map(Some)
+        let mut made = rules::check(returned, &destination.target, job.most_returned_bytes(), header_prefix)?;
+        if event.is_test && destination.format == Some(Format::Nn) {
+            made.body.iter_mut().for_each(webhook::mark_as_test);
+        }
+        Ok(Some(made))
     }
 
     fn transformer(&self) -> Result<&Transformer, Unsent> {

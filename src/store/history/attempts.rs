@@ -11,7 +11,7 @@ impl Store {
     pub async fn attempts(&self, delivery: DeliveryId, window: Window<AttemptId>) -> Result<Page<Attempt>> {
         let (page, params) = Conditions::default().and("delivery_id =", delivery).page(window);
         let sql = format!(
-            "SELECT {ATTEMPT_COLUMNS}, method, sealed_url, body FROM (SELECT * FROM outhook.attempts {page}) AS page
+            "SELECT {ATTEMPT_COLUMNS}, method, sealed_url, sealed_body FROM (SELECT * FROM outhook.attempts {page}) AS page
              LEFT JOIN outhook.transformed_requests USING (delivery_id, request_digest) ORDER BY id DESC"
         );
         let rows: Vec<(Attempt, transformed::Stored)> = self.db.all_readable(&sql, params).await?;

@@ -40,6 +40,7 @@ impl FromRow for Event {
             FromRow::from_row(row)?;
         let (ordering_key, traceparent) = (row.take()?, row.take_traceparent()?);
         Ok(Self {
+            is_test: false,
             id,
             team_id,
             event_type,

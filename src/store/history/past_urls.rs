@@ -11,7 +11,7 @@ use std::time::Duration;
 
 /// Other processes may go on using a URL for a moment, and their clocks may differ.
 const STILL_USED_FOR: Duration = Duration::from_secs(60);
-const RESEALED_AT_ONCE: usize = 500;
+const RESEALED_AT_ONCE: usize = 100;
 
 impl Store {
     pub async fn past_urls(
@@ -22,11 +22,11 @@ impl Store {
         let sql =
             "SELECT number, sealed_url FROM outhook.past_urls WHERE destination_id = $1 AND number = ANY($2)";
         let rows: Vec<(u32, Vec<u8>)> = self.db.all(sql, params![destination, Value::ints(numbers)]).await?;
-        let open = |(number, sealed): (u32, Vec<u8>)| Some((number, self.open_url(destination, &sealed)?));
+        let open = |(number, sealed): (u32, Vec<u8>)| Some((number, self.open_text(destination, &sealed)?));
         Ok(rows.into_iter().filter_map(open).collect())
     }
 
-    pub(super) fn open_url(&self, owner: impl Id, sealed: &[u8]) -> Option<String> {
+    pub(super) fn open_text(&self, owner: impl Id, sealed: &[u8]) -> Option<String> {
         String::from_utf8(self.vault.unseal(owner.as_str(), sealed)?).ok()
     }
 
@@ -50,14 +50,18 @@ impl Store {
         Ok(unused.len() == limit)
     }
 
-    /// Seals afresh under the current key the URLs of a table whose key is their owner and a number.
-    pub(in crate::store) async fn rekey_urls(&self, table: &str, owner: &str, number: &str) -> Result<()> {
+    /// Seals afresh under the current key a column of a table whose key is its owner and a number.
+    pub(in crate::store) async fn rekey_column(
+        &self,
+        table: &str,
+        column: &str,
+        [owner, number]: [&str; 2],
+    ) -> Result<()> {
         let read = format!(
-            "SELECT {owner}, {number}, sealed_url FROM outhook.{table}
+            "SELECT {owner}, {number}, {column} FROM outhook.{table}
              WHERE ({owner}, {number}) > ($1, $2) ORDER BY {owner}, {number} LIMIT $3"
         );
-        let write =
-            format!("UPDATE outhook.{table} SET sealed_url = $3 WHERE {owner} = $1 AND {number} = $2");
+        let write = format!("UPDATE outhook.{table} SET {column} = $3 WHERE {owner} = $1 AND {number} = $2");
         let mut after = (String::new(), 0);
         loop {
             let rows: Vec<(String, i64, Option<Vec<u8>>)> =

@@ -1,4 +1,5 @@
 //! Requests that a script changed, which cannot be rendered again. Attempts of a delivery that sent the same share a row.
+//! Their URL and body may hold the script's key, so they are sealed.
 use crate::model::attempt::Attempt;
 use crate::model::id::{DeliveryId, Id};
 use crate::model::transformation::{Method, Transformed};
@@ -10,8 +11,8 @@ use url::Url;
 
 text_enums!(Method);
 
-/// The columns `method`, `sealed_url` and `body`, all NULL for an attempt that has no row here.
-pub(super) type Stored = (Option<Method>, Option<Vec<u8>>, Option<String>);
+/// The columns `method`, `sealed_url` and `sealed_body`, all NULL for an attempt that has no row here.
+pub(super) type Stored = (Option<Method>, Option<Vec<u8>>, Option<Vec<u8>>);
 
 pub(super) fn digest(Transformed { method, url, body, .. }: &Transformed) -> i64 {
     let mut hash = Context::new(&SHA256);
@@ -29,7 +30,8 @@ impl Store {
         delivery: DeliveryId,
         (method, url, body): Stored,
     ) -> Option<Box<Transformed>> {
-        let url = url.and_then(|sealed| self.open_url(delivery, &sealed)?.parse().ok());
+        let url = url.and_then(|sealed| self.open_text(delivery, &sealed)?.parse().ok());
+        let body = body.and_then(|sealed| self.open_text(delivery, &sealed));
         Some(Box::new(Transformed { method: method?, url, body, ..Transformed::default() }))
     }
 }
@@ -43,17 +45,12 @@ impl Tx {
         let mut rows = Vec::new();
         for (delivery, attempt) in attempts {
             let Some(sent) = &attempt.transformed else { continue };
-            let url = sent.url.as_ref().map(|url| vault.seal(delivery.as_str(), url.as_str().into()));
-            rows.push(params![
-                *delivery,
-                digest(sent),
-                sent.method,
-                url,
-                sent.body.as_ref().map(String::as_bytes)
-            ]);
+            let seal = |text: Option<&str>| text.map(|text| vault.seal(delivery.as_str(), text.into()));
+            let (url, body) = (seal(sent.url.as_ref().map(Url::as_str)), seal(sent.body.as_deref()));
+            rows.push(params![*delivery, digest(sent), sent.method, url, body]);
         }
         let sql =
-            "INSERT INTO outhook.transformed_requests (delivery_id, request_digest, method, sealed_url, body)
+            "INSERT INTO outhook.transformed_requests (delivery_id, request_digest, method, sealed_url, sealed_body)
             VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
         self.execute_each(sql, rows).await.map(drop)
     }

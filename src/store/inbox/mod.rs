@@ -72,6 +72,7 @@ impl Accepted {
             message: new.message.as_ref().map(Message::to_json).map(Into::into),
             content_type: new.content_type.clone(),
             from_sql: false,
+            is_test: false,
             ordering_key: new.labels.ordering_key.clone(),
             traceparent: new.traceparent,
         };

@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, HashMap};
 /// Empty when all went as it has been going, which is nearly always.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Effects {
-    /// Which of the destination's URLs was tried. Only the present one can hold or disable it.
+    /// Which of the destination's URLs was tried. What an earlier one did says nothing about it.
     pub url_number: u32,
     pub recovered: bool,
     pub started_failing: bool,
@@ -76,7 +76,7 @@ impl Tx {
         now: Time,
     ) -> Result<()> {
         let (mut changes, mut alerts) = (Vec::new(), Vec::new());
-        let url_numbers = self.lock_stopped(all).await?;
+        let url_numbers = self.lock_url_numbers(all).await?;
         for &(team, id, effects) in all {
             if url_numbers.get(&id).is_some_and(|present| *present != effects.url_number) {
                 continue;
@@ -110,18 +110,16 @@ impl Tx {
         self.execute_each(change, changes).await.map(drop)
     }
 
-    /// The number of the present URL of each destination that is to be held or disabled.
-    async fn lock_stopped(
+    /// The number of each destination's present URL.
+    async fn lock_url_numbers(
         &mut self,
         all: &[(TeamId, DestinationId, Effects)],
     ) -> Result<HashMap<DestinationId, u32>> {
-        let stopped = all.iter().filter(|(.., effects)| effects.stops_until().is_some());
-        let stopped = Vec::from_iter(stopped.map(|(_, id, _)| *id));
-        if stopped.is_empty() {
+        if all.is_empty() {
             return Ok(HashMap::new());
         }
         let sql = "SELECT id, url_number FROM outhook.destinations WHERE id = ANY($1) ORDER BY id FOR UPDATE";
-        Ok(self.all(sql, vec![Value::texts(stopped)]).await?.into_iter().collect())
+        Ok(self.all(sql, vec![Value::texts(all.iter().map(|(_, id, _)| *id))]).await?.into_iter().collect())
     }
 
     /// Records nothing for one that is disabled already.

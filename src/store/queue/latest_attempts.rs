@@ -7,10 +7,11 @@ use crate::store::Result;
 use crate::store::db::{Tx, Value, params};
 use std::collections::BTreeMap;
 
-/// Takes the destination and when it succeeded or 0; then an error, its code, status, delivery and attempt, or NULLs.
+/// Takes the destination and when it succeeded or 0; then an error, its code, status, delivery, attempt and URL's number, or NULLs.
 const NOTE: &str = "INSERT INTO outhook.latest_attempts AS kept
         (destination_id, succeeded_at, error, error_code, status, delivery_id, attempt_id)
-    SELECT $1, $2, $3, $4, $5, $6, $7 WHERE EXISTS (SELECT 1 FROM outhook.destinations WHERE id = $1)
+    SELECT $1, $2, $3, $4, $5, $6, $7
+    WHERE EXISTS (SELECT 1 FROM outhook.destinations WHERE id = $1 AND url_number = coalesce($8, url_number))
     ON CONFLICT (destination_id) DO UPDATE SET error = coalesce(excluded.error, kept.error),
         error_code = CASE WHEN excluded.error IS NULL THEN kept.error_code ELSE excluded.error_code END,
         status = CASE WHEN excluded.error IS NULL THEN kept.status ELSE excluded.status END,
@@ -25,7 +26,16 @@ fn values(destination: DestinationId, succeeded_at: Time, failed: Option<Failed>
     let (delivery, failed) = failed.unzip();
     let (error, code) = (failed.and_then(Attempt::unquoted_error), failed.and_then(|it| it.error_code));
     let (status, attempt) = (failed.and_then(|it| it.status), failed.map(|it| it.id));
-    params![destination, succeeded_at, error, code.map(<&str>::from), status, delivery, attempt]
+    params![
+        destination,
+        succeeded_at,
+        error,
+        code.map(<&str>::from),
+        status,
+        delivery,
+        attempt,
+        failed.and_then(|it| it.url_number)
+    ]
 }
 
 impl Outcome {
@@ -48,6 +58,13 @@ impl Tx {
         }
         let rows = latest.into_iter().map(|(id, (succeeded_at, failed))| values(id, succeeded_at, failed));
         self.execute_each(NOTE, rows.collect()).await.map(drop)
+    }
+
+    /// For a destination that has a new URL.
+    pub(in crate::store) async fn forget_latest_error(&mut self, destination: DestinationId) -> Result<()> {
+        let forget = "UPDATE outhook.latest_attempts
+            SET error = NULL, error_code = NULL, status = NULL, delivery_id = NULL, attempt_id = NULL WHERE destination_id = $1";
+        self.execute(forget, params![destination]).await.map(drop)
     }
 
     pub(super) async fn note_success(&mut self, destination: DestinationId, now: Time) -> Result<()> {

@@ -92,6 +92,7 @@ impl Store {
         destination.updated_at = now;
         if destination.url_number != before.url_number {
             tx.keep_past_url(&self.vault, &before, now).await?;
+            tx.forget_latest_error(id).await?;
         }
         let write = format!(
             "UPDATE outhook.destinations SET ({COLUMNS}) = ({}), standing = {}, is_reordering = {},
@@ -145,8 +146,10 @@ impl Store {
 
     /// Seals everything afresh under the current key, and returns how many destinations that was.
     pub async fn rekey(&self) -> Result<usize> {
-        self.rekey_urls("past_urls", "destination_id", "number").await?;
-        self.rekey_urls("transformed_requests", "delivery_id", "request_digest").await?;
+        self.rekey_column("past_urls", "sealed_url", ["destination_id", "number"]).await?;
+        for column in ["sealed_url", "sealed_body"] {
+            self.rekey_column("transformed_requests", column, ["delivery_id", "request_digest"]).await?;
+        }
         let (mut after, mut count) = (String::new(), 0);
         loop {
             let mut tx = self.db.begin().await?;

@@ -4,6 +4,7 @@ use crate::harness::*;
 
 on_both_engines!(
     a_test_goes_once_to_one_destination,
+    a_test_is_marked_in_what_is_signed,
     tests_are_limited_for_each_team,
     a_test_respects_and_sets_a_hold,
     discord_is_not_asked_again_about_a_dead_webhook,
@@ -43,6 +44,36 @@ async fn a_test_goes_once_to_one_destination(engine: Engine) {
 
     assert_eq!(test(&app, &team.slack("token").await).await.expect(200)["error"], Value::Null);
     assert!(text(&app.receiver.first("/services").await.json()["text"]).contains("Test"));
+}
+
+async fn a_test_is_marked_in_what_is_signed(engine: Engine) {
+    let app = Site::new(engine).await.with("TRANSFORMATIONS", "true").start().await;
+    let example = json!({"description": "Paid", "example": {"order": 7}});
+    app.api.put("/v1/event-types/order.paid", example).await.expect(201);
+    let script = "function handler(webhook) { webhook.payload = {ship: 7}; return webhook; }";
+    for (case, (format, script, in_body, in_id)) in [
+        ("standard", None, true, false),
+        ("nn", None, true, false),
+        ("svix", None, false, true),
+        ("standard", Some(script), false, true),
+        ("nn", Some(script), true, false),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        let (team, path) = (app.team(&case.to_string()).await, format!("/{case}"));
+        let hook = team.webhook_with(&path, json!({"format": format, "transformation": script})).await;
+        let attempt = app.api.post(&format!("{}/test", hook.path), json!({"type": "order.paid"})).await;
+        team.publish("order.paid", json!({"order": 7})).await;
+        let requests = app.receiver.wait_for(&path, 2).await;
+        let marks = |request: &Request| {
+            let id = request.headers.get("webhook-id").map_or("", |id| id.to_str().unwrap());
+            assert!(format == "nn" || request.is_signed_with(hook.secret()));
+            (request.json()["test"] == true, id.starts_with("test_"))
+        };
+        assert_eq!([marks(&requests[0]), marks(&requests[1])], [(in_body, in_id), (false, false)], "{case}");
+        assert_eq!(attempt.expect(200)["request"]["body"], requests[0].body);
+    }
 }
 
 async fn tests_are_limited_for_each_team(engine: Engine) {

@@ -8,6 +8,7 @@ on_both_engines!(
     a_deleted_destination_leaves_no_trouble_behind,
     late_replies_do_not_report_a_disabling_again,
     what_an_old_url_answers_does_not_stop_the_new_one,
+    an_outcome_marks_only_the_url_that_it_went_to,
     an_alert_of_a_later_release_holds_up_no_other,
     the_operator_may_disable_on_410,
     the_operator_may_disable_after_unbroken_failure,
@@ -142,6 +143,27 @@ async fn what_an_old_url_answers_does_not_stop_the_new_one(engine: Engine) {
         team.delivery_with(&late, "attempts", 1).await;
         team.delivery_with(&team.publish("ping", json!({})).await, "status", "delivered").await;
     }
+}
+
+async fn an_outcome_marks_only_the_url_that_it_went_to(engine: Engine) {
+    let (app, team) = watched(Site::new(engine).await.without_timeouts().with("RETRY_BASE", "1h")).await;
+    let hook = team.webhook("/old").await;
+    app.receiver.answer_in_turn("/old", [Answer::status(500), Answer::Hang]);
+    team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
+    app.advance(6 * MINUTE);
+    hear(&app, "outhook.destination.failing", &team, &hook).await;
+    let late = team.publish("ping", json!({})).await;
+    app.receiver.wait_for("/old", 2).await;
+    app.api.patch(&hook.path, json!({"url": app.receiver.url("/new")})).await.expect(200);
+
+    app.receiver.answer("/old", Answer::BytesThenClose(Vec::new()));
+    team.delivery_with(&late, "attempts", 1).await;
+    let stats = app.api.get(&format!("{}/stats", hook.path)).await.expect(200);
+    assert_eq!([&stats["failing_since"], &stats["last_error"]], [&Value::Null; 2]);
+    assert_eq!(heard(&app, "outhook.destination.recovered"), [Value::Null; 0]);
+
+    team.publish("ping", json!({})).await;
+    hear(&app, "outhook.destination.recovered", &team, &hook).await;
 }
 
 async fn an_alert_of_a_later_release_holds_up_no_other(engine: Engine) {

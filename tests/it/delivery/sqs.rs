@@ -19,7 +19,7 @@ impl Moto {
 
     fn destination(&self, queue: &str) -> Value {
         let url = format!("https://receiver.test:{}/123456789012/{queue}", self.port);
-        json!({"kind": "sqs", "name": queue, "url": url, "auth": self.auth, "ordered": queue.ends_with(".fifo")})
+        json!({"kind": "sqs", "name": queue, "url": url, "auth": self.auth})
     }
 
     async fn messages(&self, queue: &str, count: usize) -> Vec<Value> {
@@ -50,6 +50,7 @@ async fn messages_reach_standard_and_fifo_queues_signed() {
     let (moto, team) = (Moto::start(&app).await, app.team("acme").await);
     let standard = team.webhook_with("", moto.destination("orders")).await;
     let fifo = team.webhook_with("", moto.destination("orders.fifo")).await;
+    assert_eq!([&standard.created["ordered"], &fifo.created["ordered"]], [&Value::Null, &json!(true)]);
     assert_eq!(fifo.created["auth"].get("secret_access_key"), None);
 
     for key in [json!("order-7"), json!("주문 7"), json!(null)] {
@@ -109,5 +110,20 @@ async fn a_queue_needs_its_url_and_an_access_key_and_takes_no_headers() {
             json!({"kind": "sqs", "name": "Queue", "url": app.receiver.url("/1/orders"), "auth": key});
         body[name] = value;
         assert_eq!(app.api.post(&team.path("/webhooks"), body).await.expect(422)["error"]["field"], field);
+    }
+}
+
+#[tokio::test]
+async fn a_queue_that_becomes_fifo_is_ordered_unless_its_owner_says_otherwise() {
+    let app = App::start(Engine::Sqlite).await;
+    let auth = json!({"type": "aws", "access_key_id": "AKIA", "secret_access_key": "secret"});
+    let hook = app.team("acme").await.webhook_with("/1/orders", json!({"kind": "sqs", "auth": auth})).await;
+    let url = |queue| app.receiver.url(&format!("/1/{queue}.fifo"));
+    for (change, ordered) in [
+        (json!({"url": url("orders")}), json!(true)),
+        (json!({"ordered": false}), Value::Null),
+        (json!({"url": url("other")}), Value::Null),
+    ] {
+        assert_eq!(app.api.patch(&hook.path, change).await.expect(200)["ordered"], ordered);
     }
 }

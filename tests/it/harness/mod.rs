@@ -40,7 +40,8 @@ pub const HOUR: Duration = Duration::from_secs(3600);
 pub const DAY: Duration = Duration::from_secs(24 * 3600);
 
 /// Only a failing test waits this long, so it is generous to a busy machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration =
+    Duration::from_secs(if option_env!("OUTHOOK_TEST_IMPATIENT").is_some() { 40 } else { 120 });
 
 /// Runs `async fn name(engine: Engine)` as the tests `name::sqlite` and `name::postgres`.
 macro_rules! on_both_engines {

@@ -27,6 +27,8 @@ pub enum Answer {
     Bytes(Vec<u8>),
     /// Any bytes, or none, after which the connection is closed.
     BytesThenClose(Vec<u8>),
+    /// This status, with the path and the headers of the request.
+    Echo(u16),
     /// 200 with a body that never ends.
     Endless,
     /// Nothing, until the path is given another answer.
@@ -189,7 +191,7 @@ impl Shared {
         let mut rescripted = self.rescripted.subscribe();
         loop {
             let request = read_request(&mut stream, connection).await?;
-            let path = request.path.clone();
+            let (path, headers) = (request.path.clone(), request.headers.clone());
             let mut answer = self.state().receive(request);
             while let Answer::Hang = answer {
                 tokio::select! {
@@ -199,6 +201,12 @@ impl Shared {
             }
             match answer {
                 Answer::Bytes(bytes) => stream.write_all(&bytes).await?,
+                Answer::Echo(status) => {
+                    let echo = format!("{path} {headers:?}");
+                    let reply =
+                        format!("HTTP/1.1 {status} Echo\r\ncontent-length: {}\r\n\r\n{echo}", echo.len());
+                    stream.write_all(reply.as_bytes()).await?;
+                }
                 Answer::BytesThenClose(bytes) => {
                     stream.write_all(&bytes).await?;
                     return Ok(stream.shutdown().await?);

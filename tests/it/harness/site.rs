@@ -89,6 +89,10 @@ impl Site {
 
     pub async fn start(self) -> App {
         let server = self.serve().await;
+        self.served_by(server)
+    }
+
+    pub fn served_by(self, server: Server) -> App {
         App { api: server.api.clone(), server, site: self }
     }
 

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 const MESSAGES: &str = "/api/v1/app/shop/msg";
 
 on_both_engines!(
+    a_raw_payload_is_pulled_with_the_headers_that_a_webhook_gets,
     requests_under_one_key_act_once_on_any_process_for_twelve_hours,
     paging_meets_every_message_once_whether_or_not_it_is_filed,
     an_erased_payload_is_never_sent,
@@ -152,4 +153,19 @@ async fn deprecated_routes_are_served(engine: Engine) {
     }
     let access = app.api.send("POST", "/api/v1/auth/dashboard-access/shop", "").await.expect(200);
     assert_contains(&text(&access["url"]), "/console/link");
+}
+
+async fn a_raw_payload_is_pulled_with_the_headers_that_a_webhook_gets(engine: Engine) {
+    let app = start(engine).await;
+    let pulled = shop(&app).await.pulled(json!({"format": "svix"})).await;
+    let raw = json!({"rawPayload": "<order/>", "headers": {"content-type": "application/xml"}});
+    let message = json!({"eventType": "a", "payload": {}, "transformationsParams": raw});
+    app.api.post("/api/v1/app/shop/msg", message).await.expect(202);
+
+    let page = app.api.post(&format!("{}/pull", pulled.path), json!({"wait": "30s"})).await.expect(200);
+    let (item, request) = (&page["items"][0], app.receiver.first("/main").await);
+    assert_eq!(
+        (text(&item["body"]), text(&item["headers"]["Content-Type"])),
+        (request.body, "application/xml".into())
+    );
 }

@@ -4,18 +4,18 @@ use std::process::Command;
 
 on_both_engines!(a_publish_and_its_attempts_join_the_applications_trace);
 
-struct Collector {
-    process: Process,
-    url: String,
+pub struct Collector {
+    pub process: Process,
+    pub url: String,
 }
 
 impl Collector {
-    async fn start() -> Self {
+    pub async fn start() -> Self {
         let mut process = Process::spawn(Command::new("python3").arg("tests/it/telemetry/collector.py"));
         Self { url: process.line_after("Listening on ").await, process }
     }
 
-    fn items(&self, field: &str, value: &str) -> Vec<Value> {
+    pub fn items(&self, field: &str, value: &str) -> Vec<Value> {
         let output = self.process.stdout();
         let items = output.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         items.filter(|item| item[field] == value).collect()
@@ -28,7 +28,7 @@ impl Collector {
     }
 }
 
-async fn serve(site: &Site, variables: &[(&str, &str)]) -> Server {
+pub async fn serve(site: &Site, variables: &[(&str, &str)]) -> Server {
     let promptly = [("OTEL_BSP_SCHEDULE_DELAY", "50"), ("OTEL_METRIC_EXPORT_INTERVAL", "200")];
     Server::listening(Process::spawn(site.command(&["serve"]).envs(promptly).envs(variables.to_vec()))).await
 }

@@ -77,7 +77,7 @@ impl Tx {
         // Makes a late attempt that is being recorded land before the statements below.
         let lock = "SELECT 1 FROM outhook.deliveries WHERE id = ANY($1) ORDER BY id FOR UPDATE";
         self.all::<i64>(lock, params![deliveries]).await?;
-        let requests = "UPDATE outhook.transformed_requests SET sealed_url = NULL, body = NULL WHERE delivery_id = ANY($1)";
+        let requests = "UPDATE outhook.transformed_requests SET sealed_url = NULL, sealed_body = NULL WHERE delivery_id = ANY($1)";
         self.execute(requests, params![deliveries]).await?;
         let replies =
             "UPDATE outhook.attempts SET response = $2 WHERE delivery_id = ANY($1) AND response != ''";

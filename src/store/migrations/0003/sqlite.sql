@@ -3,3 +3,6 @@
 -- The format that the stored rows are in. What needs the key or walks a large table is in upgrade.rs, which raises it.
 -- That step also empties the columns `transformation` and `disabled_transformation`, for good.
 ALTER TABLE outhook_installation ADD COLUMN rows_format BIGINT NOT NULL DEFAULT 2;
+
+-- The upgrade moves `body` here.
+ALTER TABLE outhook_transformed_requests ADD COLUMN sealed_body BLOB;

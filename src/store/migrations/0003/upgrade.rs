@@ -11,7 +11,7 @@ use crate::store::{Error, Result, Store};
 use serde_json::Value;
 
 const FORMAT: usize = 3;
-const ROWS_IN_A_COMMIT: usize = 200;
+const ROWS_IN_A_COMMIT: usize = 100;
 
 impl Store {
     pub(super) async fn upgrade_rows(&self) -> Result<()> {
@@ -19,6 +19,7 @@ impl Store {
             return Ok(());
         }
         self.upgrade_destinations().await?;
+        self.seal_scripts_bodies().await?;
         self.conceal_audited_urls().await?;
         self.clean_alerts().await?;
         self.finish_erasures().await?;
@@ -46,6 +47,18 @@ impl Store {
                 Ok(Some(params![id, self.vault.seal(id, secrets.to_string().into()), target.keeps_order()]))
             },
         )
+        .await
+    }
+
+    async fn seal_scripts_bodies(&self) -> Result<()> {
+        // A delivery may have several rows, and a commit may end between them.
+        let read = "SELECT delivery_id AS id, request_digest, body FROM outhook.transformed_requests
+            WHERE body IS NOT NULL AND delivery_id >= $1";
+        let write = "UPDATE outhook.transformed_requests SET body = NULL, sealed_body = $3
+            WHERE delivery_id = $1 AND request_digest = $2";
+        self.rewrite(read, write, |id, (digest, body): (i64, Vec<u8>)| {
+            Ok(Some(params![id, digest, self.vault.seal(id, body)]))
+        })
         .await
     }
 
