@@ -117,6 +117,12 @@ impl Tx {
             news.push((team, News::Pause { paused, sequence }));
         }
 
+        let restate = "UPDATE outhook.billing SET must_restate = FALSE, pause_sequence = pause_sequence + 1
+            WHERE team_id = ANY($1) AND must_restate RETURNING team_id, paused, pause_sequence";
+        for (team, paused, sequence) in self.all(restate, params![Value::texts(all())]).await? {
+            news.push((team, News::Pause { paused, sequence }));
+        }
+
         let rest = "UPDATE outhook.billing
             SET check_at = CASE WHEN billed AND budget_minor IS NOT NULL THEN $2 END WHERE team_id = ANY($1)";
         self.execute(rest, params![Value::texts(all()), period.end]).await?;

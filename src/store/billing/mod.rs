@@ -1,6 +1,7 @@
 //! Plans, budgets and usage. Every change locks the team's billing row and makes it due for a check,
 //! so a check never misses a change that commits beside it.
 mod check;
+mod pauses;
 mod retention;
 
 pub use check::{Finding, News};
