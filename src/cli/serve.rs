@@ -4,6 +4,7 @@ use crate::config::{Config, Database, LogFormat};
 use crate::dispatch::{self, Dispatcher};
 use crate::egress::{self, Egress, Guard};
 use crate::health::Health;
+use crate::model::destination::Format;
 use crate::model::kinds::Identity;
 use crate::model::token::TokenHash;
 use crate::open_files::OpenFiles;
@@ -191,13 +192,14 @@ fn service_settings(config: &Config, public_url: Url) -> Result<service::Setting
         login_url: server.login_url.clone(),
         brand: server.brand.clone(),
         languages: config.console.languages.clone(),
-        default_format: server.default_format,
+        default_format: server.default_format.unwrap_or(Format::Standard),
+        portal_format: server.default_format.unwrap_or(Format::Svix),
         header_prefix: server.header_prefix.clone(),
         max_destinations: server.max_destinations.into(),
         allow_http: config.network.allow_http,
         transformations: config.delivery.transformations,
         show_failed_for: config.delivery.show_failed_for,
-        retain_for: config.delivery.retain_for,
+        retain_for: config.retain_for(),
         schedule: config.delivery.schedule(),
         request_timeout: config.network.request_timeout,
         most_waiting_pulls: OpenFiles::raise().incoming / 2,
@@ -228,7 +230,7 @@ fn chore_settings(config: &Config, public_url: Url) -> chores::Settings {
         public_url,
         schedule: delivery.schedule(),
         failing_after: delivery.failing_after,
-        retain_for: delivery.retain_for,
+        retain_for: config.retain_for(),
         show_failed_for: delivery.show_failed_for,
         audit_for: delivery.audit_for,
         spend_check_every: delivery.spend_check_every,

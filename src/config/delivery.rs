@@ -130,9 +130,9 @@ pub struct Delivery {
     )]
     #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
     pub transformations: bool,
-    /// Keep an event, with its deliveries and attempts, for this long
-    #[arg(long, env = "OUTHOOK_RETAIN_FOR", value_name = "TIME", default_value = "30d", value_parser = parse::duration)]
-    pub retain_for: Duration,
+    /// Keep an event, with its deliveries and attempts, for this long [default: 30d, or 90d with --svix-api]
+    #[arg(long, env = "OUTHOOK_RETAIN_FOR", value_name = "TIME", value_parser = parse::duration)]
+    pub retain_for: Option<Duration>,
     /// Show a failed delivery, and keep its event, for this long after it failed
     #[arg(long, env = "OUTHOOK_SHOW_FAILED_FOR", value_name = "TIME", default_value = "14d", value_parser = parse::duration)]
     pub show_failed_for: Duration,

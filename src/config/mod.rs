@@ -17,6 +17,7 @@ use clap::{ArgAction, Args, ValueEnum, value_parser};
 use secrecy::{ExposeSecret, SecretString};
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 use url::Url;
 
@@ -33,6 +34,14 @@ pub struct Config {
     pub network: Network,
     #[command(flatten)]
     pub delivery: Delivery,
+}
+
+impl Config {
+    /// Svix keeps a message for 90 days, and its SDKs ask for that.
+    pub fn retain_for(&self) -> Duration {
+        let days = if self.server.svix_api { 90 } else { 30 };
+        self.delivery.retain_for.unwrap_or(Duration::from_hours(days * 24))
+    }
 }
 
 #[derive(Args, Clone, Debug)]
@@ -56,9 +65,10 @@ pub struct Server {
     /// The platform's name in Discord, the console and User-Agent
     #[arg(long, env = "OUTHOOK_BRAND", value_name = "NAME", default_value = "Outhook", value_parser = parse::brand)]
     pub brand: String,
-    /// The format of a new webhook destination that names none: standard, nn or svix
-    #[arg(long, env = "OUTHOOK_DEFAULT_FORMAT", value_name = "FORMAT", default_value = "standard", value_parser = parse::format)]
-    pub default_format: Format,
+    /// The format of a new webhook destination that names none: standard, nn or svix [default: standard, or svix in
+    /// Svix's portal]
+    #[arg(long, env = "OUTHOOK_DEFAULT_FORMAT", value_name = "FORMAT", value_parser = parse::format)]
+    pub default_format: Option<Format>,
     /// What the headers of format nn start with
     #[arg(long, env = "OUTHOOK_HEADER_PREFIX", value_name = "PREFIX", default_value = "NN", value_parser = parse::header_prefix)]
     pub header_prefix: String,

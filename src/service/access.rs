@@ -26,6 +26,9 @@ impl Caller {
     /// Whoever runs a command on the database itself.
     pub const OPERATOR: Self = Self::Key(Scope::Operator, Actor::COMMAND);
 
+    /// Of the accounts that stand for the visitors of Svix's portal.
+    pub const SVIX_PORTAL_DOMAIN: &str = "@app-portal.invalid";
+
     /// Who the audit log says made this caller's changes.
     pub fn actor(&self) -> Actor {
         match self {
@@ -37,6 +40,10 @@ impl Caller {
 
     pub fn is_operator(&self) -> bool {
         matches!(self, Self::Key(Scope::Operator, _))
+    }
+
+    pub fn is_in_svix_portal(&self) -> bool {
+        matches!(self, Self::Account { account, .. } if account.email.ends_with(Self::SVIX_PORTAL_DOMAIN))
     }
 
     /// Lets through any account, and any key but a console key.

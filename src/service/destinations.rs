@@ -49,7 +49,15 @@ impl Service {
         self.add_destination(caller, self.team_id(caller, team, Need::Write).await?, new).await
     }
 
-    async fn add_destination(&self, caller: &Caller, team: TeamId, new: NewDestination) -> Result<Issued> {
+    async fn add_destination(
+        &self,
+        caller: &Caller,
+        team: TeamId,
+        mut new: NewDestination,
+    ) -> Result<Issued> {
+        if caller.is_in_svix_portal() && new.kind.signs() && team != TeamId::OPERATOR {
+            new.format.get_or_insert(Some(self.settings.portal_format));
+        }
         let brings_secret = new.secret.is_some();
         let destination = self.draft_destination(team, new).await?;
         if brings_secret {
@@ -286,6 +294,11 @@ impl Service {
 
     fn target(&self, kind: Kind, url: &Credential) -> Result<Target> {
         Ok(Target::parse(kind, url.expose(), self.settings.allow_http)?)
+    }
+
+    /// What a destination that this caller adds gets unless it names another.
+    pub fn offered_format(&self, caller: &Caller) -> Format {
+        if caller.is_in_svix_portal() { self.settings.portal_format } else { self.settings.default_format }
     }
 
     /// Written at creation, so that changing the setting breaks no receiver. Unset already means `standard`.

@@ -64,6 +64,8 @@ pub struct Settings {
     /// The console's. There is at least one, and the first is the default.
     pub languages: Vec<Language>,
     pub default_format: Format,
+    /// Takes its place in a console that was opened through Svix's API.
+    pub portal_format: Format,
     pub header_prefix: String,
     pub max_destinations: usize,
     pub allow_http: bool,

@@ -6,7 +6,7 @@ use super::extract::{Body, Call};
 use crate::model::team::Role;
 use crate::model::token::TokenHash;
 use crate::service::sessions::{NewConsoleLink, SESSION_LIFE};
-use crate::service::{self, Service};
+use crate::service::{self, Caller, Service};
 use axum::Json;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::StatusCode;
@@ -69,7 +69,7 @@ impl AccessIn {
 async fn open(call: Call, Body(access): Body<AccessIn>) -> Result<Json<Value>> {
     let role = access.role()?;
     let create = async || {
-        let email = format!("{}@app-portal.invalid", <&str>::from(role));
+        let email = format!("{}{}", <&str>::from(role), Caller::SVIX_PORTAL_DOMAIN);
         let link = NewConsoleLink { embed: Some(true), ..NewConsoleLink::new(email, role) };
         call.service
             .create_console_link(&call.caller, &call.service.team_known_as(call.named("app")).await?, link)

@@ -27,7 +27,7 @@ pub async fn add(visit: TeamVisit) -> Result<Response, Problem> {
 }
 
 pub async fn create(visit: &TeamVisit) -> service::Result<Notice> {
-    let new = destination_form::read_new(&visit.values, visit.service.settings().default_format)?;
+    let new = destination_form::read_new(&visit.values, visit.service.offered_format(&visit.caller))?;
     let Issued { destination, token } =
         visit.service.create_destination(&visit.caller, &visit.at, new).await?;
     let title = t!(visit.language, "done-added", name = &destination.name);
@@ -75,7 +75,8 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
         @if !visit.may_write { (read_only(visit)) }
     };
     let is_full = form.is_none() && destinations.len() >= settings.max_destinations;
-    let form = form.unwrap_or_else(|| destination_form::blank(language, settings.default_format));
+    let form = form
+        .unwrap_or_else(|| destination_form::blank(language, visit.service.offered_format(&visit.caller)));
     let fields = html! {
         (destination_form::fields_to_add(language, &form, &offered))
         (submit(visit, "action-add-destination"))

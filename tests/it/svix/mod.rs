@@ -1,5 +1,6 @@
 //! Standing in for Svix: its SDKs against Outhook, and the import from it.
 mod access;
+mod defaults;
 mod import;
 mod messages;
 mod stand_in;
