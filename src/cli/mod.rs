@@ -57,6 +57,8 @@ enum Command {
     Backup(upkeep::Backup),
     /// Encrypt stored secrets afresh under the secret key
     Rekey(Database),
+    /// Remove every URL, credential and token, for a staging copy or after the secret key is lost
+    Detach(Box<upkeep::Detach>),
     /// Bring settings over from an older system
     #[command(subcommand)]
     Import(Box<import::Source>),
@@ -68,7 +70,18 @@ enum Command {
 }
 
 pub async fn run() -> ExitCode {
-    let result = match parse() {
+    match execute(parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", terminal::clean(format_args!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn execute(command: Command) -> anyhow::Result<()> {
+    config::refuse_near_misses(&Command::command())?;
+    match command {
         Command::Serve(config) => serve::run(*config).await,
         Command::Dev(args) => dev::run(*args).await,
         Command::Listen(args) => listen::run(*args).await,
@@ -88,15 +101,9 @@ pub async fn run() -> ExitCode {
         Command::Token(config) => upkeep::token(&config).await,
         Command::Backup(args) => upkeep::backup(args),
         Command::Rekey(database) => upkeep::rekey(database).await,
+        Command::Detach(args) => upkeep::detach(*args).await,
         Command::Import(source) => import::run(*source).await,
         Command::Completions { shell } => completions(shell),
-    };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("error: {}", terminal::clean(format_args!("{error:#}")));
-            ExitCode::FAILURE
-        }
     }
 }
 

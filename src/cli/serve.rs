@@ -51,6 +51,8 @@ pub async fn run(config: Config) -> Result<()> {
 
 pub async fn start(config: Config) -> Result<Running> {
     start_logging(&config);
+    let database = config.database.location()?.name()?;
+    tracing::info!(database, "opening");
     let brand = console::Brand {
         name: config.server.brand.clone(),
         color: config.console.brand_color,

@@ -1,4 +1,4 @@
-//! `outhook token`, `backup` and `rekey`, which work on the database itself and need no running server.
+//! `outhook token`, `backup`, `rekey` and `detach`, which work on the database itself and need no running server.
 use super::serve;
 use super::terminal::clean;
 use crate::clock::Clock;
@@ -6,7 +6,7 @@ use crate::config::{Config, Database};
 use crate::model::token::Scope;
 use crate::service::tokens::NewKey;
 use crate::service::{Caller, Service};
-use crate::store::{self, Location};
+use crate::store::{self, Detached, Location};
 use anstream::println;
 use anyhow::{Result, bail, ensure};
 use std::path::PathBuf;
@@ -52,8 +52,40 @@ pub fn backup(Backup { file, database }: Backup) -> Result<()> {
 }
 
 pub async fn rekey(database: Database) -> Result<()> {
-    let count = existing(&database)?.open(Clock::system()).await?.rekey().await?;
+    let count = store::rekey(&existing(&database)?.location()?, database.keys()?, Clock::system()).await?;
     println!("Destinations now encrypted under OUTHOOK_SECRET_KEY: {count}");
     println!("Once every process runs with that key, OUTHOOK_PREVIOUS_SECRET_KEY can go.");
     Ok(())
+}
+
+#[derive(clap::Args)]
+pub struct Detach {
+    /// Do not ask first
+    #[arg(long)]
+    yes: bool,
+    #[command(flatten)]
+    config: Config,
+}
+
+/// Like `token`, it has the token alone on standard output.
+pub async fn detach(Detach { yes, config }: Detach) -> Result<()> {
+    let (location, keys) = (existing(&config.database)?.location()?, config.database.keys()?);
+    if !yes {
+        eprintln!(
+            "In {}, every destination will lose its URL, credentials and script,",
+            clean(location.name()?)
+        );
+        eprintln!(
+            "pending deliveries will be cancelled, and all tokens and sessions will end. It cannot be undone."
+        );
+        eprint!("Type yes to go on: ");
+        let mut answer = String::new();
+        std::io::stdin().read_line(&mut answer)?;
+        ensure!(answer.trim() == "yes", "nothing was changed; answer yes, or give --yes");
+    }
+    let Detached { destinations, cancelled } = store::detach(&location, keys, Clock::system()).await?;
+    eprintln!(
+        "Destinations detached: {destinations}. Deliveries cancelled: {cancelled}. The new operator token:"
+    );
+    token(&config).await
 }

@@ -48,11 +48,15 @@ impl Database {
             )
     }
 
-    pub async fn open(&self, clock: Clock) -> Result<Store> {
-        let keys = Keys {
+    pub fn keys(&self) -> Result<Keys> {
+        Ok(Keys {
             current: key("SECRET_KEY", &self.secret_key, &self.secret_key_file)?,
             previous: key("PREVIOUS_SECRET_KEY", &self.previous_secret_key, &self.previous_secret_key_file)?,
-        };
+        })
+    }
+
+    pub async fn open(&self, clock: Clock) -> Result<Store> {
+        let keys = self.keys()?;
         Ok(Store::open(&self.location()?, keys, self.migrate, clock).await?)
     }
 }

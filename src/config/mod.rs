@@ -2,12 +2,14 @@
 mod console;
 mod database;
 mod delivery;
+mod near_misses;
 pub mod parse;
 mod sources;
 
 pub use console::Console;
 pub use database::Database;
 pub use delivery::{Delivery, Network};
+pub use near_misses::refuse_near_misses;
 pub use sources::{matches, secret, variable};
 
 use crate::model::destination::Format;

@@ -133,6 +133,14 @@ macro_rules! destination {
 with_options!(destination);
 
 impl Destination {
+    /// The `disabled_reason` that `outhook detach` leaves.
+    pub const DETACHED: &str = "the operator detached the database, which removed its URL and credentials";
+
+    /// It has lost its URL to `outhook detach`, and stays disabled until it is given one.
+    pub fn lacks_url(&self) -> bool {
+        !self.is_pulled() && self.target.expose().is_none()
+    }
+
     pub fn kind(&self) -> Kind {
         self.target.kind()
     }
@@ -235,6 +243,13 @@ impl Destination {
             check_text("description", description, MAX_DESCRIPTION)?;
         }
         self.disabled_transformation.as_ref().map_or(Ok(()), check_script)?;
+        if self.lacks_url() && !self.disabled {
+            return Err(Invalid::new(
+                "url",
+                "no-url",
+                "give url; this destination has none, and cannot be enabled",
+            ));
+        }
         self.check_no_mask()?;
         self.check_kind()?;
         check_headers(&self.headers, header_prefix)?;
@@ -254,7 +269,7 @@ impl Destination {
     /// Refuses a field that would mean nothing to this kind.
     fn check_kind(&self) -> Result<(), Invalid> {
         let kind = self.kind();
-        if kind == Kind::Sqs && !matches!(self.auth, Some(Auth::Aws { .. })) {
+        if kind == Kind::Sqs && !self.lacks_url() && !matches!(self.auth, Some(Auth::Aws { .. })) {
             let fix = "give auth of type aws, with access_key_id and secret_access_key";
             return Err(Invalid::new("auth", "needs-access-key", fix));
         }

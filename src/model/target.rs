@@ -17,7 +17,7 @@ const ELLIPSIS_IN_URL: &str = "%E2%80%A6";
 #[derive(Clone, PartialEq)]
 pub struct Target {
     kind: Kind,
-    /// Kind `pull` has none.
+    /// Kind `pull` has none, nor has a destination that was detached.
     url: Option<Url>,
 }
 

@@ -99,6 +99,9 @@ impl Service {
             let fix = "kind pull has no url to send a test to; publish an event and pull it instead";
             return Err(Error::conflict("", "not-for-pull", fix));
         }
+        if destination.lacks_url() {
+            return Err(Error::conflict("", "no-url", "this destination has no url; give it one first"));
+        }
         // Discord bans senders that keep calling a webhook that it has rejected.
         if destination.disabled_reason.as_deref() == Some(Signal::DEAD) {
             let fix = "Outhook disabled this destination; give it a working url and enable it first";

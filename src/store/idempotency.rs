@@ -1,6 +1,6 @@
 //! What lets a request be sent twice and act once: the key that an event was published under, and kept replies.
 use super::db::params;
-use super::{Result, Store};
+use super::{Error, Result, Store};
 use crate::model::id::{EventId, TeamId};
 use crate::model::time::Time;
 
@@ -32,10 +32,15 @@ impl Store {
     pub async fn claim_request(&self, key: &str, now: Time, until: Time) -> Result<Claim> {
         let read = "SELECT sealed FROM outhook.replies WHERE request_key = $1 AND expires_at > $2";
         if let Some(sealed) = self.db.optional::<Option<Vec<u8>>>(read, params![key, now]).await? {
-            let reply = sealed.and_then(|sealed| self.vault.unseal(key, &sealed));
+            let lacks_key =
+                || Error::Setup("no key opens the reply that is kept for this idempotency key".into());
+            let reply =
+                sealed.map(|sealed| self.vault.unseal(key, &sealed).ok_or_else(lacks_key)).transpose()?;
             return Ok(reply.map_or(Claim::InProgress, Claim::Answered));
         }
         let mut tx = self.db.begin().await?;
+        // No work is begun whose reply could not be kept.
+        tx.sealer(&self.vault).await?;
         let claim = "INSERT INTO outhook.replies AS kept (request_key, expires_at) VALUES ($1, $3)
             ON CONFLICT (request_key) DO UPDATE SET expires_at = $3, sealed = NULL WHERE kept.expires_at <= $2";
         let claimed = tx.execute(claim, params![key, now, until]).await?;
@@ -55,7 +60,10 @@ impl Store {
     ) -> Result<()> {
         let keep =
             "UPDATE outhook.replies SET team_id = $2, sealed = $3, expires_at = $4 WHERE request_key = $1";
-        self.db.execute(keep, params![key, team, self.vault.seal(key, reply), until]).await.map(drop)
+        let mut tx = self.db.begin().await?;
+        let sealed = tx.sealer(&self.vault).await?.seal(key, reply);
+        tx.execute(keep, params![key, team, sealed, until]).await?;
+        tx.commit().await
     }
 
     pub async fn release_request(&self, key: &str) -> Result<()> {

@@ -65,6 +65,7 @@ const MIGRATIONS: [Migration; 3] = [
             // The tables of no one topic.
             include_str!("migrations/0003/sqlite.sql"),
             include_str!("migrations/0003/sqlite_erasure.sql"),
+            include_str!("migrations/0003/sqlite_keys.sql"),
             include_str!("migrations/0003/sqlite_publish.sql"),
             include_str!("migrations/0003/sqlite_sessions.sql"),
         ],
@@ -73,6 +74,7 @@ const MIGRATIONS: [Migration; 3] = [
             // The tables of no one topic.
             include_str!("migrations/0003/postgres.sql"),
             include_str!("migrations/0003/postgres_erasure.sql"),
+            include_str!("migrations/0003/postgres_keys.sql"),
             include_str!("migrations/0003/postgres_publish.sql"),
             include_str!("migrations/0003/postgres_sessions.sql"),
         ],

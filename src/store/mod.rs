@@ -3,12 +3,14 @@ pub mod audit;
 mod backup;
 pub mod billing;
 pub mod db;
+mod detach;
 mod edits;
 mod error;
 mod grants;
 mod history;
 pub mod idempotency;
 pub mod inbox;
+mod key_use;
 pub mod leases;
 mod listing;
 mod location;
@@ -16,6 +18,8 @@ mod migrate;
 mod outage;
 mod partition;
 pub mod queue;
+mod rekey;
+mod sealed_columns;
 mod suspensions;
 mod svix_database;
 pub mod tenancy;
@@ -27,12 +31,14 @@ mod versions;
 
 pub use backup::backup;
 pub use db::postgres::finish_cancel_requests;
+pub use detach::{Detached, detach};
 pub use error::{Error, Result};
 pub use grants::Role;
 pub use location::Location;
 pub use migrate::{migrate, migration_sql};
 pub use outage::Outage;
 pub use partition::TeamKey;
+pub use rekey::rekey;
 pub use svix_database::svix_headers;
 pub use vault::{Key, Keys};
 
@@ -72,8 +78,14 @@ impl Store {
     pub async fn open(location: &Location, keys: Keys, may_migrate: bool, clock: Clock) -> Result<Self> {
         let db = Db::connect(location).await?;
         migrate::prepare(&db, location, may_migrate).await?;
-        let vault = Arc::new(Vault::open(&db, keys).await?);
-        let store = Self {
+        let vault = Vault::open(&db, keys).await?;
+        vault.check_may_write(&db).await?;
+        let store = Self::assemble(db, vault, clock);
+        store.upgrade_rows().await.map(|()| store)
+    }
+
+    fn assemble(db: Db, vault: Vault, clock: Clock) -> Self {
+        Self {
             intake: Intake::start(&db, clock.clone()),
             history: db.reserve(HISTORY_READERS, LONG_STATEMENT_TIMEOUT),
             history_turns: Turns::new(HISTORY_READERS / 2),
@@ -81,12 +93,11 @@ impl Store {
             bulk_turns: Turns::new(BULK_WRITERS / 2),
             db,
             edit_turns: Turns::new(2),
-            vault,
+            vault: Arc::new(vault),
             clock,
             edits: Arc::default(),
             suspensions: Arc::default(),
-        };
-        store.upgrade_rows().await.map(|()| store)
+        }
     }
 
     /// The same store on connections of its own, so that a busy API cannot starve the caller.
@@ -95,7 +106,8 @@ impl Store {
         Self { db: self.db.reserve(connections, timeout).primary_only(), ..self.clone() }
     }
 
-    /// Fails unless the database answers and takes writes. Writes nothing while publishes go through.
+    /// Fails unless the database answers and takes writes, and this process has the keys for it.
+    /// Writes nothing while publishes go through.
     pub async fn ping(&self) -> Result<()> {
         let is_read_only = self.db.either(
             "SELECT 0 FROM outhook.installation",
@@ -104,6 +116,8 @@ impl Store {
         if self.db.one(is_read_only, params![]).await? {
             return Err(Error::Unavailable("it is read-only".into()));
         }
+        self.vault.check_may_write(&self.db).await?;
+        self.vault.check_reads_all(&self.db).await?;
         self.check_last_commit().await
     }
 }

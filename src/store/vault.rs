@@ -8,12 +8,15 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use std::io::Write;
 use std::path::Path;
 
-const CHECK: &str = "key check";
+/// What `installation.key_check` is bound to.
+pub(super) const CHECK: &str = "key check";
 
 #[derive(Debug)]
 pub struct Key {
     sealing: LessSafeKey,
     digesting: hmac::Key,
+    /// What the database knows it by.
+    fingerprint: String,
 }
 
 impl Key {
@@ -22,7 +25,9 @@ impl Key {
         let bytes = BASE64_STANDARD.decode(text.trim()).ok()?;
         let sealing = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &bytes).ok()?);
         let derived = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &bytes), b"digests");
-        Some(Self { sealing, digesting: hmac::Key::new(hmac::HMAC_SHA256, derived.as_ref()) })
+        let digesting = hmac::Key::new(hmac::HMAC_SHA256, derived.as_ref());
+        let fingerprint = hex::encode(&hmac::sign(&digesting, b"fingerprint").as_ref()[..16]);
+        Some(Self { sealing, digesting, fingerprint })
     }
 }
 
@@ -39,34 +44,52 @@ pub struct Vault {
 }
 
 impl Vault {
-    /// Fails unless one of the keys is the one that this database was sealed with.
+    /// Fails unless it has every key that this database was sealed with.
     pub async fn open(db: &Db, keys: Keys) -> Result<Self> {
-        let read_check = "SELECT key_check FROM outhook.installation";
-        let is_new = db.one::<Option<Vec<u8>>>(read_check, params![]).await?.is_none();
+        let read = "SELECT key_check, rows_format FROM outhook.installation";
+        let is_new = db.one::<Option<Vec<u8>>>(read, params![]).await?.is_none();
+        let vault = Self::with_keys(db, keys, is_new)?;
+        if is_new {
+            let first = "UPDATE outhook.installation SET key_check = $1 WHERE key_check IS NULL";
+            db.execute(first, params![vault.seal_unchecked(CHECK, Vec::new())]).await?;
+        }
+        let (check, rows_format): (Vec<u8>, usize) = db.one(read, params![]).await?;
+        let fix = "OUTHOOK_SECRET_KEY is not the key that this database was encrypted with; \
+            set that key, or give it as OUTHOOK_PREVIOUS_SECRET_KEY and run: outhook rekey. \
+            If it is lost, run: outhook detach";
+        vault.unseal(CHECK, &check).ok_or(Error::Setup(fix.into()))?;
+        vault.check_reads_all(db).await?;
+        // Earlier formats did not note that a change of keys was begun.
+        if rows_format < 3 && !is_new {
+            db.write().await?.note_needed(&vault).await?;
+        }
+        Ok(vault)
+    }
+
+    /// Compares them with nothing. `may_make_key` is for a database that holds nothing under an earlier one.
+    pub fn with_keys(db: &Db, keys: Keys, may_make_key: bool) -> Result<Self> {
         let current = match (keys.current, db) {
             (Some(key), _) => key,
-            (None, Db::Sqlite(database)) => key_file(&beside(database.path(), "key"), is_new)?,
+            (None, Db::Sqlite(database)) => key_file(&beside(database.path(), "key"), may_make_key)?,
             (None, Db::Postgres(_)) => {
                 let fix = "PostgreSQL needs OUTHOOK_SECRET_KEY; make one with: openssl rand -base64 32";
                 return Err(Error::Setup(fix.into()));
             }
         };
-        let vault = Self { current, previous: keys.previous };
-        if is_new {
-            let first = "UPDATE outhook.installation SET key_check = $1 WHERE key_check IS NULL";
-            db.execute(first, params![vault.check()]).await?;
-        }
-        let fix = "OUTHOOK_SECRET_KEY is not the key that this database was encrypted with; \
-            set that key, or give it as OUTHOOK_PREVIOUS_SECRET_KEY and run: outhook rekey";
-        vault
-            .unseal(CHECK, &db.one::<Vec<u8>>(read_check, params![]).await?)
-            .ok_or(Error::Setup(fix.into()))?;
-        Ok(vault)
+        Ok(Self { current, previous: keys.previous })
     }
 
-    /// What `installation.key_check` holds under the current key.
-    pub fn check(&self) -> Vec<u8> {
-        self.seal(CHECK, Vec::new())
+    /// The current key's.
+    pub fn fingerprint(&self) -> &str {
+        &self.current.fingerprint
+    }
+
+    pub fn fingerprints(&self) -> impl Iterator<Item = &str> {
+        self.keys().map(|key| key.fingerprint.as_str())
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &Key> {
+        std::iter::once(&self.current).chain(&self.previous)
     }
 
     /// The same for the same bytes. Nobody who lacks the key can try a guess against it.
@@ -74,8 +97,8 @@ impl Vault {
         hex::encode(&hmac::sign(&self.current.digesting, bytes).as_ref()[..8])
     }
 
-    /// The result opens only for the same `owner`, so it cannot be moved to another row.
-    pub fn seal(&self, owner: &str, mut plain: Vec<u8>) -> Vec<u8> {
+    /// The key may have been retired, so whatever goes into a row is sealed through `Tx::sealer`.
+    pub fn seal_unchecked(&self, owner: &str, mut plain: Vec<u8>) -> Vec<u8> {
         let nonce: [u8; NONCE_LEN] = rand::random();
         let key = &self.current.sealing;
         key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(owner), &mut plain)
@@ -85,7 +108,7 @@ impl Vault {
 
     pub fn unseal(&self, owner: &str, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, cipher) = sealed.split_first_chunk()?;
-        std::iter::once(&self.current).chain(&self.previous).find_map(|Key { sealing: key, .. }| {
+        self.keys().find_map(|Key { sealing: key, .. }| {
             let mut buffer = cipher.to_vec();
             let length = key
                 .open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), &mut buffer)
@@ -97,15 +120,14 @@ impl Vault {
     }
 }
 
-/// Only a database that has never had a key gets a new file.
-fn key_file(path: &Path, is_new: bool) -> Result<Key> {
+fn key_file(path: &Path, may_make: bool) -> Result<Key> {
     let unusable = |cause: String| {
         Error::Setup(format!(
-            "cannot use {}: {cause}; restore that file or set OUTHOOK_SECRET_KEY",
+            "cannot use {}: {cause}; restore that file or set OUTHOOK_SECRET_KEY. If the key is lost, run: outhook detach",
             path.display()
         ))
     };
-    if is_new && !path.exists() {
+    if may_make && !path.exists() {
         create_key_file(path).map_err(|error| unusable(error.to_string()))?;
     }
     let text = std::fs::read_to_string(path).map_err(|error| unusable(error.to_string()))?;

@@ -151,7 +151,7 @@ pub fn name_for(description: &str, url: &str) -> String {
 pub struct EndpointOut {
     id: String,
     uid: Option<String>,
-    url: Option<String>,
+    url: String,
     description: String,
     disabled: bool,
     channels: Option<Vec<String>>,
@@ -169,7 +169,8 @@ impl EndpointOut {
     pub fn new(destination: Destination, former_ids: &FormerIds<DestinationId>) -> Self {
         Self {
             id: former_ids.shown(destination.id),
-            url: destination.shown_url(),
+            // Svix's libraries refuse a whole list in which one is null.
+            url: destination.shown_url().unwrap_or_default(),
             uid: destination.external_id,
             description: destination.description.unwrap_or_default(),
             disabled: destination.disabled,

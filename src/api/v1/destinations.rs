@@ -41,7 +41,8 @@ macro_rules! reply {
             id: DestinationId,
             kind: Kind,
             name: String,
-            /// Masked if it is a chat service's. Only those who may change it see its query. Kind `pull` has none
+            /// Masked if it is a chat service's. Only those who may change it see its query. Kind `pull` has none,
+            /// nor has one that `outhook detach` disabled
             #[serde(skip_serializing_if = "is_unset")]
             url: Option<String>,
             created_at: Time,

@@ -45,6 +45,7 @@ pub fn latest(language: Language, delivery: &Delivery) -> String {
 pub fn why_disabled(language: Language, reason: &str) -> String {
     match reason {
         Signal::DEAD => language.text("cause-discord"),
+        Destination::DETACHED => language.text("cause-detached"),
         GONE => language.text("cause-gone"),
         FAILED_TOO_LONG => language.text("cause-failed-long"),
         _ => t!(language, "cause-other", cause = reason),

@@ -77,18 +77,23 @@ impl Db {
         self.read().await?.all(sql, params).await
     }
 
-    /// Leaves out, with a line in the log, any row that this release cannot read.
+    /// Leaves out, with a line in the log, any row that this release cannot read. It is for work that must go on for
+    /// the other rows, and never for a reply, which would pass for whole.
     pub async fn all_readable<T: FromRow>(&self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
-        let rows = self.all(sql, params).await?.into_iter();
-        Ok(rows.filter_map(|Readable(row)| row.inspect_err(log_unreadable).ok()).collect())
+        self.all(sql, params).await.map(readable)
     }
 
-    /// [`Self::all_readable`] for a statement whose one parameter lists IDs. With none, the database is not asked.
+    /// [`Self::all`] for a statement whose one parameter lists IDs. With none, the database is not asked.
     pub async fn by_ids<T: FromRow>(&self, sql: &str, ids: Value) -> Result<Vec<T>> {
         match &ids {
             Value::Texts(ids) if ids.is_empty() => Ok(Vec::new()),
-            _ => self.all_readable(sql, vec![ids]).await,
+            _ => self.all(sql, vec![ids]).await,
         }
+    }
+
+    /// The same for [`Self::all_readable`].
+    pub async fn readable_by_ids<T: FromRow>(&self, sql: &str, ids: Value) -> Result<Vec<T>> {
+        self.by_ids(sql, ids).await.map(readable)
     }
 
     pub async fn optional<T: FromRow>(&self, sql: &str, params: Vec<Value>) -> Result<Option<T>> {
@@ -215,6 +220,10 @@ impl Tx {
             Self::Postgres(connection) => connection.commit().await,
         }
     }
+}
+
+fn readable<T>(rows: Vec<Readable<T>>) -> Vec<T> {
+    rows.into_iter().filter_map(|Readable(row)| row.inspect_err(log_unreadable).ok()).collect()
 }
 
 pub fn log_unreadable(error: &Error) {

@@ -14,7 +14,7 @@ impl Store {
             "SELECT {ATTEMPT_COLUMNS}, method, sealed_url, sealed_body FROM (SELECT * FROM outhook.attempts {page}) AS page
              LEFT JOIN outhook.transformed_requests USING (delivery_id, request_digest) ORDER BY id DESC"
         );
-        let rows: Vec<(Attempt, transformed::Stored)> = self.db.all_readable(&sql, params).await?;
+        let rows: Vec<(Attempt, transformed::Stored)> = self.db.all(&sql, params).await?;
         let whole =
             |(attempt, stored)| Attempt { transformed: self.open_transformed(delivery, stored), ..attempt };
         Ok(window.page(rows.into_iter().map(whole).collect(), |attempt| attempt.id))

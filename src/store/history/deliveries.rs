@@ -8,7 +8,7 @@ use crate::model::error_code::ErrorCode;
 use crate::model::id::{DeliveryId, TeamId};
 use crate::model::page::{Page, Window};
 use crate::model::time::{MILLISECOND, Time};
-use crate::store::db::{FromRow, Readable, Row, Tx, Value, log_unreadable, params, text_enums};
+use crate::store::db::{FromRow, Row, Tx, Value, params, text_enums};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
 use std::cmp::Reverse;
@@ -155,8 +155,7 @@ impl Tx {
                 ON a.delivery_id = d.id AND a.id = (SELECT max(id) FROM outhook.attempts WHERE delivery_id = d.id)
             WHERE d.id = ANY($1) AND coalesce(d.team_id, '') = $2";
         let rows = self.all(sql, params![Value::texts(ids), team]).await?;
-        let readable = rows.into_iter().filter_map(|Readable(row)| row.inspect_err(log_unreadable).ok());
-        Ok(readable.map(|Described(delivery, wait)| delivery.waiting(wait, now)).collect())
+        Ok(rows.into_iter().map(|Described(delivery, wait)| delivery.waiting(wait, now)).collect())
     }
 }
 

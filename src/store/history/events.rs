@@ -77,7 +77,7 @@ impl Store {
     /// Those that are not deleted and can be read, whatever their team.
     pub async fn events_to_send(&self, ids: impl IntoIterator<Item = EventId>) -> Result<Vec<Event>> {
         let sql = format!("SELECT {} FROM outhook.events WHERE id = ANY($1)", event_columns());
-        self.db.by_ids(&sql, Value::texts(ids)).await
+        self.db.readable_by_ids(&sql, Value::texts(ids)).await
     }
 
     /// Sizes are read first, so that a page of large events is cut before it is in memory.

@@ -11,7 +11,6 @@ use std::time::Duration;
 
 /// Other processes may go on using a URL for a moment, and their clocks may differ.
 const STILL_USED_FOR: Duration = Duration::from_secs(60);
-const RESEALED_AT_ONCE: usize = 100;
 
 impl Store {
     pub async fn past_urls(
@@ -49,33 +48,6 @@ impl Store {
         }
         Ok(unused.len() == limit)
     }
-
-    /// Seals afresh under the current key a column of a table whose key is its owner and a number.
-    pub(in crate::store) async fn rekey_column(
-        &self,
-        table: &str,
-        column: &str,
-        [owner, number]: [&str; 2],
-    ) -> Result<()> {
-        let read = format!(
-            "SELECT {owner}, {number}, {column} FROM outhook.{table}
-             WHERE ({owner}, {number}) > ($1, $2) ORDER BY {owner}, {number} LIMIT $3"
-        );
-        let write = format!("UPDATE outhook.{table} SET {column} = $3 WHERE {owner} = $1 AND {number} = $2");
-        let mut after = (String::new(), 0);
-        loop {
-            let rows: Vec<(String, i64, Option<Vec<u8>>)> =
-                self.db.all(&read, params![after.0, after.1, RESEALED_AT_ONCE]).await?;
-            let Some((owner, number, _)) = rows.last() else { return Ok(()) };
-            after = (owner.clone(), *number);
-            let reseal = |(owner, number, sealed): (String, i64, Option<Vec<u8>>)| {
-                Some(params![owner, number, self.vault.seal(&owner, self.vault.unseal(&owner, &sealed?)?)])
-            };
-            let mut tx = self.db.begin().await?;
-            tx.execute_each(&write, rows.into_iter().filter_map(reseal).collect()).await?;
-            tx.commit().await?;
-        }
-    }
 }
 
 impl Tx {
@@ -89,8 +61,10 @@ impl Tx {
         let Some(url) = of.shown_url() else { return Ok(()) };
         let sql = "INSERT INTO outhook.past_urls (destination_id, number, team_id, events_before, sealed_url)
             VALUES ($1, $2, $3, $4, $5)";
-        let (events_before, sealed) =
-            (EventId::first_at(now + STILL_USED_FOR), vault.seal(of.id.as_str(), url.into()));
+        let (events_before, sealed) = (
+            EventId::first_at(now + STILL_USED_FOR),
+            self.sealer(vault).await?.seal(of.id.as_str(), url.into()),
+        );
         self.execute(sql, params![of.id, of.url_number, of.team_id, events_before, sealed]).await.map(drop)
     }
 }

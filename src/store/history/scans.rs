@@ -36,7 +36,7 @@ impl Store {
             let matching = self.of_events(owner, key, filter).between::<EventId>(key, filter);
             let (page, params) = matching.scan(key, scan);
             let sql = format!("SELECT {key} FROM outhook.{table} AS listed {page}");
-            ids.extend(self.history.all_readable::<EventId>(&sql, params).await?);
+            ids.extend(self.history.all::<EventId>(&sql, params).await?);
         }
         let page = self.with_events(scan.pick(ids, |id| *id), |id| *id, |id| *id).await?;
         Ok(page.map(|(_, event)| event))
@@ -92,7 +92,7 @@ impl Store {
         let columns = Entry::COLUMNS.replace("recipients", &format!("'{destination}'"));
         let entries: Vec<Entry> = self
             .history
-            .all_readable(&format!("SELECT {columns} FROM outhook.inbox AS listed {page}"), params)
+            .all(&format!("SELECT {columns} FROM outhook.inbox AS listed {page}"), params)
             .await?;
         Ok(entries.iter().flat_map(Entry::deliveries).collect())
     }
@@ -138,7 +138,7 @@ impl Store {
              ORDER BY {order} id {direction} LIMIT ${}",
             params.len()
         );
-        let rows = self.history.all_readable(&sql, params).await?.into_iter();
+        let rows = self.history.all(&sql, params).await?.into_iter();
         let place = |(delivery, event, destination, attempt)| PlacedAttempt {
             delivery,
             event,

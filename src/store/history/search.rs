@@ -4,7 +4,7 @@ use super::summaries::SearchTerm;
 use crate::model::id::{EventId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::Result;
-use crate::store::db::{FromRow, Readable, Tx, Value, log_unreadable, params};
+use crate::store::db::{FromRow, Tx, Value, params};
 
 /// The team's newest rows are read without asking the summaries. That is all of a small team's, and a page of most
 /// filters, so only a search for something rare pays a probe for each block.
@@ -53,8 +53,7 @@ impl<T: FromRow> Search<T> {
     }
 
     async fn within(&self, tx: &mut Tx, periods: &[Period], count: usize) -> Result<Vec<T>> {
-        let rows = tx.select_between(&self.select, self.params.clone(), id_bounds(periods), count).await?;
-        Ok(rows.into_iter().filter_map(|Readable(row)| row.inspect_err(log_unreadable).ok()).collect())
+        tx.select_between(&self.select, self.params.clone(), id_bounds(periods), count).await
     }
 
     /// None if all of the period is to be read directly.

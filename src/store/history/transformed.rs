@@ -42,10 +42,13 @@ impl Tx {
         vault: &Vault,
         attempts: &[(DeliveryId, &Attempt)],
     ) -> Result<()> {
-        let mut rows = Vec::new();
+        if attempts.iter().all(|(_, attempt)| attempt.transformed.is_none()) {
+            return Ok(());
+        }
+        let (sealer, mut rows) = (self.sealer(vault).await?, Vec::new());
         for (delivery, attempt) in attempts {
             let Some(sent) = &attempt.transformed else { continue };
-            let seal = |text: Option<&str>| text.map(|text| vault.seal(delivery.as_str(), text.into()));
+            let seal = |text: Option<&str>| text.map(|text| sealer.seal(delivery.as_str(), text.into()));
             let (url, body) = (seal(sent.url.as_ref().map(Url::as_str)), seal(sent.body.as_deref()));
             rows.push(params![*delivery, digest(sent), sent.method, url, body]);
         }

@@ -48,7 +48,7 @@ impl Store {
             params.len() - 1,
             params.len(),
         );
-        let entries: Vec<Entry> = self.history.all_readable(&sql, params).await?;
+        let entries: Vec<Entry> = self.history.all(&sql, params).await?;
         let mut pending: Vec<_> = entries
             .iter()
             .flat_map(Entry::deliveries)

@@ -79,6 +79,21 @@ impl Store {
         }
     }
 
+    /// Their events can still be replayed. It is for a database that no server uses.
+    pub(in crate::store) async fn cancel_all_pending(&self, entry: &AuditEntry, now: Time) -> Result<u64> {
+        self.file_ahead(None, now).await?;
+        let next = "SELECT id, team_id, destination_id FROM outhook.queue WHERE id > $1 ORDER BY id LIMIT $2";
+        let (mut after, mut count) = (String::new(), 0);
+        loop {
+            let step: Vec<Addressed> = self.bulk.all(next, params![after, STEP]).await?;
+            let Some((last, ..)) = step.last() else { return Ok(count) };
+            after = last.to_string();
+            count +=
+                retry_on_deadlock(|| self.cancel(&self.bulk, &step, Reach::Delivery, (entry, count), now))
+                    .await?;
+        }
+    }
+
     /// Those of `ids` that are cancelled.
     pub async fn cancelled(&self, ids: impl IntoIterator<Item = DeliveryId>) -> Result<Vec<DeliveryId>> {
         self.db

@@ -148,7 +148,7 @@ impl Store {
     /// Those of `ids` that are still in the queue, as they are now.
     pub async fn still_queued(&self, ids: impl IntoIterator<Item = DeliveryId>) -> Result<Vec<Pending>> {
         let sql = format!("SELECT {COLUMNS} FROM outhook.queue WHERE id = ANY($1)");
-        self.db.by_ids(&sql, Value::texts(ids)).await
+        self.db.readable_by_ids(&sql, Value::texts(ids)).await
     }
 }
 

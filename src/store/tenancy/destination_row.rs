@@ -7,6 +7,7 @@ use crate::model::target::Target;
 use crate::model::time::Time;
 use crate::model::tls::Tls;
 use crate::store::db::{FromRow, Row, Value, params};
+use crate::store::key_use::Sealer;
 use crate::store::vault::Vault;
 use crate::store::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -104,9 +105,9 @@ pub(super) fn placeholders() -> String {
     COLUMNS.split(',').zip(1..).map(|(_, place)| format!("${place}")).collect::<Vec<_>>().join(", ")
 }
 
-pub(super) fn values(vault: &Vault, destination: &Destination, unknown: UnknownFields) -> Vec<Value> {
+pub(super) fn values(sealer: &Sealer, destination: &Destination, unknown: UnknownFields) -> Vec<Value> {
     let secrets = serde_json::to_vec(&Secrets::of(destination, unknown)).expect("strings are JSON");
-    let sealed = vault.seal(destination.id.as_str(), secrets);
+    let sealed = sealer.seal(destination.id.as_str(), secrets);
     [params![destination.id, destination.team_id, destination.kind(), sealed], plain_values(destination)]
         .concat()
 }
@@ -126,7 +127,7 @@ pub(super) fn store_alike(one: &Destination, other: &Destination) -> bool {
     stored(one) == stored(other)
 }
 
-pub(super) fn unseal(vault: &Vault, id: DestinationId, sealed: &[u8]) -> Result<Vec<u8>> {
+fn unseal(vault: &Vault, id: DestinationId, sealed: &[u8]) -> Result<Vec<u8>> {
     let fix = || format!("no key opens destination {id}; give its key as OUTHOOK_PREVIOUS_SECRET_KEY");
     vault.unseal(id.as_str(), sealed).ok_or_else(|| Error::Setup(fix()))
 }

@@ -1,16 +1,14 @@
 //! Creating, reading, changing and deleting destinations.
-use super::destination_row::{COLUMNS, Sealed, UnknownFields, placeholders, store_alike, unseal, values};
+use super::destination_row::{COLUMNS, Sealed, UnknownFields, placeholders, store_alike, values};
 use crate::model::audit::{Actor, Audited, Snapshot, Subject};
 use crate::model::destination::Destination;
-use crate::model::id::{DestinationId, DestinationRef, Id, TeamId};
+use crate::model::id::{DestinationId, DestinationRef, TeamId};
 use crate::model::time::Time;
 use crate::model::version::Precondition;
-use crate::store::db::{Readable, Tx, log_unreadable, params};
+use crate::store::db::{Readable, Tx, params};
 use crate::store::vault::Vault;
 use crate::store::{Error, Result, Store};
 use serde_json::json;
-
-const REKEY_BATCH: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Creation {
@@ -61,11 +59,8 @@ impl Store {
     /// All of a team's, newest first. The limit on creating them bounds the list.
     pub async fn destinations(&self, team: TeamId) -> Result<Vec<Destination>> {
         let sql = format!("SELECT {COLUMNS} FROM outhook.destinations WHERE team_id = $1 ORDER BY id DESC");
-        let sealed: Vec<Sealed> = self.db.all_readable(&sql, params![team]).await?;
-        Ok(sealed
-            .into_iter()
-            .filter_map(|sealed| sealed.open(&self.vault).inspect_err(log_unreadable).ok())
-            .collect())
+        let sealed: Vec<Sealed> = self.db.all(&sql, params![team]).await?;
+        sealed.into_iter().map(|sealed| sealed.open(&self.vault)).collect()
     }
 
     /// Applies `change` under the row's lock, and stores nothing if it fails or changes nothing.
@@ -101,7 +96,8 @@ impl Store {
             if destination.target == before.target { "standing" } else { "NULL" },
             if destination.ordered == before.ordered { "is_reordering" } else { "TRUE" },
         );
-        tx.execute(&write, values(&self.vault, &destination, unknown)).await?;
+        let sealer = tx.sealer(&self.vault).await?;
+        tx.execute(&write, values(&sealer, &destination, unknown)).await?;
         self.audit_change(&mut tx, actor, Some(&before), Some(&destination)).await?;
         tx.leave_note(team, id).await?;
         self.commit_edit(tx, team).await?;
@@ -143,33 +139,6 @@ impl Store {
         tx.leave_note(team, id).await?;
         self.commit_edit(tx, team).await.map(|()| true)
     }
-
-    /// Seals everything afresh under the current key, and returns how many destinations that was.
-    pub async fn rekey(&self) -> Result<usize> {
-        self.rekey_column("past_urls", "sealed_url", ["destination_id", "number"]).await?;
-        for column in ["sealed_url", "sealed_body"] {
-            self.rekey_column("transformed_requests", column, ["delivery_id", "request_digest"]).await?;
-        }
-        let (mut after, mut count) = (String::new(), 0);
-        loop {
-            let mut tx = self.db.begin().await?;
-            let read =
-                "SELECT id, sealed FROM outhook.destinations WHERE id > $1 ORDER BY id LIMIT $2 FOR UPDATE";
-            let rows: Vec<(DestinationId, Vec<u8>)> = tx.all(read, params![after, REKEY_BATCH]).await?;
-            let Some((last, _)) = rows.last() else {
-                tx.execute("UPDATE outhook.installation SET key_check = $1", params![self.vault.check()])
-                    .await?;
-                return tx.commit().await.map(|()| count);
-            };
-            (after, count) = (last.to_string(), count + rows.len());
-            let reseal = |(id, sealed): &(DestinationId, Vec<u8>)| {
-                Ok(params![*id, self.vault.seal(id.as_str(), unseal(&self.vault, *id, sealed)?)])
-            };
-            let sets = rows.iter().map(reseal).collect::<Result<_>>()?;
-            tx.execute_each("UPDATE outhook.destinations SET sealed = $2 WHERE id = $1", sets).await?;
-            tx.commit().await?;
-        }
-    }
 }
 
 impl Tx {
@@ -180,7 +149,8 @@ impl Tx {
         destinations: impl IntoIterator<Item = &'a Destination>,
     ) -> Result<()> {
         let sql = format!("INSERT INTO outhook.destinations ({COLUMNS}) VALUES ({})", placeholders());
-        let sets = destinations.into_iter().map(|new| values(vault, new, UnknownFields::new())).collect();
+        let sealer = self.sealer(vault).await?;
+        let sets = destinations.into_iter().map(|new| values(&sealer, new, UnknownFields::new())).collect();
         self.execute_each(&sql, sets).await.map(drop)
     }
 }

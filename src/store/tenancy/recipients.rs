@@ -26,7 +26,10 @@ impl Store {
         ids: impl IntoIterator<Item = DestinationId>,
     ) -> Result<Vec<(DestinationId, i64)>> {
         self.db
-            .by_ids("SELECT id, version FROM outhook.destinations WHERE id = ANY($1)", Value::texts(ids))
+            .readable_by_ids(
+                "SELECT id, version FROM outhook.destinations WHERE id = ANY($1)",
+                Value::texts(ids),
+            )
             .await
     }
 

@@ -136,14 +136,11 @@ impl Store {
 
     /// Sealed, since a notice may hold a new secret.
     pub async fn set_notice(&self, hash: TokenHash, page: &str, notice: Vec<u8>) -> Result<()> {
-        let sealed = self.vault.seal(&hex::encode(hash.0), notice);
-        self.db
-            .execute(
-                "UPDATE outhook.sessions SET notice = $2, notice_page = $3 WHERE hash = $1",
-                params![hash, sealed, page],
-            )
-            .await
-            .map(drop)
+        let mut tx = self.db.begin().await?;
+        let sealed = tx.sealer(&self.vault).await?.seal(&hex::encode(hash.0), notice);
+        let set = "UPDATE outhook.sessions SET notice = $2, notice_page = $3 WHERE hash = $1";
+        tx.execute(set, params![hash, sealed, page]).await?;
+        tx.commit().await
     }
 
     pub async fn take_notice(&self, hash: TokenHash, page: &str) -> Result<Option<Vec<u8>>> {

@@ -1,7 +1,9 @@
 //! The commands other than `serve` and `migrate`.
+mod detach;
 mod dev;
 mod help;
 mod import_event_types;
+mod keys;
 mod listen;
 mod remote;
 mod settings;

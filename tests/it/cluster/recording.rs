@@ -83,7 +83,7 @@ async fn a_row_that_cannot_be_read_fails_alone(engine: Engine) {
     until("the sound ones", async || to_plain("delivered").await.len() == 2).await;
     let failed = eventually("the damaged one", async || to_plain("failed").await.pop()).await;
     assert_contains(&text(&failed["last_error"]), "cannot be read");
-    assert_eq!(app.api.list(&team.path("/webhooks")).await.len(), 1);
+    app.api.get(&team.path("/webhooks")).await.expect(500);
     assert_eq!(app.receiver.count("/newer"), 0);
 
     sql.execute(&format!("UPDATE outhook.destinations SET kind = 'webhook' WHERE id = '{}'", newer.id)).await;

@@ -6,6 +6,7 @@ use crate::model::kinds::Kind;
 use crate::model::target::{Target, conceal_url};
 use crate::model::time::Time;
 use crate::store::db::{self, FromRow, params};
+use crate::store::key_use::Sealer;
 use crate::store::queue::retry_on_deadlock;
 use crate::store::{Error, Result, Store};
 use serde_json::Value;
@@ -35,7 +36,7 @@ impl Store {
         self.rewrite(
             read,
             write,
-            |id, (kind, sealed, on, off): (Kind, Vec<u8>, Option<String>, Option<String>)| {
+            |sealer, id, (kind, sealed, on, off): (Kind, Vec<u8>, Option<String>, Option<String>)| {
                 let fix =
                     || format!("no key opens destination {id}; give its key as OUTHOOK_PREVIOUS_SECRET_KEY");
                 let plain = self.vault.unseal(id, &sealed).ok_or_else(|| Error::Setup(fix()))?;
@@ -44,7 +45,7 @@ impl Store {
                     script.into_iter().for_each(|script| secrets[name] = script.into());
                 }
                 let target = Target::stored(kind, secrets["url"].as_str().and_then(|url| url.parse().ok()));
-                Ok(Some(params![id, self.vault.seal(id, secrets.to_string().into()), target.keeps_order()]))
+                Ok(Some(params![id, sealer.seal(id, secrets.to_string().into()), target.keeps_order()]))
             },
         )
         .await
@@ -56,8 +57,8 @@ impl Store {
             WHERE body IS NOT NULL AND delivery_id >= $1";
         let write = "UPDATE outhook.transformed_requests SET body = NULL, sealed_body = $3
             WHERE delivery_id = $1 AND request_digest = $2";
-        self.rewrite(read, write, |id, (digest, body): (i64, Vec<u8>)| {
-            Ok(Some(params![id, digest, self.vault.seal(id, body)]))
+        self.rewrite(read, write, |sealer, id, (digest, body): (i64, Vec<u8>)| {
+            Ok(Some(params![id, digest, sealer.seal(id, body)]))
         })
         .await
     }
@@ -65,7 +66,7 @@ impl Store {
     async fn conceal_audited_urls(&self) -> Result<()> {
         let read = "SELECT id, changes FROM outhook.audit WHERE action LIKE 'webhook.%' AND id > $1";
         let write = "UPDATE outhook.audit SET changes = $2 WHERE id = $1";
-        self.rewrite(read, write, |id, changes: String| {
+        self.rewrite(read, write, |_, id, changes: String| {
             let concealed = conceal_at(&changes, &["/url/from", "/url/to"]);
             Ok((concealed != changes).then(|| params![id, concealed]))
         })
@@ -79,7 +80,7 @@ impl Store {
             TeamId::OPERATOR
         );
         let write = "UPDATE outhook.events SET data = $2, message = $3 WHERE id = $1";
-        self.rewrite(&read, write, |id, (data, message): (String, Option<String>)| {
+        self.rewrite(&read, write, |_, id, (data, message): (String, Option<String>)| {
             let concealed = conceal_at(&data, &["/webhook_url"]);
             let message = message.map(|message| conceal_at(&message, &["/fields/2/value"]));
             let cleaned = unquote_at(&concealed, &["/last_error"]);
@@ -116,7 +117,7 @@ impl Store {
         &self,
         read: &str,
         write: &str,
-        change: impl Fn(&str, T) -> Result<Option<Vec<db::Value>>>,
+        change: impl Fn(&Sealer, &str, T) -> Result<Option<Vec<db::Value>>>,
     ) -> Result<()> {
         let (read, mut after) = (format!("{read} ORDER BY id LIMIT $2 FOR UPDATE"), String::new());
         loop {
@@ -124,7 +125,8 @@ impl Store {
             let rows: Vec<(String, T)> = tx.all(&read, params![after, ROWS_IN_A_COMMIT]).await?;
             let Some((last, _)) = rows.last() else { return Ok(()) };
             after = last.clone();
-            let sets = rows.into_iter().filter_map(|(id, row)| change(&id, row).transpose());
+            let sealer = tx.sealer(&self.vault).await?;
+            let sets = rows.into_iter().filter_map(|(id, row)| change(&sealer, &id, row).transpose());
             tx.execute_each(write, sets.collect::<Result<_>>()?).await?;
             tx.commit().await?;
         }
