@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 /// Also how soon a partition is taken over once it is free.
 const ROUND: Duration = Duration::from_millis(200);
+const ROUNDS_BETWEEN_LOOKS: u32 = 3;
 /// At shutdown, how long the last outcomes may take to be written.
 const LAST_WRITE: Duration = Duration::from_secs(5);
 
@@ -23,7 +24,15 @@ pub async fn run(dispatcher: Arc<Dispatcher>, mut candidate: Candidate, stop: Ca
         Election { dispatcher, leading: Vec::new(), outage: Outage::of("standing for leader") };
     let settings = election.dispatcher.settings.clone();
     let round = ROUND.min(settings.lease / 10);
+    let (mut next_look, mut looking) = (Instant::now(), Outage::of("looking for silent connections"));
     while !stop.is_cancelled() {
+        if Instant::now() >= next_look {
+            next_look = Instant::now() + round * ROUNDS_BETWEEN_LOOKS;
+            if let Some(count @ 1..) = looking.pause_on_error(candidate.end_silent_transactions().await).await
+            {
+                tracing::warn!(count, "ended database connections that went silent in a transaction");
+            }
+        }
         election.stand(&mut candidate, true).await;
         if election.dispatcher.health.not_recording_for() >= Some(settings.lease) && candidate.has_lease() {
             stop.run_until_cancelled(election.stand_down(&mut candidate)).await;

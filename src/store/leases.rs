@@ -1,4 +1,5 @@
 //! Who may send: the holder of a lease row on PostgreSQL, or of a file lock on SQLite.
+use super::db::postgres::silent::end_silent_transactions;
 use super::db::{Db, FromRow, Row, Value, params};
 use super::location::beside;
 use super::{Error, Result, Store};
@@ -7,6 +8,9 @@ use std::fs::{File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+/// Its own process has given up on a statement by then.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
 /// One leader's time over one partition. A partition's terms are numbered upwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,6 +76,14 @@ impl Candidate {
             self.lock = begin_term(&path, &self.node).map_err(|error| cannot_lock(&path, &error))?;
         }
         Ok(self.lock.iter().map(|&(_, term)| Lease { term, remaining: None, is_surplus: false }).collect())
+    }
+
+    /// Frees whatever locks are held for a process, or a connection of this one, that has gone silent.
+    pub async fn end_silent_transactions(&self) -> Result<usize> {
+        match self.db {
+            Db::Sqlite(_) => Ok(0),
+            Db::Postgres(_) => end_silent_transactions(&self.db, self.lease.min(LONGEST_SILENCE)).await,
+        }
     }
 
     /// Whether stepping down can help. On SQLite a successor would fail on the same file, and send again.

@@ -9,6 +9,7 @@ mod like_psql;
 mod migrations;
 mod plans;
 mod recording;
+mod silence;
 
 use crate::harness::*;
 

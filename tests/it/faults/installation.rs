@@ -22,6 +22,8 @@ pub enum Fault {
     FullDisk,
     DatabaseCrash,
     Switchover,
+    /// A connection to PostgreSQL stops at a random byte, and the server never learns that it is gone.
+    SilentCut,
     /// Never injected: a machine that is busy enough freezes a leader by itself.
     LapsedLease,
 }
@@ -32,7 +34,7 @@ impl Fault {
         let mut kinds = vec![Kill, KillAll, Terminate, Freeze, FailingWrites];
         kinds.extend(small_disk().map(|_| FullDisk));
         if engine == Engine::Postgres {
-            kinds.extend([DatabaseCrash, Switchover]);
+            kinds.extend([DatabaseCrash, Switchover, SilentCut]);
         }
         kinds
     }
@@ -95,6 +97,7 @@ impl Installation {
             Fault::FullDisk => self.storage.fill_disk(outage).await,
             Fault::DatabaseCrash => self.storage.crash_primary(outage).await,
             Fault::Switchover => self.storage.switch_over(outage).await,
+            Fault::SilentCut => self.storage.cut_silently(rng.random_range(0..64 << 10), outage).await,
             Fault::LapsedLease => unreachable!(),
         }
         for node in &mut self.nodes {

@@ -9,6 +9,8 @@ use tokio::time::sleep;
 pub struct Storage {
     /// The primary comes first.
     clusters: Vec<Cluster>,
+    /// The way of Outhook to each of them.
+    links: Vec<Link>,
     folder: TempDir,
 }
 
@@ -20,7 +22,8 @@ pub fn small_disk() -> Option<PathBuf> {
 impl Storage {
     pub async fn start(engine: Engine) -> (Self, Site) {
         let disk = small_disk().unwrap_or_else(temp_dir);
-        let mut storage = Self { clusters: Vec::new(), folder: TempDir::new_in(&disk).unwrap() };
+        let mut storage =
+            Self { clusters: Vec::new(), links: Vec::new(), folder: TempDir::new_in(&disk).unwrap() };
         if engine == Engine::Sqlite {
             let url = format!("sqlite://{}/outhook.db", storage.folder.path().display());
             return (storage, Site::on(&url).await);
@@ -28,10 +31,13 @@ impl Storage {
         let primary = Cluster::start_in(&disk).await;
         let standby = primary.start_standby().await;
         let url = format!("postgres://postgres@{},{}/postgres", primary.address(), standby.address());
+        storage.links = vec![Link::to(&primary.url).await, Link::to(&standby.url).await];
         storage.clusters = vec![primary, standby];
+        let [first, second] = [0, 1].map(|link| storage.links[link].address);
+        let linked = format!("postgres://postgres@{first},{second}/postgres");
         // Outhook has to find the primary without being told to.
         let site = Site::on(&format!("{url}?target_session_attrs=read-write")).await;
-        (storage, site.with("DATABASE_URL", &url).with("PARTITIONS", "2"))
+        (storage, site.with("DATABASE_URL", &linked).with("PARTITIONS", "2"))
     }
 
     pub fn primary(&self) -> Option<&Cluster> {
@@ -55,6 +61,20 @@ impl Storage {
         old.follow(new);
         old.resume().await;
         self.clusters.reverse();
+        self.links.reverse();
+    }
+
+    /// Once the primary has been sent this many more bytes.
+    pub async fn cut_silently(&self, mut bytes_left: usize, outage: Duration) {
+        let link = &self.links[0];
+        link.silence(move |bytes| {
+            let passed = (bytes_left < bytes.len()).then_some(bytes_left);
+            bytes_left = bytes_left.saturating_sub(bytes.len());
+            passed
+        });
+        until("the cut", async || link.has_tripped()).await;
+        sleep(outage).await;
+        link.leave_half_open();
     }
 
     pub async fn fill_disk(&mut self, outage: Duration) {

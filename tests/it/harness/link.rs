@@ -1,8 +1,9 @@
 //! A TCP link to a database, which a test can break.
-use std::sync::Arc;
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
@@ -19,11 +20,31 @@ enum State {
     Distant,
 }
 
+/// Is shown what a client sends, and says after how many of those bytes its connection goes silent.
+type Tripwire = Box<dyn FnMut(&[u8]) -> Option<usize> + Send>;
+
+/// What becomes of connections that went silent.
+#[derive(Clone, Copy, PartialEq)]
+enum Silence {
+    Lasts,
+    Ends,
+    /// The client is told that the connection is gone, and the server never is.
+    LastsForTheServer,
+}
+
+#[derive(Clone)]
+struct Silencer {
+    tripwire: Arc<Mutex<Option<Tripwire>>>,
+    silence: watch::Sender<Silence>,
+}
+
 pub struct Link {
     /// The database's URL, by way of this link.
     pub url: String,
+    pub address: SocketAddr,
     state: watch::Sender<State>,
     connections: Arc<AtomicUsize>,
+    silencer: Silencer,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -33,17 +54,19 @@ impl Link {
         let target = format!("{}:{}", url.host_str().unwrap(), url.port().unwrap_or(5432));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         url.set_host(Some("127.0.0.1")).unwrap();
-        url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
+        let address = listener.local_addr().unwrap();
+        url.set_port(Some(address.port())).unwrap();
         let (state, watcher) = watch::channel(State::Open);
         let connections = Arc::new(AtomicUsize::new(0));
-        let accepted = connections.clone();
+        let silencer = Silencer { tripwire: Arc::default(), silence: watch::Sender::new(Silence::Lasts) };
+        let (accepted, shared) = (connections.clone(), silencer.clone());
         let task = tokio::spawn(async move {
             while let Ok((near, _)) = listener.accept().await {
                 accepted.fetch_add(1, Ordering::Relaxed);
-                tokio::spawn(carry(near, target.clone(), watcher.clone()));
+                tokio::spawn(carry(near, target.clone(), watcher.clone(), shared.clone()));
             }
         });
-        Self { url: url.into(), state, connections, _task: AbortOnDropHandle::new(task) }
+        Self { url: url.into(), address, state, connections, silencer, _task: AbortOnDropHandle::new(task) }
     }
 
     /// Closes every connection, and new ones as they come.
@@ -61,18 +84,35 @@ impl Link {
         self.state.send_replace(State::Distant);
     }
 
+    /// One connection stops carrying anything where `tripwire` says, in the middle of whatever it is sending.
+    pub fn silence(&self, tripwire: impl FnMut(&[u8]) -> Option<usize> + Send + 'static) {
+        self.silencer.silence.send_replace(Silence::Lasts);
+        *self.silencer.tripwire.lock().unwrap() = Some(Box::new(tripwire));
+    }
+
+    pub fn has_tripped(&self) -> bool {
+        self.silencer.tripwire.lock().unwrap().is_none()
+    }
+
+    /// Closes silent connections at the client's end alone.
+    pub fn leave_half_open(&self) {
+        *self.silencer.tripwire.lock().unwrap() = None;
+        self.silencer.silence.send_replace(Silence::LastsForTheServer);
+    }
+
     /// How many were ever accepted.
     pub fn connections(&self) -> usize {
         self.connections.load(Ordering::Relaxed)
     }
 
-    /// What a stall held back arrives now.
+    /// What a stall or a silence held back arrives now.
     pub fn mend(&self) {
+        self.silencer.silence.send_replace(Silence::Ends);
         self.state.send_replace(State::Open);
     }
 }
 
-async fn carry(mut near: TcpStream, target: String, mut state: watch::Receiver<State>) {
+async fn carry(mut near: TcpStream, target: String, mut state: watch::Receiver<State>, silencer: Silencer) {
     let is_distant = *state.borrow() == State::Distant;
     let mut copy = std::pin::pin!(async {
         if is_distant {
@@ -81,19 +121,21 @@ async fn carry(mut near: TcpStream, target: String, mut state: watch::Receiver<S
         let mut far = TcpStream::connect(target).await?;
         near.set_nodelay(true)?;
         far.set_nodelay(true)?;
-        let ((mut from_near, mut to_near), (mut from_far, mut to_far)) = (near.split(), far.split());
-        let there = async {
-            tokio::io::copy(&mut from_near, &mut to_far).await?;
-            if is_distant {
-                tokio::time::sleep(DISTANT_HANG_UP_TIME).await;
+        while let Some(held_back) = copy_until_tripped(&mut near, &mut far, &silencer).await? {
+            let mut silence = silencer.silence.subscribe();
+            if *silence.wait_for(|silence| *silence != Silence::Lasts).await.unwrap()
+                == Silence::LastsForTheServer
+            {
+                drop(near);
+                return std::future::pending().await;
             }
-            to_far.shutdown().await
-        };
-        let back = async {
-            tokio::io::copy(&mut from_far, &mut to_near).await?;
-            to_near.shutdown().await
-        };
-        tokio::try_join!(there, back)
+            far.write_all(&held_back).await?;
+        }
+        if is_distant {
+            tokio::time::sleep(DISTANT_HANG_UP_TIME).await;
+        }
+        far.shutdown().await?;
+        tokio::io::copy(&mut far, &mut near).await
     });
     while let now @ (State::Open | State::Stalled | State::Distant) = { *state.borrow_and_update() } {
         tokio::select! {
@@ -101,5 +143,40 @@ async fn carry(mut near: TcpStream, target: String, mut state: watch::Receiver<S
             changed = state.changed() => if changed.is_err() { return },
             _ = &mut copy, if now != State::Stalled => return,
         }
+    }
+}
+
+/// Gives the bytes that the tripwire held back, or none once the client has hung up.
+async fn copy_until_tripped(
+    near: &mut TcpStream,
+    far: &mut TcpStream,
+    silencer: &Silencer,
+) -> std::io::Result<Option<Vec<u8>>> {
+    let ((mut from_near, mut to_near), (mut from_far, mut to_far)) = (near.split(), far.split());
+    let there = async {
+        let mut buffer = vec![0; 64 << 10];
+        while let length @ 1.. = from_near.read(&mut buffer).await? {
+            let passed = {
+                let mut tripwire = silencer.tripwire.lock().unwrap();
+                tripwire
+                    .as_mut()
+                    .and_then(|tripwire| tripwire(&buffer[..length]))
+                    .inspect(|_| *tripwire = None)
+            };
+            to_far.write_all(&buffer[..passed.unwrap_or(length)]).await?;
+            if let Some(passed) = passed {
+                return Ok(Some(buffer[passed..length].to_vec()));
+            }
+        }
+        Ok(None)
+    };
+    let back = async {
+        tokio::io::copy(&mut from_far, &mut to_near).await?;
+        to_near.shutdown().await?;
+        std::future::pending().await
+    };
+    tokio::select! {
+        held_back = there => held_back,
+        failure = back => failure,
     }
 }

@@ -2,6 +2,7 @@
 use super::Sessions;
 use super::failover::Hosts;
 use super::session::{BEGIN_AND_SHOW_DEFAULTS, Defaults, Session};
+use super::silent::marked;
 use super::types::typed;
 use crate::store::db::{Row, Value};
 use crate::store::{Error, Result};
@@ -56,6 +57,7 @@ impl Connection {
 
     /// Only inside a transaction, which keeps a pooler on the server where the statement was prepared.
     pub async fn execute_each(&mut self, sql: &str, sets: &[Vec<Value>]) -> Result<Vec<u64>> {
+        let sql = &marked(sql);
         let types: Vec<_> = sets.iter().take(1).flatten().map(|value| typed(value).1).collect();
         let sets: Vec<Vec<_>> =
             sets.iter().map(|set| set.iter().map(|value| typed(value).0).collect()).collect();
@@ -73,7 +75,7 @@ impl Connection {
 
     pub async fn script(&mut self, sql: &str) -> Result<()> {
         let (client, exchange) = self.start();
-        let answer = exchange.finish(client.batch_execute(sql)).await?;
+        let answer = exchange.finish(client.batch_execute(&marked(sql))).await?;
         self.note_refusal(answer)
     }
 
@@ -85,7 +87,7 @@ impl Connection {
 
     /// Runs one statement at READ COMMITTED, in one round trip.
     async fn run<T>(&mut self, statement: Statement<T>, sql: &str, params: &[Value]) -> Result<T> {
-        let params: Vec<_> = params.iter().map(typed).collect();
+        let (sql, params): (_, Vec<_>) = (&marked(sql), params.iter().map(typed).collect());
         let is_fresh = self.session().defaults.seen_at.elapsed() < DEFAULTS_TRUSTED_FOR;
         if self.in_transaction || (is_fresh && self.hosts.defaults_to_read_committed()) {
             let (client, exchange) = self.start();
@@ -97,7 +99,8 @@ impl Connection {
         }
         // The driver sends each request when it is first polled, without waiting for the one before.
         let (client, exchange) = self.start();
-        let begin = client.simple_query(BEGIN_AND_SHOW_DEFAULTS);
+        let begin = marked(BEGIN_AND_SHOW_DEFAULTS);
+        let begin = client.simple_query(&begin);
         let pipeline = join3(begin, statement(client, sql, &params), client.batch_execute("COMMIT"));
         let (begun, answer, committed) = exchange.finish(pipeline).await?;
         self.note_defaults(Defaults::read(&begun?)?);

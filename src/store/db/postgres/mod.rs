@@ -9,6 +9,7 @@ mod files;
 pub mod parameters;
 mod session;
 mod settings;
+pub mod silent;
 mod tls;
 mod types;
 
@@ -29,7 +30,7 @@ use std::time::Duration;
 const CONNECTIONS: usize = 8;
 const POOL_WAIT: Duration = Duration::from_secs(3);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
-/// The timeouts free the locks of a process that freezes in the middle.
+/// The timeouts free the locks of a process that freezes between two statements. [`silent`] deals with the rest.
 pub const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL lock_timeout = '5s'; SET LOCAL jit = off";
 /// Statistics may be far behind a table's size, so the methods that read all of one are off.
