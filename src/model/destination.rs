@@ -40,6 +40,15 @@ pub enum Format {
     Svix,
 }
 
+/// The ways of disabling a destination that follow Svix, where it misses the events that come meanwhile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum DisabledThrough {
+    SvixApi,
+    Import,
+}
+
 /// How a request's body was written, which is all that it takes to write it again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -89,12 +98,16 @@ macro_rules! destination {
             pub tls: Option<Arc<Tls>>,
             /// Chat kinds have none.
             pub secret: Option<SigningSecret>,
+            /// `secret` is the one that an import gave it, so a later import may replace it.
+            pub has_imported_secret: bool,
             /// The secret before the last rotation, and when it stops signing.
             pub previous_secret: Option<(SigningSecret, Time)>,
             /// Only kind `pull` has one.
             pub token_hash: Option<TokenHash>,
             /// Set when Outhook disabled it, rather than a person.
             pub disabled_reason: Option<String>,
+            /// While this is set, no publish names it as a recipient.
+            pub disabled_through: Option<DisabledThrough>,
             /// A 429 asked for quiet until then.
             pub held_until: Option<Time>,
             /// When the present unbroken run of failures began.
@@ -120,9 +133,11 @@ macro_rules! destination {
                     headers: BTreeMap::new(),
                     auth: None,
                     tls: None,
+                    has_imported_secret: false,
                     previous_secret: None,
                     token_hash: None,
                     disabled_reason: None,
+                    disabled_through: None,
                     held_until: None,
                     failing_since: None,
                 }
@@ -192,6 +207,7 @@ impl Destination {
 
     pub fn rotate(&mut self, secret: SigningSecret, overlap: Duration, now: Time) {
         let is_repeat = self.secret.as_ref().is_some_and(|current| current.expose() == secret.expose());
+        self.has_imported_secret &= is_repeat;
         let replaced = self.secret.replace(secret);
         // A rotation sent twice must not push out the secret that receivers still hold.
         let still_signing = self.previous_secret.take().filter(|(_, until)| now < *until);
@@ -201,7 +217,11 @@ impl Destination {
     }
 
     /// A person's choice. Enabling starts a run of failures afresh, or its length would disable it again at once.
-    pub fn set_disabled(&mut self, disabled: bool, now: Time) {
+    /// One that is disabled already stays as it is, since callers send back what they have read.
+    pub fn set_disabled(&mut self, disabled: bool, through: Option<DisabledThrough>, now: Time) {
+        if self.disabled != disabled {
+            self.disabled_through = through.filter(|_| disabled);
+        }
         if self.disabled && !disabled {
             self.disabled_reason = None;
             self.failing_since = self.failing_since.and(Some(now));
@@ -211,7 +231,7 @@ impl Destination {
 
     /// Header values, `auth` and `tls` are credentials for one origin, so they do not follow the URL to another.
     /// Nor does what the old URL answered count against a new one.
-    pub fn retarget(&mut self, target: Target, _: Time) {
+    pub fn retarget(&mut self, target: Target) {
         if target.expose() != self.target.expose() {
             self.url_number += 1;
             (self.held_until, self.failing_since) = (None, None);

@@ -2,7 +2,7 @@
 use super::nullable;
 use crate::model::auth::Auth;
 use crate::model::credential::Credential;
-use crate::model::destination::{Destination, Format, Kind};
+use crate::model::destination::{Destination, DisabledThrough, Format, Kind};
 use crate::model::options::with_options;
 use crate::model::secret::SigningSecret;
 use crate::model::time::Time;
@@ -43,6 +43,9 @@ macro_rules! requests {
             #[serde(default, deserialize_with = "nullable")]
             #[schema(value_type = Option<String>, min_length = 1, max_length = 65_536)]
             pub transformation: Option<Option<Credential>>,
+            /// With `disabled`.
+            #[serde(skip)]
+            pub disabled_through: Option<DisabledThrough>,
             $(
                 $(#[$doc])*
                 #[serde(default, deserialize_with = "nullable")]
@@ -86,6 +89,9 @@ macro_rules! requests {
             #[serde(default, deserialize_with = "nullable")]
             #[schema(value_type = Option<String>, min_length = 1, max_length = 65_536)]
             pub transformation: Option<Option<Credential>>,
+            /// With `disabled`.
+            #[serde(skip)]
+            pub disabled_through: Option<DisabledThrough>,
             $(
                 $(#[$doc])*
                 #[serde(default, deserialize_with = "nullable")]
@@ -98,13 +104,13 @@ macro_rules! requests {
             /// With no optional field.
             pub fn new(kind: Kind, name: impl Into<String>, url: Option<&str>) -> Self {
                 let (name, url) = (name.into(), url.map(Into::into));
-                Self { kind, name, url, secret: None, headers: None, auth: None, tls: None, transformation: None, $($option: None),* }
+                Self { kind, name, url, secret: None, headers: None, auth: None, tls: None, transformation: None, disabled_through: None, $($option: None),* }
             }
 
             /// All but its kind and its secret, which no change may touch.
             pub(super) fn into_change(self) -> DestinationChange {
-                let Self { name, url, headers, auth, tls, transformation, .. } = self;
-                DestinationChange { name: Some(name), url, headers, auth, tls, transformation, $($option: self.$option,)* ..Default::default() }
+                let Self { name, url, headers, auth, tls, transformation, disabled_through, .. } = self;
+                DestinationChange { name: Some(name), url, headers, auth, tls, transformation, disabled_through, $($option: self.$option,)* ..Default::default() }
             }
         }
 

@@ -220,7 +220,7 @@ impl Service {
         self.edit_destination(caller, before, |destination| {
             self.require(&change.precondition, destination)?;
             if let Some(target) = target {
-                destination.retarget(target, self.now());
+                destination.retarget(target);
             }
             self.apply(change, destination)
         })
@@ -230,7 +230,7 @@ impl Service {
     /// Applies all but the URL, and checks the result.
     pub(super) fn apply(&self, mut change: DestinationChange, destination: &mut Destination) -> Result<()> {
         if let Some(disabled) = change.disabled {
-            destination.set_disabled(disabled, self.now());
+            destination.set_disabled(disabled, change.disabled_through, self.now());
         }
         change.format = change.format.map(|format| format.or(self.default_format(destination)));
         self.apply_tls(&mut change, destination)?;

@@ -7,10 +7,18 @@ use super::teams::{NewTeam, TeamChange, external_id_taken};
 use super::{Caller, Error, Result, Service};
 use crate::model::audit::{Audited, Snapshot};
 use crate::model::catalogue::{EventType, Saved};
-use crate::model::destination::Destination;
+use crate::model::destination::{Destination, DisabledThrough};
 use crate::model::id::{TeamId, TeamRef};
+use crate::model::secret::SigningSecret;
 use crate::model::team::Team;
 use crate::store::tenancy::names::FoundBy;
+
+/// Where a copy differs from its original because of what was done to it here, which an import does not undo.
+#[derive(Default)]
+pub struct Kept {
+    pub disabled: bool,
+    pub secret: bool,
+}
 
 impl Service {
     /// A team that has the external ID and was not itself copied is taken to be the same one.
@@ -68,34 +76,52 @@ impl Service {
         &self,
         (team, former_id): (TeamId, &str),
         before: Option<&Destination>,
-        new: NewDestination,
+        mut new: NewDestination,
         dry_run: bool,
-    ) -> Result<Saved> {
+    ) -> Result<(Saved, Kept)> {
+        new.disabled_through = Some(DisabledThrough::Import);
         let draft = self.draft_destination(team, new.clone()).await?;
         let Some(before) = before else {
             if !dry_run {
                 self.store.set_former_id(team, draft.id, former_id).await?;
-                self.store_destination(&Caller::OPERATOR, draft, usize::MAX).await?;
+                let copy = Destination { has_imported_secret: true, ..draft };
+                self.store_destination(&Caller::OPERATOR, copy, usize::MAX).await?;
             }
-            return Ok(Saved::Created);
+            return Ok((Saved::Created, Kept::default()));
         };
-        let edit = |destination: &mut Destination| {
-            destination.retarget(draft.target.clone(), self.now());
-            let held = destination.secret.as_ref().map(|secret| secret.expose());
-            if let Some(secret) = new.secret.clone().filter(|secret| Some(secret.expose()) != held) {
-                destination.rotate(secret, DEFAULT_OVERLAP, self.now());
-            }
-            self.apply(new.clone().into_change(), destination)
+        let update = |copy: &mut Destination| {
+            copy.retarget(draft.target.clone());
+            self.update_copy(copy, new.clone())
         };
         let mut after = before.clone();
-        edit(&mut after)?;
-        if Snapshot::compare(Some(&before.snapshot()), Some(&after.snapshot())).is_empty() {
-            return Ok(Saved::Unchanged);
-        }
-        if !dry_run {
+        let mut kept = update(&mut after)?;
+        let is_same = Snapshot::compare(Some(&before.snapshot()), Some(&after.snapshot())).is_empty();
+        if !dry_run && (!is_same || after.has_imported_secret != before.has_imported_secret) {
+            // Decided again under the row's lock, as someone may have disabled it meanwhile.
+            let edit = |copy: &mut Destination| update(copy).map(|now_kept| kept = now_kept);
             self.edit_destination(&Caller::OPERATOR, before, edit).await?;
         }
-        Ok(Saved::Updated)
+        Ok((if is_same { Saved::Unchanged } else { Saved::Updated }, kept))
+    }
+
+    fn update_copy(&self, copy: &mut Destination, mut original: NewDestination) -> Result<Kept> {
+        let mut kept = Kept::default();
+        if let Some(secret) = original.secret.take() {
+            let differs = copy.secret.as_ref().map(SigningSecret::expose) != Some(secret.expose());
+            kept.secret = differs && !copy.has_imported_secret;
+            if differs && !kept.secret {
+                copy.rotate(secret, DEFAULT_OVERLAP, self.now());
+            }
+            copy.has_imported_secret = !kept.secret;
+        }
+        if kept.secret {
+            // A secret of its own may fit no other format.
+            original.format = None;
+        }
+        if copy.disabled && copy.disabled_through != Some(DisabledThrough::Import) {
+            kept.disabled = original.disabled.take() == Some(false);
+        }
+        self.apply(original.into_change(), copy).map(|()| kept)
     }
 
     pub async fn move_event_type(&self, event_type: EventType, dry_run: bool) -> Result<Saved> {

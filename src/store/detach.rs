@@ -82,6 +82,7 @@ impl Tx {
         // Scripts are in the clear in rows of an earlier format.
         let write = "UPDATE outhook.destinations SET sealed = $2, disabled = TRUE, disabled_reason = $3, updated_at = $4,
             token_hash = NULL, transformation = NULL, disabled_transformation = NULL,
+            disabled_through = NULL, has_imported_secret = FALSE,
             held_until = NULL, failing_since = NULL, standing = NULL, version = version + 1 WHERE id = $1";
         let (sealer, mut after, mut count) = (self.sealer(vault).await?, String::new(), 0);
         loop {

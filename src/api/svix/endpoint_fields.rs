@@ -3,7 +3,7 @@ use super::error::{Error, Result};
 use super::extract::check_uid;
 use crate::model::auth::Auth;
 use crate::model::credential::Credential;
-use crate::model::destination::{Destination, Format, Kind, MAX_NAME};
+use crate::model::destination::{Destination, DisabledThrough, Format, Kind, MAX_NAME};
 use crate::model::id::DestinationId;
 use crate::model::labels::Metadata;
 use crate::model::secret::SigningSecret;
@@ -59,6 +59,7 @@ impl EndpointIn {
             headers,
             description,
             disabled,
+            disabled_through,
             external_id,
             channels,
             metadata,
@@ -71,6 +72,7 @@ impl EndpointIn {
             headers,
             description,
             disabled,
+            disabled_through,
             external_id,
             channels,
             metadata,
@@ -111,6 +113,7 @@ impl EndpointIn {
             headers: self.headers,
             description: self.description.map(|text| Some(text).filter(|text| !text.is_empty())),
             disabled: self.disabled,
+            disabled_through: Some(DisabledThrough::SvixApi),
             external_id: self.uid,
             channels: self.channels,
             metadata: self.metadata.map(|given| given.filter(|metadata| !metadata.is_empty())),

@@ -4,7 +4,7 @@ use super::error::ApiError;
 use super::extract::{Json, Listing, Path};
 use super::versions::Tagged;
 use crate::model::auth::{Auth, AuthSummary};
-use crate::model::destination::{Destination, Kind};
+use crate::model::destination::{Destination, DisabledThrough, Kind};
 use crate::model::id::{DestinationId, DestinationRef, TeamRef};
 use crate::model::options::with_options;
 use crate::model::page::{Page, Paging};
@@ -68,6 +68,9 @@ macro_rules! reply {
             /// Why Outhook disabled it
             #[serde(skip_serializing_if = "is_unset")]
             disabled_reason: Option<String>,
+            /// Set while it is disabled as in Svix: it gets no delivery of the events that are published meanwhile
+            #[serde(skip_serializing_if = "is_unset")]
+            disabled_through: Option<DisabledThrough>,
         }
 
         impl Webhook {
@@ -87,6 +90,7 @@ macro_rules! reply {
                     auth: destination.auth.as_ref().map(Auth::summary),
                     tls: destination.tls.map(|tls| tls.summary.clone()),
                     disabled_reason: destination.disabled_reason,
+                    disabled_through: destination.disabled_through,
                 }
             }
         }

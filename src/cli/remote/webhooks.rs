@@ -20,7 +20,7 @@ macro_rules! fields {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
         const FIELDS: &[&str] = &[
             "id", "kind", "name", "url", "created_at", "updated_at", $(stringify!($option),)*
-            "transformation", "disabled_reason", "headers", "auth", "tls", "secret", "token",
+            "transformation", "disabled_reason", "disabled_through", "headers", "auth", "tls", "secret", "token",
         ];
     };
 }
@@ -188,7 +188,13 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
         Action::Preview { webhook, preview } => {
             transformations::preview(&api, webhook.route(), preview).await?
         }
-        Action::Disable(webhook) => set_disabled(webhook, true).await?.say("Disabled. Its deliveries wait."),
+        Action::Disable(webhook) => {
+            let reply = set_disabled(webhook, true).await?;
+            reply.say(match reply.value["disabled_through"].is_null() {
+                true => "Disabled. Its deliveries wait.",
+                false => "It is disabled already, as in Svix, and misses new events. To hold them, enable it first.",
+            })
+        }
         Action::Enable(webhook) => set_disabled(webhook, false).await?.say("Enabled."),
         Action::RotateSecret { webhook, overlap } => {
             post(webhook, "rotate-secret", json!({"overlap": overlap})).await?.object(&["secret"]);

@@ -99,6 +99,7 @@ pub async fn page_with(
         @if let Some(reason) = &destination.disabled_reason {
             (alarm(visit.text("note-disabled"), outcome::why_disabled(language, reason)))
         }
+        @if let Some(warning) = trouble::missing_events(language, destination) { (warning) }
         @if let Some(warning) = trouble::warning(visit, destination).await? { (warning) }
         @if let Some(warning) = outcome::wrong_kind(language, destination) { (warning) }
         @if let Some(warning) = event_type_picker::warning(language, destination, &offered) { (warning) }

@@ -39,6 +39,15 @@ pub fn queued(visit: &TeamVisit, destination: &Destination, count: u64, sending:
     }
 }
 
+/// None unless it is disabled as in Svix.
+pub fn missing_events(language: Language, destination: &Destination) -> Option<Markup> {
+    let content = html! {
+        strong { (language.text("note-misses")) }
+        p { (language.text("note-misses.about")) }
+    };
+    destination.disabled_through.map(|_| notice(Tone::Warn, content))
+}
+
 /// None unless it is failing, or is disabled or on hold with deliveries waiting.
 pub async fn warning(visit: &TeamVisit, destination: &Destination) -> Result<Option<Markup>, Problem> {
     let (language, Destination { id, name, failing_since, .. }) = (visit.language, destination);

@@ -1,5 +1,5 @@
 //! Rust values on their way into a statement, and out of a row.
-use crate::model::destination::{Format, Kind, Shape};
+use crate::model::destination::{DisabledThrough, Format, Kind, Shape};
 use crate::model::error_code::ErrorCode;
 use crate::model::id::Id;
 use crate::model::retry::RetryPolicy;
@@ -171,7 +171,7 @@ macro_rules! text_enums {
 }
 pub(crate) use text_enums;
 
-text_enums!(ErrorCode, Kind, Format, Shape, RetryPolicy, Standing);
+text_enums!(DisabledThrough, ErrorCode, Kind, Format, Shape, RetryPolicy, Standing);
 
 /// A row's columns, taken from left to right.
 pub struct Row(std::vec::IntoIter<Cell>);

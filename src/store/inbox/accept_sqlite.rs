@@ -33,7 +33,7 @@ impl<'a> Publisher<'a> {
             team_by_external_id: db.prepare_cached("SELECT id FROM outhook_teams WHERE external_id = ?")?,
             event_by_key: db.prepare_cached("SELECT id FROM outhook_events WHERE team_id = ? AND dedupe_key = ?")?,
             recipients: db.prepare_cached(
-                "SELECT id, version FROM outhook_destinations WHERE team_id = ?
+                "SELECT id, version FROM outhook_destinations WHERE team_id = ? AND disabled_through IS NULL
                  AND (event_types IS NULL OR EXISTS (SELECT 1 FROM json_each(event_types) WHERE ? GLOB value))
                  AND (channels IS NULL OR EXISTS (
                      SELECT 1 FROM json_each(channels) AS wanted, json_each(?) AS given WHERE wanted.value = given.value

@@ -8,8 +8,15 @@ use crate::store::db::Value;
 use serde_json::{Map, json};
 
 /// Outhook's own notes, which an edit may reset.
-const NOT_AUDITED: [&str; 6] =
-    ["was_spend_webhook", "url_number", "created_at", "updated_at", "held_until", "failing_since"];
+const NOT_AUDITED: [&str; 7] = [
+    "was_spend_webhook",
+    "has_imported_secret",
+    "url_number",
+    "created_at",
+    "updated_at",
+    "held_until",
+    "failing_since",
+];
 
 macro_rules! shown {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
@@ -21,6 +28,7 @@ macro_rules! shown {
                 ("url", json!(destination.target.concealed())),
                 ("headers", json!((!headers.is_empty()).then_some(headers))),
                 ("disabled_reason", json!(destination.disabled_reason)),
+                ("disabled_through", json!(destination.disabled_through)),
                 $((stringify!($option), json!(destination.$option)),)*
             ];
             fields.into_iter().collect()

@@ -141,9 +141,9 @@ async fn each_change_is_audited() {
     for (method, path, body, _) in routes(&app.receiver) {
         if path.ends_with("/recover") {
             // One that changes nothing writes no entry, so leave a message waiting and another missed.
-            let main = "/api/v1/app/shop/endpoint/main";
+            let main = "/v1/teams/ext:shop/webhooks/ext:main";
             for types in [json!(["b"]), Value::Null] {
-                app.api.patch(main, json!({"disabled": true, "filterTypes": types})).await.expect(200);
+                app.api.patch(main, json!({"disabled": true, "event_types": types})).await.expect(200);
                 app.api
                     .post("/api/v1/app/shop/msg", json!({"eventType": "a", "payload": {}}))
                     .await

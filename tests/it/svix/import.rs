@@ -9,6 +9,8 @@ on_both_engines!(
     what_cannot_be_carried_is_named_and_never_widens_an_endpoint,
     an_import_that_breaks_off_is_finished_by_the_next,
     an_endpoint_that_was_given_a_secret_stays_enabled,
+    a_second_run_enables_only_what_the_first_disabled,
+    a_second_run_does_not_bring_back_a_secret,
 );
 
 async fn import(app: &App, svix: &StandIn, arguments: &[&str]) -> Output {
@@ -197,4 +199,73 @@ async fn an_endpoint_that_was_given_a_secret_stays_enabled(engine: Engine) {
     assert_contains(&import(&app, &svix, &[]).await.failure(), "keeps the secret");
     publish(&app, "eu").await;
     assert!(app.receiver.first("/key").await.is_signed_with(SECRET));
+}
+
+async fn a_second_run_enables_only_what_the_first_disabled(engine: Engine) {
+    let (app, svix) = (start(engine).await, with_shop().await);
+    let endpoints = [("own", false), ("sdk", false), ("again", true), ("there", true)];
+    for (uid, disabled) in endpoints {
+        let url = app.receiver.url(&format!("/{uid}"));
+        svix.add_endpoint(
+            "app_1",
+            json!({"id": format!("ep_{uid}"), "uid": uid, "url": url, "disabled": disabled}),
+            json!({}),
+        );
+    }
+    import(&app, &svix, &[]).await.success();
+    let (own, sdk) = ("/v1/teams/ext:shop/webhooks/ext:own", "/api/v1/app/shop/endpoint/sdk");
+    let again = "/api/v1/app/shop/endpoint/again";
+    for (path, disabled) in [(own, true), (sdk, true), (again, false), (again, true)] {
+        app.api.patch(path, json!({"disabled": disabled})).await.expect(200);
+    }
+    publish(&app, "eu").await;
+    app.sql().await.publish("ext:shop", "order.paid", "{}").await;
+
+    for endpoint in svix.state().documents.get_mut("app/app_1/endpoint").unwrap().as_array_mut().unwrap() {
+        (endpoint["disabled"], endpoint["description"]) = (json!(false), json!("New"));
+    }
+    for arguments in [&["--dry-run"][..], &[]] {
+        let complaints = import(&app, &svix, arguments).await.failure();
+        for (uid, _) in endpoints {
+            assert_eq!(
+                complaints.contains(&format!("ep_{uid}: it stays disabled")),
+                uid != "there",
+                "{complaints}"
+            );
+        }
+    }
+    for (uid, _) in endpoints {
+        let copy = endpoint(&app, uid).await;
+        assert_eq!((&copy["disabled"], &copy["description"]), (&json!(uid != "there"), &json!("New")));
+    }
+    let held = app.api.get(own).await.expect(200);
+    let deliveries = app.api.list("/v1/teams/ext:shop/deliveries").await;
+    assert_eq!(Vec::from_iter(deliveries.iter().map(|it| &it["webhook_id"])), [&held["id"]; 2]);
+}
+
+async fn a_second_run_does_not_bring_back_a_secret(engine: Engine) {
+    let (app, svix) = (start(engine).await, with_shop().await);
+    svix.add_endpoint("app_1", json!({"id": "ep_1", "url": app.receiver.url("/")}), json!({}));
+    import(&app, &svix, &[]).await.success();
+    let path = "/api/v1/app/app_1/endpoint/ep_1/secret";
+    let rotate_there = |key: &str| {
+        svix.state().documents.insert("app/app_1/endpoint/ep_1/secret".into(), json!({"key": key}));
+    };
+    let [here, there, next] = ["A", "B", "C"].map(|letter| format!("whsec_{}", letter.repeat(32)));
+    app.api.post(&format!("{path}/rotate"), json!({"key": here, "gracePeriodSeconds": 0})).await.expect(200);
+    for (count, old) in [(1, SECRET), (2, &there)] {
+        rotate_there(old);
+        let complaints = import(&app, &svix, &[]).await.failure();
+        assert_contains(&complaints, "ep_1: it keeps its secret");
+        publish(&app, "eu").await;
+        let request = &app.receiver.wait_for("/", count).await[count - 1];
+        assert!(request.is_signed_with(&here) && !request.is_signed_with(old));
+    }
+
+    // Once the two agree again, a rotation at Svix comes over.
+    for key in [here, next] {
+        rotate_there(&key);
+        import(&app, &svix, &[]).await.success();
+        assert_eq!(app.api.get(path).await.expect(200)["key"], key);
+    }
 }

@@ -3,7 +3,7 @@ use super::Import;
 use super::report::ENDPOINTS;
 use crate::api::svix::endpoint_fields::{name_for, split_credentials};
 use crate::model::credential::Credential;
-use crate::model::destination::{self, Destination, Format, Kind, check_event_types};
+use crate::model::destination::{self, Destination, DisabledThrough, Format, Kind, check_event_types};
 use crate::model::headers::check_headers;
 use crate::model::id::TeamId;
 use crate::model::labels::{Metadata, check_channels};
@@ -93,8 +93,12 @@ impl Import {
         }
         self.report.warn(id, format!("disabled: {why}"));
         if !self.dry_run {
-            let change =
-                DestinationChange { disabled: Some(true), external_id: Some(None), ..Default::default() };
+            let change = DestinationChange {
+                disabled: Some(true),
+                disabled_through: Some(DisabledThrough::Import),
+                external_id: Some(None),
+                ..Default::default()
+            };
             self.service.change_destination(&Caller::OPERATOR, &team.into(), &copy.id.into(), change).await?;
         }
         Ok(())
@@ -145,15 +149,22 @@ impl Import {
             }
         };
         match &outcome {
-            Ok(_) => {
-                faults.iter().for_each(|fault| self.report.warn(id, format!("imported disabled: {fault}")))
+            Ok((_, kept)) => {
+                faults.iter().for_each(|fault| self.report.warn(id, format!("imported disabled: {fault}")));
+                if kept.disabled {
+                    self.report.warn(id, "it stays disabled, as it was disabled here; Svix has it enabled");
+                }
+                if kept.secret {
+                    self.report
+                        .warn(id, "it keeps its secret, as it was rotated here; Svix signs with another");
+                }
             }
             Err(service::Error::Invalid(_) | service::Error::Conflict(_)) => {
                 self.retire(team, id, "its changes cannot be carried over").await?;
             }
             Err(_) => {}
         }
-        self.report.count(ENDPOINTS, id, outcome)
+        self.report.count(ENDPOINTS, id, outcome.map(|(saved, _)| saved))
     }
 
     fn translate(&self, endpoint: Endpoint) -> NewDestination {

@@ -9,3 +9,28 @@ ALTER TABLE outhook.installation ADD COLUMN rows_format BIGINT NOT NULL DEFAULT 
 
 -- The upgrade moves `body` here.
 ALTER TABLE outhook.transformed_requests ADD COLUMN sealed_body BYTEA;
+
+ALTER TABLE outhook.destinations
+    -- 'svix_api' or 'import' while it is disabled as in Svix, where no message waits for it.
+    ADD COLUMN disabled_through TEXT,
+    -- Its secret is the one that an import gave it, so a later import may replace it.
+    ADD COLUMN has_imported_secret BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- Only a copy that was never edited is known to be as the import left it.
+UPDATE outhook.destinations
+SET has_imported_secret = TRUE, disabled_through = CASE WHEN disabled AND disabled_reason IS NULL THEN 'import' END
+WHERE updated_at = created_at AND id IN (SELECT id FROM outhook.former_ids);
+
+-- One row: the destinations that want an event, and their versions in the same order. It is planned into its callers.
+-- A channel's name has no character that JSON escapes, so the lists are split as text, which needs no subplan.
+CREATE OR REPLACE FUNCTION outhook.recipients(team text, event_type text, event_channels text)
+RETURNS TABLE (ids text, versions text) LANGUAGE sql STABLE AS $$
+    SELECT coalesce(string_agg(id, ' '), ''), coalesce(string_agg(version::text, ' '), '')
+    FROM outhook.destinations WHERE team_id = team AND disabled_through IS NULL AND (event_types IS NULL OR EXISTS (
+        SELECT FROM json_array_elements_text(event_types::json) AS pattern
+        WHERE pattern = event_type OR right(pattern, 1) = '*' AND starts_with(event_type, left(pattern, -1))
+    )) AND (
+        channels IS NULL
+        OR string_to_array(btrim(channels, '["]'), '","') && string_to_array(btrim(event_channels, '["]'), '","')
+    )
+$$;
