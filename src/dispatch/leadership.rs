@@ -1,6 +1,7 @@
 //! One term over one partition: reading its work, recording what came of it, and ending in time.
 use super::Dispatcher;
-use super::reader::{self, Reader};
+use super::inbox_reader::{self, InboxReader};
+use super::queue_reader::QueueReader;
 use super::recorder::Recorder;
 use super::scheduler::Scheduler;
 use super::unfiled::Unfiled;
@@ -48,7 +49,7 @@ impl Leadership {
         let handovers = tokio::spawn({
             let leadership = self.clone();
             async move {
-                leadership.retiring.run_until_cancelled(reader::take_handovers(&leadership)).await;
+                leadership.retiring.run_until_cancelled(inbox_reader::take_handovers(&leadership)).await;
                 leadership.dispatcher.schedule(|scheduler, _| scheduler.end_term(leadership.term));
                 leadership.requests.close();
             }
@@ -64,30 +65,36 @@ impl Leadership {
 
     /// Ends once the term is retiring and the last outcome is written.
     async fn take_rounds(&self) {
-        let (mut reader, mut recorder) = (Reader::new(self), Recorder::new(self));
+        let (mut inbox, mut queue, mut recorder) =
+            (InboxReader::new(self), QueueReader::new(self), Recorder::new(self));
         let mut outage = Outage::of("recording deliveries");
         loop {
             let needs_refill = self.dispatcher.has_lanes_to_refill.notified();
             let has_retired = self.requests.is_closed() && self.requests.is_empty();
-            let round = self.take_round(&mut reader, &mut recorder).await;
+            let round = self.take_round(&mut inbox, &mut queue, &mut recorder).await;
             self.is_recording.store(round.is_ok(), Ordering::Relaxed);
             self.dispatcher.health.note_round(self.term.partition, round.is_ok());
             match outage.pause_on_error(round).await {
                 Some(_) if has_retired && !self.unfiled().has_outcomes() => return,
-                Some(false) => drop(tokio::time::timeout_at(reader.next_listing.into(), needs_refill).await),
+                Some(false) => drop(tokio::time::timeout_at(inbox.next_listing.into(), needs_refill).await),
                 Some(true) | None => {}
             }
         }
     }
 
     /// Returns whether more is waiting.
-    async fn take_round(&self, reader: &mut Reader<'_>, recorder: &mut Recorder<'_>) -> Result<bool> {
+    async fn take_round(
+        &self,
+        inbox: &mut InboxReader<'_>,
+        queue: &mut QueueReader<'_>,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<bool> {
         recorder.flush().await?;
-        let is_crowded = reader.read_inbox().await?;
+        let is_crowded = inbox.read().await?;
         let has_more = recorder.write_next(is_crowded).await?;
         // Sending from the queue stops while outcomes pile up, which bounds them.
         let is_behind = self.unfiled().is_behind();
-        Ok(has_more | (!is_behind && reader.read_queue().await?))
+        Ok(has_more | (!is_behind && queue.read().await?))
     }
 
     /// Does nothing once the term is retiring, so that no lane outlives it.

@@ -1,11 +1,13 @@
 //! Sending what is due, for the partitions that this process leads.
 //!
-//! The [`election`] starts a [`leadership`] for each term. Its [`reader`] gives work to the process's one
-//! [`scheduler`], a [`worker`] starts a [`request`] for each claim, and the [`recorder`] writes what came of it.
+//! The [`election`] starts a [`leadership`] for each term. Its [`inbox_reader`] and [`queue_reader`] give work to the
+//! process's one [`scheduler`], a [`worker`] starts a [`request`] for each claim, and the
+//! [`recorder`] writes what came of it.
 mod cache;
 mod election;
+mod inbox_reader;
 mod leadership;
-mod reader;
+mod queue_reader;
 mod recorder;
 mod request;
 mod resumption;

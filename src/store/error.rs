@@ -5,6 +5,9 @@ pub enum Error {
     /// Try again later. A write that ended this way may still have been committed.
     #[error("the database is unavailable: {0}")]
     Unavailable(String),
+    /// The same, but less at a time may go through.
+    #[error("the database is unavailable: {0}")]
+    TimedOut(String),
     /// Nothing was written; try again soon.
     #[error("another transaction holds a lock that this one needs")]
     Contended,
@@ -30,7 +33,7 @@ pub enum Error {
 
 impl Error {
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unavailable(_) | Self::Contended | Self::Overloaded)
+        matches!(self, Self::Unavailable(_) | Self::TimedOut(_) | Self::Contended | Self::Overloaded)
     }
 }
 

@@ -144,6 +144,10 @@ impl Lane {
         }
     }
 
+    pub(super) fn pause(&mut self, until: Time) {
+        self.next_start = self.next_start.max(until.since(Time::EPOCH) + PACING_SLACK);
+    }
+
     /// The destination's row now tells of the hold, so a person can lift it.
     pub fn recorded_hold(&mut self, until: Time) {
         if self.held_until <= until {
@@ -189,9 +193,7 @@ impl Lane {
         self.standing = Some(report.standing);
         self.failed_last = !report.succeeded;
         self.has_connection = !report.opened_connection && !report.timed_out;
-        if let Some(until) = report.paused_until {
-            self.next_start = self.next_start.max(until.since(Time::EPOCH) + PACING_SLACK);
-        }
+        report.paused_until.into_iter().for_each(|until| self.pause(until));
         self.held_until = self.held_until.max(report.held_until.unwrap_or_default());
         // An ordered destination may hang on one key alone, which must leave room for the others.
         self.window.note_attempt(&report, self.claims, self.limits.source == Source::Queue);

@@ -153,6 +153,14 @@ impl Scheduler {
         });
     }
 
+    /// It was not sent. Its lane keeps what waits in it, and starts nothing until then.
+    pub fn pause(&mut self, claim: Claim, until: Time, now: Time) {
+        self.give_back(&claim, now, |lane| {
+            lane.pause(until);
+            lane.put_back(claim.job);
+        });
+    }
+
     /// Has every closed lane ask again whether it may send.
     pub fn reopen_lanes(&mut self, now: Time) {
         self.lanes.values_mut().for_each(|placed| placed.lane.reopen());

@@ -5,6 +5,7 @@
 mod bulk;
 mod checkpoint;
 mod json;
+pub mod pace;
 pub mod postgres;
 pub mod sqlite;
 mod value;

@@ -138,13 +138,17 @@ impl Committer {
                 group.extract_if(.., has_key).for_each(|one| alone.commit_alone(one));
                 result = self.commit(self.db.write().await, &group).await;
             }
-            let is_failing = matches!(result, Err(Error::Unavailable(_) | Error::Setup(_)));
+            let is_failing =
+                matches!(result, Err(Error::Unavailable(_) | Error::TimedOut(_) | Error::Setup(_)));
             self.shared.is_failing.store(is_failing, Ordering::Relaxed);
             match result {
                 Ok(publications) => {
                     group.into_iter().zip(publications).for_each(|(one, done)| one.answer(Ok(done)))
                 }
-                Err(error @ (Error::Unavailable(_) | Error::Setup(_) | Error::Overloaded)) => {
+                Err(
+                    error
+                    @ (Error::Unavailable(_) | Error::TimedOut(_) | Error::Setup(_) | Error::Overloaded),
+                ) => {
                     group.into_iter().for_each(|one| one.answer(Err(error.clone())));
                 }
                 Err(_) => group.into_iter().for_each(|one| alone.commit_alone(one)),

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
@@ -33,9 +34,10 @@ enum Silence {
 }
 
 #[derive(Clone)]
-struct Silencer {
+struct Tampering {
     tripwire: Arc<Mutex<Option<Tripwire>>>,
     silence: watch::Sender<Silence>,
+    delay: Arc<Mutex<Duration>>,
 }
 
 pub struct Link {
@@ -44,7 +46,7 @@ pub struct Link {
     pub address: SocketAddr,
     state: watch::Sender<State>,
     connections: Arc<AtomicUsize>,
-    silencer: Silencer,
+    tampering: Tampering,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -58,15 +60,19 @@ impl Link {
         url.set_port(Some(address.port())).unwrap();
         let (state, watcher) = watch::channel(State::Open);
         let connections = Arc::new(AtomicUsize::new(0));
-        let silencer = Silencer { tripwire: Arc::default(), silence: watch::Sender::new(Silence::Lasts) };
-        let (accepted, shared) = (connections.clone(), silencer.clone());
+        let tampering = Tampering {
+            tripwire: Arc::default(),
+            silence: watch::Sender::new(Silence::Lasts),
+            delay: Arc::default(),
+        };
+        let (accepted, shared) = (connections.clone(), tampering.clone());
         let task = tokio::spawn(async move {
             while let Ok((near, _)) = listener.accept().await {
                 accepted.fetch_add(1, Ordering::Relaxed);
                 tokio::spawn(carry(near, target.clone(), watcher.clone(), shared.clone()));
             }
         });
-        Self { url: url.into(), address, state, connections, silencer, _task: AbortOnDropHandle::new(task) }
+        Self { url: url.into(), address, state, connections, tampering, _task: AbortOnDropHandle::new(task) }
     }
 
     /// Closes every connection, and new ones as they come.
@@ -86,18 +92,23 @@ impl Link {
 
     /// One connection stops carrying anything where `tripwire` says, in the middle of whatever it is sending.
     pub fn silence(&self, tripwire: impl FnMut(&[u8]) -> Option<usize> + Send + 'static) {
-        self.silencer.silence.send_replace(Silence::Lasts);
-        *self.silencer.tripwire.lock().unwrap() = Some(Box::new(tripwire));
+        self.tampering.silence.send_replace(Silence::Lasts);
+        *self.tampering.tripwire.lock().unwrap() = Some(Box::new(tripwire));
     }
 
     pub fn has_tripped(&self) -> bool {
-        self.silencer.tripwire.lock().unwrap().is_none()
+        self.tampering.tripwire.lock().unwrap().is_none()
     }
 
     /// Closes silent connections at the client's end alone.
     pub fn leave_half_open(&self) {
-        *self.silencer.tripwire.lock().unwrap() = None;
-        self.silencer.silence.send_replace(Silence::LastsForTheServer);
+        *self.tampering.tripwire.lock().unwrap() = None;
+        self.tampering.silence.send_replace(Silence::LastsForTheServer);
+    }
+
+    /// Adds this to every round trip. Statements that are sent together still travel together.
+    pub fn delay(&self, by: Duration) {
+        *self.tampering.delay.lock().unwrap() = by;
     }
 
     /// How many were ever accepted.
@@ -107,12 +118,12 @@ impl Link {
 
     /// What a stall or a silence held back arrives now.
     pub fn mend(&self) {
-        self.silencer.silence.send_replace(Silence::Ends);
+        self.tampering.silence.send_replace(Silence::Ends);
         self.state.send_replace(State::Open);
     }
 }
 
-async fn carry(mut near: TcpStream, target: String, mut state: watch::Receiver<State>, silencer: Silencer) {
+async fn carry(mut near: TcpStream, target: String, mut state: watch::Receiver<State>, tampering: Tampering) {
     let is_distant = *state.borrow() == State::Distant;
     let mut copy = std::pin::pin!(async {
         if is_distant {
@@ -121,8 +132,8 @@ async fn carry(mut near: TcpStream, target: String, mut state: watch::Receiver<S
         let mut far = TcpStream::connect(target).await?;
         near.set_nodelay(true)?;
         far.set_nodelay(true)?;
-        while let Some(held_back) = copy_until_tripped(&mut near, &mut far, &silencer).await? {
-            let mut silence = silencer.silence.subscribe();
+        while let Some(held_back) = copy_until_tripped(&mut near, &mut far, &tampering).await? {
+            let mut silence = tampering.silence.subscribe();
             if *silence.wait_for(|silence| *silence != Silence::Lasts).await.unwrap()
                 == Silence::LastsForTheServer
             {
@@ -150,14 +161,14 @@ async fn carry(mut near: TcpStream, target: String, mut state: watch::Receiver<S
 async fn copy_until_tripped(
     near: &mut TcpStream,
     far: &mut TcpStream,
-    silencer: &Silencer,
+    tampering: &Tampering,
 ) -> std::io::Result<Option<Vec<u8>>> {
     let ((mut from_near, mut to_near), (mut from_far, mut to_far)) = (near.split(), far.split());
     let there = async {
         let mut buffer = vec![0; 64 << 10];
         while let length @ 1.. = from_near.read(&mut buffer).await? {
             let passed = {
-                let mut tripwire = silencer.tripwire.lock().unwrap();
+                let mut tripwire = tampering.tripwire.lock().unwrap();
                 tripwire
                     .as_mut()
                     .and_then(|tripwire| tripwire(&buffer[..length]))
@@ -171,8 +182,28 @@ async fn copy_until_tripped(
         Ok(None)
     };
     let back = async {
-        tokio::io::copy(&mut from_far, &mut to_near).await?;
-        to_near.shutdown().await?;
+        let (on_its_way, mut arriving) = mpsc::channel(1024);
+        let depart = async move {
+            let mut buffer = vec![0; 64 << 10];
+            while let length @ 1.. = from_far.read(&mut buffer).await? {
+                let delay = Some(*tampering.delay.lock().unwrap()).filter(|delay| !delay.is_zero());
+                on_its_way
+                    .send((delay.map(|delay| Instant::now() + delay), buffer[..length].to_vec()))
+                    .await
+                    .ok();
+            }
+            std::io::Result::Ok(())
+        };
+        let arrive = async {
+            while let Some((arrival, bytes)) = arriving.recv().await {
+                if let Some(arrival) = arrival {
+                    tokio::time::sleep_until(arrival).await;
+                }
+                to_near.write_all(&bytes).await?;
+            }
+            to_near.shutdown().await
+        };
+        tokio::try_join!(depart, arrive)?;
         std::future::pending().await
     };
     tokio::select! {

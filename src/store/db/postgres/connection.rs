@@ -10,7 +10,7 @@ use deadpool::managed::Object;
 use futures_util::future::{join3, try_join_all};
 use futures_util::{FutureExt, future::BoxFuture};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
@@ -74,8 +74,9 @@ impl Connection {
     }
 
     pub async fn script(&mut self, sql: &str) -> Result<()> {
-        let (client, exchange) = self.start();
+        let (sent_at, (client, exchange)) = (Instant::now(), self.start());
         let answer = exchange.finish(client.batch_execute(&marked(sql))).await?;
+        self.hosts.note_round_trip(sent_at.elapsed());
         self.note_refusal(answer)
     }
 
@@ -154,7 +155,7 @@ struct Exchange<'a> {
 impl Exchange<'_> {
     async fn finish<T>(self, answer: impl Future<Output = T>) -> Result<T> {
         let answer = tokio::time::timeout(self.timeout, answer).await;
-        let answer = answer.map_err(|_| Error::Unavailable("it did not answer in time".into()))?;
+        let answer = answer.map_err(|_| Error::TimedOut("it did not answer in time".into()))?;
         *self.is_busy = false;
         Ok(answer)
     }

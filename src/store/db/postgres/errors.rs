@@ -37,6 +37,7 @@ fn classify(code: &str, message: String) -> Error {
     match (code.get(..2).unwrap_or_default(), code) {
         (_, "23505") => Error::Duplicate,
         (_, "55P03" | "40001" | "40P01") => Error::Contended,
+        (_, "57014") => Error::TimedOut(message),
         // Connection, transaction state (read-only, a timeout), rollback, resources, shutdown, system.
         ("08" | "25" | "40" | "53" | "57" | "58", _) => Error::Unavailable(message),
         // Cardinality, data, constraints, triggers, checked views, size limits, RAISE, and corruption.

@@ -11,7 +11,7 @@ use futures_util::TryFutureExt;
 use rand::seq::SliceRandom;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 const SEARCH_PAUSE: Duration = Duration::from_millis(500);
@@ -23,6 +23,8 @@ pub struct Hosts {
     preferred: AtomicUsize,
     generation: AtomicU64,
     is_searching: AtomicBool,
+    /// About the shortest of the latest ones.
+    round_trip: Mutex<Option<Duration>>,
     /// Once set it stays so: behind a pooler, each transaction may meet another default.
     has_other_isolation: AtomicBool,
 }
@@ -34,6 +36,7 @@ impl Hosts {
             preferred: 0.into(),
             generation: 0.into(),
             is_searching: false.into(),
+            round_trip: Mutex::default(),
             has_other_isolation: false.into(),
         }
     }
@@ -88,6 +91,16 @@ impl Hosts {
     pub fn has_retired(&self, session: &Session) -> bool {
         session.generation < self.generation.load(Relaxed)
             || (session.defaults.is_read_only && !self.is_searching.load(Relaxed))
+    }
+
+    /// A long one may be the statement's doing, so it counts for little.
+    pub fn note_round_trip(&self, took: Duration) {
+        let mut known = self.round_trip.lock().expect("no holder panics");
+        *known = Some(known.map_or(took, |known| took.min(known + known / 16)));
+    }
+
+    pub fn round_trip(&self) -> Duration {
+        self.round_trip.lock().expect("no holder panics").unwrap_or_default()
     }
 
     pub fn note_isolation(&self, defaults: Defaults) {

@@ -56,6 +56,10 @@ impl Database {
         Self::with(self.hosts.clone(), connections, timeout)
     }
 
+    pub fn round_trip(&self) -> Duration {
+        self.hosts.round_trip()
+    }
+
     pub fn primary_only(self) -> Self {
         Self { needs_primary: true, ..self }
     }

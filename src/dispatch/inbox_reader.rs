@@ -1,14 +1,10 @@
-//! Finding a term's work: in this process's commits, in the inbox, and in the queue.
-use super::Dispatcher;
+//! Finding a term's work: in this process's commits, and in the inbox.
 use super::leadership::Leadership;
 use super::scheduler::{Job, Lane};
 use super::unfiled::Listing;
-use crate::model::delivery::BEHIND_ANOTHER;
 use crate::store::inbox::{Entry, EntryKind};
-use crate::store::queue::{Cursor, Head, Pending, Stretch, Successors};
 use crate::store::{Result, TeamKey};
 use crate::telemetry::TracedEvent;
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 use tokio::sync::broadcast::error::RecvError;
 
@@ -22,10 +18,6 @@ const TEAMS_LISTED: usize = 1024;
 const TICKETS_LISTED: usize = 16_384;
 const TICKETS_FOR_A_TEAM: std::ops::RangeInclusive<usize> = 16..=2048;
 const ENTRIES_READ: usize = 512;
-const LANES_REFILLED: usize = 128;
-/// In one refill, shared among its keys.
-const SUCCESSORS_READ: usize = 512;
-const HEADS_READ: usize = 512;
 
 /// Starts what this process publishes, with no read and whatever the database is busy with.
 pub async fn take_handovers(leadership: &Leadership) {
@@ -74,18 +66,16 @@ fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, 
     });
 }
 
-/// Its reads never overlap the term's writes, so none returns a delivery that has just been recorded.
-pub struct Reader<'a> {
+/// Its reads never overlap the term's writes, so none returns an entry that has just been filed.
+pub struct InboxReader<'a> {
     leadership: &'a Leadership,
     pub next_listing: Instant,
     listed_through: Option<TeamKey>,
     teams_listed: usize,
     found_work_at: Instant,
-    next_scan: Instant,
-    scanned_through: Option<Head>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> InboxReader<'a> {
     pub fn new(leadership: &'a Leadership) -> Self {
         let now = Instant::now();
         Self {
@@ -94,13 +84,11 @@ impl<'a> Reader<'a> {
             listed_through: None,
             teams_listed: TEAMS_LISTED,
             found_work_at: now,
-            next_scan: now,
-            scanned_through: None,
         }
     }
 
     /// Returns whether some team has more entries than can be held or listed, which makes filing urgent.
-    pub async fn read_inbox(&mut self) -> Result<bool> {
+    pub async fn read(&mut self) -> Result<bool> {
         let (Leadership { dispatcher, term, .. }, began_at) = (self.leadership, Instant::now());
         if began_at < self.next_listing {
             return Ok(false);
@@ -143,92 +131,5 @@ impl<'a> Reader<'a> {
         let rest = if is_crowded { rest / 4 } else { rest };
         self.next_listing = if has_more || through.is_some() { now } else { began_at + rest };
         Ok(is_crowded)
-    }
-
-    /// Returns whether more may be waiting.
-    pub async fn read_queue(&mut self) -> Result<bool> {
-        Ok(self.scan_heads().await? | self.refill_lanes().await?)
-    }
-
-    /// Finds every destination with a backlog: at the start of a term, and then only to be safe.
-    async fn scan_heads(&mut self) -> Result<bool> {
-        let Leadership { dispatcher, term, .. } = self.leadership;
-        if Instant::now() < self.next_scan {
-            return Ok(false);
-        }
-        let mut heads = dispatcher.store.heads(*term, self.scanned_through.as_ref(), HEADS_READ).await?;
-        self.leadership.schedule(|scheduler, term, now| {
-            for head in &heads {
-                let first = Cursor::before(head.due_at);
-                scheduler.update_lane(term, (head.team, head.destination), now, |lane| lane.rewind(first));
-            }
-        });
-        self.scanned_through = heads.pop();
-        if self.scanned_through.is_none() {
-            self.next_scan = Instant::now() + dispatcher.settings.poll_every;
-        }
-        Ok(self.scanned_through.is_some())
-    }
-
-    async fn refill_lanes(&self) -> Result<bool> {
-        let to_refill = self.leadership.schedule(|scheduler, term, now| {
-            scheduler.ring_alarms(now);
-            scheduler.take_refills(term, LANES_REFILLED)
-        });
-        let Some(stretches) = to_refill.filter(|stretches| !stretches.is_empty()) else { return Ok(false) };
-        let read_at = Instant::now();
-        let found = self.read_stretches(&stretches).await;
-        let job = |delivery: &Pending| Job { delivery: *delivery, read_at };
-        let refill = |lane: &mut Lane, index: usize| match &found {
-            Ok((refills, successors)) => {
-                let (due, next) = &refills[index];
-                for head in due {
-                    lane.add(
-                        job(head),
-                        &Vec::from_iter(successors.get(&head.id).into_iter().flatten().map(job)),
-                    );
-                }
-                next.iter().for_each(|next| lane.rewind(*next));
-            }
-            Err(_) => lane.rewind(stretches[index].from),
-        };
-        self.leadership.schedule(|scheduler, term, now| {
-            for (index, stretch) in stretches.iter().enumerate() {
-                scheduler
-                    .update_lane(term, (stretch.team, stretch.destination), now, |lane| refill(lane, index));
-            }
-        });
-        found.map(|_| true)
-    }
-
-    /// For each stretch, what is due and the place of the first that was left; and what waits behind heads of keys.
-    async fn read_stretches(
-        &self,
-        stretches: &[Stretch],
-    ) -> Result<(Vec<(Vec<Pending>, Option<Cursor>)>, Successors)> {
-        let Dispatcher { store, clock, .. } = &*self.leadership.dispatcher;
-        let mut rows = HashMap::<_, Vec<_>>::new();
-        for (destination, place, delivery) in store.queued(stretches).await? {
-            rows.entry(destination).or_default().push((place, delivery));
-        }
-        let (now, mut refills, mut heads) = (clock.now(), Vec::new(), Vec::new());
-        for stretch in stretches {
-            let rows = rows.get(&stretch.destination).map_or(&[][..], Vec::as_slice);
-            // The last of a full stretch only marks where the next begins.
-            let count = rows.partition_point(|(place, _)| place.due_at <= now).min(stretch.count - 1);
-            let due: Vec<_> = rows[..count].iter().filter_map(|(_, delivery)| *delivery).collect();
-            let next = rows.get(count).map(|(place, _)| *place);
-            // With many keys due, a lane has enough to do until their successors are freed.
-            if next.is_some_and(|next| next.due_at > now) {
-                heads.extend(due.iter().filter(|head| head.order_key.is_some() && head.tries == 0));
-            }
-            refills.push((due, next.filter(|next| next.due_at != BEHIND_ANOTHER)));
-        }
-        let successors = if heads.is_empty() {
-            HashMap::new()
-        } else {
-            store.successors(&heads, SUCCESSORS_READ / heads.len()).await?
-        };
-        Ok((refills, successors))
     }
 }
