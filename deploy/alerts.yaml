@@ -50,6 +50,33 @@ groups:
         annotations:
           summary: Every attempt fails, which may be our own network or DNS
 
+      - alert: OuthookHeld
+        expr: max(outhook_held_data_age_seconds) or max(outhook_held) == 1
+        annotations:
+          summary: >
+            The database was restored, and nothing is sent until `outhook resume`.
+            {{ if gt $value 1.0 }}Its data is {{ $value | humanizeDuration }} old{{ end }}
+
+      - alert: OuthookStillSuspended
+        expr: max(outhook_suspended) == 1 and max(outhook_held) == 0
+        for: 6h
+        annotations:
+          summary: Sending has been suspended for all teams for 6 hours, and their deliveries will expire
+
+      - alert: OuthookExpiringWhileSuspended
+        expr: sum(increase(outhook_expired_while_suspended_total[1h])) > 0
+        annotations:
+          summary: Deliveries expire because sending is suspended
+
+      - alert: OuthookOperatorReceiverDown
+        # The wait also covers a consumer that has stopped pulling.
+        expr: >
+          (max(outhook_operator_failing_destinations) > 0 or max(outhook_operator_oldest_pending_seconds) > 60)
+          and max(outhook_held) == 0
+        for: 5m
+        annotations:
+          summary: Events for ext:outhook do not arrive, so no team is paused or resumed
+
       - alert: OuthookSpendChecksLate
         expr: time() - max(outhook_last_spend_check_timestamp_seconds) > 900
         for: 5m

@@ -29,6 +29,7 @@ struct Parts {
     attempt_log: AttemptLog,
     published: Counter,
     refused_writes: Counter,
+    expired_while_suspended: Counter,
     succeeded: Counter,
     failed: Counter,
     postponed: Counter,
@@ -53,6 +54,7 @@ impl Health {
             rounds: Mutex::default(),
             has_stood_down: false.into(),
             refused_writes: Counter::default(),
+            expired_while_suspended: Counter::default(),
             succeeded: Counter::default(),
             failed: Counter::default(),
             postponed: Counter::default(),
@@ -99,6 +101,11 @@ impl Health {
                 "refused_writes",
                 "Attempts, outcomes and entries that the database refused to store",
                 refused_writes.get(),
+            ),
+            Reading::counter(
+                "expired_while_suspended",
+                "Deliveries that this process gave up while a suspension kept them from being sent",
+                self.0.expired_while_suspended.get(),
             ),
             Reading::counter(
                 "attempts_succeeded",
@@ -167,6 +174,10 @@ impl Health {
 
     pub fn note_refused_write(&self) {
         self.0.refused_writes.inc();
+    }
+
+    pub fn note_expired_while_suspended(&self, deliveries: usize) {
+        self.0.expired_while_suspended.inc_by(deliveries as u64);
     }
 
     pub fn note_term_end(&self, partition: u32) {

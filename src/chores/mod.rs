@@ -2,11 +2,13 @@
 //! reads before it writes so that an idle database stays untouched, and is safe beside a second copy of itself.
 mod abandon;
 mod alerts;
+mod hold;
 mod retention;
 mod spend;
 mod walk;
 
 use crate::clock::Clock;
+use crate::health::Health;
 use crate::model::id::{DeliveryId, EventId};
 use crate::model::retry::Schedule;
 use crate::store::{Outage, Result, Store};
@@ -32,6 +34,7 @@ pub struct Settings {
 
 #[derive(Clone, Copy)]
 enum Chore {
+    Reminder,
     Spend,
     Expiry,
     Orphans,
@@ -44,7 +47,8 @@ enum Chore {
     Erasure,
 }
 
-const ALL: [(Chore, &str); 10] = [
+const ALL: [(Chore, &str); 11] = [
+    (Chore::Reminder, "looking for a hold"),
     (Chore::Spend, "checking spend"),
     (Chore::Expiry, "expiring deliveries"),
     (Chore::Orphans, "ending deleted destinations' deliveries"),
@@ -60,24 +64,22 @@ const ALL: [(Chore, &str); 10] = [
 struct Chores {
     store: Store,
     clock: Clock,
+    health: Health,
     settings: Settings,
+    reminder: hold::Reminder,
     expiry: Walk<DeliveryId>,
     orphans: Orphans,
     has_early_events: bool,
     retention: Walk<EventId>,
 }
 
-pub async fn run(
-    store: Store,
-    clock: Clock,
-    settings: Settings,
-    is_leader: impl Fn() -> bool,
-    stop: CancellationToken,
-) {
+pub async fn run(store: Store, clock: Clock, settings: Settings, health: Health, stop: CancellationToken) {
     let rest = REST.min(settings.spend_check_every);
     let mut chores = Chores {
         store: store.reserve(1, Duration::from_secs(60)),
         clock,
+        health,
+        reminder: hold::Reminder::default(),
         expiry: Walk::default(),
         orphans: Orphans::default(),
         has_early_events: true,
@@ -90,7 +92,7 @@ pub async fn run(
             // Chores with more to do take turns until the round is over, so that none waits for another to finish.
             let next_round = tokio::time::Instant::now() + rest;
             let mut busy: VecDeque<_> = ALL.iter().zip(&mut outages).collect();
-            while is_leader()
+            while chores.health.leads(0)
                 && let Some((entry, outage)) = busy.pop_front()
             {
                 let has_more = outage.pause_on_error(chores.step(entry.0).await).await == Some(true);
@@ -108,9 +110,26 @@ impl Chores {
     /// Returns whether more may be waiting.
     async fn step(&mut self, chore: Chore) -> Result<bool> {
         let (store, settings, now) = (&self.store, &self.settings, self.clock.now());
+        let hold = store.suspensions().await?.holds.in_force();
         match chore {
+            Chore::Reminder => {
+                self.reminder.remind(hold, now);
+                Ok(false)
+            }
+            // Whoever restored an old backup has to find in it what it had.
+            Chore::Expiry
+            | Chore::Alerts
+            | Chore::Retention
+            | Chore::AuditRetention
+            | Chore::UsageRetention
+                if hold.is_some() =>
+            {
+                Ok(false)
+            }
             Chore::Spend => spend::run_once(store, &settings.public_url, now).await,
-            Chore::Expiry => abandon::expire_once(&mut self.expiry, store, &settings.schedule, now).await,
+            Chore::Expiry => {
+                abandon::expire_once(&mut self.expiry, store, &self.health, &settings.schedule, now).await
+            }
             Chore::Orphans => self.orphans.run_once(store, now).await,
             Chore::Reordering => store.reorder(now, REORDERED_AT_ONCE).await,
             Chore::Summaries => {

@@ -52,7 +52,7 @@ pub async fn run(Args { server, console, mut network, mut delivery }: Args) -> R
         .extend(["127.0.0.0/8", "::1/128"].map(|net| net.parse::<IpNet>().expect("a network")));
     delivery.partitions = 1;
     let database_url = Some(format!("sqlite://{FOLDER}/outhook.db").into());
-    let database = Database { database_url, migrate: true, ..Database::default() };
+    let database = Database { database_url, migrate: true, hold_restored: true, ..Database::default() };
     let running = serve::start(Config { server, console, database, network, delivery }).await?;
     println!("{BOLD}Outhook for development{BOLD:#}, with its data in ./{FOLDER}");
     println!("Listening on http://{}", running.address);

@@ -55,6 +55,8 @@ enum Command {
     Token(Box<Config>),
     /// Copy a SQLite database, also while it is in use
     Backup(upkeep::Backup),
+    /// Hold a database that came from a snapshot or another tool's backup, before its first start
+    Restored(Database),
     /// Encrypt stored secrets afresh under the secret key
     Rekey(Database),
     /// Remove every URL, credential and token, for a staging copy or after the secret key is lost
@@ -100,6 +102,7 @@ async fn execute(command: Command) -> anyhow::Result<()> {
         Command::Migrate(args) => migrate::run(args).await,
         Command::Token(config) => upkeep::token(&config).await,
         Command::Backup(args) => upkeep::backup(args),
+        Command::Restored(database) => upkeep::restored(database).await,
         Command::Rekey(database) => upkeep::rekey(database).await,
         Command::Detach(args) => upkeep::detach(*args).await,
         Command::Import(source) => import::run(*source).await,

@@ -73,12 +73,11 @@ pub async fn start(config: Config) -> Result<Running> {
 
     let stop = stop_on_signal()?;
     tracing::info!(node = health.node(), version = env!("CARGO_PKG_VERSION"), %address, "starting");
-    let leader = health.clone();
     let chores = chores::run(
         store.clone(),
         clock.clone(),
         chore_settings(&config, public_url),
-        move || leader.leads(0),
+        health.clone(),
         stop.clone(),
     );
     let dispatcher = Dispatcher::new(&store, sender, clock, health.clone(), dispatch_settings(&config));

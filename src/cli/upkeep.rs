@@ -1,4 +1,4 @@
-//! `outhook token`, `backup`, `rekey` and `detach`, which work on the database itself and need no running server.
+//! `outhook token`, `backup`, `restored`, `rekey` and `detach`, which work on the database and need no running server.
 use super::serve;
 use super::terminal::clean;
 use crate::clock::Clock;
@@ -45,9 +45,27 @@ pub fn backup(Backup { file, database }: Backup) -> Result<()> {
         bail!("this copies SQLite only; for PostgreSQL run: pg_dump --schema=outhook");
     };
     ensure!(!file.exists(), "{} exists already; choose another name", file.display());
-    store::backup(&path, &file)?;
+    let is_marked = store::backup(&path, &file, Clock::system().now())?;
     println!("Copied {} to {}.", clean(path.display()), clean(file.display()));
     println!("The copy does not hold the secret key, and cannot be used without it.");
+    if !is_marked {
+        println!(
+            "Its schema is too old to be marked as a backup: after restoring it, run `outhook restored`."
+        );
+    }
+    Ok(())
+}
+
+/// Migrates as `serve` would, since a backup may be of an earlier format.
+pub async fn restored(database: Database) -> Result<()> {
+    let database = Database { migrate: database.migrate, hold_restored: true, ..existing(&database)? };
+    let fix = "restore it first, or check OUTHOOK_DATABASE_URL";
+    ensure!(store::has_schema(&database.location()?).await?, "Outhook has never used this database; {fix}");
+    let restored = database.open(Clock::system()).await?.hold().await?;
+    println!("This database is held: nothing is sent from it until `outhook resume`.");
+    if let Some(as_of) = restored.data_as_of {
+        println!("Repeat the deletions, cancels and revocations that came after {as_of}.");
+    }
     Ok(())
 }
 

@@ -22,6 +22,10 @@ pub struct Database {
     #[arg(long, env = "OUTHOOK_MIGRATE", value_name = "BOOL", default_value = "true")]
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     pub migrate: bool,
+    /// Send nothing from a restored database until `outhook resume`; false is for moves and automated recovery
+    #[arg(long, env = "OUTHOOK_HOLD_RESTORED", value_name = "BOOL", default_value = "true")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    pub hold_restored: bool,
     /// Base64 of 32 bytes, which encrypts stored secrets [default on SQLite: a file beside the database]
     #[arg(long, env = "OUTHOOK_SECRET_KEY", value_name = "KEY", hide_env_values = true)]
     pub secret_key: Option<SecretString>,
@@ -57,7 +61,7 @@ impl Database {
 
     pub async fn open(&self, clock: Clock) -> Result<Store> {
         let keys = self.keys()?;
-        Ok(Store::open(&self.location()?, keys, self.migrate, clock).await?)
+        Ok(Store::open(&self.location()?, keys, self.migrate, self.hold_restored, clock).await?)
     }
 }
 

@@ -63,7 +63,8 @@ fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Se
     let (policy, timed_out) = (&dispatcher.settings.policy, signal == Signal::TimedOut);
     let tried = Tried { recipient, attempt: &attempt, signal, now: dispatcher.clock.now() };
     let took = Duration::from_millis(attempt.duration_ms.into());
-    let restraints = policy.restraints(&tried);
+    let discount_holds = |start| dispatcher.store.discount_holds(start, tried.now);
+    let restraints = policy.restraints(&tried, recipient.destination.failing_since.map(discount_holds));
     // An event that could not be rendered says nothing about its destination.
     let report = (signal != Signal::Unusable).then(|| Report {
         standing: claim.standing().after(took, timed_out),
@@ -82,7 +83,7 @@ fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Se
     let failed_before = dispatcher.schedule(|scheduler, now| scheduler.finish(claim, report, now));
     let changes =
         report.map(|report| tried.health_changes(report.standing, failed_before)).unwrap_or_default();
-    let fate = policy.fate(&tried, delivery.tries + 1, delivery.started_at);
+    let fate = policy.fate(&tried, delivery.tries + 1, discount_holds(delivery.started_at));
     leadership
         .unfiled()
         .add_outcome(Outcome { delivery, attempt: Some(attempt), fate }, restraints.followed_by(changes));

@@ -44,12 +44,15 @@ impl Policy {
     }
 
     /// Why the attempt holds or disables its destination, if it does.
-    pub fn restraints(&self, &Tried { recipient, attempt, signal, now }: &Tried) -> Effects {
+    pub fn restraints(
+        &self,
+        &Tried { recipient, attempt, signal, now }: &Tried,
+        failing_since: Option<Time>,
+    ) -> Effects {
         let signalled = Effects::of_signal(signal, &recipient.destination, now);
         if attempt.succeeded() || signal == Signal::Unusable {
             return signalled;
         }
-        let failing_since = recipient.destination.failing_since;
         let failed_too_long =
             self.disable_after.zip(failing_since).is_some_and(|(limit, since)| now >= since + limit);
         let reasons =

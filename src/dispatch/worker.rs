@@ -207,12 +207,16 @@ fn admit(
     suspensions: &Suspensions,
 ) -> Option<Claim> {
     let (Dispatcher { sender, settings, .. }, now) = (dispatcher, dispatcher.clock.now());
+    let suspension = suspensions.affecting(claim.job.delivery.team, now);
+    let expires_at =
+        settings.policy.expires_at(suspensions.holds.discount(claim.job.delivery.started_at, now));
     let closed_until = match recipient {
         None => {
             request::give_up(dispatcher, claim, DESTINATION_DELETED.into());
             return None;
         }
-        Some(_) if now >= settings.policy.expires_at(claim.job.delivery.started_at) => {
+        // What expires under a suspension is left to the chore, which reports it.
+        Some(_) if now >= expires_at && suspension.is_none() => {
             request::give_up(dispatcher, claim, settings.policy.schedule.abandoned());
             return None;
         }
@@ -221,7 +225,7 @@ fn admit(
             now + CLOSED_WHILE_UNREADABLE
         }
         Some(Ok(recipient)) if recipient.destination.disabled || recipient.is_reordering => Time::MAX,
-        Some(Ok(_)) if let Some(suspension) = suspensions.affecting(claim.job.delivery.team, now) => {
+        Some(Ok(_)) if let Some(suspension) = suspension => {
             dispatcher.has_suspended_lanes.notify_one();
             suspension.ends_at()
         }

@@ -1,10 +1,10 @@
 //! A delivery as its team reads it, and the filters over a team's history.
 use super::error_code::ErrorCode;
 use super::event::{MAX_NAME, check_type};
-use super::id::{DeliveryId, DestinationId, DestinationRef, EventId};
+use super::id::{DeliveryId, DestinationId, DestinationRef, EventId, TeamId};
 use super::invalid::{Invalid, check_text};
 use super::labels::MAX_LABEL;
-use super::suspension::Suspension;
+use super::suspension::{Suspension, Suspensions};
 use super::time::Time;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantNames};
@@ -87,7 +87,9 @@ impl Delivery {
     }
 
     /// A suspension comes before whatever else a pending delivery waits for.
-    pub fn under(self, suspension: Option<Suspension>) -> Self {
+    pub fn under(mut self, suspensions: &Suspensions, team: TeamId, now: Time) -> Self {
+        self.started_at = self.started_at.map(|start| suspensions.holds.discount(start, now));
+        let suspension = suspensions.affecting(team, now);
         let Some(Suspension { until, .. }) = suspension.filter(|_| self.status == DeliveryStatus::Pending)
         else {
             return self;

@@ -16,6 +16,7 @@ pub mod exchange;
 pub mod fair_share;
 pub mod headers;
 pub mod health;
+pub mod hold;
 pub mod id;
 pub mod invalid;
 pub mod kinds;

@@ -1,4 +1,5 @@
 //! The operator's stop on sending, for all teams or for one.
+use super::hold::{Holds, Restored};
 use super::id::TeamId;
 use super::time::Time;
 use serde::Serialize;
@@ -14,6 +15,9 @@ pub struct Suspension {
     /// When sending resumes by itself; null if it waits for the operator
     #[schema(required)]
     pub until: Option<Time>,
+    /// Set while the database is held because it came from a backup. That stops `ext:outhook` too
+    #[schema(required)]
+    pub restored: Option<Restored>,
 }
 
 impl Suspension {
@@ -27,12 +31,13 @@ impl Suspension {
 pub struct Suspensions {
     /// Rises with every change to them.
     pub version: i64,
+    pub holds: Holds,
     by_team: HashMap<Option<TeamId>, Suspension>,
 }
 
 impl Suspensions {
-    pub fn new(version: i64, all: Vec<Suspension>) -> Self {
-        Self { version, by_team: all.into_iter().map(|one| (one.team_id, one)).collect() }
+    pub fn new(version: i64, all: Vec<Suspension>, holds: Holds) -> Self {
+        Self { version, holds, by_team: all.into_iter().map(|one| (one.team_id, one)).collect() }
     }
 
     /// The team's own, or with no team the one of all teams.
@@ -40,10 +45,10 @@ impl Suspensions {
         self.by_team.get(&team).copied().filter(|one| now < one.ends_at())
     }
 
-    /// The one that stops the team for longest. The operator's team is never stopped, so that alerts still arrive.
+    /// The one that stops the team for longest. Only a hold stops the operator's team, so that alerts still arrive.
     pub fn affecting(&self, team: TeamId, now: Time) -> Option<Suspension> {
         let both = self.of(Some(team), now).into_iter().chain(self.of(None, now));
-        both.max_by_key(Suspension::ends_at).filter(|_| team != TeamId::OPERATOR)
+        both.filter(|one| team != TeamId::OPERATOR || one.restored.is_some()).max_by_key(Suspension::ends_at)
     }
 
     pub fn in_force(&self, now: Time) -> impl Iterator<Item = Suspension> {

@@ -66,8 +66,8 @@ impl Service {
             filter.webhook_id = Some(id);
         }
         let page = self.store.deliveries(team, &filter, window, self.now()).await?;
-        let suspension = self.suspension_affecting(team).await?;
-        Ok(page.map(|delivery| delivery.under(suspension)))
+        let (suspensions, now) = (self.store.read_suspensions().await?, self.now());
+        Ok(page.map(|delivery| delivery.under(&suspensions, team, now)))
     }
 
     pub async fn delivery(&self, caller: &Caller, team: &TeamRef, id: DeliveryId) -> Result<Delivery> {
@@ -76,7 +76,7 @@ impl Service {
 
     pub(super) async fn find_delivery(&self, team: TeamId, id: DeliveryId) -> Result<Delivery> {
         let delivery = self.store.delivery(team, id, self.now()).await?.ok_or(Error::NotFound("delivery"))?;
-        Ok(delivery.under(self.suspension_affecting(team).await?))
+        Ok(delivery.under(&*self.store.read_suspensions().await?, team, self.now()))
     }
 
     /// A body is stored only if a script changed it. Any other is rendered again from the event.

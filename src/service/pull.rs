@@ -193,7 +193,8 @@ impl Service {
     /// Fails the expired ones here, since until a chore came to them they would stand in front of the rest.
     async fn without_expired(&self, due: Vec<Pending>) -> Result<Vec<Pending>> {
         let schedule = &self.settings.schedule;
-        let cutoff = self.now() - schedule.expire_after;
+        let cutoff =
+            self.pull_queue.store.suspensions().await?.holds.cutoff(schedule.expire_after, self.now());
         let (expired, live): (Vec<_>, _) =
             due.into_iter().partition(|delivery| delivery.started_at <= cutoff);
         for step in expired.chunks(MAX_LIMIT) {

@@ -21,7 +21,7 @@ pub struct Status {
     pub pending: u64,
     /// How long the oldest delivery that is due and free to go has waited; 0 if there is none
     pub oldest_due_seconds: f64,
-    /// The suspension of all teams, while there is one
+    /// The suspension of all teams, while there is one. Its `restored` is set if the database is held
     #[schema(required)]
     pub suspension: Option<Suspension>,
     /// Teams that have a suspension of their own
@@ -100,6 +100,9 @@ impl Service {
         let status = self.status(caller).await?;
         let led_here = status.leaders.iter().filter(|leader| leader.node == status.node).count();
         let checked_at = status.last_spend_check.seconds();
+        let restored = status.suspension.and_then(|all| all.restored);
+        let (operator, now) = (self.store.operator_backlog().await?, self.now());
+        let operator_waits_from = self.store.discount_holds(operator.oldest_started_at.unwrap_or(now), now);
         let gauges = [
             ("leading_partitions", "Partitions that this process leads", led_here as f64),
             ("leaders", "Partitions that have a leader", status.leaders.len() as f64),
@@ -120,12 +123,31 @@ impl Service {
             ),
             ("suspended", "1 while sending is suspended for all teams", status.suspension.is_some().into()),
             ("suspended_teams", "Teams that have a suspension of their own", status.suspended_teams as f64),
+            ("held", "1 while the database is held because it was restored", restored.is_some().into()),
+            (
+                "operator_failing_destinations",
+                "Destinations of ext:outhook that fail, or that Outhook has disabled",
+                operator.failing_destinations as f64,
+            ),
+            (
+                "operator_oldest_pending_seconds",
+                "Wait of the oldest pending delivery of ext:outhook",
+                now.since(operator_waits_from).as_secs_f64(),
+            ),
         ];
         let gauges = gauges.map(|(name, help, value)| Reading::gauge(name, help, value));
         let proxy = status.proxy.map(|proxy| {
             Reading::gauge("proxy_up", "1 while this process can use the proxy", proxy.up.into())
         });
-        Ok(gauges.into_iter().chain(proxy).chain([writable(self.store.ping().await.is_ok())]).collect())
+        let data_age = restored.and_then(|restored| restored.data_as_of).map(|as_of| {
+            Reading::gauge(
+                "held_data_age_seconds",
+                "Age of a held database's data",
+                now.since(as_of).as_secs_f64(),
+            )
+        });
+        let writable = writable(self.store.ping().await.is_ok());
+        Ok(gauges.into_iter().chain(proxy).chain(data_age).chain([writable]).collect())
     }
 }
 

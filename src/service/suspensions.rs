@@ -35,6 +35,11 @@ impl Service {
             ));
         }
         let (is_new, suspension) = self.store.suspend(&caller.actor(), team, until, now).await?;
+        if suspension.restored.is_some() && until.is_some() {
+            let fix =
+                "this database was restored, and its hold cannot end by itself; resume when it is ready";
+            return Err(Error::conflict("until", "held", fix));
+        }
         Ok(Written::new(is_new, suspension))
     }
 

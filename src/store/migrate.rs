@@ -67,6 +67,7 @@ const MIGRATIONS: [Migration; 3] = [
             include_str!("migrations/0003/sqlite_erasure.sql"),
             include_str!("migrations/0003/sqlite_keys.sql"),
             include_str!("migrations/0003/sqlite_publish.sql"),
+            include_str!("migrations/0003/sqlite_restores.sql"),
             include_str!("migrations/0003/sqlite_sessions.sql"),
         ],
         postgres: &[
@@ -76,6 +77,7 @@ const MIGRATIONS: [Migration; 3] = [
             include_str!("migrations/0003/postgres_erasure.sql"),
             include_str!("migrations/0003/postgres_keys.sql"),
             include_str!("migrations/0003/postgres_publish.sql"),
+            include_str!("migrations/0003/postgres_restores.sql"),
             include_str!("migrations/0003/postgres_sessions.sql"),
         ],
     },
@@ -122,6 +124,11 @@ pub async fn migrate(location: &Location, grant_to: Option<&Role>, is_for_tests:
         db.execute("UPDATE outhook.installation SET is_for_tests = TRUE", params![]).await?;
     }
     Ok(version)
+}
+
+pub async fn has_schema(location: &Location) -> Result<bool> {
+    let db = Db::connect(location).await?;
+    Ok(version(&db, &mut db.read().await?).await? > 0)
 }
 
 /// Makes sure that this release can run on the schema, and returns its version.

@@ -19,6 +19,7 @@ mod outage;
 mod partition;
 pub mod queue;
 mod rekey;
+mod restores;
 mod sealed_columns;
 mod suspensions;
 mod svix_database;
@@ -35,7 +36,7 @@ pub use detach::{Detached, detach};
 pub use error::{Error, Result};
 pub use grants::Role;
 pub use location::Location;
-pub use migrate::{migrate, migration_sql};
+pub use migrate::{has_schema, migrate, migration_sql};
 pub use outage::Outage;
 pub use partition::TeamKey;
 pub use rekey::rekey;
@@ -72,15 +73,24 @@ pub struct Store {
     intake: Intake,
     pub edits: Arc<Edits>,
     suspensions: Arc<suspensions::LastRead>,
+    holds_restored: bool,
 }
 
 impl Store {
-    pub async fn open(location: &Location, keys: Keys, may_migrate: bool, clock: Clock) -> Result<Self> {
+    pub async fn open(
+        location: &Location,
+        keys: Keys,
+        may_migrate: bool,
+        holds_restored: bool,
+        clock: Clock,
+    ) -> Result<Self> {
         let db = Db::connect(location).await?;
         migrate::prepare(&db, location, may_migrate).await?;
         let vault = Vault::open(&db, keys).await?;
         vault.check_may_write(&db).await?;
-        let store = Self::assemble(db, vault, clock);
+        let store = Self { holds_restored, ..Self::assemble(db, vault, clock) };
+        // A restore has to be noticed before any write makes its data look newer.
+        store.read_suspensions().await?;
         store.upgrade_rows().await.map(|()| store)
     }
 
@@ -97,6 +107,7 @@ impl Store {
             clock,
             edits: Arc::default(),
             suspensions: Arc::default(),
+            holds_restored: true,
         }
     }
 

@@ -1,15 +1,19 @@
 //! Suspensions. Whoever is about to send asks here, and the database is asked only when the last answer is too old
 //! to act on. So a busy process reads one number twice a second, and an idle one nothing.
 use super::db::{FromRow, Row, Tx, params};
-use super::{Result, Store};
+use super::{Result, Store, restores};
 use crate::model::audit::Actor;
+use crate::model::hold::Restored;
 use crate::model::id::TeamId;
 use crate::model::suspension::{Suspension, Suspensions};
 use crate::model::time::Time;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-const SELECT: &str = "SELECT nullif(scope, 'all'), created_at, ends_at FROM outhook.suspensions";
+/// A hold ends together with its suspension.
+const SELECT: &str = "SELECT nullif(scope, 'all'), created_at, s.ends_at, hold.began_at, hold.data_as_of
+    FROM outhook.suspensions AS s
+    LEFT JOIN outhook.holds AS hold ON scope = 'all' AND hold.began_at = created_at AND hold.ends_at = s.ends_at";
 
 /// The last answer, and when it was asked for.
 #[derive(Default)]
@@ -27,8 +31,9 @@ fn scope(team: Option<TeamId>) -> String {
 
 impl FromRow for Suspension {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (team_id, created_at, ends_at) = FromRow::from_row(row)?;
-        Ok(Self { team_id, created_at, until: Some(ends_at).filter(|end| *end != Time::MAX) })
+        let (team_id, created_at, ends_at, held_at, data_as_of) = FromRow::from_row(row)?;
+        let restored = Option::<Time>::map(held_at, |_| Restored { data_as_of });
+        Ok(Self { team_id, created_at, until: Some(ends_at).filter(|end| *end != Time::MAX), restored })
     }
 }
 
@@ -46,17 +51,31 @@ impl Store {
         }
     }
 
-    /// As they are now, whichever process changed them last.
+    /// `start`, moved on by the time held since, as far as the last answer knew.
+    pub fn discount_holds(&self, start: Time, now: Time) -> Time {
+        self.suspensions.lock().as_ref().map_or(start, |(known, _)| known.holds.discount(start, now))
+    }
+
+    /// As they are now, whichever process changed them last. Every send rests on this read, so a restore is noticed
+    /// here, also one beneath a running process.
     pub async fn read_suspensions(&self) -> Result<Arc<Suspensions>> {
+        let read = format!(
+            "SELECT suspensions_version, {} FROM outhook.installation",
+            restores::is_unfamiliar(&self.db)
+        );
         let read_at = Instant::now();
-        let version = self.db.one("SELECT suspensions_version FROM outhook.installation", params![]).await?;
+        let (mut version, is_unfamiliar) = self.db.one::<(i64, bool)>(&read, params![]).await?;
+        if is_unfamiliar {
+            self.adopt().await?;
+            (version, _) = self.db.one::<(i64, bool)>(&read, params![]).await?;
+        }
         let known = self.suspensions.lock().clone().map(|(known, _)| known);
         let current = match known {
             Some(known) if known.version == version => known,
             _ => {
                 let in_force =
-                    self.db.all(&format!("{SELECT} WHERE ends_at > $1"), params![self.clock.now()]).await?;
-                Suspensions::new(version, in_force).into()
+                    self.db.all(&format!("{SELECT} WHERE s.ends_at > $1"), params![self.clock.now()]).await?;
+                Suspensions::new(version, in_force, self.holds().await?).into()
             }
         };
         // Reads may finish out of order.
@@ -68,6 +87,7 @@ impl Store {
     }
 
     /// Suspends one team or all, or moves the end of a suspension in force. Returns whether it is new.
+    /// A hold stays as it is.
     pub async fn suspend(
         &self,
         actor: &Actor,
@@ -77,10 +97,12 @@ impl Store {
     ) -> Result<(bool, Suspension)> {
         let mut tx = self.db.begin().await?;
         let before = tx.suspension_to_change(team, now).await?;
-        let after = Suspension { team_id: team, created_at: before.map_or(now, |it| it.created_at), until };
-        let write = "INSERT INTO outhook.suspensions VALUES ($1, $2, $3)
-            ON CONFLICT (scope) DO UPDATE SET created_at = $2, ends_at = $3";
-        tx.execute(write, params![scope(team), after.created_at, after.ends_at()]).await?;
+        if let Some(hold) = before.filter(|before| before.restored.is_some()) {
+            return Ok((false, hold));
+        }
+        let created_at = before.map_or(now, |it| it.created_at);
+        let after = Suspension { team_id: team, created_at, until, restored: None };
+        tx.write_suspension(&after).await?;
         self.audit_change(&mut tx, actor, before.as_ref(), Some(&after)).await?;
         self.commit_edit(tx, TeamId::OPERATOR).await.map(|()| (before.is_none(), after))
     }
@@ -92,15 +114,29 @@ impl Store {
         self.audit_change(&mut tx, actor, Some(&ended), None).await?;
         tx.execute("UPDATE outhook.suspensions SET ends_at = $2 WHERE scope = $1", params![scope(team), now])
             .await?;
+        if ended.restored.is_some() {
+            tx.end_hold(now).await?;
+        }
         self.commit_edit(tx, TeamId::OPERATOR).await
     }
 }
 
 impl Tx {
     /// The one in force, if any. The version's row lock makes changes take turns.
-    async fn suspension_to_change(&mut self, team: Option<TeamId>, now: Time) -> Result<Option<Suspension>> {
+    pub(super) async fn suspension_to_change(
+        &mut self,
+        team: Option<TeamId>,
+        now: Time,
+    ) -> Result<Option<Suspension>> {
         self.raise_suspensions_version().await?;
-        self.optional(&format!("{SELECT} WHERE scope = $1 AND ends_at > $2"), params![scope(team), now]).await
+        self.optional(&format!("{SELECT} WHERE scope = $1 AND s.ends_at > $2"), params![scope(team), now])
+            .await
+    }
+
+    pub(super) async fn write_suspension(&mut self, new: &Suspension) -> Result<()> {
+        let write = "INSERT INTO outhook.suspensions VALUES ($1, $2, $3)
+            ON CONFLICT (scope) DO UPDATE SET created_at = $2, ends_at = $3";
+        self.execute(write, params![scope(new.team_id), new.created_at, new.ends_at()]).await.map(drop)
     }
 
     pub(super) async fn forget_suspension(&mut self, team: TeamId) -> Result<()> {

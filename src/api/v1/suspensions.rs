@@ -23,7 +23,7 @@ fn found(suspension: Option<Suspension>) -> Result<Json<Suspension>, ApiError> {
 
 /// Suspend sending for all teams
 ///
-/// Operator only. Within a second no process starts a request or gives out a pulled item. Publishing goes on, and `ext:outhook` is still served. A repeat sets `until` anew.
+/// Operator only. Within a second no process starts a request or gives out a pulled item. Publishing goes on, and `ext:outhook` is still served. A repeat sets `until` anew, except that the hold on a restored database takes none: 409.
 #[utoipa::path(put, path = "/v1/suspension", tag = "Operations", request_body = NewSuspension,
     responses((status = 200, body = Suspension), (status = 201, body = Suspension)))]
 async fn suspend_all(
@@ -48,7 +48,7 @@ async fn get_suspension(
 
 /// Resume sending
 ///
-/// Operator only. Teams that have a suspension of their own keep it. 204 also if nothing was suspended.
+/// Operator only. It also ends the hold on a restored database. Teams that have a suspension of their own keep it. 204 also if nothing was suspended.
 #[utoipa::path(delete, path = "/v1/suspension", tag = "Operations", responses((status = 204)))]
 async fn resume_all(State(service): State<Service>, caller: Caller) -> Result<StatusCode, ApiError> {
     service.resume(&caller, None).await?;

@@ -55,7 +55,14 @@ fn parse_end(text: &str) -> Result<Time, &'static str> {
 
 /// How long a suspension in a reply lasts.
 pub fn how_long(suspension: &Value) -> String {
-    format!("until {}", suspension["until"].as_str().unwrap_or("it is resumed"))
+    let why = match &suspension["restored"] {
+        Value::Null => String::new(),
+        restored => {
+            let as_of = restored["data_as_of"].as_str().unwrap_or("an unknown time");
+            format!(", because the database was restored with data as of {as_of}")
+        }
+    };
+    format!("until {}{why}", suspension["until"].as_str().unwrap_or("it is resumed"))
 }
 
 pub async fn suspend(Suspend { whom, until, api }: Suspend) -> anyhow::Result<()> {

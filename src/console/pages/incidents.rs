@@ -6,8 +6,11 @@ use crate::console::view::controls::submit;
 use crate::console::view::form::{Form, Values};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{card, card_with, empty, labelled_cell, table, time};
+use crate::console::view::parts::{
+    Tone, age, card, card_with, empty, fact, labelled_cell, notice, table, time,
+};
 use crate::console::visit::Visit;
+use crate::model::hold::Restored;
 use crate::model::suspension::Suspension;
 use crate::service::suspensions::NewSuspension;
 use axum::response::Response;
@@ -39,6 +42,22 @@ pub async fn resume(visit: Visit) -> Result<Response, Problem> {
     visit.finish(Notice::Done(visit.text("done-resumed")), &visit.url(Tab::INCIDENTS.0)).await
 }
 
+/// Why a restored database sends nothing. It is for the operator: members see only that sending is suspended.
+pub fn held(visit: &Visit, Restored { data_as_of }: Restored) -> Markup {
+    let language = visit.language;
+    let content = html! {
+        strong { (visit.text("note-restored")) }
+        p { (visit.text("note-restored.about")) }
+        @if let Some(as_of) = data_as_of {
+            dl {
+                (fact(language, "label-data-as-of", time(as_of)))
+                (fact(language, "label-data-age", age(language, visit.service.now().since(as_of))))
+            }
+        }
+    };
+    notice(Tone::Bad, content)
+}
+
 async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     let (language, mut suspensions) = (visit.language, visit.service.suspensions(visit.caller()?).await?);
     suspensions.sort_by_key(|suspension| suspension.team_id.is_some());
@@ -56,6 +75,7 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     let choose =
         html! { a.button href=(visit.url("incidents/cancel")) { (visit.text("action-choose-deliveries")) } };
     let content = html! {
+        @if let Some(restored) = suspensions.iter().find_map(|one| one.restored) { (held(visit, restored)) }
         (card(language, "card-suspensions", list))
         (card(language, "card-suspend", visit.form(&visit.url(Tab::INCIDENTS.0), "fields", fields)))
         (card_with(language, "card-cancel", choose, html! {}))
@@ -65,7 +85,7 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
 
 async fn row(
     visit: &Visit,
-    Suspension { team_id, created_at, until }: &Suspension,
+    Suspension { team_id, created_at, until, .. }: &Suspension,
 ) -> Result<Markup, Problem> {
     let language = visit.language;
     let team = match team_id {

@@ -1,4 +1,5 @@
 //! The operator's view of the whole installation.
+use super::incidents;
 use crate::console::i18n::{Language, t};
 use crate::console::problem::Problem;
 use crate::console::view::icon::Icon;
@@ -31,7 +32,12 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
         }
     };
     let content = html! {
-        @if let Some(all) = visit.service.suspension(caller, None).await? { (trouble::suspended(language, all)) }
+        @if let Some(all) = visit.service.suspension(caller, None).await? {
+            @match all.restored {
+                Some(restored) => (incidents::held(&visit, restored)),
+                None => (trouble::suspended(language, all)),
+            }
+        }
         (card(language, "card-backlog", backlog))
         (card(language, "card-worst", worst_table(&visit, &worst)))
         (card(language, "card-leaders", leaders_table(language, &status)))

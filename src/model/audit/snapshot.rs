@@ -125,6 +125,10 @@ impl Audited for EventType {
 impl Audited for Suspension {
     fn snapshot(&self) -> Snapshot {
         let subject = self.team_id.map(Subject::team).unwrap_or_default();
-        Snapshot::new("suspension", subject, json!({"until": self.until}))
+        let shown = match self.restored {
+            Some(restored) => json!({"restored": true, "data_as_of": restored.data_as_of}),
+            None => json!({"until": self.until}),
+        };
+        Snapshot::new("suspension", subject, shown)
     }
 }

@@ -6,7 +6,7 @@ use crate::store::{Result, Store};
 
 impl Store {
     /// Looks at the next `limit` deliveries created by `cutoff`, and fails those that nobody started afresh since.
-    /// Returns the last one looked at, unless that was the last of all, and how many had expired.
+    /// Returns the last one looked at, unless that was the last of all, and the team of each that it failed.
     pub async fn expire(
         &self,
         after: Option<DeliveryId>,
@@ -14,7 +14,7 @@ impl Store {
         reason: &str,
         now: Time,
         limit: usize,
-    ) -> Result<(Option<DeliveryId>, usize)> {
+    ) -> Result<(Option<DeliveryId>, Vec<TeamId>)> {
         let page =
             "SELECT id, started_at <= $3 FROM outhook.queue WHERE id > $1 AND id < $2 ORDER BY id LIMIT $4";
         let params =
@@ -22,13 +22,15 @@ impl Store {
         let page: Vec<(DeliveryId, bool)> = self.db.all_readable(page, params).await?;
         let expired: Vec<_> =
             page.iter().filter(|(_, has_expired)| *has_expired).map(|(id, _)| *id).collect();
+        let mut teams = Vec::new();
         if !expired.is_empty() {
             let mut tx = self.db.begin().await?;
             let failed = tx.fail(&expired, cutoff, reason, now).await?;
+            teams.extend(failed.iter().map(|(team, _)| *team));
             tx.note_given_up(failed.into_iter(), now).await?;
             tx.commit().await?;
         }
-        Ok((page.last().filter(|_| page.len() == limit).map(|(id, _)| *id), expired.len()))
+        Ok((page.last().filter(|_| page.len() == limit).map(|(id, _)| *id), teams))
     }
 
     /// One of the deleted destinations that may still have pending deliveries. Until its note is filed,

@@ -17,12 +17,28 @@ pub struct Backlog {
     pub oldest_due_at: Option<Time>,
 }
 
+/// How the events for `ext:outhook` fare. No event can tell of that.
+pub struct OperatorBacklog {
+    /// Those that fail, and those that Outhook has disabled.
+    pub failing_destinations: u64,
+    pub oldest_started_at: Option<Time>,
+}
+
 impl Store {
+    pub async fn operator_backlog(&self) -> Result<OperatorBacklog> {
+        let sql =
+            "SELECT count(*), (SELECT started_at FROM outhook.queue WHERE team_id = $1 ORDER BY id LIMIT 1)
+            FROM outhook.destinations WHERE team_id = $1
+                AND CASE WHEN disabled THEN disabled_reason IS NOT NULL ELSE failing_since IS NOT NULL END";
+        let (failing_destinations, oldest_started_at) = self.db.one(sql, params![TeamId::OPERATOR]).await?;
+        Ok(OperatorBacklog { failing_destinations, oldest_started_at })
+    }
+
     pub async fn backlog(&self, now: Time) -> Result<Backlog> {
         let latest = self.db.either("max", "greatest");
         let resumed_at = "coalesce((
             SELECT max(ends_at) FROM outhook.suspensions WHERE scope IN ('all', waiting.team_id) AND waiting.team_id != $6
-        ), 0)";
+        ), 0), coalesce((SELECT max(ends_at) FROM outhook.holds), 0)";
         let sql = format!(
             "{}, unfiled AS (
                  SELECT coalesce(sum((length(recipients) + 1) / 23), 0) AS deliveries, min(accepted_at) AS since, team_id

@@ -86,6 +86,7 @@ async fn a_backup_taken_under_load_restores_and_delivers_what_was_pending() {
     // Past the backoff of any attempt that timed out while it hung.
     app.advance(2 * MINUTE);
     app.restart().await;
+    app.api.delete("/v1/suspension").await.expect(204);
 
     team.settled().await;
     let arrived = app.receiver.requests("/pending").split_off(before);

@@ -45,6 +45,28 @@ async fn the_operator_suspends_counts_cancels_and_resumes() {
     assert_eq!(member.get(&page(&team, "audit")).await.status, 403);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn the_operator_is_told_of_a_hold_and_ends_it() {
+    let app = App::start(Engine::Sqlite).await;
+    let (team, mut owner) = acme(&app).await;
+    app.run(&["restored"]).await.success();
+    let mut operator = Guest::with_token(&app, OPERATOR_TOKEN).await;
+    for path in ["/console/overview", "/console/incidents"] {
+        let shown = operator.read(path).await;
+        assert_contains(&shown, "This database was restored");
+        assert_contains(&shown, "Age of the data");
+    }
+    let mut korean = Guest::with_token(&app, OPERATOR_TOKEN).await.in_korean();
+    assert_contains(&korean.read("/console/incidents").await, "복원된 데이터베이스");
+    let for_members = owner.read(&page(&team, "events")).await;
+    assert_contains(&for_members, "Sending is suspended");
+    assert_lacks(&for_members, "restored");
+
+    let timed = operator.post("/console/incidents", &[("until", "2999-01-01T00:00")]).await;
+    assert_contains(&timed.body, "cannot end by itself");
+    assert_contains(&operator.submit("/console/incidents/resume", &[]).await, "Nothing is suspended");
+}
+
 /// The routes that take a form are counted in the router's source, so a new one cannot be left out.
 #[tokio::test(flavor = "multi_thread")]
 async fn each_form_that_changes_something_is_audited() {

@@ -79,6 +79,7 @@ invalid-stale = Nothing was saved, since this changed while the page was open. C
     .format = Nothing was changed: the format was changed while the page was open. Check it and try again.
     .secret = Nothing was changed: the secret was rotated while the page was open. Check it and try again.
     .token = Nothing was changed: the token was replaced while the page was open. Check it and try again.
+invalid-held = The hold on a restored database cannot end by itself. Resume sending when it is ready.
 invalid-suspended = Sending is suspended. Send the test once it has resumed.
 invalid-tls-incomplete = A client certificate and its key go together. Paste both.
 invalid-token-scope = A publish, console or monitor key, or a pull destination’s token, cannot open the console.

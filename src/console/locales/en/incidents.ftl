@@ -25,6 +25,8 @@ field-team = Team
 field-types = Event types
     .hint = Names or prefixes, such as order.paid, vm.*. Leave it empty for all.
 label-changes = What changed
+label-data-age = Age of the data
+label-data-as-of = Data as of
 label-resumes = Resumes
 
 actor-account = Account
@@ -76,5 +78,7 @@ done-replayed =
     }
 done-resumed = That suspension has ended.
 done-suspended = Sending is suspended.
+note-restored = This database was restored, so nothing is sent
+    .about = Repeat the deletions, cancellations and revocations that came after its backup, and then resume sending. Deliveries do not expire meanwhile.
 note-suspended = Sending is suspended
     .about = Events are kept, and go out once it resumes unless they have expired.

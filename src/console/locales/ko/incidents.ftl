@@ -25,6 +25,8 @@ field-team = 팀
 field-types = 이벤트 유형
     .hint = order.paid, vm.*처럼 이름이나 접두사를 입력하세요. 비워 두면 모든 유형이 대상입니다.
 label-changes = 변경 내용
+label-data-age = 경과 시간
+label-data-as-of = 데이터 기준 시각
 label-resumes = 재개 예정
 
 actor-account = 계정
@@ -71,5 +73,7 @@ done-replayed =
     }
 done-resumed = 중지를 해제했습니다.
 done-suspended = 전송을 중지했습니다.
+note-restored = 복원된 데이터베이스이므로 아무것도 전송하지 않습니다
+    .about = 백업 이후에 했던 삭제, 취소, 폐기를 다시 한 뒤 전송을 재개하세요. 그동안 전송은 만료되지 않습니다.
 note-suspended = 전송이 중지되었습니다
     .about = 이벤트는 보관되며, 만료되지 않았다면 재개된 뒤에 전송됩니다.
