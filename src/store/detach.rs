@@ -26,19 +26,23 @@ pub struct Detached {
 pub async fn detach(location: &Location, keys: Keys, clock: Clock) -> Result<Detached> {
     let db = Db::connect(location).await?;
     migrate::prepare(&db, location, false).await?;
-    let _no_server = refuse_servers(&db).await?;
     let (vault, now) = (Vault::with_keys(&db, keys, true)?, clock.now());
+    let store = Store::assemble(db, vault, clock);
+    // Notices a restore: before any write makes its data look newer, and so that a dump's servers do not count.
+    store.read_suspensions().await?;
+    let Store { db, vault, .. } = &store;
+    let _no_server = refuse_servers(db).await?;
     let entry = |action| AuditEntry::of_bulk(&Actor::COMMAND, action, Subject::default(), json!({}), now);
 
     let mut tx = db.reserve(1, LONGEST_STATEMENT).begin().await?;
-    tx.retire_other_keys(&vault).await?;
+    tx.retire_other_keys(vault).await?;
     let mut destinations = 0;
     for SealedColumn { table, name, when_detached, .. } in SEALED_COLUMNS {
         let sql = match when_detached {
             Loss::Row => format!("DELETE FROM outhook.{table}"),
             Loss::Value => format!("UPDATE outhook.{table} SET {name} = NULL WHERE {name} IS NOT NULL"),
             Loss::Replaced => {
-                destinations = tx.strip_destinations(&vault, now).await?;
+                destinations = tx.strip_destinations(vault, now).await?;
                 continue;
             }
         };
@@ -51,11 +55,10 @@ pub async fn detach(location: &Location, keys: Keys, clock: Clock) -> Result<Det
     for table in ["tokens", "troubles"] {
         tx.execute(&format!("DELETE FROM outhook.{table}"), params![]).await?;
     }
-    tx.release_retired_keys(&vault).await?;
+    tx.release_retired_keys(vault).await?;
     tx.audit(Some(entry("database.detached"))).await?;
     tx.commit().await?;
 
-    let store = Store::assemble(db, vault, clock);
     store.upgrade_rows().await?;
     let cancelled = store.cancel_all_pending(&entry("deliveries.cancelled"), now).await?;
     Ok(Detached { destinations, cancelled })
@@ -70,8 +73,7 @@ async fn refuse_servers(db: &Db) -> Result<Option<File>> {
         return lock.map(Some).map_err(|error| if error.is_transient() { error } else { running("") });
     }
     let live = "SELECT 1 FROM outhook.nodes WHERE expires_at > outhook.now() LIMIT 1";
-    let more =
-        ". One that was killed, or that ran when a dump was made, counts until its OUTHOOK_LEASE has passed";
+    let more = ". One that was killed counts until its OUTHOOK_LEASE has passed";
     db.optional::<i64>(live, params![]).await?.map_or(Ok(None), |_| Err(running(more)))
 }
 

@@ -9,6 +9,7 @@ on_both_engines!(
     a_move_can_be_made_without_a_hold,
     the_platform_hears_each_pausing_teams_state_again,
     any_other_copy_is_held_by_a_command,
+    a_staging_copy_is_detached_beside_its_running_original,
     upkeep_of_the_original_never_holds_it
 );
 
@@ -274,4 +275,27 @@ async fn a_restore_is_noticed_when_its_tables_get_the_same_numbers() {
     app.sql().await.execute(reload).await;
     app.restart().await;
     assert!(is_held(&app).await);
+}
+
+async fn a_staging_copy_is_detached_beside_its_running_original(engine: Engine) {
+    let app = Site::new(engine).await.with("LEASE", "5m").start().await;
+    let team = app.team("acme").await;
+    let hook = team.webhook("/customer").await;
+    app.catch_up().await;
+    set_disabled(&app, &hook, true).await;
+    team.publish("order.paid", json!({})).await;
+    let copy = restore_of(&app, &app.database.url).await;
+    let (copy, copied_at) = (copy.with("SECRET_KEY", &format!("{}=", "A".repeat(43))), app.now());
+
+    copy.advance(HOUR);
+    copy.run(&["detach", "--yes"]).await.success();
+    let staging = copy.start().await;
+    assert!(time(&staging.server.status().await["suspension"]["restored"]["data_as_of"]) <= copied_at);
+    staging.api.delete("/v1/suspension").await.expect(204);
+    let edit = json!({"url": staging.receiver.url("/test"), "disabled": false});
+    staging.api.patch(&hook.path, edit).await.expect(200);
+    let event = team.through(&staging.api).publish("order.tried", json!({})).await;
+    assert_eq!(staging.receiver.first("/test").await.json()["id"], event);
+    assert_eq!(team.through(&staging.api).deliveries("status=cancelled").await.len(), 1);
+    assert_eq!(app.api.get(&hook.path).await.expect(200)["url"], hook.created["url"]);
 }
