@@ -49,7 +49,7 @@ pub fn database_url(input: &[u8]) {
 }
 
 pub fn spend_webhooks(input: &[u8]) {
-    let rows = crate::cli::import::file::read(input).unwrap_or_default();
+    let rows = crate::cli::import::SPEND_WEBHOOKS.read(input).map(|table| table.rows).unwrap_or_default();
     assert!(rows.is_sorted_by(|a, b| a.number < b.number));
 }
 

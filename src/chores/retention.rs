@@ -1,9 +1,9 @@
 //! Deleting old events, audit entries and usage, and whatever deleted teams left.
 use super::Settings;
 use super::walk::Walk;
-use crate::model::billing::USAGE_KEPT_FOR;
 use crate::model::id::EventId;
 use crate::model::time::Time;
+use crate::model::usage::USAGE_KEPT_FOR;
 use crate::store::{Result, Store};
 
 const BATCH: usize = 250;

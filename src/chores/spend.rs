@@ -1,31 +1,28 @@
 //! Checks spend against budgets, and words the alerts and the pause notices that follow.
-use crate::model::billing::Billing;
 use crate::model::console;
 use crate::model::event::{Field, Message, NewEvent};
 use crate::model::id::TeamId;
 use crate::model::money::Currency;
-use crate::model::period::Period;
-use crate::model::time::Time;
-use crate::store::billing::{Finding, News};
+use crate::model::time::{MILLISECOND, Time};
+use crate::store::billing::{Alert, Finding, News};
 use crate::store::{Result, Store};
 use serde::Serialize;
 use url::Url;
 
 /// Small enough that publishers wait only briefly for SQLite's one writer.
-const BATCH: usize = 1000;
+const BATCH: usize = 250;
 
 /// Checks one batch of teams, and returns whether more may be due. With none due it writes nothing.
 pub async fn run_once(store: &Store, public_url: &Url, now: Time) -> Result<bool> {
-    Ok(store.check_spend(BATCH, now, |finding| tell(&finding, public_url)).await? == BATCH)
+    let public_url = public_url.clone();
+    Ok(store.check_spend(BATCH, now, move |finding| tell(&finding, &public_url)).await? == BATCH)
 }
 
 /// A team hears of its thresholds, and the operator of its pauses.
 fn tell(team: &Finding, public_url: &Url) -> (TeamId, NewEvent) {
     let page = console::url(public_url, format_args!("teams/{}/billing", team.team_id));
     match team.news {
-        News::Threshold { threshold, period, billing, spend_minor } => {
-            (team.team_id, alert(team.name, threshold, period, billing, spend_minor, page))
-        }
+        News::Threshold(reached) => (team.team_id, alert(team.name, reached, page)),
         News::Pause { paused, sequence } => (TeamId::OPERATOR, pause_notice(team, paused, sequence, page)),
     }
 }
@@ -40,24 +37,27 @@ struct ThresholdReached {
     currency_minor_digits: u32,
 }
 
-fn alert(
-    name: &str,
-    threshold: i64,
-    period: Period,
-    billing: Billing,
-    spend_minor: i64,
-    page: String,
-) -> NewEvent {
-    let (currency, budget_minor) = (billing.plan.currency, billing.budget.budget_minor.unwrap_or_default());
+fn alert(name: &str, alert: Alert, page: String) -> NewEvent {
+    let Alert { threshold, period, currency, budget_minor, spend_minor, has_ended, pauses } = alert;
     let (spend, budget) = (currency.format(spend_minor), currency.format(budget_minor));
-    let mut text = format!("{name} has spent {spend} of its {budget} budget in this billing period.");
-    if threshold == 100 && billing.budget.pause_on_budget {
+    let [since, last_day] = [period.start, period.end - MILLISECOND]
+        .map(|time| time.timestamp().strftime("%-d %B %Y").to_string());
+    let (mut text, mut title) = (
+        format!("{name} has spent {spend} of its {budget} budget in this billing period."),
+        format!("Spend has reached {threshold}% of the budget"),
+    );
+    if has_ended {
+        title = format!("Spend in the previous period reached {threshold}% of the budget");
+        text = format!(
+            "{name} spent {spend} of its {budget} budget in the billing period that has ended, {since} to \
+             {last_day}. This does not count towards the present period."
+        );
+    } else if pauses {
         text += " It is paused until the budget is raised or the next period begins.";
     }
-    let since = period.start.timestamp().strftime("%-d %B %Y").to_string();
     let fields = [("Spend", spend), ("Budget", budget), ("Since", since)];
     let message = Message {
-        title: format!("Spend has reached {threshold}% of the budget"),
+        title,
         text,
         url: Some(page),
         fields: fields.map(|(name, value)| Field { name: name.into(), value }).into(),
@@ -77,7 +77,7 @@ fn alert(
 struct PauseTurned<'a> {
     team_id: TeamId,
     external_id: Option<&'a str>,
-    /// Counts this team's pauses and resumes, since they may arrive out of order.
+    /// Rises with each of this team's pauses and resumes, since they may arrive out of order.
     sequence: i64,
 }
 

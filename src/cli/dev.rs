@@ -3,7 +3,7 @@ use super::receiver::{Arrival, Receiver};
 use super::serve;
 use super::terminal::{BOLD, DIM, clean, print_indented};
 use crate::config::{self, Config, Database};
-use crate::model::billing::{Budget, Category, Plan, UsageRecord};
+use crate::model::billing::{Budget, NewPlan};
 use crate::model::destination::{Format, Kind};
 use crate::model::event::{Message, NewEvent};
 use crate::model::id::{EventId, TeamRef};
@@ -11,6 +11,7 @@ use crate::model::money::Amount;
 use crate::model::secret::SigningSecret;
 use crate::model::team::Role;
 use crate::model::token::Scope;
+use crate::model::usage::{Category, UsageRecord};
 use crate::model::version::Precondition;
 use crate::service::destinations::NewDestination;
 use crate::service::sessions::NewConsoleLink;
@@ -123,7 +124,9 @@ impl Tour {
     /// An alert fires once for each budget, so every start sets one whose half has not been spent yet.
     async fn raise_an_alert(&mut self) -> Result<()> {
         let before = self.service.spend(OPERATOR, &self.team).await?;
-        let plan = Plan { billed: true, monthly_credit_minor: 0, ..before.billing.plan };
+        let currency = before.billing.plan.currency;
+        let plan =
+            NewPlan { billed: true, currency, monthly_credit_minor: 0, period_start_day: None, from: None };
         self.service.set_plan(OPERATOR, &self.team, plan, &Precondition::None).await?;
         let spend = self.service.spend(OPERATOR, &self.team).await?.spend_minor;
         let budget = (spend / 5000 + 1) * 10_000;
@@ -132,15 +135,17 @@ impl Tour {
             .await?;
 
         let used = budget / 2 + 250 - spend;
-        let [used_text, budget_text] = [used, budget].map(|minor| plan.currency.format(minor));
+        let [used_text, budget_text] = [used, budget].map(|minor| currency.format(minor));
         println!("\n{BOLD}2. Reporting {used_text} of usage, against a budget of {budget_text}{BOLD:#}");
         let record = UsageRecord {
             id: format!("dev-{}", self.service.now()),
             category: Category::Compute,
             amount_minor: Amount::from_parts(used, 0),
             occurred_at: None,
+            revision: None,
+            currency: None,
         };
-        self.service.report_usage(OPERATOR, &self.team, &[record]).await?;
+        self.service.report_usage(OPERATOR, &self.team, vec![record]).await?;
         let id = self.wait_for("billing.spend.threshold_reached").await?;
         let stored = self.service.event(OPERATOR, &self.team, id).await?.event;
         let message: Message = serde_json::from_slice(&stored.message.unwrap_or_default())?;

@@ -39,6 +39,8 @@ enum Command {
     Deliveries(remote::deliveries::Args),
     /// List and describe event types
     EventTypes(remote::event_types::Args),
+    /// Report usage from a file
+    Usage(remote::usage::Args),
     /// List, add and revoke keys
     Keys(remote::keys::Args),
     /// Print a link that signs someone in to a team's console
@@ -94,6 +96,7 @@ async fn execute(command: Command) -> anyhow::Result<()> {
         Command::Events(args) => remote::events::run(args).await,
         Command::Deliveries(args) => remote::deliveries::run(args).await,
         Command::EventTypes(args) => remote::event_types::run(args).await,
+        Command::Usage(args) => remote::usage::run(args).await,
         Command::Keys(args) => remote::keys::run(args).await,
         Command::ConsoleLink(args) => remote::console_link::run(args).await,
         Command::Audit(args) => remote::audit::run(args).await,

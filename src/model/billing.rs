@@ -1,37 +1,24 @@
-//! A team's plan, budget and usage, and the spend that follows from them.
-use super::invalid::{Invalid, check_text};
+//! A team's plan and budget, and the spend that follows from them.
+use super::invalid::Invalid;
 use super::money::{Amount, Currency, MAX_MINOR};
 use super::period::Period;
 use super::time::Time;
 use serde::{Deserialize, Serialize};
-use std::time::Duration;
 use utoipa::ToSchema;
 
 /// Percentages of the budget at which a team is told.
 pub const THRESHOLDS: [i64; 3] = [50, 75, 100];
-pub const MAX_USAGE_RECORDS: usize = 1000;
-/// Far longer than a period, so that a repeat with its `occurred_at` can never count twice in the present one.
-pub const USAGE_KEPT_FOR: Duration = Duration::from_hours(90 * 24);
-const MAX_USAGE_ID: usize = 255;
 
 /// How the platform bills a team.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 pub struct Plan {
     /// Only billed teams are alerted or paused
     pub billed: bool,
     pub currency: Currency,
     /// Usage that the plan includes in each period
-    #[schema(minimum = 0, maximum = 1_000_000_000_000_000_i64)]
     pub monthly_credit_minor: i64,
     /// In UTC; a shorter month uses its last day
-    #[serde(default = "first_day")]
-    #[schema(minimum = 1, maximum = 31, default = 1)]
     pub period_start_day: i64,
-}
-
-fn first_day() -> i64 {
-    1
 }
 
 impl Default for Plan {
@@ -41,8 +28,40 @@ impl Default for Plan {
 }
 
 impl Plan {
+    /// The period that this plan alone would draw. A team's real one is in its ledger.
+    pub fn period(&self, time: Time) -> Period {
+        Period::containing(time, self.period_start_day as i8)
+    }
+}
+
+/// A plan as the operator sets it.
+#[derive(Clone, Copy, Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewPlan {
+    /// Only billed teams are alerted or paused
+    pub billed: bool,
+    pub currency: Currency,
+    /// Usage that the plan includes in each period
+    #[schema(minimum = 0, maximum = 1_000_000_000_000_000_i64)]
+    pub monthly_credit_minor: i64,
+    /// In UTC; a shorter month uses its last day. If left out it stays as it is, which at first is 1
+    #[schema(minimum = 1, maximum = 31)]
+    pub period_start_day: Option<i64>,
+    /// When it begins; now, if left out
+    pub from: Option<PlanStart>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanStart {
+    #[default]
+    Now,
+    NextPeriod,
+}
+
+impl NewPlan {
     pub fn check(&self) -> Result<(), Invalid> {
-        if !(1..=31).contains(&self.period_start_day) {
+        if self.period_start_day.is_some_and(|day| !(1..=31).contains(&day)) {
             return Err(Invalid::new(
                 "period_start_day",
                 "day-range",
@@ -52,13 +71,53 @@ impl Plan {
         check_minor("monthly_credit_minor", self.monthly_credit_minor)
     }
 
-    pub fn period(&self, now: Time) -> Period {
-        Period::containing(now, self.period_start_day as i8)
+    pub fn after(self, old: &Plan) -> Plan {
+        let Self { billed, currency, monthly_credit_minor, period_start_day, .. } = self;
+        let period_start_day = period_start_day.unwrap_or(old.period_start_day);
+        Plan { billed, currency, monthly_credit_minor, period_start_day }
     }
+}
 
+/// A plan that waits for the next period.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+pub struct NextPlan {
+    #[serde(flatten)]
+    pub plan: Plan,
+    pub starts_at: Time,
+}
+
+/// The present plan, and any that waits.
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+pub struct Plans {
+    #[serde(flatten)]
+    pub plan: Plan,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub next: Option<NextPlan>,
+}
+
+/// What a period's usage is measured against.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Terms {
+    pub billed: bool,
+    pub credit_minor: i64,
+    pub budget_minor: Option<i64>,
+}
+
+impl Terms {
     /// The spend for a period's metered usage. This is the only place where money is rounded.
     pub fn spend(&self, metered: Amount) -> i64 {
-        metered.parts().0.saturating_sub(self.monthly_credit_minor).max(0)
+        metered.parts().0.saturating_sub(self.credit_minor).max(0)
+    }
+
+    /// A team that is not billed has none.
+    pub fn alerting_budget(&self) -> Option<i64> {
+        self.budget_minor.filter(|_| self.billed)
+    }
+
+    pub fn has_reached(&self, threshold: i64, spend: i64) -> bool {
+        let reached = |budget| i128::from(spend) * 100 >= i128::from(budget) * i128::from(threshold);
+        self.alerting_budget().is_some_and(reached)
     }
 }
 
@@ -98,73 +157,41 @@ pub struct Billing {
     pub plan: Plan,
     /// The operator has set the plan, if only to its default values.
     pub has_plan: bool,
+    pub next: Option<NextPlan>,
     pub budget: Budget,
+    /// No member chose the budget's amount.
+    pub budget_by_operator: bool,
+    /// It has a budget, or once had one.
+    pub had_budget: bool,
     /// Kept until the team saves its budget again.
     pub cleared_budget: Option<ClearedBudget>,
     pub paused: bool,
 }
 
 impl Billing {
-    /// The same number would be another amount in a new currency. A first plan only says what was meant all along.
-    pub fn budget_cleared_by(&self, plan: &Plan) -> Option<ClearedBudget> {
-        let (budget_minor, currency) = (self.budget.budget_minor?, self.plan.currency);
-        (self.has_plan && plan.currency != currency).then_some(ClearedBudget { budget_minor, currency })
+    pub fn plans(&self) -> Plans {
+        Plans { plan: self.plan, next: self.next }
     }
 
-    /// Never true of a team that is not billed or has no budget.
-    pub fn has_reached(&self, threshold: i64, spend: i64) -> bool {
-        let reached = |budget| i128::from(spend) * 100 >= i128::from(budget) * i128::from(threshold);
-        self.plan.billed && self.budget.budget_minor.is_some_and(reached)
+    pub fn terms(&self) -> Terms {
+        let Plan { billed, monthly_credit_minor: credit_minor, .. } = self.plan;
+        Terms { billed, credit_minor, budget_minor: self.budget.budget_minor }
+    }
+
+    /// Makes `plan` the present one, with none waiting. A new currency clears the budget, since the same number would
+    /// be another amount; only the operator can have meant the currency of a first plan all along.
+    pub fn take(&mut self, plan: Plan) -> Option<ClearedBudget> {
+        let currency = self.plan.currency;
+        let clears = plan.currency != currency && (self.has_plan || !self.budget_by_operator);
+        let cleared = self.budget.budget_minor.take_if(|_| clears);
+        let cleared = cleared.map(|budget_minor| ClearedBudget { budget_minor, currency });
+        self.cleared_budget = cleared.or(self.cleared_budget);
+        (self.plan, self.has_plan, self.next) = (plan, true, None);
+        cleared
     }
 
     pub fn pauses_at(&self, spend: i64) -> bool {
-        self.budget.pause_on_budget && self.has_reached(100, spend)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, ToSchema, strum::IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Category {
-    Traffic,
-    Compute,
-    PlatformFee,
-    FlatRateCdn,
-    OperatorCredit,
-}
-
-#[derive(Clone, Debug, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct UsageRecord {
-    /// A repeat within the team is a no-op, for 90 days
-    #[schema(min_length = 1, max_length = 255)]
-    pub id: String,
-    pub category: Category,
-    #[schema(schema_with = number_or_string)]
-    pub amount_minor: Amount,
-    /// Decides the period; now, if left out
-    pub occurred_at: Option<Time>,
-}
-
-fn number_or_string() -> utoipa::openapi::Object {
-    use utoipa::openapi::schema::{ObjectBuilder, SchemaType, Type};
-    ObjectBuilder::new()
-        .schema_type(SchemaType::from_iter([Type::Number, Type::String]))
-        .description(Some("An exact decimal of up to 6 places; a negative one corrects earlier usage"))
-        .build()
-}
-
-impl UsageRecord {
-    pub fn check(&self) -> Result<(), Invalid> {
-        check_text("id", &self.id, MAX_USAGE_ID)
-    }
-
-    /// What it adds to spend. Fees are fixed, and operator credits come off the invoice later.
-    pub fn metered(&self) -> Amount {
-        match self.category {
-            Category::Traffic | Category::Compute => self.amount_minor,
-            Category::PlatformFee | Category::FlatRateCdn | Category::OperatorCredit => Amount::default(),
-        }
+        self.budget.pause_on_budget && self.terms().has_reached(100, spend)
     }
 }
 
@@ -180,15 +207,15 @@ mod tests {
 
     #[test]
     fn a_threshold_of_an_odd_budget_is_not_reached_early() {
-        let first = |threshold| (0..).find(|spend| billing(101, 0).has_reached(threshold, *spend));
+        let first = |threshold| (0..).find(|spend| billing(101, 0).terms().has_reached(threshold, *spend));
         assert_eq!(THRESHOLDS.map(first), [51, 76, 101].map(Some));
-        assert!(billing(MAX_MINOR, 0).has_reached(100, i64::MAX));
+        assert!(billing(MAX_MINOR, 0).terms().has_reached(100, i64::MAX));
     }
 
     #[test]
     fn a_team_that_is_not_billed_or_has_no_budget_is_left_alone() {
         for billing in [Billing { plan: Plan::default(), ..billing(100, 0) }, billing(0, 0)] {
-            assert!(!billing.has_reached(50, 500) && !billing.pauses_at(500));
+            assert!(!billing.terms().has_reached(50, 500) && !billing.pauses_at(500));
         }
     }
 
@@ -202,7 +229,7 @@ mod tests {
             budget in 1..60_i64,
         ) {
             let billing = billing(budget, credit);
-            let spend = billing.plan.spend(millionths.iter().map(|n| Amount::from_parts(0, *n)).sum());
+            let spend = billing.terms().spend(millionths.iter().map(|n| Amount::from_parts(0, *n)).sum());
             let exact = (millionths.iter().sum::<i64>() - credit * 1_000_000).max(0);
             prop_assert!(spend * 1_000_000 <= exact && exact < (spend + 1) * 1_000_000);
             prop_assert_eq!(billing.pauses_at(spend), exact >= budget * 1_000_000);

@@ -22,6 +22,7 @@ pub mod invalid;
 pub mod kinds;
 pub mod labels;
 pub mod leader;
+pub mod ledger;
 pub mod money;
 pub mod openapi;
 pub mod options;
@@ -40,6 +41,7 @@ pub mod tls;
 pub mod token;
 pub mod trace;
 pub mod transformation;
+pub mod usage;
 pub mod version;
 
 /// Property tests draw from a fixed seed, so that a failure shows on every machine.

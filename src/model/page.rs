@@ -16,7 +16,7 @@ pub struct Paging {
     #[param(minimum = 1, maximum = 250, default = 50)]
     pub limit: Option<u32>,
     /// The `next_cursor` of the page before
-    #[param(pattern = "^[0-9A-Za-z_.-]{1,255}$")]
+    #[param(pattern = "^[0-9A-Za-z_.-]{1,1400}$")]
     pub cursor: Option<String>,
 }
 

@@ -1,6 +1,6 @@
 //! How a change says what it rests on, so that it cannot undo one that it never saw.
 use super::audit::{Audited, Snapshot, Subject};
-use super::billing::{Billing, Plan};
+use super::billing::{Billing, Plans};
 use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -77,7 +77,7 @@ impl<T: Audited> Versioned for T {
     }
 }
 
-impl Versioned for Plan {
+impl Versioned for Plans {
     fn settings(&self) -> Snapshot {
         Snapshot::new("plan", Subject::default(), json!(self))
     }

@@ -1,6 +1,6 @@
-//! Plans, budgets, usage and spend.
+//! Plans, budgets and spend.
 use super::{Caller, Error, Need, Result, Service};
-use crate::model::billing::{Billing, Budget, ClearedBudget, MAX_USAGE_RECORDS, Plan, UsageRecord};
+use crate::model::billing::{Billing, Budget, ClearedBudget, NewPlan, Plans};
 use crate::model::id::TeamRef;
 use crate::model::money::Amount;
 use crate::model::period::Period;
@@ -20,16 +20,15 @@ pub struct Spend {
 
 impl Service {
     pub async fn billing(&self, caller: &Caller, team: &TeamRef) -> Result<Billing> {
-        Ok(self.store.billing(self.team_id(caller, team, Need::Read).await?).await?)
+        Ok(self.store.billing(self.team_id(caller, team, Need::Read).await?, self.now()).await?)
     }
 
     pub async fn spend(&self, caller: &Caller, team: &TeamRef) -> Result<Spend> {
         let (team, now) = (self.team_id(caller, team, Need::Read).await?, self.now());
-        let billing = self.store.billing(team).await?;
-        let period = billing.plan.period(now);
-        let usage = self.store.usage_by_day(team, period).await?;
+        let (ledger, usage) = self.store.present_usage(team, now).await?;
+        let (billing, period) = (ledger.billing, ledger.present().period);
         let spend_through =
-            |day| billing.plan.spend(usage.range(..=day).map(|(_, amount)| *amount).sum::<Amount>());
+            |day| billing.terms().spend(usage.range(..=day).map(|(_, amount)| *amount).sum::<Amount>());
         let last = usage.keys().next_back().map_or(now, |day| now.max(*day));
         let by_day =
             period.days().take_while(|day| *day <= last).map(|day| (day, spend_through(day))).collect();
@@ -44,42 +43,29 @@ impl Service {
         precondition: &Precondition,
     ) -> Result<Billing> {
         let team = self.team_id(caller, team, Need::Write).await?;
-        Ok(self.store.set_budget(&caller.actor(), team, budget, precondition, self.now()).await?)
+        Ok(self.store.set_budget(&caller.actor(), team, budget, caller.is_operator(), precondition).await?)
     }
 
-    /// Returns the budget that a change of currency cleared.
+    /// Also returns the budget that a change of currency cleared.
     pub async fn set_plan(
         &self,
         caller: &Caller,
         team: &TeamRef,
-        plan: Plan,
+        plan: NewPlan,
         precondition: &Precondition,
-    ) -> Result<Option<ClearedBudget>> {
+    ) -> Result<(Plans, Option<ClearedBudget>)> {
         let team = self.team_id(caller, team, Need::Operate).await?;
         plan.check()?;
-        let fix = "usage in the present currency is dated in this period or later; change it in a period after that";
-        match self.store.set_plan(&caller.actor(), team, plan, precondition, self.now()).await? {
-            PlanChange::Stored(cleared) => Ok(cleared),
-            PlanChange::CurrencyInUse => Err(Error::conflict("currency", "currency-in-use", fix)),
+        match self.store.set_plan(&caller.actor(), team, plan, precondition).await? {
+            PlanChange::Stored(plans, cleared) => Ok((plans, cleared)),
+            PlanChange::CurrencyInUse(start, currency) => {
+                let fix = match start <= self.now() {
+                    true => r#"send "from": "next_period" to change it when that ends"#,
+                    false => "revise that usage to zero first, or keep that currency",
+                };
+                let message = format!("the period from {start} has usage in {}; {fix}", currency.code());
+                Err(Error::conflict("currency", "currency-in-use", message))
+            }
         }
-    }
-
-    /// Stores all the records or none, and returns how many of them were new.
-    pub async fn report_usage(
-        &self,
-        caller: &Caller,
-        team: &TeamRef,
-        records: &[UsageRecord],
-    ) -> Result<usize> {
-        let team = self.team_id(caller, team, Need::Publish).await?;
-        if records.len() > MAX_USAGE_RECORDS {
-            return Err(Error::invalid("records", "too-large", "send at most 1,000 records at a time"));
-        }
-        for (index, record) in records.iter().enumerate() {
-            record.check().map_err(|invalid| invalid.within(format!("records[{index}]")))?;
-        }
-        let fix = "these would take one day's usage beyond 10^17 minor units; check the amounts";
-        let added = self.store.add_usage(team, records, self.now()).await?;
-        added.ok_or_else(|| Error::invalid("records", "money-range", fix))
     }
 }

@@ -29,6 +29,7 @@ pub mod teams;
 pub mod test_sends;
 pub mod tokens;
 pub mod transformations;
+mod usage;
 mod versions;
 mod waiting_pulls;
 

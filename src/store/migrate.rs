@@ -69,9 +69,11 @@ const MIGRATIONS: [Migration; 3] = [
             include_str!("migrations/0003/sqlite_publish.sql"),
             include_str!("migrations/0003/sqlite_restores.sql"),
             include_str!("migrations/0003/sqlite_sessions.sql"),
+            include_str!("migrations/0003/sqlite_spend.sql"),
         ],
         postgres: &[
             include_str!("migrations/0003/postgres_guard.sql"),
+            include_str!("migrations/0003/postgres_spend.sql"),
             // The tables of no one topic.
             include_str!("migrations/0003/postgres.sql"),
             include_str!("migrations/0003/postgres_erasure.sql"),

@@ -1,15 +1,14 @@
-//! A team's plan, budget, usage and spend.
+//! A team's plan, budget and spend.
 use super::error::ApiError;
 use super::extract::{Json, Path};
 use super::versions::Tagged;
-use crate::model::billing::{Budget, ClearedBudget, Plan, THRESHOLDS, UsageRecord};
+use crate::model::billing::{Budget, ClearedBudget, NewPlan, Plans, THRESHOLDS};
 use crate::model::id::TeamRef;
 use crate::model::money::Currency;
 use crate::model::time::Time;
 use crate::model::version::Precondition;
 use crate::service::{Caller, Service};
 use axum::extract::State;
-use axum::http::StatusCode;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -18,7 +17,6 @@ pub fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
         .routes(routes!(get_spend_settings, put_spend_settings))
         .routes(routes!(get_plan, put_plan))
-        .routes(routes!(report_usage))
         .routes(routes!(get_spend_status))
 }
 
@@ -91,22 +89,20 @@ async fn put_spend_settings(
 }
 
 /// Read the plan
-#[utoipa::path(get, path = "/v1/teams/{team}/billing/plan", tag = "Billing", responses((status = 200, body = Plan)))]
+#[utoipa::path(get, path = "/v1/teams/{team}/billing/plan", tag = "Billing", responses((status = 200, body = Plans)))]
 async fn get_plan(
     State(service): State<Service>,
     caller: Caller,
     Path(team): Path<TeamRef>,
-) -> Result<Tagged<Json<Plan>>, ApiError> {
-    let plan = service.billing(&caller, &team).await?.plan;
+) -> Result<Tagged<Json<Plans>>, ApiError> {
+    let plan = service.billing(&caller, &team).await?.plans();
     Ok(Tagged(service.version(&plan), Json(plan)))
 }
 
 #[derive(Serialize, ToSchema)]
 struct SavedPlan {
-    billed: bool,
-    currency: Currency,
-    monthly_credit_minor: i64,
-    period_start_day: i64,
+    #[serde(flatten)]
+    plans: Plans,
     /// Present when this call changed the currency, and so cleared the team's budget
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
@@ -115,56 +111,26 @@ struct SavedPlan {
 
 /// Set the plan
 ///
-/// Operator only. The currency cannot change once this period has usage. Changing an existing plan's currency
-/// clears the team's budget.
-#[utoipa::path(put, path = "/v1/teams/{team}/billing/plan", tag = "Billing", request_body = Plan,
+/// Operator only. A period that has usage keeps its start, end and currency, so a team with usage changes its
+/// currency `from` the `next_period`. A new currency clears the team's budget. Any plan that waited is dropped.
+#[utoipa::path(put, path = "/v1/teams/{team}/billing/plan", tag = "Billing", request_body = NewPlan,
     responses((status = 200, body = SavedPlan)))]
 async fn put_plan(
     State(service): State<Service>,
     caller: Caller,
     Path(team): Path<TeamRef>,
     precondition: Precondition,
-    Json(plan): Json<Plan>,
+    Json(plan): Json<NewPlan>,
 ) -> Result<Tagged<Json<SavedPlan>>, ApiError> {
-    let cleared_budget = service.set_plan(&caller, &team, plan, &precondition).await?;
-    let Plan { billed, currency, monthly_credit_minor, period_start_day } = plan;
-    let saved = SavedPlan { billed, currency, monthly_credit_minor, period_start_day, cleared_budget };
-    Ok(Tagged(service.version(&plan), Json(saved)))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Usage {
-    #[schema(max_items = 1000)]
-    records: Vec<UsageRecord>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct UsageReceipt {
-    /// Records that were new
-    accepted: usize,
-    /// Records whose `id` the team had already used
-    duplicates: usize,
-}
-
-/// Report usage
-///
-/// Needs a publish or operator key. All records are stored or none, and the team's spend is checked soon after.
-#[utoipa::path(post, path = "/v1/teams/{team}/billing/usage", tag = "Billing", request_body = Usage,
-    responses((status = 202, body = UsageReceipt)))]
-async fn report_usage(
-    State(service): State<Service>,
-    caller: Caller,
-    Path(team): Path<TeamRef>,
-    Json(Usage { records }): Json<Usage>,
-) -> Result<(StatusCode, Json<UsageReceipt>), ApiError> {
-    let accepted = service.report_usage(&caller, &team, &records).await?;
-    Ok((StatusCode::ACCEPTED, Json(UsageReceipt { accepted, duplicates: records.len() - accepted })))
+    let (plans, cleared_budget) = service.set_plan(&caller, &team, plan, &precondition).await?;
+    Ok(Tagged(service.version(&plans), Json(SavedPlan { plans, cleared_budget })))
 }
 
 #[derive(Serialize, ToSchema)]
 struct SpendStatus {
     period_start: Time,
+    /// When the next period begins
+    period_end: Time,
     /// Traffic and compute in this period, less the plan's monthly credit, rounded down
     spend_minor: i64,
     #[schema(required)]
@@ -186,6 +152,7 @@ async fn get_spend_status(
     let currency = spend.billing.plan.currency;
     Ok(Json(SpendStatus {
         period_start: spend.period.start,
+        period_end: spend.period.end,
         spend_minor: spend.spend_minor,
         budget_minor: spend.billing.budget.budget_minor,
         currency,

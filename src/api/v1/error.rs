@@ -87,7 +87,7 @@ impl ApiError {
         (self.error.code, &self.error.message, self.error.field.as_deref())
     }
 
-    fn about(code: Code, invalid: Invalid) -> Self {
+    pub(super) fn about(code: Code, invalid: Invalid) -> Self {
         let mut this = Self::new(code, invalid.message);
         this.error.field = Some(invalid.field).filter(|field| !field.is_empty());
         this

@@ -19,6 +19,7 @@ mod suspensions;
 mod teams;
 mod tokens;
 mod transformations;
+mod usage;
 mod versions;
 
 use crate::service::{Service, Written};
@@ -51,6 +52,7 @@ fn routes() -> OpenApiRouter<Service> {
         .merge(teams::routes())
         .merge(tokens::routes())
         .merge(transformations::routes())
+        .merge(usage::routes())
 }
 
 pub fn router(service: Service) -> Router {

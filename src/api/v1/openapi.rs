@@ -213,7 +213,7 @@ fn add_replies(operation: &mut Value, path: &str, method: &str) {
             422 => has_body || has_query,
             _ => true,
         };
-        if is_possible {
+        if is_possible && operation["responses"].get(status.to_string()).is_none() {
             operation["responses"][status.to_string()] =
                 json!({"$ref": format!("#/components/responses/{status}")});
         }

@@ -1,62 +1,103 @@
-//! Reads the old settings from CSV or JSON, as spreadsheets and database tools write them.
+//! Reads rows from CSV or JSON, as spreadsheets and database tools write them.
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::value::RawValue;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::path::Path;
 
-const COLUMNS: [&str; 3] = ["team", "webhook_url", "webhook_secret"];
+const MAX_FILE_BYTES: usize = 256 << 20;
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_LINES_ABOVE_HEADER: usize = 100;
 /// Beyond the file's own size. Every line can open a quote that swallows the rest of the file.
 const MAX_BYTES_READ_AGAIN: usize = 4 << 20;
 const LINE_ENDS: [char; 2] = ['\r', '\n'];
 
-pub struct Row {
+/// What to read from each row.
+pub struct Columns<const N: usize> {
+    pub names: [&'static str; N],
+    /// Other names, each with the one that it stands for.
+    pub aliases: &'static [(&'static str, &'static str)],
+    /// How many of the first names a file has to have.
+    pub required: usize,
+    /// The one whose spaces count, such as a secret.
+    pub exact: Option<usize>,
+}
+
+pub struct Table<const N: usize> {
+    pub rows: Vec<Row<N>>,
+    /// The names of the file's other columns.
+    pub ignored: BTreeSet<String>,
+}
+
+pub struct Row<const N: usize> {
     /// The line of a CSV file on which it starts, or its place among a JSON file's rows, from 1.
     pub number: usize,
-    /// In the order of [`COLUMNS`], empty where there is no value; or why the row cannot be read.
-    pub values: Result<[String; 3], String>,
+    /// In the order of the columns, empty where there is no value; or why the row cannot be read.
+    pub values: Result<[String; N], String>,
 }
 
-pub fn read(bytes: &[u8]) -> Result<Vec<Row>> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    ensure!(!malformed, "it is not UTF-8 text; save it as CSV UTF-8");
-    let begins_as_json = text.trim_start().starts_with(['[', '{']);
-    // A title above a CSV header may begin that way too.
-    if begins_as_json && json_documents(&text).is_ok() {
-        return json_rows(&text);
-    }
-    let mut start = 0;
-    for line in text.split_inclusive(LINE_ENDS).take(MAX_LINES_ABOVE_HEADER) {
-        start += line.len();
-        if let Some(header) = Header::find(line)? {
-            return Ok(header.rows(&text, start));
+pub fn load(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= MAX_FILE_BYTES, "it is larger than 256 MiB; split it");
+    Ok(bytes)
+}
+
+impl<const N: usize> Columns<N> {
+    pub fn read(&self, bytes: &[u8]) -> Result<Table<N>> {
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+        ensure!(!malformed, "it is not UTF-8 text; save it as CSV UTF-8");
+        let begins_as_json = text.trim_start().starts_with(['[', '{']);
+        // A title above a CSV header may begin that way too.
+        if begins_as_json && json_documents(&text).is_ok() {
+            return json_rows(self, &text);
         }
-    }
-    ensure!(
-        begins_as_json,
-        "it does not begin as JSON, and no header names all of team, webhook_url and webhook_secret"
-    );
-    json_rows(&text)
-}
-
-/// Where each of [`COLUMNS`] is among `names`, in which `Webhook URL` and `webhookUrl` count as `webhook_url`.
-fn positions<'a>(names: impl Iterator<Item = &'a str>) -> Result<[Option<usize>; 3]> {
-    let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-    let mut found = [None; 3];
-    for (position, name) in names.map(letters).enumerate() {
-        if let Some(column) = COLUMNS.iter().position(|column| letters(column) == name)
-            && found[column].replace(position).is_some()
-        {
-            bail!("two columns are named {}; remove one", COLUMNS[column]);
+        let mut start = 0;
+        for line in text.split_inclusive(LINE_ENDS).take(MAX_LINES_ABOVE_HEADER) {
+            start += line.len();
+            if let Some(header) = Header::find(self, line)? {
+                let ignored = others(header.names.iter(), &header.positions).collect();
+                return Ok(Table { rows: header.rows(&text, start), ignored });
+            }
         }
+        ensure!(begins_as_json, "it does not begin as JSON, and no header names all of {}", self.listed());
+        json_rows(self, &text)
     }
-    Ok(found)
+
+    fn listed(&self) -> String {
+        format!("{} and {}", self.names[..self.required - 1].join(", "), self.names[self.required - 1])
+    }
+
+    /// Where each column is among `names`, in which `Webhook URL` and `webhookUrl` count as `webhook_url`.
+    fn positions<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<[Option<usize>; N]> {
+        let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let (mut found, wanted) = ([None; N], self.names.map(letters));
+        for (position, name) in names.map(letters).enumerate() {
+            let alias = self.aliases.iter().find(|(alias, _)| letters(alias) == name);
+            let name = alias.map_or(name, |(_, meant)| letters(meant));
+            if let Some(column) = wanted.iter().position(|column| *column == name)
+                && found[column].replace(position).is_some()
+            {
+                bail!("two columns are named {}; remove one", self.names[column]);
+            }
+        }
+        Ok(found)
+    }
 }
 
-struct Header {
+fn others<'a>(
+    names: impl Iterator<Item = &'a str>,
+    positions: &[Option<usize>],
+) -> impl Iterator<Item = String> {
+    let is_other = |(at, name): &(usize, &str)| !positions.contains(&Some(*at)) && !name.trim().is_empty();
+    names.enumerate().filter(is_other).map(|(_, name)| name.trim().into())
+}
+
+struct Header<'a, const N: usize> {
+    columns: &'a Columns<N>,
     separator: u8,
     names: csv::StringRecord,
-    positions: [usize; 3],
+    positions: [Option<usize>; N],
 }
 
 fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
@@ -67,18 +108,19 @@ fn reader(text: &str, separator: u8) -> csv::Reader<&[u8]> {
         .from_reader(text.as_bytes())
 }
 
-impl Header {
-    fn find(line: &str) -> Result<Option<Self>> {
+impl<'a, const N: usize> Header<'a, N> {
+    fn find(columns: &'a Columns<N>, line: &str) -> Result<Option<Self>> {
         for separator in SEPARATORS {
             let Some(Ok(names)) = reader(line, separator).into_records().next() else { continue };
-            if let [Some(team), Some(url), Some(secret)] = positions(names.iter())? {
-                return Ok(Some(Self { separator, names, positions: [team, url, secret] }));
+            let positions = columns.positions(names.iter())?;
+            if positions[..columns.required].iter().all(Option::is_some) {
+                return Ok(Some(Self { columns, separator, names, positions }));
             }
         }
         Ok(None)
     }
 
-    fn rows(&self, text: &str, mut start: usize) -> Vec<Row> {
+    fn rows(&self, text: &str, mut start: usize) -> Vec<Row<N>> {
         let (mut rows, mut cells) = (Vec::new(), csv::StringRecord::new());
         let (mut number, mut counted_to) = (1, 0);
         let (mut records, mut origin) = (reader(&text[start..], self.separator), start);
@@ -109,23 +151,29 @@ impl Header {
         rows
     }
 
-    fn values(&self, cells: &csv::StringRecord, quoted: &[bool]) -> Result<[String; 3], String> {
+    fn values(&self, cells: &csv::StringRecord, quoted: &[bool]) -> Result<[String; N], String> {
         if cells.iter().skip(self.names.len()).any(|cell| !cell.trim().is_empty()) {
             return Err(
                 "it has more values than the header; put quotes around one that holds the separator".into()
             );
         }
-        let [.., at] = self.positions;
         let is_padded = |cell: &str| cell != cell.trim() && !cell.trim().is_empty();
-        if is_padded(&self.names[at]) && cells.get(at).is_some_and(is_padded) && !quoted[at] {
-            return Err("the spaces around webhook_secret may be padding, as in the header, or part of the \
-                        secret; remove the padding from the file"
-                .into());
+        if let Some(column) = self.columns.exact
+            && let Some(at) = self.positions[column]
+            && is_padded(&self.names[at])
+            && cells.get(at).is_some_and(is_padded)
+            && !quoted[at]
+        {
+            return Err(format!(
+                "the spaces around {} may be padding, as in the header, or part of the value; \
+                 remove the padding from the file",
+                self.columns.names[column]
+            ));
         }
-        Ok(self.positions.map(|at| match cells.get(at) {
+        Ok(self.positions.map(|at| match at.and_then(|at| Some((cells.get(at)?, quoted[at]))) {
             // How database tools spell a missing value.
-            Some("NULL" | "\\N") if !quoted[at] => String::new(),
-            cell => cell.unwrap_or_default().into(),
+            None | Some(("NULL" | "\\N", false)) => String::new(),
+            Some((cell, _)) => cell.into(),
         }))
     }
 }
@@ -153,38 +201,53 @@ fn json_documents(text: &str) -> serde_json::Result<Vec<&RawValue>> {
 }
 
 /// An array of rows, an object that wraps such an array, or one row on each line.
-fn json_rows(text: &str) -> Result<Vec<Row>> {
+fn json_rows<const N: usize>(columns: &Columns<N>, text: &str) -> Result<Table<N>> {
     let mut items = json_documents(text).context("it is neither valid JSON nor CSV with a header")?;
     if let [only] = items[..] {
         let wrapped = serde_json::from_str::<Object>(only.get()).unwrap_or_default();
-        let is_row = positions(wrapped.keys().map(String::as_str))?.iter().any(Option::is_some);
+        // A wrapper may well have an `id` or a `currency` of its own.
+        let is_row = columns.positions(wrapped.keys().map(String::as_str))?[columns.required - 1].is_some();
         let candidates = wrapped.into_values().filter(|_| !is_row).chain([only]);
         let mut arrays: Vec<Vec<_>> = candidates.filter_map(|v| serde_json::from_str(v.get()).ok()).collect();
         ensure!(arrays.len() <= 1, "it holds several arrays; keep only the one with the rows");
         items = arrays.pop().unwrap_or(items);
     }
-    let mut named = [false; 3];
-    let row =
-        |(number, item)| Row { number, values: json_values(item, &mut named).map_err(|e| e.to_string()) };
+    let (mut named, mut ignored) = ([false; N], BTreeSet::new());
+    let row = |(number, item)| {
+        let values = json_values(columns, item, &mut named, &mut ignored);
+        Row { number, values: values.map_err(|error| error.to_string()) }
+    };
     let rows: Vec<_> = (1..).zip(items).map(row).collect();
-    if let Some(column) = named.iter().position(|named| !named && !rows.is_empty()) {
-        bail!("no row has {}; give each row team, webhook_url and webhook_secret", COLUMNS[column]);
+    if let Some(column) = named[..columns.required].iter().position(|named| !named && !rows.is_empty()) {
+        bail!("no row has {}; give each row {}", columns.names[column], columns.listed());
     }
-    Ok(rows)
+    Ok(Table { rows, ignored })
 }
 
-fn json_values(item: &RawValue, named: &mut [bool; 3]) -> Result<[String; 3]> {
+fn json_values<const N: usize>(
+    columns: &Columns<N>,
+    item: &RawValue,
+    named: &mut [bool; N],
+    ignored: &mut BTreeSet<String>,
+) -> Result<[String; N]> {
     let object: Object = serde_json::from_str(item.get()).ok().context("it is not a JSON object")?;
-    let mut values: [String; 3] = Default::default();
-    for (column, position) in positions(object.keys().map(String::as_str))?.into_iter().enumerate() {
+    let positions = columns.positions(object.keys().map(String::as_str))?;
+    ignored.extend(others(object.keys().map(String::as_str), &positions));
+    let mut values = [const { String::new() }; N];
+    for (column, position) in positions.into_iter().enumerate() {
         let Some(json) = position.and_then(|at| object.values().nth(at)).map(|raw| raw.get()) else {
             continue;
         };
         named[column] = true;
+        // Whatever wrote an exact value as a fraction may have respelt it.
+        let is_number = match columns.exact == Some(column) {
+            true => json.bytes().all(|b| b.is_ascii_digit()),
+            false => json.starts_with(|c: char| c == '-' || c.is_ascii_digit()),
+        };
         values[column] = match serde_json::from_str::<Option<String>>(json) {
             Ok(text) => text.unwrap_or_default(),
-            Err(_) if json.bytes().all(|b| b.is_ascii_digit()) => json.into(),
-            Err(_) => bail!("write {} as a JSON string", COLUMNS[column]),
+            Err(_) if is_number => json.into(),
+            Err(_) => bail!("write {} as a JSON string", columns.names[column]),
         };
     }
     Ok(values)
@@ -193,15 +256,16 @@ fn json_values(item: &RawValue, named: &mut [bool; 3]) -> Result<[String; 3]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cli::import::SPEND_WEBHOOKS;
     use proptest::prelude::*;
 
     /// Each row as `number team url secret`, or `number!` when it cannot be read.
     fn summary(text: impl AsRef<[u8]>) -> Vec<String> {
-        let show = |row: Row| match row.values {
+        let show = |row: Row<3>| match row.values {
             Ok(values) => format!("{} {}", row.number, values.join(" ")),
             Err(_) => format!("{}!", row.number),
         };
-        read(text.as_ref()).unwrap().into_iter().map(show).collect()
+        SPEND_WEBHOOKS.read(text.as_ref()).unwrap().rows.into_iter().map(show).collect()
     }
 
     #[test]
@@ -255,7 +319,7 @@ mod tests {
             (b"[{\"team\": \"a\"", "neither valid JSON"),
             (b"[{\"team\": \"a\", \"url\": \"u\"}]", "no row has webhook_url"),
         ] {
-            let error = read(bytes).err().unwrap().to_string();
+            let error = SPEND_WEBHOOKS.read(bytes).err().unwrap().to_string();
             assert!(error.contains(cause), "{error}");
         }
     }
@@ -266,7 +330,7 @@ mod tests {
         #[test]
         fn a_secret_survives_any_separator(secret in "[ a,;|\t\"\r\n한]{1,12}", separator in 0..4_usize) {
             let mut file = csv::WriterBuilder::new().delimiter(SEPARATORS[separator]).from_writer(Vec::new());
-            for record in [COLUMNS, ["a", "u", &secret]] {
+            for record in [SPEND_WEBHOOKS.names, ["a", "u", &secret]] {
                 file.write_record(record).unwrap();
             }
             prop_assert_eq!(summary(file.into_inner().unwrap()), [format!("2 a u {secret}")]);

@@ -10,10 +10,14 @@ use crate::service::import::{Imported, OldWebhook};
 use anstream::{eprintln, println};
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-const MAX_FILE_BYTES: usize = 256 << 20;
+pub const SPEND_WEBHOOKS: file::Columns<3> = file::Columns {
+    names: ["team", "webhook_url", "webhook_secret"],
+    aliases: &[],
+    required: 3,
+    exact: Some(2),
+};
 
 #[derive(clap::Subcommand)]
 pub enum Source {
@@ -45,7 +49,8 @@ pub async fn run(source: Source) -> Result<()> {
 }
 
 async fn spend_webhooks(Args { file, dry_run, config }: Args) -> Result<()> {
-    let rows = read(&file).with_context(|| format!("cannot import {}", file.display()))?;
+    let table = file::load(&file).and_then(|bytes| SPEND_WEBHOOKS.read(&bytes));
+    let rows = table.with_context(|| format!("cannot import {}", file.display()))?.rows;
     let (mut numbers, mut webhooks, mut bad, mut skipped) = (Vec::new(), Vec::new(), Vec::new(), 0);
     for file::Row { number, values } in rows {
         match values {
@@ -82,11 +87,4 @@ async fn spend_webhooks(Args { file, dry_run, config }: Args) -> Result<()> {
     println!("{done}, {there} already there, {skipped} skipped, {} bad", bad.len());
     ensure!(bad.is_empty(), "mend the rows above and run this again; no row is imported twice");
     Ok(())
-}
-
-fn read(path: &Path) -> Result<Vec<file::Row>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= MAX_FILE_BYTES, "it is larger than 256 MiB; split it");
-    file::read(&bytes)
 }

@@ -2,7 +2,7 @@
 use super::reply::Reply;
 use crate::config::{parse, secret, variable};
 use crate::tls;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use http_body_util::{BodyExt, Limited};
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderMap, HeaderValue};
 use hyper::{Method, Request, StatusCode};
@@ -52,6 +52,14 @@ pub struct Api {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Transient(String);
+
+/// A failure that would be the same again.
+#[derive(Debug, thiserror::Error)]
+#[error("{complaint}")]
+pub struct Refused {
+    complaint: String,
+    pub reply: Value,
+}
 
 /// A route below `/v1`, as segments that are escaped when it is sent.
 pub struct Route(Vec<String>);
@@ -115,7 +123,7 @@ impl Api {
             Some(message) => format!("{message} ({status})"),
             None => format!("{server} answered {status}, but not as Outhook does; check OUTHOOK_URL"),
         };
-        Err(failure(status, complaint))
+        Err(failure(status, complaint, value))
     }
 
     /// `--url` is easily taken for a receiver's address, so what it names gets the token only once it has asked
@@ -138,7 +146,7 @@ impl Api {
              check OUTHOOK_URL and --url, which are Outhook's own address",
             self.server()
         );
-        Err(failure(status, complaint))
+        Err(failure(status, complaint, Value::Null))
     }
 
     async fn ask(
@@ -196,9 +204,9 @@ impl Api {
     }
 }
 
-fn failure(status: StatusCode, complaint: String) -> anyhow::Error {
+fn failure(status: StatusCode, complaint: String, reply: Value) -> anyhow::Error {
     let may_pass = matches!(status.as_u16(), 408 | 429 | 500..);
-    if may_pass { Transient(complaint).into() } else { anyhow!(complaint) }
+    if may_pass { Transient(complaint).into() } else { Refused { complaint, reply }.into() }
 }
 
 async fn exchange(

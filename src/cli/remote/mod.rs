@@ -14,6 +14,7 @@ pub mod status;
 pub mod suspension;
 pub mod teams;
 mod transformations;
+pub mod usage;
 mod webhook_fields;
 pub mod webhooks;
 

@@ -8,10 +8,11 @@ use crate::console::view::controls::{read_only, submit};
 use crate::console::view::edit::{self, Edit};
 use crate::console::view::form::{Changed, Form, Values};
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{Tone, alarm, card, card_with, fact, notice};
+use crate::console::view::parts::{Tone, alarm, card, card_with, day, fact, notice};
 use crate::console::visit::TeamVisit;
-use crate::model::billing::{Billing, Budget};
+use crate::model::billing::{Billing, Budget, NextPlan};
 use crate::model::invalid::Invalid;
+use crate::model::time::MILLISECOND;
 use crate::service::{self, billing::Spend};
 use axum::response::Response;
 use maud::{Markup, html};
@@ -57,10 +58,26 @@ async fn page(visit: &TeamVisit, budget: Option<Form>, destination: Option<Form>
             (alarm(t!(visit.language, "note-budget-cleared", budget = amount), visit.text("note-budget-cleared.about")))
         }
         @if !spend.billing.plan.billed { (notice(Tone::Plain, visit.text("note-not-billed"))) }
+        @if let Some(next) = spend.billing.next { (next_plan(visit, &spend.billing, next)) }
         div.split { (spend_card(visit, &spend)) (budget_card(visit, &spend.billing, &budget)) }
         (webhooks::panel(visit, Tab::BILLING, "billing/webhooks", destination).await?)
     };
     Ok(layout::team_page(visit, Tab::BILLING, content))
+}
+
+fn next_plan(visit: &TeamVisit, billing: &Billing, NextPlan { plan, starts_at }: NextPlan) -> Markup {
+    let (language, credit) = (visit.language, plan.currency.format(plan.monthly_credit_minor));
+    let clears_budget = { *billing }.take(plan).is_some();
+    let words = html! {
+        strong { (t!(language, "note-next-plan", day = day(language, starts_at))) }
+        @if plan.billed {
+            p { (t!(language, "note-next-plan-terms", currency = plan.currency.code(), credit = credit, start = plan.period_start_day)) }
+        } @else {
+            p { (visit.text("note-next-plan-not-billed")) }
+        }
+        @if clears_budget { p { (visit.text("note-next-plan-clears")) } }
+    };
+    notice(if clears_budget { Tone::Warn } else { Tone::Plain }, words)
 }
 
 fn spend_card(visit: &TeamVisit, spend: &Spend) -> Markup {
@@ -78,6 +95,7 @@ fn spend_card(visit: &TeamVisit, spend: &Spend) -> Markup {
                 }
             }
             (chart::spend(language, spend))
+            p.hint { (t!(language, "note-period-end", day = day(language, spend.period.end - MILLISECOND))) }
             @if spend.by_day.last().is_some_and(|(day, _)| *day > visit.service.now()) {
                 p.hint { (visit.text("note-future-usage")) }
             }

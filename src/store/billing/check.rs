@@ -1,15 +1,17 @@
-//! The spend check. It visits only teams that changed or entered a new period, and handles all those that
-//! share a period in the same few statements.
-use super::COLUMNS;
-use crate::model::billing::{Billing, THRESHOLDS};
+//! The spend check. It visits only teams that changed or entered a new period, and handles a batch of them in the
+//! same few statements.
+use super::ledger::Opened;
+use crate::model::audit::Actor;
+use crate::model::billing::THRESHOLDS;
 use crate::model::event::NewEvent;
 use crate::model::id::TeamId;
-use crate::model::money::Amount;
+use crate::model::ledger::{Entry, Ledger};
+use crate::model::money::Currency;
 use crate::model::period::Period;
 use crate::model::time::Time;
-use crate::store::db::{Readable, Tx, Value, params};
+use crate::store::db::{Tx, Value, params};
 use crate::store::{Result, Store};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 const UNREADABLE_CHECKED_AFTER: Duration = Duration::from_secs(300);
@@ -24,9 +26,24 @@ pub struct Finding<'a> {
 
 #[derive(Clone, Copy)]
 pub enum News {
-    Threshold { threshold: i64, period: Period, billing: Billing, spend_minor: i64 },
+    Threshold(Alert),
     Pause { paused: bool, sequence: i64 },
 }
+
+#[derive(Clone, Copy)]
+pub struct Alert {
+    pub threshold: i64,
+    pub period: Period,
+    pub currency: Currency,
+    pub budget_minor: i64,
+    pub spend_minor: i64,
+    pub has_ended: bool,
+    /// This is the threshold at which the team is paused.
+    pub pauses: bool,
+}
+
+/// For each team, whether its pause has to be stated again.
+type Due = HashMap<TeamId, bool>;
 
 impl Store {
     /// Checks up to `limit` teams and returns how many. `tell` makes each finding's event, which commits with it.
@@ -34,123 +51,141 @@ impl Store {
         &self,
         limit: usize,
         now: Time,
-        tell: impl Fn(Finding) -> (TeamId, NewEvent),
+        tell: impl Fn(Finding) -> (TeamId, NewEvent) + Send + Sync + 'static,
     ) -> Result<usize> {
-        if self.oldest_due_check(now).await?.is_none() {
+        let oldest =
+            "SELECT team_id FROM outhook.billing WHERE check_at <= $1 ORDER BY check_at, team_id LIMIT $2";
+        let teams: Vec<TeamId> = self.db.all(oldest, params![now, limit]).await?;
+        if teams.is_empty() {
             return Ok(0);
         }
-        let mut tx = self.db.begin().await?;
-        // Skipping locked rows would starve a team whose usage never stops coming.
-        let claim = format!(
-            "SELECT team_id, {COLUMNS} FROM outhook.billing WHERE check_at <= $1
-             ORDER BY check_at, team_id LIMIT $2 FOR UPDATE"
-        );
-        let due: Vec<(TeamId, Readable<Billing>)> = tx.all(&claim, params![now, limit]).await?;
-        let mut by_start_day = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for (team, Readable(billing)) in &due {
-            match billing {
-                Ok(billing) => {
-                    by_start_day.entry(billing.plan.period_start_day).or_default().insert(*team, *billing);
-                }
-                Err(error) => {
-                    tracing::error!(%error, %team, "cannot read a plan, so its spend is not checked");
-                    let postpone = "UPDATE outhook.billing SET check_at = $2 WHERE team_id = $1";
-                    tx.execute(postpone, params![*team, now + UNREADABLE_CHECKED_AFTER]).await?;
-                }
-            }
-        }
-        let mut news = Vec::new();
-        for (start_day, teams) in by_start_day {
-            news.extend(tx.check_period(Period::containing(now, start_day as i8), &teams).await?);
-        }
+        let clock = self.clock.clone();
+        let check = move |mut tx: Tx| async move {
+            // Skipping locked rows would starve a team whose usage never stops coming.
+            let claim = "SELECT team_id, must_restate FROM outhook.billing
+                WHERE team_id = ANY($1) ORDER BY team_id FOR UPDATE";
+            let due: Due =
+                tx.all(claim, vec![Value::texts(teams.iter().copied())]).await?.into_iter().collect();
+            let now = clock.now();
+            let news = tx.check_teams(&due, now).await?;
 
-        let names =
-            "SELECT id, name, external_id FROM outhook.teams WHERE id = ANY($1) AND deleted_at IS NULL";
-        let concerned = Value::texts(news.iter().map(|(team, _)| *team));
-        let names: HashMap<TeamId, (String, Option<String>)> =
-            tx.all(names, vec![concerned]).await?.into_iter().collect();
-        let event = |(team_id, news)| {
-            let (name, external_id) = names.get(&team_id)?;
-            Some(tell(Finding { team_id, name, external_id: external_id.as_deref(), news }))
+            let names =
+                "SELECT id, name, external_id FROM outhook.teams WHERE id = ANY($1) AND deleted_at IS NULL";
+            let concerned = Value::texts(news.iter().map(|(team, _)| *team));
+            let names: HashMap<TeamId, (String, Option<String>)> =
+                tx.all(names, vec![concerned]).await?.into_iter().collect();
+            let event = |(team_id, news)| {
+                let (name, external_id) = names.get(&team_id)?;
+                Some(tell(Finding { team_id, name, external_id: external_id.as_deref(), news }))
+            };
+            let events = news.into_iter().filter_map(event).collect();
+            tx.publish(events, now).await?;
+            Ok((tx, teams.len()))
         };
-        tx.publish(news.into_iter().filter_map(event).collect(), now).await?;
-        tx.commit().await.map(|()| due.len())
+        self.db.write().await?.transact(check).await
     }
 
     /// Every change and every new period before this time has been checked.
     pub async fn spend_checked_through(&self, now: Time) -> Result<Time> {
-        Ok(self.oldest_due_check(now).await?.unwrap_or(now))
-    }
-
-    async fn oldest_due_check(&self, now: Time) -> Result<Option<Time>> {
         let sql = "SELECT check_at FROM outhook.billing WHERE check_at <= $1 ORDER BY check_at LIMIT 1";
-        self.db.optional(sql, params![now]).await
+        Ok(self.db.optional(sql, params![now]).await?.unwrap_or(now))
     }
 }
 
-impl Tx {
-    async fn check_period(
-        &mut self,
-        period: Period,
-        teams: &BTreeMap<TeamId, Billing>,
-    ) -> Result<Vec<(TeamId, News)>> {
-        let sum = "SELECT team_id, CAST(sum(whole) AS BIGINT), CAST(sum(millionths) AS BIGINT)
-            FROM outhook.usage_days WHERE team_id = ANY($1) AND day >= $2 AND day < $3 GROUP BY team_id";
-        let all = || teams.keys().copied();
-        let metered: HashMap<TeamId, Amount> = self
-            .all(sum, params![Value::texts(all()), period.start, period.end])
-            .await?
-            .into_iter()
-            .collect();
-        let spend = |team: &TeamId| teams[team].plan.spend(metered.get(team).copied().unwrap_or_default());
+/// The present period, and those that have ended with a change unchecked.
+fn periods_to_check(ledger: &mut Ledger) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for entry in ledger.entries.values_mut().filter(|entry| entry.period.start <= ledger.now) {
+        if std::mem::take(&mut entry.is_unchecked) || ledger.now < entry.period.end {
+            entries.push(*entry);
+        }
+    }
+    entries.retain(|entry| entry.has_usage && ledger.terms(entry).alerting_budget().is_some());
+    entries
+}
 
-        let mut news = Vec::new();
-        for threshold in THRESHOLDS {
-            let reached = all().filter(|team| teams[team].has_reached(threshold, spend(team))).collect();
-            for team in self.note_threshold(reached, period, threshold).await? {
-                let (billing, spend_minor) = (teams[&team], spend(&team));
-                news.push((team, News::Threshold { threshold, period, billing, spend_minor }));
+impl Tx {
+    async fn check_teams(&mut self, due: &Due, now: Time) -> Result<Vec<(TeamId, News)>> {
+        let (mut ledgers, mut periods) = (BTreeMap::<TeamId, Opened>::new(), Vec::new());
+        let mut next_checks = BTreeMap::<Option<Time>, Vec<TeamId>>::new();
+        for (team, opened) in self.ledgers(&Vec::from_iter(due.keys().copied()), now).await? {
+            let next_check = match opened {
+                Ok(mut opened) => {
+                    let ledger = &mut opened.ledger;
+                    periods.extend(periods_to_check(ledger).into_iter().map(|entry| (team, entry)));
+                    let watches =
+                        ledger.billing.terms().alerting_budget().is_some() || ledger.billing.next.is_some();
+                    let end = watches.then(|| ledger.present().period.end);
+                    ledgers.insert(team, opened);
+                    end
+                }
+                Err(error) => {
+                    tracing::error!(%error, %team, "cannot read a plan, so its spend is not checked");
+                    Some(now + UNREADABLE_CHECKED_AFTER)
+                }
+            };
+            next_checks.entry(next_check).or_default().push(team);
+        }
+
+        let metered = self.metered(periods.iter().map(|(team, entry)| (*team, entry.period))).await?;
+        let mut reached = Vec::new();
+        for (team, entry @ Entry { period, currency, .. }) in periods {
+            let ledger = &ledgers[&team].ledger;
+            let (terms, has_ended) = (ledger.terms(&entry), period.end <= now);
+            let spend_minor = terms.spend(metered[&(team, period.start)]);
+            for threshold in
+                THRESHOLDS.into_iter().filter(|threshold| terms.has_reached(*threshold, spend_minor))
+            {
+                let pauses = threshold == 100 && !has_ended && ledger.billing.budget.pause_on_budget;
+                let budget_minor = terms.budget_minor.unwrap_or_default();
+                reached.push((
+                    team,
+                    Alert { threshold, period, currency, budget_minor, spend_minor, has_ended, pauses },
+                ));
             }
         }
-        let turning = all().filter(|team| teams[team].pauses_at(spend(team)) != teams[team].paused).collect();
-        for (team, paused, sequence) in self.turn_pause(turning).await? {
-            news.push((team, News::Pause { paused, sequence }));
-        }
+        let pausing: HashSet<_> =
+            reached.iter().filter(|(_, alert)| alert.pauses).map(|(team, _)| *team).collect();
+        let was_paused = |team: &TeamId| ledgers[team].ledger.billing.paused;
 
-        let restate = "UPDATE outhook.billing SET must_restate = FALSE, pause_sequence = pause_sequence + 1
-            WHERE team_id = ANY($1) AND must_restate RETURNING team_id, paused, pause_sequence";
-        for (team, paused, sequence) in self.all(restate, params![Value::texts(all())]).await? {
-            news.push((team, News::Pause { paused, sequence }));
+        let mut news = Vec::new();
+        let are_new = self.note_thresholds(&reached).await?;
+        for ((team, alert), is_new) in reached.into_iter().zip(are_new) {
+            if is_new || alert.pauses && !was_paused(&team) {
+                news.push((team, News::Threshold(alert)));
+            }
         }
-
-        let rest = "UPDATE outhook.billing
-            SET check_at = CASE WHEN billed AND budget_minor IS NOT NULL THEN $2 END WHERE team_id = ANY($1)";
-        self.execute(rest, params![Value::texts(all()), period.end]).await?;
+        for paused in [true, false] {
+            let is_told =
+                |team: &TeamId| pausing.contains(team) == paused && (was_paused(team) != paused || due[team]);
+            let told = ledgers.keys().copied().filter(is_told).collect();
+            for (team, sequence) in self.state_pause(told, paused, now).await? {
+                news.push((team, News::Pause { paused, sequence }));
+            }
+        }
+        self.save_ledgers(&Actor::SYSTEM, &ledgers).await?;
+        let rests = next_checks.into_iter().map(|(time, teams)| params![Value::texts(teams), time]).collect();
+        self.execute_each("UPDATE outhook.billing SET check_at = $2 WHERE team_id = ANY($1)", rests).await?;
         Ok(news)
     }
 
-    /// Returns the teams for which it had not been noted before.
-    async fn note_threshold(
-        &mut self,
-        teams: Vec<TeamId>,
-        period: Period,
-        threshold: i64,
-    ) -> Result<Vec<TeamId>> {
-        if teams.is_empty() {
-            return Ok(teams);
-        }
-        let sql = "INSERT INTO outhook.spend_alerts (team_id, period_start, budget_minor, threshold)
-            SELECT team_id, $2, budget_minor, $3 FROM outhook.billing WHERE team_id = ANY($1)
-            ON CONFLICT DO NOTHING RETURNING team_id";
-        self.all(sql, params![Value::texts(teams), period.start, threshold]).await
-    }
-
-    async fn turn_pause(&mut self, teams: Vec<TeamId>) -> Result<Vec<(TeamId, bool, i64)>> {
-        if teams.is_empty() {
-            return Ok(Vec::new());
-        }
-        let sql = "UPDATE outhook.billing SET paused = NOT paused, pause_sequence = pause_sequence + 1
-            WHERE team_id = ANY($1) RETURNING team_id, paused, pause_sequence";
-        self.all(sql, params![Value::texts(teams)]).await
+    /// Whether each had not been noted before.
+    async fn note_thresholds(&mut self, reached: &[(TeamId, Alert)]) -> Result<Vec<bool>> {
+        let into = "INSERT INTO outhook.spend_alerts (team_id, period_start, budget_minor, threshold)";
+        let for_postgres = format!(
+            "WITH reached AS (
+                 SELECT * FROM unnest($1, $2, $3, $4) WITH ORDINALITY
+                 AS given (team_id, period_start, budget_minor, threshold, place)
+             ), noted AS (
+                 {into} SELECT team_id, period_start, budget_minor, threshold FROM reached
+                 ON CONFLICT DO NOTHING RETURNING team_id, period_start, threshold
+             )
+             SELECT place FROM reached JOIN noted USING (team_id, period_start, threshold)"
+        );
+        let row = |(team, alert): &(TeamId, Alert)| {
+            params![*team, alert.period.start, alert.budget_minor, alert.threshold]
+        };
+        let for_sqlite = format!("{into} VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
+        self.change_rows(&for_sqlite, &for_postgres, reached.iter().map(row).collect()).await
     }
 }

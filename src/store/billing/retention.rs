@@ -6,14 +6,9 @@ use crate::store::{Result, Store};
 use std::collections::BTreeSet;
 
 impl Store {
-    /// Deletes up to `limit` records kept from before `before`, with their teams' daily totals and noted alerts
-    /// of that age. Returns how many records.
+    /// Deletes up to `limit` records kept from before `before`, with their teams' daily totals, periods and
+    /// noted alerts of that age. Returns how many records.
     pub async fn delete_old_usage(&self, before: Time, limit: usize) -> Result<usize> {
-        let dated_at: Time =
-            self.db.one("SELECT usage_dated_at FROM outhook.installation", params![]).await?;
-        if before <= dated_at {
-            return Ok(0);
-        }
         let oldest = "SELECT team_id, id FROM outhook.usage WHERE kept_from < $1 ORDER BY kept_from LIMIT $2";
         let old: Vec<(TeamId, String)> = self.db.all(oldest, params![before, limit]).await?;
         if old.is_empty() {
@@ -25,7 +20,9 @@ impl Store {
         // The ID may have been reported anew since the read above. The `+ 0` keeps the planner to the primary key.
         let delete = "DELETE FROM outhook.usage WHERE team_id = $1 AND id = $2 AND kept_from + 0 < $3";
         tx.execute_each(delete, records).await?;
-        for (table, time) in [("usage_days", "day"), ("spend_alerts", "period_start")] {
+        for (table, time) in
+            [("usage_days", "day"), ("spend_alerts", "period_start"), ("billing_periods", "ends_at")]
+        {
             let delete = format!("DELETE FROM outhook.{table} WHERE team_id = ANY($1) AND {time} < $2");
             tx.execute(&delete, params![teams, before]).await?;
         }

@@ -89,6 +89,7 @@ impl Store {
         for (table, key) in [
             ("usage", "id"),
             ("usage_days", "day"),
+            ("billing_periods", "starts_at"),
             ("spend_alerts", "period_start"),
             ("past_urls", "events_before"),
             ("audit", "id"),

@@ -98,6 +98,12 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("GET /v1/teams/{team}/billing/spend", Reader, none.clone()),
         ("GET /v1/teams/{team}/billing/status", Reader, none.clone()),
         ("POST /v1/teams/{team}/billing/usage", Publisher, usage),
+        ("GET /v1/teams/{team}/billing/usage", Reader, none.clone()),
+        (
+            "POST /v1/usage",
+            Publisher,
+            json!({"records": [{"team_id": "ext:acme", "id": "u1", "category": "traffic", "amount_minor": 1}]}),
+        ),
         ("POST /v1/teams/{team}/events", Publisher, json!({"type": "a", "data": 1})),
         (
             "POST /v1/events/batch",

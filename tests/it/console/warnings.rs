@@ -4,6 +4,25 @@ use super::{bill, link, page};
 use crate::harness::*;
 
 #[tokio::test(flavor = "multi_thread")]
+async fn the_billing_page_shows_the_periods_end_and_a_plan_that_waits() {
+    let app = App::start(Engine::Sqlite).await;
+    let team = app.team("acme").await;
+    let (mut owner, billing) =
+        (Guest::with_link(&app, &link(&team, "owner").await).await, page(&team, "billing"));
+    owner.submit(&billing, &[("budget", "100")]).await;
+    let plan =
+        json!({"billed": true, "currency": "KRW", "monthly_credit_minor": 5000, "from": "next_period"});
+    app.api.put(&team.path("/billing/plan"), plan).await.expect(200);
+    for (language, words) in [
+        ("en", ["This period runs through", "A new plan begins", "budget will be cleared", "₩5,000"]),
+        ("ko", ["(UTC)까지입니다", "새 요금제가 적용됩니다", "예산이 해제됩니다", "₩5,000"]),
+    ] {
+        let shown = owner.get(&format!("{billing}?lang={language}")).await.body;
+        words.into_iter().for_each(|words| assert_contains(&shown, words));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_cleared_budget_is_explained_until_another_is_saved() {
     let app = App::start(Engine::Sqlite).await;
     let team = app.team("acme").await;

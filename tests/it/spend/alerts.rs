@@ -9,6 +9,8 @@ on_both_engines!(
     an_alert_stays_raised_after_its_event_is_deleted,
     racing_reports_and_leaders_raise_no_alert_twice,
     the_operator_hears_of_each_pause_and_resume,
+    each_new_pause_is_announced,
+    the_pause_sequence_outlives_a_restore,
     a_new_period_starts_from_nothing,
     a_team_that_is_not_billed_is_left_alone,
     an_alert_arrives_signed_and_readable,
@@ -36,7 +38,7 @@ async fn each_threshold_is_raised_once(engine: Engine) {
     app.restart().await;
     app.advance(10 * MINUTE);
     team.report(records).await.expect(202);
-    team.use_compute("f", 5000).await;
+    team.use_compute("f", 0.5).await;
     team.set_budget(10_000, false).await;
     assert_eq!(team.alerts(&app).await, [[10_000, 50, 5000]]);
 
@@ -94,8 +96,13 @@ async fn the_operator_hears_of_each_pause_and_resume(engine: Engine) {
     let expect = async |sequence: usize, paused: bool| {
         let notices = app.receiver.wait_for("/operator", sequence).await;
         let notice = notices[sequence - 1].json();
+        let number = |place: usize| notices[place - 1].json()["data"]["sequence"].as_i64().unwrap();
         assert_eq!(notice["type"], if paused { "outhook.team.paused" } else { "outhook.team.resumed" });
-        assert_eq!(notice["data"], json!({"team_id": team.id, "external_id": "acme", "sequence": sequence}));
+        assert_eq!(
+            notice["data"],
+            json!({"team_id": team.id, "external_id": "acme", "sequence": number(sequence)})
+        );
+        assert!(sequence == 1 || number(sequence) > number(sequence - 1));
         assert_eq!(team.spend().await["paused"], paused);
         let listed: Vec<_> =
             app.api.list("/v1/teams?paused=true").await.iter().map(|t| text(&t["id"])).collect();
@@ -119,6 +126,35 @@ async fn the_operator_hears_of_each_pause_and_resume(engine: Engine) {
     expect(6, false).await;
 }
 
+async fn each_new_pause_is_announced(engine: Engine) {
+    let (app, _) = start_in_january(Site::new(engine).await).await;
+    let team = billed_team(&app, "acme").await;
+    team.set_budget(10_000, true).await;
+    for (id, amount, alerts) in [("a", 12_000, 3), ("refund", -500, 3), ("again", 501, 4), ("more", 1, 4)] {
+        team.use_compute(id, amount).await;
+        assert_eq!(team.alerts(&app).await.len(), alerts, "{id}");
+    }
+    assert_eq!(team.alerts(&app).await[3], [10_000, 100, 10_001]);
+}
+
+async fn the_pause_sequence_outlives_a_restore(engine: Engine) {
+    let (app, _) = start_in_january(Site::new(engine).await).await;
+    let (team, operator) =
+        (billed_team(&app, "acme").await, Team::find(&app.api, &app.receiver, "outhook").await);
+    team.use_compute("a", 12_000).await;
+    for _ in 0..2 {
+        team.set_budget(10_000, true).await;
+        checked(&app).await;
+        // As a backup from before the pause has it.
+        let restore =
+            "UPDATE outhook.billing SET paused = FALSE, pause_on_budget = FALSE, pause_sequence = 0";
+        app.sql().await.execute(restore).await;
+    }
+    let mut pauses = operator.events_of("outhook.team.paused").await;
+    pauses.sort_by_key(|event| text(&event["id"]));
+    assert!(pauses[1]["data"]["sequence"].as_i64() > pauses[0]["data"]["sequence"].as_i64(), "{pauses:?}");
+}
+
 async fn a_new_period_starts_from_nothing(engine: Engine) {
     let (app, year) = start_in_january(Site::new(engine).await).await;
     let at = |day_and_time: &str| format!("{year}-{day_and_time}Z");
@@ -137,10 +173,10 @@ async fn a_new_period_starts_from_nothing(engine: Engine) {
     team.report(json!([dated("late", "02-27T23:59:59"), dated("early", "03-31T00:00:00")])).await.expect(202);
     let spend = team.spend().await;
     assert_eq!((&spend["period_start"], &spend["spend_minor"]), (&json!(at("02-28T00:00:00")), &json!(0)));
-    assert_eq!(team.alerts(&app).await.len(), 1);
+    assert_eq!(team.alerts(&app).await[1..], [[10_000, 75, 12_000], [10_000, 100, 12_000]]);
 
     team.use_compute("again", 7001).await;
-    assert_eq!(team.alerts(&app).await, [[10_000, 50, 5000], [10_000, 50, 5001]]);
+    assert_eq!(team.alerts(&app).await[..2], [[10_000, 50, 5000], [10_000, 50, 5001]]);
 
     // Usage dated ahead is checked when its period comes, with no report to prompt it.
     app.advance_to(at("03-31T00:00:01").parse().unwrap());

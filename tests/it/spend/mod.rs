@@ -1,8 +1,11 @@
 //! Plans, budgets and usage; the alerts and pauses that follow; and the import of old spend webhooks.
 mod alerts;
 mod import;
+mod model;
+mod periods;
 mod retention;
 mod routes;
+mod usage;
 
 use crate::harness::*;
 
@@ -79,4 +82,8 @@ impl Team {
         alerts.sort();
         alerts
     }
+}
+
+fn column(items: &[Value], field: &str) -> Vec<String> {
+    items.iter().map(|item| text(&item[field])).collect()
 }

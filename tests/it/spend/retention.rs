@@ -2,7 +2,7 @@
 use super::{billed_team, start_in_january};
 use crate::harness::*;
 
-on_both_engines!(usage_is_kept_for_90_days, usage_from_before_an_upgrade_is_kept_for_90_days_after_it);
+on_both_engines!(usage_is_kept_for_90_days);
 
 async fn duplicates(team: &Team, records: &Value) -> Value {
     team.report(records.clone()).await.expect(202)["duplicates"].take()
@@ -19,7 +19,7 @@ async fn usage_is_kept_for_90_days(engine: Engine) {
     // Neither is as old as the first of its two times makes it.
     let young = json!([
         record("late", Some("2001-01-01T00:00:00Z".into())),
-        record("early", Some(format!("{year}-04-05T00:00:00Z")))
+        record("early", Some(format!("{year}-02-01T00:00:00Z")))
     ]);
     assert_eq!(duplicates(&team, &young).await, 0);
 
@@ -32,26 +32,5 @@ async fn usage_is_kept_for_90_days(engine: Engine) {
     app.advance(2 * DAY);
     until("the late record to go", async || sql.count("outhook.usage").await <= 1).await;
     assert_eq!(duplicates(&team, &young).await, 1);
-    assert_eq!(team.spend().await["spend_minor"], 5000);
-}
-
-async fn usage_from_before_an_upgrade_is_kept_for_90_days_after_it(engine: Engine) {
-    let app = Site::new(engine).await.with("AUDIT_FOR", "1d").start().await;
-    let (team, sql) = (app.team("acme").await, app.sql().await);
-    // As the first release wrote it.
-    let columns = "team_id, id, category, amount_minor, occurred_at";
-    sql.execute(&format!(
-        "INSERT INTO outhook.usage ({columns}) VALUES ('{}', 'u', 'compute', '1', 0)",
-        team.id
-    ))
-    .await;
-    // Each entry shows, by going, that the chores have come round.
-    for (name, days) in [("first", 87), ("second", 2)] {
-        app.team(name).await;
-        app.advance(days * DAY);
-        until("a round of chores", async || sql.count("outhook.audit").await == 0).await;
-    }
-    assert_eq!(sql.count("outhook.usage").await, 1);
-    app.advance(2 * DAY);
-    until("the record to go", async || sql.count("outhook.usage").await == 0).await;
+    assert_eq!(sql.count("outhook.billing_periods").await, 2);
 }

@@ -32,6 +32,7 @@ async fn settings_and_plan_read_back_exactly(engine: Engine) {
     assert_eq!(app.api.get(&plan).await.expect(200), won);
     let status = json!({
         "period_start": format!("{}-12-15T00:00:00Z", year - 1),
+        "period_end": format!("{year}-01-15T00:00:00Z"),
         "spend_minor": 0,
         "budget_minor": 700,
         "currency": "KRW",

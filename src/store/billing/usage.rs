@@ -1,0 +1,264 @@
+//! Usage records and their daily totals. A report takes the same few statements however many teams it names.
+use super::ledger::Opened;
+use crate::clock::Clock;
+use crate::model::audit::Actor;
+use crate::model::id::{TeamId, TeamRef};
+use crate::model::money::{Amount, Currency, MAX_MINOR};
+use crate::model::page::{Page, Window};
+use crate::model::period::{Period, day_of};
+use crate::model::time::Time;
+use crate::model::usage::{Category, Reported, StoredUsage, UsageCursor, UsageFilter, UsageRecord};
+use crate::store::db::{FromRow, Row, Tx, Value, params, text_enums};
+use crate::store::listing::Conditions;
+use crate::store::{Error, Result, Store};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+const COLUMNS: &str = "id, category, amount_minor, occurred_at, revision, former_currency";
+/// Keeps a day with one more report on top, and a month of such days, within 64 bits.
+const MAX_IN_A_DAY: i64 = 100 * MAX_MINOR;
+/// Small enough that publishers wait only briefly for SQLite's one writer. One team's records are never parted.
+const RECORDS_IN_A_COMMIT: usize = 250;
+/// A period with more fees than this is taken not to sum to zero.
+const MOST_FEES_SUMMED: usize = 10_000;
+
+/// Records, each with its place in its report.
+type Numbered = Vec<(usize, TeamId, UsageRecord)>;
+
+text_enums!(Category);
+
+fn amount(text: String) -> Result<Amount> {
+    text.parse().map_err(|_| Error::Failed("a usage record has no amount".into()))
+}
+
+impl FromRow for Amount {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        Ok(Self::from_parts(row.take()?, row.take()?))
+    }
+}
+
+impl FromRow for StoredUsage {
+    fn from_row(row: &mut Row) -> Result<Self> {
+        let (id, category, text, occurred_at, revision, former_currency) = FromRow::from_row(row)?;
+        Ok(Self { id, category, amount_minor: amount(text)?, occurred_at, revision, former_currency })
+    }
+}
+
+impl Store {
+    /// Those of `teams` that exist.
+    pub async fn team_ids(&self, teams: &[&TeamRef]) -> Result<HashMap<TeamRef, TeamId>> {
+        let (mut ids, mut external_ids) = (Vec::new(), Vec::new());
+        for team in teams {
+            match team {
+                TeamRef::Id(id) => ids.push(*id),
+                TeamRef::External(external_id) => external_ids.push(external_id),
+            }
+        }
+        let sql = "SELECT id FROM outhook.teams WHERE id = ANY($1) AND deleted_at IS NULL";
+        let by_id: Vec<TeamId> = self.db.by_ids(sql, Value::texts(ids)).await?;
+        let sql = "SELECT external_id, id FROM outhook.teams WHERE external_id = ANY($1)";
+        let by_external_id: Vec<(String, TeamId)> = self.db.by_ids(sql, Value::texts(external_ids)).await?;
+        let external = by_external_id.into_iter().map(|(name, id)| (TeamRef::External(name), id));
+        Ok(by_id.into_iter().map(|id| (id.into(), id)).chain(external).collect())
+    }
+
+    /// What became of each record; none if a day's total would grow out of range, which stores nothing for that team.
+    pub async fn add_usage(&self, records: Vec<(TeamId, UsageRecord)>) -> Result<Option<Vec<Reported>>> {
+        let mut outcomes = vec![Reported::Duplicate; records.len()];
+        let mut by_team = BTreeMap::<TeamId, Numbered>::new();
+        for (place, (team, record)) in records.into_iter().enumerate() {
+            by_team.entry(team).or_default().push((place, team, record));
+        }
+        let only_team = by_team.keys().next().filter(|_| by_team.len() == 1);
+        let _turn = self.edit_turns.take(only_team.copied().unwrap_or(TeamId::OPERATOR)).await?;
+        while !by_team.is_empty() {
+            let (mut part, clock) = (Vec::new(), self.clock.clone());
+            while part.len() < RECORDS_IN_A_COMMIT
+                && let Some((_, records)) = by_team.pop_first()
+            {
+                part.extend(records);
+            }
+            let add =
+                move |mut tx: Tx| async move { tx.add_usage(part, clock).await.map(|added| (tx, added)) };
+            let Some(added) = self.db.write().await?.transact(add).await? else { return Ok(None) };
+            added.into_iter().for_each(|(place, outcome)| outcomes[place] = outcome);
+        }
+        Ok(Some(outcomes))
+    }
+
+    /// Newest first, each with its currency.
+    pub async fn usage(
+        &self,
+        team: TeamId,
+        filter: &UsageFilter,
+        window: Window<UsageCursor>,
+    ) -> Result<Page<(StoredUsage, Currency)>> {
+        let after = window.after.as_ref().map(|UsageCursor(time, id)| params![*time, id]);
+        let (clause, mut params) = Conditions::default()
+            .and("team_id =", team)
+            .and_some("occurred_at >=", filter.since)
+            .and_some("occurred_at <", filter.until)
+            .and_some("category =", filter.category)
+            .and_each("(occurred_at, id) < (?, ?)", after)
+            .into_clause();
+        params.extend(params![window.rows_to_read()]);
+        let sql = format!(
+            "SELECT {COLUMNS} FROM outhook.usage WHERE {clause} ORDER BY occurred_at DESC, id DESC LIMIT ${}",
+            params.len()
+        );
+        let _turn = self.history_turns.take(team).await?;
+        let mut tx = self.history.snapshot().await?;
+        let ledger = tx.ledger(team, self.clock.now()).await?.ledger;
+        let records: Vec<StoredUsage> = tx.all(&sql, params).await?;
+        Ok(window.page(records, |record| UsageCursor(record.occurred_at, record.id.clone())).map(|record| {
+            let currency = record.former_currency.unwrap_or_else(|| ledger.at(record.occurred_at).currency);
+            (record, currency)
+        }))
+    }
+}
+
+impl Tx {
+    /// `records` are in order of team.
+    async fn add_usage(&mut self, records: Numbered, clock: Clock) -> Result<Option<Vec<(usize, Reported)>>> {
+        let mut teams: Vec<_> = records.iter().map(|(_, team, _)| *team).collect();
+        teams.dedup();
+        self.lock_billing(&teams, clock.now()).await?;
+        let now = clock.now();
+        let ledgers = self.ledgers(&teams, now).await?.into_iter();
+        let mut ledgers: BTreeMap<TeamId, Opened> =
+            ledgers.map(|(team, opened)| Ok((team, opened?))).collect::<Result<_>>()?;
+        let mut stored = self.stored_usage(&records).await?;
+
+        let (mut outcomes, mut changed) = (Vec::new(), BTreeSet::new());
+        let mut days = BTreeMap::<(TeamId, Time), Amount>::new();
+        for (place, team, record) in records {
+            let ledger = &mut ledgers.get_mut(&team).expect("each team has a ledger").ledger;
+            let key = (team, record.id.clone());
+            let outcome = match record.replacing(stored.get(&key), now, |time| ledger.at(time).currency) {
+                Ok(Some(new)) => {
+                    let old = stored.get(&key).map(|old| (old.occurred_at, -old.metered()));
+                    // A day with nothing but fees gets its row too, which is how a first plan learns of them.
+                    for (time, amount) in old.into_iter().chain([(new.occurred_at, new.metered())]) {
+                        if ledger.note_usage(time) {
+                            *days.entry((team, day_of(time))).or_default() += amount;
+                        }
+                    }
+                    stored.insert(key.clone(), new);
+                    changed.insert(key);
+                    Reported::Accepted
+                }
+                Ok(None) => Reported::Duplicate,
+                Err(refusal) => Reported::Refused(refusal),
+            };
+            outcomes.push((place, outcome));
+        }
+        if !self.add_to_days(days).await? {
+            return Ok(None);
+        }
+        let row = |key: &(TeamId, String)| {
+            let StoredUsage { id, category, amount_minor, occurred_at, revision, .. } = &stored[key];
+            params![
+                key.0,
+                id,
+                *category,
+                amount_minor.to_string(),
+                *occurred_at,
+                *revision,
+                now.max(*occurred_at)
+            ]
+        };
+        let into = "outhook.usage (team_id, id, category, amount_minor, occurred_at, revision, kept_from)";
+        let replace = "ON CONFLICT (team_id, id) DO UPDATE
+            SET category = excluded.category, amount_minor = excluded.amount_minor, revision = excluded.revision,
+                occurred_at = excluded.occurred_at, kept_from = excluded.kept_from, former_currency = NULL";
+        self.upsert_rows(into, changed.iter().map(row).collect(), replace).await?;
+        self.save_ledgers(&Actor::SYSTEM, &ledgers).await.map(|()| Some(outcomes))
+    }
+
+    async fn stored_usage(&mut self, records: &Numbered) -> Result<HashMap<(TeamId, String), StoredUsage>> {
+        let select = format!("SELECT team_id, {COLUMNS} FROM outhook.usage");
+        let keys = records.iter().map(|(_, team, record)| params![*team, record.id]).collect();
+        let found: Vec<(TeamId, StoredUsage)> = self.look_up(&select, "id", keys).await?;
+        Ok(found.into_iter().map(|(team, record)| ((team, record.id.clone()), record)).collect())
+    }
+
+    /// Returns false, having written nothing, if a total would be out of range.
+    async fn add_to_days(&mut self, mut days: BTreeMap<(TeamId, Time), Amount>) -> Result<bool> {
+        let select = "SELECT team_id, day, whole, millionths FROM outhook.usage_days";
+        let keys = days.keys().map(|(team, day)| params![*team, *day]).collect();
+        for (team, day, total) in self.look_up::<(TeamId, Time, Amount)>(select, "day", keys).await? {
+            *days.entry((team, day)).or_default() += total;
+        }
+        if days.values().any(|total| !(-MAX_IN_A_DAY..=MAX_IN_A_DAY).contains(&total.parts().0)) {
+            return Ok(false);
+        }
+        let row = |((team, day), total): ((TeamId, Time), Amount)| {
+            params![team, day, total.parts().0, total.parts().1]
+        };
+        let replace = "ON CONFLICT (team_id, day) DO UPDATE SET whole = excluded.whole, millionths = excluded.millionths";
+        let into = "outhook.usage_days (team_id, day, whole, millionths)";
+        self.upsert_rows(into, days.into_iter().map(row).collect(), replace).await.map(|()| true)
+    }
+
+    /// The rows whose team and `column` are one of `keys`. The `LIMIT` keeps PostgreSQL to one probe for each.
+    async fn look_up<T: FromRow>(
+        &mut self,
+        select: &str,
+        column: &str,
+        keys: Vec<Vec<Value>>,
+    ) -> Result<Vec<T>> {
+        let for_postgres = format!(
+            "SELECT found.* FROM unnest($1, $2) AS wanted (team, key),
+             LATERAL ({select} WHERE team_id = wanted.team AND {column} = wanted.key LIMIT 1) AS found"
+        );
+        self.select_for_rows(&format!("{select} WHERE team_id = $1 AND {column} = $2"), &for_postgres, keys)
+            .await
+    }
+
+    /// The metered usage of each of these periods, by team and start.
+    pub(super) async fn metered(
+        &mut self,
+        periods: impl Iterator<Item = (TeamId, Period)>,
+    ) -> Result<HashMap<(TeamId, Time), Amount>> {
+        let sums = "CAST(coalesce(sum(whole), 0) AS BIGINT), CAST(coalesce(sum(millionths), 0) AS BIGINT)
+            FROM outhook.usage_days";
+        let for_sqlite = format!("SELECT $1, $2, {sums} WHERE team_id = $1 AND day >= $2 AND day < $3");
+        let for_postgres = format!(
+            "SELECT team, starts_at, total.* FROM unnest($1, $2, $3) AS wanted (team, starts_at, ends_at),
+             LATERAL (SELECT {sums} WHERE team_id = team AND day >= starts_at AND day < ends_at) AS total (a, b)"
+        );
+        let rows = periods.map(|(team, period)| params![team, period.start, period.end]).collect();
+        Ok(self.select_for_rows(&for_sqlite, &for_postgres, rows).await?.into_iter().collect())
+    }
+
+    /// Both what counts as spend and what does not.
+    pub(super) async fn sums_to_zero(&mut self, team: TeamId, period: Period) -> Result<bool> {
+        if self.metered([(team, period)].into_iter()).await?.values().any(|sum| *sum != Amount::default()) {
+            return Ok(false);
+        }
+        let sql = "SELECT amount_minor FROM outhook.usage
+            WHERE team_id = $1 AND occurred_at >= $2 AND occurred_at < $3
+            AND category NOT IN ('traffic', 'compute') AND former_currency IS NULL LIMIT $4";
+        let fees: Vec<String> =
+            self.all(sql, params![team, period.start, period.end, MOST_FEES_SUMMED]).await?;
+        let is_whole = fees.len() < MOST_FEES_SUMMED;
+        Ok(fees.into_iter().map(amount).sum::<Result<Amount>>()? == Amount::default() && is_whole)
+    }
+
+    /// For a period that leaves `currency`, so that revising one of its records takes nothing off in the new one.
+    pub(super) async fn set_usage_aside(
+        &mut self,
+        team: TeamId,
+        period: Period,
+        currency: Currency,
+    ) -> Result<()> {
+        let mark = "UPDATE outhook.usage SET former_currency = $4
+            WHERE team_id = $1 AND occurred_at >= $2 AND occurred_at < $3 AND former_currency IS NULL";
+        self.execute(mark, params![team, period.start, period.end, currency.code()]).await?;
+        for (table, time) in [("usage_days", "day"), ("spend_alerts", "period_start")] {
+            let delete =
+                format!("DELETE FROM outhook.{table} WHERE team_id = $1 AND {time} >= $2 AND {time} < $3");
+            self.execute(&delete, params![team, period.start, period.end]).await?;
+        }
+        Ok(())
+    }
+}
