@@ -90,9 +90,10 @@ impl Auth {
     /// Takes out of the summary what only those who may change it read.
     pub fn conceal(&mut self) {
         match self {
-            Self::Basic { username, password } if password.expose().is_empty() => *username = MASK.into(),
+            // Some receivers take their key as the user's name, with no password or with any.
+            Self::Basic { username, .. } => *username = MASK.into(),
             Self::OAuth2 { token_url, .. } => *token_url = conceal_url(token_url),
-            Self::Basic { .. } | Self::Aws { .. } => {}
+            Self::Aws { .. } => {}
         }
     }
 

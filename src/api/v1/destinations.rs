@@ -138,11 +138,15 @@ async fn without_what_was_read<T: DeserializeOwned>(
         return Err(refusal);
     };
     service.require(precondition, &stored)?;
-    let (shown, count) = (json!(Webhook::new(stored)), fields.len());
+    // A member may have been the one who read it.
+    let mut concealed = stored.clone();
+    concealed.conceal();
+    let (views, count) = ([stored, concealed].map(|view| json!(Webhook::new(view))), fields.len());
+    let was_shown = |name: &str, value: &_| views.iter().any(|view| view.get(name) == Some(value));
     let summarised = ["id", "created_at", "headers", "auth", "tls"];
     fields.retain(|name, value| match name.as_str() {
-        "updated_at" | "disabled_reason" => false,
-        name => !(summarised.contains(&name) || also.contains(&name)) || shown.get(name) != Some(value),
+        "updated_at" | "disabled_reason" | "disabled_through" => false,
+        name => !(summarised.contains(&name) || also.contains(&name)) || !was_shown(name, value),
     });
     if fields.len() == count { Err(refusal) } else { Json::read(json!(fields).to_string().into()).await }
 }

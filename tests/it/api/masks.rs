@@ -5,6 +5,8 @@ use crate::harness::*;
 on_both_engines!(
     a_chat_url_is_masked_under_every_kind,
     a_destination_sent_back_as_it_was_read_keeps_its_credentials,
+    a_destination_disabled_as_in_svix_can_be_sent_back,
+    a_key_in_auth_is_hidden_from_a_member_and_its_mask_keeps_it,
     a_mask_that_stands_for_nothing_is_refused,
     a_script_and_a_query_show_only_to_those_who_may_change_them,
 );
@@ -74,6 +76,35 @@ async fn a_destination_sent_back_as_it_was_read_keeps_its_credentials(engine: En
     assert_eq!(sent, ["header-key", "new", "Basic c2hvcDpwYXNzd29yZA=="]);
     assert_eq!(request.json(), json!({"key": "script-key"}));
     assert!(app.api.get(&hook.path).await.expect(200)["tls"].is_object());
+}
+
+async fn a_destination_disabled_as_in_svix_can_be_sent_back(engine: Engine) {
+    let (app, team) = with_scripts(engine).await;
+    let hook = team.webhook("/hook").await;
+    let endpoint = format!("/api/v1/app/acme/endpoint/{}", hook.id);
+    app.api.patch(&endpoint, json!({"disabled": true})).await.expect(200);
+    for method in ["PUT", "PATCH"] {
+        let body = merged(app.api.get(&hook.path).await.expect(200), &json!({"name": method}));
+        let saved = app.api.send(method, &hook.path, body.to_string()).await.expect(200);
+        assert_eq!([&saved["name"], &saved["disabled_through"]], [method, "svix_api"]);
+    }
+}
+
+async fn a_key_in_auth_is_hidden_from_a_member_and_its_mask_keeps_it(engine: Engine) {
+    let (app, team) = acme(engine).await;
+    let member = app.member(&team.id, "member", true).await;
+    let token_url = app.receiver.url("/token?code=auth-key");
+    for auth in [
+        json!({"type": "basic", "username": "auth-key", "password": "X"}),
+        json!({"type": "basic", "username": "auth-key", "password": ""}),
+        json!({"type": "oauth2", "token_url": token_url, "client_id": "shop", "client_secret": "secret"}),
+    ] {
+        let hook = team.webhook_with("/hook", json!({"auth": auth})).await;
+        let read = member.get(&hook.path).await.expect(200);
+        assert!(!read.to_string().contains("auth-key"), "{read}");
+        let saved = app.api.patch(&hook.path, merged(read, &json!({"name": "Renamed"}))).await.expect(200);
+        assert_contains(&saved["auth"].to_string(), "auth-key");
+    }
 }
 
 async fn a_mask_that_stands_for_nothing_is_refused(engine: Engine) {
