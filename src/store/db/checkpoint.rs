@@ -30,6 +30,14 @@ async fn shorten_log(own: &Arc<Pool>, writer: &Arc<Pool>) -> Result<()> {
     checkpoint(own, "RESTART").await.map(drop)
 }
 
+/// Overwrites the database's old pages now, and drops the log's copies of them. An application's long read leaves
+/// that to a later checkpoint.
+pub async fn empty_log(writer: &Pool) -> Result<()> {
+    let own = Pool::new(writer.path(), 1, PRAGMAS);
+    checkpoint(&own, "PASSIVE").await?;
+    checkpoint(&own, "TRUNCATE").await.map(drop)
+}
+
 /// Returns how many pages the log holds, or 0 once all are copied.
 async fn checkpoint(pool: &Arc<Pool>, mode: &str) -> Result<i64> {
     let sql = format!("PRAGMA wal_checkpoint({mode})");

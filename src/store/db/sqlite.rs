@@ -70,6 +70,15 @@ impl Database {
         }
     }
 
+    /// Runs `work` so that what it deletes or replaces is gone from the files too. SQLite would only mark it as free.
+    pub async fn shredding(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        let pragma = async |sql| self.writer().await?.run(move |sqlite| query(sqlite, sql, &[])).await;
+        pragma("PRAGMA secure_delete = ON").await?;
+        work.await?;
+        pragma("PRAGMA secure_delete = OFF").await?;
+        checkpoint::empty_log(&self.writer).await
+    }
+
     pub async fn reader(&self) -> Result<Connection> {
         self.readers.take().await
     }

@@ -8,6 +8,10 @@ on_both_engines!(the_upgrade_seals_scripts_and_conceals_queries);
 async fn the_upgrade_seals_scripts_and_conceals_queries(engine: Engine) {
     let site = fixtures::restored(engine, 2).await;
     let sql = site.sql().await;
+    if engine == Engine::Sqlite {
+        // Or the next statements would leave copies in free space, which no upgrade reaches.
+        sql.execute("PRAGMA secure_delete = ON").await;
+    }
     let [to, with_key] = ["fixture.receiver.test/", "fixture.receiver.test/?token=url-key&at="];
     sql.execute(&format!(
         "UPDATE outhook.audit SET changes = replace(changes, '{to}', '{with_key}');
@@ -27,7 +31,16 @@ async fn the_upgrade_seals_scripts_and_conceals_queries(engine: Engine) {
         .concat();
 
     let app = site.start().await;
-    assert_nowhere(&all_rows(&app).await, &["url-key", "off-key", "body-key", "function handler"]);
+    let keys = ["url-key", "off-key", "body-key", "function handler"];
+    assert_nowhere(&all_rows(&app).await, &keys);
+    if engine == Engine::Sqlite {
+        // Closing these files here would drop the locks of this process's own connection.
+        let files = ["outhook.db", "outhook.db-wal"].map(|name| app.path(name));
+        let read = std::process::Command::new("cat").args(files).output().unwrap();
+        assert!(read.status.success());
+        let bytes = String::from_utf8_lossy(&read.stdout);
+        assert_eq!(keys.into_iter().find(|key| bytes.contains(key)), None);
+    }
     let hook = app.api.get(&format!("/v1/teams/{}/webhooks/{}", scripted[0], scripted[1])).await;
     assert_contains(&text(&hook.expect(200)["transformation"]), "function handler");
     let alert = app.api.list("/v1/teams/ext:outhook/events?type=outhook.delivery.failed").await.remove(0);

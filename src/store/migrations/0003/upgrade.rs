@@ -5,7 +5,7 @@ use crate::model::id::{EventId, TeamId};
 use crate::model::kinds::Kind;
 use crate::model::target::{Target, conceal_url};
 use crate::model::time::Time;
-use crate::store::db::{self, FromRow, params};
+use crate::store::db::{self, Db, FromRow, params};
 use crate::store::key_use::Sealer;
 use crate::store::queue::retry_on_deadlock;
 use crate::store::{Error, Result, Store};
@@ -19,11 +19,17 @@ impl Store {
         if self.db.one::<usize>("SELECT rows_format FROM outhook.installation", params![]).await? >= FORMAT {
             return Ok(());
         }
-        self.upgrade_destinations().await?;
-        self.seal_scripts_bodies().await?;
-        self.conceal_audited_urls().await?;
-        self.clean_alerts().await?;
-        self.finish_erasures().await?;
+        let steps = async {
+            self.upgrade_destinations().await?;
+            self.seal_scripts_bodies().await?;
+            self.conceal_audited_urls().await?;
+            self.clean_alerts().await?;
+            self.finish_erasures().await
+        };
+        match &self.db {
+            Db::Sqlite(database) => database.shredding(steps).await?,
+            Db::Postgres(_) => steps.await?,
+        }
         self.db.execute("UPDATE outhook.installation SET rows_format = $1", params![FORMAT]).await.map(drop)
     }
 
