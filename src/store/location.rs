@@ -1,13 +1,13 @@
 //! Which database to use.
 use super::Result;
 use super::db::postgres::parameters::Parameters;
-use secrecy::{ExposeSecret, SecretString};
+use crate::model::credential::Credential;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Debug)]
 pub enum Location {
     Sqlite(PathBuf),
-    Postgres { url: SecretString, ca_file: Option<PathBuf> },
+    Postgres { url: Credential, ca_file: Option<PathBuf> },
 }
 
 impl Location {
@@ -37,7 +37,7 @@ impl Location {
             }
             Self::Postgres { url, .. } => url,
         };
-        let mut parameters = Parameters::from_url(url.expose_secret())?;
+        let mut parameters = Parameters::from_url(url.expose())?;
         if let Some(service) = parameters.take("service") {
             return Ok(format!("postgres://?service={service}"));
         }

@@ -1,6 +1,7 @@
 //! What the audit log sees of a thing at one moment. An entry is the difference between two such views.
 use super::{Change, Subject, fields};
 use crate::model::catalogue::EventType;
+use crate::model::credential::MASK;
 use crate::model::suspension::Suspension;
 use crate::model::team::{Account, Member, Team};
 use crate::model::token::{AccessToken, Key};
@@ -8,8 +9,6 @@ use crate::model::version::Version;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
-
-const HIDDEN: &str = "[hidden]";
 
 /// It may hold credentials, so it has no `Debug`.
 pub struct Snapshot {
@@ -63,7 +62,7 @@ impl Snapshot {
     }
 
     fn value(&self, name: &str) -> Value {
-        self.shown.get(name).cloned().unwrap_or_else(|| self.hidden.get(name).map(|_| HIDDEN).into())
+        self.shown.get(name).cloned().unwrap_or_else(|| self.hidden.get(name).map(|_| MASK).into())
     }
 }
 

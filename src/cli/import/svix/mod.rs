@@ -6,6 +6,7 @@ mod source;
 use crate::api::svix::event_type_fields::{Extras, Schemas, description_or_name, schema_and_example};
 use crate::config::{Config, parse};
 use crate::model::catalogue::{self, EventType};
+use crate::model::credential::Credential;
 use crate::model::labels::{Metadata, check_metadata};
 use crate::model::page::Window;
 use crate::model::scan::Scan;
@@ -16,7 +17,6 @@ use crate::store::{self, Location};
 use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use report::{APPLICATIONS, EVENT_TYPES, Report};
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use source::Source;
 use std::collections::{HashMap, HashSet};
@@ -32,10 +32,10 @@ pub struct Args {
     from: Url,
     /// A token of the Svix environment
     #[arg(long, env = "SVIX_AUTH_TOKEN", value_name = "TOKEN", hide_env_values = true)]
-    svix_token: SecretString,
+    svix_token: Credential,
     /// A self-hosted Svix's database, for the header values that its API hides
     #[arg(long, env = "SVIX_DB_DSN", value_name = "POSTGRES_URL", hide_env_values = true)]
-    headers_from: Option<SecretString>,
+    headers_from: Option<Credential>,
     /// Report what would happen, and import nothing
     #[arg(long)]
     dry_run: bool,
@@ -77,7 +77,7 @@ pub async fn run(Args { from, svix_token, headers_from, dry_run, config }: Args)
     let source = Source::new(from, &svix_token, config.database.ca_file.as_deref())?;
     let stored_headers = match headers_from {
         Some(url) => {
-            let location = Location::Postgres { url: url.expose_secret().into(), ca_file: None };
+            let location = Location::Postgres { url: url.clone(), ca_file: None };
             store::svix_headers(&location)
                 .await
                 .context("cannot read Svix's database; check --headers-from")?

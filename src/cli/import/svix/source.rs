@@ -1,5 +1,6 @@
 //! Reading from Svix's API.
 use crate::clock::Clock;
+use crate::model::credential::Credential;
 use crate::model::retry::retry_after;
 use crate::tls::{self, PooledClient};
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -7,7 +8,6 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::header::{AUTHORIZATION, HeaderValue, RETRY_AFTER};
 use hyper::{Request, Response, StatusCode};
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use std::path::Path;
@@ -36,10 +36,10 @@ struct Page<T> {
 }
 
 impl Source {
-    pub fn new(mut base: Url, token: &SecretString, ca_file: Option<&Path>) -> Result<Self> {
+    pub fn new(mut base: Url, token: &Credential, ca_file: Option<&Path>) -> Result<Self> {
         let root = base.path().trim_end_matches('/').trim_end_matches("/api/v1");
         base.set_path(&format!("{root}/api/v1"));
-        let authorization = format!("Bearer {}", token.expose_secret().trim()).parse().ok();
+        let authorization = format!("Bearer {}", token.expose().trim()).parse().ok();
         let authorization = authorization.context("set SVIX_AUTH_TOKEN to one line of text")?;
         Ok(Self { base, authorization, client: tls::pooled_client(ca_file)? })
     }

@@ -16,11 +16,11 @@ mod types;
 pub use cancel::finish_cancel_requests;
 pub use connection::Connection;
 
+use crate::model::credential::Credential;
 use crate::store::{Error, Result};
 use deadpool::Runtime;
 use deadpool::managed::{Manager, Metrics, Pool, PoolError, RecycleError, RecycleResult};
 use failover::Hosts;
-use secrecy::{ExposeSecret, SecretString};
 use session::Session;
 use settings::Settings;
 use std::path::Path;
@@ -47,8 +47,8 @@ pub struct Database {
 }
 
 impl Database {
-    pub fn new(url: &SecretString, ca_file: Option<&Path>) -> Result<Self> {
-        let settings = Settings::new(url.expose_secret(), ca_file)?;
+    pub fn new(url: &Credential, ca_file: Option<&Path>) -> Result<Self> {
+        let settings = Settings::new(url.expose(), ca_file)?;
         Ok(Self::with(Arc::new(Hosts::new(settings)), CONNECTIONS, STATEMENT_TIMEOUT))
     }
 
