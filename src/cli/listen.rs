@@ -3,9 +3,9 @@ use super::consumer::Consumer;
 use super::receiver::Receiver;
 use super::remote::client::{Api, Route};
 use crate::config::{self, parse};
+use crate::model::credential::Credential;
 use anstream::println;
 use anyhow::Context;
-use secrecy::{ExposeSecret, SecretString};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,7 +18,7 @@ pub struct Args {
     listen: SocketAddr,
     /// The destination's secret; a request that it did not sign is answered 401
     #[arg(long, env = "OUTHOOK_SECRET", hide_env_values = true)]
-    secret: Option<SecretString>,
+    secret: Option<Credential>,
     /// A file that holds the secret
     #[arg(long, env = "OUTHOOK_SECRET_FILE", value_name = "FILE")]
     secret_file: Option<PathBuf>,
@@ -45,8 +45,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let Args { listen, secret, secret_file, status, header_prefix, pull, forward_to, hide_for, api } = args;
-    let secret =
-        config::secret("SECRET", &secret, &secret_file)?.map(|text| text.expose_secret().to_owned().into());
+    let secret = config::secret("SECRET", &secret, &secret_file)?.map(|text| text.expose().to_owned().into());
     let receiver = Receiver { secret, header_prefix, status: status.try_into()? };
     if let Some([team, destination]) = pull.as_deref() {
         let route = Route::top("teams").join(team).join("webhooks").join(destination);

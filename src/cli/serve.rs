@@ -14,7 +14,6 @@ use crate::telemetry::{self, Telemetry};
 use crate::{api, chores, console, http, tls};
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
-use secrecy::ExposeSecret;
 use std::io::Write;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -188,7 +187,7 @@ async fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Send
 fn service_settings(config: &Config, public_url: Url) -> Result<service::Settings> {
     let server = &config.server;
     Ok(service::Settings {
-        operator_token: server.operator_token()?.map(|token| TokenHash::of(token.expose_secret())),
+        operator_token: server.operator_token()?.map(|token| TokenHash::of(token.expose())),
         public_url,
         login_url: server.login_url.clone(),
         brand: server.brand.clone(),

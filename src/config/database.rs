@@ -1,10 +1,10 @@
 //! The settings of every command that opens the database.
 use super::secret;
 use crate::clock::Clock;
+use crate::model::credential::Credential;
 use crate::store::{Key, Keys, Location, Store};
 use anyhow::{Context, Result};
 use clap::{ArgAction, Args, builder::BoolishValueParser};
-use secrecy::{ExposeSecret, SecretString};
 use std::path::PathBuf;
 
 const DEFAULT_URL: &str = "sqlite://outhook-data/outhook.db";
@@ -14,7 +14,7 @@ const DEFAULT_URL: &str = "sqlite://outhook-data/outhook.db";
 pub struct Database {
     /// sqlite://PATH or postgres://… [default: sqlite://outhook-data/outhook.db]
     #[arg(long, env = "OUTHOOK_DATABASE_URL", value_name = "URL", hide_env_values = true)]
-    pub database_url: Option<SecretString>,
+    pub database_url: Option<Credential>,
     /// A file that holds the database URL
     #[arg(long, env = "OUTHOOK_DATABASE_URL_FILE", value_name = "FILE")]
     pub database_url_file: Option<PathBuf>,
@@ -28,13 +28,13 @@ pub struct Database {
     pub hold_restored: bool,
     /// Base64 of 32 bytes, which encrypts stored secrets [default on SQLite: a file beside the database]
     #[arg(long, env = "OUTHOOK_SECRET_KEY", value_name = "KEY", hide_env_values = true)]
-    pub secret_key: Option<SecretString>,
+    pub secret_key: Option<Credential>,
     /// A file that holds the secret key
     #[arg(long, env = "OUTHOOK_SECRET_KEY_FILE", value_name = "FILE")]
     pub secret_key_file: Option<PathBuf>,
     /// The key being replaced, which opens whatever `rekey` has not reached yet
     #[arg(long, env = "OUTHOOK_PREVIOUS_SECRET_KEY", value_name = "KEY", hide_env_values = true)]
-    pub previous_secret_key: Option<SecretString>,
+    pub previous_secret_key: Option<Credential>,
     /// A file that holds the previous key
     #[arg(long, env = "OUTHOOK_PREVIOUS_SECRET_KEY_FILE", value_name = "FILE")]
     pub previous_secret_key_file: Option<PathBuf>,
@@ -46,7 +46,7 @@ pub struct Database {
 impl Database {
     pub fn location(&self) -> Result<Location> {
         let url = secret("DATABASE_URL", &self.database_url, &self.database_url_file)?;
-        Location::parse(url.as_ref().map_or(DEFAULT_URL, |url| url.expose_secret()), self.ca_file.as_deref())
+        Location::parse(url.as_ref().map_or(DEFAULT_URL, |url| url.expose()), self.ca_file.as_deref())
             .context(
                 "OUTHOOK_DATABASE_URL is malformed; write sqlite://PATH or postgres://USER@HOST/DATABASE",
             )
@@ -65,8 +65,8 @@ impl Database {
     }
 }
 
-fn key(name: &str, value: &Option<SecretString>, file: &Option<PathBuf>) -> Result<Option<Key>> {
+fn key(name: &str, value: &Option<Credential>, file: &Option<PathBuf>) -> Result<Option<Key>> {
     let fix =
         || format!("OUTHOOK_{name} is not the base64 of 32 bytes; make a key with: openssl rand -base64 32");
-    secret(name, value, file)?.map(|text| Key::parse(text.expose_secret()).with_context(fix)).transpose()
+    secret(name, value, file)?.map(|text| Key::parse(text.expose()).with_context(fix)).transpose()
 }

@@ -1,11 +1,11 @@
 //! The settings of sending: where requests may go, how long they may take, and when they are tried again.
 use super::parse;
 use crate::egress::{Proxy, ProxyUrl};
+use crate::model::credential::Credential;
 use crate::model::retry::Schedule;
 use anyhow::{anyhow, ensure};
 use clap::{ArgAction, Args, builder::BoolishValueParser, value_parser};
 use ipnet::IpNet;
-use secrecy::{ExposeSecret, SecretString};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -42,7 +42,7 @@ pub struct Network {
     pub dns_servers: Vec<SocketAddr>,
     /// Send everything through this http:// or socks5:// proxy
     #[arg(long, env = "OUTHOOK_PROXY_URL", value_name = "URL", hide_env_values = true)]
-    pub proxy_url: Option<SecretString>,
+    pub proxy_url: Option<Credential>,
     /// A file that holds the proxy's URL
     #[arg(long, env = "OUTHOOK_PROXY_URL_FILE", value_name = "FILE")]
     pub proxy_url_file: Option<PathBuf>,
@@ -73,7 +73,7 @@ impl Network {
             ensure!(!self.proxy_resolves, "OUTHOOK_PROXY_RESOLVES needs a proxy; set OUTHOOK_PROXY_URL");
             return Ok(None);
         };
-        let url: ProxyUrl = url.expose_secret().parse().map_err(|fix| anyhow!("OUTHOOK_PROXY_URL: {fix}"))?;
+        let url: ProxyUrl = url.expose().parse().map_err(|fix| anyhow!("OUTHOOK_PROXY_URL: {fix}"))?;
         Ok(Some(Proxy::new(url, self.proxy_resolves, &self.dns_servers, self.connect_timeout)))
     }
 }

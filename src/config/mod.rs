@@ -12,11 +12,11 @@ pub use delivery::{Delivery, Network};
 pub use near_misses::refuse_near_misses;
 pub use sources::{matches, secret, variable};
 
+use crate::model::credential::Credential;
 use crate::model::destination::Format;
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, ValueEnum, value_parser};
-use secrecy::{ExposeSecret, SecretString};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -60,7 +60,7 @@ pub struct Server {
     pub login_url: Option<Url>,
     /// An operator token of your own making [default: one is generated at first start]
     #[arg(long, env = "OUTHOOK_OPERATOR_TOKEN", value_name = "TOKEN", hide_env_values = true)]
-    pub operator_token: Option<SecretString>,
+    pub operator_token: Option<Credential>,
     /// A file that holds the operator token
     #[arg(long, env = "OUTHOOK_OPERATOR_TOKEN_FILE", value_name = "FILE")]
     pub operator_token_file: Option<PathBuf>,
@@ -103,10 +103,9 @@ pub enum LogFormat {
 }
 
 impl Server {
-    pub fn operator_token(&self) -> Result<Option<SecretString>> {
+    pub fn operator_token(&self) -> Result<Option<Credential>> {
         let token = secret("OPERATOR_TOKEN", &self.operator_token, &self.operator_token_file)?;
-        let fits_a_header =
-            |token: &SecretString| token.expose_secret().bytes().all(|b| b.is_ascii_graphic());
+        let fits_a_header = |token: &Credential| token.expose().bytes().all(|b| b.is_ascii_graphic());
         ensure!(
             token.as_ref().is_none_or(fits_a_header),
             "OUTHOOK_OPERATOR_TOKEN may hold only printable ASCII and no spaces; make one with: openssl rand -hex 32"

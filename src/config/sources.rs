@@ -1,7 +1,7 @@
 //! Where a setting's text comes from: a flag, a variable or a file. Each is trimmed alike.
+use crate::model::credential::Credential;
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Arg, ArgMatches, Command};
-use secrecy::{ExposeSecret, SecretString};
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
@@ -62,12 +62,8 @@ fn with_trimmed_variables(command: Command) -> Command {
 }
 
 /// A secret setting, from its value or from its `…_FILE` form.
-pub fn secret(
-    name: &str,
-    value: &Option<SecretString>,
-    file: &Option<PathBuf>,
-) -> Result<Option<SecretString>> {
-    let secret: SecretString = match (value, file) {
+pub fn secret(name: &str, value: &Option<Credential>, file: &Option<PathBuf>) -> Result<Option<Credential>> {
+    let secret: Credential = match (value, file) {
         (None, None) => return Ok(None),
         (Some(_), Some(_)) => bail!("OUTHOOK_{name} and OUTHOOK_{name}_FILE are both set; keep one"),
         (Some(value), None) => value.clone(),
@@ -76,6 +72,6 @@ pub fn secret(
             trimmed(&std::fs::read_to_string(file).with_context(cannot)?).into()
         }
     };
-    ensure!(!secret.expose_secret().is_empty(), "OUTHOOK_{name} is empty; give it a value or unset it");
+    ensure!(!secret.expose().is_empty(), "OUTHOOK_{name} is empty; give it a value or unset it");
     Ok(Some(secret))
 }

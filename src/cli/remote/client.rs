@@ -1,13 +1,13 @@
 //! One request to the API, and what to tell the user when it fails.
 use super::reply::Reply;
 use crate::config::{parse, secret, variable};
+use crate::model::credential::Credential;
 use crate::tls;
 use anyhow::{Context, Result};
 use http_body_util::{BodyExt, Limited};
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderMap, HeaderValue};
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
-use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 use serde_json::Value;
 use std::path::PathBuf;
@@ -34,7 +34,7 @@ pub struct Api {
     url: Url,
     /// A key or an access token
     #[arg(long, global = true, env = "OUTHOOK_TOKEN", hide_env_values = true)]
-    token: Option<SecretString>,
+    token: Option<Credential>,
     /// A file that holds the token
     #[arg(long, global = true, env = "OUTHOOK_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
@@ -182,7 +182,7 @@ impl Api {
     fn authorization(&self) -> Result<HeaderValue> {
         let token = secret("TOKEN", &self.token, &self.token_file)?;
         let token = token.context("set OUTHOOK_TOKEN to a token; `outhook token` makes one")?;
-        let header = format!("Bearer {}", token.expose_secret());
+        let header = format!("Bearer {}", token.expose());
         header.parse().ok().context("set OUTHOOK_TOKEN to one line of text")
     }
 

@@ -1,8 +1,8 @@
 //! The flags that give a destination its headers, `auth` and `tls`.
 use super::parse_pair;
 use crate::config::secret;
+use crate::model::credential::Credential;
 use anyhow::{Context, Result, ensure};
-use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -34,7 +34,7 @@ pub struct Credentials {
     access_key_id: Option<String>,
     /// The password, client secret or secret access key
     #[arg(long, env = "OUTHOOK_AUTH_SECRET", value_name = "SECRET", hide_env_values = true)]
-    auth_secret: Option<SecretString>,
+    auth_secret: Option<Credential>,
     /// A file that holds it
     #[arg(long, env = "OUTHOOK_AUTH_SECRET_FILE", value_name = "FILE")]
     auth_secret_file: Option<PathBuf>,
@@ -88,7 +88,7 @@ impl Credentials {
         };
         let given = secret("AUTH_SECRET", &self.auth_secret, &self.auth_secret_file)?;
         let missing = || format!("give the {secret_field} in OUTHOOK_AUTH_SECRET or with --auth-secret-file");
-        auth[secret_field] = given.with_context(missing)?.expose_secret().into();
+        auth[secret_field] = given.with_context(missing)?.expose().into();
         Ok(Some(auth))
     }
 
