@@ -11,8 +11,6 @@ use tokio_util::sync::CancellationToken;
 /// Also how soon a partition is taken over once it is free.
 const ROUND: Duration = Duration::from_millis(200);
 const ROUNDS_BETWEEN_LOOKS: u32 = 3;
-/// At shutdown, how long the last outcomes may take to be written.
-const LAST_WRITE: Duration = Duration::from_secs(5);
 
 struct Leading {
     leadership: Arc<Leadership>,
@@ -40,21 +38,24 @@ pub async fn run(dispatcher: Arc<Dispatcher>, mut candidate: Candidate, stop: Ca
         stop.run_until_cancelled(tokio::time::sleep(round)).await;
     }
 
-    // The leases are renewed until the last request has ended, so that no successor repeats it.
+    // The leases are renewed until each request has ended or is put off, so that no successor repeats it.
     election.leading.iter().for_each(|leading| leading.leadership.retiring.cancel());
     let handover = async {
         while let Some(first) = election.leading.first() {
-            let _ = tokio::time::timeout(round, first.leadership.lost.cancelled()).await;
+            let _ = tokio::time::timeout(round, first.leadership.released.cancelled()).await;
             election.stand(&mut candidate, false).await;
         }
     };
-    if tokio::time::timeout(settings.delivery_deadline + LAST_WRITE, handover).await.is_err() {
+    if tokio::time::timeout(settings.longest_handover(), handover).await.is_err() {
         tracing::warn!("some attempts could not be recorded; their deliveries stay pending");
         election.leading.iter().for_each(|leading| leading.leadership.lost.cancel());
     }
     if let Err(error) = candidate.withdraw().await {
         tracing::warn!(%error, "could not give up leadership; it ends with the lease");
     }
+    election.clear_ended_terms().await;
+    election.dispatcher.last_writes.close();
+    election.dispatcher.last_writes.wait().await;
 }
 
 struct Election {
@@ -77,7 +78,7 @@ impl Election {
 
     async fn clear_ended_terms(&mut self) {
         for Leading { leadership, task } in
-            self.leading.extract_if(.., |leading| leading.leadership.lost.is_cancelled())
+            self.leading.extract_if(.., |leading| leading.leadership.released.is_cancelled())
         {
             // Once the task is gone, it cannot report another round.
             let _ = task.await;

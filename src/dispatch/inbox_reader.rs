@@ -2,9 +2,11 @@
 use super::leadership::Leadership;
 use super::scheduler::{Job, Lane};
 use super::unfiled::Listing;
+use crate::model::id::TeamId;
 use crate::store::inbox::{Entry, EntryKind};
 use crate::store::{Result, TeamKey};
 use crate::telemetry::TracedEvent;
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 use tokio::sync::broadcast::error::RecvError;
 
@@ -12,12 +14,16 @@ use tokio::sync::broadcast::error::RecvError;
 const LIST_EVERY: Duration = Duration::from_millis(50);
 /// Waking up is nearly all that an idle process does.
 const LIST_WHEN_IDLE_EVERY: Duration = Duration::from_millis(80);
+const SEARCH_EVERY: Duration = Duration::from_millis(40);
 const IDLE_AFTER: Duration = Duration::from_secs(2);
 const TEAMS_LISTED: usize = 1024;
 /// In one listing, shared among its teams.
 const TICKETS_LISTED: usize = 16_384;
 const TICKETS_FOR_A_TEAM: std::ops::RangeInclusive<usize> = 16..=2048;
 const ENTRIES_READ: usize = 512;
+/// In one search, shared among its teams.
+const AWAITED_READ: usize = 2048;
+const TEAMS_SEARCHED: usize = 256;
 
 /// Starts what this process publishes, with no read and whatever the database is busy with.
 pub async fn take_handovers(leadership: &Leadership) {
@@ -73,6 +79,9 @@ pub struct InboxReader<'a> {
     listed_through: Option<TeamKey>,
     teams_listed: usize,
     found_work_at: Instant,
+    /// Teams that may have entries for a destination that is served from the queue alone.
+    to_search: HashSet<TeamId>,
+    next_search: Instant,
 }
 
 impl<'a> InboxReader<'a> {
@@ -84,11 +93,45 @@ impl<'a> InboxReader<'a> {
             listed_through: None,
             teams_listed: TEAMS_LISTED,
             found_work_at: now,
+            to_search: HashSet::new(),
+            next_search: now,
         }
     }
 
-    /// Returns whether some team has more entries than can be held or listed, which makes filing urgent.
+    /// Returns whether filing is urgent.
     pub async fn read(&mut self) -> Result<bool> {
+        Ok(self.list().await? | self.search_for_awaited().await?)
+    }
+
+    /// Finds what an ordered or pulled destination waits for, however many other entries its team has before those.
+    async fn search_for_awaited(&mut self) -> Result<bool> {
+        let (leadership, began_at) = (self.leadership, Instant::now());
+        let left = leadership.schedule(|scheduler, term, _| scheduler.take_left_to_the_queue(term));
+        self.to_search.extend(left.into_iter().flat_map(|left| left.into_keys()));
+        if began_at < self.next_search {
+            return Ok(false);
+        }
+        let is_served = |team: &TeamId| !leadership.unfiled().has_awaited(*team);
+        let teams: Vec<_> = self.to_search.iter().copied().filter(is_served).take(TEAMS_SEARCHED).collect();
+        if teams.is_empty() {
+            return Ok(false);
+        }
+        let each = AWAITED_READ / teams.len();
+        let mut found = leadership.dispatcher.store.awaited_entries(&teams, each).await?;
+        self.next_search = began_at + SEARCH_EVERY.max(began_at.elapsed() * 4);
+        self.to_search.retain(|team| !teams.contains(team));
+        let cut_short = found.chunk_by(|a, b| a.team == b.team).filter(|of_a_team| of_a_team.len() == each);
+        self.to_search.extend(cut_short.map(|of_a_team| of_a_team[0].team));
+
+        let (is_urgent, mut unfiled, now) = (!found.is_empty(), leadership.unfiled(), Instant::now());
+        found.retain(|entry| unfiled.take_awaited(entry, now));
+        drop(unfiled);
+        offer(leadership, found.iter(), began_at);
+        Ok(is_urgent)
+    }
+
+    /// Returns whether some team has more entries than can be held or listed.
+    async fn list(&mut self) -> Result<bool> {
         let (Leadership { dispatcher, term, .. }, began_at) = (self.leadership, Instant::now());
         if began_at < self.next_listing {
             return Ok(false);
@@ -119,7 +162,9 @@ impl<'a> InboxReader<'a> {
                 }
             }
         }
-        let is_crowded = unfiled.mark_fileable(&listing);
+        let crowded = unfiled.mark_fileable(&listing);
+        let is_crowded = !crowded.is_empty();
+        self.to_search.extend(crowded);
         drop(unfiled);
         offer(self.leadership, taken.iter(), began_at);
 

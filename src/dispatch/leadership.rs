@@ -10,18 +10,27 @@ use crate::store::leases::Term;
 use crate::store::{Outage, Result};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+
+/// How long a retiring term keeps its partition for requests in flight. Nobody sends for it meanwhile.
+const HAND_OVER_AFTER: Duration = Duration::from_millis(200);
 
 pub struct Leadership {
     pub dispatcher: Arc<Dispatcher>,
     pub term: Term,
     /// No new requests; those in flight finish and are recorded.
     pub retiring: CancellationToken,
+    /// Requests that are still in flight put their deliveries off, so that the next leader leaves them alone.
+    pub handing_over: CancellationToken,
+    /// The lease is no longer needed.
+    pub released: CancellationToken,
     /// Everything stops at once, and what was in flight stays pending.
     pub lost: CancellationToken,
     pub requests: TaskTracker,
+    /// Requests that go on after the handover.
+    pub stragglers: TaskTracker,
     /// A little before the lease ends. A process that wakes from a freeze meets this before any timer fires.
     trusted_until: Mutex<Option<Instant>>,
     is_recording: AtomicBool,
@@ -35,8 +44,11 @@ impl Leadership {
             dispatcher,
             term,
             retiring: lost.child_token(),
+            handing_over: lost.child_token(),
+            released: lost.child_token(),
             lost,
             requests: TaskTracker::new(),
+            stragglers: TaskTracker::new(),
             trusted_until: Mutex::default(),
             is_recording: true.into(),
             unfiled: Unfiled::new().into(),
@@ -45,37 +57,74 @@ impl Leadership {
 
     pub async fn run(self: Arc<Self>) {
         // Whatever ends the term, a panic included, ends its requests too.
-        let _ending = self.lost.drop_guard_ref();
+        let ending = self.lost.clone().drop_guard();
         let handovers = tokio::spawn({
             let leadership = self.clone();
             async move {
                 leadership.retiring.run_until_cancelled(inbox_reader::take_handovers(&leadership)).await;
                 leadership.dispatcher.schedule(|scheduler, _| scheduler.end_term(leadership.term));
                 leadership.requests.close();
+                let _ = tokio::time::timeout(HAND_OVER_AFTER, leadership.requests.wait()).await;
+                leadership.handing_over.cancel();
             }
         });
         tokio::select! {
-            () = self.take_rounds() => {}
+            () = self.take_rounds() => self.released.cancel(),
             () = self.lost.cancelled() => {}
             () = self.until_trust_ends() => tracing::warn!(self.term.partition, "could not renew the lease in time"),
         }
-        self.lost.cancel();
+        if !self.released.is_cancelled() {
+            self.lost.cancel();
+        }
         let _ = handovers.await;
+        self.dispatcher.last_writes.clone().spawn(async move {
+            let _ending = ending;
+            self.lost.run_until_cancelled(self.record_stragglers()).await;
+        });
+    }
+
+    /// Their outcomes are fenced by their rows' generations alone.
+    async fn record_stragglers(&self) {
+        self.stragglers.close();
+        let (mut recorder, mut outage) =
+            (Recorder::new(self, None), Outage::of("recording the last deliveries"));
+        let rounds = async {
+            while !self.stragglers.is_empty() || self.unfiled().has_outcomes() {
+                let round = async {
+                    recorder.flush().await?;
+                    recorder.write_next(true).await
+                };
+                if outage.pause_on_error(round.await).await != Some(true) {
+                    tokio::time::sleep(HAND_OVER_AFTER / 4).await;
+                }
+            }
+        };
+        if tokio::time::timeout(self.dispatcher.settings.longest_handover(), rounds).await.is_err() {
+            tracing::warn!("some attempts could not be recorded; their deliveries stay pending");
+        }
+    }
+
+    pub fn note_progress(&self, succeeded: bool) {
+        if !self.released.is_cancelled() {
+            self.dispatcher.health.note_round(self.term.partition, succeeded);
+        }
     }
 
     /// Ends once the term is retiring and the last outcome is written.
     async fn take_rounds(&self) {
         let (mut inbox, mut queue, mut recorder) =
-            (InboxReader::new(self), QueueReader::new(self), Recorder::new(self));
+            (InboxReader::new(self), QueueReader::new(self), Recorder::new(self, Some(self.term)));
         let mut outage = Outage::of("recording deliveries");
         loop {
             let needs_refill = self.dispatcher.has_lanes_to_refill.notified();
             let has_retired = self.requests.is_closed() && self.requests.is_empty();
             let round = self.take_round(&mut inbox, &mut queue, &mut recorder).await;
             self.is_recording.store(round.is_ok(), Ordering::Relaxed);
-            self.dispatcher.health.note_round(self.term.partition, round.is_ok());
+            self.note_progress(round.is_ok());
             match outage.pause_on_error(round).await {
-                Some(_) if has_retired && !self.unfiled().has_outcomes() => return,
+                Some(_) if has_retired && !self.unfiled().has_outcomes() => {
+                    return self.unfiled().drop_entries();
+                }
                 Some(false) => drop(tokio::time::timeout_at(inbox.next_listing.into(), needs_refill).await),
                 Some(true) | None => {}
             }
@@ -90,11 +139,8 @@ impl Leadership {
         recorder: &mut Recorder<'_>,
     ) -> Result<bool> {
         recorder.flush().await?;
-        let is_crowded = inbox.read().await?;
-        let has_more = recorder.write_next(is_crowded).await?;
-        // Sending from the queue stops while outcomes pile up, which bounds them.
-        let is_behind = self.unfiled().is_behind();
-        Ok(has_more | (!is_behind && queue.read().await?))
+        let is_urgent = inbox.read().await?;
+        Ok(recorder.write_next(is_urgent).await? | queue.read().await?)
     }
 
     /// Does nothing once the term is retiring, so that no lane outlives it.

@@ -33,9 +33,11 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 /// Besides the workers': for unresponsive destinations, reading and recording. All partitions share them.
 const OTHER_CONNECTIONS: usize = 5;
+const LAST_WRITE: Duration = Duration::from_secs(5);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Twice this is the longest that an unused secret or an erased event stays in memory.
 const AGE_CACHE_EVERY: Duration = Duration::from_secs(15);
@@ -52,6 +54,13 @@ pub struct Settings {
     pub policy: Policy,
 }
 
+impl Settings {
+    /// Until the last request of a retiring term has ended and is recorded.
+    fn longest_handover(&self) -> Duration {
+        self.delivery_deadline + LAST_WRITE
+    }
+}
+
 pub struct Dispatcher {
     store: Store,
     sender: Sender,
@@ -65,6 +74,8 @@ pub struct Dispatcher {
     can_grant: [Notify; 2],
     has_lanes_to_refill: Notify,
     has_suspended_lanes: Notify,
+    /// Of terms that are handed over.
+    last_writes: TaskTracker,
 }
 
 impl Dispatcher {
@@ -81,10 +92,11 @@ impl Dispatcher {
             can_grant: Default::default(),
             has_lanes_to_refill: Notify::new(),
             has_suspended_lanes: Notify::new(),
+            last_writes: TaskTracker::new(),
         })
     }
 
-    /// The task ends after `stop`, once requests in flight are recorded and leadership is given up.
+    /// The task ends after `stop`, once leadership is given up and requests in flight are recorded.
     pub fn start(self: Arc<Self>, stop: CancellationToken) -> store::Result<JoinHandle<()>> {
         let candidate =
             self.store.candidate(self.health.node(), self.settings.lease, self.settings.partitions)?;

@@ -2,103 +2,171 @@
 use super::leadership::Leadership;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
+use crate::store::db::pace::Pace;
 use crate::store::inbox::Entry;
+use crate::store::leases::Term;
 use crate::store::queue::{Batch, Cursor, Fate, Recording};
 use crate::store::{Error, Result};
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// Each write touches a page of every index for each team in it, so fewer and larger ones cost less.
 const WRITE_EVERY: Duration = Duration::from_millis(200);
 const WRITE_AWAITED_EVERY: Duration = Duration::from_millis(40);
+const DELIVERIES_IN_A_WRITE: RangeInclusive<usize> = 512..=16_384;
+const BACKOFF: RangeInclusive<Duration> = Duration::from_millis(250)..=Duration::from_secs(10);
+/// With more than this, it is the database that fails and not some rows.
+const MOST_REFUSALS: usize = 1024;
 
 pub struct Recorder<'a> {
     leadership: &'a Leadership,
+    /// None once the term is handed over.
+    fence: Option<Term>,
+    pace: Pace,
     rests_since: Option<Instant>,
-    /// The last is written first. A batch stays as it is until written, since a failed commit may have been made.
-    unwritten: Vec<Arc<Batch>>,
+    /// Each with its cost. The last is written first. Nothing is added to one, since a failed commit may have been made.
+    unwritten: Vec<(Arc<Batch>, usize)>,
+    /// What the database refused, with whatever has to follow it.
+    held_back: Batch,
+    refusals: usize,
+    backoff: Duration,
+    retry_at: Instant,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(leadership: &'a Leadership) -> Self {
-        Self { leadership, rests_since: None, unwritten: Vec::new() }
+    pub fn new(leadership: &'a Leadership, fence: Option<Term>) -> Self {
+        Self {
+            leadership,
+            fence,
+            pace: leadership.dispatcher.store.pace(DELIVERIES_IN_A_WRITE),
+            rests_since: None,
+            unwritten: Vec::new(),
+            held_back: Batch::default(),
+            refusals: 0,
+            backoff: *BACKOFF.start(),
+            retry_at: Instant::now(),
+        }
     }
 
     /// Writes a batch if one is due, and returns whether more is ready.
     pub async fn write_next(&mut self, is_urgent: bool) -> Result<bool> {
         let (now, is_retiring) = (Instant::now(), self.leadership.retiring.is_cancelled());
-        let hurried = self.leadership.schedule(|scheduler, term, _| scheduler.take_left_to_the_queue(term));
-        hurried
-            .into_iter()
-            .flatten()
-            .for_each(|(team, ticket)| self.leadership.unfiled().hurry(team, ticket));
+        self.retry_held_back(now).await?;
         let rest = if self.leadership.unfiled().is_awaited() { WRITE_AWAITED_EVERY } else { WRITE_EVERY };
         if !is_urgent && !is_retiring && self.rests_since.is_some_and(|since| now < since + rest) {
             return Ok(false);
         }
-        let (batch, has_more) = self.leadership.unfiled().take_batch(!is_retiring, now);
-        if batch.entries.len() + batch.outcomes.len() + batch.effects.len() > 0 {
+        let (batch, cost, has_more) =
+            self.leadership.unfiled().take_batch(self.pace.size(), !is_retiring, now);
+        if batch.size() > 0 {
             self.rests_since = (!has_more).then_some(now);
-            self.unwritten.push(batch.into());
+            self.unwritten.push((batch.into(), cost));
         }
         self.flush().await.map(|()| has_more)
     }
 
-    pub async fn flush(&mut self) -> Result<()> {
-        let Leadership { dispatcher, term, lost, .. } = self.leadership;
-        while let Some(batch) = self.unwritten.last().cloned() {
-            let parts = match dispatcher.store.record(*term, &batch, dispatcher.clock.now()).await {
-                Ok(Recording::Written { to_read_again }) => {
-                    self.tell_scheduler(&batch, &to_read_again);
-                    Vec::new()
-                }
-                Ok(Recording::Refused) => {
-                    tracing::warn!(term.partition, term.number, "outcomes were refused: the term is over");
-                    lost.cancel();
-                    Vec::new()
-                }
-                Err(error @ (Error::Failed(_) | Error::Duplicate)) => {
-                    self.narrow_down(Batch::clone(&batch), &error)
-                }
-                Err(error) => return Err(error),
-            };
-            self.unwritten.pop();
-            self.unwritten.extend(parts.into_iter().rev().map(Arc::new));
+    async fn retry_held_back(&mut self, now: Instant) -> Result<()> {
+        if self.held_back.size() == 0 {
+            (self.backoff, self.retry_at) = (*BACKOFF.start(), now + *BACKOFF.start());
+        } else if now >= self.retry_at {
+            let mut batch = std::mem::take(&mut self.held_back);
+            batch.entries.sort_by_key(|entry| entry.ticket);
+            let cost = batch.size();
+            self.unwritten.push((batch.into(), cost));
+            (self.refusals, self.backoff) = (0, (self.backoff * 2).min(*BACKOFF.end()));
+            self.retry_at = now + self.backoff;
+            self.flush().await?;
+        }
+        if self.refusals > MOST_REFUSALS {
+            return Err(Error::Failed("it refuses one write after another".into()));
         }
         Ok(())
     }
 
-    /// Splits a batch that the database refuses for something in it, until that one thing fails alone.
-    fn narrow_down(&self, mut batch: Batch, error: &Error) -> Vec<Batch> {
-        let size = batch.entries.len() + batch.outcomes.len() + batch.effects.len();
-        if size > 1 {
-            // Entries stay ahead of their outcomes.
-            let mut second = Batch::default();
-            for _ in 0..size / 2 {
-                if let Some(effects) = batch.effects.pop() {
-                    second.effects.push(effects);
-                } else if let Some(outcome) = batch.outcomes.pop() {
-                    second.outcomes.push(outcome);
-                } else {
-                    second.entries.splice(..0, batch.entries.pop());
+    pub async fn flush(&mut self) -> Result<()> {
+        let Leadership { dispatcher, term, lost, .. } = self.leadership;
+        while let Some((batch, cost)) = self.next_to_write().await? {
+            let began_at = Instant::now();
+            let recording = dispatcher.store.record(self.fence, &batch, dispatcher.clock.now()).await;
+            self.pace.note(cost, began_at.elapsed(), &recording);
+            match recording {
+                Ok(Recording::Written { to_read_again }) => {
+                    self.unwritten.pop();
+                    self.leadership.unfiled().settle(&batch.outcomes);
+                    self.leadership.unfiled().note_filed(&batch.entries);
+                    self.leadership.note_progress(true);
+                    self.tell_scheduler(&batch, &to_read_again);
                 }
+                Ok(Recording::Refused) => {
+                    tracing::warn!(term.partition, term.number, "outcomes were refused: the term is over");
+                    self.unwritten.clear();
+                    lost.cancel();
+                }
+                // It is split until the one thing that is refused fails alone.
+                Err(Error::Failed(_) | Error::Duplicate) if batch.size() > 1 => self.halve_next(),
+                Err(error @ (Error::Failed(_) | Error::Duplicate)) => {
+                    self.unwritten.pop();
+                    self.note_refusal(Arc::unwrap_or_clone(batch), &error);
+                }
+                Err(error) => return Err(error),
             }
-            return vec![batch, second];
         }
-        self.leadership.dispatcher.health.note_refused_write();
-        if let [outcome] = &mut batch.outcomes[..]
-            && outcome.attempt.take().is_some()
+        Ok(())
+    }
+
+    /// Cut to the present pace, which a timeout halves, and without what has to wait for something that was refused.
+    async fn next_to_write(&mut self) -> Result<Option<(Arc<Batch>, usize)>> {
+        while self
+            .unwritten
+            .last()
+            .is_some_and(|(batch, cost)| batch.size() > 1 && *cost >= 2 * self.pace.size())
         {
-            tracing::error!(%error, delivery = %outcome.delivery.id, "cannot store an attempt; recording its outcome alone");
-            return vec![batch];
+            self.halve_next();
         }
-        // The scheduler is not told, so it does not send these deliveries again in this term.
-        let delivery = batch.outcomes.first().map(|outcome| outcome.delivery.id.to_string());
-        let event = batch.entries.first().and_then(|entry| Some(entry.event_id?.to_string()));
-        tracing::error!(%error, delivery, event, "cannot record this; it is left for the next leader");
-        batch.entries.iter().for_each(|entry| self.leadership.unfiled().set_aside(entry.ticket));
-        Vec::new()
+        if let Some((batch, _)) = self.unwritten.last_mut().filter(|_| !self.held_back.entries.is_empty()) {
+            let waiting =
+                self.leadership.dispatcher.store.followers(&self.held_back.entries, &batch.entries).await?;
+            let Batch { entries, outcomes, .. } = Arc::make_mut(batch);
+            let followers = Batch {
+                entries: entries.extract_if(.., |entry| waiting.contains(&entry.ticket)).collect(),
+                outcomes: outcomes
+                    .extract_if(.., |one| one.delivery.ticket.is_some_and(|it| waiting.contains(&it)))
+                    .collect(),
+                effects: Vec::new(),
+            };
+            self.hold_back(followers);
+        }
+        Ok(self.unwritten.last().cloned())
+    }
+
+    fn halve_next(&mut self) {
+        if let Some((batch, cost)) = self.unwritten.pop() {
+            let halves = Arc::unwrap_or_clone(batch).halves();
+            self.unwritten.extend(halves.into_iter().rev().map(|half| (half.into(), cost.div_ceil(2))));
+        }
+    }
+
+    fn note_refusal(&mut self, mut one: Batch, error: &Error) {
+        self.leadership.dispatcher.health.note_refused_write();
+        let delivery = one.outcomes.first().map(|outcome| outcome.delivery.id.to_string());
+        if one.outcomes.first_mut().and_then(|outcome| outcome.attempt.take()).is_some() {
+            tracing::error!(%error, delivery, "cannot store an attempt; recording its outcome alone");
+            return self.unwritten.push((one.into(), 1));
+        }
+        let event = one.entries.first().and_then(|entry| Some(entry.event_id?.to_string()));
+        tracing::error!(%error, delivery, event, "cannot record this; it is tried again, and its ordering key waits");
+        self.refusals += 1;
+        self.hold_back(one);
+    }
+
+    /// The scheduler is not told, so it does not send these deliveries again meanwhile.
+    fn hold_back(&mut self, batch: Batch) {
+        let mut unfiled = self.leadership.unfiled();
+        batch.entries.iter().for_each(|entry| unfiled.set_aside(entry.ticket));
+        unfiled.settle(&batch.outcomes);
+        self.held_back.append(batch);
     }
 
     fn tell_scheduler(&self, batch: &Batch, to_read_again: &HashSet<(TeamId, DestinationId)>) {

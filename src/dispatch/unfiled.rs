@@ -1,7 +1,8 @@
 //! What a leader holds and has yet to write: entries of the inbox, outcomes, and their effects. Pure.
 //!
 //! An entry is held until its deliveries have ended, so that a healthy one is written once and never queued.
-//! Any other is filed in its team's order of tickets, as one snapshot of the inbox had them.
+//! Any other is filed in its team's order of tickets, as one snapshot of the inbox had them. Those that name an ordered
+//! or pulled destination keep that order among themselves, and pass the rest.
 use crate::model::fair_share::FairShare;
 use crate::model::id::{DestinationId, TeamId};
 use crate::store::TeamKey;
@@ -12,11 +13,10 @@ use std::time::{Duration, Instant};
 
 /// Entries and their deliveries, counted together.
 const CAPACITY: usize = 49_152;
-/// These bound how long one write keeps SQLite's writer from publishers. A delivery in the queue costs more.
-const BATCH: usize = 1024;
-const BATCH_FOR_A_TEAM: usize = 256;
-const QUEUED_IN_A_BATCH: usize = 256;
+/// Writing a delivery that goes through the queue costs this many times as much as one that does not.
 const QUEUE_COST: usize = 2;
+/// A crash repeats what is unrecorded, so a team whose outcomes have waited this long starts no request.
+const LONGEST_UNRECORDED: Duration = Duration::from_secs(2);
 /// After this long, what is still pending goes to the queue.
 const LONGEST_HOLD: Duration = Duration::from_millis(500);
 /// A handover that is older may be of an entry that was listed, sent and forgotten meanwhile.
@@ -26,14 +26,15 @@ pub struct Unfiled {
     teams: HashMap<TeamKey, BTreeMap<Ticket, Held>>,
     room: FairShare<TeamKey>,
     /// Of deliveries whose entry is filed.
-    outcomes: VecDeque<Outcome>,
+    outcomes: HashMap<TeamKey, VecDeque<Outcome>>,
+    /// When each outcome came that is here or being written, oldest first.
+    unrecorded: HashMap<TeamKey, VecDeque<Instant>>,
     /// By destination and the number of its URL.
     effects: BTreeMap<(TeamId, DestinationId, u32), Effects>,
     /// When each team's latest entry was read, of those that came from a listing and are filed.
     forgotten: HashMap<TeamKey, Instant>,
-    /// Entries that cannot be read or written. They stay in the inbox, for a later term to try.
+    /// Entries that cannot be read, or that the recorder keeps for another try. They are not read again.
     set_aside: HashSet<Ticket>,
-    is_hurried: bool,
 }
 
 struct Held {
@@ -41,10 +42,27 @@ struct Held {
     since: Instant,
     was_listed: bool,
     outcomes: Vec<Outcome>,
-    /// No lower ticket of its team was missing from here when the inbox was listed.
-    is_in_turn: bool,
-    /// Its team has more entries than can be held or listed, or a later one is served from the queue alone.
-    is_in_the_way: bool,
+    turn: Turn,
+}
+
+/// When an entry may be filed with deliveries still pending. It only ever moves down this list.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    /// A lower ticket of its team may be missing from here.
+    NotYet,
+    /// Once it has waited for its outcomes.
+    AfterItsHold,
+    /// Now: its team has more entries than can be held or listed.
+    InTheWay,
+    /// Now, and ahead of lower tickets that are not: one of its recipients is served from the queue alone.
+    Awaited,
+}
+
+/// Something to write, in the order in which a team's share of a write is spent.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Ready {
+    Entry(Ticket),
+    Outcome,
 }
 
 /// One listing of the inbox.
@@ -76,11 +94,11 @@ impl Unfiled {
         Self {
             teams: HashMap::new(),
             room: FairShare::new(CAPACITY),
-            outcomes: VecDeque::new(),
+            outcomes: HashMap::new(),
+            unrecorded: HashMap::new(),
             effects: BTreeMap::new(),
             forgotten: HashMap::new(),
             set_aside: HashSet::new(),
-            is_hurried: false,
         }
     }
 
@@ -103,29 +121,27 @@ impl Unfiled {
         let team = self.teams.entry(entry.key()).or_default();
         let is_new = !team.contains_key(&entry.ticket);
         if is_new {
-            let held = Held {
-                entry: entry.clone(),
-                since,
-                was_listed,
-                outcomes: Vec::new(),
-                is_in_turn: false,
-                is_in_the_way: false,
-            };
+            let held =
+                Held { entry: entry.clone(), since, was_listed, outcomes: Vec::new(), turn: Turn::NotYet };
             self.room.take(entry.key(), held.weight());
             team.insert(entry.ticket, held);
         }
         is_new
     }
 
-    /// Has the team's entries filed through this one, without waiting for their outcomes.
-    pub fn hurry(&mut self, team: TeamId, through: Ticket) {
-        let entries = self
-            .teams
-            .get_mut(&TeamKey::of(team))
-            .into_iter()
-            .flat_map(|entries| entries.range_mut(..=through));
-        entries.for_each(|(_, held)| held.is_in_the_way = true);
-        self.is_hurried = true;
+    /// Has it filed at once, whatever the team's share. Returns whether it was not held yet.
+    pub fn take_awaited(&mut self, entry: &Entry, now: Instant) -> bool {
+        let is_new = !self.set_aside.contains(&entry.ticket) && self.hold(entry, true, now);
+        if let Some(held) = self.teams.get_mut(&entry.key()).and_then(|held| held.get_mut(&entry.ticket)) {
+            held.turn = Turn::Awaited;
+        }
+        is_new
+    }
+
+    pub fn has_awaited(&self, team: TeamId) -> bool {
+        self.teams
+            .get(&TeamKey::of(team))
+            .is_some_and(|held| held.values().any(|held| held.turn == Turn::Awaited))
     }
 
     pub fn set_aside(&mut self, ticket: Ticket) {
@@ -153,8 +169,8 @@ impl Unfiled {
             && !self.set_aside.contains(ticket)
     }
 
-    /// Notes whose turn it is, and returns whether some team has entries in the way.
-    pub fn mark_fileable(&mut self, listing: &Listing) -> bool {
+    /// Notes whose turn it is, and returns the teams that have entries in the way.
+    pub fn mark_fileable(&mut self, listing: &Listing) -> HashSet<TeamId> {
         let mut ends = HashMap::new();
         for Listed { team, tickets } in &listing.teams {
             let is_cut = tickets.len() == listing.most_tickets;
@@ -163,7 +179,7 @@ impl Unfiled {
             let is_crowded = is_cut || !self.room.admits(team);
             ends.insert(*team, (turns_end, tickets.get(tickets.len() / 2).copied().filter(|_| is_crowded)));
         }
-        let ((after, through), mut is_crowded) = (listing.range, false);
+        let ((after, through), mut crowded) = (listing.range, HashSet::new());
         let is_covered = |team: TeamKey| after < Some(team) && through.is_none_or(|through| team <= through);
         for (team, entries) in self.teams.iter_mut().filter(|(team, _)| is_covered(**team)) {
             let (turns_end, in_the_way_through) = ends.get(team).copied().unwrap_or_default();
@@ -171,13 +187,14 @@ impl Unfiled {
             let was_there = |(_, held): &(_, &mut Held)| held.was_listed || held.since < listing.began_at;
             for (ticket, held) in entries.range_mut(..turns_end.unwrap_or(Ticket::MAX)).take_while(was_there)
             {
-                held.is_in_turn = true;
+                held.turn = held.turn.max(Turn::AfterItsHold);
                 if Some(*ticket) <= in_the_way_through {
-                    (held.is_in_the_way, is_crowded) = (true, true);
+                    held.turn = held.turn.max(Turn::InTheWay);
+                    crowded.insert(held.entry.team);
                 }
             }
         }
-        is_crowded
+        crowded
     }
 
     pub fn add_outcome(&mut self, outcome: Outcome, effects: Effects) {
@@ -186,76 +203,116 @@ impl Unfiled {
             let entry = self.effects.entry((team, destination, effects.url_number));
             entry.and_modify(|so_far| *so_far = so_far.followed_by(effects)).or_insert(effects);
         }
-        match outcome
-            .delivery
-            .ticket
-            .and_then(|ticket| self.teams.get_mut(&TeamKey::of(team))?.get_mut(&ticket))
-        {
+        let key = TeamKey::of(team);
+        self.unrecorded.entry(key).or_default().push_back(Instant::now());
+        match outcome.delivery.ticket.and_then(|ticket| self.teams.get_mut(&key)?.get_mut(&ticket)) {
             Some(held) => held.outcomes.push(outcome),
-            None => self.outcomes.push_back(outcome),
+            None => self.outcomes.entry(key).or_default().push_back(outcome),
         }
     }
 
-    /// Whether outcomes of queued deliveries come faster than they are written.
-    pub fn is_behind(&self) -> bool {
-        self.outcomes.len() >= 2 * QUEUED_IN_A_BATCH
+    /// These are written, or were refused. Either way their teams wait for them no longer.
+    pub fn settle(&mut self, outcomes: &[Outcome]) {
+        for outcome in outcomes {
+            self.unrecorded.get_mut(&TeamKey::of(outcome.delivery.team)).map(VecDeque::pop_front);
+        }
+        self.unrecorded.retain(|_, times| !times.is_empty());
     }
 
-    /// Whether something waits that holds up a delivery until it is written.
+    /// They are the next leader's to file.
+    pub fn drop_entries(&mut self) {
+        self.teams.clear();
+    }
+
+    pub fn note_filed(&mut self, entries: &[Entry]) {
+        self.set_aside.retain(|ticket| entries.iter().all(|entry| entry.ticket != *ticket));
+    }
+
+    /// Whether the team's outcomes come faster than they are written.
+    pub fn is_behind(&self, team: TeamId) -> bool {
+        let oldest = self.unrecorded.get(&TeamKey::of(team)).and_then(VecDeque::front);
+        oldest.is_some_and(|since| since.elapsed() > LONGEST_UNRECORDED)
+    }
+
+    /// Whether something waits that may hold up a delivery until it is written.
     pub fn is_awaited(&self) -> bool {
-        self.is_hurried || !self.outcomes.is_empty() || !self.effects.is_empty()
+        !self.outcomes.is_empty() || !self.effects.is_empty()
     }
 
     pub fn has_outcomes(&self) -> bool {
-        let mut held = self.teams.values().flat_map(BTreeMap::values);
-        !self.outcomes.is_empty() || !self.effects.is_empty() || held.any(|held| !held.outcomes.is_empty())
+        !self.unrecorded.is_empty() || !self.effects.is_empty()
     }
 
-    /// The next write, and whether more is ready. Teams take turns, so a flood stands in front of nobody.
-    pub fn take_batch(&mut self, waits_for_outcomes: bool, now: Instant) -> (Batch, bool) {
-        let (mut ready, mut has_more) = (Vec::new(), false);
-        self.is_hurried = false;
+    /// The next write, what it costs, and whether more is ready. Teams take turns, so a flood stands in front of nobody.
+    pub fn take_batch(
+        &mut self,
+        budget: usize,
+        waits_for_outcomes: bool,
+        now: Instant,
+    ) -> (Batch, usize, bool) {
+        // Each with what its team has spent before it.
+        let mut ready = Vec::new();
         for (team, entries) in &self.teams {
-            let (mut is_first, mut cost) = (true, 0);
-            for held in entries.values() {
-                let has_waited =
-                    !waits_for_outcomes || held.is_in_the_way || now - held.since >= LONGEST_HOLD;
+            let (mut is_first, mut cost, mut cost_of_awaited) = (true, 0, 0);
+            for (ticket, held) in entries {
+                let has_waited = !waits_for_outcomes
+                    || held.entry.kind() != EntryKind::Event
+                    || now - held.since >= LONGEST_HOLD;
                 is_first &= held.has_ended()
-                    || held.is_in_turn && (has_waited || held.entry.kind() != EntryKind::Event);
-                self.is_hurried |= held.is_in_the_way && !is_first;
-                if is_first || held.has_ended() {
-                    if cost >= BATCH_FOR_A_TEAM {
-                        has_more = true;
-                        break;
-                    }
-                    ready.push((cost, held.entry.ticket, *team));
-                    cost += held.cost();
+                    || held.turn > Turn::AfterItsHold
+                    || held.turn == Turn::AfterItsHold && has_waited;
+                if held.turn == Turn::Awaited {
+                    ready.push((cost_of_awaited, Ready::Entry(*ticket), *team));
+                    cost_of_awaited += held.cost();
+                } else if (is_first || held.has_ended()) && cost <= budget {
+                    ready.push((cost, Ready::Entry(*ticket), *team));
+                } else {
+                    is_first = false;
+                    continue;
                 }
+                cost += held.cost();
             }
+        }
+        for (team, outcomes) in &self.outcomes {
+            ready.extend(
+                (0..outcomes.len().min(budget)).map(|place| (place * QUEUE_COST, Ready::Outcome, *team)),
+            );
         }
         ready.sort_unstable();
 
-        let mut batch = Batch::default();
-        batch.outcomes.extend(self.outcomes.drain(..QUEUED_IN_A_BATCH.min(self.outcomes.len())));
-        let (mut ready, mut cost) = (ready.into_iter(), QUEUE_COST * batch.outcomes.len());
         self.forgotten.retain(|_, read_at| now - *read_at <= OLDEST_HANDOVER);
-        while cost < BATCH
-            && let Some((_, ticket, team)) = ready.next()
-            && let Some(held) = self.teams.get_mut(&team).and_then(|entries| entries.remove(&ticket))
+        let (mut batch, mut ready, mut cost) = (Batch::default(), ready.into_iter(), 0);
+        while cost < budget
+            && let Some((_, next, team)) = ready.next()
         {
-            self.room.give_back(team, held.weight());
-            if held.was_listed {
-                let read_at = self.forgotten.entry(team).or_insert(held.since);
-                *read_at = held.since.max(*read_at);
-            }
-            cost += held.cost();
-            batch.entries.push(held.entry);
-            batch.outcomes.extend(held.outcomes);
+            cost += match next {
+                Ready::Entry(ticket) => self.move_entry(team, ticket, &mut batch),
+                Ready::Outcome => {
+                    batch.outcomes.extend(self.outcomes.get_mut(&team).and_then(VecDeque::pop_front));
+                    QUEUE_COST
+                }
+            };
         }
         self.teams.retain(|_, entries| !entries.is_empty());
-        let effects = std::iter::from_fn(|| self.effects.pop_first()).take(QUEUED_IN_A_BATCH);
+        self.outcomes.retain(|_, outcomes| !outcomes.is_empty());
+        let effects = std::iter::from_fn(|| self.effects.pop_first()).take(budget.div_ceil(4));
         batch.effects.extend(effects.map(|((team, destination, _), effects)| (team, destination, effects)));
-        (batch, has_more || ready.len() > 0 || !self.outcomes.is_empty() || !self.effects.is_empty())
+        (batch, cost, cost >= budget || !self.effects.is_empty())
+    }
+
+    /// Returns its cost.
+    fn move_entry(&mut self, team: TeamKey, ticket: Ticket, into: &mut Batch) -> usize {
+        let held =
+            self.teams.get_mut(&team).and_then(|entries| entries.remove(&ticket)).expect("it is ready");
+        self.room.give_back(team, held.weight());
+        if held.was_listed {
+            let read_at = self.forgotten.entry(team).or_insert(held.since);
+            *read_at = held.since.max(*read_at);
+        }
+        let cost = held.cost();
+        into.entries.push(held.entry);
+        into.outcomes.extend(held.outcomes);
+        cost
     }
 }
 

@@ -103,6 +103,27 @@ impl Store {
             .await
     }
 
+    /// For each team in turn, the first `each` of its entries that name an ordered or pulled destination.
+    pub async fn awaited_entries(&self, teams: &[TeamId], each: usize) -> Result<Vec<Entry>> {
+        let select = format!("SELECT {} FROM outhook.inbox WHERE event_id IS NOT NULL AND", Entry::COLUMNS);
+        let awaiting = "SELECT id FROM outhook.destinations WHERE (ordered OR kind = 'pull') AND team_id =";
+        let for_sqlite = format!(
+            "WITH awaiting AS MATERIALIZED ({awaiting} $1)
+            {select} team_key = substr($1, 9) AND EXISTS (SELECT 1 FROM awaiting WHERE instr(recipients, id))
+            ORDER BY ticket LIMIT (SELECT $2 * EXISTS (SELECT 1 FROM awaiting))"
+        );
+        let for_postgres = format!(
+            "SELECT entry.* FROM (SELECT *, ARRAY({awaiting} team) AS ids FROM unnest($1, $2) AS given (team, most) OFFSET 0) AS wanted,
+            LATERAL (
+                {select} team_key = substr(team, 9) AND ids != '{{}}' AND string_to_array(recipients, ' ') && ids ORDER BY ticket LIMIT most
+            ) AS entry"
+        );
+        let rows = teams.iter().map(|team| params![*team, each]).collect();
+        let found = self.db.read().await?.select_for_rows(&for_sqlite, &for_postgres, rows).await?;
+        // The listing reports one that cannot be read.
+        Ok(found.into_iter().filter_map(|Readable(entry)| entry.ok()).collect())
+    }
+
     /// Those that are still there.
     pub async fn entries(&self, wanted: &[(TeamKey, Ticket)]) -> Result<Vec<(Ticket, Result<Entry>)>> {
         let select = format!("SELECT ticket AS wanted, {} FROM outhook.inbox", Entry::COLUMNS);

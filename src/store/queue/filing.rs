@@ -2,13 +2,41 @@
 use super::order::Keys;
 use super::{COLUMNS, Fate, Outcome, Pending};
 use crate::model::delivery::BEHIND_ANOTHER;
-use crate::model::id::DeliveryId;
+use crate::model::id::{DeliveryId, DestinationId};
 use crate::model::time::Time;
-use crate::store::Result;
 use crate::store::db::{Tx, Value, params};
 use crate::store::history::summaries::{Labelled, SummaryChanges, block_of};
-use crate::store::inbox::Entry;
-use std::collections::HashMap;
+use crate::store::inbox::{Entry, Ticket};
+use crate::store::{Result, Store};
+use std::collections::{HashMap, HashSet};
+
+impl Store {
+    /// The tickets of `held_back`, and of those of `entries` that an ordered destination has to get after one of them.
+    pub async fn followers(&self, held_back: &[Entry], entries: &[Entry]) -> Result<HashSet<Ticket>> {
+        let mut all: Vec<_> = held_back.iter().chain(entries).collect();
+        all.sort_by_key(|entry| entry.ticket);
+        let mut tx = self.db.read().await?;
+        let recipients = Value::texts(HashSet::<_>::from_iter(
+            all.iter().flat_map(|entry| entry.recipients.iter().copied()),
+        ));
+        let ordered = "SELECT id FROM outhook.destinations WHERE id = ANY($1) AND ordered";
+        let ordered: HashSet<DestinationId> = tx.all(ordered, vec![recipients]).await?.into_iter().collect();
+        let places = tx.places(all.iter().filter_map(|entry| entry.event_id).collect()).await?;
+
+        let (mut waiting, mut closed) =
+            (HashSet::from_iter(held_back.iter().map(|entry| entry.ticket)), Keys::new());
+        for entry in all {
+            let Some((key, _)) = entry.event_id.and_then(|event| places.get(&event)) else { continue };
+            let keys: Keys =
+                entry.recipients.iter().filter(|to| ordered.contains(to)).map(|to| (*to, *key)).collect();
+            if waiting.contains(&entry.ticket) || !closed.is_disjoint(&keys) {
+                waiting.insert(entry.ticket);
+                closed.extend(keys);
+            }
+        }
+        Ok(waiting)
+    }
+}
 
 impl Tx {
     /// An entry that is gone from the inbox was erased or is filed already.
@@ -34,9 +62,12 @@ impl Tx {
             let (mut failed_at, mut failure) = (None, None);
             match outcome.map(|outcome| &outcome.fate) {
                 None => pending.push(delivery),
-                Some(&Fate::RetryAt(due_at)) => {
-                    pending.push(Pending { due_at, tries: 1, generation: 1, ..delivery })
-                }
+                Some(&Fate::RetryAt(due_at)) => pending.push(Pending {
+                    due_at,
+                    tries: outcome.is_some_and(|it| it.attempt.is_some()).into(),
+                    generation: 1,
+                    ..delivery
+                }),
                 Some(Fate::Failed(reason)) => (failed_at, failure) = (Some(now), reason.as_ref()),
                 Some(Fate::Delivered | Fate::Cancelled) => {}
             }

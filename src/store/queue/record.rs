@@ -30,6 +30,7 @@ pub struct Outcome {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fate {
     Delivered,
+    /// It counts as a try only if there was an attempt.
     RetryAt(Time),
     /// With the reason, unless the attempt says it all.
     Failed(Option<String>),
@@ -45,6 +46,34 @@ pub struct Batch {
     pub effects: Vec<(TeamId, DestinationId, Effects)>,
 }
 
+impl Batch {
+    pub fn size(&self) -> usize {
+        self.entries.len() + self.outcomes.len() + self.effects.len()
+    }
+
+    /// Entries stay ahead of their outcomes.
+    pub fn halves(mut self) -> [Self; 2] {
+        let mut kept = self.size().div_ceil(2);
+        let mut cut = |length: usize| {
+            let at = kept.min(length);
+            kept -= at;
+            at
+        };
+        let second = Self {
+            entries: self.entries.split_off(cut(self.entries.len())),
+            outcomes: self.outcomes.split_off(cut(self.outcomes.len())),
+            effects: self.effects.split_off(cut(self.effects.len())),
+        };
+        [self, second]
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.entries.extend(other.entries);
+        self.outcomes.extend(other.outcomes);
+        self.effects.extend(other.effects);
+    }
+}
+
 pub enum Recording {
     /// With the destinations that may have a delivery due which the batch does not tell of: one that a person
     /// sent again meanwhile, or the next of a key.
@@ -54,13 +83,23 @@ pub enum Recording {
 }
 
 impl Store {
-    pub async fn record(&self, term: Term, batch: &Arc<Batch>, now: Time) -> Result<Recording> {
+    /// With no term, for outcomes of requests that were still in flight when it was handed over. The next leader is told.
+    pub async fn record(&self, term: Option<Term>, batch: &Arc<Batch>, now: Time) -> Result<Recording> {
         let (shared, vault) = (batch.clone(), self.vault.clone());
         let write = move |mut tx: Tx| async move {
-            if !tx.hold_term(term).await? {
+            if let Some(term) = term
+                && !tx.hold_term(term).await?
+            {
                 return Ok((tx, Recording::Refused));
             }
             let to_read_again = tx.record(&shared, &vault, now).await?;
+            if term.is_none() {
+                for (team, destination) in
+                    HashSet::<_>::from_iter(shared.outcomes.iter().map(|one| one.delivery.lane()))
+                {
+                    tx.leave_note(team, destination).await?;
+                }
+            }
             Ok((tx, Recording::Written { to_read_again }))
         };
         let recording = self.db.write().await?.transact(write).await;
@@ -138,11 +177,13 @@ impl Tx {
         now: Time,
     ) -> Result<(Vec<&'a Outcome>, Vec<&'a Outcome>, Keys)> {
         let (mut ending, mut retrying) = (Vec::new(), Vec::new());
-        for Outcome { delivery: Pending { id, generation, .. }, fate, .. } in &outcomes {
+        for Outcome { delivery: Pending { id, generation, .. }, fate, attempt } in &outcomes {
             match fate {
                 Fate::Delivered => ending.push(params![*id, None::<i64>]),
                 Fate::Failed(_) | Fate::Cancelled => ending.push(params![*id, *generation]),
-                Fate::RetryAt(time) => retrying.push(params![*id, *generation, *time]),
+                Fate::RetryAt(time) => {
+                    retrying.push(params![*id, *generation, *time, u32::from(attempt.is_some())])
+                }
             }
         }
         let ended = self.select_for_rows(
@@ -153,10 +194,10 @@ impl Tx {
         );
         let mut changed: HashMap<DeliveryId, Option<OrderKey>> = ended.await?.into_iter().collect();
         let retried = self.select_for_rows(
-            "UPDATE outhook.queue SET due_at = $3, tries = tries + 1, generation = generation + 1
+            "UPDATE outhook.queue SET due_at = $3, tries = tries + $4, generation = generation + 1
              WHERE id = $1 AND generation = $2 RETURNING id",
-            "UPDATE outhook.queue SET due_at = retry_at, tries = tries + 1, generation = generation + 1
-             FROM unnest($1, $2, $3) AS given (delivery, seen, retry_at)
+            "UPDATE outhook.queue SET due_at = retry_at, tries = tries + tried, generation = generation + 1
+             FROM unnest($1, $2, $3, $4) AS given (delivery, seen, retry_at, tried)
              WHERE id = ANY(ARRAY[delivery]) AND generation = seen RETURNING id",
             retrying,
         );

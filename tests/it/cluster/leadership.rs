@@ -4,6 +4,7 @@ use crate::harness::*;
 on_both_engines!(
     three_processes_send_each_delivery_once,
     a_stopping_leader_hands_over_before_its_lease_ends,
+    a_request_that_hangs_at_sigterm_holds_up_only_its_own_key,
     a_killed_leaders_requests_are_sent_again,
     a_change_on_one_process_holds_on_all,
 );
@@ -56,6 +57,35 @@ async fn a_stopping_leader_hands_over_before_its_lease_ends(engine: Engine) {
     app.server.terminate().await.success();
     team.delivery_with(&team.publish("ping", json!({})).await, "status", "delivered").await;
     until_it_leads(&follower).await;
+}
+
+async fn a_request_that_hangs_at_sigterm_holds_up_only_its_own_key(engine: Engine) {
+    let mut app = Site::new(engine).await.without_timeouts().with("LEASE", "10m").start().await;
+    until_it_leads(&app.server).await;
+    let follower = app.serve().await;
+    let (slow, other) =
+        (app.team("slow").await.through(&follower.api), app.team("other").await.through(&follower.api));
+    slow.webhook("/slow/plain").await;
+    slow.webhook_with("/slow/ordered", json!({"ordered": true})).await;
+    other.webhook("/other").await;
+    app.receiver.answer("/slow", Answer::Hang);
+    let first = slow.publish("first", json!({})).await;
+    app.receiver.wait_for("/slow", 2).await;
+
+    app.server.signal(rustix::process::Signal::TERM);
+    until_it_leads(&follower).await;
+    let second = slow.publish("second", json!({})).await;
+    app.receiver.wait_for("/slow/plain", 2).await;
+    other.delivery_with(&other.publish("ping", json!({})).await, "status", "delivered").await;
+    assert!(app.server.is_running() && app.receiver.count("/slow/ordered") == 1);
+
+    app.receiver.answer("/slow", Answer::status(200));
+    app.server.wait().await.success();
+    slow.settled().await;
+    for path in ["/slow/plain", "/slow/ordered"] {
+        assert_eq!(app.receiver.event_ids(path), sorted([first.clone(), second.clone()]));
+    }
+    assert!(slow.deliveries("").await.iter().all(|it| it["status"] == "delivered" && it["attempts"] == 1));
 }
 
 async fn a_killed_leaders_requests_are_sent_again(engine: Engine) {

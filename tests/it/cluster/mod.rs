@@ -2,6 +2,7 @@
 mod chart;
 mod connections;
 mod database_settings;
+mod distance;
 mod failover;
 mod faults;
 mod leadership;

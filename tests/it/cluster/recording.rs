@@ -5,7 +5,11 @@ use rand::distr::{Alphanumeric, SampleString};
 use rand::prelude::*;
 use rustix::process::Resource;
 
-on_both_engines!(an_outcome_that_cannot_be_written_fails_alone, a_row_that_cannot_be_read_fails_alone);
+on_both_engines!(
+    a_refused_entry_is_retried_and_its_key_alone_waits,
+    an_outcome_that_cannot_be_written_fails_alone,
+    a_row_that_cannot_be_read_fails_alone
+);
 
 /// Has the database refuse each new row of `table` that meets `condition`.
 async fn refuse(app: &App, table: &str, condition: &str) {
@@ -59,7 +63,94 @@ async fn an_entry_that_cannot_be_filed_is_sent_once_and_holds_up_no_other() {
     app.catch_up().await;
     assert_eq!(team.deliveries("status=pending").await[0]["event_id"], ids[1]);
     assert_eq!(app.receiver.event_ids("/hook"), sorted(ids));
-    assert_contains(&app.server.logs(), "left for the next leader");
+    assert_contains(&app.server.logs(), "it is tried again");
+}
+
+async fn a_refused_entry_is_retried_and_its_key_alone_waits(engine: Engine) {
+    let mut app = App::start(engine).await;
+    let (team, sql) = (app.team("acme").await, app.sql().await);
+    team.webhook_with("/ordered", json!({"ordered": true})).await;
+    team.webhook("/plain").await;
+    app.server.terminate().await.success();
+    let publish = async |data: &str, key| {
+        sql.try_publish(&[("team", "ext:acme"), ("event_type", "a"), ("data", data), ("ordering_key", key)])
+            .await
+            .unwrap();
+    };
+    for (data, key) in [("1", "a"), ("2", "a"), ("3", "a"), ("4", "b")] {
+        publish(data, key).await;
+    }
+    let ids = sql.rows("SELECT id FROM outhook.published ORDER BY position").await.concat();
+    refuse(&app, "deliveries", &format!("event_id = '{}'", ids[1])).await;
+
+    app.restart().await;
+    let arrived = |path| {
+        Vec::from_iter(app.receiver.requests(path).iter().map(|it| it.json()["data"].as_u64().unwrap()))
+    };
+    app.receiver.wait_for("/ordered", 2).await;
+    publish("5", "a").await;
+    publish("6", "b").await;
+    until("the other key", async || arrived("/ordered").contains(&6)).await;
+    assert_eq!(sorted(arrived("/ordered")), [1, 4, 6]);
+
+    sql.execute(match engine {
+        Engine::Sqlite => "DROP TRIGGER refuse_deliveries",
+        Engine::Postgres => "ALTER TABLE outhook.deliveries DROP CONSTRAINT deliveries_event_id_check",
+    })
+    .await;
+    team.settled().await;
+    assert_eq!(arrived("/ordered")[3..], [2, 3, 5]);
+    assert_eq!(sorted(arrived("/plain")), [1, 2, 3, 4, 5, 6]);
+}
+
+#[tokio::test]
+async fn a_write_that_times_out_is_halved() {
+    let mut app = Site::new(Engine::Postgres).await.with("LEASE", "10m").start().await;
+    let (team, sql) = (app.team("acme").await, app.sql().await);
+    team.webhook("/hook").await;
+    app.server.terminate().await.success();
+    // What a statement_timeout raises, at a size that does not depend on the machine.
+    sql.execute(
+        "SELECT outhook.publish('ext:acme', 'a', '1') FROM generate_series(1, 500);
+        CREATE FUNCTION time_out() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF (SELECT count(*) FROM added) > 20 THEN RAISE query_canceled; END IF;
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER time_out AFTER INSERT ON outhook.deliveries REFERENCING NEW TABLE AS added
+            FOR EACH STATEMENT EXECUTE FUNCTION time_out()",
+    )
+    .await;
+    app.restart().await;
+    team.settled().await;
+    assert_eq!(app.receiver.count("/hook"), 500);
+}
+
+#[tokio::test]
+async fn a_team_whose_outcomes_go_unrecorded_waits_and_another_does_not() {
+    let site = Site::new(Engine::Postgres).await.with("LEASE", "10m");
+    let link = Link::to(&site.database.url).await;
+    let (sql, app) = (site.sql().await, site.with("DATABASE_URL", &link.url).start().await);
+    let (busy, calm) = (app.team("busy").await, app.team("calm").await);
+    busy.webhook("/busy").await;
+    calm.webhook("/calm").await;
+    // The leader's write hangs for ten seconds, while publishing goes on.
+    link.silence(|bytes| {
+        String::from_utf8_lossy(bytes).contains("INSERT INTO outhook.attempts").then_some(0)
+    });
+    let mut published = Vec::new();
+    until("the busy team to wait", async || {
+        published.push(busy.publish("a", json!({})).await);
+        published.len() >= app.receiver.count("/busy") + 5
+    })
+    .await;
+    calm.publish("a", json!({})).await;
+    app.receiver.first("/calm").await;
+    assert_eq!(sql.count("outhook.attempts").await, 0);
+    assert!(app.receiver.count("/busy") < published.len());
+
+    link.mend();
+    busy.settled().await;
+    assert_eq!(app.receiver.event_ids("/busy"), sorted(published));
 }
 
 async fn a_row_that_cannot_be_read_fails_alone(engine: Engine) {
