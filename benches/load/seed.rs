@@ -55,8 +55,8 @@ pub async fn history(stand: &Stand<'_>, database: &Database, teams: &Teams, even
     let (now, pad) = (now_ms(), "0".repeat(KIB));
     let mut statements = vec![
         format!(
-            r#"INSERT INTO outhook.events (id, team_id, type, created_at, data)
-               SELECT id, team_id, 'load.tick', {now}, '{{"seq":' || seq || ',"pad":"{pad}"}}' FROM seeded"#
+            r#"INSERT INTO outhook.events (id, team_id, type, created_at, ticket, data)
+               SELECT id, team_id, 'load.tick', {now}, 0, '{{"seq":' || seq || ',"pad":"{pad}"}}' FROM seeded"#
         ),
         "INSERT INTO outhook.deliveries (id, event_id, team_id, destination_id)
          SELECT id, id, team_id, destination_id FROM seeded"

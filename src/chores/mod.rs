@@ -39,7 +39,6 @@ enum Chore {
     Expiry,
     Orphans,
     Reordering,
-    Summaries,
     Alerts,
     Retention,
     AuditRetention,
@@ -47,13 +46,12 @@ enum Chore {
     Erasure,
 }
 
-const ALL: [(Chore, &str); 11] = [
+const ALL: [(Chore, &str); 10] = [
     (Chore::Reminder, "looking for a hold"),
     (Chore::Spend, "checking spend"),
     (Chore::Expiry, "expiring deliveries"),
     (Chore::Orphans, "ending deleted destinations' deliveries"),
     (Chore::Reordering, "putting a backlog in order"),
-    (Chore::Summaries, "summarising events from before the upgrade"),
     (Chore::Alerts, "alerting the operator"),
     (Chore::Retention, "deleting old events"),
     (Chore::AuditRetention, "deleting old audit entries"),
@@ -69,7 +67,6 @@ struct Chores {
     reminder: hold::Reminder,
     expiry: Walk<DeliveryId>,
     orphans: Orphans,
-    has_early_events: bool,
     retention: Walk<EventId>,
 }
 
@@ -82,7 +79,6 @@ pub async fn run(store: Store, clock: Clock, settings: Settings, health: Health,
         reminder: hold::Reminder::default(),
         expiry: Walk::default(),
         orphans: Orphans::default(),
-        has_early_events: true,
         retention: Walk::default(),
         settings,
     };
@@ -132,10 +128,6 @@ impl Chores {
             }
             Chore::Orphans => self.orphans.run_once(store, now).await,
             Chore::Reordering => store.reorder(now, REORDERED_AT_ONCE).await,
-            Chore::Summaries => {
-                self.has_early_events = self.has_early_events && store.summarise_early_events().await?;
-                Ok(self.has_early_events)
-            }
             Chore::Alerts => alerts::run_once(store, &settings.public_url, settings.failing_after, now).await,
             Chore::Retention => retention::delete_once(&mut self.retention, store, settings, now).await,
             Chore::AuditRetention => retention::delete_audit_once(store, settings, now).await,

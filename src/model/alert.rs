@@ -1,12 +1,12 @@
 //! Alerts about a destination, which the operator's team gets.
 use super::time::Time;
 use std::time::Duration;
-use strum::{EnumString, IntoStaticStr, VariantArray};
+use strum::{EnumString, IntoStaticStr};
 
 /// After a report of failed deliveries, further ones are counted for this long and reported together.
 const QUIET: Duration = Duration::from_secs(3600);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr, VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum AlertKind {
     /// Deliveries were given up.

@@ -27,9 +27,9 @@ pub struct Attempt {
     pub status: Option<u16>,
     /// Why it failed, in plain words; none on a 2xx.
     pub error: Option<String>,
-    /// None on a 2xx, and in the first release's attempts.
+    /// None on a 2xx.
     pub error_code: Option<ErrorCode>,
-    /// Which of its destination's URLs it went to. The first release did not record that.
+    /// Which of its destination's URLs it went to. None where that is not known.
     pub url_number: Option<u32>,
     /// The start of the reply, as text with the destination's credentials removed.
     pub response: Option<String>,

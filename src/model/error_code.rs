@@ -56,7 +56,7 @@ impl ErrorCode {
         <&str>::from(self).starts_with("transformation")
     }
 
-    /// For a delivery that was given up between attempts. Its row holds only the reason, as the first release's do.
+    /// For a delivery that was given up between attempts. Its row holds only the reason.
     pub fn of_giving_up(reason: &str) -> Self {
         match reason {
             DESTINATION_DELETED => Self::DestinationDeleted,

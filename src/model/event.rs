@@ -184,22 +184,20 @@ pub struct KeyedEvent {
 #[derive(Clone, Copy, Debug)]
 pub struct EventCursor {
     pub id: EventId,
-    /// A cursor of the first release has none, as its lists ran by ID alone.
-    pub position: Option<i64>,
+    pub position: i64,
 }
 
 impl FromStr for EventCursor {
     type Err = NotAnId;
     fn from_str(text: &str) -> Result<Self, NotAnId> {
-        let (id, position) = text.split_once('.').map_or((text, None), |(id, position)| (id, Some(position)));
-        Ok(Self { id: id.parse()?, position: position.map(str::parse).transpose().map_err(|_| NotAnId)? })
+        let (id, position) = text.split_once('.').ok_or(NotAnId)?;
+        Ok(Self { id: id.parse()?, position: position.parse().map_err(|_| NotAnId)? })
     }
 }
 
 impl fmt::Display for EventCursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.id)?;
-        self.position.map_or(Ok(()), |position| write!(f, ".{position}"))
+        write!(f, "{}.{}", self.id, self.position)
     }
 }
 

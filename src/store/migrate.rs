@@ -1,4 +1,7 @@
 //! Bringing the schema up to date.
+#[path = "migrations/0003/first_format.rs"]
+mod first_format;
+
 use super::db::{Db, Tx, params, sqlite};
 use super::{Error, Location, Result, Role, leases};
 use std::time::Duration;
@@ -139,7 +142,7 @@ pub(super) async fn prepare(db: &Db, location: &Location, may_migrate: bool) -> 
     for _ in 0..TRIES {
         let version = version(&db, &mut db.read().await?).await?;
         if version >= MIGRATIONS.len() {
-            return Ok(version);
+            return first_format::upgrade(&db).await.map(|()| version);
         }
         if !may_migrate {
             return Err(Error::Setup(format!(

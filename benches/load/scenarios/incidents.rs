@@ -56,7 +56,9 @@ pub async fn search(stand: &Stand<'_>) -> Result<()> {
     let serve = async || {
         let mut outhook = stand.outhook(&database);
         Node::start(
-            outhook.args(["serve", "--max-destinations", "11", "--retain-for", "60d"]),
+            outhook
+                .args(["serve", "--max-destinations", "11", "--retain-for", "60d"])
+                .env("OUTHOOK_SVIX_API", "true"),
             stand.receiver,
         )
         .await
@@ -73,11 +75,16 @@ pub async fn search(stand: &Stand<'_>) -> Result<()> {
     }
     database.settle().await?;
     let Node { api, .. } = &serve().await?;
-    while connection.number("SELECT min(starts_at) FROM outhook.early_blocks").await? > 0 {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-    }
-    database.settle().await?;
 
+    let time = async |path: String| {
+        let ask = async || {
+            let started = Instant::now();
+            api.get(&path).await?;
+            Ok([started.elapsed().as_secs_f64() * 1000.0])
+        };
+        stand.medians(ask).await.map(|[ms]| ms)
+    };
+    let shown = |query: &str| query.replace(&quiet, "QUIET").replace(&busy, "BUSY");
     for query in [
         "events?dedupe_key=key-5".into(),
         "events?tag=rare".into(),
@@ -96,14 +103,28 @@ pub async fn search(stand: &Stand<'_>) -> Result<()> {
         format!("webhooks/{quiet}/stats?since={SINCE}"),
         format!("webhooks/{busy}/stats?since={SINCE}"),
     ] {
-        let ask = async || {
-            let started = Instant::now();
-            api.get(&format!("/v1/teams/{team}/{query}")).await?;
-            Ok([started.elapsed().as_secs_f64() * 1000.0])
-        };
-        let ([ms], shown) =
-            (stand.medians(ask).await?, query.replace(&quiet, "QUIET").replace(&busy, "BUSY"));
-        stand.report(format!("`{shown}` among {} deliveries", 10 * events), format!("{ms:.0} ms"))?;
+        let ms = time(format!("/v1/teams/{team}/{query}")).await?;
+        stand
+            .report(format!("`{}` among {} deliveries", shown(&query), 10 * events), format!("{ms:.0} ms"))?;
+    }
+    for (svix, own) in [
+        ("msg?tag=rare".into(), "events?tag=rare".into()),
+        ("msg?event_types=load.rare".into(), "events?type=load.rare".into()),
+        (format!("endpoint/{quiet}/msg"), format!("deliveries?webhook_id={quiet}")),
+        (
+            format!("endpoint/{busy}/msg?event_types=load.rare"),
+            format!("deliveries?webhook_id={busy}&type=load.rare"),
+        ),
+        (format!("attempt/endpoint/{quiet}"), format!("deliveries?webhook_id={quiet}")),
+    ] {
+        let (ms, own_ms) = (
+            time(format!("/api/v1/app/{team}/{svix}")).await?,
+            time(format!("/v1/teams/{team}/{own}")).await?,
+        );
+        stand.report(
+            format!("Svix's `{}`", shown(&svix)),
+            format!("{ms:.0} ms, against {own_ms:.0} under `/v1`"),
+        )?;
     }
     Ok(())
 }
@@ -129,8 +150,8 @@ fn history(engine: Engine, team: &str, quiet: &str, events: usize) -> Vec<String
     let (id, rare) = (format!("time || ({FOURTEEN_DIGITS} + n)"), r#"CASE WHEN is_rare THEN '["rare"]' END"#);
     let mut statements = vec![
         format!(
-            "{seeded} INSERT INTO outhook.events (id, team_id, type, dedupe_key, created_at, data, tags, channels)
-             SELECT {id}, '{team}', CASE WHEN is_rare THEN 'load.rare' ELSE 'load.tick' END, 'key-' || n, created_at,
+            "{seeded} INSERT INTO outhook.events (id, team_id, type, dedupe_key, created_at, ticket, data, tags, channels)
+             SELECT {id}, '{team}', CASE WHEN is_rare THEN 'load.rare' ELSE 'load.tick' END, 'key-' || n, created_at, n,
                     '{{}}', {rare}, {rare} FROM seeded"
         ),
         format!(
@@ -140,8 +161,16 @@ fn history(engine: Engine, team: &str, quiet: &str, events: usize) -> Vec<String
                     CASE WHEN n % 100 = 0 THEN created_at END
              FROM seeded CROSS JOIN targets WHERE is_rare OR targets.id != '{quiet}'"
         ),
-        // They have no tickets, so Outhook summarises them as it does an earlier release's.
-        format!("UPDATE outhook.early_blocks SET starts_at = {}", seed::now_ms()),
+        format!(
+            "INSERT INTO outhook.summaries
+             SELECT ticket / 2048, team_id, subject, count(*), min(created_at), max(created_at), 0 FROM (
+                 SELECT ticket, team_id, created_at, 'type:' || type AS subject FROM outhook.events
+                 UNION ALL SELECT ticket, team_id, created_at, 'tag:rare' FROM outhook.events WHERE tags IS NOT NULL
+                 UNION ALL SELECT ticket, team_id, created_at, 'channel:rare' FROM outhook.events WHERE channels IS NOT NULL
+                 UNION ALL SELECT ticket, e.team_id, created_at, destination_id
+                     FROM outhook.deliveries JOIN outhook.events AS e ON e.id = event_id
+             ) AS found WHERE team_id = '{team}' GROUP BY 1, 2, 3"
+        ),
     ];
     let listed =
         "INSERT INTO outhook.team_events (team_id, id, type) SELECT team_id, id, type FROM outhook.events";

@@ -9,22 +9,20 @@ use crate::model::error_code::ErrorCode;
 use crate::model::health::Condition;
 use maud::Markup;
 
-/// One attempt, in a sentence. An error with no code is quoted, unless the status says it all.
+/// One attempt, in a sentence.
 pub fn describe(
     language: Language,
     status: Option<u16>,
     code: Option<ErrorCode>,
     error: Option<&str>,
 ) -> String {
-    let of_status =
-        |status| if (300..400).contains(&status) { ErrorCode::Redirect } else { ErrorCode::HttpStatus };
     let Some(error) = error else {
         return match status {
             Some(status) => t!(language, "cause-none", status = status),
             None => language.text("cause-acknowledged"),
         };
     };
-    let name = code.or(status.map(of_status)).map_or("other", <&str>::from);
+    let name = code.map_or("other", <&str>::from);
     t!(language, &format!("cause-{name}"), status = status.unwrap_or_default(), cause = error)
 }
 

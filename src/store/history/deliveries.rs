@@ -1,5 +1,4 @@
 //! Reading a team's deliveries.
-use super::payload::StoredError;
 use super::periods::{between, millisecond, overlap};
 use super::search::Search;
 use super::summaries::SearchTerm;
@@ -167,7 +166,7 @@ impl FromRow for Described {
         let (id, event_id, event_type, created_at, webhook_id, status) = FromRow::from_row(row)?;
         let failure: Option<String> = row.take()?;
         let (attempts, last_attempt_at, last_status) = FromRow::from_row(row)?;
-        let StoredError { error, code } = FromRow::from_row(row)?;
+        let (error, code): (Option<String>, _) = FromRow::from_row(row)?;
         let (started_at, due_at): (Option<Time>, Option<Time>) = FromRow::from_row(row)?;
         let (disabled, held_until, rate_limited, pulled) = FromRow::from_row(row)?;
         let delivery = Delivery {

@@ -1,5 +1,5 @@
 //! Deleting events with all that hangs on them: on request, with their team, or once they are old.
-use super::summaries::{Labelled, SummaryChanges};
+use super::summaries::{Labelled, SummaryChanges, block_of};
 use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
@@ -7,6 +7,7 @@ use crate::store::db::{Readable, Tx, Value, params};
 use crate::store::inbox::Ticket;
 use crate::store::{Result, Store, TeamKey};
 use serde_json::json;
+use std::collections::HashMap;
 use std::time::Duration;
 
 /// An application's transaction that was open when its team was deleted may still commit an event.
@@ -122,10 +123,10 @@ impl Tx {
             "DELETE FROM outhook.events WHERE id = ANY($1) RETURNING team_id, ticket, {}",
             Labelled::COLUMNS
         );
-        let erased: Vec<(TeamId, Option<Ticket>, Labelled)> = self.all(&erase, params![events]).await?;
+        let erased: Vec<(TeamId, Ticket, Labelled)> = self.all(&erase, params![events]).await?;
         // The entry's row lock makes a filing that has begun land before the statements below.
         let entries: Vec<_> =
-            erased.iter().filter_map(|&(team, ticket, _)| Some((TeamKey::of(team), ticket?))).collect();
+            erased.iter().map(|&(team, ticket, _)| (TeamKey::of(team), ticket)).collect();
         let taken = self.take_entries(entries.iter().copied()).await?;
         let unfiled: Vec<_> =
             entries.iter().zip(taken).filter_map(|((_, ticket), taken)| taken.then_some(*ticket)).collect();
@@ -153,19 +154,14 @@ impl Tx {
         .await?;
 
         let (count, mut changes) = (erased.len() as u64, SummaryChanges::default());
-        let blocks =
-            self.blocks(erased.iter().map(|(_, ticket, event)| (event.id, *ticket)).collect()).await?;
+        let blocks: HashMap<_, _> = erased.iter().map(|(_, ticket, event)| (event.id, block_of(*ticket))).collect();
         for (event, to) in deleted.into_iter().filter_map(|(_, Readable(delivery))| delivery.ok()) {
             if let Some(block) = blocks.get(&event) {
                 changes.count_delivery(*block, to, event, -1);
             }
         }
-        for (team, ticket, event) in erased {
-            if let Some(block) =
-                blocks.get(&event.id).filter(|_| ticket.is_none_or(|it| !unfiled.contains(&it)))
-            {
-                changes.count_event(*block, team, event, -1);
-            }
+        for (team, ticket, event) in erased.into_iter().filter(|(_, ticket, _)| !unfiled.contains(ticket)) {
+            changes.count_event(block_of(ticket), team, event, -1);
         }
         self.summarise(changes).await.map(|()| count)
     }

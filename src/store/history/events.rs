@@ -91,7 +91,7 @@ impl Store {
         let listed = self.list_events(team, filter, window).await?;
         let page = window
             .within_bytes(listed.iter().map(|(_, _, bytes)| *bytes))
-            .page(listed, |&(id, position, _)| EventCursor { id, position: Some(position) });
+            .page(listed, |&(id, position, _)| EventCursor { id, position });
         let ids: Vec<_> = page.items.iter().map(|(id, ..)| *id).collect();
         let mut items: Vec<KeyedEvent> =
             self.history.by_ids(&events_where("id = ANY($1)"), Value::texts(ids.iter().copied())).await?;
@@ -127,10 +127,8 @@ impl Store {
             );
         }
         let place = |&(id, position): &Placed| (id.created_at(), position, id);
-        found.retain(|event| match window.after {
-            None => true,
-            Some(EventCursor { id, position: None }) => event.0 < id,
-            Some(EventCursor { id, position: Some(position) }) => place(event) < place(&(id, position)),
+        found.retain(|event| {
+            window.after.is_none_or(|after| place(event) < place(&(after.id, after.position)))
         });
         found.sort_unstable_by_key(|event| Reverse(place(event)));
         found.dedup();
@@ -166,18 +164,16 @@ impl Store {
             .and_filled(has_tag, filter.tag.as_ref())
             .and_filled(has_channel, filter.channel.as_ref())
             .into_clause();
-        let search = |from: &str, subjects| {
-            Search {
+        let search = |from: &str, subjects| Search {
             team,
             select: format!(
-                "SELECT id, coalesce((SELECT ticket FROM outhook.events WHERE id = listed.id), 0) FROM {from} AS listed
+                "SELECT id, (SELECT ticket FROM outhook.events WHERE id = listed.id) FROM {from} AS listed
                  WHERE {matching} AND id >= :low AND id < :high ORDER BY id DESC"
             ),
             params: params.clone(),
             table: "team_events",
             subjects,
             created_at: |(id, _): &Placed| id.created_at(),
-        }
         };
         let subjects = [
             filter.event_type.clone().map(SearchTerm::Type),

@@ -1,7 +1,6 @@
 //! What was published and what came of it. Reads also look in the inbox, so that an event shows once it is accepted.
 mod attempts;
 mod deliveries;
-mod early_blocks;
 mod erasure;
 mod events;
 mod health;

@@ -1,6 +1,5 @@
 //! Counting a destination's deliveries. The summaries give their number, and those that are not delivered are
 //! counted in the index that each of their states has.
-use super::payload::StoredError;
 use super::periods::{Period, id_bounds, overlap, union};
 use super::summaries::{BLOCK_SIZE, SearchTerm, Summary};
 use crate::model::destination::Destination;
@@ -24,7 +23,7 @@ impl Store {
                 SELECT error FROM outhook.attempts WHERE delivery_id = latest.delivery_id AND id = latest.attempt_id
             ), error), error_code, status
             FROM outhook.latest_attempts AS latest WHERE destination_id = $1";
-        let (succeeded_at, StoredError { error, code }, last_error_status): (Time, _, _) =
+        let (succeeded_at, last_error, last_error_code, last_error_status): (Time, _, _, _) =
             counter.tx.optional(latest, params![destination.id]).await?.unwrap_or_default();
         let successes = counter.summaries.iter().map(|summary| summary.succeeded_at).chain([succeeded_at]);
         let last_success_at = successes.max().filter(|time| *time != Time::EPOCH);
@@ -35,8 +34,8 @@ impl Store {
             failed,
             cancelled,
             failing_since,
-            last_error: error,
-            last_error_code: code,
+            last_error,
+            last_error_code,
             last_error_status,
             last_success_at,
         })
@@ -107,11 +106,11 @@ impl Counter {
         for index in 0..self.summaries.len() {
             let Summary { count, ref created, .. } = self.summaries[index];
             let part = overlap(created, period);
-            total += match count {
-                _ if part.is_empty() => 0,
-                Some(count) if part == *created => count,
-                _ => self.filed_in_block(index, part).await?,
-            };
+            if part == *created {
+                total += count;
+            } else if !part.is_empty() {
+                total += self.filed_in_block(index, part).await?;
+            }
         }
         Ok(total)
     }
@@ -122,7 +121,7 @@ impl Counter {
         let unshared_until = self.summaries[index + 1..].iter().map(|later| later.created.start).min();
         let sql = format!(
             "SELECT count(*) FROM outhook.deliveries AS d WHERE {OF_DESTINATION} AND (id >= $3 AND id < $4 OR (
-                 SELECT (SELECT coalesce(ticket / {BLOCK_SIZE}, -1) FROM outhook.events WHERE id = again.event_id)
+                 SELECT (SELECT ticket / {BLOCK_SIZE} FROM outhook.events WHERE id = again.event_id)
                  FROM outhook.deliveries AS again WHERE again.id = d.id
              ) = $5)"
         );
@@ -131,7 +130,7 @@ impl Counter {
             self.destination,
             DeliveryId::first_at(unshared_from.unwrap_or(Time::EPOCH)),
             DeliveryId::first_at(unshared_until.unwrap_or(Time::MAX)),
-            self.summaries[index].block.max(-1),
+            self.summaries[index].block,
         ];
         Ok(self
             .tx

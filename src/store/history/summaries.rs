@@ -114,8 +114,7 @@ impl SummaryChanges {
 /// One subject in one block. The periods of neighbouring blocks may overlap.
 pub(super) struct Summary {
     pub block: Block,
-    /// None for the early events that are in no block yet.
-    pub count: Option<u32>,
+    pub count: u32,
     pub created: Range<Time>,
     pub succeeded_at: Time,
 }
@@ -151,15 +150,12 @@ impl Tx {
         self.execute_each(forget, lowered).await.map(drop)
     }
 
-    /// Each event's block. An early event that is in none yet is left out.
-    pub(in crate::store) async fn blocks(
+    /// Each event's block.
+    pub(super) async fn blocks(
         &mut self,
         events: Vec<(EventId, Option<Ticket>)>,
     ) -> Result<HashMap<EventId, Block>> {
-        let early = events.iter().filter(|(_, ticket)| ticket.is_none()).map(|(id, _)| *id).collect();
-        let mut blocks = self.early_blocks(early).await?;
-        blocks.extend(events.into_iter().filter_map(|(id, ticket)| Some((id, block_of(ticket?)))));
-        Ok(blocks)
+        Ok(events.into_iter().filter_map(|(id, ticket)| Some((id, block_of(ticket?)))).collect())
     }
 
     /// In the order of their blocks.
@@ -180,8 +176,6 @@ impl Tx {
                  LATERAL (SELECT * FROM outhook.summaries WHERE {of_subject} OFFSET 0) AS found ORDER BY block"
             ),
         };
-        let created = Time::EPOCH..self.earliest_block().await?.0;
-        let unsummarised = Summary { block: Block::MIN, count: None, created, succeeded_at: Time::EPOCH };
-        Ok([unsummarised].into_iter().chain(self.all(&sql, params![team, *subject]).await?).collect())
+        self.all(&sql, params![team, *subject]).await
     }
 }

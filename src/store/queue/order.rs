@@ -103,7 +103,7 @@ impl Tx {
         self.lock_ordered(destinations.into_iter().filter_map(|Readable(id)| id.ok())).await.map(drop)
     }
 
-    /// Each event's key, and its place among those that share it. Events from before there were tickets come first.
+    /// Each event's key, and its place among those that share it.
     pub(super) async fn places(
         &mut self,
         events: BTreeSet<EventId>,
@@ -111,9 +111,8 @@ impl Tx {
         if events.is_empty() {
             return Ok(HashMap::new());
         }
-        let sql = "SELECT id, coalesce(ordering_key, ''), coalesce(ticket, created_at - $2) FROM outhook.events WHERE id = ANY($1)";
-        let events: Vec<(EventId, Vec<u8>, i64)> =
-            self.all(sql, params![Value::texts(events), Time::MAX]).await?;
+        let sql = "SELECT id, coalesce(ordering_key, ''), ticket FROM outhook.events WHERE id = ANY($1)";
+        let events: Vec<(EventId, Vec<u8>, i64)> = self.all(sql, vec![Value::texts(events)]).await?;
         let hash = |key: &[u8]| {
             i64::from_be_bytes(*digest(&SHA256, key).as_ref().first_chunk().expect("a hash has 32 bytes"))
         };

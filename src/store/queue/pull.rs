@@ -103,7 +103,7 @@ impl PullQueue {
             let end = due.partition_point(|delivery| delivery.id.created_at() <= last);
             let events = Value::texts(due[..end].iter().map(|delivery| delivery.event_id));
             let tickets = "SELECT id, ticket FROM outhook.events WHERE id = ANY($1)";
-            let tickets: HashMap<EventId, Option<Ticket>> =
+            let tickets: HashMap<EventId, Ticket> =
                 self.store.db.by_ids(tickets, events).await?.into_iter().collect();
             due[..end].sort_by_cached_key(|it| (it.id.created_at(), tickets.get(&it.event_id).copied()));
         }

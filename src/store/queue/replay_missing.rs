@@ -8,7 +8,7 @@ use crate::model::selection::Selection;
 use crate::model::time::{MILLISECOND, Time};
 use crate::store::db::{Tx, Value, params};
 use crate::store::history::payload::Payload;
-use crate::store::history::summaries::{Labelled, SummaryChanges};
+use crate::store::history::summaries::{Labelled, SummaryChanges, block_of};
 use crate::store::inbox::Ticket;
 use crate::store::{Result, Store};
 use std::collections::HashSet;
@@ -17,7 +17,7 @@ use std::collections::HashSet;
 const STEP: usize = 500;
 
 /// An event, its ticket and its size.
-type Missed = (EventId, Option<Ticket>, usize);
+type Missed = (EventId, Ticket, usize);
 
 impl Store {
     /// Returns how many deliveries it made. A delivery's ID follows from its event, so none is made twice.
@@ -77,7 +77,7 @@ impl Store {
                  ) IS NULL",
             Labelled::COLUMNS, Payload::BYTES, Payload::IS_ERASED
         );
-        let lacking: Vec<(Labelled, Option<Ticket>, usize)> =
+        let lacking: Vec<(Labelled, Ticket, usize)> =
             tx.all(&lacking, params![Value::texts(ids), to.id]).await?;
         let wanted = lacking.into_iter().filter(|(event, ..)| {
             selection.takes(&event.event_type) && to.wants(&event.event_type, &event.channels)
@@ -127,7 +127,7 @@ impl Tx {
             tries: 0,
             generation: 0,
             order_key: None,
-            ticket,
+            ticket: Some(ticket),
         };
         let mut deliveries: Vec<_> =
             missed.iter().filter(|(id, ..)| kept.contains(id)).map(pending).collect();
@@ -145,15 +145,13 @@ impl Tx {
         let added: HashSet<DeliveryId> =
             self.select_for_rows(&for_sqlite, &for_postgres, rows).await?.into_iter().collect();
         deliveries.retain(|delivery| added.contains(&delivery.id));
-        let events = deliveries.iter().map(|delivery| (delivery.event_id, delivery.ticket)).collect();
+        let mut summaries = SummaryChanges::default();
+        for (event, ticket) in deliveries.iter().filter_map(|it| Some((it.event_id, it.ticket?))) {
+            summaries.count_delivery(block_of(ticket), to, event, 1);
+        }
         let busy_keys = self.enqueue(deliveries).await?;
         self.let_earlier_go_first(&busy_keys, now).await?;
         self.leave_note(team, destination).await?;
-
-        let mut summaries = SummaryChanges::default();
-        for (event, block) in self.blocks(events).await? {
-            summaries.count_delivery(block, to, event, 1);
-        }
         self.summarise(summaries).await.map(|()| added.len() as u64)
     }
 }

@@ -6,7 +6,6 @@ use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{FromRow, Readable, Row, Value, params, text_enums};
 use crate::store::{Result, Store};
-use strum::VariantArray;
 
 text_enums!(AlertKind);
 
@@ -40,24 +39,22 @@ impl Store {
         now: Time,
         review: impl Fn(&AlertDetails, &Case) -> (Option<NewEvent>, Next),
     ) -> Result<usize> {
-        // A kind that only a later release knows is left to it.
-        let known = Value::texts(AlertKind::VARIANTS.iter().copied());
         let due = "SELECT destination_id, kind FROM outhook.troubles
-            WHERE review_at <= $1 AND kind = ANY($3) ORDER BY review_at LIMIT $2";
-        if self.db.optional::<DestinationId>(due, params![now, 1, known]).await?.is_none() {
+            WHERE review_at <= $1 ORDER BY review_at LIMIT $2";
+        if self.db.optional::<DestinationId>(due, params![now, 1]).await?.is_none() {
             return Ok(0);
         }
         let mut tx = self.db.begin().await?;
         let due: Vec<(DestinationId, AlertKind)> =
-            tx.all(&format!("{due} FOR UPDATE SKIP LOCKED"), params![now, limit, known]).await?;
+            tx.all(&format!("{due} FOR UPDATE SKIP LOCKED"), params![now, limit]).await?;
         let cases = "SELECT team.id, team.name, team.external_id, d.id, d.name, d.external_id,
                 (SELECT error FROM outhook.latest_attempts WHERE destination_id = d.id),
                 t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled_reason
             FROM outhook.troubles AS t
             JOIN outhook.destinations AS d ON d.id = t.destination_id JOIN outhook.teams AS team ON team.id = t.team_id
-            WHERE t.destination_id = ANY($1) AND t.kind = ANY($2)";
+            WHERE t.destination_id = ANY($1)";
         let ids = Value::texts(due.iter().map(|(id, _)| *id));
-        let mut cases: Vec<(AlertDetails, Case)> = tx.all(cases, params![ids, known]).await?;
+        let mut cases: Vec<(AlertDetails, Case)> = tx.all(cases, params![ids]).await?;
         let sealed: Vec<Readable<Sealed>> = tx
             .all(&format!("SELECT {COLUMNS} FROM outhook.destinations WHERE id = ANY($1)"), params![ids])
             .await?;

@@ -72,16 +72,10 @@ struct Secrets {
     transformation: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     disabled_transformation: Option<String>,
-    #[serde(flatten)]
-    unknown: UnknownFields,
 }
 
-/// What a later release sealed. It is written back as it was, also when the URL moves to another origin, so a
-/// credential that must not follow the URL has to name its own origin.
-pub(super) type UnknownFields = serde_json::Map<String, serde_json::Value>;
-
 impl Secrets {
-    fn of(destination: &Destination, unknown: UnknownFields) -> Self {
+    fn of(destination: &Destination) -> Self {
         let Destination { target, secret, previous_secret, headers, .. } = destination;
         Self {
             url: target.expose().map(ToString::to_string),
@@ -95,7 +89,6 @@ impl Secrets {
                 .disabled_transformation
                 .as_ref()
                 .map(|script| script.expose().into()),
-            unknown,
         }
     }
 }
@@ -105,8 +98,8 @@ pub(super) fn placeholders() -> String {
     COLUMNS.split(',').zip(1..).map(|(_, place)| format!("${place}")).collect::<Vec<_>>().join(", ")
 }
 
-pub(super) fn values(sealer: &Sealer, destination: &Destination, unknown: UnknownFields) -> Vec<Value> {
-    let secrets = serde_json::to_vec(&Secrets::of(destination, unknown)).expect("strings are JSON");
+pub(super) fn values(sealer: &Sealer, destination: &Destination) -> Vec<Value> {
+    let secrets = serde_json::to_vec(&Secrets::of(destination)).expect("strings are JSON");
     let sealed = sealer.seal(destination.id.as_str(), secrets);
     [params![destination.id, destination.team_id, destination.kind(), sealed], plain_values(destination)]
         .concat()
@@ -119,11 +112,11 @@ pub(super) fn plain_fields(destination: &Destination) -> impl Iterator<Item = (&
 
 /// A JSON object of all that is sealed, in the clear.
 pub(super) fn sealed_fields(destination: &Destination) -> serde_json::Value {
-    serde_json::json!(Secrets::of(destination, UnknownFields::new()))
+    serde_json::json!(Secrets::of(destination))
 }
 
 pub(super) fn store_alike(one: &Destination, other: &Destination) -> bool {
-    let stored = |destination| (plain_values(destination), Secrets::of(destination, UnknownFields::new()));
+    let stored = |destination| (plain_values(destination), Secrets::of(destination));
     stored(one) == stored(other)
 }
 
@@ -145,17 +138,13 @@ impl Sealed {
     }
 
     pub fn open(self, vault: &Vault) -> Result<Destination> {
-        self.open_to_edit(vault).map(|(destination, _)| destination)
-    }
-
-    pub fn open_to_edit(self, vault: &Vault) -> Result<(Destination, UnknownFields)> {
         let (id, kind) = (self.plain.id, self.plain.kind());
         let damaged = || Error::Failed(format!("destination {id} is damaged"));
         let secrets: Secrets =
             serde_json::from_slice(&unseal(vault, id, &self.sealed)?).map_err(|_| damaged())?;
         let url = secrets.url.map(|url| url.parse()).transpose().map_err(|_| damaged())?;
         let pem = secrets.tls.map(serde_json::from_value).transpose().map_err(|_| damaged())?;
-        let destination = Destination {
+        Ok(Destination {
             target: Target::stored(kind, url),
             headers: secrets.headers.into_iter().map(|(name, value)| (name, value.into())).collect(),
             auth: secrets.auth.map(serde_json::from_value).transpose().map_err(|_| damaged())?,
@@ -165,7 +154,6 @@ impl Sealed {
             transformation: secrets.transformation.map(Into::into),
             disabled_transformation: secrets.disabled_transformation.map(Into::into),
             ..self.plain
-        };
-        Ok((destination, secrets.unknown))
+        })
     }
 }

@@ -1,5 +1,5 @@
 //! Creating, reading, changing and deleting destinations.
-use super::destination_row::{COLUMNS, Sealed, UnknownFields, placeholders, store_alike, values};
+use super::destination_row::{COLUMNS, Sealed, placeholders, store_alike, values};
 use crate::model::audit::{Actor, Audited, Snapshot, Subject};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, DestinationRef, TeamId};
@@ -78,7 +78,7 @@ impl Store {
         let read =
             format!("SELECT {COLUMNS} FROM outhook.destinations WHERE id = $1 AND team_id = $2 FOR UPDATE");
         let Some(sealed) = tx.optional::<Sealed>(&read, params![id, team]).await? else { return Ok(None) };
-        let (before, unknown) = sealed.open_to_edit(&self.vault)?;
+        let before = sealed.open(&self.vault)?;
         let mut destination = before.clone();
         change(&mut destination)?;
         if store_alike(&before, &destination) {
@@ -97,7 +97,7 @@ impl Store {
             if destination.ordered == before.ordered { "is_reordering" } else { "TRUE" },
         );
         let sealer = tx.sealer(&self.vault).await?;
-        tx.execute(&write, values(&sealer, &destination, unknown)).await?;
+        tx.execute(&write, values(&sealer, &destination)).await?;
         self.audit_change(&mut tx, actor, Some(&before), Some(&destination)).await?;
         tx.leave_note(team, id).await?;
         self.commit_edit(tx, team).await?;
@@ -150,7 +150,7 @@ impl Tx {
     ) -> Result<()> {
         let sql = format!("INSERT INTO outhook.destinations ({COLUMNS}) VALUES ({})", placeholders());
         let sealer = self.sealer(vault).await?;
-        let sets = destinations.into_iter().map(|new| values(&sealer, new, UnknownFields::new())).collect();
+        let sets = destinations.into_iter().map(|new| values(&sealer, new)).collect();
         self.execute_each(&sql, sets).await.map(drop)
     }
 }

@@ -1,14 +1,12 @@
 //! What a platform's scripts rely on: its own IDs, its metadata, and requests that can be repeated.
 use super::{acme, invalid, merged, refused};
 use crate::harness::*;
-use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use futures_util::future::join_all;
 
 on_both_engines!(
     an_external_id_works_wherever_an_id_does,
     put_creates_a_destination_once_and_then_updates_it,
     a_team_keeps_its_metadata_until_it_is_changed,
-    an_edit_keeps_what_a_later_release_sealed,
 );
 
 async fn an_external_id_works_wherever_an_id_does(engine: Engine) {
@@ -86,31 +84,4 @@ async fn a_team_keeps_its_metadata_until_it_is_changed(engine: Engine) {
     for (method, path) in [("POST", "/v1/teams"), ("PUT", path), ("PATCH", path)] {
         invalid(&app.api.send(method, path, bad.to_string()).await, "metadata");
     }
-}
-
-async fn an_edit_keeps_what_a_later_release_sealed(engine: Engine) {
-    let app = Site::new(engine).await.with("SECRET_KEY", &format!("{}=", "A".repeat(43))).start().await;
-    let (hook, sql) = (app.team("acme").await.webhook("/hook").await, app.sql().await);
-    let key = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &[0; 32]).unwrap());
-    let (read, write) = match engine {
-        Engine::Sqlite => ("hex(sealed)", "unhex('HEX')"),
-        Engine::Postgres => ("encode(sealed, 'hex')", "decode('HEX', 'hex')"),
-    };
-    let unseal = async || {
-        let stored = sql.rows(&format!("SELECT {read} FROM outhook.destinations")).await;
-        let mut stored = hex::decode(&stored[0][0]).unwrap();
-        let (nonce, cipher) = stored.split_first_chunk_mut().unwrap();
-        let plain = key.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(&hook.id), cipher);
-        serde_json::from_slice::<Value>(plain.unwrap()).unwrap()
-    };
-    let later = json!({"later": {"password": "p", "scopes": [1]}});
-    let (nonce, mut cipher) = ([0; NONCE_LEN], merged(unseal().await, &later).to_string().into_bytes());
-    key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(&hook.id), &mut cipher)
-        .unwrap();
-    let write = write.replace("HEX", &hex::encode([&nonce, &cipher[..]].concat()));
-    sql.execute(&format!("UPDATE outhook.destinations SET sealed = {write}")).await;
-
-    app.api.patch(&hook.path, json!({"headers": {"X-A": "a"}})).await.expect(200);
-    let edited = unseal().await;
-    assert_eq!((&edited["later"], &edited["headers"]["X-A"]), (&later["later"], &json!("a")));
 }

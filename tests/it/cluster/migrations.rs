@@ -6,7 +6,8 @@ on_both_engines!(
     the_applications_own_tables_are_left_alone,
     a_newer_schema_is_used_only_if_it_allows_that,
     a_wrong_key_stops_start_up,
-    events_from_before_an_upgrade_come_first_and_keep_their_cursors,
+    attempts_of_the_first_format_get_their_codes,
+    events_from_before_an_upgrade_come_first_and_are_found_like_any,
     an_upgrade_refuses_while_the_first_release_runs,
 );
 
@@ -186,22 +187,44 @@ async fn a_publish_that_began_before_an_upgrade_succeeds() {
     assert_eq!(sorted(events.iter().map(|event| text(&event["type"]))), ["after", "before", "during"]);
 }
 
-async fn events_from_before_an_upgrade_come_first_and_keep_their_cursors(engine: Engine) {
+async fn events_from_before_an_upgrade_come_first_and_are_found_like_any(engine: Engine) {
     let site = released(Site::new(engine).await).await;
     let sql = site.sql().await;
-    for _ in 0..20 {
-        sql.publish("ext:early", "before", "1").await;
-    }
-    // The first release listed by ID, and a cursor was the last one.
-    let old = sql.rows("SELECT id FROM outhook.published ORDER BY id DESC").await.concat();
-    let app = site.start().await;
+    sql.publish("ext:early", "before", "1").await;
+    // More than two blocks of older ones, with a rare type at the far end.
+    sql.execute(
+        "WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < 4499)
+         INSERT INTO outhook.events (id, team_id, type, created_at, data)
+         SELECT substr(id, 1, 3) || '0' || (1000 + n) || substr(id, 9), team_id,
+             CASE n WHEN 0 THEN 'rare' ELSE 'before' END, created_at, '1' FROM numbers, outhook.events",
+    )
+    .await;
+    let upgrade = site.run(&["migrate", "--print-sql", "--from", "1"]).await.success();
+    sql.execute_verbatim(&format!("BEGIN; {upgrade} COMMIT")).await.unwrap();
+    // What format 2 would have made of them.
+    sql.execute(
+        "INSERT INTO outhook.summaries SELECT block, id, 'type:before', 7, 0, 0, 0
+         FROM outhook.teams, (SELECT -1 AS block UNION SELECT -5) AS blocks",
+    )
+    .await;
+    let site = site.with("RETAIN_FOR", "365d");
+    let (app, _beside) = tokio::join!(site.serve(), site.serve());
     sql.publish("ext:early", "after", "1").await;
 
-    let in_order = sql.rows("SELECT event_type FROM outhook.published ORDER BY position").await.concat();
-    assert_eq!(in_order, [vec!["before"; 20], vec!["after"]].concat());
-    for (seen, cursor) in old.iter().enumerate() {
-        let rest = app.api.get(&format!("/v1/teams/ext:early/events?cursor={cursor}")).await.expect(200);
-        let rest: Vec<_> = rest["items"].as_array().unwrap().iter().map(|event| text(&event["id"])).collect();
-        assert_eq!(rest, old[seen + 1..]);
-    }
+    let by = async |column| sql.rows(&format!("SELECT id FROM outhook.published ORDER BY {column}")).await;
+    assert_eq!(by("position").await, by("id").await);
+    assert_eq!(sql.count("(SELECT DISTINCT position FROM outhook.published) AS places").await, 4502);
+    let summed = sql.rows("SELECT sum(count) FROM outhook.summaries WHERE subject = 'type:before'").await;
+    assert_eq!(summed, [["4500"]]);
+    assert_eq!(app.api.list("/v1/teams/ext:early/events?type=rare").await.len(), 1);
+}
+
+async fn attempts_of_the_first_format_get_their_codes(engine: Engine) {
+    let site = crate::fixtures::restored(engine, 1).await;
+    let sql = site.sql().await;
+    let timed_out = "status = NULL, error = 'timed out: no reply within 15s' WHERE status = 429";
+    sql.execute(&format!("UPDATE outhook.attempts SET {timed_out}")).await;
+    let _app = site.start().await;
+    let codes = "SELECT DISTINCT coalesce(error_code, 'none') FROM outhook.attempts WHERE error IS NOT NULL ORDER BY 1";
+    assert_eq!(sql.rows(codes).await.concat(), ["http_status", "timeout"]);
 }

@@ -9,7 +9,6 @@ on_both_engines!(
     late_replies_do_not_report_a_disabling_again,
     what_an_old_url_answers_does_not_stop_the_new_one,
     an_outcome_marks_only_the_url_that_it_went_to,
-    an_alert_of_a_later_release_holds_up_no_other,
     the_operator_may_disable_on_410,
     the_operator_may_disable_after_unbroken_failure,
 );
@@ -164,21 +163,6 @@ async fn an_outcome_marks_only_the_url_that_it_went_to(engine: Engine) {
 
     team.publish("ping", json!({})).await;
     hear(&app, "outhook.destination.recovered", &team, &hook).await;
-}
-
-async fn an_alert_of_a_later_release_holds_up_no_other(engine: Engine) {
-    let (app, team) = watched(Site::new(engine).await.with("DISABLE_ON_GONE", "true")).await;
-    let (hook, sql) = (team.webhook("/hook").await, app.sql().await);
-    sql.execute(&format!(
-        "INSERT INTO outhook.troubles (destination_id, kind, team_id, unreported, review_at)
-         VALUES ('{}', 'of-a-later-release', '{}', 1, 0)",
-        hook.id, team.id
-    ))
-    .await;
-    app.receiver.answer("/hook", Answer::status(410));
-    team.publish("ping", json!({})).await;
-    hear(&app, "outhook.destination.disabled", &team, &hook).await;
-    assert_eq!(sql.count("outhook.troubles WHERE kind = 'of-a-later-release'").await, 1);
 }
 
 async fn the_operator_may_disable_on_410(engine: Engine) {

@@ -55,8 +55,8 @@ async fn the_first_start_finishes_earlier_erasures(engine: Engine) {
     sql.execute(&audited("event.payload_erased", &format!("'{}'", team.id), &erased, json!({}))).await;
     sql.execute(&format!(
         "UPDATE outhook.events SET data = '' WHERE id = '{erased}';
-         INSERT INTO outhook.events (id, team_id, type, created_at, data, message)
-         VALUES ('{}', '{OPERATOR}', 'outhook.destination.failing', 0, '{data}', '{message}');
+         INSERT INTO outhook.events (id, team_id, type, created_at, ticket, data, message)
+         VALUES ('{}', '{OPERATOR}', 'outhook.destination.failing', 0, 0, '{data}', '{message}');
          UPDATE outhook.installation SET rows_format = 2",
         team.id
     ))

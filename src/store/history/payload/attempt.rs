@@ -1,7 +1,6 @@
 //! An attempt's row, whose reply and error may quote the event.
 use super::Payload;
 use crate::model::attempt::Attempt;
-use crate::model::error_code::ErrorCode;
 use crate::model::id::{DeliveryId, EventId};
 use crate::store::Result;
 use crate::store::db::{FromRow, Row, Tx, Value, params};
@@ -64,7 +63,7 @@ impl Tx {
                 attempt.duration_ms,
                 attempt.status,
                 attempt.error,
-                attempt.error_code.map(<&str>::from),
+                attempt.error_code,
                 attempt.url_number,
                 attempt.shape,
                 attempt.signed_with,
@@ -80,7 +79,7 @@ impl Tx {
 
 impl FromRow for Attempt {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, started_at, duration_ms, status, StoredError { error, code }) = FromRow::from_row(row)?;
+        let (id, started_at, duration_ms, status, error, error_code) = FromRow::from_row(row)?;
         let (url_number, shape, signed_with, response) = FromRow::from_row(row)?;
         Ok(Self {
             id,
@@ -88,27 +87,12 @@ impl FromRow for Attempt {
             duration_ms,
             status,
             error,
-            error_code: code,
+            error_code,
             url_number,
             shape,
             signed_with,
             response,
             transformed: None,
         })
-    }
-}
-
-/// The columns `error` and `error_code`.
-#[derive(Default)]
-pub struct StoredError {
-    pub error: Option<String>,
-    /// One that a later release wrote reads as none, so that its attempt still shows.
-    pub code: Option<ErrorCode>,
-}
-
-impl FromRow for StoredError {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (error, code): (_, Option<String>) = FromRow::from_row(row)?;
-        Ok(Self { error, code: code.and_then(|name| name.parse().ok()) })
     }
 }

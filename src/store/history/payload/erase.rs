@@ -57,13 +57,11 @@ impl Tx {
             "UPDATE outhook.events SET {} WHERE id = $1 AND coalesce(team_id, '') = $2 RETURNING ticket",
             Payload::ERASE
         );
-        let Some(ticket) = self.optional::<Option<Ticket>>(&erase, params![id, team]).await? else {
+        let Some(ticket) = self.optional::<Ticket>(&erase, params![id, team]).await? else {
             return Ok(false);
         };
         let mut summaries = SummaryChanges::default();
-        if let Some(ticket) = ticket {
-            self.file_one(team, ticket, &mut summaries, now).await?;
-        }
+        self.file_one(team, ticket, &mut summaries, now).await?;
         let deliveries: Vec<DeliveryId> =
             self.all("SELECT id FROM outhook.deliveries WHERE event_id = $1", params![id]).await?;
         self.fail(&deliveries, Time::MAX, PAYLOAD_ERASED, now).await?;

@@ -3,7 +3,7 @@
 //! | What | In | Out |
 //! |---|---|---|
 //! | An event's data and message | [`NewPayload`], or the schema's own publish | [`Payload`] |
-//! | A receiver's reply, and an error in a script's words | [`Tx::insert_attempts`] | `Attempt`'s row, [`StoredError`] |
+//! | A receiver's reply, and an error in a script's words | [`Tx::insert_attempts`] | `Attempt`'s row |
 //! | A request that a script made | the same, through `transformed.rs` | [`Store::open_transformed`] |
 //!
 //! Nothing else holds a copy, so all of it goes with its event. What outlives an event, such as a destination's last
@@ -19,5 +19,5 @@ mod attempt;
 mod erase;
 mod event;
 
-pub(in crate::store) use attempt::{ATTEMPT_COLUMNS, StoredError};
+pub(in crate::store) use attempt::ATTEMPT_COLUMNS;
 pub(in crate::store) use event::{NewPayload, Payload};

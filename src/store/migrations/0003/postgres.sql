@@ -34,3 +34,13 @@ RETURNS TABLE (ids text, versions text) LANGUAGE sql STABLE AS $$
         OR string_to_array(btrim(channels, '["]'), '","') && string_to_array(btrim(event_channels, '["]'), '","')
     )
 $$;
+
+-- Events that format 1 stored have no tickets, and first_format.rs gives them theirs.
+UPDATE outhook.installation SET rows_format = 1 WHERE EXISTS (SELECT 1 FROM outhook.early_blocks WHERE starts_at > 0);
+DROP TABLE outhook.early_blocks;
+
+-- It stays only for a view or function of the application's that is bound to it.
+DO $$ BEGIN
+    DROP FUNCTION outhook.publish_unlabelled;
+EXCEPTION WHEN dependent_objects_still_exist THEN NULL;
+END $$;

@@ -44,3 +44,7 @@ BEGIN
         last_insert_rowid(), NEW.channels, NEW.tags, NEW.ordering_key, NEW.traceparent
     );
 END;
+
+-- Events that format 1 stored have no tickets, and first_format.rs gives them theirs.
+UPDATE outhook_installation SET rows_format = 1 WHERE EXISTS (SELECT 1 FROM outhook_early_blocks WHERE starts_at > 0);
+DROP TABLE outhook_early_blocks;
