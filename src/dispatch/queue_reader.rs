@@ -104,7 +104,7 @@ impl<'a> QueueReader<'a> {
             }
             refills.push((due, next.filter(|next| next.due_at != BEHIND_ANOTHER)));
         }
-        let successors = if heads.is_empty() {
+        let successors = if heads.is_empty() || heads.len() > SUCCESSORS_READ {
             HashMap::new()
         } else {
             store.successors(&heads, SUCCESSORS_READ / heads.len()).await?

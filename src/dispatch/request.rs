@@ -1,46 +1,67 @@
 //! One claim's request, from its start to its outcome.
 use super::Dispatcher;
+use super::cache::events::{self, Unloaded};
 use super::leadership::Leadership;
 use super::scheduler::{Claim, Report};
 use super::verdict::Tried;
 use crate::model::attempt::Signal;
 use crate::model::event::Event;
 use crate::send::Sent;
-use crate::store::queue::{Effects, Fate, Outcome};
+use crate::store::queue::{Effects, Fate, Outcome, Pending};
 use crate::store::tenancy::recipients::Recipient;
 use crate::telemetry::TracedEvent;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 /// How long a destination rests after a try that Outhook itself could not make.
 const POSTPONED_FOR: Duration = Duration::from_secs(5);
+/// And after one that found no room for its event, or could not read it.
+const UNLOADED_PAUSE: Duration = Duration::from_millis(100);
 
-pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, event: Arc<Event>) {
+pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, at_hand: Option<Arc<Event>>) {
     let Some(leadership) = dispatcher.leaderships().get(&claim.term).cloned() else {
         return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
     };
     leadership.requests.clone().spawn(async move {
-        let Dispatcher { sender, health, .. } = &*leadership.dispatcher;
-        if leadership.may_send() {
-            let in_flight = health.note_request();
-            let subject = TracedEvent::of(&event);
-            let sending = sender.send(claim.job.delivery.id, event, &recipient.destination);
-            if let Some(sent) = leadership.lost.run_until_cancelled(sending).await {
-                if sent.signal == Signal::Postponed {
-                    in_flight.postpone();
-                    let dispatcher = &leadership.dispatcher;
-                    return dispatcher
-                        .schedule(|scheduler, now| scheduler.close(claim, now + POSTPONED_FOR, now));
-                }
-                if sent.signal == Signal::Cancelled {
-                    return end_unsent(&leadership.dispatcher, claim, Fate::Cancelled);
-                }
+        let (dispatcher, job, standing) = (&*leadership.dispatcher, claim.job, claim.standing());
+        if !leadership.may_send() {
+            return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
+        }
+        let (Dispatcher { sender, health, .. }, Pending { id, team, event_id, .. }) =
+            (dispatcher, job.delivery);
+        let traceparent =
+            at_hand.as_ref().map_or_else(OnceLock::new, |event| TracedEvent::of(event).traceparent.into());
+        // Boxed, because most requests have no use for it.
+        let load = || {
+            Box::pin(async {
+                let loaded = events::load(dispatcher, job, standing).await?;
+                traceparent.get_or_init(|| TracedEvent::of(&loaded.0).traceparent);
+                leadership.may_send().then_some(loaded).ok_or(Unloaded::NotNow)
+            })
+        };
+        let (in_flight, sending) =
+            (health.note_request(), sender.send(id, at_hand, load, &recipient.destination));
+        match leadership.lost.run_until_cancelled(sending).await {
+            None => dispatcher.schedule(|scheduler, now| scheduler.release(claim, now)),
+            Some(Err(Unloaded::Gone(reason))) => give_up(dispatcher, claim, reason.into()),
+            Some(Err(Unloaded::NotNow)) => {
+                dispatcher.schedule(|scheduler, now| scheduler.pause(claim, now + UNLOADED_PAUSE, now));
+            }
+            Some(Ok(Sent { signal: Signal::Cancelled, .. })) => {
+                end_unsent(dispatcher, claim, Fate::Cancelled)
+            }
+            Some(Ok(Sent { signal: Signal::Postponed, .. })) => {
+                in_flight.postpone();
+                dispatcher.schedule(|scheduler, now| scheduler.close(claim, now + POSTPONED_FOR, now));
+            }
+            Some(Ok(sent)) => {
                 in_flight.finish(&sent.attempt);
-                health.note_attempt(subject, recipient.destination.id, claim.job.delivery.id, &sent.attempt);
-                return finish(&leadership, claim, &recipient, sent);
+                let subject =
+                    TracedEvent { team, event: event_id, traceparent: traceparent.get().copied().flatten() };
+                health.note_attempt(subject, recipient.destination.id, id, &sent.attempt);
+                finish(&leadership, claim, &recipient, sent);
             }
         }
-        leadership.dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
     });
 }
 
@@ -69,6 +90,7 @@ fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Se
     let report = (signal != Signal::Unusable).then(|| Report {
         standing: claim.standing().after(took, timed_out),
         took,
+        distance: dispatcher.store.round_trip(),
         succeeded: attempt.succeeded(),
         timed_out,
         opened_connection,

@@ -1,11 +1,13 @@
 //! Turning claims into requests. A worker reads what they lack, starts them and moves on; it never waits for a reply.
+use super::cache::events::{self, BYTES_IN_A_SLOT};
 use super::scheduler::{Claim, Job, Limits, Source, WorkerGroup};
 use super::{Dispatcher, request};
 use crate::model::event::Event;
-use crate::model::id::{DestinationId, EventId};
-use crate::model::retry::{DESTINATION_DELETED, EVENT_UNREADABLE, PAYLOAD_ERASED};
+use crate::model::id::DestinationId;
+use crate::model::retry::DESTINATION_DELETED;
 use crate::model::suspension::Suspensions;
 use crate::model::time::Time;
+use crate::store::queue::Pending;
 use crate::store::tenancy::recipients::Recipient;
 use crate::store::{Outage, Result};
 use std::collections::{HashMap, HashSet};
@@ -15,8 +17,6 @@ use std::time::{Duration, Instant};
 /// An edit's note opens a lane at once, so this is only to be safe.
 const LONGEST_CLOSED: Duration = Duration::from_secs(600);
 const CLOSED_WHILE_UNREADABLE: Duration = Duration::from_secs(10);
-/// A destination this small adds nothing that matters to a request.
-const SMALL_DESTINATION: usize = 4 << 10;
 
 pub async fn run(dispatcher: &Dispatcher, group: WorkerGroup) {
     let mut outage = Outage::of("reading claimed deliveries");
@@ -60,31 +60,32 @@ async fn start(
     group: WorkerGroup,
     claim: Claim,
     recipient: Arc<Recipient>,
-    event: Arc<Event>,
+    event: Option<Arc<Event>>,
 ) {
-    if event.is_erased() {
-        return request::give_up(dispatcher, claim, PAYLOAD_ERASED.into());
+    match events::is_small(&claim.job).then(|| events::sendable(event)).transpose() {
+        Ok(at_hand) => request::start(dispatcher, claim, recipient, at_hand),
+        Err(reason) => request::give_up(dispatcher, claim, reason.into()),
     }
-    request::start(dispatcher, claim, recipient, event);
     if group == WorkerGroup::Unresponsive {
         tokio::task::yield_now().await;
     }
 }
 
 /// None if something has to be read for the job.
-fn known(dispatcher: &Dispatcher, job: &Job) -> Option<(Arc<Recipient>, Arc<Event>)> {
+fn known(dispatcher: &Dispatcher, job: &Job) -> Option<(Arc<Recipient>, Option<Arc<Event>>)> {
     let cache = is_current(dispatcher, job).then(|| dispatcher.cache())?;
-    cache.recipient_for(job).zip(cache.event(job.delivery.event_id))
+    let event = if events::is_small(job) { Some(cache.event(job.delivery.event_id)?) } else { None };
+    Some((cache.recipient_for(job)?, event))
 }
 
-fn is_current(dispatcher: &Dispatcher, job: &Job) -> bool {
+pub fn is_current(dispatcher: &Dispatcher, job: &Job) -> bool {
     dispatcher.store.edits.is_current(job.delivery.team, job.read_at)
 }
 
 /// Leaves in `claims` those that it did not deal with.
 async fn read_and_start(dispatcher: &Dispatcher, group: WorkerGroup, claims: &mut Vec<Claim>) -> Result<()> {
-    let stale = refresh_stale_jobs(dispatcher, claims).await?;
-    let recipients = read_recipients(dispatcher, claims, &stale).await?;
+    release_changed_jobs(dispatcher, claims).await?;
+    let recipients = read_recipients(dispatcher, claims).await?;
     let suspensions = dispatcher.store.suspensions().await?;
     let recipient = |claim: &Claim| recipients.get(&claim.job.delivery.destination);
     *claims = std::mem::take(claims)
@@ -95,71 +96,42 @@ async fn read_and_start(dispatcher: &Dispatcher, group: WorkerGroup, claims: &mu
         })
         .collect();
 
-    let events = read_events(dispatcher, claims, &stale).await?;
+    let small = Vec::from_iter(claims.iter().map(|claim| claim.job).filter(events::is_small));
+    let mut events = events::read(dispatcher, &small).await?.into_iter();
     for claim in claims.drain(..) {
-        match (recipient(&claim), events.get(&claim.job.delivery.event_id)) {
-            (Some(Ok(recipient)), Some(event)) => {
-                start(dispatcher, group, claim, recipient.clone(), event.clone()).await
-            }
-            // If it was deleted, this outcome finds nothing to change.
-            _ => request::give_up(dispatcher, claim, EVENT_UNREADABLE.into()),
-        }
+        let Some(Ok(recipient)) = recipient(&claim) else { unreachable!("it was admitted") };
+        let event = if events::is_small(&claim.job) { events.next().flatten() } else { None };
+        start(dispatcher, group, claim, recipient.clone(), event).await;
     }
     Ok(())
 }
 
-/// Brings up to date the jobs that were read too long ago, and releases those that are no longer due.
-/// Returns which rows cannot be taken from the cache.
-async fn refresh_stale_jobs(dispatcher: &Dispatcher, claims: &mut Vec<Claim>) -> Result<StaleRows> {
-    let (mut stale, mut queued, mut unfiled) = (StaleRows::default(), HashSet::new(), Vec::new());
-    for Job { delivery, .. } in
-        claims.iter().map(|claim| &claim.job).filter(|job| !is_current(dispatcher, job))
-    {
-        stale.destinations.insert(delivery.destination);
-        match delivery.ticket {
-            Some(_) => {
-                stale.events.insert(delivery.event_id);
-                unfiled.push(delivery.id);
-            }
-            None => drop(queued.insert(delivery.id)),
-        }
-    }
+/// Of those that were read too long ago.
+async fn release_changed_jobs(dispatcher: &Dispatcher, claims: &mut Vec<Claim>) -> Result<()> {
+    let stale =
+        claims.iter().filter(|claim| !is_current(dispatcher, &claim.job)).map(|claim| claim.job.delivery);
+    let (unfiled, queued): (Vec<_>, Vec<_>) = stale.partition(|delivery| delivery.ticket.is_some());
+    let ids = |all: &[Pending]| Vec::from_iter(all.iter().map(|delivery| delivery.id));
     // Whoever cancels one files its entry first, in the leader's place.
-    let cancelled = dispatcher.store.cancelled(unfiled).await?;
-    for claim in claims.extract_if(.., |claim| cancelled.contains(&claim.job.delivery.id)) {
+    let mut changed = dispatcher.store.cancelled(ids(&unfiled)).await?;
+    let found = dispatcher.store.still_queued(ids(&queued)).await?;
+    let found: HashSet<_> = found.iter().map(|is| (is.id, is.generation)).collect();
+    changed.extend(queued.iter().filter(|was| !found.contains(&(was.id, was.generation))).map(|was| was.id));
+    for claim in claims.extract_if(.., |claim| changed.contains(&claim.job.delivery.id)) {
         dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
     }
-    if !queued.is_empty() {
-        let found = dispatcher.store.still_queued(queued.iter().copied()).await?;
-        let found: HashMap<_, _> = found.into_iter().map(|delivery| (delivery.id, delivery)).collect();
-        dispatcher.schedule(|scheduler, now| {
-            let has_changed = |claim: &mut Claim| {
-                let was = claim.job.delivery;
-                queued.contains(&was.id)
-                    && found.get(&was.id).is_none_or(|is| is.generation != was.generation)
-            };
-            claims.extract_if(.., has_changed).for_each(|claim| scheduler.release(claim, now));
-        });
-    }
-    Ok(stale)
-}
-
-#[derive(Default)]
-struct StaleRows {
-    destinations: HashSet<DestinationId>,
-    events: HashSet<EventId>,
+    Ok(())
 }
 
 /// A deleted one is left out.
 async fn read_recipients(
     dispatcher: &Dispatcher,
     claims: &[Claim],
-    stale: &StaleRows,
 ) -> Result<HashMap<DestinationId, Result<Arc<Recipient>>>> {
     let (mut recipients, mut unsure, read_at) = (HashMap::new(), HashSet::new(), Instant::now());
     for Claim { job, .. } in claims {
         let id = job.delivery.destination;
-        match dispatcher.cache().recipient_for(job).filter(|_| !stale.destinations.contains(&id)) {
+        match dispatcher.cache().recipient_for(job).filter(|_| is_current(dispatcher, job)) {
             Some(recipient) => drop(recipients.insert(id, Ok(recipient))),
             None => drop(unsure.insert(id)),
         }
@@ -178,25 +150,6 @@ async fn read_recipients(
         recipients.insert(id, recipient);
     }
     Ok(recipients)
-}
-
-async fn read_events(
-    dispatcher: &Dispatcher,
-    claims: &[Claim],
-    stale: &StaleRows,
-) -> Result<HashMap<EventId, Arc<Event>>> {
-    let (mut events, mut unread, read_at) = (HashMap::new(), HashSet::new(), Instant::now());
-    for id in claims.iter().map(|claim| claim.job.delivery.event_id) {
-        match dispatcher.cache().event(id).filter(|_| !stale.events.contains(&id)) {
-            Some(event) => drop(events.insert(id, event)),
-            None => drop(unread.insert(id)),
-        }
-    }
-    for event in dispatcher.store.events_to_send(unread).await?.into_iter().map(Arc::new) {
-        dispatcher.cache().put_event(event.clone(), read_at);
-        events.insert(event.id, event);
-    }
-    Ok(events)
 }
 
 /// Returns the claim if its request may start, and deals with it otherwise.
@@ -235,7 +188,7 @@ fn admit(
                 url_number: recipient.destination.url_number,
                 rate_limit: recipient.destination.rate_limit,
                 most_in_flight: sender.most_in_flight(&recipient.destination),
-                bytes: recipient.bytes.saturating_sub(SMALL_DESTINATION),
+                extra_slots: recipient.bytes / BYTES_IN_A_SLOT,
                 source: match &recipient.destination {
                     destination if destination.is_pulled() => Source::Nowhere,
                     destination if destination.ordered => Source::Queue,

@@ -31,6 +31,8 @@ pub enum Failure {
     CertificateRefused,
     #[error("timed out: no connection within {0:?}")]
     ConnectTimeout(Duration),
+    #[error("timed out: the receiver read nothing of the request for {0:?}")]
+    WriteTimeout(Duration),
     #[error("timed out: no reply within {0:?}")]
     ReplyTimeout(Duration),
     #[error("the connection was closed before a reply")]
@@ -52,7 +54,7 @@ impl Failure {
             Self::Tls(_) => ErrorCode::Tls,
             Self::NoSharedCipher => ErrorCode::NoSharedCipher,
             Self::ConnectTimeout(_) => ErrorCode::ConnectTimeout,
-            Self::ReplyTimeout(_) => ErrorCode::Timeout,
+            Self::WriteTimeout(_) | Self::ReplyTimeout(_) => ErrorCode::Timeout,
             Self::Closed => ErrorCode::Closed,
             Self::NotHttp => ErrorCode::NotHttp,
             Self::BadUrl => ErrorCode::BadUrl,
@@ -60,7 +62,7 @@ impl Failure {
     }
 
     pub fn is_timeout(&self) -> bool {
-        matches!(self, Self::ConnectTimeout(_) | Self::ReplyTimeout(_))
+        matches!(self.code(), ErrorCode::ConnectTimeout | ErrorCode::Timeout)
     }
 
     /// A receiver that shares no cipher with us says only "handshake failure", which reads like a bad certificate.

@@ -16,8 +16,9 @@ mod request;
 pub use failure::Failure;
 pub use guard::Guard;
 pub use proxy::{Proxy, ProxyUrl};
+pub use request::Outgoing;
 
-use crate::model::exchange::{Reply, Request};
+use crate::model::exchange::Reply;
 use crate::model::id::TeamId;
 use crate::model::tls::Tls;
 use connection::Connection;
@@ -82,44 +83,52 @@ impl Egress {
         timeout(self.settings.connect_timeout, self.dialer.blocks(url, Reach::of(team))).await == Ok(true)
     }
 
-    pub async fn post(&self, request: Request<'_>, route: Route<'_>) -> Posted {
-        match (self.exchange(request, route).await, self.proxy()) {
-            (Posted { reply: Err(failure), opened_connection }, Some(proxy)) => {
-                Posted { reply: Err(Box::pin(proxy.attribute(failure)).await), opened_connection }
-            }
-            (posted, _) => posted,
-        }
-    }
-
-    async fn exchange(&self, request: Request<'_>, route: Route<'_>) -> Posted {
-        let (url, mut request) = (request.url, Some(request));
-        let mut start = Instant::now();
+    /// `make` is called once a connection is open, and again for a resend, so that nothing large is held meanwhile.
+    pub async fn post<'a, Making: Future<Output = Result<Outgoing<'a>, Unmade>>, Unmade>(
+        &self,
+        url: &Url,
+        mut make: impl FnMut() -> Making,
+        mut route: Route<'_>,
+    ) -> Result<Posted, Unmade> {
         let patience = self.settings.request_timeout.min(self.settings.deadline);
         let mut kept_alive = self.pool.take(url, route);
-        loop {
-            let (end, opened_connection) = (route.deadline.min(start + patience), kept_alive.is_none());
+        let (failure, opened_connection) = loop {
+            let (end, opened_connection) =
+                (route.deadline.min(Instant::now() + patience), kept_alive.is_none());
             let connection = match kept_alive.take() {
                 Some(connection) => connection,
                 // Boxed, because the handshake's state would otherwise be carried by every request.
                 None => match Box::pin(self.connect(url, route, end, patience)).await {
                     Ok(connection) => connection,
-                    Err(failure) => return Posted { reply: Err(failure), opened_connection: false },
+                    Err(failure) => break (failure, false),
                 },
             };
-            let reply = match connection.exchange(&mut request, end, patience).await {
+            let connected_at = Instant::now();
+            let outgoing = match make().await {
+                Ok(outgoing) => outgoing,
+                Err(unmade) => {
+                    self.pool.put(url, route, connection);
+                    return Err(unmade);
+                }
+            };
+            // That wait is no fault of the receiver.
+            let waited = connected_at.elapsed();
+            route.deadline += waited;
+            match connection.exchange(outgoing, end + waited, patience).await {
                 Ok((reply, reusable)) => {
                     reusable.into_iter().for_each(|connection| self.pool.put(url, route, connection));
-                    Ok(reply)
+                    return Ok(Posted { reply: Ok(reply), opened_connection });
                 }
                 // The receiver may have closed it just as we wrote, which says nothing about its health.
-                Err(Failure::Closed) if !opened_connection && request.is_some() => {
-                    start = Instant::now();
-                    continue;
-                }
-                Err(failure) => Err(failure),
-            };
-            return Posted { reply, opened_connection };
-        }
+                Err(Failure::Closed) if !opened_connection => {}
+                Err(failure) => break (failure, opened_connection),
+            }
+        };
+        let failure = match self.proxy() {
+            Some(proxy) => Box::pin(proxy.attribute(failure)).await,
+            None => failure,
+        };
+        Ok(Posted { reply: Err(failure), opened_connection })
     }
 
     async fn connect(

@@ -5,9 +5,10 @@
 //! A connection made with a destination's own `tls` serves only the same team with the same `tls`.
 use super::connection::Connection;
 use super::{Reach, Route};
+use crate::model::fair_share::FairShare;
 use crate::model::id::TeamId;
 use std::borrow::Cow;
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 use url::{Position, Url};
@@ -21,7 +22,7 @@ struct State {
     /// A map for each [`Reach`], so that no customer gets a connection that only the operator may open.
     /// The most recently used comes last and is taken first, so that spare ones grow old.
     by_origin: [HashMap<Box<str>, Vec<Idle>>; 2],
-    shares: Shares,
+    shares: FairShare<TeamId>,
 }
 
 struct Idle {
@@ -30,14 +31,9 @@ struct Idle {
     since: Instant,
 }
 
-struct Shares {
-    free: usize,
-    by_team: HashMap<TeamId, usize>,
-}
-
 impl Pool {
     pub fn start(most_idle: usize) -> Arc<Self> {
-        let shares = Shares { free: most_idle, by_team: HashMap::new() };
+        let shares = FairShare::new(most_idle);
         let pool = Arc::new(Self(Mutex::new(State { by_origin: Default::default(), shares })));
         tokio::spawn(Self::close_old(Arc::downgrade(&pool)));
         pool
@@ -48,7 +44,7 @@ impl Pool {
         loop {
             let mut state = self.state();
             let mut idle = state.by_origin[Reach::of(route.team) as usize].get_mut(&*key)?.pop()?;
-            state.shares.give_back(idle.team);
+            state.shares.give_back(idle.team, 1);
             drop(state);
             if idle.connection.is_idle() {
                 return Some(idle.connection);
@@ -60,7 +56,8 @@ impl Pool {
         let (key, team) = (key(url, route), route.team);
         let idle = Idle { connection, team, since: Instant::now() };
         let mut state = self.state();
-        if state.shares.take(team) {
+        if state.shares.admits(&team) {
+            state.shares.take(team, 1);
             let by_origin = &mut state.by_origin[Reach::of(team) as usize];
             match by_origin.get_mut(&*key) {
                 Some(others) => others.push(idle),
@@ -97,29 +94,8 @@ impl State {
                 !kept.is_empty()
             });
         }
-        old.iter().for_each(|idle| self.shares.give_back(idle.team));
+        old.iter().for_each(|idle| self.shares.give_back(idle.team, 1));
         old
-    }
-}
-
-impl Shares {
-    fn take(&mut self, team: TeamId) -> bool {
-        let has_room = self.by_team.get(&team).copied().unwrap_or(0) < self.free;
-        if has_room {
-            *self.by_team.entry(team).or_default() += 1;
-            self.free -= 1;
-        }
-        has_room
-    }
-
-    fn give_back(&mut self, team: TeamId) {
-        self.free += 1;
-        if let Entry::Occupied(mut held) = self.by_team.entry(team) {
-            *held.get_mut() -= 1;
-            if *held.get() == 0 {
-                held.remove();
-            }
-        }
     }
 }
 
@@ -169,6 +145,6 @@ mod tests {
         let mut state = pool.state();
         assert_eq!(state.remove_old(Instant::now()).len(), 3);
         assert_eq!(state.remove_old(Instant::now() + LONGEST_IDLE).len(), 4);
-        assert!(state.shares.free == 16 && state.shares.by_team.is_empty());
+        assert_eq!(state.shares.free(), 16);
     }
 }

@@ -1,14 +1,42 @@
 //! Writing a request in HTTP/1.1.
+use crate::budget::Charge;
 use crate::model::exchange::Request;
 use std::io;
+use std::sync::Arc;
+use std::time::Duration;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use url::Position;
 
 /// One TLS record. A receiver that stops reading makes us hold no more than this of a long head.
 pub(super) const WRITE_BYTES: usize = 16 << 10;
 
+/// How long a receiver may take nothing of a large request while others wait for its memory.
+pub(super) const STALL: Duration = Duration::from_secs(1);
+
+/// Both parts are freed as soon as it is written.
+pub struct Outgoing<'a> {
+    pub request: Request<'a>,
+    /// None for a small one.
+    pub charge: Option<Arc<Charge>>,
+}
+
+pub(super) enum Unwritten {
+    /// That shows in the read, unless the receiver answered before it closed.
+    Broken,
+    Stalled,
+}
+
+impl From<io::Error> for Unwritten {
+    fn from(_: io::Error) -> Self {
+        Self::Broken
+    }
+}
+
 /// An ordinary request goes out in one write.
-pub(super) async fn write(request: &Request<'_>, stream: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+pub(super) async fn write(
+    Outgoing { request, charge }: Outgoing<'_>,
+    stream: &mut (impl AsyncWrite + Unpin),
+) -> Result<(), Unwritten> {
     let (host, length) =
         (&request.url[Position::BeforeHost..Position::AfterPort], request.body.len().to_string());
     let mut parts = Vec::with_capacity(4 * request.headers().len() + 9);
@@ -22,12 +50,33 @@ pub(super) async fn write(request: &Request<'_>, stream: &mut (impl AsyncWrite +
     for mut part in parts {
         while let Some((fitting, rest)) = part.split_at_checked(WRITE_BYTES - buffer.len()) {
             buffer.extend_from_slice(fitting);
-            stream.write_all(&buffer).await?;
+            write_part(&buffer, stream, charge.as_deref()).await?;
             buffer.clear();
             part = rest;
         }
         buffer.extend_from_slice(part);
     }
-    stream.write_all(&buffer).await?;
-    stream.flush().await
+    write_part(&buffer, stream, charge.as_deref()).await
+}
+
+async fn write_part(
+    part: &[u8],
+    stream: &mut (impl AsyncWrite + Unpin),
+    charge: Option<&Charge>,
+) -> Result<(), Unwritten> {
+    let writing = async {
+        stream.write_all(part).await?;
+        Ok(stream.flush().await?)
+    };
+    let Some(charge) = charge else { return writing.await };
+    // Boxed, because every small request would otherwise carry its state.
+    let stalling = Box::pin(async {
+        tokio::time::sleep(STALL).await;
+        charge.until_others_wait().await;
+    });
+    tokio::select! {
+        biased;
+        written = writing => written,
+        () = stalling => Err(Unwritten::Stalled),
+    }
 }

@@ -7,8 +7,9 @@ pub mod transform;
 
 pub use transform::{Transformer, Unsent};
 
+use crate::budget::Charge;
 use crate::clock::Clock;
-use crate::egress::{Egress, Proxy};
+use crate::egress::{Egress, Outgoing, Proxy};
 use crate::model::attempt::{Attempt, Signal};
 use crate::model::auth::Auth;
 use crate::model::destination::{Destination, Shape};
@@ -24,9 +25,9 @@ use crate::model::transformation::Transformed;
 use auth::Authenticator;
 use excerpt::excerpt;
 use rejections::Rejections;
-use render::Renderer;
-use std::borrow::Borrow;
+use render::{NO_URL, Renderer};
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
@@ -35,6 +36,14 @@ pub struct Sent {
     pub signal: Signal,
     /// False if a kept-alive connection served, or none could be opened.
     pub opened_connection: bool,
+}
+
+/// An event in memory, with what a large one is charged for that.
+pub type Loaded = (Arc<Event>, Option<Arc<Charge>>);
+
+enum Unmade<Unloaded> {
+    Unloaded(Unloaded),
+    Unusable(Unusable),
 }
 
 /// A webhook's request, for a consumer that pulls it.
@@ -121,32 +130,58 @@ impl Sender {
         destination.held_until.max(paused_until.flatten()).filter(|until| *until > now)
     }
 
-    /// An event that is handed over is freed once rendered, and the request once written.
-    pub async fn send(
+    /// Unless it is `at_hand`, the event is loaded once a connection is open, or for a script. It is freed once
+    /// rendered and the request once written, so a resend loads it again.
+    pub async fn send<Loading: Future<Output = Result<Loaded, Unloaded>>, Unloaded>(
         &self,
         delivery: DeliveryId,
-        event: impl Borrow<Event>,
+        at_hand: Option<Arc<Event>>,
+        load: impl Fn() -> Loading,
         destination: &Destination,
-    ) -> Sent {
-        let (now, stopwatch) = (self.0.clock.now(), Instant::now());
-        let transformed = match self.transform(event.borrow(), destination).await {
-            Ok(transformed) => transformed,
-            Err(unsent) => return unsent.into_sent(now, stopwatch.elapsed(), destination),
+    ) -> Result<Sent, Unloaded> {
+        let mut loaded = match at_hand {
+            None if destination.transformation.is_some() => Some(load().await?),
+            at_hand => at_hand.map(|event| (event, None)),
         };
-        let request =
-            self.0.renderer.request(delivery, event.borrow(), destination, transformed.as_ref(), now);
-        drop(event);
-        let request = match request {
-            Ok(request) => request,
-            Err(unusable) => {
-                let mut attempt = attempt_at(now, destination);
-                attempt.fail(ErrorCode::Unusable, unusable);
-                return Sent { attempt, signal: Signal::Unusable, opened_connection: false };
+        let (now, stopwatch, loading_ms) = (self.0.clock.now(), Instant::now(), AtomicU64::new(0));
+        let transformed = match &loaded {
+            Some((event, _)) => match self.transform(event, destination).await {
+                Ok(transformed) => transformed,
+                Err(unsent) => return Ok(unsent.into_sent(now, stopwatch.elapsed(), destination)),
+            },
+            None => None,
+        };
+        // A body that a script made is kept for the attempt's record, so it stays charged.
+        let kept = loaded.clone().filter(|_| transformed.as_ref().is_some_and(|made| made.body.is_some()));
+        let render = |(event, charge): Loaded| {
+            let request = self.0.renderer.request(delivery, &event, destination, transformed.as_ref(), now);
+            request.map(|request| Outgoing { request, charge })
+        };
+        let first = loaded.take().filter(|(_, charge)| charge.is_none()).map(render).transpose();
+        let (url, mut first) = match (destination.target.expose().ok_or(NO_URL), first) {
+            (Ok(url), Ok(first)) => (url, first),
+            (Err(cause), _) | (_, Err(cause)) => return Ok(unusable(cause, now, destination)),
+        };
+        let make = || {
+            let (first, kept, load, loading_ms) = (first.take(), kept.clone(), &load, &loading_ms);
+            async move {
+                let Some(first) = first else {
+                    let since = Instant::now();
+                    let loaded = if let Some(kept) = kept { Ok(kept) } else { load().await };
+                    loading_ms.fetch_add(since.elapsed().as_millis() as u64, Relaxed);
+                    return render(loaded.map_err(Unmade::Unloaded)?).map_err(Unmade::Unusable);
+                };
+                Ok(first)
             }
         };
-        let posted = self.0.authenticator.post(&self.0.egress, request, destination).await;
+        let posted = match self.0.authenticator.post(&self.0.egress, url, make, destination).await {
+            Ok(posted) => posted,
+            Err(Unmade::Unusable(cause)) => return Ok(unusable(cause, now, destination)),
+            Err(Unmade::Unloaded(cause)) => return Err(cause),
+        };
         let mut attempt = attempt_at(now, destination);
-        attempt.duration_ms = stopwatch.elapsed().as_millis().try_into().unwrap_or(u32::MAX);
+        let took_ms = stopwatch.elapsed().as_millis() as u64 - loading_ms.load(Relaxed);
+        attempt.duration_ms = took_ms.try_into().unwrap_or(u32::MAX);
         let signal = match posted.reply {
             Ok(reply) => {
                 let protocol = destination.kind().protocol();
@@ -169,7 +204,7 @@ impl Sender {
             }
         };
         attempt.transformed = transformed.and_then(Transformed::into_kept);
-        Sent { attempt, signal, opened_connection: posted.opened_connection }
+        Ok(Sent { attempt, signal, opened_connection: posted.opened_connection })
     }
 
     fn rejections(&self) -> MutexGuard<'_, Rejections> {
@@ -182,6 +217,12 @@ pub fn unacknowledged_attempt(now: Time, destination: &Destination) -> Attempt {
     let mut attempt = attempt_at(now, destination);
     attempt.fail(ErrorCode::Unacknowledged, "pulled, and not acknowledged");
     attempt
+}
+
+fn unusable(cause: Unusable, now: Time, destination: &Destination) -> Sent {
+    let mut attempt = attempt_at(now, destination);
+    attempt.fail(ErrorCode::Unusable, cause);
+    Sent { attempt, signal: Signal::Unusable, opened_connection: false }
 }
 
 /// An attempt with no result yet.

@@ -10,6 +10,8 @@ use crate::model::transformation::Transformed;
 use serde::de::IgnoredAny;
 use std::borrow::Cow;
 
+pub(super) const NO_URL: Unusable = Unusable("the destination has no URL");
+
 pub struct Renderer(pub Identity);
 
 impl Renderer {
@@ -38,7 +40,7 @@ impl Renderer {
         transformed: Option<&'a Transformed>,
         now: Time,
     ) -> Result<Request<'a>, Unusable> {
-        let url = destination.target.expose().ok_or(Unusable("the destination has no URL"))?;
+        let url = destination.target.expose().ok_or(NO_URL)?;
         let url = transformed.and_then(|changes| changes.url.as_ref()).unwrap_or(url);
         let body = match transformed.and_then(|changes| changes.body.as_ref()) {
             Some(body) => body.clone().into_bytes(),

@@ -12,7 +12,7 @@ use crate::store::queue::Effects;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use utoipa::ToSchema;
 
@@ -70,8 +70,10 @@ impl Service {
             return Err(Error::conflict("", "suspended", fix));
         }
         self.admit_test(&destination, now)?;
-        let event = self.test_event(&destination, example, now);
-        let Sent { attempt, signal, .. } = self.sender.send(DeliveryId::new(now), &event, &destination).await;
+        let event = Arc::new(self.test_event(&destination, example, now));
+        let load = || async { Ok::<_, Error>((event.clone(), None)) };
+        let Sent { attempt, signal, .. } =
+            self.sender.send(DeliveryId::new(now), Some(event.clone()), load, &destination).await?;
         let effects = Effects {
             recovered: attempt.succeeded(),
             ..Effects::of_signal(signal, &destination, self.now())

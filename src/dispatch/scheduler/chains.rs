@@ -1,6 +1,6 @@
 //! An ordered destination's keys that have a delivery under way, each with those that were read from behind it.
 //!
-//! The next starts as soon as one is delivered, without waiting for that to be recorded. After a crash they are
+//! The next starts as soon as one has ended for good, without waiting for that to be recorded. After a crash they are
 //! sent again from the first unrecorded one, in the same order.
 use super::Job;
 use crate::model::id::DeliveryId;
@@ -32,10 +32,10 @@ impl Chains {
         }
     }
 
-    /// Gives the next if this one was delivered. Otherwise the rest are left to the queue.
-    pub fn end(&mut self, job: &Job, is_delivered: bool, taken: &mut HashSet<DeliveryId>) -> Option<Job> {
+    /// Gives the next if this one has ended for good. Otherwise the rest are left to the queue.
+    pub fn end(&mut self, job: &Job, has_ended: bool, taken: &mut HashSet<DeliveryId>) -> Option<Job> {
         let key = job.delivery.order_key?;
-        let next = self.0.get_mut(&key)?.pop_front_if(|_| is_delivered);
+        let next = self.0.get_mut(&key)?.pop_front_if(|_| has_ended);
         if next.is_none() {
             for left in self.0.remove(&key)? {
                 taken.remove(&left.delivery.id);

@@ -25,8 +25,8 @@ pub struct Limits {
     pub rate_limit: Option<u32>,
     /// Until a reply says how many more its service will take.
     pub most_in_flight: Option<usize>,
-    /// What it adds to each request's size, if that is much.
-    pub bytes: usize,
+    /// What each request takes besides its own, for keeping a large destination in memory until the reply.
+    pub extra_slots: usize,
     pub source: Source,
 }
 
@@ -46,6 +46,8 @@ pub enum Source {
 pub struct Report {
     pub standing: Standing,
     pub took: Duration,
+    /// One round trip to the database.
+    pub distance: Duration,
     pub succeeded: bool,
     pub timed_out: bool,
     pub opened_connection: bool,
@@ -67,7 +69,6 @@ pub struct Lane {
     unread: Option<Cursor>,
     needs_refill: bool,
     filed_through: Option<Ticket>,
-    claims: usize,
     window: Window,
     /// None until its row has been read.
     standing: Option<Standing>,
@@ -157,7 +158,8 @@ impl Lane {
 
     pub(super) fn learn(&mut self, standing: Standing, limits: Limits) {
         if limits.url_number != self.limits.url_number {
-            (self.standing, self.failed_last, self.window) = (None, false, Window::default());
+            (self.standing, self.failed_last) = (None, false);
+            self.window.start_over();
         }
         self.standing.get_or_insert(standing);
         self.limits = limits;
@@ -166,7 +168,8 @@ impl Lane {
     pub(super) fn start(&mut self, now: Time) -> Job {
         let job = *self.next_job().expect("a lane in a pool has a job");
         self.waiting[source(&job)].pop_front();
-        (self.turn, self.claims) = (1 - source(&job), self.claims + 1);
+        self.turn = 1 - source(&job);
+        self.window.start(now, self.limits.source == Source::Queue);
         if let Some(rate) = self.limits.rate_limit {
             self.next_start =
                 self.next_start.max(now.since(Time::EPOCH)) + (Duration::from_secs(1) + PACING_SLACK) / rate;
@@ -175,15 +178,17 @@ impl Lane {
     }
 
     pub(super) fn end_claim(&mut self, now: Time) {
-        (self.claims, self.last_used) = (self.claims - 1, now);
+        self.window.end();
+        self.last_used = now;
     }
 
     pub(super) fn finish(&mut self, job: &Job, url_number: u32, report: Option<Report>) {
-        let is_delivered = report.is_some_and(|report| report.succeeded);
-        if is_delivered && source(job) == QUEUE && self.waiting[QUEUE].is_empty() {
-            self.window.note_running_dry();
+        // With no report it was cancelled or given up.
+        let has_ended = report.is_none_or(|report| report.succeeded);
+        if has_ended && source(job) == QUEUE {
+            self.window.note_drained(self.waiting[QUEUE].is_empty());
         }
-        self.waiting[QUEUE].extend(self.chains.end(job, is_delivered, &mut self.taken));
+        self.waiting[QUEUE].extend(self.chains.end(job, has_ended, &mut self.taken));
         if let Some(report) = report.filter(|_| url_number == self.limits.url_number) {
             self.note_attempt(report);
         }
@@ -195,8 +200,7 @@ impl Lane {
         self.has_connection = !report.opened_connection && !report.timed_out;
         report.paused_until.into_iter().for_each(|until| self.pause(until));
         self.held_until = self.held_until.max(report.held_until.unwrap_or_default());
-        // An ordered destination may hang on one key alone, which must leave room for the others.
-        self.window.note_attempt(&report, self.claims, self.limits.source == Source::Queue);
+        self.window.note_attempt(&report);
     }
 
     /// Drops the waiting jobs that it cannot send now; the queue brings them back.
@@ -221,24 +225,28 @@ impl Lane {
         needs_refill && !std::mem::replace(&mut self.needs_refill, true)
     }
 
-    pub(super) fn take_stretch(&mut self, team: TeamId, destination: DestinationId) -> Option<Stretch> {
+    pub(super) fn take_stretch(
+        &mut self,
+        team: TeamId,
+        destination: DestinationId,
+        most_rows: usize,
+    ) -> Option<Stretch> {
         self.needs_refill = false;
         Some(Stretch {
             team,
             destination,
             from: self.unread.take()?,
-            count: 2 * self.window.read_ahead() + 2,
+            count: self.window.take_rows_to_read().min(most_rows),
         })
     }
 
     pub(super) fn wanted_pool(&self, now: Time) -> Option<Class> {
-        let has_room = self.claims < self.window.within(self.limits.most_in_flight);
-        self.next_job().filter(|_| has_room && self.paced_until() <= now).map(|job| self.class_of(job))
+        let has_room = self.window.has_room(self.limits.most_in_flight, now);
+        (self.next_job().is_some() && has_room && self.paced_until() <= now).then(|| self.class())
     }
 
-    pub(super) fn class_of(&self, job: &Job) -> Class {
-        self.standing
-            .map_or(Class::Unread, |standing| Class::of(standing, job.delivery.bytes + self.limits.bytes))
+    pub(super) fn class(&self) -> Class {
+        self.standing.map_or(Class::Unread, Class::Of)
     }
 
     pub(super) fn wanted_alarm(&self, now: Time) -> Option<Time> {
@@ -247,6 +255,7 @@ impl Lane {
             Some(self.opens_at()),
             Some(self.paced_until()),
             self.unread.map(|unread| unread.due_at),
+            self.next_job().and(self.window.stuck_at),
             forget_at,
         ];
         times.into_iter().flatten().filter(|time| *time > now).min()
@@ -263,7 +272,7 @@ impl Lane {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.taken.is_empty() && self.unread.is_none() && self.claims == 0
+        self.taken.is_empty() && self.unread.is_none() && self.window.claims == 0
     }
 
     fn opens_at(&self) -> Time {

@@ -11,7 +11,7 @@
 //! ```
 //!
 //! Each destination has a [`Lane`], which bounds its own requests. A lane that may start one queues in a [`Pool`]
-//! with others of its standing and size, where teams take turns under the rule of fair shares. Requests end within
+//! with others of its standing, where teams take turns under the rule of fair shares. Requests end within
 //! their deadline, so **every due delivery is granted in bounded time, whatever the other teams do**.
 mod chains;
 mod lane;
@@ -35,6 +35,8 @@ use std::time::Instant;
 
 /// A handshake takes about as much of the processor as this many requests.
 const HANDSHAKE_COST: usize = 16;
+/// In one refill, shared among its lanes.
+const ROWS_REFILLED: usize = 32_768;
 
 #[derive(Clone, Copy)]
 pub struct Job {
@@ -54,7 +56,7 @@ pub struct Claim {
 
 impl Claim {
     pub fn standing(&self) -> Standing {
-        if let Class::Of { standing, .. } = self.class { standing } else { Standing::Unproven }
+        if let Class::Of(standing) = self.class { standing } else { Standing::Unproven }
     }
 }
 
@@ -72,7 +74,8 @@ pub struct Scheduler {
     /// When time alone may change what a lane can do.
     alarms: BTreeSet<(Time, DestinationId)>,
     /// Lanes that run low while the queue has more that is due.
-    to_refill: HashMap<Term, VecDeque<DestinationId>>,
+    /// Those whose last attempt failed have a line of their own.
+    to_refill: HashMap<Term, [VecDeque<DestinationId>; 2]>,
     wants_refill: bool,
     /// For each team, the latest entry with a delivery that is served from the queue alone.
     left_to_the_queue: HashMap<Term, HashMap<TeamId, Ticket>>,
@@ -100,11 +103,13 @@ impl Scheduler {
 
     /// What to read from the queue for up to `limit` of the term's lanes. Tell each what was found.
     pub fn take_refills(&mut self, term: Term, limit: usize) -> Vec<Stretch> {
-        let to_refill = self.to_refill.entry(term).or_default();
-        let to_refill = to_refill.drain(..limit.min(to_refill.len()));
-        to_refill
-            .filter_map(|id| self.lanes.get_mut(&id).and_then(|it| it.lane.take_stretch(it.team, id)))
-            .collect()
+        let [healthy, failing] = self.to_refill.entry(term).or_default();
+        let of_failing = failing.len().min(limit - healthy.len().min(limit / 2));
+        let of_healthy = healthy.len().min(limit - of_failing);
+        let most_rows = ROWS_REFILLED / (of_healthy + of_failing).max(1);
+        let stretch =
+            |id| self.lanes.get_mut(&id).and_then(|it| it.lane.take_stretch(it.team, id, most_rows));
+        healthy.drain(..of_healthy).chain(failing.drain(..of_failing)).filter_map(stretch).collect()
     }
 
     pub fn take_left_to_the_queue(&mut self, term: Term) -> HashMap<TeamId, Ticket> {
@@ -124,6 +129,7 @@ impl Scheduler {
                 !lane.has_connection && class != Class::Unread && group == WorkerGroup::Answering;
             effort = effort.saturating_sub(if shakes_hands { HANDSHAKE_COST } else { 1 });
             let (job, limits, edit_count) = (lane.start(now), lane.limits, lane.edit_count);
+            self.pools.take_extra(class, job.delivery.team, limits.extra_slots);
             claims.push(Claim { job, term: *term, class, limits, edit_count });
             *pool = None;
             self.place(id, now);
@@ -135,9 +141,7 @@ impl Scheduler {
     pub fn admit(&mut self, claim: Claim, standing: Standing, limits: Limits, now: Time) -> Option<Claim> {
         if let Some(lane) = self.lane_of(&claim) {
             lane.learn(standing, limits);
-            if lane.can_send(&claim.job, now)
-                && (lane.class_of(&claim.job), limits) == (claim.class, claim.limits)
-            {
+            if lane.can_send(&claim.job, now) && (lane.class(), limits) == (claim.class, claim.limits) {
                 return Some(claim);
             }
         }
@@ -218,7 +222,7 @@ impl Scheduler {
     }
 
     fn give_back(&mut self, claim: &Claim, now: Time, change: impl FnOnce(&mut Lane)) {
-        self.pools.give_back(claim.class, claim.job.delivery.team);
+        self.pools.give_back(claim.class, claim.job.delivery.team, claim.limits.extra_slots);
         if let Some(lane) = self.lane_of(claim) {
             change(lane);
             lane.end_claim(now);
@@ -236,7 +240,7 @@ impl Scheduler {
         let was_in = std::mem::replace(pool, lane.wanted_pool(now));
         self.pools.move_lane(*team, id, was_in, *pool);
         if lane.asks_for_refill(now) {
-            self.to_refill.entry(*term).or_default().push_back(id);
+            self.to_refill.entry(*term).or_default()[usize::from(lane.failed_last)].push_back(id);
             self.wants_refill = true;
         }
         // An alarm that is too early does no harm, and most lanes are busy again before theirs rings.

@@ -1,13 +1,11 @@
-//! The process's slots for requests. Those that hold a slot long, or much memory, compete only with their like.
+//! The process's slots for requests. Those that hold a slot long compete only with their like.
 use crate::model::fair_share::FairShare;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::standing::Standing;
 use std::collections::{HashMap, VecDeque};
 
-/// The largest request of each size but the last.
-const SIZES: [usize; 2] = [16 << 10, 128 << 10];
-/// For each standing and size. Most are for the unproven, so that thousands get their first try together.
-const SLOTS: [[usize; 3]; 4] = [[4096, 256, 16], [2048, 128, 8], [10240, 128, 8], [2048, 64, 4]];
+/// For each standing. Most are for the unproven, so that thousands get their first try together.
+const SLOTS: [usize; 4] = [4096, 2048, 10240, 2048];
 /// A low limit on open files shrinks no pool below this.
 const FEWEST_SLOTS: usize = 16;
 /// These hold no file, and last for one read.
@@ -17,10 +15,7 @@ const SLOTS_TO_READ_ROWS: usize = 512;
 pub enum Class {
     /// The destination's row has not been read. A claim reads it, and goes back to its lane.
     Unread,
-    Of {
-        standing: Standing,
-        size: usize,
-    },
+    Of(Standing),
 }
 
 /// Whom a worker serves.
@@ -32,20 +27,16 @@ pub enum WorkerGroup {
 }
 
 impl Class {
-    pub fn of(standing: Standing, bytes: usize) -> Self {
-        Self::Of { standing, size: SIZES.partition_point(|largest| *largest < bytes) }
-    }
-
     fn index(self) -> usize {
         match self {
-            Self::Of { standing, size } => standing as usize * (SIZES.len() + 1) + size,
-            Self::Unread => SLOTS.as_flattened().len(),
+            Self::Of(standing) => standing as usize,
+            Self::Unread => SLOTS.len(),
         }
     }
 
     fn group(self) -> WorkerGroup {
         match self {
-            Self::Of { standing: Standing::Unproven | Standing::Hanging, .. } => WorkerGroup::Unresponsive,
+            Self::Of(Standing::Unproven | Standing::Hanging) => WorkerGroup::Unresponsive,
             _ => WorkerGroup::Answering,
         }
     }
@@ -73,19 +64,11 @@ struct Waiting {
 
 impl Pools {
     pub fn new(most_requests: usize) -> Self {
-        let full = SLOTS.as_flattened();
-        let (wanted, least): (usize, usize) =
-            (full.iter().sum(), full.iter().map(|slots| slots.min(&FEWEST_SLOTS)).sum());
+        let (wanted, least) = (SLOTS.iter().sum(), SLOTS.len() * FEWEST_SLOTS);
         let spare = most_requests.clamp(least, wanted) - least;
-        let shrunk = |slots: &usize| {
-            slots.min(&FEWEST_SLOTS) + slots.saturating_sub(FEWEST_SLOTS) * spare / (wanted - least)
-        };
-        let sizes = |standing| (0..=SIZES.len()).map(move |size| Class::Of { standing, size });
-        let pools = Standing::ALL
-            .into_iter()
-            .flat_map(sizes)
-            .zip(full.iter().map(shrunk))
-            .chain([(Class::Unread, SLOTS_TO_READ_ROWS)]);
+        let shrunk = |slots| FEWEST_SLOTS + (slots - FEWEST_SLOTS) * spare / (wanted - least);
+        let pools = Standing::ALL.map(Class::Of).into_iter().zip(SLOTS.map(shrunk));
+        let pools = pools.chain([(Class::Unread, SLOTS_TO_READ_ROWS)]);
         let pool = |(class, slots)| Pool {
             class,
             slots: FairShare::new(slots),
@@ -117,9 +100,16 @@ impl Pools {
         })
     }
 
-    pub fn give_back(&mut self, class: Class, team: TeamId) {
-        self.all[class.index()].slots.give_back(team, 1);
-        self.all[class.index()].line_up(team);
+    /// For a request that was just given its first slot.
+    pub fn take_extra(&mut self, class: Class, team: TeamId, extra: usize) {
+        let pool = &mut self.all[class.index()];
+        pool.slots.take(team, pool.shrunk(extra));
+    }
+
+    pub fn give_back(&mut self, class: Class, team: TeamId, extra: usize) {
+        let pool = &mut self.all[class.index()];
+        pool.slots.give_back(team, 1 + pool.shrunk(extra));
+        pool.line_up(team);
     }
 
     pub fn has_takers(&self, group: WorkerGroup) -> bool {
@@ -136,6 +126,11 @@ fn kept_from(held: usize, capacity: usize) -> usize {
 }
 
 impl Pool {
+    /// Extra slots stand for memory, of which a low limit on open files takes nothing away.
+    fn shrunk(&self, extra: usize) -> usize {
+        SLOTS.get(self.class.index()).map_or(0, |full| extra * self.slots.capacity() / full)
+    }
+
     fn take_slot(&mut self) -> Option<(Class, DestinationId)> {
         while self.slots.free() > 0 {
             let team = self.line.pop_front()?;

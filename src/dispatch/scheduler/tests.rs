@@ -1,9 +1,13 @@
-//! A model of the world around the scheduler: a queue, receivers that take their time, and a clock.
+//! A model of the world around the scheduler: a queue, receivers that take their time, writes that are refused
+//! for a while, and a clock.
 use super::*;
+use crate::budget::{Budget, Charge};
 use crate::model::id::{DeliveryId, EventId, Id};
-use crate::store::queue::Cursor;
+use crate::store::queue::{Cursor, OrderKey};
+use futures_util::{FutureExt, future::BoxFuture};
 use proptest::prelude::*;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 const TERM: Term = Term { partition: 0, partitions: 1, number: 1 };
@@ -16,19 +20,47 @@ struct Receiver {
     /// It times out if this is [`TIMEOUT`].
     takes: Duration,
     bytes: usize,
-    rate_limit: Option<u32>,
+    /// Otherwise it takes all that time to read the request.
+    reads_at_once: bool,
+    limits: Limits,
+    /// None if it is not ordered.
+    keys: Option<OrderKey>,
+    /// How long the database refuses each write about its deliveries.
+    refused_for: Duration,
 }
 
-const INSTANT: Receiver = Receiver { takes: Duration::ZERO, bytes: 1000, rate_limit: None };
+const INSTANT: Receiver = Receiver {
+    takes: Duration::ZERO,
+    bytes: 1000,
+    reads_at_once: true,
+    limits: NO_LIMITS,
+    keys: None,
+    refused_for: Duration::ZERO,
+};
+const NO_LIMITS: Limits = Limits {
+    url_number: 0,
+    rate_limit: None,
+    most_in_flight: None,
+    extra_slots: 0,
+    source: Source::InboxAndQueue,
+};
 const HANGING: Receiver = Receiver { takes: TIMEOUT, ..INSTANT };
 
 struct World {
     scheduler: Scheduler,
     now: Time,
     destinations: HashMap<DestinationId, (TeamId, Receiver, Standing)>,
-    inbox: VecDeque<Pending>,
+    /// With when each is filed.
+    inbox: Vec<(Time, Pending)>,
     queue: BTreeMap<(DestinationId, Cursor), Pending>,
-    in_flight: Vec<(Time, Claim)>,
+    /// What is filed of each key, the head first.
+    keys: HashMap<(DestinationId, OrderKey), VecDeque<Pending>>,
+    /// What has not ended of each key, in the order of publishing.
+    owed: HashMap<(DestinationId, OrderKey), VecDeque<DeliveryId>>,
+    budgets: [Arc<Budget>; 4],
+    loading: Vec<(Option<Charge>, BoxFuture<'static, Charge>, Claim)>,
+    in_flight: Vec<(Time, Claim, Option<Charge>)>,
+    unrecorded: Vec<(Time, Pending)>,
     /// Each delivery gets one attempt, so a second one is a fault.
     unsent: HashMap<DeliveryId, Pending>,
     finished: std::collections::HashSet<DeliveryId>,
@@ -39,6 +71,7 @@ struct World {
 impl World {
     fn new(slots: usize) -> Self {
         let (destinations, inbox, queue, in_flight, unsent, finished, longest_wait) = Default::default();
+        let (keys, owed, loading, unrecorded) = Default::default();
         let (scheduler, now) = (Scheduler::new(slots), Time::EPOCH + TIMEOUT);
         Self {
             scheduler,
@@ -46,7 +79,12 @@ impl World {
             destinations,
             inbox,
             queue,
+            keys,
+            owed,
+            budgets: Standing::ALL.map(|_| Budget::new(16_000_000)),
+            loading,
             in_flight,
+            unrecorded,
             unsent,
             finished,
             longest_wait,
@@ -64,7 +102,8 @@ impl World {
 
     fn publish(&mut self, to: &[DestinationId], events: usize) {
         for &destination in to.iter().cycle().take(to.len() * events) {
-            let ((team, Receiver { bytes, .. }, _), now) = (self.destinations[&destination], self.now);
+            let ((team, Receiver { bytes, keys, refused_for, .. }, _), now) =
+                (self.destinations[&destination], self.now);
             self.tickets += 1;
             let delivery = Pending {
                 id: DeliveryId::new(now),
@@ -80,7 +119,11 @@ impl World {
                 ticket: Some(self.tickets),
             };
             self.unsent.insert(delivery.id, delivery);
-            self.inbox.push_back(delivery);
+            let order_key = keys.map(|keys| self.tickets % keys);
+            order_key.inspect(|key| self.owed.entry((destination, *key)).or_default().push_back(delivery.id));
+            // An entry that waits for the queue is filed at once.
+            let filed_at = now + refused_for + if keys.is_some() { Duration::ZERO } else { FILED_AFTER };
+            self.inbox.push((filed_at, Pending { order_key, ..delivery }));
             let job = Job { delivery, read_at: Instant::now() };
             self.scheduler.update_lane(TERM, delivery.lane(), now, |lane| lane.add(job, &[]));
         }
@@ -88,28 +131,35 @@ impl World {
 
     fn step(&mut self) {
         let now = self.now;
-        while let Some(filed) = self.inbox.pop_front_if(|oldest| oldest.due_at + FILED_AFTER <= now) {
+        for (_, filed) in self.inbox.extract_if(.., |(filed_at, _)| *filed_at <= now) {
             if !self.finished.contains(&filed.id) {
-                self.queue.insert((filed.destination, filed.cursor()), Pending { ticket: None, ..filed });
+                let row = Pending { ticket: None, ..filed };
+                let of_its_key =
+                    filed.order_key.map(|key| self.keys.entry((filed.destination, key)).or_default());
+                if of_its_key.as_ref().is_none_or(|others| others.is_empty()) {
+                    self.queue.insert((filed.destination, filed.cursor()), row);
+                }
+                of_its_key.into_iter().for_each(|others| others.push_back(row));
                 self.scheduler.update_lane(TERM, filed.lane(), now, |lane| lane.note_filed(&filed));
             }
         }
-        while self.finish() | self.refill() | self.start() {}
+        while self.finish() | self.record() | self.refill() | self.start() | self.send() {}
         self.now = now + STEP;
     }
 
     fn finish(&mut self) -> bool {
-        let ended: Vec<_> = self.in_flight.extract_if(.., |(ends_at, _)| *ends_at <= self.now).collect();
+        let ended: Vec<_> = self.in_flight.extract_if(.., |(ends_at, ..)| *ends_at <= self.now).collect();
         let any = !ended.is_empty();
-        for (_, claim) in ended {
+        for (_, claim, _charge) in ended {
             let delivery = claim.job.delivery;
-            let (_, Receiver { takes, .. }, stored) =
+            let (_, Receiver { takes, refused_for, .. }, stored) =
                 self.destinations.get_mut(&delivery.destination).unwrap();
             let timed_out = *takes == TIMEOUT;
             *stored = claim.standing().after(*takes, timed_out);
             let report = Report {
                 standing: *stored,
                 took: *takes,
+                distance: Duration::ZERO,
                 succeeded: !timed_out,
                 timed_out,
                 opened_connection: false,
@@ -118,12 +168,27 @@ impl World {
                 room: None,
             };
             self.scheduler.finish(claim, Some(report), self.now);
-            self.queue.remove(&(delivery.destination, delivery.cursor()));
             self.finished.insert(delivery.id);
-            self.scheduler
-                .update_lane(TERM, delivery.lane(), self.now, |lane| lane.recorded(delivery.id, None));
+            self.unrecorded.push((self.now + *refused_for, delivery));
+            delivery.order_key.and_then(|key| self.owed.get_mut(&(delivery.destination, key))?.pop_front());
         }
         any
+    }
+
+    fn record(&mut self) -> bool {
+        let written: Vec<_> = self.unrecorded.extract_if(.., |(at, _)| *at <= self.now).collect();
+        for (_, ended) in &written {
+            self.queue.remove(&(ended.destination, ended.cursor()));
+            let freed = ended.order_key.and_then(|key| {
+                let of_its_key = self.keys.get_mut(&(ended.destination, key))?;
+                assert_eq!(of_its_key.pop_front()?.id, ended.id);
+                of_its_key.front().copied()
+            });
+            self.queue.extend(freed.map(|next| ((next.destination, next.cursor()), next)));
+            let next = freed.map(|_| Cursor::before(Time::EPOCH));
+            self.scheduler.update_lane(TERM, ended.lane(), self.now, |lane| lane.recorded(ended.id, next));
+        }
+        !written.is_empty()
     }
 
     fn refill(&mut self) -> bool {
@@ -137,7 +202,12 @@ impl World {
                 .map(|delivery| Job { delivery, read_at: Instant::now() });
             let jobs: Vec<_> = jobs.collect();
             self.scheduler.update_lane(TERM, (stretch.team, stretch.destination), self.now, |lane| {
-                jobs.into_iter().for_each(|job| lane.add(job, &[]));
+                for head in jobs {
+                    let of_its_key =
+                        head.delivery.order_key.map(|key| &self.keys[&(stretch.destination, key)]);
+                    let behind = of_its_key.into_iter().flatten().skip(1).take(3);
+                    lane.add(head, &Vec::from_iter(behind.map(|&delivery| Job { delivery, ..head })));
+                }
                 rest.take(1).for_each(|next| lane.rewind(next.cursor()));
             });
         }
@@ -151,18 +221,42 @@ impl World {
             .collect();
         let any = !claims.is_empty();
         for claim in claims {
-            let Pending { id, destination, due_at, .. } = claim.job.delivery;
-            let (_, Receiver { takes, rate_limit, .. }, standing) = self.destinations[&destination];
+            let (team, receiver, standing) = self.destinations[&claim.job.delivery.destination];
+            let source = if receiver.keys.is_some() { Source::Queue } else { Source::InboxAndQueue };
             if let Some(claim) =
-                self.scheduler.admit(claim, standing, Limits { rate_limit, ..Limits::default() }, self.now)
+                self.scheduler.admit(claim, standing, Limits { source, ..receiver.limits }, self.now)
             {
-                assert!(self.unsent.remove(&id).is_some(), "sent twice");
-                let longest = self.longest_wait.entry(destination).or_default();
-                *longest = self.now.since(due_at).max(*longest);
-                self.in_flight.push((self.now + takes, claim));
+                let budget = self.budgets[claim.standing() as usize].clone();
+                match receiver.bytes {
+                    ..16_000 => self.write(claim, None),
+                    bytes => self.loading.push((
+                        None,
+                        async move { budget.take(team, bytes).await }.boxed(),
+                        claim,
+                    )),
+                }
             }
         }
         any
+    }
+
+    fn send(&mut self) -> bool {
+        self.loading.iter_mut().for_each(|(charge, taking, _)| *charge = taking.now_or_never());
+        let loaded: Vec<_> = self.loading.extract_if(.., |(charge, ..)| charge.is_some()).collect();
+        let any = !loaded.is_empty();
+        loaded.into_iter().for_each(|(charge, _, claim)| self.write(claim, charge));
+        any
+    }
+
+    fn write(&mut self, claim: Claim, charge: Option<Charge>) {
+        let Pending { id, destination, due_at, order_key, .. } = claim.job.delivery;
+        let (_, Receiver { takes, reads_at_once, keys, .. }, _) = self.destinations[&destination];
+        assert!(self.unsent.remove(&id).is_some(), "sent twice");
+        let first_of_its_key = order_key.map(|key| self.owed[&(destination, key)][0]);
+        assert_eq!(first_of_its_key, keys.map(|_| id), "out of order");
+        let longest = self.longest_wait.entry(destination).or_default();
+        *longest = self.now.since(due_at).max(*longest);
+        self.in_flight.push((self.now + takes, claim, charge.filter(|_| !reads_at_once)));
     }
 
     fn run(&mut self, time: Duration, mut each_step: impl FnMut(&mut Self)) {
@@ -182,30 +276,59 @@ impl World {
 }
 
 /// Teams, each with its receivers, their stored standing, and a number of events for each.
-fn neighbours() -> impl Strategy<Value = Vec<(Vec<Receiver>, Standing, usize)>> {
-    let takes = prop::sample::select([0, 100, 2000, 8000, 10_000].map(Duration::from_millis).to_vec());
-    let bytes = prop::sample::select(vec![1000, 1000, 50_000, 1_000_000]);
-    let receiver = (takes, bytes, prop::option::weighted(0.2, 1..20_u32));
-    let receiver = receiver.prop_map(|(takes, bytes, rate_limit)| Receiver { takes, bytes, rate_limit });
-    let standing = prop::sample::select(Standing::ALL.to_vec());
-    prop::collection::vec((prop::collection::vec(receiver, 1..6), standing, 1..30_usize), 1..15)
+type Teams = Vec<(Vec<Receiver>, Standing, usize)>;
+
+fn teams(
+    count: std::ops::Range<usize>,
+    takes_ms: &[u64],
+    standings: &[Standing],
+) -> impl Strategy<Value = Teams> + use<> {
+    use prop::{option::weighted, sample::select};
+    let limits = (weighted(0.2, 1..20_u32), select(&[0, 0, 40][..]));
+    let limits = limits.prop_map(|(rate_limit, extra_slots)| Limits { rate_limit, extra_slots, ..NO_LIMITS });
+    let time = |all_ms: &[u64]| select(all_ms.to_vec()).prop_map(Duration::from_millis);
+    let bytes = select(&[1000, 1000, 140_000, 1_000_000][..]);
+    let receiver =
+        (time(takes_ms), bytes, any::<bool>(), limits, weighted(0.3, 1..8_i64), time(&[0, 0, 200, 3000]));
+    let receiver = receiver.prop_map(|(takes, bytes, reads_at_once, limits, keys, refused_for)| Receiver {
+        takes,
+        bytes,
+        reads_at_once,
+        limits,
+        keys,
+        refused_for,
+    });
+    prop::collection::vec(
+        (prop::collection::vec(receiver, 1..6), select(standings.to_vec()), 1..30_usize),
+        count,
+    )
+}
+
+fn neighbours() -> impl Strategy<Value = Teams> {
+    teams(1..15, &[0, 100, 2000, 8000, 10_000], &Standing::ALL)
+}
+
+/// More than all pools have slots, and than all budgets have room for large events.
+fn crowd() -> impl Strategy<Value = Teams> {
+    teams(65..80, &[2000, 8000, 10_000], &Standing::ALL[1..])
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 24, ..crate::model::seeded() })]
 
-    /// The smallest pools have 16 slots, so up to 15 teams must leave room.
+    /// The smallest pools have 16 slots, so up to 15 teams of its own standing must leave room, and any number of others.
     #[test]
-    fn a_prompt_destination_never_waits(neighbours in neighbours()) {
+    fn a_prompt_destination_never_waits(neighbours in neighbours(), crowd in crowd()) {
         let mut world = World::new(0);
-        let healthy = world.team(&[INSTANT, Receiver { bytes: 50_000, ..INSTANT }], Standing::Prompt);
-        for (receivers, standing, events) in neighbours {
+        let large = Receiver { bytes: 1_000_000, ..INSTANT };
+        let healthy = world.team(&[INSTANT, large, Receiver { keys: Some(2), ..large }], Standing::Prompt);
+        for (receivers, standing, events) in neighbours.into_iter().chain(crowd) {
             let others = world.team(&receivers, standing);
             world.publish(&others, events);
         }
         // Those that were prompt take their slots together, and lose them at their first slow reply.
-        world.run(TIMEOUT + STEP, |_| {});
-        world.run(TIMEOUT * 3, |world| world.publish(&healthy, 2));
+        world.run(TIMEOUT * 2, |_| {});
+        world.run(TIMEOUT, |world| world.publish(&healthy, 2));
         prop_assert_eq!(healthy.iter().map(|id| world.longest_wait(*id)).max(), Some(Duration::ZERO));
     }
 
@@ -284,13 +407,78 @@ fn a_hundred_prompt_teams_that_stop_answering_one_after_another_leave_room() {
 #[test]
 fn a_backlog_drains_while_new_work_comes_faster_than_it_can_be_sent() {
     let mut world = World::new(13_000);
-    let paced = world.team(&[Receiver { rate_limit: Some(20), ..INSTANT }], Standing::Prompt);
+    let paced = world.team(
+        &[Receiver { limits: Limits { rate_limit: Some(20), ..NO_LIMITS }, ..INSTANT }],
+        Standing::Prompt,
+    );
     world.publish(&paced, 100);
     let backlog: Vec<_> = world.unsent.keys().copied().collect();
     world.step();
     world.run(Duration::from_secs(11), |world| world.publish(&paced, 3));
     assert!(backlog.iter().all(|id| world.finished.contains(id)));
     assert!((200..=223).contains(&world.finished.len()), "{} sent", world.finished.len());
+}
+
+#[test]
+fn a_thousand_teams_that_hang_on_large_events_leave_room_among_their_like() {
+    let (mut world, bytes) = (World::new(20_000), 1_000_000);
+    let hanging = (0..1000).flat_map(|_| world.team(&[Receiver { bytes, ..HANGING }], Standing::Unproven));
+    let hanging = Vec::from_iter(hanging);
+    world.publish(&hanging, 4);
+    world.step();
+    let newcomer = world.team(&[Receiver { bytes, ..INSTANT }], Standing::Unproven);
+    world.publish(&newcomer, 12);
+    world.step();
+    assert_eq!((world.in_flight.len(), world.longest_wait(newcomer[0])), (4000, Duration::ZERO));
+}
+
+#[test]
+fn a_large_destination_takes_slots_by_its_size() {
+    let mut world = World::new(20_000);
+    let large = Receiver { limits: Limits { extra_slots: 7, ..NO_LIMITS }, ..HANGING };
+    let hanging = world.team(&[large; 100], Standing::Hanging);
+    world.publish(&hanging, 4);
+    world.step();
+    assert_eq!(world.in_flight.len(), 2048 / 2 / 8);
+}
+
+#[test]
+fn lanes_that_fail_share_a_refill_with_the_others_and_do_not_stand_before_them() {
+    let mut world = World::new(0);
+    let mut wait_for_refills = |count, failed_last| {
+        let lanes = world.team(&vec![INSTANT; count], Standing::Prompt);
+        for id in &lanes {
+            world.scheduler.update_lane(TERM, (world.destinations[id].0, *id), world.now, |lane| {
+                lane.failed_last = failed_last;
+                lane.rewind(Cursor::before(Time::EPOCH));
+            });
+        }
+        lanes
+    };
+    let (_failing, healthy) = (wait_for_refills(1500, true), wait_for_refills(100, false));
+    let refills = [(); 3].map(|()| {
+        let stretches = world.scheduler.take_refills(TERM, 128);
+        (stretches.iter().filter(|it| healthy.contains(&it.destination)).count(), stretches.len())
+    });
+    assert_eq!(refills, [(64, 128), (36, 128), (0, 128)]);
+}
+
+#[test]
+fn a_backlog_is_read_further_ahead_for_as_long_as_each_read_is_used_up() {
+    let mut world = World::new(20_000);
+    let healthy = world.team(&[INSTANT], Standing::Prompt);
+    world.publish(&healthy, 10_000);
+    world.scheduler.end_term(TERM);
+    let (mut reads, lane) = (0, world.inbox[0].1.lane());
+    world.queue.extend(
+        world.inbox.drain(..).map(|(_, it)| ((it.destination, it.cursor()), Pending { ticket: None, ..it })),
+    );
+    world.scheduler.update_lane(TERM, lane, world.now, |lane| lane.rewind(Cursor::before(Time::EPOCH)));
+    while world.refill() {
+        while world.finish() | world.record() | world.start() {}
+        reads += 1;
+    }
+    assert!(world.unsent.is_empty() && reads <= 12, "{reads} reads");
 }
 
 #[test]
@@ -302,7 +490,7 @@ fn the_end_of_a_term_frees_its_slots_and_leaves_nothing() {
     assert_eq!(world.in_flight.len(), 8, "half of the pool");
 
     world.scheduler.end_term(TERM);
-    for (_, claim) in std::mem::take(&mut world.in_flight) {
+    for (_, claim, _) in std::mem::take(&mut world.in_flight) {
         world.scheduler.release(claim, world.now);
     }
     assert!(!world.start() && world.scheduler.lanes.is_empty());

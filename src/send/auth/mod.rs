@@ -4,21 +4,23 @@ mod oauth2;
 mod tokens;
 
 use crate::clock::Clock;
-use crate::egress::{self, Egress, Route};
+use crate::egress::{self, Egress, Outgoing};
 use crate::model::attempt::Signal;
 use crate::model::auth::Auth;
 use crate::model::credential::Credential;
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
-use crate::model::exchange::{Reply, Request};
+use crate::model::exchange::Reply;
 use crate::model::id::TeamId;
 use crate::model::invalid::Invalid;
 use crate::model::time::Time;
 use base64::{Engine, prelude::BASE64_STANDARD};
+use futures_util::TryFutureExt;
 use oauth2::{Client, NoToken};
 use std::sync::Arc;
 use tokens::Tokens;
 use tokio::time::timeout_at;
+use url::Url;
 
 /// Why the receiver gave no reply, by the step that failed.
 #[derive(Debug, thiserror::Error)]
@@ -61,17 +63,6 @@ pub struct Posted {
     pub credentials: Vec<Credential>,
 }
 
-impl Posted {
-    fn new(posted: egress::Posted, credentials: Vec<Credential>) -> Self {
-        let egress::Posted { reply, opened_connection } = posted;
-        Self { reply: reply.map_err(Failure::Request), opened_connection, credentials }
-    }
-
-    fn nothing(failure: Failure) -> Self {
-        Self { reply: Err(failure), opened_connection: false, credentials: Vec::new() }
-    }
-}
-
 pub struct Authenticator {
     tokens: Tokens,
     clock: Clock,
@@ -82,55 +73,65 @@ impl Authenticator {
         Self { tokens: Tokens::new(clock.clone()), clock }
     }
 
-    pub async fn post(&self, egress: &Egress, mut request: Request<'_>, destination: &Destination) -> Posted {
-        let tls = destination.tls.as_deref();
-        if let Some(expired_at) = tls.and_then(|tls| tls.expired_at(self.clock.now())) {
-            return Posted::nothing(Failure::CertificateExpired(expired_at));
-        }
-        let (route, mut credentials) = (egress.route(destination.team_id, tls), Vec::new());
-        if let Some(client) = destination.auth.as_ref().and_then(Client::of) {
-            // Boxed, because every request would otherwise carry the state of a token's.
-            return Box::pin(self.post_with_token(egress, route, request, destination, client)).await;
-        }
-        if let Some(Auth::Basic { username, password }) = &destination.auth {
-            let encoded = BASE64_STANDARD.encode(format!("{username}:{}", password.expose()));
-            request.set_header("Authorization", format!("Basic {encoded}"));
-            credentials.push(encoded.trim_end_matches('=').into());
-        }
-        Posted::new(egress.post(request, route).await, credentials)
-    }
-
-    /// All of it shares the route's one deadline.
-    async fn post_with_token(
+    /// `make` is as for [`Egress::post`]. Tokens and requests all share one deadline.
+    pub async fn post<'a, Making: Future<Output = Result<Outgoing<'a>, Unmade>>, Unmade>(
         &self,
         egress: &Egress,
-        route: Route<'_>,
-        request: Request<'_>,
+        url: &Url,
+        mut make: impl FnMut() -> Making,
         destination: &Destination,
-        client: Client<'_>,
-    ) -> Posted {
-        let slot = self.tokens.slot(destination);
-        let token = match slot.token(&client, egress, route, None).await {
-            Ok(token) => token,
-            Err(no_token) => return Posted::nothing(Failure::Token(no_token)),
-        };
-        let first = egress.post(bearing(request.clone(), &token), route).await;
-        if !first.reply.as_ref().is_ok_and(|reply| reply.status == 401) {
-            return Posted::new(first, vec![token]);
+    ) -> Result<Posted, Unmade> {
+        let nothing =
+            |failure| Posted { reply: Err(failure), opened_connection: false, credentials: Vec::new() };
+        let tls = destination.tls.as_deref();
+        if let Some(expired_at) = tls.and_then(|tls| tls.expired_at(self.clock.now())) {
+            return Ok(nothing(Failure::CertificateExpired(expired_at)));
         }
-        // A later attempt may be fetching one by now, with a later deadline.
-        let renewed = timeout_at(route.deadline, slot.token(&client, egress, route, Some(&token))).await;
-        match renewed.unwrap_or_else(|_| Ok(token.clone())) {
-            Ok(same) if same.expose() == token.expose() => Posted::new(first, vec![token]),
-            Ok(fresh) => Posted::new(egress.post(bearing(request, &fresh), route).await, vec![token, fresh]),
-            Err(no_token) => Posted::nothing(Failure::Token(no_token)),
+        let (route, mut credentials) = (egress.route(destination.team_id, tls), Vec::new());
+        let (mut authorization, mut renewable) = (None, None);
+        if let Some(Auth::Basic { username, password }) = &destination.auth {
+            let encoded = BASE64_STANDARD.encode(format!("{username}:{}", password.expose()));
+            authorization = Some(format!("Basic {encoded}"));
+            credentials.push(encoded.trim_end_matches('=').into());
+        } else if let Some(client) = destination.auth.as_ref().and_then(Client::of) {
+            let slot = self.tokens.slot(destination);
+            // Boxed, because every request would otherwise carry the state of a token's.
+            match Box::pin(slot.token(&client, egress, route, None)).await {
+                Ok(token) => credentials.push(token),
+                Err(no_token) => return Ok(nothing(Failure::Token(no_token))),
+            }
+            (authorization, renewable) = (credentials.last().map(bearer), Some((slot, client)));
+        }
+        loop {
+            let authorize = |mut outgoing: Outgoing<'a>| {
+                authorization
+                    .iter()
+                    .for_each(|value| outgoing.request.set_header("Authorization", value.clone()));
+                outgoing
+            };
+            let egress::Posted { reply, opened_connection } =
+                egress.post(url, || make().map_ok(authorize), route).await?;
+            let is_refused = reply.as_ref().is_ok_and(|reply| reply.status == 401);
+            if is_refused && let Some((slot, client)) = renewable.take() {
+                // A later attempt may be fetching one by now, with a later deadline.
+                let renewing = Box::pin(slot.token(&client, egress, route, credentials.first()));
+                match timeout_at(route.deadline, renewing).await {
+                    Ok(Ok(fresh)) if fresh.expose() != credentials[0].expose() => {
+                        authorization = Some(bearer(&fresh));
+                        credentials.push(fresh);
+                        continue;
+                    }
+                    Ok(Err(no_token)) => return Ok(nothing(Failure::Token(no_token))),
+                    Ok(Ok(_)) | Err(_) => {}
+                }
+            }
+            return Ok(Posted { reply: reply.map_err(Failure::Request), opened_connection, credentials });
         }
     }
 }
 
-fn bearing<'a>(mut request: Request<'a>, token: &Credential) -> Request<'a> {
-    request.set_header("Authorization", format!("Bearer {}", token.expose()));
-    request
+fn bearer(token: &Credential) -> String {
+    format!("Bearer {}", token.expose())
 }
 
 /// The address check at registration, for a token URL. Every connection is checked again.

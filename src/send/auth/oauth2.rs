@@ -1,5 +1,5 @@
 //! The client credentials grant: RFC 6749, section 4.4.
-use crate::egress::{Egress, Failure, Route};
+use crate::egress::{Egress, Failure, Outgoing, Route};
 use crate::model::auth::Auth;
 use crate::model::credential::Credential;
 use crate::model::exchange::{Reply, Request};
@@ -7,6 +7,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper::StatusCode;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+use std::future;
 use std::time::Duration;
 use url::Url;
 use url::form_urlencoded::Serializer;
@@ -110,7 +111,8 @@ impl<'a> Client<'a> {
             request
                 .set_header("Authorization", format!("Basic {}", BASE64_STANDARD.encode(id + ":" + &secret)));
         }
-        read_grant(&egress.post(request, route).await.reply.map_err(NoToken::Request)?)
+        let make = || future::ready(Ok::<_, NoToken>(Outgoing { request: request.clone(), charge: None }));
+        read_grant(&egress.post(&url, make, route).await?.reply.map_err(NoToken::Request)?)
     }
 
     fn form(&self, place: SecretIn) -> String {

@@ -17,7 +17,15 @@ pub struct Pace {
     ceiling: usize,
 }
 
+fn round_trip(db: &Db) -> Duration {
+    if let Db::Postgres(database) = db { database.round_trip() } else { Duration::ZERO }
+}
+
 impl Store {
+    pub fn round_trip(&self) -> Duration {
+        round_trip(&self.db)
+    }
+
     /// It starts at the lower bound, in whatever unit the caller counts.
     pub fn pace(&self, bounds: RangeInclusive<usize>) -> Pace {
         Pace { db: self.db.clone(), size: *bounds.start(), ceiling: *bounds.end(), bounds }
@@ -35,13 +43,9 @@ impl Pace {
             Err(Error::TimedOut(_)) => self.ceiling = (tried.min(self.size()) / 2).max(1),
             // A step that had little to do says little about a full one.
             Ok(_) if tried * 2 >= self.size() => {
-                let round_trip = if let Db::Postgres(database) = &self.db {
-                    database.round_trip()
-                } else {
-                    Duration::ZERO
-                };
-                let factor =
-                    (STEP_TIME + ROUND_TRIPS_IN_A_STEP * round_trip).div_duration_f64(took).clamp(0.5, 2.0);
+                let factor = (STEP_TIME + ROUND_TRIPS_IN_A_STEP * round_trip(&self.db))
+                    .div_duration_f64(took)
+                    .clamp(0.5, 2.0);
                 self.size =
                     ((tried as f64 * factor) as usize).clamp(*self.bounds.start(), *self.bounds.end());
                 self.ceiling = (self.ceiling + self.ceiling.div_ceil(32)).min(*self.bounds.end());

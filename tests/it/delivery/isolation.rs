@@ -6,7 +6,7 @@ on_both_engines!(
     many_hanging_destinations_leave_room_for_a_new_one,
     a_backlog_left_by_a_dead_leader_is_drained,
     teams_that_hold_all_they_can_leave_room_under_a_low_limit_on_files,
-    large_events_that_hang_leave_room_for_smaller_ones,
+    large_events_that_hang_leave_room_for_others_as_large,
     destinations_that_hang_are_still_known_to_after_a_restart,
     a_flood_in_the_inbox_stands_in_front_of_nobody,
 );
@@ -125,22 +125,25 @@ async fn teams_that_hold_all_they_can_leave_room_under_a_low_limit_on_files(engi
     assert_eq!(site.sql().await.count("outhook.attempts WHERE error IS NOT NULL").await, 0);
 }
 
-async fn large_events_that_hang_leave_room_for_smaller_ones(engine: Engine) {
-    let app = Site::new(engine).await.without_timeouts().start().await;
+/// Either kind would fill the budget of bytes: those that read and hang, and those that never shake hands.
+async fn large_events_that_hang_leave_room_for_others_as_large(engine: Engine) {
+    let app = Site::new(engine).await.without_timeouts().with("CONNECT_TIMEOUT", "10m").start().await;
     app.receiver.answer("/large", Answer::Hang);
-    for team in crowd(&app.server, &app, "/large", 2).await {
-        for _ in 0..3 {
-            team.publish("large", "x".repeat(1_000_000).into()).await;
-        }
+    let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("https://{}/", silent.local_addr().unwrap());
+    for n in 0..36 {
+        let team = app.team(&format!("team-{n}")).await;
+        team.webhook("/large").await;
+        team.webhook_with("/silent", json!({"url": url})).await;
+        team.publish("large", "x".repeat(1_000_000).into()).await;
     }
-    app.receiver.wait_for("/large", 5).await;
+    app.receiver.wait_for("/large", 36).await;
 
     let healthy = app.team("healthy").await;
     healthy.webhook("/healthy").await;
-    for bytes in [50_000, 50_000, 1_000_000] {
-        healthy
-            .delivery_with(&healthy.publish("any", "x".repeat(bytes).into()).await, "status", "delivered")
-            .await;
+    for bytes in [1_000_000, 140_000, 50_000] {
+        let id = healthy.publish("any", "x".repeat(bytes).into()).await;
+        assert_eq!(healthy.delivery_with(&id, "status", "delivered").await["attempts"], 1);
     }
 }
 

@@ -8,6 +8,7 @@ on_both_engines!(
     a_failure_holds_back_the_rest_of_its_key,
     one_batch_or_transaction_arrives_in_order,
     a_stuck_key_holds_back_no_other,
+    more_hanging_keys_than_the_window_is_wide_hold_back_no_other,
     the_end_of_a_head_frees_its_key_however_it_comes,
     recovered_deliveries_arrive_in_order,
     replayed_and_retried_ones_go_before_later_ones_that_were_never_tried,
@@ -93,6 +94,21 @@ async fn a_stuck_key_holds_back_no_other(engine: Engine) {
     app.catch_up().await;
     let expected = [("failing", vec![0]), ("free", Vec::from_iter(0..20)), ("hanging", vec![0])];
     assert_eq!(arrivals(&app), expected.map(|(key, numbers)| (key.to_owned(), numbers)).into());
+}
+
+async fn more_hanging_keys_than_the_window_is_wide_hold_back_no_other(engine: Engine) {
+    let (app, team, _) = ordered(Site::new(engine).await, json!({})).await;
+    app.receiver.answer_in_turn("/hook", vec![Answer::Hang; 24].into_iter().chain([Answer::status(200)]));
+    for key in 0..24 {
+        publish(&team, Some(&key.to_string()), 0..2).await;
+    }
+    app.receiver.wait_for("/hook", 24).await;
+    publish(&team, Some("free"), 0..100).await;
+    app.receiver.wait_for("/hook", 124).await;
+
+    let mut arrivals = arrivals(&app);
+    assert_eq!(arrivals.remove("free").unwrap(), Vec::from_iter(0..100));
+    assert!(arrivals.values().all(|numbers| numbers == &[0]), "{arrivals:?}");
 }
 
 async fn the_end_of_a_head_frees_its_key_however_it_comes(engine: Engine) {

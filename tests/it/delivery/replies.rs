@@ -79,7 +79,8 @@ async fn a_kept_alive_connection_that_dies_costs_no_attempt(engine: Engine) {
     app.receiver
         .answer_in_turn("/hook", [Answer::status(200), Answer::BytesThenClose(vec![]), Answer::status(200)]);
     team.delivery_with(&team.publish("first", json!({})).await, "status", "delivered").await;
-    let id = team.publish("second", json!({})).await;
+    // One this large is freed once written, and has to be loaded again.
+    let id = team.publish("second", "x".repeat(100_000).into()).await;
 
     assert_eq!(team.delivery_with(&id, "attempts", 1).await["status"], "delivered");
     let requests = app.receiver.requests("/hook");

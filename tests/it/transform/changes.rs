@@ -6,6 +6,7 @@ on_both_engines!(
     what_a_script_returns_is_signed_and_sent,
     an_attempt_shows_what_was_really_sent,
     cancelling_ends_one_delivery_and_frees_its_key,
+    a_key_goes_on_after_a_cancel_without_waiting_for_a_write,
     a_stored_script_is_never_skipped_when_the_setting_is_off,
 );
 
@@ -131,6 +132,35 @@ async fn cancelling_ends_one_delivery_and_frees_its_key(engine: Engine) {
         (&tested["error_code"], app.receiver.count("/plain")),
         (&json!("transformation_cancelled"), 3)
     );
+}
+
+async fn a_key_goes_on_after_a_cancel_without_waiting_for_a_write(engine: Engine) {
+    let app = Site::new(engine).await.without_timeouts().with("TRANSFORMATIONS", "true").start().await;
+    let (team, sql) = (app.team("acme").await, app.sql().await);
+    let one_in_ten = script("webhook.cancel = webhook.payload.data.order % 10 !== 0");
+    let hook = team
+        .webhook_with("/hook", json!({"transformation": one_in_ten, "ordered": true, "disabled": true}))
+        .await;
+    team.publish_many(31).await;
+    until("their filing", async || sql.count("outhook.queue").await == 31).await;
+    app.receiver.answer("/hook", Answer::Hang);
+    app.api.patch(&hook.path, json!({"disabled": false})).await.expect(200);
+    app.receiver.first("/hook").await;
+    app.catch_up().await;
+
+    sql.begin().await;
+    if let Engine::Postgres = engine {
+        sql.execute("LOCK outhook.queue IN SHARE MODE").await;
+    }
+    app.receiver.answer("/hook", Answer::status(200));
+    let requests = app.receiver.wait_for("/hook", 4).await;
+    assert_eq!(
+        Vec::from_iter(requests.iter().map(|request| request.json()["data"]["order"].clone())),
+        [0, 10, 20, 30]
+    );
+    sql.execute("COMMIT").await;
+    team.settled().await;
+    assert_eq!((team.deliveries("status=cancelled").await.len(), app.receiver.count("/hook")), (27, 4));
 }
 
 async fn a_stored_script_is_never_skipped_when_the_setting_is_off(engine: Engine) {

@@ -1,4 +1,6 @@
 //! Events and destinations that were read lately, so that each is read once and shared among its requests.
+pub mod events;
+
 use super::scheduler::Job;
 use crate::model::event::Event;
 use crate::model::id::{DestinationId, EventId, TeamId};
@@ -19,6 +21,8 @@ pub struct Cache {
     last_erasure: Option<Instant>,
     /// Each with when its row was last known to be at that version.
     recipients: Generations<DestinationId, (Arc<Recipient>, Instant)>,
+    /// For each standing.
+    loaders: [Arc<events::Loader>; 4],
 }
 
 impl Cache {
@@ -27,6 +31,7 @@ impl Cache {
             events: Generations::new(EVENT_BYTES),
             last_erasure: None,
             recipients: Generations::new(RECIPIENT_BYTES),
+            loaders: Default::default(),
         }
     }
 

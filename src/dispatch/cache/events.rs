@@ -1,0 +1,103 @@
+//! Reading events to send. A slot covers a small one, which a worker reads with the rest of its grant. A large one is
+//! read by its request, and charged by its bytes until that is written.
+use crate::budget::Budget;
+use crate::dispatch::Dispatcher;
+use crate::dispatch::scheduler::Job;
+use crate::dispatch::worker::is_current;
+use crate::model::event::Event;
+use crate::model::id::EventId;
+use crate::model::retry::{EVENT_UNREADABLE, PAYLOAD_ERASED};
+use crate::model::standing::Standing;
+use crate::send::Loaded;
+use crate::store::Result;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use tokio::sync::oneshot::{self, error::TryRecvError};
+
+pub const BYTES_IN_A_SLOT: usize = 16 << 10;
+/// For each standing.
+const BUDGET: usize = 32 << 20;
+/// After this, what was read of the delivery and its destination is too old to send on.
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
+
+pub enum Unloaded {
+    /// With the reason for failing its delivery.
+    Gone(&'static str),
+    NotNow,
+}
+
+/// Serves the requests of one standing.
+pub(super) struct Loader {
+    budget: Arc<Budget>,
+    /// Whoever has the turn reads for all of these in one trip.
+    wanted: Mutex<Vec<(Job, oneshot::Sender<Option<Arc<Event>>>)>>,
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Default for Loader {
+    fn default() -> Self {
+        Self { budget: Budget::new(BUDGET), wanted: Mutex::default(), turn: Default::default() }
+    }
+}
+
+pub fn is_small(job: &Job) -> bool {
+    job.delivery.bytes <= BYTES_IN_A_SLOT
+}
+
+/// If it was deleted, the outcome of giving up finds nothing to change.
+pub fn sendable(event: Option<Arc<Event>>) -> Result<Arc<Event>, &'static str> {
+    Some(event.ok_or(EVENT_UNREADABLE)?).filter(|event| !event.is_erased()).ok_or(PAYLOAD_ERASED)
+}
+
+pub async fn load(dispatcher: &Dispatcher, job: Job, standing: Standing) -> Result<Loaded, Unloaded> {
+    let loader = dispatcher.cache().loaders[standing as usize].clone();
+    let Loader { budget, wanted, turn } = &*loader;
+    let charge = tokio::time::timeout(LONGEST_WAIT, budget.take(job.delivery.team, job.delivery.bytes));
+    let charge = if is_small(&job) { None } else { Some(charge.await.or(Err(Unloaded::NotNow))?.into()) };
+    let mut event = cached(dispatcher, &job);
+    if event.is_none() {
+        let (waiter, mut found) = oneshot::channel();
+        wanted.lock().expect("no holder panics").push((job, waiter));
+        let _turn = turn.lock().await;
+        event = loop {
+            match found.try_recv() {
+                Ok(event) => break event,
+                Err(TryRecvError::Closed) => return Err(Unloaded::NotNow),
+                Err(TryRecvError::Empty) => {}
+            }
+            let (jobs, waiters): (Vec<_>, Vec<_>) =
+                wanted.lock().expect("no holder panics").drain(..).unzip();
+            match read(dispatcher, &jobs).await {
+                Ok(events) => {
+                    waiters.into_iter().zip(events).for_each(|(waiter, event)| drop(waiter.send(event)))
+                }
+                Err(error) => tracing::warn!(%error, "cannot read events to send"),
+            }
+        };
+    }
+    Ok((sendable(event).map_err(Unloaded::Gone)?, charge))
+}
+
+/// Each job's, in their order.
+pub async fn read(dispatcher: &Dispatcher, jobs: &[Job]) -> Result<Vec<Option<Arc<Event>>>> {
+    let (mut events, mut unread, read_at) = (HashMap::<EventId, _>::new(), HashSet::new(), Instant::now());
+    for job in jobs {
+        match cached(dispatcher, job) {
+            Some(event) => drop(events.insert(event.id, event)),
+            None => drop(unread.insert(job.delivery.event_id)),
+        }
+    }
+    events.retain(|id, _| !unread.contains(id));
+    for event in dispatcher.store.events_to_send(unread).await?.into_iter().map(Arc::new) {
+        dispatcher.cache().put_event(event.clone(), read_at);
+        events.insert(event.id, event);
+    }
+    Ok(jobs.iter().map(|job| events.get(&job.delivery.event_id).cloned()).collect())
+}
+
+/// A row in the queue vouches for its event. An entry that was read long ago does not.
+fn cached(dispatcher: &Dispatcher, job: &Job) -> Option<Arc<Event>> {
+    let is_trusted = job.delivery.ticket.is_none() || is_current(dispatcher, job);
+    dispatcher.cache().event(job.delivery.event_id).filter(|_| is_trusted)
+}
