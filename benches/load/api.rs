@@ -100,7 +100,7 @@ impl Api {
             for _ in 0..fanout {
                 let ((number, url), mut new) = (self.receiver.add_destination(manner), fields());
                 new["kind"] = json!(if is_discord { "discord" } else { "webhook" });
-                (new["name"], new["url"]) = (json!("load"), json!(url));
+                (new["name"], new["url"]) = (json!("load"), new.get("url").cloned().unwrap_or(json!(url)));
                 if is_discord {
                     self.create(&path, new, "id").await?;
                 } else {

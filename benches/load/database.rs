@@ -1,4 +1,5 @@
 //! An empty database for one scenario, and plain SQL on it.
+use crate::distance::relay_to;
 use crate::node::CLOCK_TICKS_PER_SECOND;
 use anyhow::{Context, Result};
 use std::path::PathBuf;
@@ -18,7 +19,8 @@ pub enum Engine {
 
 pub enum Database {
     Sqlite(TempDir),
-    Postgres(Url),
+    /// The benchmark's own way to it, and Outhook's.
+    Postgres(Url, Url),
 }
 
 pub struct Size {
@@ -28,23 +30,24 @@ pub struct Size {
 
 impl Database {
     /// On PostgreSQL this replaces the last one made.
-    pub async fn create(engine: Engine, server: Option<&Url>) -> Result<Self> {
+    pub async fn create(engine: Engine, server: Option<&Url>, distance: Option<Duration>) -> Result<Self> {
         if engine == Engine::Sqlite {
             // The system's temporary folder may be in memory, where a sync is free.
             return Ok(Self::Sqlite(TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?));
         }
         let mut url = server.context("name a server with --postgres, or run scripts/bench")?.clone();
-        let admin = Self::Postgres(url.clone()).connect().await?;
+        let admin = Self::Postgres(url.clone(), url.clone()).connect().await?;
         admin.execute("DROP DATABASE IF EXISTS outhook_load WITH (FORCE)").await?;
         admin.execute("CREATE DATABASE outhook_load").await?;
         url.set_path("outhook_load");
-        Ok(Self::Postgres(url))
+        let for_outhook = distance.map_or(Ok(url.clone()), |delay| relay_to(&url, delay))?;
+        Ok(Self::Postgres(url, for_outhook))
     }
 
     pub fn url(&self) -> String {
         match self {
             Self::Sqlite(folder) => format!("sqlite://{}", sqlite_file(folder, "").display()),
-            Self::Postgres(url) => url.to_string(),
+            Self::Postgres(_, url) => url.to_string(),
         }
     }
 
@@ -56,7 +59,7 @@ impl Database {
                 connection.pragma_update(None, "cache_size", -256_000)?;
                 Ok(Connection::Sqlite(Arc::new(Mutex::new(connection))))
             }
-            Self::Postgres(url) => {
+            Self::Postgres(url, _) => {
                 let (client, driver) = tokio_postgres::connect(url.as_str(), tokio_postgres::NoTls).await?;
                 tokio::spawn(driver);
                 Ok(Connection::Postgres(client))
@@ -69,7 +72,7 @@ impl Database {
         let connection = self.connect().await?;
         match self {
             Self::Sqlite(_) => connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").await,
-            Self::Postgres(_) => {
+            Self::Postgres(..) => {
                 connection.execute("VACUUM ANALYZE").await?;
                 connection.execute("CHECKPOINT").await
             }
@@ -96,7 +99,7 @@ impl Database {
                     |suffix| sqlite_file(folder, suffix).metadata().map_or(0.0, |file| file.len() as f64);
                 Ok(Size { data: bytes(""), wal: bytes("-wal") })
             }
-            Self::Postgres(_) => {
+            Self::Postgres(..) => {
                 let connection = self.connect().await?;
                 let data = connection.number("SELECT pg_database_size(current_database())").await?;
                 let wal = connection.number("SELECT sum(size)::bigint FROM pg_ls_waldir()").await?;

@@ -2,6 +2,7 @@
 //! it, and prints a Markdown table. Run it with `scripts/bench`, which supplies PostgreSQL.
 mod api;
 mod database;
+mod distance;
 mod load;
 mod node;
 mod receiver;
@@ -19,7 +20,7 @@ use scenarios::Scenario;
 use stand::Stand;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tokio::runtime::Builder;
 
 /// Measures Outhook, and counts missing, duplicate and badly signed deliveries
@@ -45,6 +46,9 @@ struct Options {
     /// A PostgreSQL superuser's URL; each scenario makes and drops a database there
     #[arg(long, env = "OUTHOOK_TEST_POSTGRES")]
     postgres: Option<url::Url>,
+    /// Added to each of Outhook's round trips to PostgreSQL, such as 5ms
+    #[arg(long, value_parser = humantime::parse_duration)]
+    distance: Option<Duration>,
     /// Be the relay, trusting this certificate
     #[arg(long, hide = true)]
     relay: Option<PathBuf>,

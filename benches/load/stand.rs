@@ -19,7 +19,7 @@ pub struct Stand<'a> {
 
 impl Stand<'_> {
     pub async fn database(&self) -> Result<Database> {
-        Database::create(self.engine, self.options.postgres.as_ref()).await
+        Database::create(self.engine, self.options.postgres.as_ref(), self.options.distance).await
     }
 
     /// Outhook with its defaults, but for trusting and reaching the receiver.

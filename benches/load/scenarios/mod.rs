@@ -40,6 +40,10 @@ pub enum Scenario {
     SlowTeams,
     /// With 50 KiB events, beside a destination that takes 1 MB ones in 8 s
     LargeEvents,
+    /// With 140 KB events, beside 1,000 teams whose receivers hang on 1 MB ones
+    LargeHanging,
+    /// An ordered destination, beside 1,500 that refuse connections and retry
+    ManyRefusing,
     /// After one timeout, beside 2,240 destinations that answer after 8 s
     AfterATimeout,
     /// On Discord, beside a webhook that answers 403 to a backlog of 6,000
@@ -50,7 +54,9 @@ pub enum Scenario {
     FewFiles,
     /// 500 destinations, and one alone, that take 200 ms to answer
     SlowReceivers,
-    /// Ordered destinations with 1 and 1,000 keys; a pull consumer's rate and wait
+    /// Catching up after a receiver pauses for 2 s at 500 events a second, 20 ms from the database (PostgreSQL)
+    CatchingUp,
+    /// Ordered destinations with 1 and 1,000 keys, and with a script that cancels; a pull consumer's rate and wait
     Order,
     /// Deliveries a second through a script, and their wait beside another team's endless one
     Transformations,
@@ -86,7 +92,8 @@ pub enum Scenario {
 
 impl Scenario {
     pub fn applies_to(self, engine: Engine) -> bool {
-        engine == Engine::Postgres || !matches!(self, Self::Pgbench | Self::OpenTransaction)
+        engine == Engine::Postgres
+            || !matches!(self, Self::CatchingUp | Self::Pgbench | Self::OpenTransaction)
     }
 
     pub async fn run(self, stand: &Stand<'_>) -> Result<()> {
@@ -100,11 +107,14 @@ impl Scenario {
             Self::ManyHanging => isolation::many_hanging(stand).await,
             Self::SlowTeams => isolation::slow_teams(stand).await,
             Self::LargeEvents => isolation::large_events(stand).await,
+            Self::LargeHanging => isolation::large_hanging(stand).await,
+            Self::ManyRefusing => isolation::many_refusing(stand).await,
             Self::AfterATimeout => isolation::after_a_timeout(stand).await,
             Self::DiscordRejections => isolation::discord_rejections(stand).await,
             Self::ParallelRecoveries => isolation::parallel_recoveries(stand).await,
             Self::FewFiles => isolation::few_files(stand).await,
             Self::SlowReceivers => speed::slow_receivers(stand).await,
+            Self::CatchingUp => speed::catching_up(stand).await,
             Self::Order => order::run(stand).await,
             Self::Transformations => transformations::run(stand).await,
             Self::Bulk => incidents::bulk(stand).await,

@@ -2,6 +2,7 @@
 use super::CALM_RATE;
 use crate::api::{Api, Team, Teams};
 use crate::load::{Load, Run};
+use crate::node::Node;
 use crate::receiver::{AT_ONCE, Manner};
 use crate::signature;
 use crate::stand::Stand;
@@ -21,6 +22,14 @@ pub async fn run(stand: &Stand<'_>) -> Result<()> {
     let one_key = async || Ok([sent_per_second(stand, stand.scaled(5_000), 1, true).await?]);
     let [rate] = stand.medians(one_key).await?;
     stand.report("Ordered, one key", format!("{rate:.0}/s"))?;
+
+    let [all, few] = stand
+        .medians(async || Ok([scripted_per_second(stand, 1).await?, scripted_per_second(stand, 10).await?]))
+        .await?;
+    stand.report(
+        "Ordered, one key, through a script that cancels nine in ten",
+        format!("{few:.0} events/s; {all:.0}/s if it cancels none"),
+    )?;
 
     let many_keys = async || {
         let unordered = sent_per_second(stand, stand.scaled(30_000), MANY_KEYS, false).await?;
@@ -87,6 +96,23 @@ async fn sent_per_second(stand: &Stand<'_>, events: usize, keys: usize, ordered:
     let is_in_order = (keys..events).all(|seq| arrived_at(seq - keys) <= arrived_at(seq));
     ensure!(is_in_order || !ordered, "deliveries were missing or out of order");
     Ok(rate)
+}
+
+/// Events a second of one key, of which a script lets one in `each` through.
+async fn scripted_per_second(stand: &Stand<'_>, each: usize) -> Result<f64> {
+    let database = stand.database().await?;
+    let node = Node::start(
+        stand.outhook(&database).arg("serve").env("OUTHOOK_TRANSFORMATIONS", "true"),
+        stand.receiver,
+    )
+    .await?;
+    let script =
+        format!("function handler(it) {{ it.cancel = it.payload.data.seq % {each} != 0; return it }}");
+    let fields = || json!({"ordered": true, "transformation": script});
+    let (teams, events) = (node.api.add_teams_with(1, 1, AT_ONCE.into(), fields).await?, stand.scaled(3_000));
+    let mut run = Run::in_batches(&node.api, &teams, events).await?;
+    run.accepted.retain(|(seq, _)| seq % each == 0);
+    Ok(events as f64 / run.arrival().await.seconds)
 }
 
 struct Consumer {

@@ -2,7 +2,7 @@
 mod healthy;
 
 use crate::api::{Api, Teams};
-use crate::load::{KIB, Load, Run};
+use crate::load::{KIB, Load, Measure, Run};
 use crate::node::Node;
 use crate::receiver::{Manner, NEVER};
 use crate::seed;
@@ -10,7 +10,9 @@ use crate::stand::Stand;
 use anyhow::{Context, Result};
 use futures_util::future::join_all;
 pub use healthy::Healthy;
+use serde_json::json;
 use std::time::{Duration, Instant};
+use tokio::net::TcpSocket;
 use tokio::process::Command;
 use tokio::time::sleep;
 
@@ -127,6 +129,42 @@ pub async fn large_events(stand: &Stand<'_>) -> Result<()> {
     tokio::join!(large.publish(api, &slow), slow_down(stand, &slow)).0?;
     let beside = format!("With 50 KiB events, beside a destination that takes 1 MB ones in {SLOWLY:?}");
     healthy.report(stand, api, SECONDS, beside).await
+}
+
+pub async fn large_hanging(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let hanging = seed::teams(stand, &database, stand.scaled(1_000), NEVER).await?;
+    let node = stand.serve(&database).await?;
+    let large = Load { data_bytes: 1_000_000, connections: 4, ..Load::flat_out(hanging.len()) };
+    large.publish(&node.api, &hanging).await?;
+    // One that was never tried stands among them.
+    let untried = node.api.add_teams(1, 1, Manner::Watched(Duration::ZERO)).await?;
+    let run = Load { data_bytes: 140_000, ..Load::steady(12, 10) }.publish(&node.api, &untried).await?;
+    let Measure { delivered, worst_ms, .. } = run.arrival_within(SLOWLY).await;
+    stand.report(
+        format!("12 events of 140 KB, beside {} teams whose receivers hang on 1 MB", hanging.len()),
+        format!("{delivered} arrived, worst {worst_ms:.0} ms; peak memory {:.0} MB", node.peak_memory_mb()?),
+    )
+}
+
+pub async fn many_refusing(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let mut outhook = stand.outhook(&database);
+    let Node { api, .. } =
+        &Node::start(outhook.arg("serve").env("OUTHOOK_RETRY_BASE", "1s"), stand.receiver).await?;
+    // A port that is bound, and does not listen.
+    let closed = TcpSocket::new_v4()?;
+    closed.bind(([127, 0, 0, 1], 0).into())?;
+    let url = format!("https://{}/", closed.local_addr()?);
+    let refusing = api.add_teams_with(stand.scaled(150), 10, NEVER.into(), || json!({"url": url})).await?;
+    let ordered =
+        api.add_teams_with(1, 1, Manner::Watched(Duration::ZERO), || json!({"ordered": true})).await?;
+    Run::in_batches(api, &refusing, 20 * refusing.len()).await?;
+    let Measure { p99_ms, worst_ms, .. } = Load::steady(stand.scaled(240), 20).measure(api, &ordered).await?;
+    stand.report(
+        format!("An ordered destination, beside {} that refuse connections and retry", 10 * refusing.len()),
+        format!("p99 {p99_ms:.0} ms, worst {worst_ms:.0} ms"),
+    )
 }
 
 pub async fn after_a_timeout(stand: &Stand<'_>) -> Result<()> {
