@@ -2,7 +2,7 @@
 use super::ledger::Opened;
 use crate::clock::Clock;
 use crate::model::audit::Actor;
-use crate::model::id::{TeamId, TeamRef};
+use crate::model::id::TeamId;
 use crate::model::money::{Amount, Currency, MAX_MINOR};
 use crate::model::page::{Page, Window};
 use crate::model::period::{Period, day_of};
@@ -44,23 +44,6 @@ impl FromRow for StoredUsage {
 }
 
 impl Store {
-    /// Those of `teams` that exist.
-    pub async fn team_ids(&self, teams: &[&TeamRef]) -> Result<HashMap<TeamRef, TeamId>> {
-        let (mut ids, mut external_ids) = (Vec::new(), Vec::new());
-        for team in teams {
-            match team {
-                TeamRef::Id(id) => ids.push(*id),
-                TeamRef::External(external_id) => external_ids.push(external_id),
-            }
-        }
-        let sql = "SELECT id FROM outhook.teams WHERE id = ANY($1) AND deleted_at IS NULL";
-        let by_id: Vec<TeamId> = self.db.by_ids(sql, Value::texts(ids)).await?;
-        let sql = "SELECT external_id, id FROM outhook.teams WHERE external_id = ANY($1)";
-        let by_external_id: Vec<(String, TeamId)> = self.db.by_ids(sql, Value::texts(external_ids)).await?;
-        let external = by_external_id.into_iter().map(|(name, id)| (TeamRef::External(name), id));
-        Ok(by_id.into_iter().map(|id| (id.into(), id)).chain(external).collect())
-    }
-
     /// What became of each record; none if a day's total would grow out of range, which stores nothing for that team.
     pub async fn add_usage(&self, records: Vec<(TeamId, UsageRecord)>) -> Result<Option<Vec<Reported>>> {
         let mut outcomes = vec![Reported::Duplicate; records.len()];

@@ -33,7 +33,7 @@ fn destinations(site: &Site, client: &Identity) -> Vec<Value> {
         json!({"tls": {"client_certificate": client.pem(), "client_key": client.key_pem()}}),
         json!({"transformation": script(format!("webhook.headers = {{Authorization: 'Bearer {}'}}", marked("script")))}),
         json!({"transformation": script(format!("webhook.url += '?key={}'", marked("moved")))}),
-        json!({"url": site.receiver.url("/quiet"), "transformation": script(format!("webhook.payload.key = '{MARKER}'"))}),
+        json!({"transformation": script(format!("webhook.payload.key = '{}'", marked("body")))}),
         json!({"kind": "slack", "url": format!("https://hooks.slack.com/services/T1/B1/{}", marked("slack"))}),
         json!({"kind": "discord", "url": format!("https://discord.com/api/webhooks/1/{}", marked("discord"))}),
         json!({"url": format!("https://hooks.slack.com/triggers/T1/1/{}", marked("trigger"))}),
@@ -51,7 +51,6 @@ async fn no_credential_is_stored_logged_or_shown_to_a_member(engine: Engine) {
     let app = site.served_by(server);
     Team::find(&app.api, &app.receiver, "outhook").await.webhook("/operator").await;
     app.receiver.answer("/", Answer::Echo(500));
-    app.receiver.answer("/quiet", Answer::status(500));
     app.receiver.answer("/operator", Answer::status(200));
     app.receiver
         .answer("/token", Answer::reply(200, &[], json!({"access_token": marked("bearer")}).to_string()));

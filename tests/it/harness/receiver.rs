@@ -27,7 +27,7 @@ pub enum Answer {
     Bytes(Vec<u8>),
     /// Any bytes, or none, after which the connection is closed.
     BytesThenClose(Vec<u8>),
-    /// This status, with the path and the headers of the request.
+    /// This status, with the path, the headers and the body of the request.
     Echo(u16),
     /// 200 with a body that never ends.
     Endless,
@@ -191,7 +191,7 @@ impl Shared {
         let mut rescripted = self.rescripted.subscribe();
         loop {
             let request = read_request(&mut stream, connection).await?;
-            let (path, headers) = (request.path.clone(), request.headers.clone());
+            let (path, received) = (request.path.clone(), request.clone());
             let mut answer = self.state().receive(request);
             while let Answer::Hang = answer {
                 tokio::select! {
@@ -202,7 +202,7 @@ impl Shared {
             match answer {
                 Answer::Bytes(bytes) => stream.write_all(&bytes).await?,
                 Answer::Echo(status) => {
-                    let echo = format!("{path} {headers:?}");
+                    let echo = format!("{received:?}");
                     let reply =
                         format!("HTTP/1.1 {status} Echo\r\ncontent-length: {}\r\n\r\n{echo}", echo.len());
                     stream.write_all(reply.as_bytes()).await?;
