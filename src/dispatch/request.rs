@@ -10,19 +10,30 @@ use crate::send::Sent;
 use crate::store::queue::{Effects, Fate, Outcome, Pending};
 use crate::store::tenancy::recipients::Recipient;
 use crate::telemetry::TracedEvent;
+use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 /// How long a destination rests after a try that Outhook itself could not make.
 const POSTPONED_FOR: Duration = Duration::from_secs(5);
-/// And after one that found no room for its event, or could not read it.
-const UNLOADED_PAUSE: Duration = Duration::from_millis(100);
+/// And after one that found no room for its event or could not read it, or whose team's outcomes wait to be written.
+const SHORT_PAUSE: Duration = Duration::from_millis(100);
 
-pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, at_hand: Option<Arc<Event>>) {
+pub fn start(
+    dispatcher: &Dispatcher,
+    mut claim: Claim,
+    recipient: Arc<Recipient>,
+    at_hand: Option<Arc<Event>>,
+) {
     let Some(leadership) = dispatcher.leaderships().get(&claim.term).cloned() else {
         return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
     };
-    leadership.requests.clone().spawn(async move {
+    if leadership.unfiled().is_behind(claim.job.delivery.team) {
+        return dispatcher.schedule(|scheduler, now| scheduler.pause(claim, now + SHORT_PAUSE, now));
+    }
+    let mut tracked = leadership.requests.token();
+    tokio::spawn(async move {
         let (dispatcher, job, standing) = (&*leadership.dispatcher, claim.job, claim.standing());
         if !leadership.may_send() {
             return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
@@ -40,12 +51,12 @@ pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, a
             })
         };
         let (in_flight, sending) =
-            (health.note_request(), sender.send(id, at_hand, load, &recipient.destination));
-        match leadership.lost.run_until_cancelled(sending).await {
+            (health.note_request(), pin!(sender.send(id, at_hand, load, &recipient.destination)));
+        match see_through(&leadership, &mut claim.job.delivery, &mut tracked, sending).await {
             None => dispatcher.schedule(|scheduler, now| scheduler.release(claim, now)),
             Some(Err(Unloaded::Gone(reason))) => give_up(dispatcher, claim, reason.into()),
             Some(Err(Unloaded::NotNow)) => {
-                dispatcher.schedule(|scheduler, now| scheduler.pause(claim, now + UNLOADED_PAUSE, now));
+                dispatcher.schedule(|scheduler, now| scheduler.pause(claim, now + SHORT_PAUSE, now));
             }
             Some(Ok(Sent { signal: Signal::Cancelled, .. })) => {
                 end_unsent(dispatcher, claim, Fate::Cancelled)
@@ -63,6 +74,32 @@ pub fn start(dispatcher: &Dispatcher, claim: Claim, recipient: Arc<Recipient>, a
             }
         }
     });
+}
+
+/// None if the term is lost. One that is handed over first puts the delivery off until the request must have ended.
+async fn see_through<T>(
+    leadership: &Leadership,
+    delivery: &mut Pending,
+    tracked: &mut TaskTrackerToken,
+    mut sending: Pin<&mut impl Future<Output = T>>,
+) -> Option<T> {
+    let Leadership { dispatcher, handing_over, released, lost, .. } = leadership;
+    if let sent @ Some(_) = handing_over.run_until_cancelled(&mut sending).await {
+        return sent;
+    }
+    let straggle = async {
+        let fate = Fate::RetryAt(dispatcher.clock.now() + dispatcher.settings.longest_handover());
+        leadership
+            .unfiled()
+            .add_outcome(Outcome { delivery: *delivery, attempt: None, fate }, Effects::default());
+        (delivery.generation, delivery.ticket) = (delivery.generation + 1, None);
+        *tracked = leadership.stragglers.token();
+        let sent = sending.await;
+        // Its row is as this outcome expects only once the handover is written.
+        released.cancelled().await;
+        sent
+    };
+    lost.run_until_cancelled(straggle).await.filter(|_| !lost.is_cancelled())
 }
 
 /// Fails the delivery with no attempt.

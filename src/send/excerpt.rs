@@ -100,13 +100,21 @@ fn credentials<'a>(
         destination.auth.iter().map(|auth| auth.key_as_username().unwrap_or(auth.secret().1.expose()));
     let urls = destination.target.expose().into_iter().chain(script.and_then(|script| script.url.as_ref()));
     let in_script = destination.transformation.iter().flat_map(|script| keys_in(script.expose()));
-    secrets.chain(values).chain(in_url).chain(in_auth).chain(in_script).map(Cow::from).chain(urls.flat_map(query_values))
+    secrets
+        .chain(values)
+        .chain(in_url)
+        .chain(in_auth)
+        .chain(in_script)
+        .map(Cow::from)
+        .chain(urls.flat_map(query_values))
 }
 
 /// What looks like a key, wherever in the request the script may have put it: a long word with a digit.
 fn keys_in(script: &str) -> impl Iterator<Item = &str> {
     let words = script.split(|c: char| !c.is_ascii_alphanumeric() && !"-_+/".contains(c));
-    words.filter(|word| word.len() > LONGEST_WORD && word.contains(|c: char| c.is_ascii_digit())).take(MOST_KEYS_IN_A_SCRIPT)
+    words
+        .filter(|word| word.len() > LONGEST_WORD && word.contains(|c: char| c.is_ascii_digit()))
+        .take(MOST_KEYS_IN_A_SCRIPT)
 }
 
 /// Each as it was sent, and decoded. A key may also stand there with no name.

@@ -27,7 +27,8 @@ impl Service {
     ) -> Result<Vec<Reported>> {
         caller.require(Scope::Publish)?;
         self.check_report(records.iter().map(|(_, record)| record))?;
-        let ids = self.store.find_teams(&Vec::from_iter(records.iter().map(|(team, _)| team.clone()))).await?;
+        let ids =
+            self.store.find_teams(&Vec::from_iter(records.iter().map(|(team, _)| team.clone()))).await?;
         let identify = |(index, (team, record))| {
             let unknown = || Invalid::new("team_id", "unknown-team", "no such team; create it first");
             let id = ids.get(&team).ok_or_else(|| Error::Missing(unknown().within(place(index))))?;

@@ -125,8 +125,7 @@ impl Tx {
         );
         let erased: Vec<(TeamId, Ticket, Labelled)> = self.all(&erase, params![events]).await?;
         // The entry's row lock makes a filing that has begun land before the statements below.
-        let entries: Vec<_> =
-            erased.iter().map(|&(team, ticket, _)| (TeamKey::of(team), ticket)).collect();
+        let entries: Vec<_> = erased.iter().map(|&(team, ticket, _)| (TeamKey::of(team), ticket)).collect();
         let taken = self.take_entries(entries.iter().copied()).await?;
         let unfiled: Vec<_> =
             entries.iter().zip(taken).filter_map(|((_, ticket), taken)| taken.then_some(*ticket)).collect();
@@ -154,7 +153,8 @@ impl Tx {
         .await?;
 
         let (count, mut changes) = (erased.len() as u64, SummaryChanges::default());
-        let blocks: HashMap<_, _> = erased.iter().map(|(_, ticket, event)| (event.id, block_of(*ticket))).collect();
+        let blocks: HashMap<_, _> =
+            erased.iter().map(|(_, ticket, event)| (event.id, block_of(*ticket))).collect();
         for (event, to) in deleted.into_iter().filter_map(|(_, Readable(delivery))| delivery.ok()) {
             if let Some(block) = blocks.get(&event) {
                 changes.count_delivery(*block, to, event, -1);

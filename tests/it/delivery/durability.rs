@@ -68,7 +68,7 @@ async fn sigterm_waits_no_longer_than_the_deadline(engine: Engine) {
 
     app.server.terminate().await.success();
     let sql = app.sql().await;
-    assert_eq!(sql.backlog().await, 100);
+    assert_eq!(sql.backlog().await - sql.count("outhook.inbox WHERE event_id IS NULL").await, 100);
     assert!(
         sql.count("outhook.attempts WHERE error LIKE '%timed out%'").await >= app.receiver.count("/hook")
     );
