@@ -33,10 +33,13 @@ impl<'a> Publisher<'a> {
             team_by_external_id: db.prepare_cached("SELECT id FROM outhook_teams WHERE external_id = ?")?,
             event_by_key: db.prepare_cached("SELECT id FROM outhook_events WHERE team_id = ? AND dedupe_key = ?")?,
             recipients: db.prepare_cached(
-                "SELECT id, version FROM outhook_destinations WHERE team_id = ? AND disabled_through IS NULL
-                 AND (event_types IS NULL OR EXISTS (SELECT 1 FROM json_each(event_types) WHERE ? GLOB value))
+                "SELECT id, version FROM outhook_destinations WHERE team_id = ?1 AND disabled_through IS NULL
+                 AND (event_types IS NULL OR ?2 GLOB (
+                     SELECT pattern FROM outhook_wanted_types WHERE destination_id = id AND pattern <= ?2
+                     ORDER BY pattern DESC LIMIT 1
+                 ))
                  AND (channels IS NULL OR EXISTS (
-                     SELECT 1 FROM json_each(channels) AS wanted, json_each(?) AS given WHERE wanted.value = given.value
+                     SELECT 1 FROM json_each(channels) AS wanted, json_each(?3) AS given WHERE wanted.value = given.value
                  ))",
             )?,
             add_entry: db.prepare_cached(

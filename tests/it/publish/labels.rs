@@ -1,11 +1,33 @@
-//! Channels, and the order in which events are shown, through every way in.
+//! Types, channels, and the order in which events are shown, through every way in.
 use crate::harness::*;
 
 on_both_engines!(
+    overlapping_types_and_prefixes_match_as_each_would_alone,
     a_destination_gets_the_events_that_share_a_channel,
     a_batch_and_a_transaction_keep_their_order,
     a_cursor_outlives_its_event,
 );
+
+async fn overlapping_types_and_prefixes_match_as_each_would_alone(engine: Engine) {
+    let app = App::start(engine).await;
+    let (team, sql) = (app.team("acme").await, app.sql().await);
+    let hook = team.webhook_with("/hook", json!({"event_types": ["gone"]})).await;
+    let patterns = ["vm.disk.*", "vm.*", "vm.b", "vm.*", "vm-x", "a", "a.b.*", "a.b", "a.b-c", "a_", "Z.*"];
+    app.api.patch(&hook.path, json!({"event_types": patterns})).await.expect(200);
+
+    let wanted = ["vm.a", "vm.b", "vm.c", "vm.disk.x", "vm.z.z", "vm-x", "a", "a.b", "a.b.-", "a_", "Z.z"];
+    let unwanted = ["gone", "vm", "vm-y", "vm_", "vmx.a", "a.a", "a.b-c.d", "a.bc", "ab", "z.z", "-"];
+    for event_type in wanted.iter().chain(&unwanted) {
+        team.publish(event_type, json!(1)).await;
+        sql.publish("ext:acme", event_type, "1").await;
+    }
+    team.settled().await;
+    let sent = app.receiver.requests("/hook").into_iter().map(|request| text(&request.json()["type"]));
+    assert_eq!(sorted(sent), sorted([wanted, wanted].concat()));
+
+    app.api.delete(&hook.path).await.expect(204);
+    assert_eq!(sql.count("outhook.wanted_types").await, 0);
+}
 
 async fn a_destination_gets_the_events_that_share_a_channel(engine: Engine) {
     let app = App::start(engine).await;

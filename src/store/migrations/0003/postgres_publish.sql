@@ -1,6 +1,54 @@
--- Publishing. The function is replaced in place, which keeps its owner and grants.
+-- Publishing. Functions are replaced in place, which keeps their owner and grants.
 --
 -- A body is parsed under its caller's `standard_conforming_strings`, so a backslash appears only in E'' strings.
+
+-- Each destination's `event_types`, less those that one of its prefixes covers. `*` sorts before every character of a
+-- type, so only the last pattern that does not sort after a type can match it: one probe, however long the list.
+CREATE TABLE outhook.wanted_types (
+    destination_id TEXT COLLATE "C" NOT NULL,
+    pattern TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (destination_id, pattern)
+);
+
+CREATE FUNCTION outhook.uncovered(event_types text) RETURNS SETOF text LANGUAGE sql IMMUTABLE AS $$
+    SELECT pattern FROM (
+        SELECT pattern, max(replace(pattern, '*', '~') COLLATE "C") OVER (
+            ORDER BY pattern COLLATE "C" ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        ) AS covered_until FROM json_array_elements_text(event_types::json) AS pattern
+    ) AS sorted WHERE pattern COLLATE "C" > coalesce(covered_until, '')
+$$;
+
+CREATE FUNCTION outhook.want_types() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    IF NEW.event_types IS DISTINCT FROM OLD.event_types THEN
+        DELETE FROM outhook.wanted_types WHERE destination_id = OLD.id;
+        INSERT INTO outhook.wanted_types SELECT NEW.id, outhook.uncovered(NEW.event_types);
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER want_types AFTER INSERT OR UPDATE OF event_types OR DELETE ON outhook.destinations
+FOR EACH ROW EXECUTE FUNCTION outhook.want_types();
+
+INSERT INTO outhook.wanted_types
+SELECT id, pattern FROM outhook.destinations, outhook.uncovered(event_types) AS pattern WHERE event_types IS NOT NULL;
+
+REVOKE ALL ON FUNCTION outhook.uncovered, outhook.want_types FROM PUBLIC;
+
+-- One row: the destinations that want an event, and their versions in the same order. It is planned into its callers.
+-- A channel's name has no character that JSON escapes, so the lists are split as text, which needs no subplan.
+CREATE OR REPLACE FUNCTION outhook.recipients(team text, event_type text, event_channels text)
+RETURNS TABLE (ids text, versions text) LANGUAGE sql STABLE AS $$
+    SELECT coalesce(string_agg(id, ' '), ''), coalesce(string_agg(version::text, ' '), '')
+    FROM outhook.destinations WHERE team_id = team AND disabled_through IS NULL AND (event_types IS NULL OR (
+        SELECT pattern = event_type COLLATE "C" OR right(pattern, 1) = '*' AND starts_with(event_type, left(pattern, -1))
+        FROM outhook.wanted_types WHERE destination_id = id AND pattern <= event_type COLLATE "C"
+        ORDER BY pattern DESC LIMIT 1
+    )) AND (
+        channels IS NULL
+        OR string_to_array(btrim(channels, '["]'), '","') && string_to_array(btrim(event_channels, '["]'), '","')
+    )
+$$;
 
 CREATE OR REPLACE FUNCTION outhook.publish(
     team text, event_type text, data anycompatible,

@@ -1,5 +1,65 @@
 -- Publishing. As before, JSON is read with `json_each` alone, for applications that turn `trusted_schema` off.
 
+-- Each destination's `event_types`, less those that one of its prefixes covers. `*` sorts before every character of a
+-- type, so only the last pattern that does not sort after a type can match it: one probe, however long the list.
+CREATE TABLE outhook_wanted_types (
+    destination_id TEXT NOT NULL,
+    pattern TEXT NOT NULL,
+    PRIMARY KEY (destination_id, pattern)
+) WITHOUT ROWID;
+
+-- A procedure, which replaces one destination's patterns.
+CREATE VIEW outhook_want_types (id, event_types) AS SELECT NULL, NULL WHERE FALSE;
+CREATE TRIGGER outhook_want_types INSTEAD OF INSERT ON outhook_want_types
+BEGIN
+    DELETE FROM outhook_wanted_types WHERE destination_id = NEW.id;
+    INSERT INTO outhook_wanted_types SELECT NEW.id, value FROM (
+        SELECT value, max(replace(value, '*', '~')) OVER (
+            ORDER BY value ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        ) AS covered_until FROM json_each(NEW.event_types)
+    ) WHERE value > coalesce(covered_until, '');
+END;
+
+CREATE TRIGGER outhook_types_added AFTER INSERT ON outhook_destinations WHEN NEW.event_types IS NOT NULL
+BEGIN INSERT INTO outhook_want_types VALUES (NEW.id, NEW.event_types); END;
+CREATE TRIGGER outhook_types_changed AFTER UPDATE OF event_types ON outhook_destinations
+WHEN NEW.event_types IS NOT OLD.event_types
+BEGIN INSERT INTO outhook_want_types VALUES (NEW.id, NEW.event_types); END;
+CREATE TRIGGER outhook_types_removed AFTER DELETE ON outhook_destinations
+BEGIN DELETE FROM outhook_wanted_types WHERE destination_id = OLD.id; END;
+
+INSERT INTO outhook_want_types SELECT id, event_types FROM outhook_destinations WHERE event_types IS NOT NULL;
+
+DROP TRIGGER outhook_accept;
+CREATE TRIGGER outhook_accept INSTEAD OF INSERT ON outhook_accept
+BEGIN
+    INSERT INTO outhook_inbox (team_key, team_id, event_id, bytes, accepted_at, recipients, from_sql, traceparent)
+    SELECT
+        substr(NEW.team_id, 9), NEW.team_id, NEW.id,
+        length(CAST(NEW.data AS BLOB)) + coalesce(length(CAST(NEW.message AS BLOB)), 0),
+        NEW.created_at, coalesce(group_concat(destination.id, ' '), ''), TRUE, NEW.traceparent
+    FROM outhook_destinations AS destination
+    WHERE destination.team_id = NEW.team_id AND destination.disabled_through IS NULL AND (
+        destination.event_types IS NULL OR NEW.type GLOB (
+            SELECT pattern FROM outhook_wanted_types WHERE destination_id = destination.id AND pattern <= NEW.type
+            ORDER BY pattern DESC LIMIT 1
+        )
+    ) AND (
+        destination.channels IS NULL OR EXISTS (
+            SELECT 1 FROM json_each(destination.channels) AS wanted, json_each(NEW.channels) AS given
+            WHERE wanted.value = given.value
+        )
+    );
+
+    INSERT INTO outhook_events (
+        id, team_id, type, dedupe_key, created_at, occurred_at, from_sql, message, data,
+        ticket, channels, tags, ordering_key, traceparent
+    ) VALUES (
+        NEW.id, NEW.team_id, NEW.type, NEW.dedupe_key, NEW.created_at, NEW.occurred_at, TRUE, NEW.message, NEW.data,
+        last_insert_rowid(), NEW.channels, NEW.tags, NEW.ordering_key, NEW.traceparent
+    );
+END;
+
 DROP TRIGGER outhook_publish;
 
 -- The caller's OR IGNORE or OR REPLACE would override any conflict here, so every rule is checked first.
