@@ -10,6 +10,7 @@ use super::notice::Notice;
 use super::problem::{Problem, reason};
 use super::view::form::Values;
 use crate::model::console::Theme;
+use crate::model::fair_share::{Payer, Tab};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::token::TokenHash;
 use crate::service::sessions::Session;
@@ -86,7 +87,7 @@ pub async fn receive(State(site): State<Arc<Site>>, request: Request, next: Next
         carrier,
         asset_version: site.asset_version,
     };
-    let admitted = visit.admit(&parts.headers, body).await;
+    let admitted = visit.admit(&parts, body).await;
     visit.choose_look(switched_to, &parts.headers);
 
     let mut response = match admitted {
@@ -120,10 +121,16 @@ fn csrf_token(secret: &str) -> String {
 }
 
 impl Visit {
-    async fn admit(&mut self, headers: &HeaderMap, body: Body) -> Result<(), Problem> {
+    async fn admit(&mut self, request: &Parts, body: Body) -> Result<(), Problem> {
         if self.method.is_safe() {
-            let from_script = headers.get(SECRET_HEADER).and_then(|secret| secret.to_str().ok());
+            let from_script = request.headers.get(SECRET_HEADER).and_then(|secret| secret.to_str().ok());
             self.carrier.accept_from_script(from_script.unwrap_or_default());
+        }
+        let tab = request.extensions.get::<Tab>().expect("the server gives each request one");
+        if !tab.open(self.clone().payer()).await {
+            return Err(service::Error::Overloaded.into());
+        }
+        if self.method.is_safe() {
             self.choose_session().await?;
             if self.session.as_ref().is_some_and(|session| session.notice_page.as_ref() == Some(&self.page)) {
                 self.notice = self.service.take_notice(self.key(), &self.page).await?;
@@ -141,11 +148,22 @@ impl Visit {
         Ok(())
     }
 
+    /// A form is charged before it is read, and so by its cookie alone.
+    async fn payer(mut self) -> Payer {
+        let (Ok(()), Some(session)) = (self.choose_session().await, &self.session) else {
+            return Payer::Strangers;
+        };
+        self.service.payer(self.key(), &session.caller, self.team().as_deref(), self.method.is_safe()).await
+    }
+
+    fn team(&self) -> Option<String> {
+        let team = self.page.strip_prefix("teams/")?.split('/').next()?;
+        Some(percent_decode_str(team).decode_utf8().ok()?.into())
+    }
+
     /// The first session that may open this page, or else the first of all, which the page will refuse.
     async fn choose_session(&mut self) -> Result<(), Problem> {
-        let team = self.page.strip_prefix("teams/").and_then(|rest| rest.split('/').next());
-        let team: Option<TeamRef> =
-            team.and_then(|team| percent_decode_str(team).decode_utf8().ok()?.parse().ok());
+        let team: Option<TeamRef> = self.team().and_then(|team| team.parse().ok());
         for secret in &self.carrier.secrets {
             let Some(session) = self.service.session(TokenHash::of(secret)).await? else { continue };
             let may_open = match &team {

@@ -1,13 +1,15 @@
-//! Bounds on request bodies: the size of each, the time it may take, and the memory that all hold together.
+//! Bounds on request bodies: the size of each and the time it may take. Its memory goes on the request's tab.
+use super::memory::{STALL, is_stalled};
 use crate::model::event::{MAX_DATA_BYTES, MAX_MESSAGE_BYTES};
+use crate::model::fair_share::Tab;
 use axum::body::Body;
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body as _, Incoming};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 const MAX_BATCH: usize = 8 << 20;
 const MAX_EVENT: usize = MAX_DATA_BYTES + MAX_MESSAGE_BYTES + (16 << 10);
@@ -15,13 +17,12 @@ const MAX_OTHER: usize = 256 << 10;
 /// Bodies this small are bounded by the number of connections, and so never wait behind large ones.
 const UNCOUNTED: usize = 8 << 10;
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
-const WAIT_FOR_MEMORY: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum BodyError {
     #[error("keep this request's body within {} KiB", .0 >> 10)]
     TooLarge(usize),
-    #[error("send the whole body within {} seconds", READ_TIMEOUT.as_secs())]
+    #[error("send the whole body without a pause, within {} seconds", READ_TIMEOUT.as_secs())]
     TooSlow,
     #[error("too many large requests are in progress; try again shortly")]
     NoMemory,
@@ -29,39 +30,17 @@ pub enum BodyError {
     Broken,
 }
 
-/// Set once a body is read whole, and holds its share of memory for as long as it lives.
-pub type Reservation = Arc<OnceLock<OwnedSemaphorePermit>>;
-
-/// Each kind of sender has memory of its own: publishers, other holders of a token, and anyone at the console.
-pub struct Bodies {
-    event_bytes: Arc<Semaphore>,
-    api_bytes: Arc<Semaphore>,
-    other_bytes: Arc<Semaphore>,
+/// The routes that a platform calls for every event or usage record.
+pub fn is_intake(path: &str) -> bool {
+    event_limit(path).is_some() || path.ends_with("/billing/usage")
 }
 
-impl Bodies {
-    pub fn new() -> Self {
-        Self {
-            event_bytes: Arc::new(Semaphore::new(3 * MAX_BATCH)),
-            api_bytes: Arc::new(Semaphore::new(32 * MAX_OTHER)),
-            other_bytes: Arc::new(Semaphore::new(16 * MAX_OTHER)),
-        }
-    }
-
-    /// The routes that a platform calls for every event or usage record.
-    pub fn is_intake(path: &str) -> bool {
-        event_limit(path).is_some() || path.ends_with("/billing/usage")
-    }
-
-    /// Nothing is read or reserved until the handler asks for the body, which the API's do after checking the token.
-    pub fn bound(&self, path: &str, body: Incoming, reservation: &Reservation) -> Body {
-        let (limit, memory) = match event_limit(path) {
-            Some(limit) => (limit, &self.event_bytes),
-            None if path.starts_with("/v1/") || path.starts_with("/api/v1/") => (MAX_OTHER, &self.api_bytes),
-            None => (MAX_OTHER, &self.other_bytes),
-        };
-        Body::from_stream(futures_util::stream::once(read(body, limit, memory.clone(), reservation.clone())))
-    }
+/// Nothing is read or charged until the handler asks for the body, which the API's do after checking the token.
+pub fn bound(path: &str, body: Incoming, tab: Tab, is_read: Arc<AtomicBool>) -> Body {
+    let limit = event_limit(path).unwrap_or(MAX_OTHER);
+    Body::from_stream(futures_util::stream::once(async move {
+        read(body, limit, &tab).await.inspect(|_| is_read.store(true, Relaxed))
+    }))
 }
 
 fn event_limit(path: &str) -> Option<usize> {
@@ -77,27 +56,39 @@ fn is_svix_publish(path: &str) -> bool {
     matches!(below_app, Some((_, "msg" | "msg/")))
 }
 
-async fn read(
-    body: Incoming,
-    limit: usize,
-    memory: Arc<Semaphore>,
-    reservation: Reservation,
-) -> Result<Bytes, BodyError> {
+async fn read(body: Incoming, limit: usize, tab: &Tab) -> Result<Bytes, BodyError> {
     let most = body.size_hint().exact().unwrap_or(limit as u64);
     if most > limit as u64 {
         return Err(BodyError::TooLarge(limit));
     }
-    let needed = if most > UNCOUNTED as u64 { most as u32 } else { 0 };
-    let Ok(Ok(mut share)) = timeout(WAIT_FOR_MEMORY, memory.acquire_many_owned(needed)).await else {
+    let is_counted = most > UNCOUNTED as u64;
+    if is_counted && !tab.hold(most as usize).await {
         return Err(BodyError::NoMemory);
+    }
+    let moved = AtomicUsize::new(0);
+    let body = Limited::new(body, limit).map_frame(|frame| {
+        moved.fetch_add(frame.data_ref().map_or(0, Bytes::len), Relaxed);
+        frame
+    });
+    let stalled = async {
+        sleep(STALL).await;
+        while !is_stalled(tab.memory(), moved.swap(0, Relaxed)) {
+            sleep(STALL).await;
+        }
     };
-    let whole = match timeout(READ_TIMEOUT, Limited::new(body, limit).collect()).await {
-        Ok(Ok(whole)) => whole.to_bytes(),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(BodyError::TooLarge(limit)),
-        Ok(Err(_)) => return Err(BodyError::Broken),
-        Err(_) => return Err(BodyError::TooSlow),
+    let whole = tokio::select! {
+        biased;
+        whole = timeout(READ_TIMEOUT, body.collect()) => whole.map_err(|_| BodyError::TooSlow)?,
+        () = stalled, if is_counted => return Err(BodyError::TooSlow),
+    };
+    let whole = match whole {
+        Ok(whole) => whole.to_bytes(),
+        Err(error) if error.is::<LengthLimitError>() => return Err(BodyError::TooLarge(limit)),
+        Err(_) => return Err(BodyError::Broken),
     };
     // A body of undeclared length was counted as the largest, and gives back what it did not need.
-    reservation.get_or_init(|| share.split(whole.len()).unwrap_or(share));
+    if is_counted {
+        tab.try_hold(whole.len()).await;
+    }
     Ok(whole)
 }

@@ -1,5 +1,7 @@
 //! One client's connection, from its first byte to its close.
+use super::memory::{STALL, is_stalled};
 use super::{Leaving, Server};
+use crate::model::fair_share::{Budget, Payer};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
@@ -7,6 +9,7 @@ use std::convert::Infallible;
 use std::io::{self, ErrorKind, IoSlice};
 use std::pin::{Pin, pin};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll};
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -25,8 +28,9 @@ const MOST_DISCARDED: usize = 64 << 20;
 const MAX_BUFFER: usize = 16 << 10;
 
 pub async fn run(mut stream: TcpStream, server: &Server) {
-    let watch = Watch(Mutex::new(Phase::ReadingHead(Instant::now())));
-    let mut overdue = pin!(watch.overdue());
+    let phase = Phase::ReadingHead(Instant::now()).into();
+    let watch = Watch { phase, is_blocked: false.into(), written: 0.into() };
+    let mut overdue = pin!(watch.overdue(&server.requests.memory));
     let mut asked_to_close = pin!(async {
         server.stop.run_until_cancelled(server.make_room.notified()).await;
     });
@@ -89,22 +93,41 @@ enum Phase {
 }
 
 /// Times the client. hyper has one timer for idling and for reading headers, and none for a reply left unread.
-struct Watch(Mutex<Phase>);
+struct Watch {
+    phase: Mutex<Phase>,
+    /// The last write found no room in the socket.
+    is_blocked: AtomicBool,
+    /// Since the last look.
+    written: AtomicUsize,
+}
 
 impl Watch {
     fn phase(&self) -> Phase {
-        *self.0.lock().unwrap()
+        *self.phase.lock().unwrap()
     }
 
     fn enter(&self, phase: Phase) {
-        *self.0.lock().unwrap() = phase;
+        *self.phase.lock().unwrap() = phase;
     }
 
-    async fn overdue(&self) {
+    fn note(&self, write: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
+        self.is_blocked.store(write.is_pending(), Relaxed);
+        write.map_ok(|bytes| {
+            self.written.fetch_add(bytes, Relaxed);
+            bytes
+        })
+    }
+
+    async fn overdue(&self, memory: &Budget<Payer>) {
+        let mut was_blocked = false;
         loop {
             let now = Instant::now();
+            let (is_blocked, written) = (self.is_blocked.load(Relaxed), self.written.swap(0, Relaxed));
+            if std::mem::replace(&mut was_blocked, is_blocked) && is_blocked && is_stalled(memory, written) {
+                return;
+            }
             // No change of phase can set a deadline earlier than this.
-            let next_look = now + HEAD_TIMEOUT;
+            let next_look = now + STALL;
             let deadline = match self.phase() {
                 Phase::Idle(since) => since + IDLE_TIMEOUT,
                 Phase::ReadingHead(since) => since + HEAD_TIMEOUT,
@@ -118,7 +141,7 @@ impl Watch {
     }
 }
 
-/// A stream that tells its watch when the next request begins.
+/// A stream that tells its watch when the next request begins, and how the reply is getting on.
 struct Watched<'a> {
     stream: &'a mut TcpStream,
     watch: &'a Watch,
@@ -137,7 +160,7 @@ impl AsyncRead for Watched<'_> {
 
 impl AsyncWrite for Watched<'_> {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(cx, bytes)
+        self.watch.note(Pin::new(&mut self.stream).poll_write(cx, bytes))
     }
 
     fn poll_write_vectored(
@@ -145,7 +168,7 @@ impl AsyncWrite for Watched<'_> {
         cx: &mut Context,
         slices: &[IoSlice],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write_vectored(cx, slices)
+        self.watch.note(Pin::new(&mut self.stream).poll_write_vectored(cx, slices))
     }
 
     fn is_write_vectored(&self) -> bool {

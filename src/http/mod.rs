@@ -1,7 +1,8 @@
-//! The HTTP server. Connections, request bodies and every wait on a client are bounded.
+//! The HTTP server. Connections, bodies, replies and every wait on a client are bounded.
 pub mod body;
 mod connection;
 mod leaving;
+mod memory;
 mod request;
 
 pub use leaving::Leaving;

@@ -1,14 +1,17 @@
-//! What every request goes through: an ID, bounds on its body, the router and a line in the log.
-use super::Cause;
-use super::body::{Bodies, Reservation};
+//! What every request goes through: an ID, bounds on its body and its reply, the router and a line in the log.
+use super::{Cause, body, memory};
+use crate::model::fair_share::{Budget, Payer, Tab};
 use crate::model::token::Token;
 use axum::Router;
+use axum::body::Body;
 use axum::http::header::CONNECTION;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, StatusCode, Uri};
 use axum::response::Response;
 use hyper::body::{Body as _, Incoming};
 use hyper::service::Service as _;
 use hyper_util::service::TowerToHyperService;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -17,12 +20,12 @@ const MAX_REQUEST_ID: usize = 128;
 pub struct Requests {
     router: TowerToHyperService<Router>,
     prefix: String,
-    bodies: Bodies,
+    pub memory: Budget<Payer>,
 }
 
 impl Requests {
     pub fn new(router: Router, prefix: String) -> Self {
-        Self { router: TowerToHyperService::new(router), prefix, bodies: Bodies::new() }
+        Self { router: TowerToHyperService::new(router), prefix, memory: Budget::new(memory::CAPACITY) }
     }
 
     pub async fn answer(&self, mut request: Request<Incoming>) -> Response {
@@ -32,16 +35,34 @@ impl Requests {
         }
         let (method, uri, id) =
             (request.method().clone(), request.uri().clone(), request_id(request.headers()));
-        // A body counts against memory until the reply, as what was parsed from it lives that long.
-        let (reservation, has_body) = (Reservation::default(), !request.body().is_end_stream());
-        let request = request.map(|body| self.bodies.bound(uri.path(), body, &reservation));
-        let Ok(mut response) = self.router.call(request).await;
+        let (head, body) = request.into_parts();
+        let is_read = Arc::new(AtomicBool::new(body.is_end_stream()));
+        // A body stays on the tab until the reply, as what was parsed from it lives that long.
+        let mut tab = Tab::new(&self.memory, 0);
+        let again = method.is_safe().then(|| head.clone());
+        let body = body::bound(uri.path(), body, tab.clone(), is_read.clone());
+        let mut response = self.route(Request::from_parts(head, body), &tab).await;
+        if let (Some(head), Some(bytes)) = (again, memory::counted(&response))
+            && !tab.try_hold(bytes).await
+        {
+            // To wait with the reply in hand would bound nothing. A read can be made again, once there is room.
+            drop(response);
+            tab = Tab::new(&self.memory, bytes);
+            response = self.route(Request::from_parts(head, Body::empty()), &tab).await;
+        }
+        let mut response = memory::until_read(response, tab).await;
         log(&method, &uri, &id, &response, started);
         response.headers_mut().insert(REQUEST_ID, id);
-        if has_body && reservation.get().is_none() {
+        if !is_read.load(Ordering::Relaxed) {
             // An unread body ends the connection, and a client that is not told would send its next request there.
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
+        response
+    }
+
+    async fn route(&self, mut request: Request<Body>, tab: &Tab) -> Response {
+        request.extensions_mut().insert(tab.clone());
+        let Ok(response) = self.router.call(request).await;
         response
     }
 
@@ -84,7 +105,7 @@ fn log(method: &Method, uri: &Uri, id: &HeaderValue, response: &Response, starte
     // Reads, publishes, consumers and refusals for overload come too often for a line each.
     let is_consumer = || uri.path().ends_with("/pull") || uri.path().ends_with("/ack");
     let is_routine = status == StatusCode::TOO_MANY_REQUESTS
-        || status.as_u16() < 400 && (method.is_safe() || Bodies::is_intake(uri.path()) || is_consumer());
+        || status.as_u16() < 400 && (method.is_safe() || body::is_intake(uri.path()) || is_consumer());
     match status {
         StatusCode::INTERNAL_SERVER_ERROR => line!(error),
         _ if status.is_server_error() => line!(warn),

@@ -1,6 +1,7 @@
 //! Who is calling, and what they may do.
 use super::{Error, Result, Service};
 use crate::model::audit::Actor;
+use crate::model::fair_share::Payer;
 use crate::model::id::{DestinationId, TeamId, TeamRef};
 use crate::model::team::{Account, Membership, Role, Team};
 use crate::model::token::{Scope, TokenHash};
@@ -154,6 +155,30 @@ impl Service {
             Need::Read | Need::Write => {}
         }
         Ok(TeamAccess { team, role: Some(role), may_write: role.writes() && account.verified })
+    }
+
+    /// Whose share of memory a request takes. `team` is as its path has it, and counts only for who has a role there.
+    pub async fn payer(
+        &self,
+        token: TokenHash,
+        caller: &Caller,
+        team: Option<&str>,
+        only_reads: bool,
+    ) -> Payer {
+        let need = if only_reads { Need::Read } else { Need::Write };
+        match caller {
+            Caller::Consumer { team, .. } => Payer::Team(*team),
+            Caller::Key(Scope::Monitor, _) => Payer::Key(token, None),
+            Caller::Key(..) => Payer::Key(token, team.map(Into::into)),
+            Caller::Account { account, only_team } => {
+                match team.and_then(|team| team.parse().ok()).or(only_team.map(TeamRef::from)) {
+                    Some(team) => {
+                        self.team_id(caller, &team, need).await.map_or(Payer::Strangers, Payer::Team)
+                    }
+                    None => Payer::Account(account.id),
+                }
+            }
+        }
     }
 
     /// [`Self::authorize`], for the many operations that want only the team's ID.

@@ -1,7 +1,9 @@
 //! Consumers that fetch a destination's deliveries, and acknowledge them.
+use super::waiting_pulls::too_many;
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::attempt::Attempt;
 use crate::model::destination::Destination;
+use crate::model::fair_share::Tab;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::retry::EVENT_UNREADABLE;
 use crate::model::token::TokenHash;
@@ -57,6 +59,7 @@ pub struct Consumer {
     pub token: TokenHash,
     /// Cancelled when there is no more point in waiting.
     pub leaving: CancellationToken,
+    pub tab: Tab,
 }
 
 fn duration(field: &str, text: Option<&str>, default: Duration, most: Duration) -> Result<Duration> {
@@ -71,7 +74,7 @@ fn duration(field: &str, text: Option<&str>, default: Duration, most: Duration) 
 impl Service {
     pub async fn pull(
         &self,
-        Consumer { mut caller, token, leaving }: Consumer,
+        Consumer { mut caller, token, leaving, tab }: Consumer,
         team: &TeamRef,
         destination: &DestinationRef,
         pull: Pull,
@@ -93,23 +96,23 @@ impl Service {
             wait < TIME_TO_FILE && self.pull_queue.has_unfiled(&recipient.destination).await?;
         let deadline = Instant::now() + if awaits_filing { TIME_TO_FILE } else { wait };
 
-        let mut items = self.take_page(&recipient, limit, hide_for).await?;
+        let mut items = self.take_page(&recipient, limit, hide_for, &tab).await?;
         if !items.is_empty() || wait.is_zero() && !awaits_filing {
             return Ok(items);
         }
-        let place = match self.waiting_pulls.admit(recipient.destination.team_id) {
+        let _place = match self.waiting_pulls.admit(recipient.destination.team_id) {
             Err(_) if wait.is_zero() => return Ok(items),
             place => place?,
         };
         while items.is_empty() && Instant::now() < deadline {
             let Some(Ok(())) =
-                leaving.run_until_cancelled(timeout_at(deadline, place.wait(&recipient))).await
+                leaving.run_until_cancelled(timeout_at(deadline, self.waiting_pulls.wait(&recipient))).await
             else {
                 return Ok(items);
             };
             caller = self.authenticate(&token).await?;
             recipient = self.find_pulled(&caller, team, destination).await?;
-            items = self.take_page(&recipient, limit, hide_for).await?;
+            items = self.take_page(&recipient, limit, hide_for, &tab).await?;
         }
         self.waiting_pulls.wake_next(&recipient);
         Ok(items)
@@ -161,16 +164,22 @@ impl Service {
         Ok(recipient)
     }
 
-    async fn take_page(&self, recipient: &Recipient, limit: usize, hide_for: Duration) -> Result<Vec<Item>> {
+    async fn take_page(
+        &self,
+        recipient: &Recipient,
+        limit: usize,
+        hide_for: Duration,
+        tab: &Tab,
+    ) -> Result<Vec<Item>> {
         let to = &recipient.destination;
         if to.disabled || recipient.is_reordering {
             return Ok(Vec::new());
         }
-        let _turn = self.pull_queue.turn(to.team_id).await?;
-        if self.pull_queue.store.suspensions().await?.affecting(to.team_id, self.now()).is_some() {
-            return Ok(Vec::new());
-        }
         for _ in 0..MOST_READS {
+            let turn = self.pull_queue.turn(to.team_id).await?;
+            if self.pull_queue.store.suspensions().await?.affecting(to.team_id, self.now()).is_some() {
+                break;
+            }
             let due = self.pull_queue.due((to.team_id, to.id), limit).await?;
             if due.is_empty() {
                 break;
@@ -181,12 +190,24 @@ impl Service {
                 if page.is_empty() {
                     break;
                 }
+                let bytes = page.iter().map(|delivery| delivery.bytes).sum();
+                if bytes > Tab::UNCOUNTED && !tab.try_hold(bytes).await {
+                    // The team's acknowledgements need the turn meanwhile.
+                    drop(turn);
+                    if !tab.hold(bytes).await {
+                        return Err(too_many(
+                            "too many large replies are still unread; use fewer pulls at once",
+                        ));
+                    }
+                    break;
+                }
                 let items = self.hand_out(to, page, hide_for).await?;
                 if !items.is_empty() {
                     return Ok(items);
                 }
             }
         }
+        tab.close();
         Ok(Vec::new())
     }
 

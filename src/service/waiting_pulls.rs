@@ -1,6 +1,6 @@
 //! Pulls that wait for a delivery. They hold no connection: one task looks for all of them, while there are any.
 use super::{Error, Result};
-use crate::model::fair_share::FairShare;
+use crate::model::fair_share::{Budget, Share};
 use crate::model::id::{DestinationId, TeamId};
 use crate::store::queue::PullQueue;
 use crate::store::tenancy::recipients::Recipient;
@@ -18,11 +18,12 @@ const CHECK_FOR_EDITS_EVERY: Duration = Duration::from_millis(500);
 
 pub struct WaitingPulls {
     queue: Arc<PullQueue>,
+    places: Budget<TeamId>,
     state: Mutex<State>,
 }
 
+#[derive(Default)]
 struct State {
-    places: FairShare<TeamId>,
     /// Each lasts for as long as a pull waits on it.
     signals: HashMap<Awaited, Weak<Notify>>,
     is_looking: bool,
@@ -37,26 +38,29 @@ struct Awaited {
     disabled: bool,
 }
 
-/// One of the bounded places for waiting.
-pub struct Place {
-    pulls: Arc<WaitingPulls>,
-    team: TeamId,
-}
-
 impl WaitingPulls {
     pub fn new(queue: Arc<PullQueue>, capacity: usize) -> Arc<Self> {
-        let state = State { places: FairShare::new(capacity), signals: HashMap::new(), is_looking: false };
-        Arc::new(Self { queue, state: state.into() })
+        Arc::new(Self { queue, places: Budget::new(capacity), state: Mutex::default() })
     }
 
-    pub fn admit(self: &Arc<Self>, team: TeamId) -> Result<Place> {
-        let places = &mut self.state().places;
-        if !places.admits(&team) {
-            let (why, wait) = ("too many pulls are waiting; use fewer at once", Duration::from_secs(1));
-            return Err(Error::Throttled { reason: "too-many-pulls", why, wait });
+    /// One of the bounded places for waiting.
+    pub fn admit(&self, team: TeamId) -> Result<Share<TeamId>> {
+        self.places.try_take(&team, 1).ok_or(too_many("too many pulls are waiting; use fewer at once"))
+    }
+
+    /// Returns when the destination may have a delivery to give, or was edited or deleted.
+    pub async fn wait(self: &Arc<Self>, recipient: &Recipient) {
+        self.signal(recipient.into()).notified().await;
+    }
+
+    fn signal(self: &Arc<Self>, awaited: Awaited) -> Arc<Notify> {
+        let mut state = self.state();
+        if !std::mem::replace(&mut state.is_looking, true) {
+            tokio::spawn(self.clone().look_while_any_wait());
         }
-        places.take(team, 1);
-        Ok(Place { pulls: self.clone(), team })
+        let signal = state.signals.get(&awaited).and_then(Weak::upgrade).unwrap_or_default();
+        state.signals.insert(awaited, Arc::downgrade(&signal));
+        signal
     }
 
     /// Wakes one more of the destination's waiters, as a page may have left deliveries behind.
@@ -113,27 +117,8 @@ impl WaitingPulls {
     }
 }
 
-impl Place {
-    /// Returns when the destination may have a delivery to give, or was edited or deleted.
-    pub async fn wait(&self, recipient: &Recipient) {
-        self.signal(recipient.into()).notified().await;
-    }
-
-    fn signal(&self, awaited: Awaited) -> Arc<Notify> {
-        let mut state = self.pulls.state();
-        if !std::mem::replace(&mut state.is_looking, true) {
-            tokio::spawn(self.pulls.clone().look_while_any_wait());
-        }
-        let signal = state.signals.get(&awaited).and_then(Weak::upgrade).unwrap_or_default();
-        state.signals.insert(awaited, Arc::downgrade(&signal));
-        signal
-    }
-}
-
-impl Drop for Place {
-    fn drop(&mut self) {
-        self.pulls.state().places.give_back(self.team, 1);
-    }
+pub fn too_many(why: &'static str) -> Error {
+    Error::Throttled { reason: "too-many-pulls", why, wait: Duration::from_secs(1) }
 }
 
 impl From<&Recipient> for Awaited {

@@ -2,6 +2,7 @@
 pub mod audit;
 mod backup;
 pub mod billing;
+mod contention;
 pub mod db;
 mod detach;
 mod edits;
@@ -44,6 +45,7 @@ pub use svix_database::svix_headers;
 pub use vault::{Key, Keys};
 
 use crate::clock::Clock;
+use contention::Contention;
 use db::{Db, params};
 use edits::Edits;
 use error::unless_duplicate;
@@ -70,6 +72,7 @@ pub struct Store {
     bulk_turns: Arc<Turns>,
     vault: Arc<Vault>,
     clock: Clock,
+    contention: Contention,
     intake: Intake,
     pub edits: Arc<Edits>,
     suspensions: Arc<suspensions::LastRead>,
@@ -95,8 +98,10 @@ impl Store {
     }
 
     fn assemble(db: Db, vault: Vault, clock: Clock) -> Self {
+        let contention = Contention::new(&db);
         Self {
-            intake: Intake::start(&db, clock.clone()),
+            intake: Intake::start(&db, contention.clone(), clock.clone()),
+            contention,
             history: db.reserve(HISTORY_READERS, LONG_STATEMENT_TIMEOUT),
             history_turns: Turns::new(HISTORY_READERS / 2),
             bulk: db.reserve(BULK_WRITERS, LONG_STATEMENT_TIMEOUT).primary_only(),

@@ -1,12 +1,13 @@
 //! Takes a request apart. These stand in for axum's extractors, whose refusals are not in the API's error shape.
 use super::error::{ApiError, Code};
 use crate::http::body::BodyError;
+use crate::model::fair_share::Tab;
 use crate::model::invalid::Invalid;
 use crate::model::page::Paging;
 use crate::model::token::TokenHash;
 use crate::service::{Caller, Error, Service};
 use axum::body::Body;
-use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
@@ -32,7 +33,16 @@ impl FromRequestParts<Service> for Caller {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, service: &Service) -> Result<Self, ApiError> {
-        Ok(service.authenticate(&TokenHash::from_request_parts(parts, service).await?).await?)
+        let token = TokenHash::from_request_parts(parts, service).await?;
+        let caller = service.authenticate(&token).await?;
+        let path = RawPathParams::from_request_parts(parts, service).await;
+        let (service, own, only_reads) = (service.clone(), caller.clone(), parts.method.is_safe());
+        let payer = async move {
+            let team = path.iter().flatten().find(|(name, _)| matches!(*name, "team" | "app"));
+            service.payer(token, &own, team.map(|(_, team)| team), only_reads).await
+        };
+        let tab = parts.extensions.get::<Tab>().expect("the server gives each request one");
+        if tab.open(payer).await { Ok(caller) } else { Err(BodyError::NoMemory.into()) }
     }
 }
 

@@ -2,6 +2,7 @@
 use super::error::ApiError;
 use super::extract::{Json, Path};
 use crate::http::Leaving;
+use crate::model::fair_share::Tab;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::token::TokenHash;
 use crate::service::pull::Item;
@@ -46,10 +47,11 @@ async fn pull_webhook(
     caller: Caller,
     token: TokenHash,
     Extension(Leaving(leaving)): Extension<Leaving>,
+    Extension(tab): Extension<Tab>,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(pull): Json<Pull>,
 ) -> Result<Json<Pulled>, ApiError> {
-    let items = service.pull(Consumer { caller, token, leaving }, &team, &id, pull).await?;
+    let items = service.pull(Consumer { caller, token, leaving, tab }, &team, &id, pull).await?;
     let items = items.into_iter().map(|Item { id, headers, body }| PulledItem { id, headers, body });
     Ok(Json(Pulled { items: items.collect() }))
 }

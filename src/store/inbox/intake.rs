@@ -3,17 +3,18 @@
 //! Large requests, and those of a team that has much waiting already, queue and commit apart from the rest.
 use super::{Handover, Publication, Request};
 use crate::clock::Clock;
-use crate::model::fair_share::FairShare;
+use crate::model::fair_share::{Budget, Share};
 use crate::model::id::TeamRef;
+use crate::store::contention::Contention;
 use crate::store::db::{Db, Tx};
 use crate::store::{Error, Result};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use tokio::sync::{broadcast, mpsc, oneshot};
 
 /// Bytes of events that may wait in each queue. Each counts for at least [`EVENT_WEIGHT`], which bounds their number.
-const CAPACITY: usize = 24 << 20;
+const CAPACITY: usize = 32 << 20;
 const EVENT_WEIGHT: usize = 4 << 10;
 /// What one team may have waiting in the light queue.
 const LIGHT_WEIGHT: usize = 512 << 10;
@@ -21,7 +22,6 @@ const LIGHT_WEIGHT: usize = 512 << 10;
 const COMMIT_WEIGHT: usize = 2 << 20;
 /// A publish that has queued this long is refused, since its caller would rather hear so than wait.
 const LONGEST_QUEUING: Duration = Duration::from_secs(2);
-const LONGEST_CONTENTION: Duration = Duration::from_secs(5);
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A leader that falls further behind than this finds those entries in the inbox.
 const HANDOVERS_KEPT: usize = 32;
@@ -35,6 +35,7 @@ pub struct Intake {
 
 struct Shared {
     clock: Clock,
+    contention: Contention,
     handovers: broadcast::Sender<Arc<Handover>>,
     is_failing: AtomicBool,
 }
@@ -42,50 +43,26 @@ struct Shared {
 #[derive(Clone)]
 struct Queue {
     waiting: mpsc::UnboundedSender<Waiting>,
-    room: Arc<Mutex<FairShare<TeamRef>>>,
+    room: Budget<TeamRef>,
 }
 
 struct Waiting {
     request: Request,
     since: Instant,
-    room: Room,
+    /// A batch counts against the team of its first event.
+    room: Share<TeamRef>,
     reply: oneshot::Sender<Result<Publication>>,
 }
 
-/// A request's part of a queue. A batch counts against the team of its first event.
-struct Room {
-    of: Arc<Mutex<FairShare<TeamRef>>>,
-    team: TeamRef,
-    weight: usize,
-}
-
-impl Drop for Room {
-    fn drop(&mut self) {
-        self.of.lock().expect("no holder panics").give_back(self.team.clone(), self.weight);
-    }
-}
-
-impl Queue {
-    /// None unless the rule admits the team, and it would then hold no more than `most`.
-    fn reserve(&self, team: &TeamRef, weight: usize, most: usize) -> Option<(&Self, Room)> {
-        let mut room = self.room.lock().expect("no holder panics");
-        (room.admits(team) && room.held_by(team) + weight <= most).then(|| {
-            room.take(team.clone(), weight);
-            (self, Room { of: self.room.clone(), team: team.clone(), weight })
-        })
-    }
-}
-
 impl Intake {
-    pub fn start(db: &Db, clock: Clock) -> Self {
+    pub fn start(db: &Db, contention: Contention, clock: Clock) -> Self {
         let handovers = broadcast::Sender::new(HANDOVERS_KEPT);
-        let shared = Arc::new(Shared { clock, handovers, is_failing: false.into() });
-        let connect = |connections| db.reserve(connections, COMMIT_TIMEOUT);
-        let alone = Committer { db: connect(2), shared: shared.clone() };
-        let [light, heavy] = [connect(1).urgent(), connect(1)].map(|db| {
+        let shared = Arc::new(Shared { clock, contention, handovers, is_failing: false.into() });
+        let connect = || db.reserve(1, COMMIT_TIMEOUT);
+        let [light, heavy] = [(connect().urgent(), LIGHT_WEIGHT), (connect(), CAPACITY)].map(|(db, most)| {
             let (waiting, queue) = mpsc::unbounded_channel();
-            tokio::spawn(Committer { db, shared: shared.clone() }.run(queue, alone.clone()));
-            Queue { waiting, room: Mutex::new(FairShare::new(CAPACITY)).into() }
+            tokio::spawn(shared.clone().run(db, queue));
+            Queue { waiting, room: Budget::capped(CAPACITY, most) }
         });
         Self { light, heavy, shared }
     }
@@ -93,10 +70,9 @@ impl Intake {
     pub async fn publish(&self, request: Request) -> Result<Publication> {
         let Some((team, _)) = request.first() else { return Ok(Publication::Stored(Vec::new())) };
         let weight = request.iter().map(|(_, event)| event.data.get().len().max(EVENT_WEIGHT)).sum();
-        let place = self
-            .light
-            .reserve(team, weight, LIGHT_WEIGHT)
-            .or_else(|| self.heavy.reserve(team, weight, CAPACITY));
+        let place = [&self.light, &self.heavy]
+            .into_iter()
+            .find_map(|queue| Some((queue, queue.room.try_take(team, weight)?)));
         let (queue, room) = place.ok_or(Error::Overloaded)?;
         let (reply, answer) = oneshot::channel();
         let stopped = || Error::Unavailable("Outhook is stopping".into());
@@ -118,29 +94,23 @@ impl Intake {
     }
 }
 
-#[derive(Clone)]
-struct Committer {
-    db: Db,
-    shared: Arc<Shared>,
-}
-
-impl Committer {
-    async fn run(self, mut queue: mpsc::UnboundedReceiver<Waiting>, alone: Self) {
+impl Shared {
+    async fn run(self: Arc<Self>, db: Db, mut queue: mpsc::UnboundedReceiver<Waiting>) {
         while let Some(first) = queue.recv().await {
             // Whatever arrives during the wait for SQLite's writer joins this group.
-            let turn = self.db.write().await;
+            let turn = db.write().await;
             let mut group = gather(first, &mut queue);
             let mut result = self.commit(turn, &group).await;
-            if let (Err(Error::Contended), Db::Postgres(_)) = (&result, &self.db) {
+            if let (Err(Error::Contended), Db::Postgres(_)) = (&result, &db) {
                 // An application holds someone's dedupe key, uncommitted. Only that publish should wait.
                 let has_key =
                     |one: &mut Waiting| one.request.iter().any(|(_, event)| event.dedupe_key.is_some());
-                group.extract_if(.., has_key).for_each(|one| alone.commit_alone(one));
-                result = self.commit(self.db.write().await, &group).await;
+                group.extract_if(.., has_key).for_each(|one| self.clone().commit_alone(one));
+                result = self.commit(db.write().await, &group).await;
             }
             let is_failing =
                 matches!(result, Err(Error::Unavailable(_) | Error::TimedOut(_) | Error::Setup(_)));
-            self.shared.is_failing.store(is_failing, Ordering::Relaxed);
+            self.is_failing.store(is_failing, Ordering::Relaxed);
             match result {
                 Ok(publications) => {
                     group.into_iter().zip(publications).for_each(|(one, done)| one.answer(Ok(done)))
@@ -151,31 +121,23 @@ impl Committer {
                 ) => {
                     group.into_iter().for_each(|one| one.answer(Err(error.clone())));
                 }
-                Err(_) => group.into_iter().for_each(|one| alone.commit_alone(one)),
+                Err(_) => group.into_iter().for_each(|one| self.clone().commit_alone(one)),
             }
         }
     }
 
-    fn commit_alone(&self, one: Waiting) {
-        let committer = self.clone();
+    fn commit_alone(self: Arc<Self>, one: Waiting) {
         tokio::spawn(async move {
-            let mut pause = Duration::from_millis(20);
-            let result = loop {
-                match committer.commit(committer.db.write().await, std::slice::from_ref(&one)).await {
-                    Err(Error::Contended) if one.since.elapsed() < LONGEST_CONTENTION => {
-                        tokio::time::sleep(pause).await
-                    }
-                    result => break result.map(|mut publications| publications.remove(0)),
-                }
-                pause = (pause * 2).min(Duration::from_millis(500));
-            };
-            one.answer(result);
+            let (this, group) = (&*self, std::slice::from_ref(&one));
+            let commit = |db: Db| async move { this.commit(db.write().await, group).await };
+            let result = this.contention.outlast(&this.contention.aside, commit).await;
+            one.answer(result.map(|mut publications| publications.remove(0)));
         });
     }
 
     async fn commit(&self, turn: Result<Tx>, group: &[Waiting]) -> Result<Vec<Publication>> {
         let requests: Vec<_> = group.iter().map(|one| one.request.clone()).collect();
-        let (now, began_at) = (self.shared.clock.now(), Instant::now());
+        let (now, began_at) = (self.clock.now(), Instant::now());
         let (publications, accepted) = match turn? {
             // One statement is a transaction by itself.
             mut alone @ Tx::Postgres(_) => alone.accept(requests, now).await?,
@@ -186,7 +148,7 @@ impl Committer {
             }
         };
         // Nobody listens in a process that does not lead.
-        let _ = self.shared.handovers.send(Handover { began_at, accepted }.into());
+        let _ = self.handovers.send(Handover { began_at, accepted }.into());
         Ok(publications)
     }
 }
@@ -199,7 +161,7 @@ fn gather(first: Waiting, queue: &mut mpsc::UnboundedReceiver<Waiting>) -> Vec<W
             one.answer(Err(Error::Overloaded));
             continue;
         }
-        weight += one.room.weight;
+        weight += one.room.amount();
         group.push(one);
         if weight >= COMMIT_WEIGHT {
             break;

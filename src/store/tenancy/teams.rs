@@ -7,7 +7,8 @@ use crate::model::page::{Page, Window};
 use crate::model::scan::Scan;
 use crate::model::team::Team;
 use crate::model::time::Time;
-use crate::store::db::{FromRow, Row, Tx, Value, params};
+use crate::store::contention::NO_LONG_WAIT;
+use crate::store::db::{Db, FromRow, Row, Tx, Value, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store, unless_duplicate};
 use serde_json::json;
@@ -39,39 +40,60 @@ pub(super) fn named(team: &TeamRef) -> (&'static str, String) {
 }
 
 impl Store {
+    /// A transaction that gives a team an external ID, which an application's SQL publish may have just taken.
+    async fn naming_team<T, F>(&self, work: impl Fn(Tx) -> F + Sync) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let work = &work;
+        let write = |db: Db| async move {
+            let mut tx = db.begin().await?;
+            if let Db::Postgres(_) = db {
+                tx.script(NO_LONG_WAIT).await?;
+            }
+            work(tx).await
+        };
+        self.contention.outlast(&self.db, write).await
+    }
+
     /// False if another team has its external ID.
     pub async fn insert_team(&self, actor: &Actor, team: &Team) -> Result<bool> {
-        let mut tx = self.db.begin().await?;
-        if !unless_duplicate(tx.execute(INSERT, values(team)).await)? {
-            return Ok(false);
-        }
-        tx.free_external_id(team).await?;
-        self.audit_change(&mut tx, actor, None, Some(team)).await?;
-        tx.commit().await.map(|()| true)
+        self.naming_team(|mut tx| async move {
+            if !unless_duplicate(tx.execute(INSERT, values(team)).await)? {
+                return Ok(false);
+            }
+            tx.free_external_id(team).await?;
+            self.audit_change(&mut tx, actor, None, Some(team)).await?;
+            tx.commit().await.map(|()| true)
+        })
+        .await
     }
 
     /// Inserts the team, or gives its name and any metadata to the one that has its external ID.
     /// Returns what is stored.
     pub async fn upsert_team(&self, actor: &Actor, team: &Team) -> Result<Team> {
-        let mut tx = self.db.begin().await?;
-        // This also waits for another request that is creating it, which the read then sees.
-        let insert = format!("{INSERT} ON CONFLICT (external_id) DO NOTHING");
-        let is_new = tx.execute(&insert, values(team)).await? > 0;
-        let read = format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE t.external_id = $1 FOR UPDATE");
-        let before =
-            if is_new { None } else { tx.optional::<Team>(&read, params![team.external_id]).await? };
-        let changed = "($2, coalesce($4, t.metadata))";
-        let upsert = format!(
+        self.naming_team(|mut tx| async move {
+            // This also waits for another request that is creating it, which the read then sees.
+            let insert = format!("{INSERT} ON CONFLICT (external_id) DO NOTHING");
+            let is_new = tx.execute(&insert, values(team)).await? > 0;
+            let read =
+                format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE t.external_id = $1 FOR UPDATE");
+            let before =
+                if is_new { None } else { tx.optional::<Team>(&read, params![team.external_id]).await? };
+            let changed = "($2, coalesce($4, t.metadata))";
+            let upsert = format!(
             "{INSERT} ON CONFLICT (external_id) DO UPDATE SET (name, metadata) = {changed}, updated_at = $5
-             WHERE (t.name, t.metadata) IS DISTINCT FROM {changed}"
+                 WHERE (t.name, t.metadata) IS DISTINCT FROM {changed}"
         );
-        tx.execute(&upsert, values(team)).await?;
-        let stored = tx.one(&read, params![team.external_id]).await?;
-        if is_new {
-            tx.free_external_id(team).await?;
-        }
-        self.audit_change(&mut tx, actor, before.as_ref(), Some(&stored)).await?;
-        tx.commit().await.map(|()| stored)
+            tx.execute(&upsert, values(team)).await?;
+            let stored = tx.one(&read, params![team.external_id]).await?;
+            if is_new {
+                tx.free_external_id(team).await?;
+            }
+            self.audit_change(&mut tx, actor, before.as_ref(), Some(&stored)).await?;
+            tx.commit().await.map(|()| stored)
+        })
+        .await
     }
 
     pub async fn team(&self, team: &TeamRef) -> Result<Option<Team>> {
@@ -123,11 +145,11 @@ impl Store {
         let fields = "(name, external_id, metadata)";
         let changed = "(coalesce($2, name), CASE WHEN $3 THEN $4 ELSE external_id END,
             CASE WHEN $5 THEN $6 ELSE metadata END)";
-        let sql = format!(
+        let sql = &format!(
             "UPDATE outhook.teams SET {fields} = {changed}, updated_at = $7
              WHERE id = $1 AND deleted_at IS NULL AND {fields} IS DISTINCT FROM {changed}"
         );
-        let params = params![
+        let params = &params![
             id,
             name,
             external_id.is_some(),
@@ -136,17 +158,19 @@ impl Store {
             metadata.flatten(),
             now
         ];
-        let mut tx = self.db.begin().await?;
-        let before = tx.lock_team(id).await?;
-        if !unless_duplicate(tx.execute(&sql, params).await)? {
-            return Ok(false);
-        }
-        let after = tx.lock_team(id).await?;
-        if let Some(team) = &after {
-            tx.free_external_id(team).await?;
-        }
-        self.audit_change(&mut tx, actor, before.as_ref(), after.as_ref()).await?;
-        tx.commit().await.map(|()| true)
+        self.naming_team(|mut tx| async move {
+            let before = tx.lock_team(id).await?;
+            if !unless_duplicate(tx.execute(sql, params.clone()).await)? {
+                return Ok(false);
+            }
+            let after = tx.lock_team(id).await?;
+            if let Some(team) = &after {
+                tx.free_external_id(team).await?;
+            }
+            self.audit_change(&mut tx, actor, before.as_ref(), after.as_ref()).await?;
+            tx.commit().await.map(|()| true)
+        })
+        .await
     }
 
     pub async fn delete_team(&self, actor: &Actor, id: TeamId, now: Time) -> Result<()> {

@@ -79,9 +79,9 @@ async fn a_statement_that_times_out_does_not_stay_on_the_server() {
     let app = App::start(Engine::Postgres).await;
     let (application, observer) = (app.sql().await, app.sql().await);
     application.begin().await;
-    application.publish("ext:new", "order.paid", "{}").await;
+    application.execute("LOCK TABLE outhook.event_types").await;
 
-    app.api.post("/v1/teams", json!({"name": "New", "external_id": "new"})).await.expect(503);
+    app.api.get("/v1/event-types").await.expect(503);
     let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
     until("no wait for a lock", async || observer.count(waiting).await == 0).await;
 }
@@ -95,9 +95,9 @@ async fn cancel_through_pgbouncer(at_shutdown: bool) {
     let mut app = site.with("DATABASE_URL", &to_bouncer.url).start().await;
     let (application, observer) = (app.sql().await, app.sql().await);
     application.begin().await;
-    application.publish("ext:new", "order.paid", "{}").await;
+    application.execute("LOCK TABLE outhook.event_types").await;
     let api = app.api.clone();
-    let blocked = api.post("/v1/teams", json!({"name": "New", "external_id": "new"}));
+    let blocked = api.get("/v1/event-types");
     let meanwhile = async {
         app.until_a_lock_is_awaited().await;
         to_postgres.lengthen();

@@ -1,11 +1,12 @@
 //! Clients that send too much or too slowly, against a process whose memory is capped.
+mod neighbours;
 mod oversized;
 mod stalled;
 
 use crate::harness::*;
 use rustix::process::Resource;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 
 /// An allocation past this ends the process, and so the test.
 const MEMORY_CAP: u64 = 384 << 20;
@@ -52,9 +53,16 @@ impl Raw {
 
     /// Sends the head of an operator's POST; `framing` is the header that says where its body ends.
     async fn post(team: &Team, path: &str, framing: &str) -> Self {
-        let mut raw = Self::connect(team).await;
+        Self::ask(team, OPERATOR_TOKEN, &format!("POST {path}"), framing).await
+    }
+
+    async fn ask(team: &Team, token: &str, method_and_path: &str, framing: &str) -> Self {
+        // A small window, so that the kernel does not take a whole reply on the client's behalf.
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.set_recv_buffer_size(4 * KIB as u32).unwrap();
+        let mut raw = Self(socket.connect(team.api.address()).await.unwrap());
         let head = format!(
-            "POST {path} HTTP/1.1\r\nhost: outhook\r\nauthorization: Bearer {OPERATOR_TOKEN}\r\n\
+            "{method_and_path} HTTP/1.1\r\nhost: outhook\r\nauthorization: Bearer {token}\r\n\
              content-type: application/json\r\n{framing}\r\n\r\n"
         );
         raw.send(head.as_bytes()).await;
@@ -64,6 +72,13 @@ impl Raw {
     /// False once the server has closed the connection.
     async fn send(&mut self, bytes: &[u8]) -> bool {
         in_time("the server to read or close", self.0.write_all(bytes)).await.is_ok()
+    }
+
+    /// Reads no more of the reply than this.
+    async fn status(&mut self) -> u16 {
+        let mut start = [0; 12];
+        in_time("a reply", self.0.read_exact(&mut start)).await.unwrap();
+        String::from_utf8_lossy(&start[9..]).parse().unwrap()
     }
 
     /// Waits for the server to close the connection, and gives the status of its reply if it made one.

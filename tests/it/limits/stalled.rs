@@ -25,7 +25,7 @@ async fn stalled_console_forms_leave_room_for_the_api() {
     let app = App::start(Engine::Sqlite).await;
     let team = app.team("acme").await;
     let mut forms = Vec::new();
-    for _ in 0..64 {
+    for _ in 0..100 {
         forms.push(Raw::post(&team, "/console/sign-in", "content-length: 262144").await);
     }
     // Once one is refused, the others hold all the room that forms have.

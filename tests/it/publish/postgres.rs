@@ -79,6 +79,47 @@ async fn an_uncommitted_dedupe_key_delays_nothing_else() {
 }
 
 #[tokio::test]
+async fn uncommitted_teams_delay_nothing_else() {
+    let (app, team) = acme().await;
+    let sql = app.sql().await;
+    sql.begin().await;
+    // More of them than Outhook has connections.
+    let paths: Vec<_> = (0..30).map(|n| format!("/v1/teams/ext:new-{n}")).collect();
+    for path in &paths {
+        sql.publish(path.trim_start_matches("/v1/teams/"), "a", "1").await;
+    }
+
+    let put = async |path: &String| app.api.put(path, json!({"name": "Named"})).await;
+    let (puts, ()) = tokio::join!(futures_util::future::join_all(paths.iter().map(put)), async {
+        app.until_a_lock_is_awaited().await;
+        app.api.get("/readyz").await.expect(200);
+        team.webhook("/new").await;
+        sql.execute("COMMIT").await;
+    });
+
+    for put in &puts {
+        let told_to_retry = put.status == 503 && put.header("retry-after").is_some();
+        assert!(told_to_retry || put.expect(200)["name"] == "Named", "{put:?}");
+    }
+    assert!(puts.iter().any(|put| put.status == 200), "none outlasted the transaction");
+}
+
+#[tokio::test]
+async fn a_publish_does_not_read_long_lists_of_types() {
+    let (app, team) = acme().await;
+    let types: Vec<_> = (0..256).map(|_| hex::encode(rand::random::<[u8; 32]>()).repeat(3)).collect();
+    team.webhook_with("/typed", json!({"event_types": types})).await;
+    let sql = app.sql().await;
+    sql.execute("BEGIN; SET CONSTRAINTS ALL IMMEDIATE").await;
+    sql.publish("ext:acme", &types[200], "1").await;
+    let pages = "SELECT pg_stat_get_xact_blocks_fetched(reltoastrelid) FROM pg_class
+        WHERE oid = 'outhook.destinations'::regclass";
+    assert_eq!(sql.rows(pages).await, [["0"]]);
+    sql.execute("COMMIT").await;
+    app.receiver.first("/typed").await;
+}
+
+#[tokio::test]
 async fn racing_transactions_agree_on_one_event_and_one_new_team() {
     let app = App::start(Engine::Postgres).await;
     let (first, second) = (app.sql().await, app.sql().await);
