@@ -21,20 +21,6 @@ UPDATE outhook.destinations
 SET has_imported_secret = TRUE, disabled_through = CASE WHEN disabled AND disabled_reason IS NULL THEN 'import' END
 WHERE updated_at = created_at AND id IN (SELECT id FROM outhook.former_ids);
 
--- One row: the destinations that want an event, and their versions in the same order. It is planned into its callers.
--- A channel's name has no character that JSON escapes, so the lists are split as text, which needs no subplan.
-CREATE OR REPLACE FUNCTION outhook.recipients(team text, event_type text, event_channels text)
-RETURNS TABLE (ids text, versions text) LANGUAGE sql STABLE AS $$
-    SELECT coalesce(string_agg(id, ' '), ''), coalesce(string_agg(version::text, ' '), '')
-    FROM outhook.destinations WHERE team_id = team AND disabled_through IS NULL AND (event_types IS NULL OR EXISTS (
-        SELECT FROM json_array_elements_text(event_types::json) AS pattern
-        WHERE pattern = event_type OR right(pattern, 1) = '*' AND starts_with(event_type, left(pattern, -1))
-    )) AND (
-        channels IS NULL
-        OR string_to_array(btrim(channels, '["]'), '","') && string_to_array(btrim(event_channels, '["]'), '","')
-    )
-$$;
-
 -- Events that format 1 stored have no tickets, and first_format.rs gives them theirs.
 UPDATE outhook.installation SET rows_format = 1 WHERE EXISTS (SELECT 1 FROM outhook.early_blocks WHERE starts_at > 0);
 DROP TABLE outhook.early_blocks;
