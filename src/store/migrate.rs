@@ -2,7 +2,7 @@
 #[path = "migrations/0003/first_format.rs"]
 mod first_format;
 
-use super::db::{Db, Tx, params, sqlite};
+use super::db::{Db, Tx, params};
 use super::{Error, Location, Result, Role, leases};
 use std::time::Duration;
 
@@ -19,14 +19,15 @@ struct Migration {
     postgres: &'static [&'static str],
 }
 
-/// The first migration's tables, in one text for both engines. Later ones are written for each engine.
-const FIRST_TABLES: &str = include_str!("migrations/0001/tables.sql");
-
 const MIGRATIONS: [Migration; 3] = [
     Migration {
         compatible_from: 1,
-        sqlite: &[include_str!("migrations/0001/sqlite.sql")],
+        sqlite: &[
+            include_str!("migrations/0001/sqlite_tables.sql"),
+            include_str!("migrations/0001/sqlite.sql"),
+        ],
         postgres: &[
+            include_str!("migrations/0001/postgres_tables.sql"),
             include_str!("migrations/0001/postgres_publish.sql"),
             include_str!("migrations/0001/postgres_dispatch.sql"),
         ],
@@ -88,13 +89,9 @@ const MIGRATIONS: [Migration; 3] = [
     },
 ];
 
-/// `IF NOT EXISTS` would ask for the right to create schemas even when this one was made for us.
-const POSTGRES_SCHEMA: &str =
-    "DO $$ BEGIN IF to_regnamespace('outhook') IS NULL THEN CREATE SCHEMA outhook; END IF; END $$;";
-
 /// The statements that take a schema from version `from` to the newest.
 pub fn migration_sql(location: &Location, from: usize) -> String {
-    let mut parts = Vec::from_iter((from == 0).then(|| first_tables(location)));
+    let mut parts = Vec::new();
     for (migration, version) in MIGRATIONS.iter().zip(1..).skip(from) {
         let (files, versions) = match location {
             Location::Sqlite(_) => (migration.sqlite, "outhook_migrations"),
@@ -104,16 +101,6 @@ pub fn migration_sql(location: &Location, from: usize) -> String {
         parts.push(format!("INSERT INTO {versions} VALUES ({version}, {});\n", migration.compatible_from));
     }
     parts.join("\n")
-}
-
-fn first_tables(location: &Location) -> String {
-    match location {
-        // That condition is a hint to PostgreSQL's planner. SQLite would never use an index that has it.
-        Location::Sqlite(_) => sqlite::translate(&FIRST_TABLES.replace(" WHERE team_id IS NOT NULL;", ";")),
-        Location::Postgres { .. } => {
-            format!("{POSTGRES_SCHEMA}\n{}", FIRST_TABLES.replace(" WITHOUT ROWID", ""))
-        }
-    }
 }
 
 /// Migrates without opening the store, and so needs no key. Returns the schema's version.
