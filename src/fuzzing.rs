@@ -2,10 +2,9 @@
 use crate::api::svix::query::Query;
 use crate::egress::reply::{MOST_BODY_BYTES, Reader};
 use crate::model::attempt::MOST_RESPONSE_BYTES;
-use crate::model::event::EventCursor;
+use crate::model::history::{AttemptKey, EventCursor};
 use crate::model::id::DeliveryId;
 use crate::model::money::{Amount, Currency};
-use crate::model::scan::AttemptKey;
 use crate::model::time::Time;
 use crate::store::db::postgres::parameters::Parameters;
 use futures_util::FutureExt;

@@ -1,13 +1,11 @@
 //! What a publisher sends. The SQL publish of each engine repeats these rules.
-use super::id::{EventId, NotAnId, TeamId};
+use super::id::{EventId, TeamId};
 use super::invalid::{Invalid, check_no_nul, check_text};
 use super::labels::{check_channels, check_tags};
 use super::time::Time;
 use super::trace::TraceParent;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use std::fmt;
-use std::str::FromStr;
 use utoipa::ToSchema;
 
 pub const MAX_DATA_BYTES: usize = 1 << 20;
@@ -178,27 +176,6 @@ pub struct KeyedEvent {
     pub event: Event,
     pub dedupe_key: Option<String>,
     pub labels: Labels,
-}
-
-/// A place in a list of events, which runs by millisecond and within one by position.
-#[derive(Clone, Copy, Debug)]
-pub struct EventCursor {
-    pub id: EventId,
-    pub position: i64,
-}
-
-impl FromStr for EventCursor {
-    type Err = NotAnId;
-    fn from_str(text: &str) -> Result<Self, NotAnId> {
-        let (id, position) = text.split_once('.').ok_or(NotAnId)?;
-        Ok(Self { id: id.parse()?, position: position.parse().map_err(|_| NotAnId)? })
-    }
-}
-
-impl fmt::Display for EventCursor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.id, self.position)
-    }
 }
 
 /// The rule for a type of the platform's own.

@@ -16,6 +16,7 @@ pub mod exchange;
 pub mod fair_share;
 pub mod headers;
 pub mod health;
+pub mod history;
 pub mod hold;
 pub mod id;
 pub mod invalid;
@@ -29,7 +30,6 @@ pub mod options;
 pub mod page;
 pub mod period;
 pub mod retry;
-pub mod scan;
 pub mod secret;
 pub mod selection;
 pub mod standing;
@@ -50,3 +50,4 @@ pub fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config { rng_seed: RngSeed::Fixed(8040), failure_persistence: None, ..Config::default() }
 }
+pub use page as scan;

@@ -63,6 +63,30 @@ impl<K: ToString> Window<K> {
     }
 }
 
+/// A page of rows, in rising or falling order of their keys.
+#[derive(Clone, Copy, Debug)]
+pub struct Scan<K> {
+    pub window: Window<K>,
+    pub ascending: bool,
+}
+
+impl<K> Scan<K> {
+    pub fn newest_first(window: Window<K>) -> Self {
+        Self { window, ascending: false }
+    }
+}
+
+impl<K: Ord + ToString> Scan<K> {
+    /// The page among rows that are in memory, in any order. Of two with one key, the first is kept.
+    pub fn pick<T>(&self, mut rows: Vec<T>, key: impl Fn(&T) -> K) -> Page<T> {
+        let order = |one: &K, other: &K| if self.ascending { one.cmp(other) } else { other.cmp(one) };
+        rows.retain(|row| self.window.after.as_ref().is_none_or(|after| order(after, &key(row)).is_lt()));
+        rows.sort_by(|one, other| order(&key(one), &key(other)));
+        rows.dedup_by_key(|row| key(row));
+        self.window.page(rows, key)
+    }
+}
+
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Page<T> {
     pub items: Vec<T>,

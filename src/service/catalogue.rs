@@ -3,7 +3,7 @@ use super::{Caller, Error, Result, Service, Written};
 use crate::model::catalogue::{EventType, MAX_EVENT_TYPES, Resource, Saved, resource_of};
 use crate::model::event::check_type;
 use crate::model::invalid::check_no_nul;
-use crate::model::page::{Page, Paging};
+use crate::model::page::{Page, Paging, Scan};
 use crate::model::token::Scope;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -42,6 +42,23 @@ pub struct CatalogueFilter {
 }
 
 impl Service {
+    /// Those that the operator has described.
+    pub async fn scan_event_types(
+        &self,
+        caller: &Caller,
+        include_archived: bool,
+        scan: Scan<String>,
+    ) -> Result<Page<EventType>> {
+        caller.require_signed_in()?;
+        let sizes = self.store.event_type_sizes(include_archived, "", usize::MAX).await?;
+        let page = scan.pick(sizes, |(name, _)| name.clone());
+        let window = scan.window.within_bytes(page.items.iter().map(|(_, size)| *size));
+        let names = window.page(page.items.into_iter().map(|(name, _)| name).collect(), String::clone);
+        let mut items = self.store.event_types(&names.items).await?;
+        items.sort_by_cached_key(|item| names.items.iter().position(|name| *name == item.name));
+        Ok(Page { items, next_cursor: names.next_cursor.or(page.next_cursor) })
+    }
+
     /// Everything that is not archived, by name.
     pub async fn catalogue(&self, caller: &Caller) -> Result<Vec<Resource>> {
         let names = self.event_type_names(caller).await?;

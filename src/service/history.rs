@@ -5,11 +5,12 @@ use crate::model::attempt::Attempt;
 use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter};
 use crate::model::error_code::ErrorCode;
 use crate::model::event::{Event, KeyedEvent, check_type};
+use crate::model::history::{AttemptKey, EventCursor, EventKey, HistoryQuery, PlacedAttempt};
 use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId, TeamRef};
-use crate::model::page::{Page, Paging};
+use crate::model::page::{Page, Paging, Scan};
 use crate::model::target::{conceal_url, show_url};
 use crate::model::transformation::{Method, Transformed};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 #[derive(Debug)]
 pub struct SentAttempt {
@@ -30,23 +31,26 @@ impl Service {
         filter: &EventFilter,
         paging: &Paging,
     ) -> Result<Page<KeyedEvent>> {
-        let team = self.team_id(caller, team, Need::Read).await?;
         filter.check()?;
-        Ok(self.store.events(team, filter, paging.window()?).await?)
+        let scan = Scan::<EventCursor>::newest_first(paging.window()?);
+        self.find_events(caller, team, &filter.clone().into(), scan).await
+    }
+
+    pub async fn find_events<K: EventKey>(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        query: &HistoryQuery,
+        scan: Scan<K>,
+    ) -> Result<Page<KeyedEvent>> {
+        let team = self.team_id(caller, team, Need::Read).await?;
+        query.check()?;
+        Ok(self.store.events(team, query, scan).await?)
     }
 
     pub async fn event(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<KeyedEvent> {
         let team = self.team_id(caller, team, Need::Read).await?;
         self.store.event(team, id).await?.ok_or(Error::NotFound("event"))
-    }
-
-    pub async fn erase_event(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<()> {
-        let team = self.team_id(caller, team, Need::Operate).await?;
-        self.store
-            .erase_event(&caller.actor(), team, id, self.now())
-            .await?
-            .then_some(())
-            .ok_or(Error::NotFound("event"))
     }
 
     pub async fn list_deliveries(
@@ -65,7 +69,29 @@ impl Service {
             };
             filter.webhook_id = Some(id);
         }
-        let page = self.store.deliveries(team, &filter, window, self.now()).await?;
+        self.find_deliveries(team, &filter.into(), Scan::newest_first(window)).await
+    }
+
+    pub async fn deliveries_with_events(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        query: &HistoryQuery,
+        scan: Scan<DeliveryId>,
+    ) -> Result<Page<(Delivery, KeyedEvent)>> {
+        let team = self.team_id(caller, team, Need::Read).await?;
+        let page = self.find_deliveries(team, query, scan).await?;
+        Ok(self.store.with_events(team, page, |delivery| (delivery.event_id, delivery.id)).await?)
+    }
+
+    async fn find_deliveries(
+        &self,
+        team: TeamId,
+        query: &HistoryQuery,
+        scan: Scan<DeliveryId>,
+    ) -> Result<Page<Delivery>> {
+        query.check()?;
+        let page = self.store.deliveries(team, query, scan, self.now()).await?;
         let (suspensions, now) = (self.store.read_suspensions().await?, self.now());
         Ok(page.map(|delivery| delivery.under(&suspensions, team, now)))
     }
@@ -106,6 +132,44 @@ impl Service {
             let sent = self.with_request(attempt, None, &event);
             SentAttempt { url, body: sent.body.filter(|_| !by_script), ..sent }
         }))
+    }
+
+    /// Each comes with its event if `with_events` is set.
+    pub async fn find_attempts(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        (query, with_events): (&HistoryQuery, bool),
+        scan: Scan<AttemptKey>,
+    ) -> Result<Page<(PlacedAttempt, Option<KeyedEvent>)>> {
+        let access = self.authorize(caller, team, Need::Read).await?;
+        let team = access.team.id;
+        query.check()?;
+        if let Some(event) = query.event {
+            self.check_owner(team, event).await?;
+        }
+        let mut page = self.store.find_attempts(team, query, scan).await?;
+        self.fill_in_urls(&access, &mut page.items).await?;
+        if !with_events {
+            return Ok(page.map(|attempt| (attempt, None)));
+        }
+        let page = self.store.with_events(team, page, |placed| (placed.event, placed.key())).await?;
+        Ok(page.map(|(attempt, event)| (attempt, Some(event))))
+    }
+
+    async fn fill_in_urls(&self, access: &TeamAccess, attempts: &mut [PlacedAttempt]) -> Result<()> {
+        let mut by_destination = BTreeMap::<_, Vec<_>>::new();
+        attempts
+            .iter_mut()
+            .for_each(|placed| by_destination.entry(placed.destination).or_default().push(placed));
+        for (destination, attempts) in by_destination {
+            let numbers = attempts.iter().filter_map(|placed| placed.attempt.url_number).collect();
+            let urls = self.urls_by_number(access, destination, numbers).await?;
+            for placed in attempts {
+                placed.url = placed.attempt.url_number.and_then(|number| urls.get(&number)).cloned();
+            }
+        }
+        Ok(())
     }
 
     /// Those of a destination's URLs, past and present, as this reader may see them.

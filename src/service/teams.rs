@@ -3,7 +3,7 @@ use super::{Caller, Error, Need, Result, Service, Written, nullable};
 use crate::model::id::{AccountId, TeamId, TeamRef};
 use crate::model::invalid::check_no_nul;
 use crate::model::labels::{Metadata, check_metadata};
-use crate::model::page::{Page, Paging};
+use crate::model::page::{Page, Paging, Scan};
 use crate::model::team::{Member, Role, Team, check_external_id, parse_name};
 use crate::model::token::Scope;
 use serde::Deserialize;
@@ -65,6 +65,12 @@ fn built_in_team(field: &str) -> Error {
 }
 
 impl Service {
+    /// All but the built-in one.
+    pub async fn scan_teams(&self, caller: &Caller, scan: Scan<TeamId>) -> Result<Page<Team>> {
+        caller.require(Scope::Operator)?;
+        Ok(self.store.scan_teams(scan).await?)
+    }
+
     pub async fn create_team(&self, caller: &Caller, new: NewTeam) -> Result<Team> {
         caller.require(Scope::Operator)?;
         let team = Team::new(&new.name, new.external_id, new.metadata, self.now())?;

@@ -1,8 +1,7 @@
 //! The part of a list's statement that depends on its filters and its page.
 use super::db::{ToValue, Value};
 use crate::model::id::Id;
-use crate::model::page::Window;
-use crate::model::scan::Scan;
+use crate::model::page::{Scan, Window};
 use crate::model::time::Time;
 
 /// Conditions joined by `AND`. Only filters in use appear, since `$1 IS NULL OR …` hides an index from SQLite.
@@ -13,19 +12,19 @@ pub struct Conditions {
 }
 
 impl Conditions {
-    pub fn always(mut self, clause: &'static str) -> Self {
+    pub fn always(mut self, clause: &str) -> Self {
         self.clauses.push(clause.into());
         self
     }
 
     /// `comparison` is what stands before the value, such as `"team_id ="`.
-    pub fn and(mut self, comparison: &'static str, value: impl ToValue) -> Self {
+    pub fn and(mut self, comparison: &str, value: impl ToValue) -> Self {
         self.params.push(value.to_value());
         self.clauses.push(format!("{comparison} ${}", self.params.len()));
         self
     }
 
-    pub fn and_some(self, comparison: &'static str, value: Option<impl ToValue>) -> Self {
+    pub fn and_some(self, comparison: &str, value: Option<impl ToValue>) -> Self {
         match value {
             Some(value) => self.and(comparison, value),
             None => self,
@@ -33,7 +32,7 @@ impl Conditions {
     }
 
     /// For a value that does not come last. It takes the place of `{}` in `clause`.
-    pub fn and_filled(mut self, clause: &'static str, value: Option<impl ToValue>) -> Self {
+    pub fn and_filled(mut self, clause: &str, value: Option<impl ToValue>) -> Self {
         if let Some(value) = value {
             self.params.push(value.to_value());
             self.clauses.push(clause.replace("{}", &format!("${}", self.params.len())));

@@ -9,9 +9,9 @@ use crate::model::attempt::ERASED_RESPONSE;
 use crate::model::delivery::{Delivery, DeliveryFilter, DeliveryStatus};
 use crate::model::destination::Kind;
 use crate::model::event::KeyedEvent;
+use crate::model::history::{AttemptKey, HistoryQuery, PlacedAttempt};
 use crate::model::id::{AttemptId, DestinationId, EventId, TeamId};
-use crate::model::page::{Page, Paging, Window};
-use crate::model::scan::{AttemptFilter, AttemptKey, PlacedAttempt, Scan};
+use crate::model::page::{Page, Paging, Scan, Window};
 use crate::model::time::Time;
 use crate::service::Error::NotFound;
 use crate::service::FormerIds;
@@ -139,10 +139,6 @@ impl AttemptOut {
     }
 }
 
-fn nothing<T>() -> Page<T> {
-    Page { items: Vec::new(), next_cursor: None }
-}
-
 async fn list_by_endpoint(call: Call, query: Query) -> Result<Json<List<AttemptOut>>> {
     let destination = call.endpoint().await?.destination;
     list(&call, query, destination.team_id, None, Some(destination.id)).await
@@ -175,20 +171,19 @@ async fn list(
     let (with_content, with_msg) = (query.flag("with_content", true)?, query.flag("with_msg", false)?);
     let (status, _) = (Status::wanted(&mut query)?, query.flag("expanded_statuses", false)?);
     query.finish()?;
-    let filter = AttemptFilter {
-        history,
-        id: None,
+    let filter = HistoryQuery {
         event,
         destination,
         succeeded: status.map(|status| status == Some(DeliveryStatus::Delivered)),
-        statuses: statuses.map(|class| class..class + 100),
+        http_statuses: statuses.map(|class| class..class + 100),
+        ..history
     };
     // An attempt is recorded once it has ended.
     let page = match status {
         None | Some(Some(DeliveryStatus::Delivered | DeliveryStatus::Failed)) => {
-            call.service.scan_attempts(&call.caller, &team.into(), (&filter, with_msg), pages.scan).await?
+            call.service.find_attempts(&call.caller, &team.into(), (&filter, with_msg), pages.scan).await?
         }
-        Some(_) => nothing(),
+        Some(_) => Page::default(),
     };
     let former_ids = call.service.former_destination_ids(team).await?;
     Ok(Json(pages.list(
@@ -204,10 +199,11 @@ fn attempt_id(call: &Call) -> Result<AttemptId> {
 
 async fn read(call: Call) -> Result<Json<AttemptOut>> {
     let event = call.message().await?.event;
-    let filter = AttemptFilter { id: Some(attempt_id(&call)?), event: Some(event.id), ..Default::default() };
+    let filter =
+        HistoryQuery { attempt: Some(attempt_id(&call)?), event: Some(event.id), ..Default::default() };
     let scan = Scan { window: Window { limit: 1, after: None }, ascending: true };
     let mut page =
-        call.service.scan_attempts(&call.caller, &event.team_id.into(), (&filter, false), scan).await?;
+        call.service.find_attempts(&call.caller, &event.team_id.into(), (&filter, false), scan).await?;
     let former_ids = call.service.former_destination_ids(event.team_id).await?;
     Ok(Json(AttemptOut::new(page.items.pop().ok_or(NotFound("attempt"))?, &former_ids, true)))
 }
@@ -224,10 +220,11 @@ async fn list_messages(call: Call, mut query: Query) -> Result<Json<List<WithSta
     let (with_content, is_expanded) =
         (query.flag("with_content", true)?, query.flag("expanded_statuses", false)?);
     query.finish()?;
-    let (whose, which) = ((&endpoint.team, endpoint.destination.id), (&filter, status.flatten()));
+    let filter =
+        HistoryQuery { destination: Some(endpoint.destination.id), status: status.flatten(), ..filter };
     let page = match status {
-        Some(None) => nothing(),
-        _ => call.service.scan_deliveries(&call.caller, whose, which, pages.scan).await?,
+        Some(None) => Page::default(),
+        _ => call.service.deliveries_with_events(&call.caller, &endpoint.team, &filter, pages.scan).await?,
     };
     let render =
         |(delivery, event)| WithStatus::new(MessageOut::stored(event, with_content), &delivery, is_expanded);

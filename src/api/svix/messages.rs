@@ -53,7 +53,7 @@ async fn create(call: Call, mut query: Query, request: Request) -> Result<(Statu
 async fn list(call: Call, mut query: Query) -> Result<Json<List<MessageOut>>> {
     let ((filter, pages), with_content) = (query.history()?, query.flag("with_content", true)?);
     query.finish()?;
-    let page = call.service.scan_events(&call.caller, &call.team().await?, &filter, pages.scan).await?;
+    let page = call.service.find_events(&call.caller, &call.team().await?, &filter, pages.scan).await?;
     Ok(Json(pages.list(page, |keyed| keyed.event.id, |keyed| MessageOut::stored(keyed, with_content))))
 }
 

@@ -1,7 +1,7 @@
 //! Query parameters, and lists with Svix's two iterators.
 use super::error::{Error, Result};
-use crate::model::page::{Page, Paging};
-use crate::model::scan::{HistoryFilter, Scan};
+use crate::model::history::HistoryQuery;
+use crate::model::page::{Page, Paging, Scan};
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use serde::Serialize;
@@ -68,16 +68,17 @@ impl Query {
     }
 
     /// For a list of messages or attempts, which has the newest first. With `after` alone it starts at that end.
-    pub fn history<K: FromStr>(&mut self) -> Result<(HistoryFilter, Pages<K>)> {
+    pub fn history<K: FromStr>(&mut self) -> Result<(HistoryQuery, Pages<K>)> {
         let is_types = |name: &str| name.split('[').next() == Some("event_types");
         let lists: Vec<_> = self.0.extract_if(.., |(name, _)| is_types(name)).collect();
         let types = lists.iter().flat_map(|(_, list)| list.split(',')).filter(|name| !name.is_empty());
-        let filter = HistoryFilter {
+        let filter = HistoryQuery {
             types: types.map(Into::into).collect(),
             since: self.time("after")?,
             until: self.time("before")?,
             channel: self.take("channel", "text")?,
             tag: self.take("tag", "text")?,
+            ..Default::default()
         };
         let mut pages = self.pages_in_order(false)?;
         if filter.since.is_some() && filter.until.is_none() && pages.scan.window.after.is_none() {

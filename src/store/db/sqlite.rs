@@ -25,6 +25,7 @@ pub struct Database {
     /// Shared by all handles but an urgent one, which so waits for one transaction at most.
     others: Option<Arc<Semaphore>>,
     readers: Arc<Pool>,
+    pub long_reads: Arc<checkpoint::LongReads>,
 }
 
 impl Database {
@@ -33,12 +34,21 @@ impl Database {
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(|error| cannot(error.to_string()))?;
         }
-        let database = Self::with(Pool::new(path, 1, WRITER), Some(Semaphore::new(1).into()), READERS);
+        let database = Self {
+            writer: Pool::new(path, 1, WRITER),
+            queue: Semaphore::new(1).into(),
+            others: Some(Semaphore::new(1).into()),
+            readers: Pool::new(path, READERS, READER),
+            long_reads: Arc::default(),
+        };
         // Switching to WAL does not wait for a process that is doing the same.
         for _ in 0..100 {
             match database.writer().await {
                 Ok(_) => {
-                    tokio::spawn(checkpoint::run(Arc::downgrade(&database.writer)));
+                    tokio::spawn(checkpoint::run(
+                        Arc::downgrade(&database.writer),
+                        database.long_reads.clone(),
+                    ));
                     return Ok(database);
                 }
                 Err(Error::Contended) => tokio::time::sleep(Duration::from_millis(50)).await,
@@ -54,20 +64,15 @@ impl Database {
     }
 
     pub fn reserve(&self, readers: usize) -> Self {
-        Self::with(self.writer.clone(), self.others.clone(), readers)
+        Self {
+            readers: Pool::new(self.path(), readers, READER),
+            queue: Semaphore::new(1).into(),
+            ..self.clone()
+        }
     }
 
     pub fn urgent(self) -> Self {
         Self { others: None, ..self }
-    }
-
-    fn with(writer: Arc<Pool>, others: Option<Arc<Semaphore>>, readers: usize) -> Self {
-        Self {
-            readers: Pool::new(writer.path(), readers, READER),
-            queue: Semaphore::new(1).into(),
-            others,
-            writer,
-        }
     }
 
     /// Runs `work` so that what it deletes or replaces is gone from the files too. SQLite would only mark it as free.
@@ -212,14 +217,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 
 /// Respells a PostgreSQL statement. Row locks go, because a transaction here holds the only writer.
 pub fn translate(sql: &str) -> String {
-    let respellings = [
-        ("outhook.", "outhook_"),
-        ("$", "?"),
-        (" FOR UPDATE", ""),
-        (" SKIP LOCKED", ""),
-        (" COLLATE \"C\"", ""),
-        (" BYTEA", " BLOB"),
-    ];
+    let respellings = [("outhook.", "outhook_"), ("$", "?"), (" FOR UPDATE", ""), (" SKIP LOCKED", "")];
     let mut sql = respellings.iter().fold(sql.to_owned(), |sql, (from, to)| sql.replace(from, to));
     while let Some((before, rest)) = sql.split_once("= ANY(")
         && let Some((array, after)) = rest.split_once(')')

@@ -1,10 +1,13 @@
-//! Reading a delivery's attempts.
+//! Reading attempts.
 use super::payload::ATTEMPT_COLUMNS;
-use super::transformed;
+use super::search::Search;
+use super::{deliveries, transformed};
 use crate::model::attempt::Attempt;
-use crate::model::id::{AttemptId, DeliveryId};
-use crate::model::page::{Page, Window};
-use crate::store::listing::Conditions;
+use crate::model::history::{AttemptKey, HistoryQuery, PlacedAttempt};
+use crate::model::id::{AttemptId, DeliveryId, Id, TeamId};
+use crate::model::page::{Page, Scan, Window};
+use crate::store::db::params;
+use crate::store::listing::{Conditions, direction};
 use crate::store::{Result, Store};
 
 impl Store {
@@ -18,5 +21,60 @@ impl Store {
         let whole =
             |(attempt, stored)| Attempt { transformed: self.open_transformed(delivery, stored), ..attempt };
         Ok(window.page(rows.into_iter().map(whole).collect(), |attempt| attempt.id))
+    }
+
+    /// An event's attempts run by their time. A destination's run by delivery first, as no index has their times.
+    pub async fn find_attempts(
+        &self,
+        team: TeamId,
+        query: &HistoryQuery,
+        Scan { window, ascending }: Scan<AttemptKey>,
+    ) -> Result<Page<PlacedAttempt>> {
+        let (mut tx, _turn) = self.read_history(team).await?;
+        let ((direction, beyond), (table, matching)) =
+            (direction(ascending), deliveries::matching(&tx, team, query));
+        let (from, key) = deliveries::source(table);
+        let (order, cursor) = match query.event {
+            Some(_) => ("''", None),
+            None => ("listed.id", window.after.map(|AttemptKey(delivery, _)| delivery)),
+        };
+        let after = window.after.map(|AttemptKey(_, id)| params![cursor.as_ref().map_or("", Id::as_str), id]);
+        let statuses = query.http_statuses.as_ref().map(|range| params![range.start, range.end]);
+        let (matching, params) = matching
+            .and_each(&format!("({order}, a.id) {beyond} (?, ?)"), after)
+            .and_some("a.id >=", query.since.map(AttemptId::first_at))
+            .and_some("a.id <", query.until.map(AttemptId::first_at))
+            .and_some("a.id =", query.attempt)
+            .and_some("(error IS NULL) =", query.succeeded)
+            .and_each("coalesce(status, 0) >= ? AND coalesce(status, 0) < ?", statuses)
+            .into_clause();
+        let by_delivery =
+            if query.event.is_none() { format!("listed.id {direction},") } else { String::new() };
+        let select = format!(
+            "SELECT listed.id, event_id, destination_id, a.{ATTEMPT_COLUMNS} FROM {from} CROSS JOIN outhook.attempts AS a
+             WHERE delivery_id = listed.id AND {matching} AND {key} >= :low AND {key} < :high
+             ORDER BY {by_delivery} a.id {direction}"
+        );
+        let created_at = |(delivery, ..): &(DeliveryId, _, _, _)| delivery.created_at();
+        let search = Search {
+            team,
+            ascending,
+            select: (select, params),
+            table,
+            subjects: query.subjects(),
+            created_at,
+        };
+        // A delivery may be tried long after it was made.
+        let created = HistoryQuery { since: None, ..query.clone() }.created();
+        let created = search.onward(created, cursor.map(DeliveryId::created_at));
+        let rows = search.first(&mut tx, created, window.limit + 1).await?.into_iter();
+        let place = |(delivery, event, destination, attempt)| PlacedAttempt {
+            delivery,
+            event,
+            destination,
+            attempt,
+            url: None,
+        };
+        Ok(window.page(rows.map(place).collect(), PlacedAttempt::key))
     }
 }

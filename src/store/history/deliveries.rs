@@ -1,59 +1,51 @@
 //! Reading a team's deliveries.
-use super::periods::{between, millisecond, overlap};
-use super::search::Search;
-use super::summaries::SearchTerm;
-use crate::model::delivery::{Delivery, DeliveryFilter, DeliveryStatus, Wait};
+use super::search::{Search, of_event};
+use crate::model::delivery::{Delivery, DeliveryStatus, Wait};
 use crate::model::error_code::ErrorCode;
+use crate::model::history::HistoryQuery;
 use crate::model::id::{DeliveryId, TeamId};
-use crate::model::page::{Page, Window};
+use crate::model::page::{Page, Scan};
 use crate::model::time::{MILLISECOND, Time};
 use crate::store::db::{FromRow, Row, Tx, Value, params, text_enums};
-use crate::store::listing::Conditions;
+use crate::store::listing::{Conditions, direction};
 use crate::store::{Result, Store};
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 text_enums!(DeliveryStatus);
 
 impl Store {
     pub async fn delivery(&self, team: TeamId, id: DeliveryId, now: Time) -> Result<Option<Delivery>> {
-        let _turn = self.history_turns.take(team).await?;
-        let created = millisecond(id.created_at());
-        let mut unfiled = self
-            .unfiled_deliveries(team, &DeliveryFilter::default(), |other| other == id, created, 1, now)
-            .await?;
-        Ok(self.history.read().await?.describe_deliveries(team, vec![id], now).await?.pop().or(unfiled.pop()))
+        let (mut tx, _turn) = self.read_history(team).await?;
+        if let Some(filed) = tx.describe_deliveries(team, vec![id], now).await?.pop() {
+            return Ok(Some(filed));
+        }
+        let at = id.created_at();
+        let query = HistoryQuery { since: Some(at), until: Some(at + MILLISECOND), ..Default::default() };
+        let mut unfiled = tx.unfiled(team, &query, false, Some(at), 1).await?;
+        unfiled.retain(|pending| pending.id == id);
+        Ok(tx.describe_unfiled(team, &unfiled, now).await?.pop())
     }
 
     pub async fn deliveries(
         &self,
         team: TeamId,
-        filter: &DeliveryFilter,
-        window: Window<DeliveryId>,
+        query: &HistoryQuery,
+        scan @ Scan { window, ascending }: Scan<DeliveryId>,
         now: Time,
     ) -> Result<Page<Delivery>> {
-        let _turn = self.history_turns.take(team).await?;
-        let until =
-            filter.until.into_iter().chain(window.after.map(|after| after.created_at() + MILLISECOND)).min();
-        let (mut created, count) = (between(filter.since, until), window.limit + 1);
-        if let Some(event) = filter.event_id {
-            created = overlap(&created, &millisecond(event.created_at()));
-        }
-        let is_older = |id| window.after.is_none_or(|after| id < after);
-        let unfiled = self.unfiled_deliveries(team, filter, is_older, created.clone(), count, now).await?;
-
-        let (mut tx, search) = (self.history.snapshot().await?, search(team, filter, window.after));
-        let mut ids = match search.table {
-            BY_EVENT => search.newest_milliseconds(&mut tx, created, count).await?,
-            _ => search.newest(&mut tx, created, count).await?,
+        let (mut tx, _turn) = self.read_history(team).await?;
+        let (cursor, count) = (window.after.map(DeliveryId::created_at), window.limit + 1);
+        let search = search(&tx, team, query, scan);
+        let filed = match search.table {
+            BY_EVENT => search.whole_milliseconds(&mut tx, query.created(), cursor, count).await?,
+            _ => search.first(&mut tx, search.onward(query.created(), cursor), count).await?,
         };
-        ids.sort_unstable_by_key(|id| Reverse(*id));
-        ids.truncate(count);
-        let filed = tx.describe_deliveries(team, ids, now).await?;
-        // One that was filed between the two reads is in both, and the later one knows more.
-        let by_id: BTreeMap<_, _> =
-            unfiled.into_iter().chain(filed).map(|delivery| (delivery.id, delivery)).collect();
-        Ok(window.page(by_id.into_values().rev().collect(), |delivery| delivery.id))
+        let mut unfiled = tx.unfiled(team, query, ascending, cursor, count).await?;
+        let page = scan.pick(filed.into_iter().chain(unfiled.iter().map(|it| it.id)).collect(), |id| *id);
+        unfiled.retain(|pending| page.items.contains(&pending.id));
+
+        let mut described = tx.describe_deliveries(team, page.items, now).await?;
+        described.extend(tx.describe_unfiled(team, &unfiled, now).await?);
+        Ok(Page { next_cursor: page.next_cursor, ..scan.pick(described, |delivery| delivery.id) })
     }
 }
 
@@ -62,7 +54,7 @@ const BY_EVENT: &str = "team_events";
 
 /// The table to walk as `listed`, and a condition on it. Each state but delivered has an index of its own, which is
 /// of no use if the search `is_narrowed` by something that only `deliveries` has.
-pub(super) fn by_status(status: Option<DeliveryStatus>, is_narrowed: bool) -> (&'static str, &'static str) {
+fn by_status(status: Option<DeliveryStatus>, is_narrowed: bool) -> (&'static str, &'static str) {
     use DeliveryStatus::{Cancelled, Delivered, Failed, Pending};
     match status {
         Some(Pending) if !is_narrowed => ("queue", "TRUE"),
@@ -81,59 +73,67 @@ pub(super) fn by_status(status: Option<DeliveryStatus>, is_narrowed: bool) -> (&
     }
 }
 
-/// Walks the narrowest index that the filter allows.
-fn search(team: TeamId, filter: &DeliveryFilter, after: Option<DeliveryId>) -> Search<DeliveryId> {
-    let is_narrowed = filter.event_id.is_some() || filter.failed_since.is_some();
-    let (table, has_status) = by_status(filter.status, is_narrowed);
-    let is_by_event = filter.event_type.is_some()
-        && filter.webhook_id.is_none()
-        && matches!(filter.status, None | Some(DeliveryStatus::Delivered))
-        && !is_narrowed;
-    let has_type = match table {
-        _ if is_by_event => "walked.type =",
-        "cancelled_deliveries" => {
-            "(SELECT (SELECT type FROM outhook.events WHERE id = d.event_id) FROM outhook.deliveries AS d WHERE d.id = listed.id) ="
-        }
-        _ => "(SELECT type FROM outhook.events WHERE id = listed.event_id) =",
-    };
-    // With `coalesce`, no other index can stand in for the one by event.
-    let (from, walked, has_team, is_older) = match filter.event_id {
-        _ if is_by_event => (
-            format!("outhook.{BY_EVENT} AS walked CROSS JOIN outhook.deliveries AS listed"),
-            "walked",
-            "listed.event_id = walked.id AND walked.team_id =",
-            "coalesce(listed.id, '') <",
-        ),
-        Some(_) => (format!("outhook.{table} AS listed"), "listed", "coalesce(team_id, '') =", "id <"),
-        None => (format!("outhook.{table} AS listed"), "listed", "team_id =", "coalesce(id, '') <"),
-    };
-    let (matching, params) = Conditions::default()
-        .and(has_team, team)
-        .and_some(is_older, after)
-        .and_some("destination_id =", filter.webhook_id)
-        .and_some("event_id =", filter.event_id)
-        .and_some("failed_at >=", filter.failed_since)
-        .and_some(has_type, filter.event_type.as_ref())
-        .always(has_status)
-        .into_clause();
-    let subjects =
-        [filter.webhook_id.map(SearchTerm::Destination), filter.event_type.clone().map(SearchTerm::Type)];
-    Search {
-        team,
-        select: format!(
-            "SELECT listed.id FROM {from} WHERE {matching} AND {walked}.id >= :low AND {walked}.id < :high
-             ORDER BY {walked}.id DESC"
-        ),
-        params,
-        table: if is_by_event { BY_EVENT } else { table },
-        subjects: subjects.into_iter().flatten().collect(),
-        created_at: |id| id.created_at(),
+/// The narrowest index that the query allows, and what a row of it must pass as `listed`.
+pub(super) fn matching(tx: &Tx, team: TeamId, query: &HistoryQuery) -> (&'static str, Conditions) {
+    let is_narrowed = query.event.is_some() || query.failed_since.is_some();
+    let (mut table, has_status) = by_status(query.status, is_narrowed);
+    let is_any_or_delivered = matches!(query.status, None | Some(DeliveryStatus::Delivered));
+    if !query.types.is_empty() && query.destination.is_none() && is_any_or_delivered && !is_narrowed {
+        table = BY_EVENT;
     }
+    let has_team = match table {
+        BY_EVENT => "listed.event_id = walked.id AND walked.team_id =",
+        // With `coalesce`, no other index can stand in for the one by event.
+        _ if query.event.is_some() => "coalesce(team_id, '') =",
+        _ => "team_id =",
+    };
+    let column = |name: &str| match (table, name) {
+        (BY_EVENT, "type") => "walked.type".into(),
+        ("cancelled_deliveries", _) => {
+            format!(
+                "(SELECT {} FROM outhook.deliveries AS d WHERE d.id = listed.id)",
+                of_event("d.event_id", name)
+            )
+        }
+        _ => of_event("listed.event_id", name),
+    };
+    let conditions = Conditions::default()
+        .and(has_team, team)
+        .and_some("destination_id =", query.destination)
+        .and_some("event_id =", query.event)
+        .and_some("failed_at >=", query.failed_since)
+        .labelled(tx, query, column)
+        .always(has_status);
+    (table, conditions)
+}
+
+/// What follows `FROM` for a table that [`matching`] chose, and the ID that is walked.
+pub(super) fn source(table: &str) -> (String, &'static str) {
+    match table {
+        BY_EVENT => {
+            (format!("outhook.{table} AS walked CROSS JOIN outhook.deliveries AS listed"), "walked.id")
+        }
+        _ => (format!("outhook.{table} AS listed"), "listed.id"),
+    }
+}
+
+fn search(
+    tx: &Tx,
+    team: TeamId,
+    query: &HistoryQuery,
+    Scan { window, ascending }: Scan<DeliveryId>,
+) -> Search<DeliveryId> {
+    let (table, matching) = matching(tx, team, query);
+    let ((from, key), (_, beyond)) = (source(table), direction(ascending));
+    // With `coalesce`, the cursor does not take the place of the walk's own bounds.
+    let matching = matching.and_some(&format!("coalesce(listed.id, '') {beyond}"), window.after);
+    let select = matching.walk(&format!("SELECT listed.id FROM {from}"), key, ascending);
+    Search { team, ascending, select, table, subjects: query.subjects(), created_at: |id| id.created_at() }
 }
 
 impl Tx {
     /// The state of those of a few deliveries that are filed and are the team's.
-    pub(super) async fn describe_deliveries(
+    async fn describe_deliveries(
         &mut self,
         team: TeamId,
         ids: Vec<DeliveryId>,

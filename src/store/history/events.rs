@@ -1,21 +1,14 @@
 //! Reading a team's events.
 use super::payload::Payload;
-use super::periods::{between, millisecond, overlap};
-use super::search::Search;
-use super::summaries::SearchTerm;
-use crate::model::delivery::EventFilter;
-use crate::model::event::{Event, EventCursor, KeyedEvent, Labels};
+use super::search::{Search, of_event};
+use crate::model::event::{Event, KeyedEvent, Labels};
+use crate::model::history::{EventKey, HistoryQuery};
 use crate::model::id::{EventId, TeamId};
-use crate::model::page::{Page, Window};
-use crate::model::time::Time;
-use crate::store::db::{FromRow, Row, Value, params};
+use crate::model::page::{Page, Scan, Window};
+use crate::store::db::{FromRow, Row, Tx, Value, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
-use std::cmp::Reverse;
 use std::collections::HashMap;
-
-/// An event and its position.
-type Placed = (EventId, i64);
 
 /// What an [`Event`] is read from.
 fn event_columns() -> String {
@@ -25,11 +18,7 @@ fn event_columns() -> String {
     )
 }
 
-pub(super) fn sizes() -> String {
-    format!("SELECT id, {} FROM outhook.events WHERE id = ANY($1)", Payload::BYTES)
-}
-
-pub(super) fn events_where(condition: &str) -> String {
+fn events_where(condition: &str) -> String {
     let event = event_columns();
     format!("SELECT {event}, dedupe_key, channels, tags, ordering_key FROM outhook.events WHERE {condition}")
 }
@@ -80,118 +69,96 @@ impl Store {
         self.db.readable_by_ids(&sql, Value::texts(ids)).await
     }
 
-    /// Sizes are read first, so that a page of large events is cut before it is in memory.
-    pub async fn events(
+    pub async fn events<K: EventKey>(
         &self,
         team: TeamId,
-        filter: &EventFilter,
-        window: Window<EventCursor>,
+        query: &HistoryQuery,
+        scan: Scan<K>,
     ) -> Result<Page<KeyedEvent>> {
-        let _turn = self.history_turns.take(team).await?;
-        let listed = self.list_events(team, filter, window).await?;
-        let page = window
-            .within_bytes(listed.iter().map(|(_, _, bytes)| *bytes))
-            .page(listed, |&(id, position, _)| EventCursor { id, position });
-        let ids: Vec<_> = page.items.iter().map(|(id, ..)| *id).collect();
-        let mut items: Vec<KeyedEvent> =
-            self.history.by_ids(&events_where("id = ANY($1)"), Value::texts(ids.iter().copied())).await?;
-        items.sort_by_cached_key(|item| ids.iter().position(|id| *id == item.event.id));
-        Ok(Page { items, next_cursor: page.next_cursor })
-    }
-
-    /// The ID, position and size of each event in the window.
-    ///
-    /// The index orders events by millisecond alone. So this reads the cursor's millisecond whole, and before it
-    /// a page's worth and the rest of the millisecond that those end in, and sorts that much.
-    async fn list_events(
-        &self,
-        team: TeamId,
-        filter: &EventFilter,
-        window: Window<EventCursor>,
-    ) -> Result<Vec<(EventId, i64, usize)>> {
-        let (mut tx, mut created) = (self.history.snapshot().await?, between(filter.since, filter.until));
-        let mut keyed: Option<EventId> = None;
-        if let Some(key) = &filter.dedupe_key {
+        let (mut tx, _turn) = self.read_history(team).await?;
+        let mut query = query.clone();
+        if let Some(key) = &query.dedupe_key {
             let by_key = "SELECT id FROM outhook.events WHERE team_id = $1 AND dedupe_key = $2";
-            keyed = tx.optional(by_key, params![team, key]).await?;
-            let Some(id) = keyed else { return Ok(Vec::new()) };
-            created = overlap(&created, &millisecond(id.created_at()));
+            let Some(id) = tx.optional(by_key, params![team, key]).await? else { return Ok(Page::default()) };
+            query.event = Some(id);
         }
-        let (cursor_at, count) =
-            (window.after.map_or(Time::MAX, |after| after.id.created_at()), window.limit + 1);
-        let mut found = Vec::new();
-        for search in self.event_searches(team, filter, keyed) {
-            found.extend(search.all(&mut tx, overlap(&created, &millisecond(cursor_at))).await?);
-            found.extend(
-                search.newest_milliseconds(&mut tx, created.start..created.end.min(cursor_at), count).await?,
-            );
+        let (cursor, count) = (scan.window.after.map(|after| after.id().created_at()), scan.window.limit + 1);
+        let mut keys = Vec::new();
+        for search in searches(&tx, team, &query, scan.ascending) {
+            let found = search.whole_milliseconds(&mut tx, query.created(), cursor, count).await?;
+            keys.extend(found.into_iter().map(|(id, position)| K::new(id, position)));
         }
-        let place = |&(id, position): &Placed| (id.created_at(), position, id);
-        found.retain(|event| {
-            window.after.is_none_or(|after| place(event) < place(&(after.id, after.position)))
-        });
-        found.sort_unstable_by_key(|event| Reverse(place(event)));
-        found.dedup();
-        found.truncate(count);
-
-        let sizes: HashMap<EventId, usize> = tx
-            .all(&sizes(), vec![Value::texts(found.iter().map(|(id, _)| *id))])
-            .await?
-            .into_iter()
-            .collect();
-        Ok(found.into_iter().filter_map(|(id, position)| Some((id, position, *sizes.get(&id)?))).collect())
+        let page = tx.with_events(scan.pick(keys, |key| *key), |key| (key.id(), *key)).await?;
+        Ok(page.map(|(_, event)| event))
     }
 
-    /// One for the filed events, and one for those in the inbox if the first could miss them: until it is filed, an
-    /// event is in no summary, and on SQLite not listed under its team.
-    fn event_searches(
+    /// Gives each row its event. `keys` has that event's ID, and the row's place in its list.
+    pub async fn with_events<T, K: ToString>(
         &self,
         team: TeamId,
-        filter: &EventFilter,
-        only: Option<EventId>,
-    ) -> Vec<Search<Placed>> {
-        let (has_tag, has_channel) = self.db.either(
-            (
-                "EXISTS (SELECT 1 FROM outhook.events AS e, json_each(e.tags) WHERE e.id = listed.id AND value = {})",
-                "EXISTS (SELECT 1 FROM outhook.events AS e, json_each(e.channels) WHERE e.id = listed.id AND value = {})",
-            ),
-            ("tags::jsonb ? {}", "channels::jsonb ? {}"),
-        );
-        let (matching, params) = Conditions::default()
-            .and("team_id =", team)
-            .and_some("type =", filter.event_type.as_ref())
-            .and_some("id =", only)
-            .and_filled(has_tag, filter.tag.as_ref())
-            .and_filled(has_channel, filter.channel.as_ref())
-            .into_clause();
-        let search = |from: &str, subjects| Search {
+        page: Page<T>,
+        keys: impl Fn(&T) -> (EventId, K),
+    ) -> Result<Page<(T, KeyedEvent)>> {
+        let (mut tx, _turn) = self.read_history(team).await?;
+        tx.with_events(page, keys).await
+    }
+}
+
+impl Tx {
+    /// Sizes are read first, so that a page of large events is cut before it is in memory.
+    async fn with_events<T, K: ToString>(
+        &mut self,
+        Page { items, next_cursor }: Page<T>,
+        keys: impl Fn(&T) -> (EventId, K),
+    ) -> Result<Page<(T, KeyedEvent)>> {
+        let ids = |rows: &[T]| vec![Value::texts(rows.iter().map(|row| keys(row).0))];
+        let sizes = format!("SELECT id, {} FROM outhook.events WHERE id = ANY($1)", Payload::BYTES);
+        let sizes: HashMap<EventId, usize> = self.all(&sizes, ids(&items)).await?.into_iter().collect();
+        let sizes = items.iter().map(|row| sizes.get(&keys(row).0).copied().unwrap_or(0));
+        let window = Window::<K> { limit: items.len(), after: None }.within_bytes(sizes);
+        let cut = window.page(items, |row| keys(row).1);
+
+        let events: Vec<KeyedEvent> = self.all(&events_where("id = ANY($1)"), ids(&cut.items)).await?;
+        let events: HashMap<_, _> = events.into_iter().map(|keyed| (keyed.event.id, keyed)).collect();
+        let join = |row| events.get(&keys(&row).0).cloned().map(|event| (row, event));
+        Ok(Page {
+            items: cut.items.into_iter().filter_map(join).collect(),
+            next_cursor: cut.next_cursor.or(next_cursor),
+        })
+    }
+}
+
+/// For each event's ID and position. One for the filed events, and one for those in the inbox if the first could miss
+/// them: until it is filed, an event is in no summary, and on SQLite not listed under its team.
+fn searches(tx: &Tx, team: TeamId, query: &HistoryQuery, ascending: bool) -> Vec<Search<(EventId, i64)>> {
+    let is_sqlite = matches!(tx, Tx::Sqlite(_));
+    let column =
+        |name: &str| if is_sqlite && name != "type" { of_event("listed.id", name) } else { name.into() };
+    let search = |from: &str, subjects| {
+        let owned = Conditions::default().and("team_id =", team).and_some("id =", query.event);
+        let select = format!("SELECT id, {} FROM {from} AS listed", of_event("listed.id", "ticket"));
+        let select = owned.labelled(tx, query, column).walk(&select, "id", ascending);
+        Search {
             team,
-            select: format!(
-                "SELECT id, (SELECT ticket FROM outhook.events WHERE id = listed.id) FROM {from} AS listed
-                 WHERE {matching} AND id >= :low AND id < :high ORDER BY id DESC"
-            ),
-            params: params.clone(),
+            ascending,
+            select,
             table: "team_events",
             subjects,
-            created_at: |(id, _): &Placed| id.created_at(),
-        };
-        let subjects = [
-            filter.event_type.clone().map(SearchTerm::Type),
-            filter.channel.clone().map(SearchTerm::Channel),
-            filter.tag.clone().map(SearchTerm::Tag),
-        ];
-        let subjects: Vec<_> = subjects.into_iter().flatten().collect();
-        let inbox = self.db.either(
+            created_at: |(id, _): &(EventId, _)| id.created_at(),
+        }
+    };
+    let (filed, inbox) = if is_sqlite {
+        let inbox =
             "(SELECT event_id AS id, team_id, (SELECT type FROM outhook.events WHERE id = event_id) AS type
-              FROM outhook.inbox WHERE team_key = substr($1, 9))",
-            "(SELECT event.* FROM outhook.inbox, LATERAL (
-                  SELECT id, team_id, type, channels, tags FROM outhook.events WHERE id = event_id OFFSET 0
-              ) AS event WHERE team_key = substr($1, 9))",
-        );
-        let unfiled = self.db.either(true, !subjects.is_empty()).then(|| search(inbox, Vec::new()));
-        unfiled
-            .into_iter()
-            .chain([search(self.db.either("outhook.team_events", "outhook.events"), subjects)])
-            .collect()
-    }
+            FROM outhook.inbox WHERE team_key = substr($1, 9))";
+        ("outhook.team_events", inbox)
+    } else {
+        let inbox = "(SELECT event.* FROM outhook.inbox, LATERAL (
+                SELECT id, team_id, type, channels, tags FROM outhook.events WHERE id = event_id OFFSET 0
+            ) AS event WHERE team_key = substr($1, 9))";
+        ("outhook.events", inbox)
+    };
+    let subjects = query.subjects();
+    let unfiled = (is_sqlite || !subjects.is_empty()).then(|| search(inbox, Vec::new()));
+    unfiled.into_iter().chain([search(filed, subjects)]).collect()
 }

@@ -7,9 +7,26 @@ mod health;
 mod past_urls;
 pub(super) mod payload;
 mod periods;
-mod scans;
 mod search;
 mod stats;
 pub(super) mod summaries;
 mod transformed;
 mod unfiled;
+
+use super::db::{Db, Tx};
+use super::{Result, Store};
+use crate::model::id::TeamId;
+
+impl Store {
+    /// One snapshot of the inbox and the history, and the team's turn, which lasts until it is dropped.
+    async fn read_history(&self, team: TeamId) -> Result<(Tx, impl Send)> {
+        let turn = self.history_turns.take(team).await?;
+        let under_way = match &self.history {
+            Db::Sqlite(database) => {
+                database.long_reads.begin(turn.semaphore().available_permits() == 0).await
+            }
+            Db::Postgres(_) => None,
+        };
+        Ok((self.history.snapshot().await?, (turn, under_way)))
+    }
+}

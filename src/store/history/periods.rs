@@ -40,12 +40,11 @@ pub fn intersection(ones: &[Period], others: &[Period]) -> Vec<Period> {
     ones.iter().flat_map(shared).collect()
 }
 
-/// The periods as ranges of IDs of any kind, newest first.
+/// The periods as ranges of IDs of any kind.
 pub fn id_bounds(periods: &[Period]) -> Vec<Bounds> {
     let id = |time| EventId::first_at(time).to_string();
     periods
         .iter()
-        .rev()
         .filter(|period| !period.is_empty())
         .map(|period| (id(period.start), id(period.end)))
         .collect()

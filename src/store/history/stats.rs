@@ -2,21 +2,24 @@
 //! counted in the index that each of their states has.
 use super::periods::{Period, id_bounds, overlap, union};
 use super::summaries::{BLOCK_SIZE, SearchTerm, Summary};
+use super::{deliveries, unfiled};
+use crate::model::delivery::DeliveryStatus::{self, Cancelled, Failed, Pending};
 use crate::model::destination::Destination;
 use crate::model::health::{DayTally, Stats};
+use crate::model::history::HistoryQuery;
 use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{Tx, params};
-use crate::store::{Result, Store, TeamKey};
+use crate::store::listing::Conditions;
+use crate::store::{Result, Store};
 
 /// A destination that occurs in more periods than this is counted in one pass from the first to the last.
 const MOST_PERIODS: usize = 256;
-const OF_DESTINATION: &str = "team_id = $1 AND destination_id = $2 AND id >= :low AND id < :high";
 
 impl Store {
     pub async fn stats(&self, destination: &Destination, period: Period) -> Result<Stats> {
-        let _turn = self.history_turns.take(destination.team_id).await?;
-        let mut counter = self.counter(destination.team_id, destination.id).await?;
+        let (tx, _turn) = self.read_history(destination.team_id).await?;
+        let mut counter = Counter::new(tx, destination.team_id, destination.id).await?;
         let DayTally { pending, delivered, failed, cancelled, .. } = counter.tally(period).await?;
         // What a script said is read from the attempt, for as long as that has it.
         let latest = "SELECT succeeded_at, coalesce((
@@ -47,58 +50,67 @@ impl Store {
         destination: DestinationId,
         days: Vec<Period>,
     ) -> Result<Vec<DayTally>> {
-        let _turn = self.history_turns.take(team).await?;
-        let (mut counter, mut tallies) = (self.counter(team, destination).await?, Vec::new());
+        let (tx, _turn) = self.read_history(team).await?;
+        let (mut counter, mut tallies) = (Counter::new(tx, team, destination).await?, Vec::new());
         for day in days {
             tallies.push(counter.tally(day).await?);
         }
         Ok(tallies)
-    }
-
-    async fn counter(&self, team: TeamId, destination: DestinationId) -> Result<Counter> {
-        let mut tx = self.history.snapshot().await?;
-        let summaries = tx.summaries(team, &SearchTerm::Destination(destination)).await?;
-        Ok(Counter { tx, team, destination, summaries })
     }
 }
 
 struct Counter {
     tx: Tx,
     team: TeamId,
-    destination: DestinationId,
+    query: HistoryQuery,
     summaries: Vec<Summary>,
 }
 
 impl Counter {
+    async fn new(mut tx: Tx, team: TeamId, destination: DestinationId) -> Result<Self> {
+        let summaries = tx.summaries(team, vec![SearchTerm::Destination(destination)]).await?;
+        Ok(Self {
+            tx,
+            team,
+            query: HistoryQuery { destination: Some(destination), ..Default::default() },
+            summaries,
+        })
+    }
+
     async fn tally(&mut self, period: Period) -> Result<DayTally> {
         let mut occurs = union(self.summaries.iter().map(|summary| overlap(&summary.created, &period)));
         if let Some(last) = occurs.last().filter(|_| occurs.len() > MOST_PERIODS) {
             occurs = vec![Period { start: occurs[0].start, end: last.end }];
         }
-        let queued = self.count("outhook.queue WHERE", &occurs).await?;
-        let failed = self.count("outhook.deliveries WHERE failed_at IS NOT NULL AND", &occurs).await?;
-        let cancelled = self.count("outhook.cancelled_deliveries WHERE", &occurs).await?;
+        let queued = self.with_status(Pending, &occurs).await?;
+        let failed = self.with_status(Failed, &occurs).await?;
+        let cancelled = self.with_status(Cancelled, &occurs).await?;
         let delivered = self.filed(&period).await?.saturating_sub(queued + failed + cancelled);
-        let pending = queued + self.unfiled(&period).await?;
+        let unfiled = unfiled::matching(&self.tx, self.team, &self.query);
+        let pending =
+            queued + self.count("inbox", "event_id", unfiled, std::slice::from_ref(&period)).await?;
         Ok(DayTally { start: period.start, delivered, pending, failed, cancelled })
     }
 
-    async fn count(&mut self, from_where: &str, periods: &[Period]) -> Result<u32> {
-        let sql = format!("SELECT count(*) FROM {from_where} {OF_DESTINATION}");
-        let params = params![self.team, self.destination];
-        Ok(self
-            .tx
-            .select_between::<u32>(&sql, params, id_bounds(periods), usize::MAX)
-            .await?
-            .into_iter()
-            .sum())
+    async fn with_status(&mut self, status: DeliveryStatus, periods: &[Period]) -> Result<u32> {
+        let query = HistoryQuery { status: Some(status), ..self.query.clone() };
+        let (table, matching) = deliveries::matching(&self.tx, self.team, &query);
+        self.count(table, "id", matching, periods).await
     }
 
-    async fn unfiled(&mut self, period: &Period) -> Result<u32> {
-        let sql = "SELECT count(*) FROM outhook.inbox
-            WHERE team_key = $1 AND event_id >= $2 AND event_id < $3 AND recipients LIKE '%' || $4 || '%'";
-        let (first, after) = (DeliveryId::first_at(period.start), DeliveryId::first_at(period.end));
-        self.tx.one(sql, params![TeamKey::of(self.team), first, after, self.destination]).await
+    async fn count(
+        &mut self,
+        table: &str,
+        key: &str,
+        matching: Conditions,
+        periods: &[Period],
+    ) -> Result<u32> {
+        let (matching, params) = matching.into_clause();
+        let sql = format!(
+            "SELECT count(*) FROM outhook.{table} AS listed WHERE {matching} AND {key} >= :low AND {key} < :high"
+        );
+        let counts: Vec<u32> = self.tx.select_between(&sql, params, id_bounds(periods), usize::MAX).await?;
+        Ok(counts.into_iter().sum())
     }
 
     async fn filed(&mut self, period: &Period) -> Result<u32> {
@@ -119,24 +131,18 @@ impl Counter {
     async fn filed_in_block(&mut self, index: usize, part: Period) -> Result<u32> {
         let unshared_from = self.summaries[..index].iter().map(|earlier| earlier.created.end).max();
         let unshared_until = self.summaries[index + 1..].iter().map(|later| later.created.start).min();
-        let sql = format!(
-            "SELECT count(*) FROM outhook.deliveries AS d WHERE {OF_DESTINATION} AND (id >= $3 AND id < $4 OR (
+        let is_of_block = format!(
+            "(id >= ? AND id < ? OR (
                  SELECT (SELECT ticket / {BLOCK_SIZE} FROM outhook.events WHERE id = again.event_id)
-                 FROM outhook.deliveries AS again WHERE again.id = d.id
-             ) = $5)"
+                 FROM outhook.deliveries AS again WHERE again.id = listed.id
+             ) = ?)"
         );
         let params = params![
-            self.team,
-            self.destination,
             DeliveryId::first_at(unshared_from.unwrap_or(Time::EPOCH)),
             DeliveryId::first_at(unshared_until.unwrap_or(Time::MAX)),
             self.summaries[index].block,
         ];
-        Ok(self
-            .tx
-            .select_between::<u32>(&sql, params, id_bounds(&[part]), usize::MAX)
-            .await?
-            .into_iter()
-            .sum())
+        let (table, matching) = deliveries::matching(&self.tx, self.team, &self.query);
+        self.count(table, "id", matching.and_each(&is_of_block, Some(params)), &[part]).await
     }
 }

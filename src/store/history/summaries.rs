@@ -10,7 +10,7 @@ use crate::model::time::{MILLISECOND, Time};
 use crate::store::Result;
 use crate::store::db::{FromRow, Row, ToValue, Tx, Value, params};
 use crate::store::inbox::Ticket;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// Events in a block. Smaller blocks take more probes, and larger ones leave more to read for each match.
@@ -150,21 +150,17 @@ impl Tx {
         self.execute_each(forget, lowered).await.map(drop)
     }
 
-    /// Each event's block.
-    pub(super) async fn blocks(
+    /// Of any of the subjects, in the order of their blocks.
+    pub(super) async fn summaries(
         &mut self,
-        events: Vec<(EventId, Option<Ticket>)>,
-    ) -> Result<HashMap<EventId, Block>> {
-        Ok(events.into_iter().filter_map(|(id, ticket)| Some((id, block_of(ticket?)))).collect())
-    }
-
-    /// In the order of their blocks.
-    pub(super) async fn summaries(&mut self, team: TeamId, subject: &SearchTerm) -> Result<Vec<Summary>> {
+        team: TeamId,
+        subjects: Vec<SearchTerm>,
+    ) -> Result<Vec<Summary>> {
         let (first, last) =
             ("(SELECT min(block) FROM outhook.summaries)", "(SELECT max(block) FROM outhook.summaries)");
         let (columns, of_subject) = (
             "block, count, first_at, last_at, succeeded_at",
-            "block = number AND team_id = $1 AND subject = $2",
+            "block = number AND team_id = $1 AND subject = ANY($2)",
         );
         let sql = match self {
             Self::Sqlite(_) => format!(
@@ -176,6 +172,6 @@ impl Tx {
                  LATERAL (SELECT * FROM outhook.summaries WHERE {of_subject} OFFSET 0) AS found ORDER BY block"
             ),
         };
-        self.all(&sql, params![team, *subject]).await
+        self.all(&sql, params![team, Value::texts(subjects)]).await
     }
 }

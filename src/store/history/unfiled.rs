@@ -1,68 +1,55 @@
 //! Deliveries that exist only as recipients of an entry in the inbox.
-use crate::model::delivery::{Delivery, DeliveryFilter, DeliveryStatus, Wait};
-use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId};
-use crate::model::time::{MILLISECOND, Time};
-use crate::store::db::{Value, params};
+use super::search::{Search, of_event};
+use crate::model::delivery::{Delivery, DeliveryStatus, Wait};
+use crate::model::history::HistoryQuery;
+use crate::model::id::{DestinationId, EventId, TeamId};
+use crate::model::time::Time;
+use crate::store::db::{Tx, Value, params};
 use crate::store::inbox::Entry;
 use crate::store::listing::Conditions;
 use crate::store::queue::Pending;
-use crate::store::{Result, Store, TeamKey};
-use std::cmp::Reverse;
+use crate::store::{Result, TeamKey};
 use std::collections::HashMap;
-use std::ops::Range;
 
-impl Store {
-    /// The newest `count` that match. Call this before reading the history, or one that is filed in between is missed.
-    pub(super) async fn unfiled_deliveries(
-        &self,
+/// What an entry of the inbox must pass as `listed`.
+pub(super) fn matching(tx: &Tx, team: TeamId, query: &HistoryQuery) -> Conditions {
+    Conditions::default()
+        .and("team_key =", TeamKey::of(team))
+        .and("recipients LIKE", query.destination.map_or("_%".into(), |id| format!("%{id}%")))
+        .and_some("event_id =", query.event)
+        .labelled(tx, query, |column| of_event("listed.event_id", column))
+}
+
+impl Tx {
+    /// In no order: those of the cursor's millisecond, and at least `count` beyond it.
+    pub(super) async fn unfiled(
+        &mut self,
         team: TeamId,
-        filter: &DeliveryFilter,
-        is_wanted: impl Fn(DeliveryId) -> bool,
-        created: Range<Time>,
+        query: &HistoryQuery,
+        ascending: bool,
+        cursor: Option<Time>,
         count: usize,
-        now: Time,
-    ) -> Result<Vec<Delivery>> {
-        if filter.failed_since.is_some()
-            || filter.status.is_some_and(|status| status != DeliveryStatus::Pending)
+    ) -> Result<Vec<Pending>> {
+        if query.failed_since.is_some()
+            || query.status.is_some_and(|status| status != DeliveryStatus::Pending)
         {
             return Ok(Vec::new());
         }
-        // Within a millisecond, deliveries do not sort as their events do. So this reads the range's last one
-        // whole, and before it `count` entries and the rest of the millisecond that they end in.
-        let last = created.end - MILLISECOND;
-        let (matching, mut params) = Conditions::default()
-            .and("team_key =", TeamKey::of(team))
-            .and("event_id >=", EventId::first_at(created.start))
-            .and("event_id <", EventId::first_at(created.end))
-            .and("recipients LIKE", filter.webhook_id.map_or("_%".into(), |id| format!("%{id}%")))
-            .and_some("event_id =", filter.event_id)
-            .and_some("(SELECT type FROM outhook.events WHERE id = event_id) =", filter.event_type.as_ref())
-            .into_clause();
-        params.extend(params![EventId::first_at(last), count]);
-        let sql = format!(
-            "SELECT {} FROM outhook.inbox WHERE {matching} AND event_id >= coalesce((
-                 SELECT substr(event_id, 1, 8) FROM outhook.inbox WHERE {matching} AND event_id < ${}
-                 ORDER BY event_id DESC LIMIT 1 OFFSET ${}
-             ), '')",
-            Entry::COLUMNS,
-            params.len() - 1,
-            params.len(),
+        // An entry may name a thousand recipients, of which only one matters.
+        let recipients = query.destination.map_or("recipients".into(), |id| format!("'{id}'"));
+        let select = format!(
+            "SELECT {} FROM outhook.inbox AS listed",
+            Entry::COLUMNS.replace("recipients", &recipients)
         );
-        let entries: Vec<Entry> = self.history.all(&sql, params).await?;
-        let mut pending: Vec<_> = entries
-            .iter()
-            .flat_map(Entry::deliveries)
-            .filter(|pending| {
-                is_wanted(pending.id) && filter.webhook_id.is_none_or(|id| id == pending.destination)
-            })
-            .collect();
-        pending.sort_unstable_by_key(|pending| Reverse(pending.id));
-        pending.truncate(count);
-        self.describe_unfiled(team, &pending, now).await
+        let select = matching(self, team, query).walk(&select, "event_id", ascending);
+        let created_at = |entry: &Entry| entry.event_id.map_or(Time::EPOCH, EventId::created_at);
+        let search = Search { team, ascending, select, table: "inbox", subjects: Vec::new(), created_at };
+        let entries = search.whole_milliseconds(self, query.created(), cursor, count).await?;
+        Ok(entries.iter().flat_map(Entry::deliveries).collect())
     }
 
     pub(super) async fn describe_unfiled(
-        &self,
+        &mut self,
         team: TeamId,
         pending: &[Pending],
         now: Time,
@@ -73,12 +60,10 @@ impl Store {
 
         let types = "SELECT id, type FROM outhook.events WHERE id = ANY($1)";
         let events = Value::texts(pending.iter().map(|pending| pending.event_id));
-        let types: HashMap<EventId, String> =
-            self.history.all(types, vec![events]).await?.into_iter().collect();
+        let types: HashMap<EventId, String> = self.all(types, vec![events]).await?.into_iter().collect();
         let holds = "SELECT id, disabled, held_until, rate_limit IS NOT NULL, kind = 'pull'
             FROM outhook.destinations WHERE team_id = $1";
-        let holds: HashMap<DestinationId, _> =
-            self.history.all(holds, params![team]).await?.into_iter().collect();
+        let holds: HashMap<DestinationId, _> = self.all(holds, params![team]).await?.into_iter().collect();
         let describe = |pending: &Pending| {
             let (disabled, held_until, rate_limited, pulled) =
                 holds.get(&pending.destination).copied().unwrap_or_default();

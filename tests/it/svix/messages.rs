@@ -46,7 +46,7 @@ async fn requests_under_one_key_act_once_on_any_process_for_twelve_hours(engine:
 async fn paging_meets_every_message_once_whether_or_not_it_is_filed(engine: Engine) {
     let app = start(engine).await;
     let team = shop(&app).await;
-    app.api.patch("/api/v1/app/shop/endpoint/main", json!({"disabled": true})).await.expect(200);
+    app.api.patch(&team.path("/webhooks/ext:main"), json!({"disabled": true})).await.expect(200);
     let mut published = BTreeSet::new();
     for list in [MESSAGES, "/api/v1/app/shop/endpoint/main/msg"].repeat(2) {
         published.extend(team.publish_many(300).await);
@@ -65,7 +65,8 @@ async fn paging_meets_every_message_once_whether_or_not_it_is_filed(engine: Engi
 
 async fn an_erased_payload_is_never_sent(engine: Engine) {
     let app = start(engine).await;
-    let (team, main) = (shop(&app).await, "/api/v1/app/shop/endpoint/main");
+    let team = shop(&app).await;
+    let main = &team.path("/webhooks/ext:main");
     app.api.patch(main, json!({"disabled": true})).await.expect(200);
     let large = json!({"eventType": "a", "payload": {"card": "4".repeat(1_000_000)}});
     let id = text(&app.api.post(MESSAGES, large).await.expect(202)["id"]);
