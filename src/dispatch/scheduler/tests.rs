@@ -81,7 +81,7 @@ impl World {
             queue,
             keys,
             owed,
-            budgets: Standing::ALL.map(|_| Budget::new(16_000_000)),
+            budgets: Standing::ALL.map(|_| Budget::new(8_000_000)),
             loading,
             in_flight,
             unrecorded,
@@ -308,6 +308,11 @@ fn neighbours() -> impl Strategy<Value = Teams> {
     teams(1..15, &[0, 100, 2000, 8000, 10_000], &Standing::ALL)
 }
 
+/// They stay prompt, and so go on sharing with the healthy.
+fn rivals() -> impl Strategy<Value = Teams> {
+    teams(3..6, &[300, 900], &[Standing::Prompt])
+}
+
 /// More than all pools have slots, and than all budgets have room for large events.
 fn crowd() -> impl Strategy<Value = Teams> {
     teams(65..80, &[2000, 8000, 10_000], &Standing::ALL[1..])
@@ -316,9 +321,9 @@ fn crowd() -> impl Strategy<Value = Teams> {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 24, ..crate::model::seeded() })]
 
-    /// The smallest pools have 16 slots, so up to 15 teams of its own standing must leave room, and any number of others.
+    /// Teams of its own standing leave room while they are fewer than the pool has slots, and others however many.
     #[test]
-    fn a_prompt_destination_never_waits(neighbours in neighbours(), crowd in crowd()) {
+    fn a_prompt_destination_never_waits(neighbours in neighbours(), rivals in rivals(), crowd in crowd()) {
         let mut world = World::new(0);
         let large = Receiver { bytes: 1_000_000, ..INSTANT };
         let healthy = world.team(&[INSTANT, large, Receiver { keys: Some(2), ..large }], Standing::Prompt);
@@ -326,8 +331,10 @@ proptest! {
             let others = world.team(&receivers, standing);
             world.publish(&others, events);
         }
+        let rivals: Vec<_> = rivals.iter().flat_map(|(receivers, standing, _)| world.team(receivers, *standing)).collect();
+        world.publish(&rivals, 500);
         // Those that were prompt take their slots together, and lose them at their first slow reply.
-        world.run(TIMEOUT * 2, |_| {});
+        world.run(TIMEOUT * 3, |_| {});
         world.run(TIMEOUT, |world| world.publish(&healthy, 2));
         prop_assert_eq!(healthy.iter().map(|id| world.longest_wait(*id)).max(), Some(Duration::ZERO));
     }
