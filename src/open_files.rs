@@ -2,6 +2,9 @@
 
 const MOST_INCOMING: usize = 4096;
 const MOST_IDLE: usize = 2048;
+const MOST_CHILDREN: usize = 256;
+/// Two pipes, and the handle that tells of its end.
+const FOR_A_CHILD: usize = 3;
 /// For the database, name servers and test sends.
 const RESERVED: usize = 128;
 
@@ -10,6 +13,8 @@ pub struct OpenFiles {
     pub incoming: usize,
     /// Connections to receivers, kept for the next request.
     pub idle: usize,
+    /// Processes that run scripts, kept for the next job.
+    pub children: usize,
     pub requests: usize,
 }
 
@@ -20,6 +25,7 @@ impl OpenFiles {
         let incoming = (limit / 2).min(MOST_INCOMING);
         let outgoing = (limit - incoming).saturating_sub(RESERVED);
         let idle = (outgoing / 8).min(MOST_IDLE);
-        Self { incoming, idle, requests: outgoing - idle }
+        let children = (outgoing / 16 / FOR_A_CHILD).min(MOST_CHILDREN);
+        Self { incoming, idle, children, requests: outgoing - idle - FOR_A_CHILD * children }
     }
 }

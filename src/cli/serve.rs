@@ -172,7 +172,11 @@ async fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Send
     let roots = tls::roots(config.database.ca_file.as_deref()).context("OUTHOOK_CA_FILE")?;
     let identity = Identity::new(&config.server.brand, &config.server.header_prefix, public_url);
     let transformer = match config.delivery.transformations {
-        true => Some(Transformer::start(&config.server.header_prefix).await.context(CANNOT_RUN_SCRIPTS)?),
+        true => Some(
+            Transformer::start(&config.server.header_prefix, OpenFiles::raise().children)
+                .await
+                .context(CANNOT_RUN_SCRIPTS)?,
+        ),
         false => None,
     };
     Ok(Sender::new(

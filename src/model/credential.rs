@@ -2,13 +2,16 @@
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use std::fmt;
+use std::sync::Arc;
 
 /// What is shown in place of a credential.
 pub const MASK: &str = "[hidden]";
 
 /// It has no `Display`, `Serialize` or SQL form, so it reaches a log, a reply or a row only through [`Self::expose`].
+/// Its clones share the text.
 #[derive(Clone, Default, Deserialize)]
-pub struct Credential(SecretString);
+#[serde(from = "String")]
+pub struct Credential(Arc<SecretString>);
 
 impl Credential {
     pub fn expose(&self) -> &str {
@@ -44,12 +47,12 @@ impl fmt::Debug for Credential {
 
 impl From<String> for Credential {
     fn from(text: String) -> Self {
-        Self(text.into())
+        Self(Arc::new(text.into()))
     }
 }
 
 impl From<&str> for Credential {
     fn from(text: &str) -> Self {
-        Self(text.into())
+        Self(Arc::new(text.into()))
     }
 }

@@ -21,7 +21,6 @@ pub async fn run(stand: &Stand<'_>) -> Result<()> {
     let node =
         Node::start(command.env("OUTHOOK_TRANSFORMATIONS", "true").arg("serve"), stand.receiver).await?;
     let load = Load::flat_out(stand.scaled(20_000));
-    // The last has more teams than there are children kept for.
     for count in [1, TEAMS, 4 * TEAMS] {
         let teams = teams_with(&node, RESHAPE, count, 1).await?;
         let [rate] = stand.medians(async || Ok([load.measure(&node.api, &teams).await?.per_second])).await?;

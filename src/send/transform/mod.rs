@@ -38,8 +38,8 @@ pub struct Transformer {
 
 impl Transformer {
     /// Tries one child, so that a host which cannot run scripts is noticed before a delivery needs one.
-    pub async fn start(header_prefix: &str) -> std::io::Result<Self> {
-        let pool = Pool::start();
+    pub async fn start(header_prefix: &str, most_idle: usize) -> std::io::Result<Self> {
+        let pool = Pool::start(most_idle);
         runner::Runner::start().await?;
         Ok(Self { pool, header_prefix: header_prefix.into() })
     }
@@ -48,11 +48,7 @@ impl Transformer {
 impl Sender {
     /// Runs the script's top level, which has to define `handler`.
     pub async fn check_script(&self, team: TeamId, script: &Credential) -> Result<(), Unsent> {
-        self.transformer()?
-            .pool
-            .run(team, &Job { script: script.expose().into(), webhook: None })
-            .await
-            .map(drop)
+        self.transformer()?.pool.run(team, Job { script: script.clone(), webhook: None }).await.map(drop)
     }
 
     /// None for a destination with no script, and for an event that cannot be rendered in the first place.
@@ -63,16 +59,19 @@ impl Sender {
     ) -> Result<Option<Transformed>, Unsent> {
         let Some(script) = &destination.transformation else { return Ok(None) };
         let Transformer { pool, header_prefix } = self.transformer()?;
-        let Ok(body) = self.body(destination.shape(), event) else { return Ok(None) };
+        let Ok(Ok(body)) = self.body(destination.shape(), event).map(String::from_utf8) else {
+            return Ok(None);
+        };
         let webhook = Webhook {
             event_type: event.event_type.as_str().into(),
-            url: destination.target.for_script().into(),
-            payload: String::from_utf8_lossy(&body),
+            url: destination.target.for_script(),
+            payload: body,
         };
-        let job = Job { script: script.expose().into(), webhook: Some(webhook) };
+        let job = Job { script: script.clone(), webhook: Some(webhook) };
+        let most_bytes = job.most_returned_bytes();
         // Boxed, because its state would otherwise be carried by every request.
-        let returned = Box::pin(pool.run(destination.team_id, &job)).await?;
-        let mut made = rules::check(returned, &destination.target, job.most_returned_bytes(), header_prefix)?;
+        let returned = Box::pin(pool.run(destination.team_id, job)).await?;
+        let mut made = rules::check(returned, &destination.target, most_bytes, header_prefix)?;
         if event.is_test && destination.format == Some(Format::Nn) {
             made.body.iter_mut().for_each(webhook::mark_as_test);
         }

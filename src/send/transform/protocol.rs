@@ -1,9 +1,9 @@
-//! What passes between Outhook and a child, as one line of JSON each. The child begins with a [`Greeting`], and then
-//! gives an [`Answer`] to each [`Job`].
+//! What passes between Outhook and a child, as one line of JSON each. The child begins with a [`Greeting`]. Then it
+//! is given lists of [`Job`]s, and gives an [`Answer`] to as many of each as it begins within [`TURN`].
 use crate::model::attempt::Signal;
+use crate::model::credential::Credential;
 use crate::model::error_code::ErrorCode;
-use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
+use serde::{Deserialize, Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -12,31 +12,42 @@ pub const CHILD_ARGUMENT: &str = "run-transformations";
 /// The exit code of a child whose script used up its time.
 pub const OUT_OF_TIME: i32 = 3;
 pub const MOST_CPU: Duration = Duration::from_millis(50);
+/// After this much CPU a child begins no further job of a list, as other teams may be waiting.
+pub const TURN: Duration = Duration::from_millis(10);
 pub const MOST_MEMORY: usize = 32 << 20;
 
 /// Why the child could not confine itself, if it could not.
 pub type Greeting = Result<(), String>;
 
 #[derive(Serialize, Deserialize)]
-pub struct Job<'a> {
-    pub script: Cow<'a, str>,
+pub struct Job {
+    #[serde(serialize_with = "exposed")]
+    pub script: Credential,
     /// Without one the script is only loaded.
-    pub webhook: Option<Webhook<'a>>,
+    pub webhook: Option<Webhook>,
 }
 
-impl Job<'_> {
+fn exposed<S: Serializer>(script: &Credential, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(script.expose())
+}
+
+impl Job {
+    pub fn payload_bytes(&self) -> usize {
+        self.webhook.as_ref().map_or(0, |webhook| webhook.payload.len())
+    }
+
     /// The dispatcher reserves memory by an event's size, so a request may not outgrow that by much.
     pub fn most_returned_bytes(&self) -> usize {
-        2 * self.webhook.as_ref().map_or(0, |webhook| webhook.payload.len()) + (32 << 10)
+        2 * self.payload_bytes() + (32 << 10)
     }
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Webhook<'a> {
-    pub event_type: Cow<'a, str>,
+pub struct Webhook {
+    pub event_type: String,
     /// Masked if it is a credential.
-    pub url: Cow<'a, str>,
-    pub payload: Cow<'a, str>,
+    pub url: String,
+    pub payload: String,
 }
 
 #[derive(Serialize, Deserialize)]

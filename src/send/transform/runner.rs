@@ -11,6 +11,7 @@ use tokio::time::timeout;
 /// A child keeps to its own limit on CPU. This is for one that is stopped, or no longer does as it should.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 const MOST_GREETING_BYTES: usize = 4096;
+const ASSUMED_MEMORY: usize = 8 << 20;
 /// JSON may spell one byte as six.
 const ESCAPED: usize = 6;
 
@@ -46,17 +47,27 @@ impl Runner {
         matches!(self.child.try_wait(), Ok(None))
     }
 
-    /// After an error the child cannot be used again.
-    pub async fn run(&mut self, job: &Job<'_>) -> Result<Answer, Unsent> {
-        timeout(LONGEST_SILENCE, self.exchange(job)).await.unwrap_or(Err(Unsent::Crashed))
+    /// The bytes that it shares with no other process, where the system tells.
+    pub fn memory(&self) -> usize {
+        let kib = || {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()?)).ok()?;
+            status.split_once("RssAnon:")?.1.split_whitespace().next()?.parse::<usize>().ok()
+        };
+        kib().map_or(ASSUMED_MEMORY, |kib| kib << 10)
     }
 
-    async fn exchange(&mut self, job: &Job<'_>) -> Result<Answer, Unsent> {
-        let most_bytes = job.most_returned_bytes();
-        self.jobs.write_all(&protocol::line(job)).await.map_err(|_| Unsent::Crashed)?;
+    /// Answers the first job at least. After an error the child cannot be used again.
+    pub async fn run(&mut self, jobs: &[&Job]) -> Result<Vec<Answer>, Unsent> {
+        timeout(LONGEST_SILENCE, self.exchange(jobs)).await.unwrap_or(Err(Unsent::Crashed))
+    }
+
+    async fn exchange(&mut self, jobs: &[&Job]) -> Result<Vec<Answer>, Unsent> {
+        let most_bytes = jobs.iter().map(|job| job.most_returned_bytes()).sum();
+        self.jobs.write_all(&protocol::line(&jobs)).await.map_err(|_| Unsent::Crashed)?;
         let line = self.read_line(ESCAPED * most_bytes).await.map_err(|_| Unsent::Crashed)?;
         if line.ends_with(b"\n") {
-            return serde_json::from_slice(&line).map_err(|_| Unsent::Crashed);
+            let answers: Option<Vec<_>> = serde_json::from_slice(&line).ok();
+            return answers.filter(|answers| !answers.is_empty()).ok_or(Unsent::Crashed);
         }
         if line.len() == ESCAPED * most_bytes {
             return Err(Unsent::too_large(most_bytes));

@@ -40,6 +40,29 @@ async fn a_flood_of_endless_scripts_holds_up_no_other_team() {
     assert!(team.deliveries("").await.iter().all(|it| it["status"] == "delivered" && it["attempts"] == 1));
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn jobs_that_share_a_turn_keep_their_own_results_and_faults() {
+    let (app, team) = start(Engine::Sqlite).await;
+    let mut paths = Vec::new();
+    for number in 0..10 {
+        let endless = if number == 5 { "for (;;);" } else { "" };
+        let statements = format!("{endless} webhook.payload = [{number}, typeof left]; globalThis.left = 1");
+        paths.push(scripted(&team, "/hook", &statements).await.path);
+    }
+    team.publish_many(6).await;
+    let sql = app.sql().await;
+    until("an attempt at each", async || sql.count("outhook.attempts").await == 60).await;
+    assert_eq!(sql.count("outhook.attempts WHERE error_code = 'transformation_cpu'").await, 6);
+    assert_eq!(sql.count("outhook.attempts WHERE error_code IS NULL").await, 54);
+    for delivery in team.deliveries("status=delivered").await {
+        let number = paths.iter().position(|path| path.ends_with(&text(&delivery["webhook_id"]))).unwrap();
+        assert_eq!(
+            team.attempts(&delivery).await[0]["request"]["body"],
+            format!(r#"[{number},"undefined"]"#)
+        );
+    }
+}
+
 #[cfg(target_os = "linux")]
 mod on_linux {
     use super::*;
@@ -114,6 +137,25 @@ mod on_linux {
         );
         app.advance(2 * MINUTE);
         assert_eq!(team.delivery_with(&event, "status", "delivered").await["attempts"], 2);
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+    async fn eighty_teams_keep_a_child_each() {
+        let (app, _) = start(Engine::Sqlite).await;
+        let mut teams = Vec::new();
+        for number in 0..80 {
+            teams.push(app.team(&format!("team-{number}")).await);
+            scripted(&teams[number], "/hook", "").await;
+        }
+        // A child whose job was slow is not kept.
+        for team in teams.iter().cycle().take(400) {
+            if children(&app).len() >= 80 {
+                return;
+            }
+            team.publish("order.paid", json!({})).await;
+            team.settled().await;
+        }
+        panic!("{} children are kept", children(&app).len());
     }
 
     #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

@@ -50,7 +50,7 @@ fn call_handler(ctx: &Ctx<'_>, job: &Job, watchdog: &Watchdog) -> Result<Returne
 
     let prepared = cpu_time();
     watchdog.set(Some(prepared + MOST_CPU));
-    let handler = load(ctx, &job.script)?;
+    let handler = load(ctx, job.script.expose())?;
     let Some((webhook, payload_before)) = given else { return Ok(Returned::default()) };
     let mut result: Value = handler.call((webhook,))?;
     if let Some(promise) = result.as_promise().cloned() {

@@ -4,7 +4,7 @@ mod engine;
 mod seccomp;
 mod watchdog;
 
-use super::protocol::{self, Answer, CHILD_ARGUMENT, Greeting};
+use super::protocol::{self, Answer, CHILD_ARGUMENT, Greeting, Job, TURN};
 use anyhow::{Context, Result};
 use rustix::process::{Resource, Rlimit, nice, setrlimit};
 use std::io::{self, Write};
@@ -28,9 +28,18 @@ fn serve() -> Result<()> {
     io::stdout().write_all(&protocol::line(&greeting))?;
     greeting.map_err(anyhow::Error::msg)?;
     for line in io::stdin().lines() {
-        let before = cpu_time();
-        let result = engine::run(&serde_json::from_str(&line?)?, &watchdog)?;
-        io::stdout().write_all(&protocol::line(&Answer { result, cpu: cpu_time() - before }))?;
+        let (jobs, mut answers): (Vec<Job>, _) = (serde_json::from_str(&line?)?, Vec::new());
+        let began = cpu_time();
+        let mut now = began;
+        for job in jobs {
+            let (before, result) = (now, engine::run(&job, &watchdog)?);
+            now = cpu_time();
+            answers.push(Answer { result, cpu: now - before });
+            if now - began >= TURN {
+                break;
+            }
+        }
+        io::stdout().write_all(&protocol::line(&answers))?;
     }
     Ok(())
 }
