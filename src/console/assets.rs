@@ -1,6 +1,6 @@
 //! The stylesheet, the scripts and the logo.
 use super::Brand;
-use crate::model::destination::Kind;
+use crate::model::destination::{Field, Kind};
 use axum::Router;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::routing::get;
@@ -60,7 +60,8 @@ fn rules_for_kinds() -> String {
         let name: &str = kind.into();
         let radio = format!(r#"[name="kind"][value="{name}"]"#);
         hidden.push(format!("form:has({radio}:not(:checked)) .for-{name}"));
-        hidden.extend((!kind.signs()).then(|| format!("form:has({radio}:checked) .unless-chat")));
+        let refused = Field::VARIANTS.iter().filter(|field| !kind.takes(**field)).map(<&str>::from);
+        hidden.extend(refused.map(|field| format!("form:has({radio}:checked) .takes-{field}")));
     }
     hidden.join(",\n") + " {\n  display: none;\n}\n"
 }

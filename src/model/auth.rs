@@ -1,6 +1,6 @@
 //! How Outhook proves who it is to a receiver, besides the signature.
 use super::credential::{Credential, MASK};
-use super::destination::{Destination, Kind};
+use super::destination::{Destination, Field, Kind};
 use super::invalid::{Invalid, check_text};
 use super::target::{Target, conceal_url};
 use serde::{Deserialize, Serialize};
@@ -108,10 +108,11 @@ impl Auth {
     pub fn check_use(&self, destination: &Destination) -> Result<(), Invalid> {
         let (kind, is_chat) = (destination.kind(), destination.target.chat_kind().is_some());
         match self {
-            Self::Aws { .. } if kind == Kind::Sqs && !is_chat => Ok(()),
-            _ if kind != Kind::Webhook || is_chat => Err(kind.refuse("auth")),
+            Self::Aws { .. } if kind.takes(Field::AwsAuth) && !is_chat => Ok(()),
+            _ if !kind.takes(Field::HttpAuth) || is_chat => Err(kind.refuse("auth")),
             Self::Aws { .. } => {
-                Err(Invalid::new("auth.type", "auth-type", "use type basic or oauth2; aws is for kind sqs"))
+                let fix = format!("use type basic or oauth2; aws is for kind {}", Field::AwsAuth.kinds());
+                Err(Invalid::new("auth.type", "auth-type", fix))
             }
             _ if destination.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) => {
                 let fix = "give auth or an Authorization header, not both; null removes either";

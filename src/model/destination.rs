@@ -5,7 +5,7 @@ use super::event::check_type;
 use super::headers::check_headers;
 use super::id::{DestinationId, Id, MAX_EXTERNAL_ID, TeamId};
 use super::invalid::{Invalid, check_text};
-pub use super::kinds::Kind;
+pub use super::kinds::{Field, Kind};
 use super::labels::{check_channels, check_metadata};
 use super::options::with_options;
 use super::retry::RetryPolicy;
@@ -162,7 +162,7 @@ impl Destination {
 
     /// Its receiver fetches the deliveries, so the dispatcher never sends one.
     pub fn is_pulled(&self) -> bool {
-        self.kind() == Kind::Pull
+        !self.kind().takes(Field::Url)
     }
 
     /// Masked if it is a credential.
@@ -289,19 +289,20 @@ impl Destination {
     /// Refuses a field that would mean nothing to this kind.
     fn check_kind(&self) -> Result<(), Invalid> {
         let kind = self.kind();
-        if kind == Kind::Sqs && !self.lacks_url() && !matches!(self.auth, Some(Auth::Aws { .. })) {
+        if kind.takes(Field::AwsAuth) && !self.lacks_url() && !matches!(self.auth, Some(Auth::Aws { .. })) {
             let fix = "give auth of type aws, with access_key_id and secret_access_key";
             return Err(Invalid::new("auth", "needs-access-key", fix));
         }
-        let misfits = [
-            ("format", self.format.is_some() && !kind.signs()),
-            ("secret", self.secret.is_some() && !kind.signs()),
-            ("headers", !self.headers.is_empty() && kind != Kind::Webhook),
-            ("tls", self.tls.is_some() && kind != Kind::Webhook),
-            ("retry", self.retry.is_some() && self.is_pulled()),
-            ("rate_limit", self.rate_limit.is_some() && self.is_pulled()),
+        let given = [
+            (Field::Format, self.format.is_some()),
+            (Field::Secret, self.secret.is_some()),
+            (Field::Headers, !self.headers.is_empty()),
+            (Field::Tls, self.tls.is_some()),
+            (Field::Retry, self.retry.is_some()),
+            (Field::RateLimit, self.rate_limit.is_some()),
         ];
-        misfits.iter().find(|(_, is_misfit)| *is_misfit).map_or(Ok(()), |(field, _)| Err(kind.refuse(field)))
+        let misfit = given.into_iter().find(|&(field, is_given)| is_given && !kind.takes(field));
+        misfit.map_or(Ok(()), |(field, _)| Err(kind.refuse(field.into())))
     }
 
     /// The stricter rule for a secret that a caller has just brought. An imported one may have any length.

@@ -1,5 +1,5 @@
 //! The URL that a destination is sent to: the rules for all kinds, and its mask.
-use super::destination::Kind;
+use super::destination::{Field, Kind};
 use super::invalid::{Invalid, check_text};
 use std::cell::Cell;
 use std::fmt;
@@ -22,12 +22,10 @@ pub struct Target {
 }
 
 impl Target {
-    pub const PULL: Self = Self { kind: Kind::Pull, url: None };
-
     /// Checks the parsed URL, which is the one that gets sent: parsing resolves `..` and odd host spellings.
     pub fn parse(kind: Kind, text: &str, allow_http: bool) -> Result<Self, Invalid> {
         let refuse = |reason, fix: &str| Err(Invalid::new("url", reason, fix));
-        if kind == Kind::Pull {
+        if !kind.takes(Field::Url) {
             return Err(kind.refuse("url"));
         }
         let text = text.trim();
@@ -60,11 +58,11 @@ impl Target {
         if is_mask(&url) {
             return Err(Invalid::mask("url"));
         }
-        kind.protocol().check_url(&url)?;
+        (kind.row().check_url)(&url)?;
         Ok(Self { kind, url: Some(url) })
     }
 
-    /// A URL that passed [`Self::parse`] before it was stored.
+    /// A URL that passed [`Self::parse`] before it was stored, or none.
     pub fn stored(kind: Kind, url: Option<Url>) -> Self {
         Self { kind, url }
     }
@@ -79,7 +77,7 @@ impl Target {
         Kind::VARIANTS
             .iter()
             .copied()
-            .find(|kind| *kind == self.kind && !kind.signs() || kind.protocol().owns(url))
+            .find(|kind| *kind == self.kind && !kind.signs() || (kind.row().owns)(url))
     }
 
     /// The part of a chat URL that lets anyone post there.
@@ -122,7 +120,7 @@ impl Target {
 
     /// Such a destination is `ordered` unless its owner says otherwise.
     pub fn keeps_order(&self) -> bool {
-        self.expose().is_some_and(|url| self.kind.protocol().keeps_order(url))
+        self.expose().is_some_and(|url| (self.kind.row().keeps_order)(url))
     }
 
     pub fn origin(&self) -> Option<Origin> {
@@ -131,7 +129,7 @@ impl Target {
 }
 
 fn chat_credential(url: &Url) -> Option<&str> {
-    Kind::VARIANTS.iter().find_map(|kind| kind.protocol().credential(url))
+    Kind::VARIANTS.iter().find_map(|kind| (kind.row().credential)(url))
 }
 
 fn mask(url: &Url) -> String {

@@ -1,10 +1,13 @@
-//! One attempt: render, sign, send, and judge the reply. What differs between kinds is in [`crate::model::kinds`].
+//! One attempt: render, sign, send, and judge the reply. What differs between kinds is in [`kinds`].
 mod auth;
 pub mod excerpt;
+mod format;
+mod kinds;
 mod rejections;
 mod render;
 pub mod transform;
 
+pub use kinds::Identity;
 pub use transform::{Transformer, Unsent};
 
 use crate::budget::Charge;
@@ -18,12 +21,12 @@ use crate::model::event::Event;
 use crate::model::exchange::Reply;
 use crate::model::id::{AttemptId, DeliveryId, Id, TeamId};
 use crate::model::invalid::Invalid;
-use crate::model::kinds::{Identity, Unusable, discord};
 use crate::model::retry::retry_after;
 use crate::model::time::Time;
 use crate::model::transformation::Transformed;
 use auth::Authenticator;
 use excerpt::excerpt;
+use kinds::{Unusable, discord};
 use rejections::Rejections;
 use render::{NO_URL, Renderer};
 use std::collections::BTreeMap;
@@ -119,7 +122,7 @@ impl Sender {
 
     /// A bound that the destination's service sets, besides the dispatcher's own.
     pub fn most_in_flight(&self, destination: &Destination) -> Option<usize> {
-        destination.kind().protocol().most_in_flight()
+        kinds::protocol(destination.kind()).most_in_flight()
     }
 
     /// The end of a 429's hold, or of the pause that keeps Discord from banning us, if one applies now.
@@ -184,7 +187,7 @@ impl Sender {
         attempt.duration_ms = took_ms.try_into().unwrap_or(u32::MAX);
         let signal = match posted.reply {
             Ok(reply) => {
-                let protocol = destination.kind().protocol();
+                let protocol = kinds::protocol(destination.kind());
                 attempt.status = Some(reply.status.as_u16());
                 if let Some((code, words)) = complaint(&reply, protocol.explain(&reply)) {
                     attempt.fail(code, words);

@@ -1,10 +1,10 @@
 //! Making a request of an event, in the way of its destination's kind.
-use super::Item;
-use crate::model::destination::{Destination, Format, Kind, Shape};
+use super::kinds::{Identity, NOT_JSON, Sending, Unusable, protocol};
+use super::{Item, format};
+use crate::model::destination::{Destination, Format, Shape};
 use crate::model::event::Event;
 use crate::model::exchange::Request;
 use crate::model::id::DeliveryId;
-use crate::model::kinds::{Identity, NOT_JSON, Sending, Unusable, webhook};
 use crate::model::time::Time;
 use crate::model::transformation::Transformed;
 use serde::de::IgnoredAny;
@@ -24,12 +24,11 @@ impl Renderer {
             return serde_json::from_slice(&event.data).map(String::into_bytes).map_err(|_| NOT_JSON);
         }
         let is_json = |data: &&str| !event.from_sql || serde_json::from_str::<IgnoredAny>(data).is_ok();
-        let data = str::from_utf8(&event.data).ok().filter(is_json);
-        let (kind, format) = match shape {
-            Shape::Signed(format) => (Kind::Webhook, format),
-            Shape::Chat(kind) => (kind, Format::Standard),
-        };
-        Ok(kind.protocol().body(event, data.ok_or(NOT_JSON)?, format, &self.0))
+        let data = str::from_utf8(&event.data).ok().filter(is_json).ok_or(NOT_JSON)?;
+        Ok(match shape {
+            Shape::Signed(format) => format::body(event, data, format),
+            Shape::Chat(kind) => protocol(kind).body(event, data, &self.0),
+        })
     }
 
     pub(super) fn request<'a>(
@@ -53,7 +52,7 @@ impl Renderer {
         let has_envelope =
             has_envelope(destination) && transformed.is_none_or(|changes| changes.body.is_none());
         let sending = Sending { delivery, event, destination, identity: &self.0, now, has_envelope };
-        destination.kind().protocol().finish(&mut request, &sending)?;
+        protocol(destination.kind()).finish(&mut request, &sending)?;
         // No script may name a header that signs, so these can come last.
         if let Some(Transformed { method, headers, .. }) = transformed {
             request.method = *method;
@@ -73,7 +72,7 @@ impl Renderer {
         now: Time,
     ) -> Result<Item, Unusable> {
         let body = self.body(destination.shape(), event)?;
-        let signing = webhook::sign(
+        let signing = format::sign(
             &body,
             &Sending {
                 delivery: id,

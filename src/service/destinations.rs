@@ -3,7 +3,7 @@ use super::access::TeamAccess;
 pub use super::destination_requests::{DestinationChange, Loss, NewDestination, Rotation};
 use super::{Caller, Error, Need, Result, Service, Written};
 use crate::model::credential::{Credential, MASK};
-use crate::model::destination::{Destination, Format, Kind};
+use crate::model::destination::{Destination, Field, Format, Kind};
 use crate::model::id::{DestinationId, DestinationRef, TeamId, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::target::Target;
@@ -55,7 +55,7 @@ impl Service {
         team: TeamId,
         mut new: NewDestination,
     ) -> Result<Issued> {
-        if caller.is_in_svix_portal() && new.kind.signs() && team != TeamId::OPERATOR {
+        if caller.is_in_svix_portal() && new.kind.takes(Field::Format) && team != TeamId::OPERATOR {
             new.format.get_or_insert(Some(self.settings.portal_format));
         }
         let brings_secret = new.secret.is_some();
@@ -74,7 +74,7 @@ impl Service {
     ) -> Result<Destination> {
         let target = match &new.url {
             Some(url) => self.target(new.kind, url)?,
-            None if new.kind == Kind::Pull => Target::PULL,
+            None if !new.kind.takes(Field::Url) => Target::stored(new.kind, None),
             None => return Err(Error::invalid("url", "missing", "give url; it is required")),
         };
         let mut destination = Destination::new(team, &new.name, target, self.now());
@@ -304,7 +304,7 @@ impl Service {
     /// Written at creation, so that changing the setting breaks no receiver. Unset already means `standard`.
     /// The setting is for customers' receivers: in format `svix` the operator's alerts would not say their own type.
     fn default_format(&self, destination: &Destination) -> Option<Format> {
-        let applies = destination.kind().signs() && destination.team_id != TeamId::OPERATOR;
+        let applies = destination.kind().takes(Field::Format) && destination.team_id != TeamId::OPERATOR;
         Some(self.settings.default_format).filter(|format| applies && *format != Format::Standard)
     }
 }

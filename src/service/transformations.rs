@@ -1,7 +1,7 @@
 //! Checking a destination's script, and showing what it would send.
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::credential::Credential;
-use crate::model::destination::{Destination, Kind};
+use crate::model::destination::{Destination, Field};
 use crate::model::error_code::ErrorCode;
 use crate::model::event::{Event, check_type};
 use crate::model::id::{DestinationRef, EventId, TeamRef};
@@ -111,12 +111,10 @@ impl Service {
         destination: &Destination,
         script: &Credential,
     ) -> Result<()> {
-        if destination.kind() != Kind::Webhook {
-            return Err(Error::invalid(
-                "transformation",
-                "webhook-only",
-                "leave out transformation: only kind webhook takes one",
-            ));
+        if !destination.kind().takes(Field::Transformation) {
+            let fix =
+                format!("leave out transformation: only kind {} takes one", Field::Transformation.kinds());
+            return Err(Error::invalid("transformation", "webhook-only", fix));
         }
         check_script(script)?;
         if script.is_mask() {

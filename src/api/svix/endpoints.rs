@@ -5,7 +5,7 @@ use super::error::Result;
 use super::extract::{Body, Call};
 use super::idempotency::About;
 use super::query::{List, Query};
-use crate::model::destination::{Destination, Kind};
+use crate::model::destination::Destination;
 use crate::model::version::Precondition;
 use crate::service::Error::NotFound;
 use crate::service::destinations::DestinationChange;
@@ -34,7 +34,7 @@ async fn list(call: Call, mut query: Query) -> Result<Json<List<EndpointOut>>> {
     let pages = query.pages(false)?;
     query.finish()?;
     let mut destinations = call.service.destinations(&call.caller, &call.team().await?).await?;
-    destinations.retain(|destination| destination.kind() == Kind::Webhook);
+    destinations.retain(|destination| destination.kind().row().is_endpoint);
     let former_ids = match destinations.first() {
         Some(first) => call.service.former_destination_ids(first.team_id).await?,
         None => Default::default(),

@@ -1,7 +1,7 @@
 //! Who calls, what the path names, and the body.
 use super::error::{Error, Result};
 use crate::api::v1::extract::Json;
-use crate::model::destination::{Destination, Kind};
+use crate::model::destination::Destination;
 use crate::model::event::KeyedEvent;
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::service::destinations::DestinationChange;
@@ -46,7 +46,7 @@ impl Call {
     pub async fn find_endpoint(&self, team: &TeamRef, name: &str) -> service::Result<Destination> {
         let found = self.service.destination_known_as(&self.caller, team, name).await?;
         Some(found)
-            .filter(|found| found.kind() == Kind::Webhook)
+            .filter(|found| found.kind().row().is_endpoint)
             .ok_or(service::Error::NotFound("destination"))
     }
 

@@ -1,7 +1,7 @@
 //! The flags that give a destination its fields, other than its credentials.
 use super::transformations::read_script;
 use super::{Metadata, one_of};
-use crate::model::destination::{Format, Kind};
+use crate::model::destination::{Field, Format, Kind};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -25,7 +25,7 @@ pub struct NewWebhook {
 impl NewWebhook {
     pub fn body(&self) -> Result<Value> {
         ensure!(
-            self.url.is_some() || self.kind == <&str>::from(Kind::Pull),
+            self.url.is_some() || self.kind.parse().is_ok_and(|kind: Kind| !kind.takes(Field::Url)),
             "give url after the name, as in `outhook webhooks create TEAM NAME URL`; --url is Outhook's own address"
         );
         Ok(json!(self))

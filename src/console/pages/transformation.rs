@@ -9,7 +9,7 @@ use crate::console::view::{destination_form, outcome};
 use crate::console::visit::TeamVisit;
 use crate::model::credential::Credential;
 use crate::model::delivery::EventFilter;
-use crate::model::destination::{Destination, Kind};
+use crate::model::destination::{Destination, Field};
 use crate::model::invalid::Invalid;
 use crate::model::page::Paging;
 use crate::model::version::Version;
@@ -117,7 +117,7 @@ pub async fn card_of(
 ) -> Result<Markup, Problem> {
     let (language, stored) = (visit.language, destination.transformation.as_ref().map(Credential::expose));
     let is_on = visit.service.settings().transformations;
-    let may_edit = is_on && visit.may_write && destination.kind() == Kind::Webhook;
+    let may_edit = is_on && visit.may_write && destination.kind().takes(Field::Transformation);
     let (is_open, action) = (posted.is_some(), path(visit, destination, "/transformation"));
     let (version, fresh) =
         (visit.service.version(destination), Values::default().with(FIELD, stored.unwrap_or(STARTER)));

@@ -6,7 +6,7 @@ use super::parts::{fact, time};
 use crate::console::i18n::Language;
 use crate::model::auth::{Auth, AuthSummary};
 use crate::model::credential::Credential;
-use crate::model::destination::{Destination, Kind};
+use crate::model::destination::{Destination, Field, Kind};
 use crate::model::invalid::Invalid;
 use crate::model::target::Target;
 use crate::model::tls::TlsPem;
@@ -44,9 +44,9 @@ pub fn for_webhook(language: Language, form: &Form, has_tls: bool) -> Markup {
     }
 }
 
-pub fn for_queue(form: &Form) -> Markup {
+pub fn for_aws(form: &Form) -> Markup {
     html! {
-        div.columns.for-sqs {
+        div.columns.takes-aws_auth {
             (form.input("auth.access_key_id", "field-access-key-id"))
             (form.password("auth.secret_access_key", "field-secret-access-key"))
         }
@@ -137,15 +137,14 @@ pub fn read_headers(
 
 pub fn read_auth(values: &Values, kind: Kind) -> Option<Auth> {
     let field = |name: &str| values.text(&format!("auth.{name}")).to_owned();
-    match (kind, values.text("auth.type")) {
-        (Kind::Sqs, _) => Some(Auth::Aws {
+    match values.text("auth.type") {
+        _ if kind.takes(Field::AwsAuth) => Some(Auth::Aws {
             access_key_id: field("access_key_id"),
             secret_access_key: field("secret_access_key").into(),
         }),
-        (Kind::Webhook, "basic") => {
-            Some(Auth::Basic { username: field("username"), password: field("password").into() })
-        }
-        (Kind::Webhook, "oauth2") => Some(Auth::OAuth2 {
+        _ if !kind.takes(Field::HttpAuth) => None,
+        "basic" => Some(Auth::Basic { username: field("username"), password: field("password").into() }),
+        "oauth2" => Some(Auth::OAuth2 {
             token_url: field("token_url"),
             client_id: field("client_id"),
             client_secret: field("client_secret").into(),

@@ -4,7 +4,7 @@ use super::form::{Changed, Form, Values};
 use super::{credential_fields, event_type_picker};
 use crate::console::i18n::Language;
 use crate::model::auth::Auth;
-use crate::model::destination::{Destination, Format, Kind};
+use crate::model::destination::{Destination, Field, Format, Kind};
 use crate::model::invalid::Invalid;
 use crate::model::retry::RetryPolicy;
 use crate::model::version::{Precondition, Version};
@@ -39,8 +39,10 @@ pub fn blank(language: Language, default_format: Format) -> Form {
 }
 
 pub fn fields_to_add(language: Language, form: &Form, offered: &[String]) -> Markup {
-    let has_credentials = form.values.text("kind") == "webhook" && credential_fields::are_used(form);
-    let is_chat = form.values.required("kind").is_ok_and(|kind: Kind| !kind.signs());
+    let chosen = form.values.required::<Kind>("kind").ok();
+    let has_credentials =
+        chosen.is_some_and(|kind| kind.takes(Field::Headers)) && credential_fields::are_used(form);
+    let is_chat = chosen.is_some_and(|kind| !kind.signs());
     let unfolded =
         form.uses("event_types") || form.is_wrong("format") || uses_folded(form) || has_credentials;
     html! {
@@ -48,9 +50,9 @@ pub fn fields_to_add(language: Language, form: &Form, offered: &[String]) -> Mar
         (form.radios("kind", "field-kind", form.choices("kind", Kind::VARIANTS)))
         div.columns {
             (form.input("name", "field-destination-name"))
-            div.unless-pull { (credential_fields::url(form, "url", "field-url", is_chat)) }
+            div.takes-url { (credential_fields::url(form, "url", "field-url", is_chat)) }
         }
-        (credential_fields::for_queue(form))
+        (credential_fields::for_aws(form))
         @for kind in Kind::VARIANTS.iter().map(<&str>::from) {
             p.hint.{ "for-" (kind) } { (language.text(&format!("kind-{kind}.hint"))) }
         }
@@ -58,9 +60,9 @@ pub fn fields_to_add(language: Language, form: &Form, offered: &[String]) -> Mar
             summary { (language.text("action-more-options")) }
             div.fields {
                 (event_type_picker::fields(language, form, offered))
-                div.unless-chat { (form.select("format", "field-format", form.choices("format", &FORMATS))) }
+                div.takes-format { (form.select("format", "field-format", form.choices("format", &FORMATS))) }
                 (folded(form))
-                div.for-webhook { (credentials(language, form, has_credentials, false)) }
+                div.takes-headers { (credentials(language, form, has_credentials, false)) }
             }
         }
     }
@@ -88,13 +90,14 @@ fn uses_folded(form: &Form) -> bool {
 
 pub fn read_new(values: &Values, default_format: Format) -> Result<NewDestination, Invalid> {
     let kind: Kind = values.required("kind")?;
-    let is_webhook = kind == Kind::Webhook;
-    let headers =
-        is_webhook.then(|| credential_fields::read_headers(values, &BTreeMap::new())).transpose()?;
+    let headers = kind
+        .takes(Field::Headers)
+        .then(|| credential_fields::read_headers(values, &BTreeMap::new()))
+        .transpose()?;
     Ok(NewDestination {
         headers: headers.map(|(given, _)| given),
         auth: Some(credential_fields::read_auth(values, kind)),
-        tls: Some(credential_fields::read_tls(values).filter(|_| is_webhook)),
+        tls: Some(credential_fields::read_tls(values).filter(|_| kind.takes(Field::Tls))),
         event_types: Some(event_type_picker::read(values)),
         channels: Some(values.names("channels")),
         description: Some(values.optional("description")?),
@@ -102,9 +105,9 @@ pub fn read_new(values: &Values, default_format: Format) -> Result<NewDestinatio
         // The browser posts the format and the URL even while the kind hides them.
         format: values
             .optional("format")?
-            .filter(|format| kind.signs() && *format != default_format)
+            .filter(|format| kind.takes(Field::Format) && *format != default_format)
             .map(Some),
-        ..NewDestination::new(kind, values.text("name"), (kind != Kind::Pull).then(|| values.text("url")))
+        ..NewDestination::new(kind, values.text("name"), kind.takes(Field::Url).then(|| values.text("url")))
     })
 }
 
@@ -122,7 +125,7 @@ pub fn filled(language: Language, destination: &Destination, version: &Version, 
         .with("rate_limit", destination.rate_limit.map(|rate| rate.to_string()).unwrap_or_default())
         .with_variant(
             "format",
-            destination.kind().signs().then(|| destination.format.unwrap_or(Format::Standard)),
+            destination.kind().takes(Field::Format).then(|| destination.format.unwrap_or(Format::Standard)),
         )
         .with_variant("retry", destination.retry)
         .with_checkbox("disabled", destination.disabled);
@@ -198,33 +201,32 @@ pub fn fields_to_edit(
     offered: &[String],
     is_posted: bool,
 ) -> Markup {
+    let kind = destination.kind();
     let policies = form.choices("retry", &[RetryPolicy::Exponential, RetryPolicy::Stepped]);
     html! {
         (form.general_fault())
         (edit::fields(&form.values))
         div.columns {
             (form.input("name", "field-destination-name"))
-            @if !destination.is_pulled() {
+            @if kind.takes(Field::Url) {
                 @let is_masked = destination.target.is_masked();
                 (credential_fields::url(form, "url", if is_masked { "field-chat-url" } else { "field-url" }, is_masked))
             }
         }
-        @if destination.kind() == Kind::Sqs { (credential_fields::for_queue(form)) }
+        @if kind.takes(Field::AwsAuth) { (credential_fields::for_aws(form)) }
         (event_type_picker::fields(language, form, offered))
         div.columns {
-            @if destination.kind().signs() {
+            @if kind.takes(Field::Format) {
                 (form.select("format", "field-format", form.choices("format", &FORMATS)))
             }
-            @if !destination.is_pulled() {
-                (form.select("retry", "field-retry", form.or_unset("retry-default", policies)))
-                (form.input("rate_limit", "field-rate-limit"))
-            }
+            @if kind.takes(Field::Retry) { (form.select("retry", "field-retry", form.or_unset("retry-default", policies))) }
+            @if kind.takes(Field::RateLimit) { (form.input("rate_limit", "field-rate-limit")) }
         }
         details.fold open[uses_folded(form)] {
             summary { (language.text("action-routing-options")) }
             div.fields { (folded(form)) }
         }
-        @if destination.kind() == Kind::Webhook {
+        @if kind.takes(Field::Headers) {
             @let has_tls = destination.tls.is_some();
             (credentials(language, form, is_posted && (has_tls || credential_fields::are_used(form)), has_tls))
         }

@@ -1,27 +1,12 @@
-//! The kinds of destination. Each has a file with its rule for URLs, what it is sent and what its replies mean.
-mod chat;
-pub mod discord;
-mod markdown;
-mod msteams;
-mod pull;
-mod slack;
-mod sqs;
-pub mod webhook;
+//! The table of kinds: which fields each takes, and what its URLs are. Other code asks this, never a kind's name.
+//! What each is sent is in `send/kinds/`.
+mod urls;
 
-use super::attempt::Signal;
-use super::destination::{Destination, Format};
-use super::event::Event;
-use super::exchange::{Reply, Request};
-use super::id::DeliveryId;
 use super::invalid::Invalid;
-use super::time::Time;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantArray, VariantNames};
 use url::Url;
 use utoipa::ToSchema;
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-pub const NOT_JSON: Unusable = Unusable("the event's data is not JSON in UTF-8");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[derive(EnumString, IntoStaticStr, VariantArray, VariantNames)]
@@ -36,117 +21,113 @@ pub enum Kind {
     Pull,
 }
 
+/// The fields of a destination that only some kinds take.
+#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Field {
+    /// Without one, its receiver fetches the deliveries.
+    Url,
+    Retry,
+    RateLimit,
+    Format,
+    /// Without one it is a chat service, and its URL is masked.
+    Secret,
+    Headers,
+    Tls,
+    Transformation,
+    /// `auth` of type `basic` or `oauth2`, if its owner wants.
+    HttpAuth,
+    /// `auth` of type `aws`, which it then needs.
+    AwsAuth,
+}
+
+pub struct Row {
+    fields: &'static [Field],
+    /// The reason code and the words for refusing any other field.
+    refusal: (&'static str, &'static str),
+    /// The kind's own rule, for a URL that keeps those of all kinds.
+    pub check_url: fn(&Url) -> Result<(), Invalid>,
+    /// The part of a chat service's URL that lets anyone post there. None if the URL is not that service's.
+    /// Such a URL is masked under every kind.
+    pub credential: fn(&Url) -> Option<&str>,
+    /// Whether the service's rules hold for this URL under other kinds too.
+    pub owns: fn(&Url) -> bool,
+    /// Whether the service keeps messages in the order of their arrival, which is of use only if they arrive in order.
+    pub keeps_order: fn(&Url) -> bool,
+    /// Svix's API shows it as an endpoint.
+    pub is_endpoint: bool,
+}
+
+/// What a row leaves out is as for a chat service.
+const CHAT: Row = Row {
+    fields: &[Field::Url, Field::Retry, Field::RateLimit],
+    refusal: ("webhook-only", "a chat destination does not take it"),
+    check_url: |_| Ok(()),
+    credential: |_| None,
+    owns: |_| false,
+    keeps_order: |_| false,
+    is_endpoint: false,
+};
+
 impl Kind {
-    pub fn protocol(self) -> &'static dyn Protocol {
+    pub fn row(self) -> Row {
+        use Field::*;
         match self {
-            Self::Webhook => &webhook::Webhook,
-            Self::Slack => &slack::Slack,
-            Self::Discord => &discord::Discord,
-            Self::Msteams => &msteams::Msteams,
-            Self::Sqs => &sqs::Sqs,
-            Self::Pull => &pull::Pull,
+            Self::Webhook => Row {
+                fields: &[Url, Retry, RateLimit, Format, Secret, Headers, Tls, Transformation, HttpAuth],
+                is_endpoint: true,
+                ..CHAT
+            },
+            Self::Slack => Row {
+                check_url: urls::check_slack,
+                credential: urls::slack_credential,
+                owns: |url| urls::slack_webhook(url).is_some(),
+                ..CHAT
+            },
+            Self::Discord => Row {
+                check_url: urls::check_discord,
+                credential: urls::discord_credential,
+                owns: |url| urls::discord_credential(url).is_some(),
+                ..CHAT
+            },
+            // It owns no URL, as many a plain webhook is a workflow's trigger too.
+            Self::Msteams => {
+                Row { check_url: urls::check_msteams, credential: urls::msteams_credential, ..CHAT }
+            }
+            Self::Sqs => Row {
+                fields: &[Url, Retry, RateLimit, Format, Secret, AwsAuth],
+                refusal: ("not-for-sqs", "kind sqs does not take it"),
+                check_url: urls::check_sqs,
+                keeps_order: |url| url.path().ends_with(".fifo"),
+                ..CHAT
+            },
+            Self::Pull => Row {
+                fields: &[Format, Secret],
+                refusal: ("not-for-pull", "kind pull is sent no requests"),
+                ..CHAT
+            },
         }
     }
 
+    pub fn takes(self, field: Field) -> bool {
+        self.row().fields.contains(&field)
+    }
+
     pub fn signs(self) -> bool {
-        self.protocol().signs()
+        self.takes(Field::Secret)
     }
 
     /// The error for a field that this kind does not take.
     pub fn refuse(self, field: &str) -> Invalid {
-        let (reason, why) = self.protocol().refusal();
+        let (reason, why) = self.row().refusal;
         Invalid::new(field, reason, format!("leave out {field}: {why}"))
     }
 }
 
-/// What differs between kinds. The defaults suit a chat service.
-pub trait Protocol: Sync {
-    /// The kind's own rule, for a URL that keeps those of all kinds.
-    fn check_url(&self, url: &Url) -> Result<(), Invalid>;
-
-    /// The same for every attempt. `data` is the event's, as JSON text.
-    fn body(&self, event: &Event, data: &str, format: Format, identity: &Identity) -> Vec<u8>;
-
-    /// Whether it has a format and a signing secret. If not, it is a chat service, and its URL is masked.
-    fn signs(&self) -> bool {
-        false
-    }
-
-    /// The part of a chat service's URL that lets anyone post there. None if the URL is not that service's.
-    /// Such a URL is masked under every kind.
-    fn credential<'a>(&self, _: &'a Url) -> Option<&'a str> {
-        None
-    }
-
-    /// Whether the service's rules hold for this URL under other kinds too.
-    fn owns(&self, url: &Url) -> bool {
-        self.credential(url).is_some()
-    }
-
-    /// The reason code and the words for refusing a field that it does not take.
-    fn refusal(&self) -> (&'static str, &'static str) {
-        ("webhook-only", "a chat destination does not take it")
-    }
-
-    /// Does to a request with its final body whatever else the service wants, such as signing it.
-    fn finish<'a>(&self, _: &mut Request<'a>, _: &Sending<'a, '_>) -> Result<(), Unusable> {
-        Ok(())
-    }
-
-    /// `hold` is what the reply's `Retry-After` asks for.
-    fn classify_reply(&self, _: &Reply, hold: Option<Signal>) -> Option<Signal> {
-        hold
-    }
-
-    /// What a refusal means, where its status does not say.
-    fn explain(&self, _: &Reply) -> Option<&'static str> {
-        None
-    }
-
-    /// Whether the service keeps messages in the order of their arrival, which is of use only if they arrive in order.
-    fn keeps_order(&self, _: &Url) -> bool {
-        false
-    }
-
-    /// A bound that the service sets, besides the dispatcher's own.
-    fn most_in_flight(&self) -> Option<usize> {
-        None
-    }
-}
-
-/// No retry can mend this, so it fails its own delivery at once.
-#[derive(Debug, thiserror::Error)]
-#[error("not sent: {0}")]
-pub struct Unusable(pub &'static str);
-
-/// The attempt that a request is for.
-pub struct Sending<'a, 'event> {
-    pub delivery: DeliveryId,
-    pub event: &'event Event,
-    pub destination: &'a Destination,
-    pub identity: &'a Identity,
-    pub now: Time,
-    /// Outhook wrote the body around the event's data, and so could mark a test in it.
-    pub has_envelope: bool,
-}
-
-/// How the operator appears to receivers.
-pub struct Identity {
-    pub user_agent: String,
-    brand: String,
-    public_url: Url,
-    nn_headers: [String; 4],
-}
-
-impl Identity {
-    pub fn new(brand: &str, header_prefix: &str, public_url: &Url) -> Self {
-        let ascii: String = brand.chars().filter(|c| c.is_ascii_graphic() || *c == ' ').collect();
-        let product = Some(ascii.trim()).filter(|name| !name.is_empty()).unwrap_or("Outhook");
-        Self {
-            user_agent: format!("{product}/{VERSION}"),
-            brand: brand.into(),
-            public_url: public_url.clone(),
-            nn_headers: webhook::NN_HEADERS.map(|name| format!("{header_prefix}-{name}")),
-        }
+impl Field {
+    /// The names of the kinds that take it, for an error's words.
+    pub fn kinds(self) -> String {
+        let kinds = <Kind as VariantArray>::VARIANTS.iter().filter(|kind| kind.takes(self));
+        Vec::from_iter(kinds.map(<&str>::from)).join(" or ")
     }
 }

@@ -1,4 +1,5 @@
 //! Posting a request with the destination's credentials: its certificate, and an `Authorization` header.
+pub mod aws;
 mod cache;
 mod oauth2;
 mod tokens;

@@ -17,12 +17,11 @@ mod turns;
 
 pub use protocol::Unsent;
 
-use super::{Sender, Sent, attempt_at};
+use super::{Sender, Sent, attempt_at, format};
 use crate::model::credential::Credential;
 use crate::model::destination::{Destination, Format};
 use crate::model::event::Event;
 use crate::model::id::TeamId;
-use crate::model::kinds::webhook;
 use crate::model::time::Time;
 use crate::model::transformation::Transformed;
 use pool::Pool;
@@ -73,7 +72,7 @@ impl Sender {
         let returned = Box::pin(pool.run(destination.team_id, job)).await?;
         let mut made = rules::check(returned, &destination.target, most_bytes, header_prefix)?;
         if event.is_test && destination.format == Some(Format::Nn) {
-            made.body.iter_mut().for_each(webhook::mark_as_test);
+            made.body.iter_mut().for_each(format::mark_as_test);
         }
         Ok(Some(made))
     }

@@ -1,13 +1,10 @@
 //! Slack's incoming webhooks: a message as Block Kit.
 use super::chat::{self, Dialect};
 use super::{Identity, Protocol};
-use crate::model::destination::Format;
 use crate::model::event::{Event, Message};
-use crate::model::invalid::Invalid;
 use serde_json::{Value, json};
 use url::Url;
 
-const HOSTS: [&str; 2] = ["hooks.slack.com", "hooks.slack-gov.com"];
 const MAX_HEADER: usize = 150;
 const MAX_TEXT: usize = 3000;
 const MAX_FALLBACK: usize = 1000;
@@ -24,30 +21,9 @@ const SLACK: Dialect = Dialect { escape, width: |text| text.encode_utf16().count
 pub struct Slack;
 
 impl Protocol for Slack {
-    fn check_url(&self, url: &Url) -> Result<(), Invalid> {
-        let Some(path) = chat::at_service(url, incoming_webhook(url)) else {
-            let fix = "use a Slack URL, which starts with https://hooks.slack.com/services/";
-            return Err(Invalid::new("url", "url-not-slack", fix));
-        };
-        chat::check_token(url, path, 2)
-    }
-
-    /// Workflows' triggers are on the same hosts, under other paths.
-    fn credential<'a>(&self, url: &'a Url) -> Option<&'a str> {
-        HOSTS.contains(&url.host_str()?).then(|| url.path())?.splitn(3, '/').nth(2)
-    }
-
-    fn owns(&self, url: &Url) -> bool {
-        incoming_webhook(url).is_some()
-    }
-
-    fn body(&self, event: &Event, data: &str, _: Format, _: &Identity) -> Vec<u8> {
+    fn body(&self, event: &Event, data: &str, _: &Identity) -> Vec<u8> {
         body(&chat::message(event, data))
     }
-}
-
-fn incoming_webhook(url: &Url) -> Option<&str> {
-    Slack.credential(url).filter(|_| url.path().starts_with("/services/"))
 }
 
 fn escape(text: &str, out: &mut String) -> usize {
@@ -96,7 +72,7 @@ fn link(url: &Url) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::kinds::chat::samples;
+    use crate::send::kinds::chat::samples;
     use proptest::prelude::*;
 
     fn rendered(message: &Message) -> Value {

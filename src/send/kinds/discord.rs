@@ -1,17 +1,15 @@
 //! Discord's webhooks: a message as one embed, where to post it, and what its replies mean.
 use super::chat::{self, Dialect};
-use super::{Identity, Kind, Protocol, Sending, Unusable, VERSION, markdown};
+use super::{Identity, Protocol, Sending, Unusable, VERSION, markdown};
 use crate::model::attempt::Signal;
-use crate::model::destination::{Destination, Format};
+use crate::model::destination::{Destination, Kind};
 use crate::model::event::{Event, Message};
 use crate::model::exchange::{Reply, Request};
-use crate::model::invalid::Invalid;
 use crate::model::time::Time;
 use serde_json::{Value, json};
 use std::time::Duration;
 use url::{Host, Url};
 
-const HOSTS: [&str; 4] = ["discord.com", "discordapp.com", "ptb.discord.com", "canary.discord.com"];
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const MAX_USERNAME: usize = 80;
 const MAX_TITLE: usize = 256;
@@ -27,22 +25,7 @@ const DISCORD: Dialect = Dialect { escape: markdown::escape, width: |text| text.
 pub struct Discord;
 
 impl Protocol for Discord {
-    fn check_url(&self, url: &Url) -> Result<(), Invalid> {
-        let Some(path) = chat::at_service(url, self.credential(url)) else {
-            let fix = "use a Discord URL, which starts with https://discord.com/api/webhooks/";
-            return Err(Invalid::new("url", "url-not-discord", fix));
-        };
-        chat::check_token(url, path, 1)
-    }
-
-    fn credential<'a>(&self, url: &'a Url) -> Option<&'a str> {
-        let path = HOSTS.contains(&url.host_str()?).then(|| url.path())?.strip_prefix("/api/")?;
-        let versioned = path.strip_prefix('v').and_then(|path| path.split_once('/'));
-        let versioned = versioned.filter(|(version, _)| version.parse::<u8>().is_ok());
-        versioned.map_or(path, |(_, rest)| rest).strip_prefix("webhooks/")
-    }
-
-    fn body(&self, event: &Event, data: &str, _: Format, identity: &Identity) -> Vec<u8> {
+    fn body(&self, event: &Event, data: &str, identity: &Identity) -> Vec<u8> {
         body(&chat::message(event, data), event.occurred_at.unwrap_or(event.created_at), &identity.brand)
     }
 
@@ -152,7 +135,7 @@ fn is_dead(status: u16, reply: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::kinds::chat::samples;
+    use crate::send::kinds::chat::samples;
     use proptest::prelude::*;
 
     fn rendered(message: &Message) -> Value {

@@ -1,14 +1,9 @@
 //! Microsoft Teams' Workflows: a message as an Adaptive Card.
 use super::chat::{self, Dialect};
 use super::{Identity, Protocol};
-use crate::model::destination::Format;
 use crate::model::event::{Event, Message};
-use crate::model::invalid::Invalid;
 use serde_json::{Value, json};
-use url::Url;
 
-const DOMAINS: [&str; 4] =
-    [".logic.azure.com", ".logic.azure.us", ".powerplatform.com", ".powerplatform.microsoft.us"];
 /// Teams takes 28,672 bytes, and the request succeeds even when the card is over that. With the link and the
 /// card's own JSON, these limits add up to about nine tenths of it.
 const MAX_TITLE: usize = 900;
@@ -25,40 +20,12 @@ const TEAMS: Dialect = Dialect { escape, width };
 pub struct Msteams;
 
 impl Protocol for Msteams {
-    fn check_url(&self, url: &Url) -> Result<(), Invalid> {
-        if url.as_str().contains("%20") {
-            return Err(Invalid::new("url", "url-incomplete", "paste the URL with nothing after it"));
-        }
-        if chat::at_service(url, signature(url)).is_none() {
-            let fix = "use the whole URL of a Teams workflow, which is under logic.azure.com or powerplatform.com and \
-                       has sig= in its query; connectors at webhook.office.com are retired";
-            return Err(Invalid::new("url", "url-not-msteams", fix));
-        }
-        Ok(())
-    }
-
-    fn credential<'a>(&self, url: &'a Url) -> Option<&'a str> {
-        let is_connector = url.host_str()?.ends_with(".webhook.office.com");
-        if is_connector { url.path().splitn(3, '/').nth(2) } else { signature(url) }
-    }
-
-    /// Many a plain webhook is a workflow's trigger too.
-    fn owns(&self, _: &Url) -> bool {
-        false
-    }
-
-    fn body(&self, event: &Event, data: &str, _: Format, _: &Identity) -> Vec<u8> {
+    fn body(&self, event: &Event, data: &str, _: &Identity) -> Vec<u8> {
         let content = card(&chat::message(event, data));
         let attachment =
             json!({"contentType": "application/vnd.microsoft.card.adaptive", "content": content});
         json!({"type": "message", "attachments": [attachment]}).to_string().into_bytes()
     }
-}
-
-fn signature(url: &Url) -> Option<&str> {
-    let host = url.host_str()?;
-    let query = url.query().filter(|_| DOMAINS.iter().any(|domain| host.ends_with(domain)))?;
-    query.split('&').find_map(|pair| pair.strip_prefix("sig=")).filter(|sig| !sig.is_empty())
 }
 
 /// Teams counts more than the request's bytes, and does not say how. This takes the larger of two readings:
@@ -110,7 +77,7 @@ fn card(message: &Message) -> Value {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::kinds::chat::samples;
+    use crate::send::kinds::chat::samples;
     use proptest::prelude::*;
 
     #[test]

@@ -48,7 +48,7 @@ fn rest_of_url(text: &str, out: &mut String) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use crate::model::kinds::chat::Dialect;
+    use crate::send::kinds::chat::Dialect;
 
     const DISCORD: Dialect = Dialect { escape: super::escape, width: str::len };
 

@@ -1,6 +1,5 @@
-//! What chat services share: rules for URLs, a message for an event that has none, and fitting text to a limit.
+//! What chat services share: a message for an event that has none, and fitting text to a limit.
 use crate::model::event::{Event, Field, Message};
-use crate::model::invalid::Invalid;
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 use url::Url;
@@ -13,27 +12,6 @@ const MAX_DERIVED_VALUE: usize = 500;
 /// More than any service has room for.
 const MAX_DERIVED_LINES: usize = 2048;
 const PLAIN: Dialect = Dialect { escape: copy_char, width: |text| text.chars().count() };
-
-/// The credential, if the URL is also https on the usual port.
-pub fn at_service<'a>(url: &Url, credential: Option<&'a str>) -> Option<&'a str> {
-    credential.filter(|_| url.scheme() == "https" && url.port().is_none())
-}
-
-/// Catches a URL that was pasted in part, or with words after it. `path` has `ids` IDs, and then the token.
-pub fn check_token(url: &Url, path: &str, ids: usize) -> Result<(), Invalid> {
-    let parts = Vec::from_iter(path.trim_end_matches('/').split('/'));
-    let is_plain = |part: &&str| {
-        !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
-    };
-    if parts.len() > ids && parts.iter().all(is_plain) && !url.query().unwrap_or_default().contains("%20") {
-        return Ok(());
-    }
-    Err(Invalid::new(
-        "url",
-        "url-incomplete",
-        "paste the whole URL, which ends with its token, and nothing after it",
-    ))
-}
 
 /// The message that was published with the event, or else one drawn from `data`.
 pub fn message(event: &Event, data: &str) -> Message {

@@ -1,83 +1,15 @@
-//! Kind `webhook`: the envelope and signature of each format.
-use super::{Identity, Protocol, Sending, Unusable};
+//! The headers that sign a body, in each format.
 use crate::model::destination::Format;
-use crate::model::event::Event;
-use crate::model::exchange::Request;
 use crate::model::id::Id;
-use crate::model::invalid::Invalid;
 use crate::model::secret::SigningSecret;
+use crate::send::kinds::{Sending, Unusable};
 use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde::de::IgnoredAny;
-use std::collections::BTreeMap;
-use std::fmt::{Arguments, Write};
-use url::Url;
 
 const STANDARD_HEADERS: [&str; 3] = ["webhook-id", "webhook-timestamp", "webhook-signature"];
 const SVIX_HEADERS: [&str; 3] = ["svix-id", "svix-timestamp", "svix-signature"];
 /// Each follows the operator's prefix.
-pub(super) const NN_HEADERS: [&str; 4] = ["Event", "Delivery-Id", "Timestamp", "Signature"];
-/// Room for an envelope around a type of ordinary length.
-const ENVELOPE_BYTES: usize = 192;
-
-pub(super) fn body(event: &Event, data: &str, format: Format) -> Vec<u8> {
-    let Event { id, event_type, created_at, team_id, .. } = event;
-    let occurred_at = event.occurred_at.unwrap_or(*created_at);
-    let test = if event.is_test { r#","test":true"# } else { "" };
-    match format {
-        Format::Svix => data.into(),
-        Format::Nn => {
-            envelope(format_args!(r#""event":"{event_type}","occurred_at":"{occurred_at}"{test}"#), data)
-        }
-        Format::Standard => envelope(
-            format_args!(
-                r#""id":"{id}","type":"{event_type}","timestamp":"{created_at}","team_id":"{team_id}"{test}"#
-            ),
-            data,
-        ),
-    }
-}
-
-/// Format `nn` signs no ID, so a test keeps its mark in whatever object a script has made of the envelope.
-pub fn mark_as_test(body: &mut String) {
-    let Ok(members) = serde_json::from_str::<BTreeMap<String, IgnoredAny>>(body) else { return };
-    if let Some(open) = body.find('{').filter(|_| !members.contains_key("test")) {
-        body.insert_str(open + 1, if members.is_empty() { r#""test":true"# } else { r#""test":true,"# });
-    }
-}
-
-/// `data` goes in as it is. An event's type has no character that JSON escapes.
-fn envelope(members: Arguments, data: &str) -> Vec<u8> {
-    let mut body = String::with_capacity(ENVELOPE_BYTES + data.len());
-    write!(body, r#"{{{members},"data":{data}}}"#).expect("a string takes any text");
-    body.into()
-}
-
-pub struct Webhook;
-
-impl Protocol for Webhook {
-    fn check_url(&self, _: &Url) -> Result<(), Invalid> {
-        Ok(())
-    }
-
-    fn body(&self, event: &Event, data: &str, format: Format, _: &Identity) -> Vec<u8> {
-        body(event, data, format)
-    }
-
-    fn signs(&self) -> bool {
-        true
-    }
-
-    fn finish<'a>(&self, request: &mut Request<'a>, sending: &Sending<'a, '_>) -> Result<(), Unusable> {
-        for (name, value) in &sending.destination.headers {
-            request.set_header(name, value.expose());
-        }
-        for (name, value) in sign(&request.body, sending)? {
-            request.set_header(name, value);
-        }
-        Ok(())
-    }
-}
+pub const NN_HEADERS: [&str; 4] = ["Event", "Delivery-Id", "Timestamp", "Signature"];
 
 /// The headers that sign `body`.
 pub fn sign<'a>(body: &[u8], sending: &Sending<'a, '_>) -> Result<Vec<(&'a str, String)>, Unusable> {

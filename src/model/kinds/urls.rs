@@ -1,0 +1,94 @@
+//! The URLs of each service: what a whole one looks like, and which part of it is a credential.
+use crate::model::invalid::Invalid;
+use url::Url;
+
+const SLACK_HOSTS: [&str; 2] = ["hooks.slack.com", "hooks.slack-gov.com"];
+const DISCORD_HOSTS: [&str; 4] = ["discord.com", "discordapp.com", "ptb.discord.com", "canary.discord.com"];
+const WORKFLOW_DOMAINS: [&str; 4] =
+    [".logic.azure.com", ".logic.azure.us", ".powerplatform.com", ".powerplatform.microsoft.us"];
+
+pub fn check_slack(url: &Url) -> Result<(), Invalid> {
+    let Some(path) = at_service(url, slack_webhook(url)) else {
+        let fix = "use a Slack URL, which starts with https://hooks.slack.com/services/";
+        return Err(Invalid::new("url", "url-not-slack", fix));
+    };
+    check_token(url, path, 2)
+}
+
+/// Workflows' triggers are on the same hosts, under other paths.
+pub fn slack_credential(url: &Url) -> Option<&str> {
+    SLACK_HOSTS.contains(&url.host_str()?).then(|| url.path())?.splitn(3, '/').nth(2)
+}
+
+pub fn slack_webhook(url: &Url) -> Option<&str> {
+    slack_credential(url).filter(|_| url.path().starts_with("/services/"))
+}
+
+pub fn check_discord(url: &Url) -> Result<(), Invalid> {
+    let Some(path) = at_service(url, discord_credential(url)) else {
+        let fix = "use a Discord URL, which starts with https://discord.com/api/webhooks/";
+        return Err(Invalid::new("url", "url-not-discord", fix));
+    };
+    check_token(url, path, 1)
+}
+
+pub fn discord_credential(url: &Url) -> Option<&str> {
+    let path = DISCORD_HOSTS.contains(&url.host_str()?).then(|| url.path())?.strip_prefix("/api/")?;
+    let versioned = path.strip_prefix('v').and_then(|path| path.split_once('/'));
+    let versioned = versioned.filter(|(version, _)| version.parse::<u8>().is_ok());
+    versioned.map_or(path, |(_, rest)| rest).strip_prefix("webhooks/")
+}
+
+pub fn check_msteams(url: &Url) -> Result<(), Invalid> {
+    if url.as_str().contains("%20") {
+        return Err(Invalid::new("url", "url-incomplete", "paste the URL with nothing after it"));
+    }
+    if at_service(url, workflow_signature(url)).is_none() {
+        let fix = "use the whole URL of a Teams workflow, which is under logic.azure.com or powerplatform.com and \
+                   has sig= in its query; connectors at webhook.office.com are retired";
+        return Err(Invalid::new("url", "url-not-msteams", fix));
+    }
+    Ok(())
+}
+
+pub fn msteams_credential(url: &Url) -> Option<&str> {
+    let is_connector = url.host_str()?.ends_with(".webhook.office.com");
+    if is_connector { url.path().splitn(3, '/').nth(2) } else { workflow_signature(url) }
+}
+
+fn workflow_signature(url: &Url) -> Option<&str> {
+    let host = url.host_str()?;
+    let query = url.query().filter(|_| WORKFLOW_DOMAINS.iter().any(|domain| host.ends_with(domain)))?;
+    query.split('&').find_map(|pair| pair.strip_prefix("sig=")).filter(|sig| !sig.is_empty())
+}
+
+/// An account and a queue's name, on any host: other services speak this protocol too.
+pub fn check_sqs(url: &Url) -> Result<(), Invalid> {
+    let segments = Vec::from_iter(url.path().split('/').skip(1));
+    if url.query().is_none() && segments.len() >= 2 && !segments.contains(&"") {
+        return Ok(());
+    }
+    let fix = "use the queue's URL, such as https://sqs.eu-west-1.amazonaws.com/123456789012/orders";
+    Err(Invalid::new("url", "url-not-sqs", fix))
+}
+
+/// The credential, if the URL is also https on the usual port.
+fn at_service<'a>(url: &Url, credential: Option<&'a str>) -> Option<&'a str> {
+    credential.filter(|_| url.scheme() == "https" && url.port().is_none())
+}
+
+/// Catches a URL that was pasted in part, or with words after it. `path` has `ids` IDs, and then the token.
+fn check_token(url: &Url, path: &str, ids: usize) -> Result<(), Invalid> {
+    let parts = Vec::from_iter(path.trim_end_matches('/').split('/'));
+    let is_plain = |part: &&str| {
+        !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+    };
+    if parts.len() > ids && parts.iter().all(is_plain) && !url.query().unwrap_or_default().contains("%20") {
+        return Ok(());
+    }
+    Err(Invalid::new(
+        "url",
+        "url-incomplete",
+        "paste the whole URL, which ends with its token, and nothing after it",
+    ))
+}

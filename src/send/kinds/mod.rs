@@ -1,0 +1,96 @@
+//! A file for each kind of destination: what it is sent, and what its replies mean.
+mod chat;
+pub mod discord;
+mod markdown;
+mod msteams;
+mod slack;
+mod sqs;
+mod webhook;
+
+use super::format;
+use crate::model::attempt::Signal;
+use crate::model::destination::{Destination, Format, Kind};
+use crate::model::event::Event;
+use crate::model::exchange::{Reply, Request};
+use crate::model::id::DeliveryId;
+use crate::model::time::Time;
+use url::Url;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const NOT_JSON: Unusable = Unusable("the event's data is not JSON in UTF-8");
+
+pub fn protocol(kind: Kind) -> &'static dyn Protocol {
+    match kind {
+        // A consumer fetches what a webhook would be sent.
+        Kind::Webhook | Kind::Pull => &webhook::Webhook,
+        Kind::Slack => &slack::Slack,
+        Kind::Discord => &discord::Discord,
+        Kind::Msteams => &msteams::Msteams,
+        Kind::Sqs => &sqs::Sqs,
+    }
+}
+
+/// What differs between kinds.
+pub trait Protocol: Sync {
+    /// For a kind that takes no format. The same for every attempt. `data` is the event's, as JSON text.
+    fn body(&self, event: &Event, data: &str, _: &Identity) -> Vec<u8> {
+        format::body(event, data, Format::Standard)
+    }
+
+    /// Does to a request with its final body whatever else the service wants, such as signing it.
+    fn finish<'a>(&self, _: &mut Request<'a>, _: &Sending<'a, '_>) -> Result<(), Unusable> {
+        Ok(())
+    }
+
+    /// `hold` is what the reply's `Retry-After` asks for.
+    fn classify_reply(&self, _: &Reply, hold: Option<Signal>) -> Option<Signal> {
+        hold
+    }
+
+    /// What a refusal means, where its status does not say.
+    fn explain(&self, _: &Reply) -> Option<&'static str> {
+        None
+    }
+
+    /// A bound that the service sets, besides the dispatcher's own.
+    fn most_in_flight(&self) -> Option<usize> {
+        None
+    }
+}
+
+/// No retry can mend this, so it fails its own delivery at once.
+#[derive(Debug, thiserror::Error)]
+#[error("not sent: {0}")]
+pub struct Unusable(pub &'static str);
+
+/// The attempt that a request is for.
+pub struct Sending<'a, 'event> {
+    pub delivery: DeliveryId,
+    pub event: &'event Event,
+    pub destination: &'a Destination,
+    pub identity: &'a Identity,
+    pub now: Time,
+    /// Outhook wrote the body around the event's data, and so could mark a test in it.
+    pub has_envelope: bool,
+}
+
+/// How the operator appears to receivers.
+pub struct Identity {
+    pub user_agent: String,
+    brand: String,
+    public_url: Url,
+    pub(super) nn_headers: [String; 4],
+}
+
+impl Identity {
+    pub fn new(brand: &str, header_prefix: &str, public_url: &Url) -> Self {
+        let ascii: String = brand.chars().filter(|c| c.is_ascii_graphic() || *c == ' ').collect();
+        let product = Some(ascii.trim()).filter(|name| !name.is_empty()).unwrap_or("Outhook");
+        Self {
+            user_agent: format!("{product}/{VERSION}"),
+            brand: brand.into(),
+            public_url: public_url.clone(),
+            nn_headers: format::NN_HEADERS.map(|name| format!("{header_prefix}-{name}")),
+        }
+    }
+}
