@@ -10,8 +10,6 @@ use serde::Serialize;
 use std::time::Duration;
 use url::Url;
 
-const BATCH: usize = 100;
-
 #[derive(Serialize)]
 struct Data<'a> {
     team_id: TeamId,
@@ -25,13 +23,19 @@ struct Data<'a> {
     report: &'a Report,
 }
 
-/// Returns whether more may be waiting.
-pub async fn run_once(store: &Store, public_url: &Url, failing_after: Duration, now: Time) -> Result<bool> {
-    let reviewed = store.review_alerts(BATCH, now, |details, case| {
+/// Reviews up to `limit` cases, and returns how many.
+pub async fn run_once(
+    store: &Store,
+    public_url: &Url,
+    failing_after: Duration,
+    now: Time,
+    limit: usize,
+) -> Result<usize> {
+    let reviewed = store.review_alerts(limit, now, |details, case| {
         let (report, next) = case.review(failing_after, now);
         (report.map(|report| event(details, &report, public_url)), next)
     });
-    Ok(reviewed.await? == BATCH)
+    reviewed.await
 }
 
 fn event(details: &AlertDetails, report: &Report, public_url: &Url) -> NewEvent {

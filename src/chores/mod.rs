@@ -1,25 +1,22 @@
 //! Background work, done by the leader of the first partition. Each chore takes one bounded step at a time,
 //! reads before it writes so that an idle database stays untouched, and is safe beside a second copy of itself.
-mod abandon;
 mod alerts;
+mod expiry;
 mod hold;
-mod retention;
 mod spend;
-mod walk;
 
 use crate::clock::Clock;
 use crate::health::Health;
-use crate::model::id::{DeliveryId, EventId};
 use crate::model::retry::Schedule;
+use crate::model::usage::USAGE_KEPT_FOR;
+use crate::store::db::pace::Pace;
+use crate::store::db::walk::Walks;
 use crate::store::{Outage, Result, Store};
-use abandon::Orphans;
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 use url::Url;
-use walk::Walk;
 
-const REORDERED_AT_ONCE: usize = 250;
 const REST: Duration = Duration::from_secs(1);
 
 pub struct Settings {
@@ -35,6 +32,7 @@ pub struct Settings {
 #[derive(Clone, Copy)]
 enum Chore {
     Reminder,
+    Statistics,
     Spend,
     Expiry,
     Orphans,
@@ -43,11 +41,15 @@ enum Chore {
     Retention,
     AuditRetention,
     UsageRetention,
+    UrlRetention,
+    IdRetention,
+    TokenRetention,
     Erasure,
 }
 
-const ALL: [(Chore, &str); 10] = [
+const ALL: [(Chore, &str); 14] = [
     (Chore::Reminder, "looking for a hold"),
+    (Chore::Statistics, "dropping SQLite's statistics"),
     (Chore::Spend, "checking spend"),
     (Chore::Expiry, "expiring deliveries"),
     (Chore::Orphans, "ending deleted destinations' deliveries"),
@@ -56,6 +58,9 @@ const ALL: [(Chore, &str); 10] = [
     (Chore::Retention, "deleting old events"),
     (Chore::AuditRetention, "deleting old audit entries"),
     (Chore::UsageRetention, "deleting old usage"),
+    (Chore::UrlRetention, "deleting past URLs"),
+    (Chore::IdRetention, "forgetting deleted teams' external IDs"),
+    (Chore::TokenRetention, "deleting expired tokens"),
     (Chore::Erasure, "erasing deleted teams"),
 ];
 
@@ -65,9 +70,9 @@ struct Chores {
     health: Health,
     settings: Settings,
     reminder: hold::Reminder,
-    expiry: Walk<DeliveryId>,
-    orphans: Orphans,
-    retention: Walk<EventId>,
+    walks: Walks,
+    spend: Pace,
+    alerts: Pace,
 }
 
 pub async fn run(store: Store, clock: Clock, settings: Settings, health: Health, stop: CancellationToken) {
@@ -77,9 +82,9 @@ pub async fn run(store: Store, clock: Clock, settings: Settings, health: Health,
         clock,
         health,
         reminder: hold::Reminder::default(),
-        expiry: Walk::default(),
-        orphans: Orphans::default(),
-        retention: Walk::default(),
+        walks: Walks::default(),
+        spend: store.pace(100..=1000),
+        alerts: store.pace(100..=1000),
         settings,
     };
     let mut outages = ALL.map(|(_, name)| Outage::of(name));
@@ -106,6 +111,7 @@ impl Chores {
     /// Returns whether more may be waiting.
     async fn step(&mut self, chore: Chore) -> Result<bool> {
         let (store, settings, now) = (&self.store, &self.settings, self.clock.now());
+        let (walks, kept_from) = (&mut self.walks, now - settings.retain_for);
         let hold = store.suspensions().await?.holds.in_force();
         match chore {
             Chore::Reminder => {
@@ -118,21 +124,45 @@ impl Chores {
             | Chore::Retention
             | Chore::AuditRetention
             | Chore::UsageRetention
+            | Chore::UrlRetention
+            | Chore::IdRetention
+            | Chore::TokenRetention
                 if hold.is_some() =>
             {
                 Ok(false)
             }
-            Chore::Spend => spend::run_once(store, &settings.public_url, now).await,
-            Chore::Expiry => {
-                abandon::expire_once(&mut self.expiry, store, &self.health, &settings.schedule, now).await
+            Chore::Statistics => store.forget_statistics().await.map(|()| false),
+            Chore::Spend => {
+                paced(&mut self.spend, |limit| spend::run_once(store, &settings.public_url, now, limit)).await
             }
-            Chore::Orphans => self.orphans.run_once(store, now).await,
-            Chore::Reordering => store.reorder(now, REORDERED_AT_ONCE).await,
-            Chore::Alerts => alerts::run_once(store, &settings.public_url, settings.failing_after, now).await,
-            Chore::Retention => retention::delete_once(&mut self.retention, store, settings, now).await,
-            Chore::AuditRetention => retention::delete_audit_once(store, settings, now).await,
-            Chore::UsageRetention => retention::delete_usage_once(store, now).await,
-            Chore::Erasure => retention::erase_teams_once(store, now).await,
+            Chore::Expiry => expiry::run_once(walks, store, &self.health, &settings.schedule, now).await,
+            Chore::Orphans => store.fail_orphans(walks, now).await,
+            Chore::Reordering => store.reorder(walks, now).await,
+            Chore::Alerts => {
+                let review =
+                    |limit| alerts::run_once(store, &settings.public_url, settings.failing_after, now, limit);
+                paced(&mut self.alerts, review).await
+            }
+            Chore::Retention => {
+                store.delete_old_events(walks, kept_from, now - settings.show_failed_for, now).await
+            }
+            Chore::AuditRetention => store.delete_old_audit_entries(walks, now - settings.audit_for).await,
+            Chore::UsageRetention => store.delete_old_usage(walks, now - USAGE_KEPT_FOR).await,
+            Chore::UrlRetention => store.delete_past_urls(walks, kept_from).await,
+            Chore::IdRetention => Ok(store.forget_external_ids(kept_from, 250).await? == 250),
+            Chore::TokenRetention => store.delete_expired_tokens(walks, kept_from).await,
+            Chore::Erasure => store.erase_deleted_team(walks, now).await,
         }
     }
+}
+
+/// For a chore that takes whatever is due, up to a limit, and so has no place to keep. Returns whether it met the limit.
+async fn paced<F: Future<Output = Result<usize>>>(
+    pace: &mut Pace,
+    work: impl FnOnce(usize) -> F,
+) -> Result<bool> {
+    let (limit, started) = (pace.size(), Instant::now());
+    let done = work(limit).await;
+    pace.note(*done.as_ref().unwrap_or(&limit), started.elapsed(), &done);
+    Ok(done? == limit)
 }

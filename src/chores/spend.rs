@@ -9,13 +9,10 @@ use crate::store::{Result, Store};
 use serde::Serialize;
 use url::Url;
 
-/// Small enough that publishers wait only briefly for SQLite's one writer.
-const BATCH: usize = 250;
-
-/// Checks one batch of teams, and returns whether more may be due. With none due it writes nothing.
-pub async fn run_once(store: &Store, public_url: &Url, now: Time) -> Result<bool> {
+/// Checks up to `limit` teams, and returns how many. With none due it writes nothing.
+pub async fn run_once(store: &Store, public_url: &Url, now: Time, limit: usize) -> Result<usize> {
     let public_url = public_url.clone();
-    Ok(store.check_spend(BATCH, now, move |finding| tell(&finding, &public_url)).await? == BATCH)
+    store.check_spend(limit, now, move |finding| tell(&finding, &public_url)).await
 }
 
 /// A team hears of its thresholds, and the operator of its pauses.

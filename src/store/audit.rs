@@ -1,4 +1,5 @@
 //! The audit log. An entry is written in the transaction of the change that it records.
+use super::db::walk::{Rows, Walks};
 use super::db::{FromRow, Row, Tx, Value, params, text_enums};
 use super::listing::Conditions;
 use super::{Error, Result, Store};
@@ -129,15 +130,10 @@ impl Store {
         Ok(Page { items, next_cursor: page.next_cursor })
     }
 
-    /// Deletes up to `limit` entries made before `before`, and returns how many.
-    pub async fn delete_old_audit_entries(&self, before: Time, limit: usize) -> Result<usize> {
-        let oldest = "SELECT id FROM outhook.audit WHERE id < $1 ORDER BY id LIMIT $2";
-        let ids: Vec<AuditId> = self.db.all(oldest, params![AuditId::first_at(before), limit]).await?;
-        let count = ids.len();
-        if count > 0 {
-            self.db.execute("DELETE FROM outhook.audit WHERE id = ANY($1)", vec![Value::texts(ids)]).await?;
-        }
-        Ok(count)
+    /// One step. Returns whether more may be waiting.
+    pub async fn delete_old_audit_entries(&self, walks: &mut Walks, before: Time) -> Result<bool> {
+        let rows = Rows { table: "audit", key: "id", condition: "id < $3", order: "id", bytes: "bytes" };
+        walks.delete(self, rows, params![AuditId::first_at(before)]).await
     }
 }
 

@@ -20,6 +20,17 @@ impl Store {
         self.edits.note([team]);
         committed
     }
+
+    /// The same for a whole transaction, as [`Tx::transact`] runs it.
+    pub(super) async fn edit<T: Send + 'static, F: Future<Output = Result<(Tx, T)>>>(
+        &self,
+        team: TeamId,
+        work: impl FnOnce(Tx) -> F + Send + 'static,
+    ) -> Result<T> {
+        let done = self.db.write().await?.transact(work).await;
+        self.edits.note([team]);
+        done
+    }
 }
 
 impl Edits {

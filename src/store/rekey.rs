@@ -1,16 +1,13 @@
 //! Encrypting everything afresh under the current key, while servers run.
-use super::db::{Db, ToValue, Value, params};
-use super::queue::retry_on_deadlock;
+use super::db::walk::Changed;
+use super::db::{Db, ToValue, Tx, Value, params};
 use super::sealed_columns::{Loss, Owner, SEALED_COLUMNS, SealedColumn};
 use super::vault::Vault;
 use super::{Error, Keys, Location, Result, Store, migrate};
 use crate::clock::Clock;
 
-/// Few, since a script's body may be large.
-const ROWS_IN_A_COMMIT: usize = 100;
-
-/// A row's owner, its number or 0, and what is sealed.
-type SealedRow = (Vec<u8>, i64, Option<Vec<u8>>);
+/// A row's owner, and its number or 0.
+type RowKey = (Vec<u8>, i64);
 
 /// Returns how many destinations there were. After an interruption both keys are still needed, and it is run again.
 pub async fn rekey(location: &Location, keys: Keys, clock: Clock) -> Result<usize> {
@@ -34,62 +31,59 @@ pub async fn rekey(location: &Location, keys: Keys, clock: Clock) -> Result<usiz
 }
 
 impl Store {
-    async fn reseal(&self, column: &SealedColumn) -> Result<()> {
+    async fn reseal(&self, column: &'static SealedColumn) -> Result<()> {
         let SealedColumn { table, name, owner: Owner::Text(owner) | Owner::Bytes(owner), number, .. } =
             column;
-        let (key, given) = match number {
-            Some(number) => (format!("{owner}, {number}"), "$3, $4"),
-            None => (owner.to_string(), "$3"),
+        let (key, first, second) = match number {
+            Some(number) => (format!("{owner}, {number}"), "$1, $2", "$3, $4"),
+            None => (owner.to_string(), "$1", "$2"),
         };
-        let read = format!(
-            "SELECT {owner}, {}, {name} FROM outhook.{table} WHERE ({key}) > ({})
-             ORDER BY {key} LIMIT {ROWS_IN_A_COMMIT}",
-            number.unwrap_or("0"),
-            if number.is_some() { "$1, $2" } else { "$1" },
+        let select =
+            |what: &str| format!("SELECT {owner}, {}, {what} FROM outhook.{table}", number.unwrap_or("0"));
+        let page =
+            &format!("{} WHERE ({key}) > ({first}) ORDER BY {key}", select(&format!("octet_length({name})")));
+        let read = |after: Option<RowKey>, limit: usize| async move {
+            self.bulk.all(&format!("{page} LIMIT {limit}"), key_of(column, &after.unwrap_or_default())).await
+        };
+        let lock = format!(
+            "{} WHERE ({key}) >= ({first}) AND ({key}) <= ({second}) AND {name} IS NOT NULL ORDER BY {key} FOR UPDATE",
+            select(name)
         );
-        // A value that has changed since it was read is erased, or under the current key.
-        let write =
-            format!("UPDATE outhook.{table} SET {name} = $1 WHERE {name} = $2 AND ({key}) = ({given})");
-        let mut after = key_of(column, &[], 0);
-        loop {
-            let rows: Vec<SealedRow> = self.bulk.all(&read, after).await?;
-            let Some((owner, number, _)) = rows.last() else { return Ok(()) };
-            after = key_of(column, owner, *number);
-            retry_on_deadlock(|| self.reseal_rows(column, &write, &rows)).await?;
-        }
-    }
-
-    async fn reseal_rows(&self, column: &SealedColumn, write: &str, rows: &[SealedRow]) -> Result<()> {
-        let mut tx = self.bulk.begin().await?;
-        let (sealer, mut sets) = (tx.sealer(&self.vault).await?, Vec::new());
-        for (owner, number, sealed) in rows {
-            let Some(sealed) = sealed else { continue };
-            let bound_to = match column.owner {
-                Owner::Text(_) => String::from_utf8_lossy(owner).into_owned(),
-                Owner::Bytes(_) => hex::encode(owner),
-            };
-            match self.vault.unseal(&bound_to, sealed) {
-                Some(plain) => {
-                    let values = params![sealer.seal(&bound_to, plain), *sealed];
-                    sets.push([values, key_of(column, owner, *number)].concat());
+        let change =
+            format!("UPDATE outhook.{table} SET {name} = {} WHERE ({key}) = ({first})", &second[..2]);
+        let vault = self.vault.clone();
+        let write = move |mut tx: Tx, keys: Vec<RowKey>, _| async move {
+            let ends = [&keys[0], &keys[keys.len() - 1]].map(|key| key_of(column, key)).concat();
+            let rows: Vec<(RowKey, Vec<u8>)> = tx.all(&lock, ends).await?;
+            let (sealer, mut sets) = (tx.sealer(&vault).await?, Vec::new());
+            for (key @ (owner, _), sealed) in &rows {
+                let bound_to = match column.owner {
+                    Owner::Text(_) => String::from_utf8_lossy(owner).into_owned(),
+                    Owner::Bytes(_) => hex::encode(owner),
+                };
+                match vault.unseal(&bound_to, sealed) {
+                    Some(plain) => {
+                        sets.push([key_of(column, key), params![sealer.seal(&bound_to, plain)]].concat())
+                    }
+                    None if column.when_detached == Loss::Replaced => {
+                        let fix =
+                            "delete it, or give its key as OUTHOOK_PREVIOUS_SECRET_KEY, and run this again";
+                        return Err(Error::Setup(format!("no key opens destination {bound_to}; {fix}")));
+                    }
+                    // It was lost before, and nobody could delete it to let this go on.
+                    None => {}
                 }
-                None if column.when_detached == Loss::Replaced => {
-                    let fix = "delete it, or give its key as OUTHOOK_PREVIOUS_SECRET_KEY, and run this again";
-                    return Err(Error::Setup(format!("no key opens destination {bound_to}; {fix}")));
-                }
-                // It was lost before, and nobody could delete it to let this go on.
-                None => {}
             }
-        }
-        tx.execute_each(write, sets).await?;
-        tx.commit().await
+            tx.execute_each(&change, sets).await.map(|_| (tx, Changed::new()))
+        };
+        self.walk().finish(read, write).await.map(drop)
     }
 }
 
-fn key_of(column: &SealedColumn, owner: &[u8], number: i64) -> Vec<Value> {
+fn key_of(column: &SealedColumn, (owner, number): &RowKey) -> Vec<Value> {
     let owner = match column.owner {
         Owner::Text(_) => String::from_utf8_lossy(owner).into_owned().to_value(),
-        Owner::Bytes(_) => owner.to_value(),
+        Owner::Bytes(_) => owner[..].to_value(),
     };
     std::iter::once(owner).chain(column.number.map(|_| number.to_value())).collect()
 }

@@ -8,7 +8,9 @@ mod json;
 pub mod pace;
 pub mod postgres;
 pub mod sqlite;
+mod statistics;
 mod value;
+pub mod walk;
 
 pub use bulk::Bounds;
 pub use value::{Cell, FromCell, FromRow, Readable, Row, ToValue, Value};
@@ -16,6 +18,11 @@ pub(super) use value::{params, text_enums};
 
 use super::{Error, Location, Result};
 use std::time::Duration;
+
+/// Tables here swing in size faster than their statistics, so the methods that read all of one are off. A join has to say
+/// `key = ANY(ARRAY[given])`: a plain `=` lets the planner walk the whole index of a table that it takes for empty.
+const BY_KEY_ALONE: &str = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
 
 #[derive(Clone)]
 pub enum Db {
@@ -119,7 +126,7 @@ impl Db {
     }
 
     pub async fn begin(&self) -> Result<Tx> {
-        self.write().await?.begin().await
+        self.write().await?.begin("").await
     }
 
     /// For several reads that must agree, each by way of an index. It ends when it is dropped.
@@ -141,22 +148,25 @@ pub enum Tx {
 }
 
 impl Tx {
-    async fn begin(self) -> Result<Self> {
+    /// `settings` are for PostgreSQL.
+    async fn begin(self, settings: &str) -> Result<Self> {
         let (mut tx, begin) = match self {
-            Self::Sqlite(_) => (self, "BEGIN IMMEDIATE"),
-            Self::Postgres(connection) => (Self::Postgres(connection.for_transaction()), postgres::BEGIN),
+            Self::Sqlite(_) => (self, "BEGIN IMMEDIATE".into()),
+            Self::Postgres(connection) => {
+                (Self::Postgres(connection.for_transaction()), format!("{}; {settings}", postgres::BEGIN))
+            }
         };
-        tx.script(begin).await.map(|()| tx)
+        tx.script(&begin).await.map(|()| tx)
     }
 
-    /// A whole transaction on a connection from [`Db::write`]. `work` may await nothing but the transaction,
-    /// which it gives back to be committed.
+    /// A whole transaction on a connection from [`Db::write`], which finds every row by an index. `work` may await
+    /// nothing but the transaction, which it gives back to be committed.
     pub async fn transact<T: Send + 'static, F: Future<Output = Result<(Self, T)>>>(
         self,
         work: impl FnOnce(Self) -> F + Send + 'static,
     ) -> Result<T> {
         let transaction = move |writer: Self| async move {
-            let (tx, result) = work(writer.begin().await?).await?;
+            let (tx, result) = work(writer.begin(BY_KEY_ALONE).await?).await?;
             tx.commit().await.map(|()| result)
         };
         match self {

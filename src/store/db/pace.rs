@@ -26,13 +26,17 @@ impl Store {
         round_trip(&self.db)
     }
 
-    /// It starts at the lower bound, in whatever unit the caller counts.
     pub fn pace(&self, bounds: RangeInclusive<usize>) -> Pace {
-        Pace { db: self.db.clone(), size: *bounds.start(), ceiling: *bounds.end(), bounds }
+        Pace::new(&self.db, bounds)
     }
 }
 
 impl Pace {
+    /// It starts at the lower bound, in whatever unit the caller counts.
+    pub(super) fn new(db: &Db, bounds: RangeInclusive<usize>) -> Self {
+        Self { db: db.clone(), size: *bounds.start(), ceiling: *bounds.end(), bounds }
+    }
+
     pub fn size(&self) -> usize {
         self.size.min(self.ceiling)
     }

@@ -1,8 +1,10 @@
 //! Deleting events with all that hangs on them: on request, with their team, or once they are old.
+use super::payload::Payload;
 use super::summaries::{Labelled, SummaryChanges, block_of};
 use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
+use crate::store::db::walk::{Changed, ROW_BYTES, Rows, Walks};
 use crate::store::db::{Readable, Tx, Value, params};
 use crate::store::inbox::Ticket;
 use crate::store::{Result, Store, TeamKey};
@@ -13,11 +15,11 @@ use std::time::Duration;
 /// An application's transaction that was open when its team was deleted may still commit an event.
 const SECOND_PASS_AFTER: Duration = Duration::from_secs(30 * 60);
 
-/// Whether event `e` has no delivery that is pending, or that failed after `$1`.
+/// Whether event `e` has no delivery that is pending, or that failed after `$3`.
 /// Scalar subqueries are never turned into joins, so each is a probe by key whatever the statistics say.
 const IS_SETTLED: &str = "(
     SELECT 1 FROM outhook.deliveries AS d
-    WHERE d.event_id = e.id AND (d.failed_at > $1 OR (SELECT 1 FROM outhook.queue WHERE id = d.id) = 1) LIMIT 1
+    WHERE d.event_id = e.id AND (d.failed_at > $3 OR (SELECT 1 FROM outhook.queue WHERE id = d.id) = 1) LIMIT 1
 ) IS NULL AND (SELECT 1 FROM outhook.inbox WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket) IS NULL";
 
 /// An event, and where one of its deliveries goes.
@@ -29,85 +31,82 @@ impl Store {
         let Some(event_type) = self.db.optional::<String>(read, params![id, team]).await? else {
             return Ok(false);
         };
-        let mut tx = self.db.begin().await?;
-        if tx.erase_events(vec![id], now).await? == 0 {
-            return Ok(false);
-        }
         let before =
             Snapshot::new("event", Subject::new(Some(team), id, &event_type), json!({"type": event_type}));
-        tx.audit(self.entry(actor, Some(before), None)).await?;
-        self.commit_edit(tx, team).await.map(|()| true)
+        let entry = self.entry(actor, Some(before), None);
+        let write = move |mut tx: Tx| async move {
+            let is_erased = tx.erase_events(Value::texts([id]), now).await? > 0;
+            tx.audit(entry.filter(|_| is_erased)).await.map(|()| (tx, is_erased))
+        };
+        self.edit(team, write).await
     }
 
-    /// Looks at the next `limit` events made before `created_before` and deletes those that are settled.
-    /// Returns the last one looked at, unless that was the last of all, and how many were settled.
+    /// One step of deleting the settled events made before `created_before`. Returns whether more may be waiting.
     pub async fn delete_old_events(
         &self,
-        after: Option<EventId>,
+        walks: &mut Walks,
         created_before: Time,
         failed_before: Time,
         now: Time,
-        limit: usize,
-    ) -> Result<(Option<EventId>, usize)> {
-        let page = format!(
-            "SELECT id, {IS_SETTLED} FROM outhook.events AS e WHERE id > $2 AND id < $3 ORDER BY id LIMIT $4"
+    ) -> Result<bool> {
+        let old = format!(
+            "SELECT id, CASE WHEN {IS_SETTLED} THEN {} END FROM outhook.events AS e WHERE id > $1 AND id < $4 ORDER BY id LIMIT $2",
+            bytes_of_event()
         );
-        let after = after.as_ref().map_or("", Id::as_str);
-        let page: Vec<(EventId, bool)> = self
-            .db
-            .all(&page, params![failed_before, after, EventId::first_at(created_before), limit])
-            .await?;
-        let settled: Vec<_> = page.iter().filter(|(_, is_settled)| *is_settled).map(|(id, _)| *id).collect();
-        let count = settled.len();
-        if count > 0 {
-            let (mut tx, settled) = (self.db.begin().await?, Value::texts(settled));
+        let write = move |mut tx: Tx, ids| async move {
             // A retry locks its event too, so what the second look sees stays so.
-            tx.all::<i64>(
-                "SELECT 1 FROM outhook.events WHERE id = ANY($1) ORDER BY id FOR UPDATE",
-                params![settled],
-            )
-            .await?;
-            let again = format!("SELECT id FROM outhook.events AS e WHERE id = ANY($2) AND {IS_SETTLED}");
-            let settled = tx.all(&again, params![failed_before, settled]).await?;
-            tx.erase_events(settled, now).await?;
-            tx.commit().await?;
-        }
-        Ok((page.last().filter(|_| page.len() == limit).map(|(id, _)| *id), count))
+            let (lock, ids) =
+                ("SELECT 1 FROM outhook.events WHERE id = ANY($1) ORDER BY id FOR UPDATE", Value::texts(ids));
+            tx.all::<i64>(lock, params![ids]).await?;
+            let again = format!("SELECT id FROM outhook.events AS e WHERE id = ANY($1) AND {IS_SETTLED}")
+                .replace("$3", "$2");
+            let settled: Vec<EventId> = tx.all(&again, params![ids, failed_before]).await?;
+            tx.erase_events(Value::texts(settled), now).await.map(|_| (tx, Changed::new()))
+        };
+        let params = params![failed_before, EventId::first_at(created_before)];
+        Ok(walks.step(self, "retention", (&old, params), write).await?.is_some())
     }
 
-    /// Erases up to `limit` rows of each kind of one deleted team. False when no team is waiting for that.
-    pub async fn erase_deleted_team(&self, now: Time, limit: usize) -> Result<bool> {
+    /// One step of erasing a deleted team. False when no team is waiting for that.
+    pub async fn erase_deleted_team(&self, walks: &mut Walks, now: Time) -> Result<bool> {
         let next =
             "SELECT id, is_emptied FROM outhook.teams WHERE deleted_at <= $1 ORDER BY deleted_at LIMIT 1";
         let Some((team, is_second_pass)) = self.db.optional::<(TeamId, bool)>(next, params![now]).await?
         else {
             return Ok(false);
         };
-        let mut tx = self.db.begin().await?;
-        let events = "SELECT id FROM outhook.team_events WHERE team_id = $1 ORDER BY id LIMIT $2";
-        let events: Vec<EventId> = tx.all(events, params![team, limit]).await?;
-        let mut erased = tx.erase_events(events, now).await?;
-        for (table, key) in [
-            ("usage", "id"),
-            ("usage_days", "day"),
-            ("billing_periods", "starts_at"),
-            ("spend_alerts", "period_start"),
-            ("past_urls", "events_before"),
-            ("audit", "id"),
-            ("former_ids", "id"),
-            ("replies", "request_key"),
-        ] {
-            let sql = format!(
-                "DELETE FROM outhook.{table} WHERE team_id = $1
-                 AND {key} IN (SELECT {key} FROM outhook.{table} WHERE team_id = $1 ORDER BY {key} LIMIT $2)"
-            );
-            erased += tx.execute(&sql, params![team, limit]).await?;
+        let events = format!(
+            "SELECT id, (SELECT {} FROM outhook.events AS e WHERE id = listed.id) FROM outhook.team_events AS listed
+             WHERE team_id = $3 AND id > $1 ORDER BY id LIMIT $2",
+            bytes_of_event()
+        );
+        let write = move |mut tx: Tx, ids| async move {
+            tx.erase_events(Value::texts(ids), now).await.map(|_| (tx, Changed::new()))
+        };
+        if walks.step(self, format!("events of {team}"), (&events, params![team]), write).await?.is_some() {
+            return Ok(true);
         }
+        for (table, key, bytes) in [
+            ("usage", "id", "0"),
+            ("usage_days", "day", "0"),
+            ("billing_periods", "starts_at", "0"),
+            ("spend_alerts", "period_start", "0"),
+            ("past_urls", "events_before", "0"),
+            ("audit", "id", "bytes"),
+            ("former_ids", "id", "0"),
+            ("replies", "request_key", "octet_length(sealed)"),
+        ] {
+            let rows = Rows { table, key, condition: "team_id = $3", order: key, bytes };
+            if walks.delete(self, rows, params![team]).await? {
+                return Ok(true);
+            }
+        }
+        let mut tx = self.db.begin().await?;
         tx.execute("DELETE FROM outhook.billing WHERE team_id = $1", params![team]).await?;
         tx.forget_suspension(team).await?;
-        if erased == 0 && is_second_pass {
+        if is_second_pass {
             tx.execute("DELETE FROM outhook.teams WHERE id = $1", params![team]).await?;
-        } else if erased == 0 {
+        } else {
             let wait = "UPDATE outhook.teams SET is_emptied = TRUE, name = '', metadata = NULL, deleted_at = $2 WHERE id = $1";
             tx.execute(wait, params![team, now + SECOND_PASS_AFTER]).await?;
         }
@@ -115,35 +114,41 @@ impl Store {
     }
 }
 
+/// What event `e` weighs, with all that hangs on it.
+fn bytes_of_event() -> String {
+    let sum = |bytes: &str, rows: &str| {
+        format!("(SELECT coalesce(sum({ROW_BYTES} + {bytes}), 0) FROM outhook.{rows})")
+    };
+    let attempts = sum("coalesce(octet_length(response), 0)", "attempts WHERE delivery_id = d.id");
+    let requests =
+        sum("coalesce(octet_length(sealed_body), 0)", "transformed_requests WHERE delivery_id = d.id");
+    let deliveries = sum(&format!("{attempts} + {requests}"), "deliveries AS d WHERE event_id = e.id");
+    format!("CAST({} + {deliveries} AS BIGINT)", Payload::BYTES)
+}
+
 impl Tx {
     /// Returns how many there were.
-    async fn erase_events(&mut self, events: Vec<EventId>, now: Time) -> Result<u64> {
-        let events = Value::texts(events);
+    async fn erase_events(&mut self, events: Value, now: Time) -> Result<u64> {
         let erase = format!(
             "DELETE FROM outhook.events WHERE id = ANY($1) RETURNING team_id, ticket, {}",
             Labelled::COLUMNS
         );
         let erased: Vec<(TeamId, Ticket, Labelled)> = self.all(&erase, params![events]).await?;
         // The entry's row lock makes a filing that has begun land before the statements below.
-        let entries: Vec<_> = erased.iter().map(|&(team, ticket, _)| (TeamKey::of(team), ticket)).collect();
-        let taken = self.take_entries(entries.iter().copied()).await?;
-        let unfiled: Vec<_> =
-            entries.iter().zip(taken).filter_map(|((_, ticket), taken)| taken.then_some(*ticket)).collect();
+        let unfiled =
+            self.take_entries(erased.iter().map(|&(team, ticket, _)| (TeamKey::of(team), ticket))).await?;
         if let Self::Sqlite(_) = self {
             let listed = erased.iter().map(|(team, _, event)| params![*team, event.id]).collect();
             self.execute_each("DELETE FROM outhook.team_events WHERE team_id = $1 AND id = $2", listed)
                 .await?;
         }
-        let of_events = "SELECT destination_id FROM outhook.deliveries WHERE event_id = ANY($1)";
-        self.lock_ordered_of(of_events, events.clone()).await?;
-        let deliveries = "DELETE FROM outhook.deliveries WHERE event_id = ANY($1) RETURNING id, event_id, team_id, destination_id";
-        let deleted: Vec<(String, Readable<Sending>)> = self.all(deliveries, params![events]).await?;
+        let theirs =
+            "SELECT id, event_id, team_id, destination_id FROM outhook.deliveries WHERE event_id = ANY($1)";
+        let deleted: Vec<(String, Readable<Sending>)> = self.all(theirs, params![events]).await?;
         let deliveries = Value::texts(deleted.iter().map(|(id, _)| id));
-        // The queue's row lock makes an attempt that is being recorded land before the next statement, or never.
-        let dequeue =
-            "DELETE FROM outhook.queue WHERE id = ANY($1) RETURNING team_id, destination_id, order_key";
-        let ended = self.all(dequeue, params![deliveries]).await?;
-        self.free_successors(&ended, now).await?;
+        // These rows' locks make an attempt that is being recorded land before the statements below, or never.
+        self.dequeue(deliveries.clone(), Time::MAX, now).await?;
+        self.execute("DELETE FROM outhook.deliveries WHERE id = ANY($1)", params![deliveries]).await?;
         self.clear_cancellations(deliveries.clone()).await?;
         self.execute("DELETE FROM outhook.attempts WHERE delivery_id = ANY($1)", params![deliveries]).await?;
         self.execute(

@@ -3,6 +3,7 @@
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, EventId, Id};
 use crate::model::time::Time;
+use crate::store::db::walk::{Rows, Walks};
 use crate::store::db::{Tx, Value, params};
 use crate::store::vault::Vault;
 use crate::store::{Result, Store};
@@ -29,24 +30,19 @@ impl Store {
         String::from_utf8(self.vault.unseal(owner.as_str(), sealed)?).ok()
     }
 
-    /// Deletes up to `limit` that were given up before `before`, and whose team has no event left that is as old.
-    /// Returns whether more may be waiting.
-    pub async fn delete_past_urls(&self, before: Time, limit: usize) -> Result<bool> {
-        let unused =
-            "SELECT destination_id, number FROM outhook.past_urls AS past WHERE events_before < $1 AND (
-                SELECT id FROM outhook.team_events WHERE team_id = past.team_id AND id < past.events_before
-                ORDER BY id LIMIT 1
-            ) IS NULL LIMIT $2";
-        let unused: Vec<(DestinationId, u32)> =
-            self.db.all(unused, params![EventId::first_at(before), limit]).await?;
-        if !unused.is_empty() {
-            let mut tx = self.db.begin().await?;
-            let keys = unused.iter().map(|&(destination, number)| params![destination, number]).collect();
-            tx.execute_each("DELETE FROM outhook.past_urls WHERE destination_id = $1 AND number = $2", keys)
-                .await?;
-            tx.commit().await?;
-        }
-        Ok(unused.len() == limit)
+    /// One step of deleting those that were given up before `before`, and whose team has no event left that is as old.
+    pub async fn delete_past_urls(&self, walks: &mut Walks, before: Time) -> Result<bool> {
+        let condition = "events_before < $3 AND (
+                SELECT id FROM outhook.team_events WHERE team_id = old.team_id AND id < old.events_before ORDER BY id LIMIT 1
+            ) IS NULL";
+        let rows = Rows {
+            table: "past_urls",
+            key: "destination_id, number",
+            condition,
+            order: "events_before",
+            bytes: "0",
+        };
+        walks.delete(self, rows, params![EventId::first_at(before)]).await
     }
 }
 

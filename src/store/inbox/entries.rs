@@ -6,6 +6,7 @@ use crate::store::db::{FromRow, Readable, Row, Tx, params};
 use crate::store::leases::Term;
 use crate::store::queue::Pending;
 use crate::store::{Error, Result, Store, TeamKey};
+use std::collections::{BTreeMap, HashSet};
 
 /// Rises in the order of publishing, though transactions may commit in another.
 pub type Ticket = i64;
@@ -139,18 +140,24 @@ impl Store {
 }
 
 impl Tx {
-    /// Deletes entries, and returns for each whether it was still there.
+    /// Deletes entries, and returns the tickets of those that were still there.
     pub(in crate::store) async fn take_entries(
         &mut self,
         entries: impl Iterator<Item = (TeamKey, Ticket)>,
-    ) -> Result<Vec<bool>> {
-        self.change_rows(
+    ) -> Result<HashSet<Ticket>> {
+        let entries = BTreeMap::from_iter(entries.map(|(team, ticket)| (ticket, team)));
+        let taken = self.change_rows(
             "DELETE FROM outhook.inbox WHERE ticket = $2 AND team_key = $1",
             "DELETE FROM outhook.inbox USING unnest($1, $2) WITH ORDINALITY AS given (team, number, place)
              WHERE team_key = ANY(ARRAY[team]) AND ticket = number RETURNING place",
-            entries.map(|(team, ticket)| params![team, ticket]).collect(),
-        )
-        .await
+            entries.iter().map(|(ticket, team)| params![*team, *ticket]).collect(),
+        );
+        Ok(taken
+            .await?
+            .into_iter()
+            .zip(entries.into_keys())
+            .filter_map(|(taken, ticket)| taken.then_some(ticket))
+            .collect())
     }
 }
 

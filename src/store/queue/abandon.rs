@@ -1,76 +1,62 @@
-//! Failing queued deliveries in bulk: those past their expiry, and those left with no destination.
+//! Ending queued deliveries in bulk: those past their expiry, and those left with no destination.
+use super::{Addressed, OrderKey};
 use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
+use crate::model::retry::DESTINATION_DELETED;
 use crate::model::time::Time;
+use crate::store::db::walk::{Changed, Walks};
 use crate::store::db::{Readable, Tx, Value, params};
 use crate::store::{Result, Store};
+use std::collections::BTreeSet;
 
 impl Store {
-    /// Looks at the next `limit` deliveries created by `cutoff`, and fails those that nobody started afresh since.
-    /// Returns the last one looked at, unless that was the last of all, and the team of each that it failed.
+    /// One step of failing the deliveries created by `cutoff` that nobody started afresh since. None at the end.
     pub async fn expire(
         &self,
-        after: Option<DeliveryId>,
+        walks: &mut Walks,
         cutoff: Time,
-        reason: &str,
+        reason: String,
         now: Time,
-        limit: usize,
-    ) -> Result<(Option<DeliveryId>, Vec<TeamId>)> {
-        let page =
-            "SELECT id, started_at <= $3 FROM outhook.queue WHERE id > $1 AND id < $2 ORDER BY id LIMIT $4";
-        let params =
-            params![after.as_ref().map_or("", Id::as_str), DeliveryId::first_at(cutoff), cutoff, limit];
-        let page: Vec<(DeliveryId, bool)> = self.db.all_readable(page, params).await?;
-        let expired: Vec<_> =
-            page.iter().filter(|(_, has_expired)| *has_expired).map(|(id, _)| *id).collect();
-        let mut teams = Vec::new();
-        if !expired.is_empty() {
-            let mut tx = self.db.begin().await?;
-            let failed = tx.fail(&expired, cutoff, reason, now).await?;
-            teams.extend(failed.iter().map(|(team, _)| *team));
-            tx.note_given_up(failed.into_iter(), now).await?;
-            tx.commit().await?;
-        }
-        Ok((page.last().filter(|_| page.len() == limit).map(|(id, _)| *id), teams))
+    ) -> Result<Option<Changed>> {
+        let old = "SELECT id, CASE WHEN started_at <= $4 THEN 0 END FROM outhook.queue
+            WHERE id > $1 AND id < $3 ORDER BY id LIMIT $2";
+        let write = move |mut tx: Tx, ids| async move {
+            let failed = tx.fail(Value::texts(ids), cutoff, &reason, now).await?;
+            tx.note_given_up(failed.iter().copied(), now).await?;
+            Ok((tx, failed.into_iter().map(|(team, _)| team).collect()))
+        };
+        walks.step(self, "expiry", (old, params![DeliveryId::first_at(cutoff), cutoff]), write).await
     }
 
-    /// One of the deleted destinations that may still have pending deliveries. Until its note is filed,
-    /// some of them may be in the inbox.
-    pub async fn deleted_destination(&self) -> Result<Option<(DestinationId, TeamId)>> {
-        let sql = "SELECT id, team_id FROM outhook.deleted_destinations AS deleted WHERE (
+    /// One step of failing a deleted destination's pending deliveries, after which it is forgotten. One that is
+    /// committed later still is due at once, and a worker fails it. Returns whether more may be waiting.
+    pub async fn fail_orphans(&self, walks: &mut Walks, now: Time) -> Result<bool> {
+        // Until its note is filed, some of them may be in the inbox.
+        let next = "SELECT id, team_id FROM outhook.deleted_destinations AS deleted WHERE (
                 SELECT 1 FROM outhook.inbox
                 WHERE team_key = substr(deleted.team_id, 9) AND event_id IS NULL AND recipients = deleted.id LIMIT 1
-            ) IS NULL LIMIT 1";
-        self.db.optional(sql, params![]).await
-    }
-
-    /// Fails its next `limit` pending deliveries and returns the last, or forgets the destination if none is left.
-    /// One that is committed later still is due at once, and a worker fails it.
-    pub async fn fail_deleted(
-        &self,
-        (destination, team): (DestinationId, TeamId),
-        after: Option<DeliveryId>,
-        reason: &str,
-        now: Time,
-        limit: usize,
-    ) -> Result<Option<DeliveryId>> {
-        let sql = "SELECT id FROM outhook.queue WHERE team_id = $1 AND id > $2 AND destination_id = $3 ORDER BY id LIMIT $4";
-        let after = after.as_ref().map_or("", Id::as_str);
-        let pending: Vec<DeliveryId> = self.db.all(sql, params![team, after, destination, limit]).await?;
-        let mut tx = self.db.begin().await?;
-        if pending.is_empty() {
-            for table in ["troubles", "latest_attempts"] {
-                tx.execute(
-                    &format!("DELETE FROM outhook.{table} WHERE destination_id = $1"),
-                    params![destination],
-                )
-                .await?;
+            ) IS NULL ORDER BY id LIMIT 1";
+        let Some((id, team)) = self.db.optional::<(DestinationId, TeamId)>(next, params![]).await? else {
+            return Ok(false);
+        };
+        let pending = "SELECT id, 0 FROM outhook.queue WHERE team_id = $3 AND id > $1 AND destination_id = $4
+            ORDER BY id LIMIT $2";
+        let write = move |mut tx: Tx, ids| async move {
+            tx.fail(Value::texts(ids), Time::MAX, DESTINATION_DELETED, now).await?;
+            Ok((tx, Changed::new()))
+        };
+        if walks.step(self, format!("orphans of {id}"), (pending, params![team, id]), write).await?.is_none()
+        {
+            let mut tx = self.db.begin().await?;
+            for rows in [
+                "deleted_destinations WHERE id",
+                "troubles WHERE destination_id",
+                "latest_attempts WHERE destination_id",
+            ] {
+                tx.execute(&format!("DELETE FROM outhook.{rows} = $1"), params![id]).await?;
             }
-            tx.execute("DELETE FROM outhook.deleted_destinations WHERE id = $1", params![destination])
-                .await?;
-        } else {
-            tx.fail(&pending, Time::MAX, reason, now).await?;
+            tx.commit().await?;
         }
-        tx.commit().await.map(|()| pending.last().copied())
+        Ok(true)
     }
 }
 
@@ -78,21 +64,42 @@ impl Tx {
     /// Fails those that are still pending and were started by `started_by`, and returns the destination of each.
     pub(in crate::store) async fn fail(
         &mut self,
-        ids: &[DeliveryId],
+        ids: Value,
         started_by: Time,
         reason: &str,
         now: Time,
     ) -> Result<Vec<(TeamId, DestinationId)>> {
-        let of_deliveries = "SELECT destination_id FROM outhook.queue WHERE id = ANY($1)";
-        self.lock_ordered_of(of_deliveries, Value::texts(ids.iter().copied())).await?;
-        let dequeue = "DELETE FROM outhook.queue WHERE id = ANY($1) AND started_at <= $2 RETURNING id, team_id, destination_id, order_key";
-        let failed: Vec<(DeliveryId, Readable<_>)> =
-            self.all(dequeue, params![Value::texts(ids.iter().copied()), started_by]).await?;
-        let ids = Value::texts(failed.iter().map(|(id, _)| *id));
+        let (ids, ended) = self.dequeue(ids, started_by, now).await?;
         let mark = "UPDATE outhook.deliveries SET failed_at = $2, failure = $3 WHERE id = ANY($1)";
         self.execute(mark, params![ids, now, reason]).await?;
-        let ended: Vec<_> = failed.into_iter().filter_map(|(_, Readable(ended))| ended.ok()).collect();
-        self.free_successors(&ended, now).await?;
-        Ok(ended.into_iter().map(|(team, destination, _)| (team, destination)).collect())
+        Ok(ended.into_iter().map(|(_, team, destination)| (team, destination)).collect())
+    }
+
+    /// How anyone but the leader and a consumer ends deliveries: takes those that were started by `started_by` out of
+    /// the queue, and frees their successors. Returns their IDs, and those of them that can be read.
+    pub(in crate::store) async fn dequeue(
+        &mut self,
+        ids: Value,
+        started_by: Time,
+        now: Time,
+    ) -> Result<(Value, Vec<Addressed>)> {
+        let theirs = "SELECT DISTINCT destination_id FROM outhook.queue WHERE id = ANY($1)";
+        let theirs: Vec<Readable<DestinationId>> = self.all(theirs, params![ids]).await?;
+        if theirs.is_empty() {
+            return Ok((Value::Texts(Vec::new()), Vec::new()));
+        }
+        self.lock_destinations(theirs.into_iter().filter_map(|Readable(id)| id.ok()), []).await?;
+        let dequeue = "DELETE FROM outhook.queue WHERE id = ANY($1) AND started_at <= $2
+            RETURNING id, id, team_id, destination_id, order_key";
+        let rows: Vec<(String, Readable<(Addressed, Option<OrderKey>)>)> =
+            self.all(dequeue, params![ids, started_by]).await?;
+        let ids = Value::texts(rows.iter().map(|(id, _)| id));
+        let ended: Vec<_> = rows.into_iter().filter_map(|(_, Readable(ended))| ended.ok()).collect();
+        let keyed = || ended.iter().filter_map(|&((_, team, to), key)| Some((team, to, key?)));
+        self.free_keys(&keyed().map(|(_, to, key)| (to, key)).collect(), now).await?;
+        for (team, destination) in BTreeSet::from_iter(keyed().map(|(team, to, _)| (team, to))) {
+            self.leave_note(team, destination).await?;
+        }
+        Ok((ids, ended.into_iter().map(|(delivery, _)| delivery).collect()))
     }
 }

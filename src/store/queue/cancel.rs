@@ -1,19 +1,13 @@
 //! Ending deliveries that are no longer wanted. Their history stays.
-use super::OrderKey;
-use super::replay::retry_on_deadlock;
+use super::Addressed;
 use crate::model::audit::AuditEntry;
-use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
+use crate::model::id::{DeliveryId, Id, TeamId};
 use crate::model::selection::Selection;
 use crate::model::time::Time;
-use crate::store::db::{Db, Tx, Value, params};
+use crate::store::db::walk::{Changed, ids_after};
+use crate::store::db::{Tx, Value, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
-
-/// Deliveries looked at, and so at most cancelled, in one step.
-const STEP: usize = 500;
-
-/// A delivery and whose it is.
-type Addressed = (DeliveryId, TeamId, DestinationId);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
@@ -28,12 +22,13 @@ impl Store {
     pub async fn cancel_delivery(
         &self,
         entry: &AuditEntry,
-        delivery @ (id, team, _): Addressed,
+        (id, team, _): Addressed,
         now: Time,
     ) -> Result<()> {
         self.ensure_filed(team, id, now).await?;
-        let (_turn, one) = (self.edit_turns.take(team).await?, [delivery]);
-        retry_on_deadlock(|| self.cancel(&self.db, &one, Reach::Delivery, (entry, 0), now)).await.map(drop)
+        let (_turn, entry) = (self.edit_turns.take(team).await?, entry.clone());
+        let write = move |tx: Tx| cancel(tx, Value::texts([id]), Reach::Delivery, entry, 0, now);
+        self.edit(team, write).await.map(drop)
     }
 
     /// Cancels the selected pending deliveries of one team or of all, and returns how many. Each step commits by
@@ -54,44 +49,33 @@ impl Store {
         } else {
             "''"
         };
-        let (mut after, mut count) = (DeliveryId::first_at(selection.created.start), 0);
-        loop {
+        let read = |after: Option<DeliveryId>, limit: usize| async move {
             let (matching, params) = Conditions::default()
                 .and_some("team_id =", team)
-                .and("id >", after)
+                .and("id >", after.unwrap_or(DeliveryId::first_at(selection.created.start)))
                 .and("id <", DeliveryId::first_at(selection.created.end))
                 .into_clause();
             let sql = format!(
-                "SELECT id, team_id, destination_id, coalesce({event_type}, '') FROM outhook.queue WHERE {matching}
-                 ORDER BY id LIMIT {STEP}"
+                "SELECT id, coalesce({event_type}, '') FROM outhook.queue WHERE {matching} ORDER BY id LIMIT {limit}"
             );
-            let step: Vec<(Addressed, String)> = self.bulk.snapshot().await?.all(&sql, params).await?;
-            let Some(&((last, ..), _)) = step.last() else { return Ok(count) };
-            let selected = step.into_iter().filter(|(_, event_type)| selection.takes(event_type));
-            let selected: Vec<_> = selected.map(|(delivery, _)| delivery).collect();
-            count += if is_dry_run || selected.is_empty() {
-                selected.len() as u64
-            } else {
-                retry_on_deadlock(|| self.cancel(&self.bulk, &selected, Reach::Event, (entry, count), now))
-                    .await?
-            };
-            after = last;
-        }
+            let page: Vec<(DeliveryId, String)> = self.bulk.snapshot().await?.all(&sql, params).await?;
+            Ok(page
+                .into_iter()
+                .map(|(id, event_type)| (id, selection.takes(&event_type).then_some(0)))
+                .collect())
+        };
+        let entry = entry.clone();
+        let write = move |tx, ids, before| cancel(tx, Value::texts(ids), Reach::Event, entry, before, now);
+        if is_dry_run { self.walk().count(read).await } else { self.walk().finish(read, write).await }
     }
 
     /// Their events can still be replayed. It is for a database that no server uses.
     pub(in crate::store) async fn cancel_all_pending(&self, entry: &AuditEntry, now: Time) -> Result<u64> {
         self.file_ahead(None, now).await?;
-        let next = "SELECT id, team_id, destination_id FROM outhook.queue WHERE id > $1 ORDER BY id LIMIT $2";
-        let (mut after, mut count) = (String::new(), 0);
-        loop {
-            let step: Vec<Addressed> = self.bulk.all(next, params![after, STEP]).await?;
-            let Some((last, ..)) = step.last() else { return Ok(count) };
-            after = last.to_string();
-            count +=
-                retry_on_deadlock(|| self.cancel(&self.bulk, &step, Reach::Delivery, (entry, count), now))
-                    .await?;
-        }
+        let (all, entry) =
+            ("SELECT id, 0 FROM outhook.queue WHERE id > $1 ORDER BY id LIMIT $2", entry.clone());
+        let write = move |tx, ids, before| cancel(tx, Value::texts(ids), Reach::Delivery, entry, before, now);
+        self.walk().finish(|after, limit| ids_after(&self.bulk, all, params![], after, limit), write).await
     }
 
     /// Those of `ids` that are cancelled.
@@ -100,38 +84,24 @@ impl Store {
             .by_ids("SELECT id FROM outhook.cancelled_deliveries WHERE id = ANY($1)", Value::texts(ids))
             .await
     }
+}
 
-    /// Returns how many were still pending. The leader needs no note: it soon reads again whatever it is about to send.
-    async fn cancel(
-        &self,
-        db: &Db,
-        deliveries: &[Addressed],
-        reach: Reach,
-        (entry, before): (&AuditEntry, u64),
-        now: Time,
-    ) -> Result<u64> {
-        let entry = entry.clone();
-        let ids = Value::texts(deliveries.iter().map(|(id, ..)| *id));
-        let destinations: Vec<_> = deliveries.iter().map(|(.., destination)| *destination).collect();
-        let write = move |mut tx: Tx| async move {
-            tx.find_by_key_alone().await?;
-            tx.lock_ordered(destinations).await?;
-            let dequeue = "DELETE FROM outhook.queue WHERE id = ANY($1) RETURNING id, team_id, destination_id, order_key";
-            let ended: Vec<(Addressed, Option<OrderKey>)> = tx.all(dequeue, vec![ids]).await?;
-            tx.mark_cancelled(ended.iter().map(|(delivery, _)| *delivery).collect()).await?;
-            if reach == Reach::Event {
-                tx.mark_withdrawn(Value::texts(ended.iter().map(|((id, ..), _)| *id)), true).await?;
-            }
-            let ended: Vec<_> =
-                ended.into_iter().map(|((_, team, destination), key)| (team, destination, key)).collect();
-            tx.free_successors(&ended, now).await?;
-            tx.audit(entry.counting(before + ended.len() as u64)).await?;
-            Ok((tx, ended.len() as u64))
-        };
-        let cancelled = db.write().await?.transact(write).await;
-        self.edits.note(deliveries.iter().map(|(_, team, _)| *team));
-        cancelled
+/// The leader needs no note: it soon reads again whatever it is about to send.
+async fn cancel(
+    mut tx: Tx,
+    ids: Value,
+    reach: Reach,
+    entry: AuditEntry,
+    before: u64,
+    now: Time,
+) -> Result<(Tx, Changed)> {
+    let (ids, ended) = tx.dequeue(ids, Time::MAX, now).await?;
+    let teams: Changed = ended.iter().map(|(_, team, _)| *team).collect();
+    if reach == Reach::Event {
+        tx.mark_withdrawn(ids, true).await?;
     }
+    tx.mark_cancelled(ended).await?;
+    tx.audit(entry.counting(before + teams.len() as u64)).await.map(|()| (tx, teams))
 }
 
 impl Tx {

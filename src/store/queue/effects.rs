@@ -1,4 +1,5 @@
 //! What attempts mean for their destinations, and for the operator.
+use super::locks::Locked;
 use crate::model::alert::AlertKind;
 use crate::model::attempt::Signal;
 use crate::model::audit::{Actor, AuditEntry, Snapshot, Subject};
@@ -6,11 +7,11 @@ use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::standing::Standing;
 use crate::model::time::Time;
-use crate::store::db::{Tx, Value, params};
+use crate::store::db::{Tx, params};
 use crate::store::tenancy::alerts;
 use crate::store::{Result, Store};
 use serde_json::json;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 /// Empty when all went as it has been going, which is nearly always.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -64,7 +65,8 @@ impl Store {
     /// For an attempt that belongs to no delivery.
     pub async fn apply_effects(&self, to: &Destination, effects: Effects, now: Time) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        tx.apply_effects(&[(to.team_id, to.id, effects)], now).await?;
+        let locked = tx.lock_destinations([to.id], []).await?;
+        tx.apply_effects(&[(to.team_id, to.id, effects)], &locked, now).await?;
         self.commit_edit(tx, to.team_id).await
     }
 }
@@ -73,12 +75,12 @@ impl Tx {
     pub(super) async fn apply_effects(
         &mut self,
         all: &[(TeamId, DestinationId, Effects)],
+        locked: &Locked,
         now: Time,
     ) -> Result<()> {
         let (mut changes, mut alerts) = (Vec::new(), Vec::new());
-        let url_numbers = self.lock_url_numbers(all).await?;
         for &(team, id, effects) in all {
-            if url_numbers.get(&id).is_some_and(|present| *present != effects.url_number) {
+            if locked.url_number(id).is_some_and(|present| present != effects.url_number) {
                 continue;
             }
             let Effects { recovered, started_failing, held_until, disabled, standing, tried_at, .. } =
@@ -110,18 +112,6 @@ impl Tx {
         self.execute_each(change, changes).await.map(drop)
     }
 
-    /// The number of each destination's present URL.
-    async fn lock_url_numbers(
-        &mut self,
-        all: &[(TeamId, DestinationId, Effects)],
-    ) -> Result<HashMap<DestinationId, u32>> {
-        if all.is_empty() {
-            return Ok(HashMap::new());
-        }
-        let sql = "SELECT id, url_number FROM outhook.destinations WHERE id = ANY($1) ORDER BY id FOR UPDATE";
-        Ok(self.all(sql, vec![Value::texts(all.iter().map(|(_, id, _)| *id))]).await?.into_iter().collect())
-    }
-
     /// Records nothing for one that is disabled already.
     async fn audit_disabling(
         &mut self,
@@ -130,7 +120,7 @@ impl Tx {
         reason: &str,
         now: Time,
     ) -> Result<()> {
-        let enabled = "SELECT name FROM outhook.destinations WHERE id = $1 AND NOT disabled FOR UPDATE";
+        let enabled = "SELECT name FROM outhook.destinations WHERE id = $1 AND NOT disabled";
         let Some(name) = self.optional::<String>(enabled, params![id]).await? else { return Ok(()) };
         let [before, after] = [None, Some(reason)].map(|reason| {
             let shown = json!({"disabled": reason.is_some(), "disabled_reason": reason});

@@ -1,4 +1,5 @@
 //! Turning entries of the inbox into history, and into the queue what is still pending.
+use super::locks::Locked;
 use super::order::Keys;
 use super::{COLUMNS, Fate, Outcome, Pending};
 use crate::model::delivery::BEHIND_ANOTHER;
@@ -41,16 +42,17 @@ impl Store {
 impl Tx {
     /// An entry that is gone from the inbox was erased or is filed already.
     /// Takes out of `outcomes`, and returns, those that it wrote.
+    /// It takes the transaction's locks on destinations: those that the entries and outcomes need, and `also_locked`.
     pub(super) async fn file<'a>(
         &mut self,
         entries: &[Entry],
         outcomes: &mut HashMap<DeliveryId, &'a Outcome>,
+        also_locked: Vec<DestinationId>,
         summaries: &mut SummaryChanges,
         now: Time,
-    ) -> Result<Vec<&'a Outcome>> {
-        let taken = self.take_entries(entries.iter().map(|entry| (entry.key(), entry.ticket))).await?;
-        let taken: Vec<_> =
-            entries.iter().zip(taken).filter_map(|(entry, taken)| taken.then_some(entry)).collect();
+    ) -> Result<(Vec<&'a Outcome>, Locked)> {
+        let mut taken = self.take_entries(entries.iter().map(|entry| (entry.key(), entry.ticket))).await?;
+        let taken: Vec<_> = entries.iter().filter(|entry| taken.remove(&entry.ticket)).collect();
         self.list_under_teams(&taken, summaries).await?;
 
         let mut deliveries: Vec<_> = taken.iter().flat_map(|entry| entry.deliveries()).collect();
@@ -90,7 +92,13 @@ impl Tx {
         }
         let into = "outhook.deliveries (id, event_id, team_id, destination_id, failed_at, failure)";
         self.insert_rows(into, history, false).await?;
-        self.enqueue(pending).await.map(|_| written)
+        // A delivery that was healthy from the start touches nothing that hangs on its destination.
+        let troubled = written.iter().filter(|outcome| outcome.fate != Fate::Delivered);
+        let changed = troubled.chain(outcomes.values()).map(|outcome| outcome.delivery.destination);
+        let always: Vec<_> = changed.chain(also_locked).collect();
+        let locked =
+            self.lock_destinations(always, Vec::from_iter(pending.iter().map(|it| it.destination))).await?;
+        self.enqueue(pending, &locked).await.map(|_| (written, locked))
     }
 
     async fn list_under_teams(&mut self, entries: &[&Entry], summaries: &mut SummaryChanges) -> Result<()> {
@@ -114,9 +122,8 @@ impl Tx {
     }
 
     /// Returns those of their keys that had a delivery in the queue already.
-    pub(super) async fn enqueue(&mut self, mut pending: Vec<Pending>) -> Result<Keys> {
-        let ordered = self.lock_ordered(pending.iter().map(|delivery| delivery.destination)).await?;
-        let is_ordered = |delivery: &Pending| ordered.contains(&delivery.destination);
+    pub(super) async fn enqueue(&mut self, mut pending: Vec<Pending>, locked: &Locked) -> Result<Keys> {
+        let is_ordered = |delivery: &Pending| locked.is_ordered(delivery.destination);
         let places = self
             .places(pending.iter().filter(|one| is_ordered(one)).map(|one| one.event_id).collect())
             .await?;

@@ -6,7 +6,9 @@ mod cancel;
 mod effects;
 mod filing;
 mod filing_ahead;
+mod in_order;
 mod latest_attempts;
+mod locks;
 mod order;
 mod pull;
 mod record;
@@ -17,7 +19,6 @@ pub use effects::Effects;
 pub use order::{OrderKey, Successors};
 pub use pull::{PullQueue, page_length};
 pub use record::{Batch, Fate, Outcome, Recording};
-pub(super) use replay::retry_on_deadlock;
 
 use super::db::{Db, FromRow, Readable, Row, Value, log_unreadable, params};
 use super::inbox::Ticket;
@@ -30,6 +31,9 @@ use crate::model::time::Time;
 /// What a [`Pending`] is read from.
 const COLUMNS: &str =
     "id, event_id, team_id, destination_id, bytes, due_at, started_at, tries, generation, order_key";
+
+/// A delivery and whose it is.
+type Addressed = (DeliveryId, TeamId, DestinationId);
 
 /// A place among one destination's deliveries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

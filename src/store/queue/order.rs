@@ -7,11 +7,11 @@ use super::{COLUMNS, Pending};
 use crate::model::delivery::BEHIND_ANOTHER;
 use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId};
 use crate::model::time::Time;
+use crate::store::db::walk::{Changed, Walks};
 use crate::store::db::{Readable, Tx, Value, params};
-use crate::store::partition::{LANE, lane};
 use crate::store::{Result, Store};
 use aws_lc_rs::digest::{SHA256, digest};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 /// A hash of an `ordering_key`, which keeps the queue's rows narrow.
 pub type OrderKey = i64;
@@ -43,66 +43,48 @@ impl Store {
     }
 
     /// Takes one step to bring a backlog in line with a switch of `ordered`. False when there is none to do.
-    pub async fn reorder(&self, now: Time, limit: usize) -> Result<bool> {
+    pub async fn reorder(&self, walks: &mut Walks, now: Time) -> Result<bool> {
         // One at random, so that a long backlog does not hold up another's switch.
-        let next =
-            "SELECT id, team_id FROM outhook.destinations WHERE is_reordering ORDER BY random() LIMIT 1";
-        let Some((id, team)) = self.db.optional::<(DestinationId, TeamId)>(next, params![]).await? else {
+        let next = "SELECT id, team_id, ordered, version FROM outhook.destinations WHERE is_reordering ORDER BY random() LIMIT 1";
+        let Some::<(DestinationId, TeamId, bool, i64)>((id, team, ordered, version)) =
+            self.db.optional(next, params![]).await?
+        else {
             return Ok(false);
         };
-        let mut tx = self.db.begin().await?;
-        let lock = "SELECT ordered FROM outhook.destinations WHERE id = $1 FOR UPDATE";
-        let changed = if tx.optional(lock, params![id]).await? != Some(true) {
-            let unorder = "UPDATE outhook.queue
-                SET order_key = NULL, ticket = NULL, due_at = CASE WHEN due_at = $3 THEN $4 ELSE due_at END
-                WHERE id IN (
-                    SELECT id FROM outhook.queue WHERE destination_id = $1 AND order_key IS NOT NULL ORDER BY order_key LIMIT $2
-                )";
-            tx.execute(unorder, params![id, limit, BEHIND_ANOTHER, now]).await? as usize
-        } else {
-            let unordered = format!(
-                "SELECT id FROM outhook.queue WHERE {LANE} = $1 AND order_key IS NULL ORDER BY due_at LIMIT $2"
-            );
-            let unordered: Vec<DeliveryId> = tx.all(&unordered, params![lane(team, id), limit]).await?;
-            let keys = tx.put_behind(Value::texts(unordered.iter().copied())).await?;
-            // An earlier step may have made a head of one that is not the earliest.
-            let demote = "UPDATE outhook.queue SET due_at = $3 WHERE destination_id = $1 AND order_key = $2 AND due_at < $3";
-            tx.execute_each(demote, keys.iter().map(|&(id, key)| params![id, key, BEHIND_ANOTHER]).collect())
+        let backlog = "SELECT id, CASE WHEN (order_key IS NULL) = $5 THEN 0 END FROM outhook.queue
+            WHERE team_id = $3 AND id > $1 AND destination_id = $4 ORDER BY id LIMIT $2";
+        let write = move |mut tx: Tx, ids| async move {
+            if tx.lock_destinations([id], []).await?.is_ordered(id) {
+                let keys = tx.put_behind(Value::texts(ids)).await?;
+                // An earlier step may have made a head of one that is not the earliest.
+                let demote = "UPDATE outhook.queue SET due_at = $3 WHERE destination_id = $1 AND order_key = $2 AND due_at < $3";
+                tx.execute_each(
+                    demote,
+                    keys.iter().map(|&(id, key)| params![id, key, BEHIND_ANOTHER]).collect(),
+                )
                 .await?;
-            tx.free_keys(&keys, now).await?;
-            unordered.len()
+                tx.free_keys(&keys, now).await?;
+            } else {
+                let unorder = "UPDATE outhook.queue
+                    SET order_key = NULL, ticket = NULL, due_at = CASE WHEN due_at = $2 THEN $3 ELSE due_at END WHERE id = ANY($1)";
+                tx.execute(unorder, params![Value::texts(ids), BEHIND_ANOTHER, now]).await?;
+            }
+            Ok((tx, Changed::new()))
         };
-        if changed < limit {
-            let done =
-                "UPDATE outhook.destinations SET is_reordering = FALSE, version = version + 1 WHERE id = $1";
-            tx.execute(done, params![id]).await?;
+        // An edit may have switched it again, so each version has a walk of its own.
+        let name = format!("order of {id} at {version}");
+        if walks.step(self, name, (backlog, params![team, id, ordered]), write).await?.is_none() {
+            let mut tx = self.db.begin().await?;
+            let done = "UPDATE outhook.destinations SET is_reordering = FALSE, version = version + 1 WHERE id = $1 AND version = $2";
+            tx.execute(done, params![id, version]).await?;
             tx.leave_note(team, id).await?;
+            self.commit_edit(tx, team).await?;
         }
-        self.commit_edit(tx, team).await.map(|()| true)
+        Ok(true)
     }
 }
 
 impl Tx {
-    /// Those of `destinations` that are ordered. Take this lock before any on their deliveries, where that can be done.
-    pub(super) async fn lock_ordered(
-        &mut self,
-        destinations: impl IntoIterator<Item = DestinationId>,
-    ) -> Result<HashSet<DestinationId>> {
-        let destinations = BTreeSet::from_iter(destinations);
-        if destinations.is_empty() {
-            return Ok(HashSet::new());
-        }
-        let lock =
-            "SELECT id FROM outhook.destinations WHERE id = ANY($1) AND ordered ORDER BY id FOR UPDATE";
-        Ok(self.all(lock, vec![Value::texts(destinations)]).await?.into_iter().collect())
-    }
-
-    /// The same for the destinations that a statement selects by a list of IDs.
-    pub(in crate::store) async fn lock_ordered_of(&mut self, select: &str, ids: Value) -> Result<()> {
-        let destinations = self.all(select, vec![ids]).await?;
-        self.lock_ordered(destinations.into_iter().filter_map(|Readable(id)| id.ok())).await.map(drop)
-    }
-
     /// Each event's key, and its place among those that share it.
     pub(super) async fn places(
         &mut self,
@@ -142,8 +124,13 @@ impl Tx {
             keys.insert((destination, key));
             changes.push(params![id, key, ticket, BEHIND_ANOTHER]);
         }
-        let change = "UPDATE outhook.queue SET order_key = $2, ticket = $3, due_at = $4, generation = generation + 1 WHERE id = $1";
-        self.execute_each(change, changes).await.map(|_| keys)
+        self.change_rows(
+            "UPDATE outhook.queue SET order_key = $2, ticket = $3, due_at = $4, generation = generation + 1 WHERE id = $1",
+            "UPDATE outhook.queue SET order_key = key, ticket = number, due_at = behind, generation = generation + 1
+             FROM unnest($1, $2, $3, $4) WITH ORDINALITY AS given (delivery, key, number, behind, place)
+             WHERE id = ANY(ARRAY[delivery]) RETURNING place",
+            changes,
+        ).await.map(|_| keys)
     }
 
     /// After deliveries of earlier events were added to these keys: a head that was never tried gives way to them.
@@ -159,9 +146,8 @@ impl Tx {
         self.free_keys(keys, now).await
     }
 
-    /// Makes the earliest delivery due of each key that has no head.
+    /// Makes the earliest delivery due of each key that has no head. The caller holds their destinations' locks.
     pub(super) async fn free_keys(&mut self, keys: &Keys, now: Time) -> Result<()> {
-        self.lock_ordered(keys.iter().map(|(destination, _)| *destination)).await?;
         let behind = BEHIND_ANOTHER.millis();
         let for_sqlite = format!(
             "UPDATE outhook.queue SET due_at = $3 WHERE id = (SELECT id {OF_A_KEY} LIMIT 1) AND due_at = {behind}"
@@ -174,21 +160,5 @@ impl Tx {
         );
         let rows = keys.iter().map(|&(destination, key)| params![destination, key, now]).collect();
         self.change_rows(&for_sqlite, &for_postgres, rows).await.map(drop)
-    }
-
-    /// After anyone but the leader has deleted rows of the queue: takes the team, destination and key of each.
-    pub(in crate::store) async fn free_successors(
-        &mut self,
-        ended: &[(TeamId, DestinationId, Option<OrderKey>)],
-        now: Time,
-    ) -> Result<()> {
-        let keyed = || ended.iter().filter_map(|&(team, destination, key)| Some((team, destination, key?)));
-        self.free_keys(&keyed().map(|(_, destination, key)| (destination, key)).collect(), now).await?;
-        for (team, destination) in
-            BTreeSet::from_iter(keyed().map(|(team, destination, _)| (team, destination)))
-        {
-            self.leave_note(team, destination).await?;
-        }
-        Ok(())
     }
 }

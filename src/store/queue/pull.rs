@@ -141,9 +141,9 @@ impl PullQueue {
 
     /// Fails those that were started by `started_by`.
     pub async fn give_up(&self, deliveries: &[Pending], started_by: Time, reason: String) -> Result<()> {
-        let deliveries: Vec<_> = deliveries.iter().map(|delivery| delivery.id).collect();
+        let deliveries = ids(deliveries);
         self.write(move |mut tx, now| async move {
-            let failed = tx.fail(&deliveries, started_by, &reason, now).await?;
+            let failed = tx.fail(deliveries, started_by, &reason, now).await?;
             tx.note_given_up(failed.into_iter(), now).await?;
             Ok((tx, ()))
         })
@@ -153,7 +153,7 @@ impl PullQueue {
     /// Fails one that was handed out but could not be rendered, so that no consumer has it.
     pub async fn give_up_unusable(&self, delivery: Pending, reason: String) -> Result<()> {
         self.write(move |mut tx, now| async move {
-            let failed = tx.fail(&[delivery.id], Time::MAX, &reason, now).await?;
+            let failed = tx.fail(ids(&[delivery]), Time::MAX, &reason, now).await?;
             let correct = format!(
                 "UPDATE outhook.attempts SET error = $3, error_code = $4 WHERE {LAST_UNACKNOWLEDGED}"
             );
@@ -172,7 +172,7 @@ impl PullQueue {
     /// Returns how many.
     pub async fn acknowledge(&self, destination: DestinationId, given: Vec<DeliveryId>) -> Result<usize> {
         self.write(move |mut tx, now| async move {
-            tx.lock_ordered([destination]).await?;
+            tx.lock_destinations([], [destination]).await?;
             // With `coalesce`, no other index can stand in for the key.
             let dequeue = "DELETE FROM outhook.queue
                 WHERE id = ANY($1) AND coalesce(destination_id, '') = $2 AND tries > 0 RETURNING id, order_key";
@@ -211,11 +211,7 @@ impl PullQueue {
         work: impl FnOnce(Tx, Time) -> F + Send + 'static,
     ) -> Result<T> {
         let (_writer, clock) = (self.writers.acquire().await, self.clock.clone());
-        let transaction = move |mut tx: Tx| async move {
-            tx.find_by_key_alone().await?;
-            work(tx, clock.now()).await
-        };
-        self.store.db.write().await?.transact(transaction).await
+        self.store.db.write().await?.transact(move |tx| work(tx, clock.now())).await
     }
 }
 

@@ -15,11 +15,6 @@ use crate::store::{Result, Store};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-/// Tables here swing in size faster than their statistics, so every row is found by its key. A join has to say
-/// `key = ANY(ARRAY[given])`: a plain `=` lets the planner walk the whole index of a table that it takes for empty.
-const BY_KEY_ALONE: &str = "SELECT count(set_config(method, 'off', TRUE))
-    FROM unnest(ARRAY['enable_seqscan', 'enable_bitmapscan', 'enable_hashjoin', 'enable_mergejoin']) AS method";
-
 #[derive(Clone)]
 pub struct Outcome {
     pub delivery: Pending,
@@ -109,22 +104,11 @@ impl Store {
 }
 
 impl Tx {
-    /// Holds for the rest of the transaction.
-    pub(in crate::store) async fn find_by_key_alone(&mut self) -> Result<()> {
-        if let Self::Postgres(_) = self {
-            self.execute(BY_KEY_ALONE, params![]).await?;
-        }
-        Ok(())
-    }
-
     /// The lock makes a successor wait for this commit. SQLite's file lock cannot pass on while its holder lives.
     async fn hold_term(&mut self, term: Term) -> Result<bool> {
         let Self::Postgres(_) = self else { return Ok(true) };
-        let sql = format!(
-            "SELECT ({BY_KEY_ALONE}) FROM outhook.leases
-             WHERE partition = $1 AND term = $2 AND expires_at > outhook.now() FOR KEY SHARE"
-        );
-        Ok(self.optional::<i64>(&sql, params![term.partition, term.number]).await?.is_some())
+        let sql = "SELECT 1 FROM outhook.leases WHERE partition = $1 AND term = $2 AND expires_at > outhook.now() FOR KEY SHARE";
+        Ok(self.optional::<i64>(sql, params![term.partition, term.number]).await?.is_some())
     }
 
     async fn record(
@@ -135,10 +119,10 @@ impl Tx {
     ) -> Result<HashSet<(TeamId, DestinationId)>> {
         let mut unwritten = batch.outcomes.iter().map(|outcome| (outcome.delivery.id, outcome)).collect();
         let mut summaries = SummaryChanges::default();
-        let filed = self.file(&batch.entries, &mut unwritten, &mut summaries, now).await?;
+        let affected = batch.effects.iter().map(|(_, destination, _)| *destination).collect();
+        let (filed, locked) =
+            self.file(&batch.entries, &mut unwritten, affected, &mut summaries, now).await?;
         let queued = batch.outcomes.iter().filter(|outcome| unwritten.contains_key(&outcome.delivery.id));
-        let keyed = queued.clone().filter(|outcome| outcome.delivery.order_key.is_some());
-        self.lock_ordered(keyed.map(|outcome| outcome.delivery.destination)).await?;
         let (applied, unapplied, keys) = self.apply_to_queue(queued.collect(), now).await?;
         self.free_keys(&keys, now).await?;
         let freed: HashSet<_> = keys.iter().map(|(destination, _)| *destination).collect();
@@ -153,7 +137,7 @@ impl Tx {
             cancelled.map(|one| (one.delivery.id, one.delivery.team, one.delivery.destination)).collect(),
         )
         .await?;
-        self.apply_effects(&batch.effects, now).await?;
+        self.apply_effects(&batch.effects, &locked, now).await?;
 
         self.insert_attempts(vault, &attempts(filed.iter().chain(&applied))).await?;
         let unsummarised = filed.iter().filter(|outcome| outcome.fate != Fate::Delivered);

@@ -1,23 +1,18 @@
 //! Giving a destination the stored events that it has no delivery of, oldest first and in short transactions.
 use super::Pending;
-use super::replay::{MOST_IN_A_MILLISECOND, retry_on_deadlock};
+use super::in_order::{Listing, Placed, ids, page_of};
 use crate::model::audit::AuditEntry;
 use crate::model::destination::Destination;
-use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId};
+use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId};
 use crate::model::selection::Selection;
-use crate::model::time::{MILLISECOND, Time};
-use crate::store::db::{Tx, Value, params};
+use crate::model::time::Time;
+use crate::store::db::walk::Page;
+use crate::store::db::{Tx, params};
 use crate::store::history::payload::Payload;
 use crate::store::history::summaries::{Labelled, SummaryChanges, block_of};
 use crate::store::inbox::Ticket;
 use crate::store::{Result, Store};
 use std::collections::HashSet;
-
-/// Events looked at, and so at most replayed, in one step.
-const STEP: usize = 500;
-
-/// An event, its ticket and its size.
-type Missed = (EventId, Ticket, usize);
 
 impl Store {
     /// Returns how many deliveries it made. A delivery's ID follows from its event, so none is made twice.
@@ -32,41 +27,30 @@ impl Store {
     ) -> Result<u64> {
         let _turn = self.bulk_turns.take(to.team_id).await?;
         self.file_ahead(Some(to.team_id), now).await?;
-        let (mut after, mut count) = (EventId::first_at(selection.created.start), 0);
-        while let Some((last, missed)) = self.next_missed(to, selection, after).await? {
-            count += if is_dry_run || missed.is_empty() {
-                missed.len() as u64
-            } else {
-                retry_on_deadlock(|| {
-                    self.add_deliveries((to.team_id, to.id), missed.clone(), (entry, count), now)
-                })
-                .await?
-            };
-            after = last;
-        }
-        Ok(count)
+        let read = |after, limit| self.next_missed(to, selection, after, limit);
+        let (entry, to) = (entry.clone(), (to.team_id, to.id));
+        let write = move |mut tx: Tx, missed, before| async move {
+            let added = tx.add_deliveries(to, missed, now).await?;
+            tx.audit(entry.counting(before + added as u64)).await.map(|()| (tx, vec![to.0; added]))
+        };
+        if is_dry_run { self.walk().count(read).await } else { self.walk().finish(read, write).await }
     }
 
-    /// The last event that it looked at, and those to replay. None at the end of the selection.
     async fn next_missed(
         &self,
         to: &Destination,
         selection: &Selection,
-        after: EventId,
-    ) -> Result<Option<(EventId, Vec<Missed>)>> {
+        after: Option<Placed>,
+        limit: usize,
+    ) -> Result<Page<Placed>> {
         let mut tx = self.bulk.snapshot().await?;
-        let list = "SELECT id FROM outhook.team_events WHERE team_id = $1 AND id > $2 AND id < $3 ORDER BY id LIMIT $4";
-        let end = EventId::first_at(selection.created.end);
-        let mut ids: Vec<EventId> = tx.all(list, params![to.team_id, after, end, STEP]).await?;
-        if let Some(&last) = ids.last().filter(|_| to.ordered || to.is_pulled()) {
-            // IDs within a millisecond are in no order, and a step's earliest of each key is due at once.
-            let end = EventId::first_at(last.created_at() + MILLISECOND);
-            ids.extend(tx.all::<EventId>(list, params![to.team_id, last, end, MOST_IN_A_MILLISECOND]).await?);
-        }
-        let Some(&last) = ids.last() else { return Ok(None) };
+        let rows = "outhook.team_events AS listed WHERE team_id = $6";
+        let listing =
+            Listing { rows, params: params![to.team_id], event_id: "id", created: &selection.created };
+        let events = tx.next_in_order(listing, after, limit).await?;
         // An event that was committed late may still be in the inbox, with its delivery in its entry.
         let lacking = format!(
-            "SELECT {}, ticket, {} FROM outhook.events AS e
+            "SELECT {} FROM outhook.events AS e
              WHERE id = ANY($1) AND NOT {}
                  AND (
                      SELECT 1 FROM outhook.deliveries WHERE event_id = e.id AND (destination_id = $2 OR is_withdrawn) LIMIT 1
@@ -75,29 +59,13 @@ impl Store {
                      SELECT 1 FROM outhook.inbox
                      WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket AND recipients LIKE '%' || $2 || '%'
                  ) IS NULL",
-            Labelled::COLUMNS, Payload::BYTES, Payload::IS_ERASED
+            Labelled::COLUMNS, Payload::IS_ERASED
         );
-        let lacking: Vec<(Labelled, Ticket, usize)> =
-            tx.all(&lacking, params![Value::texts(ids), to.id]).await?;
-        let wanted = lacking.into_iter().filter(|(event, ..)| {
+        let lacking: Vec<Labelled> = tx.all(&lacking, params![ids(&events), to.id]).await?;
+        let wanted = lacking.iter().filter(|event| {
             selection.takes(&event.event_type) && to.wants(&event.event_type, &event.channels)
         });
-        Ok(Some((last, wanted.map(|(event, ticket, bytes)| (event.id, ticket, bytes)).collect())))
-    }
-
-    async fn add_deliveries(
-        &self,
-        to: (TeamId, DestinationId),
-        missed: Vec<Missed>,
-        (entry, before): (&AuditEntry, u64),
-        now: Time,
-    ) -> Result<u64> {
-        let entry = entry.clone();
-        let write = move |mut tx: Tx| async move {
-            let added = tx.add_deliveries(to, missed, now).await?;
-            tx.audit(entry.counting(before + added)).await.map(|()| (tx, added))
-        };
-        self.bulk.write().await?.transact(write).await
+        Ok(page_of(events, wanted.map(|event| event.id.to_string()).collect()))
     }
 }
 
@@ -105,18 +73,17 @@ impl Tx {
     async fn add_deliveries(
         &mut self,
         to @ (team, destination): (TeamId, DestinationId),
-        missed: Vec<Missed>,
+        missed: Vec<Placed>,
         now: Time,
-    ) -> Result<u64> {
-        self.find_by_key_alone().await?;
+    ) -> Result<usize> {
         // With this lock no event is erased under the statements below.
         let lock = format!(
-            "SELECT id FROM outhook.events WHERE id = ANY($1) AND NOT {} ORDER BY id FOR UPDATE",
+            "SELECT id, ticket, {} FROM outhook.events WHERE id = ANY($1) AND NOT {} ORDER BY id FOR UPDATE",
+            Payload::BYTES,
             Payload::IS_ERASED
         );
-        let kept = self.all(&lock, vec![Value::texts(missed.iter().map(|(id, ..)| *id))]).await?;
-        let kept: HashSet<EventId> = kept.into_iter().collect();
-        let pending = |&(event_id, ticket, bytes): &Missed| Pending {
+        let kept = self.all(&lock, vec![ids(&missed)]).await?;
+        let pending = |(event_id, ticket, bytes): (EventId, Ticket, usize)| Pending {
             id: DeliveryId::derived(event_id, destination),
             event_id,
             team,
@@ -129,8 +96,7 @@ impl Tx {
             order_key: None,
             ticket: Some(ticket),
         };
-        let mut deliveries: Vec<_> =
-            missed.iter().filter(|(id, ..)| kept.contains(id)).map(pending).collect();
+        let mut deliveries: Vec<_> = kept.into_iter().map(pending).collect();
         deliveries.sort_unstable_by_key(|delivery| delivery.id);
 
         // Another process may be replaying the same events.
@@ -149,9 +115,10 @@ impl Tx {
         for (event, ticket) in deliveries.iter().filter_map(|it| Some((it.event_id, it.ticket?))) {
             summaries.count_delivery(block_of(ticket), to, event, 1);
         }
-        let busy_keys = self.enqueue(deliveries).await?;
+        let locked = self.lock_destinations([], [destination]).await?;
+        let busy_keys = self.enqueue(deliveries, &locked).await?;
         self.let_earlier_go_first(&busy_keys, now).await?;
         self.leave_note(team, destination).await?;
-        self.summarise(summaries).await.map(|()| added.len() as u64)
+        self.summarise(summaries).await.map(|()| added.len())
     }
 }

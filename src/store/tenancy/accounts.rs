@@ -1,12 +1,11 @@
 //! Accounts.
-use super::{members::MEMBERS, tokens::ACCESS_TOKEN};
+use super::members::MEMBERS;
 use crate::model::audit::{Actor, Audited};
 use crate::model::id::{AccountId, Id};
 use crate::model::page::{Page, Window};
 use crate::model::team::{Account, Member};
 use crate::model::time::Time;
-use crate::model::token::AccessToken;
-use crate::store::db::{FromRow, Row, Tx, params};
+use crate::store::db::{FromRow, Row, ToValue, Tx, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store, unless_duplicate};
 
@@ -62,17 +61,16 @@ impl Store {
     }
 
     pub async fn delete_account(&self, actor: &Actor, id: AccountId) -> Result<bool> {
+        self.delete_access_tokens(actor, id).await?;
         let mut tx = self.db.begin().await?;
         let Some(account) = tx.lock_account(id).await? else { return Ok(false) };
         let members: Vec<Member> =
             tx.all(&format!("{MEMBERS} WHERE account_id = $1 FOR UPDATE"), params![id]).await?;
-        let revoke = format!("DELETE FROM outhook.tokens WHERE account_id = $1 RETURNING {ACCESS_TOKEN}");
-        let tokens: Vec<AccessToken> = tx.all(&revoke, params![id]).await?;
+        self.revoke(&mut tx, actor, "account_id = $1", id.to_value()).await?;
         for (table, key) in [("members", "account_id"), ("sessions", "account_id"), ("accounts", "id")] {
             tx.execute(&format!("DELETE FROM outhook.{table} WHERE {key} = $1"), params![id]).await?;
         }
         let entries = (members.iter().map(Member::snapshot))
-            .chain(tokens.iter().map(AccessToken::snapshot))
             .chain([account.snapshot()])
             .filter_map(|deleted| self.entry(actor, Some(deleted), None))
             .collect();

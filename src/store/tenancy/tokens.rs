@@ -1,16 +1,17 @@
 //! Keys and access tokens, of which only hashes are kept.
-use crate::model::audit::Actor;
+use crate::model::audit::{Actor, Audited};
 use crate::model::id::{AccountId, DestinationId, TeamId, TokenId};
 use crate::model::page::{Page, Window};
 use crate::model::team::Account;
 use crate::model::time::Time;
 use crate::model::token::{AccessToken, Key, Scope, TokenHash};
+use crate::store::db::walk::{Changed, Rows, Walks, ids_after};
 use crate::store::db::{FromRow, Row, ToValue, Tx, Value, params, text_enums};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
 
 const KEY: &str = "id, name, scope, created_at";
-pub(super) const ACCESS_TOKEN: &str = "id, account_id, name, created_at, expires_at";
+const ACCESS_TOKEN: &str = "id, account_id, name, created_at, expires_at";
 
 /// Whose a token is.
 pub enum Holder {
@@ -134,5 +135,47 @@ impl Store {
         let sql =
             format!("DELETE FROM outhook.tokens WHERE id = $1 AND account_id = $2 RETURNING {ACCESS_TOKEN}");
         self.delete_audited::<AccessToken>(actor, &sql, params![id, account]).await
+    }
+
+    /// One step of deleting the access tokens that expired before `before`.
+    pub async fn delete_expired_tokens(&self, walks: &mut Walks, before: Time) -> Result<bool> {
+        let rows = Rows {
+            table: "tokens",
+            key: "id",
+            condition: "expires_at < $3",
+            order: "expires_at",
+            bytes: "0",
+        };
+        walks.delete(self, rows, params![before]).await
+    }
+
+    /// An account may have any number.
+    pub(super) async fn delete_access_tokens(&self, actor: &Actor, account: AccountId) -> Result<()> {
+        let all = "SELECT id, 0 FROM outhook.tokens WHERE account_id = $3 AND id > $1 ORDER BY id LIMIT $2";
+        let (store, actor) = (self.clone(), actor.clone());
+        let write = move |mut tx: Tx, ids, _| async move {
+            store
+                .revoke(&mut tx, &actor, "id = ANY($1)", Value::texts(ids))
+                .await
+                .map(|()| (tx, Changed::new()))
+        };
+        let read = |after, limit| ids_after(&self.bulk, all, params![account], after, limit);
+        self.walk().finish(read, write).await.map(drop)
+    }
+
+    /// Deletes the access tokens that meet `condition`. One that has expired takes nobody's access away, and so
+    /// leaves no audit entry.
+    pub(super) async fn revoke(
+        &self,
+        tx: &mut Tx,
+        actor: &Actor,
+        condition: &str,
+        param: Value,
+    ) -> Result<()> {
+        let revoke = format!("DELETE FROM outhook.tokens WHERE {condition} RETURNING {ACCESS_TOKEN}");
+        let (tokens, now): (Vec<AccessToken>, _) = (tx.all(&revoke, vec![param]).await?, self.clock.now());
+        let valid = tokens.iter().filter(|token| token.expires_at.is_none_or(|expiry| expiry > now));
+        let entries = valid.filter_map(|token| self.entry(actor, Some(token.snapshot()), None)).collect();
+        tx.audit_all(entries).await
     }
 }

@@ -41,7 +41,7 @@ async fn the_leader_never_walks_a_table_that_was_vacuumed_while_empty() {
 
     let logs = cluster.logs().split_off(before);
     let changes = logs.split("Query Text: ").filter(|plan| plan.contains("Function Scan on given"));
-    let changes = Vec::from_iter(changes.filter(|plan| !plan.starts_with("SELECT")));
+    let changes = Vec::from_iter(changes.filter(|plan| !plan.starts_with("/* outhook */ SELECT")));
     for kind in ["DELETE FROM outhook.inbox", "DELETE FROM outhook.queue", "= retry_at", "= freed_at"] {
         assert!(changes.iter().any(|plan| plan.contains(kind)), "{kind} did not run");
     }

@@ -1,5 +1,6 @@
 //! Suspending, cancelling, replaying and searching.
 mod bulk;
+mod long_work;
 mod monitoring;
 mod restores;
 mod search;

@@ -33,7 +33,7 @@ impl Tx {
             return Ok(());
         }
         // An erasure takes this lock too. So it either shows in the next statement, or finds these attempts.
-        let lock = "SELECT id, event_id FROM outhook.deliveries WHERE id = ANY($1) FOR UPDATE";
+        let lock = "SELECT id, event_id FROM outhook.deliveries WHERE id = ANY($1) ORDER BY id FOR UPDATE";
         let ids = Value::texts(attempts.iter().map(|(delivery, _)| *delivery));
         let events: HashMap<DeliveryId, EventId> = self.all(lock, vec![ids]).await?.into_iter().collect();
         let whole =

@@ -9,7 +9,6 @@ use crate::model::time::Time;
 use crate::store::db::{Tx, Value, params};
 use crate::store::history::summaries::SummaryChanges;
 use crate::store::inbox::Ticket;
-use crate::store::queue::retry_on_deadlock;
 use crate::store::{Result, Store};
 
 impl Store {
@@ -21,15 +20,12 @@ impl Store {
         id: EventId,
         now: Time,
     ) -> Result<bool> {
-        retry_on_deadlock(|| async {
-            let mut tx = self.db.begin().await?;
-            if !tx.erase_payload(team, id, now).await? {
-                return Ok(false);
-            }
-            tx.audit(Some(entry.clone())).await?;
-            self.commit_edit(tx, team).await.map(|()| true)
-        })
-        .await
+        let entry = entry.clone();
+        let write = move |mut tx: Tx| async move {
+            let is_erased = tx.erase_payload(team, id, now).await?;
+            tx.audit(is_erased.then_some(entry)).await.map(|()| (tx, is_erased))
+        };
+        self.edit(team, write).await
     }
 
     pub async fn erase_response(&self, entry: AuditEntry, event: EventId, id: AttemptId) -> Result<bool> {
@@ -51,7 +47,6 @@ impl Tx {
         id: EventId,
         now: Time,
     ) -> Result<bool> {
-        self.find_by_key_alone().await?;
         // Whoever queues a delivery of the event takes this row's lock too.
         let erase = format!(
             "UPDATE outhook.events SET {} WHERE id = $1 AND coalesce(team_id, '') = $2 RETURNING ticket",
@@ -64,8 +59,9 @@ impl Tx {
         self.file_one(team, ticket, &mut summaries, now).await?;
         let deliveries: Vec<DeliveryId> =
             self.all("SELECT id FROM outhook.deliveries WHERE event_id = $1", params![id]).await?;
-        self.fail(&deliveries, Time::MAX, PAYLOAD_ERASED, now).await?;
-        self.erase_quotations(Value::texts(deliveries)).await?;
+        let deliveries = Value::texts(deliveries);
+        self.fail(deliveries.clone(), Time::MAX, PAYLOAD_ERASED, now).await?;
+        self.erase_quotations(deliveries).await?;
         self.leave_note_of_erasure(team).await?;
         self.summarise(summaries).await.map(|()| true)
     }

@@ -3,12 +3,13 @@
 //! Tickets are given newest first and count down from -1, since those from 1 on are taken.
 use crate::model::id::{DestinationId, EventId, TeamId};
 use crate::store::Result;
+use crate::store::db::walk::{Changed, ROW_BYTES, Walk};
 use crate::store::db::{Db, Readable, Tx, Value, params};
+use crate::store::history::payload::Payload;
 use crate::store::history::summaries::{Labelled, SummaryChanges, block_of};
 use crate::store::inbox::Ticket;
 use std::collections::HashMap;
-
-const EVENTS_IN_A_COMMIT: usize = 200;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 /// From the words that format 1 had for each cause.
 const GIVE_CODES: &str = "UPDATE outhook.attempts SET error_code = CASE
@@ -27,56 +28,56 @@ const GIVE_CODES: &str = "UPDATE outhook.attempts SET error_code = CASE
         ELSE 'unusable'
     END WHERE delivery_id = ANY($1) AND error IS NOT NULL AND error_code IS NULL";
 
-type Stored = (String, Option<Ticket>, Readable<(TeamId, Labelled)>);
-
 pub async fn upgrade(db: &Db) -> Result<()> {
     if db.one::<usize>("SELECT rows_format FROM outhook.installation", params![]).await? > 1 {
         return Ok(());
     }
-    let read = format!(
-        "SELECT id, ticket, team_id, {} FROM outhook.events WHERE id < $1 ORDER BY id DESC LIMIT $2",
-        Labelled::COLUMNS
+    // Processes that start together work out the same tickets, whichever of them are given already.
+    let page = &format!(
+        "SELECT id, ticket, {} + {ROW_BYTES} * (SELECT count(*) FROM outhook.deliveries WHERE event_id = e.id)
+         FROM outhook.events AS e WHERE id < $1 ORDER BY id DESC LIMIT $2",
+        Payload::BYTES
     );
-    let (mut before, mut lowest) = (String::from("~"), 0);
-    loop {
-        let mut tx = db.begin().await?;
-        tx.find_by_key_alone().await?;
-        // Processes that start together take turns, and each sees the tickets that the others gave.
-        tx.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await?;
-        let events: Vec<Stored> = tx.all(&read, params![before, EVENTS_IN_A_COMMIT]).await?;
-        if let Some((last, ..)) = events.last() {
-            before = last.clone();
-            tx.give_tickets(events, &mut lowest).await?;
-        } else {
-            let left_over = "DELETE FROM outhook.summaries WHERE block = (SELECT min(block) FROM outhook.summaries) AND block < $1";
-            if tx.execute(left_over, params![block_of(lowest)]).await? == 0 {
-                tx.execute(
-                    "UPDATE outhook.installation SET rows_format = 2 WHERE rows_format = 1",
-                    params![],
-                )
-                .await?;
-                return tx.commit().await;
-            }
-        }
-        tx.commit().await?;
-    }
+    let lowest = &AtomicI64::new(0);
+    let read = |before: Option<(String, Ticket)>, limit: usize| async move {
+        let (before, mut last) = before.unwrap_or(("~".into(), 0));
+        lowest.store(last, Relaxed);
+        let events = db.snapshot().await?.all(page, params![before, limit]).await?;
+        let place = |(id, ticket, bytes): (String, Option<Ticket>, usize)| {
+            last = ticket.map_or(last - 1, |ticket| ticket.min(last));
+            ((id, last), ticket.is_none().then_some(bytes))
+        };
+        Ok(events.into_iter().map(place).collect())
+    };
+    let write =
+        |mut tx: Tx, events, _| async move { tx.give_tickets(events).await.map(|()| (tx, Changed::new())) };
+    Walk::new(db, &Default::default()).finish(read, write).await?;
+    let left_over = "DELETE FROM outhook.summaries WHERE block = (SELECT min(block) FROM outhook.summaries) AND block < $1";
+    while db.execute(left_over, params![block_of(lowest.load(Relaxed))]).await? > 0 {}
+    db.execute("UPDATE outhook.installation SET rows_format = 2 WHERE rows_format = 1", params![])
+        .await
+        .map(drop)
 }
 
 impl Tx {
-    async fn give_tickets(&mut self, events: Vec<Stored>, lowest: &mut Ticket) -> Result<()> {
+    async fn give_tickets(&mut self, tickets: Vec<(String, Ticket)>) -> Result<()> {
+        // Processes take turns, so that none counts what another has.
+        self.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await?;
+        let lacking = format!(
+            "SELECT id, team_id, {} FROM outhook.events WHERE id = ANY($1) AND ticket IS NULL",
+            Labelled::COLUMNS
+        );
+        let lacking = self.all(&lacking, vec![Value::texts(tickets.iter().map(|(id, _)| id))]).await?;
+        let mut lacking: HashMap<String, Readable<(TeamId, Labelled)>> = lacking.into_iter().collect();
         let (mut given, mut blocks, mut changes) = (Vec::new(), HashMap::new(), SummaryChanges::default());
-        for (id, ticket, Readable(event)) in events {
-            if let Some(ticket) = ticket {
-                *lowest = ticket.min(*lowest);
-                continue;
-            }
-            *lowest -= 1;
-            let block = block_of(*lowest);
-            if block != block_of(*lowest + 1) {
+        for (id, ticket) in tickets {
+            let Some(Readable(event)) = lacking.remove(&id) else { continue };
+            let block = block_of(ticket);
+            if block != block_of(ticket + 1) {
                 // Format 2 cut these events into blocks by time, under the same numbers.
                 self.execute("DELETE FROM outhook.summaries WHERE block = $1", params![block]).await?;
             }
-            given.push(params![id, *lowest]);
+            given.push(params![id, ticket]);
             if let Ok((team, event)) = event {
                 blocks.insert(event.id, block);
                 changes.count_event(block, team, event, 1);

@@ -21,3 +21,5 @@ ALTER TABLE outhook.latest_attempts ADD COLUMN delivery_id TEXT COLLATE "C", ADD
 UPDATE outhook.latest_attempts SET error = CASE error_code
     WHEN 'transformation_threw' THEN 'the transformation failed' ELSE 'the transformation''s result is not allowed'
 END WHERE error_code IN ('transformation_threw', 'transformation_forbidden');
+
+CREATE INDEX outhook_tokens_by_expiry ON outhook.tokens (expires_at) WHERE expires_at IS NOT NULL;

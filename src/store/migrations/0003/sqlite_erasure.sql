@@ -21,3 +21,5 @@ ALTER TABLE outhook_latest_attempts ADD COLUMN attempt_id TEXT;
 UPDATE outhook_latest_attempts SET error = CASE error_code
     WHEN 'transformation_threw' THEN 'the transformation failed' ELSE 'the transformation''s result is not allowed'
 END WHERE error_code IN ('transformation_threw', 'transformation_forbidden');
+
+CREATE INDEX outhook_tokens_by_expiry ON outhook_tokens (expires_at) WHERE expires_at IS NOT NULL;

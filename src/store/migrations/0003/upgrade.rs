@@ -5,14 +5,14 @@ use crate::model::id::{EventId, TeamId};
 use crate::model::kinds::Kind;
 use crate::model::target::{Target, conceal_url};
 use crate::model::time::Time;
-use crate::store::db::{self, Db, FromRow, params};
+use crate::store::db::walk::{Changed, ids_after};
+use crate::store::db::{self, Db, FromRow, Tx, params};
 use crate::store::key_use::Sealer;
-use crate::store::queue::retry_on_deadlock;
+use crate::store::vault::Vault;
 use crate::store::{Error, Result, Store};
 use serde_json::Value;
 
 const FORMAT: usize = 3;
-const ROWS_IN_A_COMMIT: usize = 100;
 
 impl Store {
     pub(super) async fn upgrade_rows(&self) -> Result<()> {
@@ -35,17 +35,18 @@ impl Store {
 
     /// Seals scripts, and orders what goes to a FIFO queue.
     async fn upgrade_destinations(&self) -> Result<()> {
-        let read = "SELECT id, kind, sealed, transformation, disabled_transformation FROM outhook.destinations
-            WHERE (kind = 'sqs' OR coalesce(transformation, disabled_transformation) IS NOT NULL) AND id > $1";
+        let read =
+            "SELECT id, kind, sealed, transformation, disabled_transformation FROM outhook.destinations
+            WHERE kind = 'sqs' OR coalesce(transformation, disabled_transformation) IS NOT NULL";
         let write = "UPDATE outhook.destinations SET sealed = $2, transformation = NULL, disabled_transformation = NULL,
             is_reordering = is_reordering OR $3 AND NOT ordered, ordered = ordered OR $3 WHERE id = $1";
         self.rewrite(
-            read,
+            (read, "coalesce(transformation, disabled_transformation, '')"),
             write,
-            |sealer, id, (kind, sealed, on, off): (Kind, Vec<u8>, Option<String>, Option<String>)| {
+            |vault, sealer, id, (kind, sealed, on, off): (Kind, Vec<u8>, Option<String>, Option<String>)| {
                 let fix =
                     || format!("no key opens destination {id}; give its key as OUTHOOK_PREVIOUS_SECRET_KEY");
-                let plain = self.vault.unseal(id, &sealed).ok_or_else(|| Error::Setup(fix()))?;
+                let plain = vault.unseal(id, &sealed).ok_or_else(|| Error::Setup(fix()))?;
                 let mut secrets: Value = serde_json::from_slice(&plain).unwrap_or_default();
                 for (name, script) in [("transformation", on), ("disabled_transformation", off)] {
                     script.into_iter().for_each(|script| secrets[name] = script.into());
@@ -58,21 +59,20 @@ impl Store {
     }
 
     async fn seal_scripts_bodies(&self) -> Result<()> {
-        // A delivery may have several rows, and a commit may end between them.
         let read = "SELECT delivery_id AS id, request_digest, body FROM outhook.transformed_requests
-            WHERE body IS NOT NULL AND delivery_id >= $1";
+            WHERE body IS NOT NULL";
         let write = "UPDATE outhook.transformed_requests SET body = NULL, sealed_body = $3
             WHERE delivery_id = $1 AND request_digest = $2";
-        self.rewrite(read, write, |sealer, id, (digest, body): (i64, Vec<u8>)| {
+        self.rewrite((read, "body"), write, |_, sealer, id, (digest, body): (i64, Vec<u8>)| {
             Ok(Some(params![id, digest, sealer.seal(id, body)]))
         })
         .await
     }
 
     async fn conceal_audited_urls(&self) -> Result<()> {
-        let read = "SELECT id, changes FROM outhook.audit WHERE action LIKE 'webhook.%' AND id > $1";
+        let read = "SELECT id, changes FROM outhook.audit WHERE action LIKE 'webhook.%'";
         let write = "UPDATE outhook.audit SET changes = $2 WHERE id = $1";
-        self.rewrite(read, write, |_, id, changes: String| {
+        self.rewrite((read, "changes"), write, |_, _, id, changes: String| {
             let concealed = conceal_at(&changes, &["/url/from", "/url/to"]);
             Ok((concealed != changes).then(|| params![id, concealed]))
         })
@@ -81,12 +81,10 @@ impl Store {
 
     /// Takes out the queries of URLs, and what scripts said.
     async fn clean_alerts(&self) -> Result<()> {
-        let read = format!(
-            "SELECT id, data, message FROM outhook.events WHERE team_id = '{}' AND id > $1",
-            TeamId::OPERATOR
-        );
+        let read =
+            format!("SELECT id, data, message FROM outhook.events WHERE team_id = '{}'", TeamId::OPERATOR);
         let write = "UPDATE outhook.events SET data = $2, message = $3 WHERE id = $1";
-        self.rewrite(&read, write, |_, id, (data, message): (String, Option<String>)| {
+        self.rewrite((&read, "data"), write, |_, _, id, (data, message): (String, Option<String>)| {
             let concealed = conceal_at(&data, &["/webhook_url"]);
             let message = message.map(|message| conceal_at(&message, &["/fields/2/value"]));
             let cleaned = unquote_at(&concealed, &["/last_error"]);
@@ -99,43 +97,42 @@ impl Store {
 
     /// Erasing a payload used to leave what quotes it, and its deliveries pending. The audit log says which they were.
     async fn finish_erasures(&self) -> Result<()> {
-        let read = "SELECT id, team_id, target, created_at FROM outhook.audit
-            WHERE action = 'event.payload_erased' AND id > $1 ORDER BY id LIMIT $2";
-        let mut after = String::new();
-        loop {
-            let erased: Vec<(String, TeamId, EventId, Time)> =
-                self.bulk.all(read, params![after, ROWS_IN_A_COMMIT]).await?;
-            let Some((last, ..)) = erased.last() else { return Ok(()) };
-            after = last.clone();
-            for (_, team, event, erased_at) in erased {
-                retry_on_deadlock(|| async {
-                    let mut tx = self.bulk.begin().await?;
-                    tx.erase_payload(team, event, erased_at).await?;
-                    tx.commit().await
-                })
-                .await?;
+        let erased = "SELECT id, 0 FROM outhook.audit WHERE action = 'event.payload_erased' AND id > $1 ORDER BY id LIMIT $2";
+        let read = |after, limit| ids_after(&self.bulk, erased, params![], after, limit);
+        let write = |mut tx: Tx, ids, _| async move {
+            // Each erasure takes its locks in order, but several do not. So processes that start together take turns.
+            tx.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await?;
+            let entries = "SELECT team_id, target, created_at FROM outhook.audit WHERE id = ANY($1)";
+            let entries: Vec<(TeamId, EventId, Time)> = tx.all(entries, vec![db::Value::texts(ids)]).await?;
+            for (team, event, erased_at) in entries {
+                tx.erase_payload(team, event, erased_at).await?;
             }
-        }
+            Ok((tx, Changed::new()))
+        };
+        self.walk().finish(read, write).await.map(drop)
     }
 
-    /// `read` gives an ID and the rest of a row, for IDs above `$1`. `change` gives the parameters of `write`.
-    async fn rewrite<T: FromRow>(
+    /// `rows` selects an ID and the rest of a row, which weighs what its `largest` column does. `change` gives the
+    /// parameters of `update`.
+    async fn rewrite<T: FromRow + Send + 'static>(
         &self,
-        read: &str,
-        write: &str,
-        change: impl Fn(&Sealer, &str, T) -> Result<Option<Vec<db::Value>>>,
+        (rows, largest): (&str, &str),
+        update: &'static str,
+        change: fn(&Vault, &Sealer, &str, T) -> Result<Option<Vec<db::Value>>>,
     ) -> Result<()> {
-        let (read, mut after) = (format!("{read} ORDER BY id LIMIT $2 FOR UPDATE"), String::new());
-        loop {
-            let mut tx = self.bulk.begin().await?;
-            let rows: Vec<(String, T)> = tx.all(&read, params![after, ROWS_IN_A_COMMIT]).await?;
-            let Some((last, _)) = rows.last() else { return Ok(()) };
-            after = last.clone();
-            let sealer = tx.sealer(&self.vault).await?;
-            let sets = rows.into_iter().filter_map(|(id, row)| change(&sealer, &id, row).transpose());
-            tx.execute_each(write, sets.collect::<Result<_>>()?).await?;
-            tx.commit().await?;
-        }
+        let page = &format!(
+            "SELECT id, octet_length({largest}) FROM ({rows}) AS found WHERE id > $1 ORDER BY id LIMIT $2"
+        );
+        let read = |after, limit| ids_after(&self.bulk, page, params![], after, limit);
+        let lock = format!("SELECT * FROM ({rows}) AS found WHERE id = ANY($1) ORDER BY id FOR UPDATE");
+        let vault = self.vault.clone();
+        let write = move |mut tx: Tx, ids, _| async move {
+            let rows: Vec<(String, T)> = tx.all(&lock, vec![db::Value::texts(ids)]).await?;
+            let sealer = tx.sealer(&vault).await?;
+            let sets = rows.into_iter().filter_map(|(id, row)| change(&vault, &sealer, &id, row).transpose());
+            tx.execute_each(update, sets.collect::<Result<_>>()?).await.map(|_| (tx, Changed::new()))
+        };
+        self.walk().finish(read, write).await.map(drop)
     }
 }
 

@@ -1,0 +1,232 @@
+//! Going through any number of rows in short transactions. All long work is done this way.
+//!
+//! A walk reads a page of rows with what each weighs, and changes them a step at a time. Pages and steps size themselves
+//! by the time that they take, and one that times out is halved. A page may be stale by its last step, so each step
+//! checks again, under [its locks](crate::store::queue::locks), whatever it relies on.
+use super::pace::Pace;
+use super::{Db, Tx, Value, params};
+use crate::model::id::TeamId;
+use crate::model::time::Time;
+use crate::store::edits::Edits;
+use crate::store::{Error, Result, Store};
+use std::collections::{HashMap, VecDeque};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// Changing a narrow row costs about as much as changing this many bytes of a wide one.
+pub(in crate::store) const ROW_BYTES: usize = 1024;
+const ROWS_IN_A_PAGE: RangeInclusive<usize> = 100..=10_000;
+/// In narrow rows.
+const WEIGHT_OF_A_STEP: RangeInclusive<usize> = 100..=32_768;
+/// Rows that have to be left are stepped over in every round, so rounds grow rarer as there are more of them.
+const REST_FOR_EACH_ROW_LEFT: Duration = Duration::from_micros(200);
+const FORGOTTEN_AFTER: Duration = Duration::from_secs(600);
+
+/// Rows in the walk's order, each with the bytes that hang on it, or with None if it is to be left alone.
+/// An empty page ends the walk.
+pub(in crate::store) type Page<T> = Vec<(T, Option<usize>)>;
+/// The team of each delivery that a step changed.
+pub type Changed = Vec<TeamId>;
+
+pub(in crate::store) struct Walk<T> {
+    db: Db,
+    edits: Arc<Edits>,
+    reads: Pace,
+    writes: Pace,
+    /// The last row that was read.
+    after: Option<T>,
+    /// Those still to be changed, with their weights.
+    waiting: VecDeque<(T, usize)>,
+    changed: u64,
+    left_alone: u32,
+}
+
+impl Store {
+    /// For a caller that waits for the end.
+    pub(in crate::store) fn walk<T: Clone + Send + 'static>(&self) -> Walk<T> {
+        Walk::new(&self.bulk, &self.edits)
+    }
+}
+
+impl<T: Clone + Send + 'static> Walk<T> {
+    pub fn new(db: &Db, edits: &Arc<Edits>) -> Self {
+        Self {
+            edits: edits.clone(),
+            db: db.clone(),
+            reads: Pace::new(db, ROWS_IN_A_PAGE),
+            writes: Pace::new(db, WEIGHT_OF_A_STEP),
+            after: None,
+            waiting: VecDeque::new(),
+            changed: 0,
+            left_alone: 0,
+        }
+    }
+
+    /// Takes every step, and returns how many deliveries they changed.
+    pub async fn finish<R: Future<Output = Result<Page<T>>>, W: Future<Output = Result<(Tx, Changed)>>>(
+        mut self,
+        read: impl Fn(Option<T>, usize) -> R,
+        write: impl FnOnce(Tx, Vec<T>, u64) -> W + Clone + Send + 'static,
+    ) -> Result<u64> {
+        while self.step(&read, write.clone()).await?.is_some() {}
+        Ok(self.changed)
+    }
+
+    /// How many rows [`Self::finish`] would take up.
+    pub async fn count<R: Future<Output = Result<Page<T>>>>(
+        mut self,
+        read: impl Fn(Option<T>, usize) -> R,
+    ) -> Result<u64> {
+        let mut count = 0;
+        while self.read_page(&read).await? {
+            count += self.waiting.drain(..).count() as u64;
+        }
+        Ok(count)
+    }
+
+    /// `read` takes the row to go on after, and about how many to give. `write` takes its rows and how many deliveries
+    /// the steps before it changed, and may await nothing but its transaction. None at the end.
+    async fn step<R: Future<Output = Result<Page<T>>>, W: Future<Output = Result<(Tx, Changed)>>>(
+        &mut self,
+        read: impl FnOnce(Option<T>, usize) -> R,
+        write: impl FnOnce(Tx, Vec<T>, u64) -> W + Send + 'static,
+    ) -> Result<Option<Changed>> {
+        if self.waiting.is_empty() && !self.read_page(read).await? {
+            return Ok(None);
+        }
+        let (mut rows, mut weight) = (Vec::new(), 0);
+        for (row, more) in &self.waiting {
+            if weight > 0 && weight + more > self.writes.size() {
+                break;
+            }
+            rows.push(row.clone());
+            weight += more;
+        }
+        let (count, before) = (rows.len(), self.changed);
+        if count == 0 {
+            return Ok(Some(Changed::new()));
+        }
+        // The wait for a turn says nothing about the step's size.
+        let (writer, started) = (self.db.write().await?, Instant::now());
+        let written = writer.transact(move |tx| write(tx, rows, before)).await;
+        self.writes.note(weight, started.elapsed(), &written);
+        let Some(changed) = unless_halved(written, count)? else { return Ok(Some(Changed::new())) };
+        self.waiting.drain(..count);
+        self.changed += changed.len() as u64;
+        self.edits.note(changed.iter().copied());
+        Ok(Some(changed))
+    }
+
+    /// False at the end.
+    async fn read_page<R: Future<Output = Result<Page<T>>>>(
+        &mut self,
+        read: impl FnOnce(Option<T>, usize) -> R,
+    ) -> Result<bool> {
+        let (limit, started) = (self.reads.size(), Instant::now());
+        let page = read(self.after.clone(), limit).await;
+        self.reads.note(page.as_ref().map_or(limit, Vec::len), started.elapsed(), &page);
+        let Some(page) = unless_halved(page, limit)? else { return Ok(true) };
+        let Some((last, _)) = page.last() else { return Ok(false) };
+        self.after = Some(last.clone());
+        for (row, bytes) in page {
+            match bytes {
+                Some(bytes) => self.waiting.push_back((row, 1 + bytes / ROW_BYTES)),
+                None => self.left_alone = self.left_alone.saturating_add(1),
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// None if it timed out and can be tried with fewer rows.
+fn unless_halved<T>(result: Result<T>, rows: usize) -> Result<Option<T>> {
+    match result {
+        Err(Error::TimedOut(_)) if rows > 1 => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// A page of IDs. `select` takes the ID to go on after as `$1` and a limit as `$2`, and then `params`.
+pub(in crate::store) async fn ids_after(
+    db: &Db,
+    select: &str,
+    params: Vec<Value>,
+    after: Option<String>,
+    limit: usize,
+) -> Result<Page<String>> {
+    // A first page is mostly empty, and is spared the round trips that keep each later one to its index.
+    let mut reader = if after.is_some() { db.snapshot().await? } else { db.read().await? };
+    reader.all(select, [params![after.unwrap_or_default(), limit], params].concat()).await
+}
+
+/// Where each of the chores' walks has got to, so that they can take turns. One that is forgotten just begins again.
+#[derive(Default)]
+pub struct Walks(HashMap<String, Paused>);
+
+struct Paused {
+    walk: Walk<String>,
+    goes_on_at: Time,
+    stepped_at: Time,
+}
+
+/// The rows of a table that meet a condition, whose parameter is `$3`.
+pub(in crate::store) struct Rows<'a> {
+    pub table: &'a str,
+    pub key: &'a str,
+    pub condition: &'a str,
+    /// What an index has them sorted by.
+    pub order: &'a str,
+    pub bytes: &'a str,
+}
+
+impl Walks {
+    /// One step of the walk of this name, whose pages come from [`ids_after`]. None at its end, and while it rests.
+    pub(in crate::store) async fn step<W: Future<Output = Result<(Tx, Changed)>>>(
+        &mut self,
+        store: &Store,
+        name: impl Into<String>,
+        (select, params): (&str, Vec<Value>),
+        write: impl FnOnce(Tx, Vec<String>) -> W + Send + 'static,
+    ) -> Result<Option<Changed>> {
+        let now = store.clock.now();
+        self.0.retain(|_, paused| now < paused.stepped_at + FORGOTTEN_AFTER);
+        let new =
+            || Paused { walk: Walk::new(&store.db, &store.edits), goes_on_at: Time::EPOCH, stepped_at: now };
+        let Paused { walk, goes_on_at, stepped_at } = self.0.entry(name.into()).or_insert_with(new);
+        if now < *goes_on_at {
+            return Ok(None);
+        }
+        *stepped_at = now;
+        let read = |after, limit| ids_after(&store.db, select, params, after, limit);
+        let changed = walk.step(read, |tx, ids, _| write(tx, ids)).await?;
+        if changed.is_none() {
+            walk.after = None;
+            *goes_on_at = now + REST_FOR_EACH_ROW_LEFT * std::mem::take(&mut walk.left_alone);
+        }
+        Ok(changed)
+    }
+
+    /// One step of deleting. Returns whether more may be waiting.
+    pub(in crate::store) async fn delete(
+        &mut self,
+        store: &Store,
+        rows: Rows<'_>,
+        params: Vec<Value>,
+    ) -> Result<bool> {
+        let Rows { table, key, condition, order, bytes } = rows;
+        // What is deleted does not come up again, so the walk needs no place.
+        let first = format!("FROM outhook.{table} AS old WHERE {condition} ORDER BY {order} LIMIT $2");
+        let select = format!("SELECT '', coalesce({bytes}, 0) {first}");
+        // A row may have changed while this waited for its lock.
+        let delete = format!(
+            "DELETE FROM outhook.{table} AS old WHERE ({key}) IN (SELECT {key} {first}) AND ({condition}) IS TRUE"
+        );
+        let given = params.clone();
+        let write = move |mut tx: Tx, rows: Vec<String>| async move {
+            tx.execute(&delete, [params!["", rows.len()], given].concat()).await?;
+            Ok((tx, Changed::new()))
+        };
+        Ok(self.step(store, &select, (&select, params), write).await?.is_some())
+    }
+}
