@@ -50,4 +50,3 @@ pub fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config { rng_seed: RngSeed::Fixed(8040), failure_persistence: None, ..Config::default() }
 }
-pub use page as scan;

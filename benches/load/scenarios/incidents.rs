@@ -8,7 +8,7 @@ use crate::seed::{self, FOURTEEN_DIGITS};
 use crate::stand::Stand;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const SINCE: &str = "2000-01-01T00:00:00Z";

@@ -3,8 +3,7 @@
 use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::labels::Metadata;
-use crate::model::page::{Page, Window};
-use crate::model::scan::Scan;
+use crate::model::page::{Page, Scan, Window};
 use crate::model::team::Team;
 use crate::model::time::Time;
 use crate::store::contention::NO_LONG_WAIT;

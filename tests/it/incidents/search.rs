@@ -102,9 +102,9 @@ async fn stats_tell_of_the_last_error_and_success(engine: Engine) {
 async fn overlapping_reads_let_sqlites_log_start_again() {
     const MIB: u64 = 1 << 20;
     let app = Site::new(Engine::Sqlite).await.with("SVIX_API", "true").start().await;
-    let (reader, publisher) = (app.team("acme").await, app.team("globex").await);
+    let reader = app.team("acme").await;
     let hook = reader.webhook_with("/hook", json!({"disabled": true})).await.id;
-    reader.publish("order.paid", json!({})).await;
+    reader.publish_event(json!({"type": "order.paid", "data": {}, "tags": ["a", "b", "c"]})).await;
     let sql = app.sql().await;
     until("it is filed", async || sql.count("outhook.deliveries").await == 1).await;
     sql.execute(
@@ -116,22 +116,22 @@ async fn overlapping_reads_let_sqlites_log_start_again() {
 
     // None of them has an attempt, so each read goes through them all.
     let (path, reads) =
-        (format!("/api/v1/app/{}/attempt/endpoint/{hook}", reader.id), tokio::sync::Notify::new());
+        (format!("/api/v1/app/{}/attempt/endpoint/{hook}?tag=c", reader.id), tokio::sync::Notify::new());
     let read = async || loop {
         app.api.get(&path).await.expect(200);
         reads.notify_one();
     };
-    let publish = async {
-        let (data, mut longest) = (json!("x".repeat(MIB as usize / 2)), 0);
-        for _ in 0..50 {
+    // Any writer fills the log alike, and the application does so at the least cost.
+    sql.execute("CREATE TABLE files (content BLOB)").await;
+    let write = async {
+        let mut longest = 0;
+        for _ in 0..25 {
             reads.notified().await;
-            for _ in 0..8 {
-                publisher.publish("file.stored", data.clone()).await;
-            }
+            sql.execute(&format!("INSERT INTO files VALUES (zeroblob({}))", 8 * MIB)).await;
             longest = longest.max(std::fs::metadata(app.path("outhook.db-wal")).unwrap().len());
         }
         longest
     };
-    let longest = tokio::select! { longest = publish => longest, _ = async { tokio::join!(read(), read(), read()) } => unreachable!() };
-    assert!(longest < 128 * MIB, "the log reached {} of the 200 MiB that were published", longest / MIB);
+    let longest = tokio::select! { longest = write => longest, _ = async { tokio::join!(read(), read(), read()) } => unreachable!() };
+    assert!(longest < 128 * MIB, "the log reached {} of the 200 MiB that were written", longest / MIB);
 }
