@@ -48,12 +48,12 @@ pub fn database_url(input: &[u8]) {
 }
 
 pub fn spend_webhooks(input: &[u8]) {
-    let rows = crate::cli::import::SPEND_WEBHOOKS.read(input).map(|table| table.rows).unwrap_or_default();
+    let rows = crate::import::file::SPEND_WEBHOOKS.read(input).map(|table| table.rows).unwrap_or_default();
     assert!(rows.is_sorted_by(|a, b| a.number < b.number));
 }
 
 pub fn openapi(input: &[u8]) {
-    assert!(crate::model::openapi::read_webhooks(input).err().is_none_or(|cause| !cause.is_empty()));
+    assert!(crate::import::openapi::read_webhooks(input).err().is_none_or(|cause| !cause.is_empty()));
 }
 
 /// A reply reads the same however it is split, and what is kept of it is bounded, even if it echoes itself.

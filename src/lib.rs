@@ -13,6 +13,7 @@ mod egress;
 pub mod fuzzing;
 mod health;
 mod http;
+mod import;
 mod model;
 mod open_files;
 mod send;

@@ -1,7 +1,7 @@
 //! The command line.
 mod consumer;
 mod dev;
-pub mod import;
+mod import;
 mod listen;
 mod migrate;
 mod receiver;

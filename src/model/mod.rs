@@ -25,7 +25,6 @@ pub mod labels;
 pub mod leader;
 pub mod ledger;
 pub mod money;
-pub mod openapi;
 pub mod options;
 pub mod page;
 pub mod period;

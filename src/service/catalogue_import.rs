@@ -1,8 +1,17 @@
 //! Filling the catalogue from an OpenAPI document.
 use super::{Caller, Error, Result, Service};
 use crate::model::catalogue::{EventType, Saved};
-use crate::model::openapi::{Webhook, read_webhooks};
 use crate::model::token::Scope;
+
+/// One of a document's webhooks.
+#[derive(Debug)]
+pub struct Webhook {
+    pub name: String,
+    /// Or why it makes none.
+    pub event_type: Result<EventType, String>,
+    /// What was left out, or may not mean what it was taken to.
+    pub warnings: Vec<String>,
+}
 
 /// What became of one of the document's webhooks.
 #[derive(Debug)]
@@ -14,16 +23,16 @@ pub struct ImportedType {
 }
 
 impl Service {
-    /// Stores, in one transaction, each webhook of a JSON or YAML document that can be read, and answers for all
+    /// Stores, in one transaction, each webhook that `read` can make out in a document, and answers for all
     /// in their order. A type that is archived stays so, and one that the document lacks is left alone.
     pub async fn import_event_types(
         &self,
         caller: &Caller,
-        document: Vec<u8>,
+        read: impl FnOnce() -> Result<Vec<Webhook>, String> + Send + 'static,
         dry_run: bool,
     ) -> Result<Vec<ImportedType>> {
         caller.require(Scope::Operator)?;
-        let read = tokio::task::spawn_blocking(move || read_webhooks(&document)).await;
+        let read = tokio::task::spawn_blocking(read).await;
         let mut webhooks = read
             .or(Err(Error::Overloaded))?
             .map_err(|cause| Error::invalid("document", "malformed", cause))?;

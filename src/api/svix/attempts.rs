@@ -7,7 +7,6 @@ use super::message_fields::MessageOut;
 use super::query::{List, Pages, Query};
 use crate::model::attempt::ERASED_RESPONSE;
 use crate::model::delivery::{Delivery, DeliveryFilter, DeliveryStatus};
-use crate::model::destination::Kind;
 use crate::model::event::KeyedEvent;
 use crate::model::history::{AttemptKey, HistoryQuery, PlacedAttempt};
 use crate::model::id::{AttemptId, DestinationId, EventId, TeamId};
@@ -248,7 +247,7 @@ async fn list_endpoints(call: Call, mut query: Query) -> Result<Json<List<WithSt
     }
     let mut destinations = service.destinations(caller, &team).await?;
     destinations.retain(|destination| {
-        destination.kind() == Kind::Webhook && deliveries.contains_key(&destination.id)
+        destination.kind().row().is_endpoint && deliveries.contains_key(&destination.id)
     });
     let former_ids = service.former_destination_ids(event.team_id).await?;
     let page = pages.scan.pick(destinations, |destination| destination.id);

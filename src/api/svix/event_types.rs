@@ -4,6 +4,7 @@ use super::error::{Error, Result};
 use super::event_type_fields::{EventTypeIn, EventTypeOut};
 use super::extract::{Body, Call};
 use super::query::{List, Query};
+use crate::import::openapi::read_webhooks;
 use crate::model::catalogue::{EventType, Saved};
 use crate::model::token::Scope;
 use crate::service::Written;
@@ -98,7 +99,10 @@ async fn import(call: Call, Body(given): Body<ImportIn>) -> Result<Json<Value>> 
     }
     let document = given.spec.map(|spec| spec.get().into()).xor(given.spec_raw);
     let document = document.ok_or_else(|| Error::invalid("spec", "give one of spec and specRaw"))?;
-    let run = |dry_run| call.service.import_event_types(&call.caller, document.clone().into(), dry_run);
+    let run = |dry_run| {
+        let document = document.clone();
+        call.service.import_event_types(&call.caller, move || read_webhooks(document.as_bytes()), dry_run)
+    };
     let (mut names, mut changed) = (Vec::new(), Vec::new());
     for found in run(true).await? {
         let unreadable = |cause| Error::invalid("spec", format!("{:.255}: {cause}", found.name));

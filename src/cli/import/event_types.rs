@@ -1,8 +1,8 @@
 //! `outhook import event-types`
 use crate::cli::terminal::clean;
 use crate::config::Config;
+use crate::import::openapi::{MAX_DOCUMENT_BYTES, read_webhooks};
 use crate::model::catalogue::Saved;
-use crate::model::openapi::MAX_DOCUMENT_BYTES;
 use crate::service::Caller;
 use crate::service::catalogue_import::ImportedType;
 use anstream::{eprintln, println};
@@ -27,8 +27,10 @@ pub async fn run(Args { file, dry_run, config }: Args) -> Result<()> {
     let opened = std::fs::File::open(&file).with_context(cannot)?;
     opened.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut document).with_context(cannot)?;
     let service = crate::cli::upkeep::service(&config).await?;
-    let imported =
-        service.import_event_types(&Caller::OPERATOR, document, dry_run).await.with_context(cannot)?;
+    let imported = service
+        .import_event_types(&Caller::OPERATOR, move || read_webhooks(&document), dry_run)
+        .await
+        .with_context(cannot)?;
 
     let [mut new, mut changed, mut unchanged, mut bad] = [0; 4];
     for ImportedType { name, outcome, warnings } in imported {

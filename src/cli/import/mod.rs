@@ -1,23 +1,16 @@
 //! `outhook import`
 mod event_types;
-pub mod file;
 mod svix;
 
 use super::terminal::clean;
 use crate::config::Config;
+use crate::import::file::{self, SPEND_WEBHOOKS};
 use crate::model::secret::SigningSecret;
 use crate::service::import::{Imported, OldWebhook};
 use anstream::{eprintln, println};
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::path::PathBuf;
-
-pub const SPEND_WEBHOOKS: file::Columns<3> = file::Columns {
-    names: ["team", "webhook_url", "webhook_secret"],
-    aliases: &[],
-    required: 3,
-    exact: Some(2),
-};
 
 #[derive(clap::Subcommand)]
 pub enum Source {

@@ -1,7 +1,7 @@
 //! `outhook usage`
 use super::client::{Api, Refused, Route};
-use crate::cli::import::file::{self, Columns};
 use crate::cli::terminal::{clean, print_json};
+use crate::import::file::{self, Columns};
 use crate::model::id::TeamRef;
 use crate::model::money::{Amount, Currency};
 use crate::model::time::Time;

@@ -1,10 +1,10 @@
 //! `outhook import svix`
 mod endpoints;
 mod report;
-mod source;
 
 use crate::api::svix::event_type_fields::{Extras, Schemas, description_or_name, schema_and_example};
 use crate::config::{Config, parse};
+use crate::import::svix::Source;
 use crate::model::catalogue::{self, EventType};
 use crate::model::credential::Credential;
 use crate::model::labels::{Metadata, check_metadata};
@@ -17,7 +17,6 @@ use anyhow::{Context, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use report::{APPLICATIONS, EVENT_TYPES, Report};
 use serde::Deserialize;
-use source::Source;
 use std::collections::{HashMap, HashSet};
 use url::Url;
 

@@ -12,6 +12,9 @@ const MAX_LINES_ABOVE_HEADER: usize = 100;
 const MAX_BYTES_READ_AGAIN: usize = 4 << 20;
 const LINE_ENDS: [char; 2] = ['\r', '\n'];
 
+pub const SPEND_WEBHOOKS: Columns<3> =
+    Columns { names: ["team", "webhook_url", "webhook_secret"], aliases: &[], required: 3, exact: Some(2) };
+
 /// What to read from each row.
 pub struct Columns<const N: usize> {
     pub names: [&'static str; N],
@@ -256,7 +259,6 @@ fn json_values<const N: usize>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cli::import::SPEND_WEBHOOKS;
     use proptest::prelude::*;
 
     /// Each row as `number team url secret`, or `number!` when it cannot be read.

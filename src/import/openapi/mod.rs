@@ -2,7 +2,8 @@
 mod node;
 mod schema;
 
-use super::catalogue::{EventType, MAX_EVENT_TYPES};
+use crate::model::catalogue::{EventType, MAX_EVENT_TYPES};
+use crate::service::catalogue_import::Webhook;
 use node::Node;
 use serde_json::value::RawValue;
 use std::collections::BTreeSet;
@@ -12,16 +13,6 @@ pub const MAX_DOCUMENT_BYTES: usize = 32 << 20;
 const MAX_JSON_BYTES: usize = 256 << 10;
 /// In order of preference.
 const METHODS: [&str; 5] = ["post", "put", "patch", "delete", "get"];
-
-/// One of a document's webhooks.
-#[derive(Debug)]
-pub struct Webhook {
-    pub name: String,
-    /// Or why it makes none.
-    pub event_type: Result<EventType, String>,
-    /// What was left out, or may not mean what it was taken to.
-    pub warnings: Vec<String>,
-}
 
 /// Takes JSON or YAML. An error says why none of it can be used.
 pub fn read_webhooks(bytes: &[u8]) -> Result<Vec<Webhook>, String> {

@@ -1,0 +1,4 @@
+//! Reading others' files and services.
+pub mod file;
+pub mod openapi;
+pub mod svix;
