@@ -77,6 +77,11 @@ impl<Team: Clone + Eq + Hash> Share<Team> {
         self.amount
     }
 
+    pub fn team_is_at_cap(&self) -> bool {
+        let state = self.of.state();
+        state.rule.held_by(&self.team) >= state.most_for_a_team
+    }
+
     /// Once the real cost is known. More is never refused.
     pub fn resize(&mut self, amount: usize) {
         *self = self.of.charge(self.team.clone(), amount);

@@ -22,9 +22,7 @@ impl Store {
     async fn read_history(&self, team: TeamId) -> Result<(Tx, impl Send)> {
         let turn = self.history_turns.take(team).await?;
         let under_way = match &self.history {
-            Db::Sqlite(database) => {
-                database.long_reads.begin(turn.semaphore().available_permits() == 0).await
-            }
+            Db::Sqlite(database) => database.long_reads.begin(turn.team_is_at_cap()).await,
             Db::Postgres(_) => None,
         };
         Ok((self.history.snapshot().await?, (turn, under_way)))

@@ -7,6 +7,7 @@ use crate::clock::Clock;
 use crate::model::attempt::Attempt;
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
+use crate::model::fair_share::Share;
 use crate::model::id::{AttemptId, DeliveryId, DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::TeamKey;
@@ -17,7 +18,7 @@ use crate::store::{LONG_STATEMENT_TIMEOUT, Result, Store};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 
 const CONNECTIONS: usize = 4;
 /// How many due deliveries are compared by age: the largest batch, which shares one millisecond, and a page.
@@ -58,7 +59,7 @@ impl PullQueue {
     }
 
     /// Held while a pull or an acknowledgement works, and not while it waits for deliveries.
-    pub async fn turn(&self, team: TeamId) -> Result<OwnedSemaphorePermit> {
+    pub async fn turn(&self, team: TeamId) -> Result<Share<TeamId>> {
         self.turns.take(team).await
     }
 
