@@ -1,6 +1,6 @@
 //! Who may send: the holder of a lease row on PostgreSQL, or of a file lock on SQLite.
 use super::db::postgres::silent::end_silent_transactions;
-use super::db::{Db, FromRow, Row, Value, params};
+use super::db::{Db, FromRow, Row, Value, from_row, params};
 use super::location::beside;
 use super::{Error, Result, Store};
 use crate::model::leader::Leader;
@@ -142,11 +142,7 @@ fn last_leader(lock_file: &Path) -> Option<Leader> {
     serde_json::from_slice(&std::fs::read(lock_file).ok()?).ok()
 }
 
-impl FromRow for Leader {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self { partition: row.take()?, node: row.take()?, term: row.take()? })
-    }
-}
+from_row!(Leader { partition, node, term });
 
 impl FromRow for Lease {
     fn from_row(row: &mut Row) -> Result<Self> {

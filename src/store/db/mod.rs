@@ -14,7 +14,7 @@ pub mod walk;
 
 pub use bulk::Bounds;
 pub use value::{Cell, FromCell, FromRow, Readable, Row, ToValue, Value};
-pub(super) use value::{params, text_enums};
+pub(super) use value::{from_row, params, text_enums};
 
 use super::{Error, Location, Result};
 use std::time::Duration;

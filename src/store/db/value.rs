@@ -203,6 +203,18 @@ impl<T: FromCell> FromRow for T {
     }
 }
 
+/// Derives [`FromRow`] for a struct whose fields are columns, in the order named. Those after `;` are not stored.
+macro_rules! from_row {
+    ($type:ty { $($field:ident),* $(; $($other:ident: $value:expr),*)? }) => {
+        impl $crate::store::db::FromRow for $type {
+            fn from_row(row: &mut $crate::store::db::Row) -> $crate::store::Result<Self> {
+                Ok(Self { $($field: $crate::store::db::FromRow::from_row(row)?,)* $($($other: $value),*)? })
+            }
+        }
+    };
+}
+pub(crate) use from_row;
+
 /// The rest of a row, kept apart so that one which cannot be read fails alone.
 pub struct Readable<T>(pub Result<T>);
 

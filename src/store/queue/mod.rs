@@ -20,7 +20,7 @@ pub use order::{OrderKey, Successors};
 pub use pull::{PullQueue, page_length};
 pub use record::{Batch, Fate, Outcome, Recording};
 
-use super::db::{Db, FromRow, Readable, Row, Value, log_unreadable, params};
+use super::db::{Db, Readable, Value, from_row, log_unreadable, params};
 use super::inbox::Ticket;
 use super::leases::Term;
 use super::partition::{LANE, lane};
@@ -156,28 +156,9 @@ impl Store {
     }
 }
 
-impl FromRow for Pending {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, event_id, team, destination, bytes) = FromRow::from_row(row)?;
-        let (due_at, started_at, tries, generation, order_key) = FromRow::from_row(row)?;
-        Ok(Self {
-            id,
-            event_id,
-            team,
-            destination,
-            bytes,
-            due_at,
-            started_at,
-            tries,
-            generation,
-            order_key,
-            ticket: None,
-        })
-    }
-}
+from_row!(Pending {
+    id, event_id, team, destination, bytes, due_at, started_at, tries, generation, order_key;
+    ticket: None
+});
 
-impl FromRow for Head {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self { team: row.take()?, destination: row.take()?, due_at: row.take()? })
-    }
-}
+from_row!(Head { team, destination, due_at });

@@ -5,18 +5,13 @@ use crate::model::id::{AccountId, Id};
 use crate::model::page::{Page, Window};
 use crate::model::team::{Account, Member};
 use crate::model::time::Time;
-use crate::store::db::{FromRow, Row, ToValue, Tx, params};
+use crate::store::db::{ToValue, Tx, from_row, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store, unless_duplicate};
 
 const COLUMNS: &str = "id, email, verified, created_at";
 
-impl FromRow for Account {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, email, verified, created_at) = FromRow::from_row(row)?;
-        Ok(Self { id, email, verified, created_at })
-    }
-}
+from_row!(Account { id, email, verified, created_at });
 
 impl Store {
     /// False if another account has its email.

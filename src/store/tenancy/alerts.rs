@@ -4,7 +4,7 @@ use crate::model::alert::{AlertKind, Case, Next};
 use crate::model::event::NewEvent;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
-use crate::store::db::{FromRow, Readable, Row, Value, params, text_enums};
+use crate::store::db::{Readable, Value, from_row, params, text_enums};
 use crate::store::{Result, Store};
 
 text_enums!(AlertKind);
@@ -92,26 +92,9 @@ impl Store {
     }
 }
 
-impl FromRow for AlertDetails {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (team_id, team_name, external_id, destination_id, destination_name) = FromRow::from_row(row)?;
-        let (destination_external_id, last_error) = FromRow::from_row(row)?;
-        Ok(Self {
-            team_id,
-            team_name,
-            external_id,
-            destination_id,
-            destination_name,
-            destination_external_id,
-            last_error,
-            masked_url: None,
-        })
-    }
-}
+from_row!(AlertDetails {
+    team_id, team_name, external_id, destination_id, destination_name, destination_external_id, last_error;
+    masked_url: None
+});
 
-impl FromRow for Case {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (kind, unreported, reported_at, failing_since, disabled_reason) = FromRow::from_row(row)?;
-        Ok(Self { kind, unreported, reported_at, failing_since, disabled_reason })
-    }
-}
+from_row!(Case { kind, unreported, reported_at, failing_since, disabled_reason });

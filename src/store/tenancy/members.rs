@@ -5,7 +5,7 @@ use crate::model::id::{AccountId, Id, MemberId, TeamId, TeamRef};
 use crate::model::page::{Page, Window};
 use crate::model::team::{Member, Membership, Role};
 use crate::model::time::Time;
-use crate::store::db::{FromRow, Row, Tx, params, text_enums};
+use crate::store::db::{Tx, from_row, params, text_enums};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
 
@@ -17,19 +17,9 @@ const MAX_MEMBERSHIPS: usize = 250;
 
 text_enums!(Role);
 
-impl FromRow for Member {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, team_id, account_id, role, created_at, email) = FromRow::from_row(row)?;
-        Ok(Self { id, team_id, account_id, role, created_at, email })
-    }
-}
+from_row!(Member { id, team_id, account_id, role, created_at, email });
 
-impl FromRow for Membership {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (team, role) = FromRow::from_row(row)?;
-        Ok(Self { team, role })
-    }
-}
+from_row!(Membership { team, role });
 
 fn memberships_where(condition: &str) -> String {
     format!(

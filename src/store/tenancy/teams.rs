@@ -7,7 +7,7 @@ use crate::model::page::{Page, Scan, Window};
 use crate::model::team::Team;
 use crate::model::time::Time;
 use crate::store::contention::NO_LONG_WAIT;
-use crate::store::db::{Db, FromRow, Row, Tx, Value, params};
+use crate::store::db::{Db, Tx, Value, from_row, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store, unless_duplicate};
 use serde_json::json;
@@ -23,12 +23,7 @@ fn values(team: &Team) -> Vec<Value> {
     params![team.id, team.name, team.external_id, team.metadata, team.created_at]
 }
 
-impl FromRow for Team {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, name, external_id, metadata, created_at, updated_at, paused) = FromRow::from_row(row)?;
-        Ok(Self { id, name, external_id, metadata, created_at, updated_at, paused })
-    }
-}
+from_row!(Team { id, name, external_id, metadata, created_at, updated_at, paused });
 
 /// A condition on `outhook.teams AS t` for the live team that `team` names, and the value of its `$1`.
 pub(super) fn named(team: &TeamRef) -> (&'static str, String) {

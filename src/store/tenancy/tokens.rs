@@ -6,7 +6,7 @@ use crate::model::team::Account;
 use crate::model::time::Time;
 use crate::model::token::{AccessToken, Key, Scope, TokenHash};
 use crate::store::db::walk::{Changed, Rows, Walks, ids_after};
-use crate::store::db::{FromRow, Row, ToValue, Tx, Value, params, text_enums};
+use crate::store::db::{FromRow, Row, ToValue, Tx, Value, from_row, params, text_enums};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
 
@@ -40,19 +40,9 @@ impl FromRow for Holder {
     }
 }
 
-impl FromRow for Key {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, name, scope, created_at) = FromRow::from_row(row)?;
-        Ok(Self { id, name, scope, created_at })
-    }
-}
+from_row!(Key { id, name, scope, created_at });
 
-impl FromRow for AccessToken {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, account_id, name, created_at, expires_at) = FromRow::from_row(row)?;
-        Ok(Self { id, account_id, name, created_at, expires_at })
-    }
-}
+from_row!(AccessToken { id, account_id, name, created_at, expires_at });
 
 impl Store {
     /// None for a token that is unknown, revoked or expired.

@@ -3,7 +3,7 @@ use super::Payload;
 use crate::model::attempt::Attempt;
 use crate::model::id::{DeliveryId, EventId};
 use crate::store::Result;
-use crate::store::db::{FromRow, Row, Tx, Value, params};
+use crate::store::db::{Tx, Value, from_row, params};
 use crate::store::history::transformed;
 use crate::store::vault::Vault;
 use std::collections::{HashMap, HashSet};
@@ -77,22 +77,7 @@ impl Tx {
     }
 }
 
-impl FromRow for Attempt {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, started_at, duration_ms, status, error, error_code) = FromRow::from_row(row)?;
-        let (url_number, shape, signed_with, response) = FromRow::from_row(row)?;
-        Ok(Self {
-            id,
-            started_at,
-            duration_ms,
-            status,
-            error,
-            error_code,
-            url_number,
-            shape,
-            signed_with,
-            response,
-            transformed: None,
-        })
-    }
-}
+from_row!(Attempt {
+    id, started_at, duration_ms, status, error, error_code, url_number, shape, signed_with, response;
+    transformed: None
+});

@@ -1,7 +1,6 @@
 //! An event's data and message.
 use crate::model::event::{Message, NewEvent};
-use crate::store::Result;
-use crate::store::db::{FromRow, Row};
+use crate::store::db::from_row;
 
 /// The columns `data` and `message` of an event that is being published.
 pub struct NewPayload<'a> {
@@ -27,15 +26,11 @@ pub struct Payload {
 
 /// Each is about a row of `events`. Neither engine reads a value in order to measure it.
 impl Payload {
-    /// What [`FromRow`] reads.
+    /// What it is read from.
     pub const COLUMNS: &str = "data, message";
     pub const BYTES: &str = "octet_length(data) + coalesce(octet_length(message), 0)";
     pub const IS_ERASED: &str = "(octet_length(data) = 0)";
     pub(super) const ERASE: &str = "data = '', message = NULL";
 }
 
-impl FromRow for Payload {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self { data: row.take()?, message: row.take()? })
-    }
-}
+from_row!(Payload { data, message });
