@@ -149,7 +149,7 @@ impl Chores {
             Chore::AuditRetention => store.delete_old_audit_entries(walks, now - settings.audit_for).await,
             Chore::UsageRetention => store.delete_old_usage(walks, now - USAGE_KEPT_FOR).await,
             Chore::UrlRetention => store.delete_past_urls(walks, kept_from).await,
-            Chore::IdRetention => Ok(store.forget_external_ids(kept_from, 250).await? == 250),
+            Chore::IdRetention => store.forget_external_ids(walks, kept_from).await,
             Chore::TokenRetention => store.delete_expired_tokens(walks, kept_from).await,
             Chore::Erasure => store.erase_deleted_team(walks, now).await,
         }

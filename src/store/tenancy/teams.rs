@@ -7,6 +7,7 @@ use crate::model::page::{Page, Scan, Window};
 use crate::model::team::Team;
 use crate::model::time::Time;
 use crate::store::contention::NO_LONG_WAIT;
+use crate::store::db::walk::{Rows, Walks};
 use crate::store::db::{Db, Tx, Value, from_row, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store, unless_duplicate};
@@ -185,7 +186,7 @@ impl Store {
         }
         for sql in [
             "INSERT INTO outhook.deleted_destinations (id, team_id)
-                SELECT id, team_id FROM outhook.destinations WHERE team_id = $1 FOR UPDATE",
+                SELECT id, team_id FROM outhook.destinations WHERE team_id = $1 ORDER BY id FOR UPDATE",
             "DELETE FROM outhook.members WHERE team_id = $1",
             "DELETE FROM outhook.sessions WHERE team_id = $1",
         ] {
@@ -198,16 +199,11 @@ impl Store {
         self.commit_edit(tx, id).await
     }
 
-    /// Forgets up to `limit` external IDs of teams that were deleted before then, and returns how many.
-    pub async fn forget_external_ids(&self, before: Time, limit: usize) -> Result<usize> {
-        let old = "SELECT external_id FROM outhook.deleted_external_ids WHERE deleted_at < $1 ORDER BY deleted_at LIMIT $2";
-        let old: Vec<String> = self.db.all(old, params![before, limit]).await?;
-        if !old.is_empty() {
-            let forget =
-                "DELETE FROM outhook.deleted_external_ids WHERE external_id = ANY($1) AND deleted_at < $2";
-            self.db.execute(forget, params![Value::texts(&old), before]).await?;
-        }
-        Ok(old.len())
+    /// One step of forgetting the external IDs of teams deleted before `before`.
+    pub async fn forget_external_ids(&self, walks: &mut Walks, before: Time) -> Result<bool> {
+        let (table, key) = ("deleted_external_ids", "external_id");
+        let rows = Rows { table, key, condition: "deleted_at < $3", order: "deleted_at", bytes: "0" };
+        walks.delete(self, rows, params![before]).await
     }
 }
 
