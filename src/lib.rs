@@ -1,7 +1,6 @@
 //! Outhook, an outbound webhook service. `docs/architecture.md` is the map of these modules.
 //! This is a library only so that the fuzzers can reach the parsers: it offers no API.
 mod api;
-mod budget;
 mod chores;
 mod cli;
 mod clock;

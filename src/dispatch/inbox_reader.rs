@@ -107,7 +107,7 @@ impl<'a> InboxReader<'a> {
     async fn search_for_awaited(&mut self) -> Result<bool> {
         let (leadership, began_at) = (self.leadership, Instant::now());
         let left = leadership.schedule(|scheduler, term, _| scheduler.take_left_to_the_queue(term));
-        self.to_search.extend(left.into_iter().flat_map(|left| left.into_keys()));
+        self.to_search.extend(left.into_iter().flatten());
         if began_at < self.next_search {
             return Ok(false);
         }

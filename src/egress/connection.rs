@@ -85,8 +85,8 @@ async fn beside<T>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::budget::Budget;
     use crate::model::exchange::Request;
+    use crate::model::fair_share::Budget;
     use crate::model::id::{Id, TeamId};
     use crate::model::time::Time;
     use futures_util::FutureExt;

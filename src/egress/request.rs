@@ -1,6 +1,6 @@
 //! Writing a request in HTTP/1.1.
-use crate::budget::Charge;
 use crate::model::exchange::Request;
+use crate::model::fair_share::Share;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +17,7 @@ pub(super) const STALL: Duration = Duration::from_secs(1);
 pub struct Outgoing<'a> {
     pub request: Request<'a>,
     /// None for a small one.
-    pub charge: Option<Arc<Charge>>,
+    pub charge: Option<Arc<Share>>,
 }
 
 pub(super) enum Unwritten {
@@ -62,7 +62,7 @@ pub(super) async fn write(
 async fn write_part(
     part: &[u8],
     stream: &mut (impl AsyncWrite + Unpin),
-    charge: Option<&Charge>,
+    charge: Option<&Share>,
 ) -> Result<(), Unwritten> {
     let writing = async {
         stream.write_all(part).await?;

@@ -1,7 +1,7 @@
 //! Bounds on request bodies: the size of each and the time it may take. Its memory goes on the request's tab.
 use super::memory::{STALL, is_stalled};
 use crate::model::event::{MAX_DATA_BYTES, MAX_MESSAGE_BYTES};
-use crate::model::fair_share::Tab;
+use crate::service::tab::Tab;
 use axum::body::Body;
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};

@@ -1,7 +1,8 @@
 //! One client's connection, from its first byte to its close.
 use super::memory::{STALL, is_stalled};
 use super::{Leaving, Server};
-use crate::model::fair_share::{Budget, Payer};
+use crate::model::fair_share::Budget;
+use crate::service::tab::Payer;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;

@@ -1,5 +1,6 @@
 //! The one budget of memory for bodies and replies, and what becomes of a client that sits on its share.
-use crate::model::fair_share::{Budget, Payer, Share, Tab};
+use crate::model::fair_share::{Budget, Share};
+use crate::service::tab::{Payer, Tab};
 use axum::body::to_bytes;
 use axum::response::Response;
 use bytes::Bytes;

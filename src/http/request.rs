@@ -1,7 +1,8 @@
 //! What every request goes through: an ID, bounds on its body and its reply, the router and a line in the log.
 use super::{Cause, body, memory};
-use crate::model::fair_share::{Budget, Payer, Tab};
+use crate::model::fair_share::Budget;
 use crate::model::token::Token;
+use crate::service::tab::{Payer, Tab};
 use axum::Router;
 use axum::body::Body;
 use axum::http::header::CONNECTION;

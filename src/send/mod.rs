@@ -10,7 +10,6 @@ pub mod transform;
 pub use kinds::Identity;
 pub use transform::{Transformer, Unsent};
 
-use crate::budget::Charge;
 use crate::clock::Clock;
 use crate::egress::{Egress, Outgoing, Proxy};
 use crate::model::attempt::{Attempt, Signal};
@@ -19,6 +18,7 @@ use crate::model::destination::{Destination, Shape};
 use crate::model::error_code::ErrorCode;
 use crate::model::event::Event;
 use crate::model::exchange::Reply;
+use crate::model::fair_share::Share;
 use crate::model::id::{AttemptId, DeliveryId, Id, TeamId};
 use crate::model::invalid::Invalid;
 use crate::model::retry::retry_after;
@@ -42,7 +42,7 @@ pub struct Sent {
 }
 
 /// An event in memory, with what a large one is charged for that.
-pub type Loaded = (Arc<Event>, Option<Arc<Charge>>);
+pub type Loaded = (Arc<Event>, Option<Arc<Share>>);
 
 enum Unmade<Unloaded> {
     Unloaded(Unloaded),

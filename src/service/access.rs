@@ -1,7 +1,7 @@
 //! Who is calling, and what they may do.
+use super::tab::Payer;
 use super::{Error, Result, Service};
 use crate::model::audit::Actor;
-use crate::model::fair_share::Payer;
 use crate::model::id::{DestinationId, TeamId, TeamRef};
 use crate::model::team::{Account, Membership, Role, Team};
 use crate::model::token::{Scope, TokenHash};

@@ -25,6 +25,7 @@ mod rotation;
 pub mod sessions;
 pub mod status;
 pub mod suspensions;
+pub mod tab;
 pub mod teams;
 pub mod test_sends;
 pub mod tokens;

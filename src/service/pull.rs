@@ -1,9 +1,9 @@
 //! Consumers that fetch a destination's deliveries, and acknowledge them.
+use super::tab::Tab;
 use super::waiting_pulls::too_many;
 use super::{Caller, Error, Need, Result, Service};
 use crate::model::attempt::Attempt;
 use crate::model::destination::Destination;
-use crate::model::fair_share::Tab;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::retry::EVENT_UNREADABLE;
 use crate::model::token::TokenHash;

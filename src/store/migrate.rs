@@ -80,6 +80,7 @@ const MIGRATIONS: [Migration; 3] = [
             include_str!("migrations/0003/postgres_spend.sql"),
             // The tables of no one topic.
             include_str!("migrations/0003/postgres.sql"),
+            include_str!("migrations/0003/postgres_election.sql"),
             include_str!("migrations/0003/postgres_erasure.sql"),
             include_str!("migrations/0003/postgres_keys.sql"),
             include_str!("migrations/0003/postgres_publish.sql"),

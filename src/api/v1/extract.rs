@@ -1,10 +1,10 @@
 //! Takes a request apart. These stand in for axum's extractors, whose refusals are not in the API's error shape.
 use super::error::{ApiError, Code};
 use crate::http::body::BodyError;
-use crate::model::fair_share::Tab;
 use crate::model::invalid::Invalid;
 use crate::model::page::Paging;
 use crate::model::token::TokenHash;
+use crate::service::tab::Tab;
 use crate::service::{Caller, Error, Service};
 use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};

@@ -2,11 +2,11 @@
 use super::error::ApiError;
 use super::extract::{Json, Path};
 use crate::http::Leaving;
-use crate::model::fair_share::Tab;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::token::TokenHash;
 use crate::service::pull::Item;
 use crate::service::pull::{Acknowledgement, Consumer, Pull};
+use crate::service::tab::Tab;
 use crate::service::{Caller, Service};
 use axum::Extension;
 use axum::extract::State;

@@ -1,10 +1,10 @@
 //! Reading events to send. A slot covers a small one, which a worker reads with the rest of its grant. A large one is
 //! read by its request, and charged by its bytes until that is written.
-use crate::budget::Budget;
 use crate::dispatch::Dispatcher;
 use crate::dispatch::scheduler::Job;
 use crate::dispatch::worker::is_current;
 use crate::model::event::Event;
+use crate::model::fair_share::Budget;
 use crate::model::id::EventId;
 use crate::model::retry::{EVENT_UNREADABLE, PAYLOAD_ERASED};
 use crate::model::standing::Standing;
@@ -29,7 +29,7 @@ pub enum Unloaded {
 
 /// Serves the requests of one standing.
 pub(super) struct Loader {
-    budget: Arc<Budget>,
+    budget: Budget,
     /// Whoever has the turn reads for all of these in one trip.
     wanted: Mutex<Vec<(Job, oneshot::Sender<Option<Arc<Event>>>)>>,
     turn: tokio::sync::Mutex<()>,

@@ -204,18 +204,18 @@ impl Lane {
     }
 
     /// Drops the waiting jobs that it cannot send now; the queue brings them back.
-    /// For an ordered or pulled destination, returns the highest of their tickets, which should be filed at once.
-    pub(super) fn drop_unsendable(&mut self, now: Time) -> Option<Ticket> {
-        let mut latest = None;
+    /// Returns whether one should be filed at once, as its destination is ordered or pulled.
+    pub(super) fn drop_unsendable(&mut self, now: Time) -> bool {
+        let mut is_unfiled = false;
         for source in [INBOX, QUEUE] {
             while let Some(job) = self.waiting[source].front().copied().filter(|job| !self.can_send(job, now))
             {
                 self.waiting[source].pop_front();
                 self.drop_job(&job);
-                latest = latest.max(job.delivery.ticket);
+                is_unfiled |= job.delivery.ticket.is_some();
             }
         }
-        latest.filter(|_| self.limits.source != Source::InboxAndQueue)
+        is_unfiled && self.limits.source != Source::InboxAndQueue
     }
 
     pub(super) fn asks_for_refill(&mut self, now: Time) -> bool {

@@ -26,11 +26,10 @@ pub use pool::WorkerGroup;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::standing::Standing;
 use crate::model::time::Time;
-use crate::store::inbox::Ticket;
 use crate::store::leases::Term;
 use crate::store::queue::{Pending, Stretch};
 use pool::{Class, Pools};
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::time::Instant;
 
 /// A handshake takes about as much of the processor as this many requests.
@@ -77,8 +76,8 @@ pub struct Scheduler {
     /// Those whose last attempt failed have a line of their own.
     to_refill: HashMap<Term, [VecDeque<DestinationId>; 2]>,
     wants_refill: bool,
-    /// For each team, the latest entry with a delivery that is served from the queue alone.
-    left_to_the_queue: HashMap<Term, HashMap<TeamId, Ticket>>,
+    /// The teams that have an entry with a delivery that is served from the queue alone.
+    left_to_the_queue: HashMap<Term, HashSet<TeamId>>,
 }
 
 impl Scheduler {
@@ -112,7 +111,7 @@ impl Scheduler {
         healthy.drain(..of_healthy).chain(failing.drain(..of_failing)).filter_map(stretch).collect()
     }
 
-    pub fn take_left_to_the_queue(&mut self, term: Term) -> HashMap<TeamId, Ticket> {
+    pub fn take_left_to_the_queue(&mut self, term: Term) -> HashSet<TeamId> {
         self.left_to_the_queue.remove(&term).unwrap_or_default()
     }
 
@@ -233,9 +232,8 @@ impl Scheduler {
     /// Puts a lane that has changed where it now belongs: in a pool, among those to refill, on an alarm, or nowhere.
     fn place(&mut self, id: DestinationId, now: Time) {
         let Placed { lane, term, team, pool, alarm } = self.lanes.get_mut(&id).expect("it has just changed");
-        if let Some(ticket) = lane.drop_unsendable(now) {
-            let latest = self.left_to_the_queue.entry(*term).or_default().entry(*team).or_default();
-            *latest = ticket.max(*latest);
+        if lane.drop_unsendable(now) {
+            self.left_to_the_queue.entry(*term).or_default().insert(*team);
         }
         let was_in = std::mem::replace(pool, lane.wanted_pool(now));
         self.pools.move_lane(*team, id, was_in, *pool);

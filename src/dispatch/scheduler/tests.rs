@@ -1,7 +1,7 @@
 //! A model of the world around the scheduler: a queue, receivers that take their time, writes that are refused
 //! for a while, and a clock.
 use super::*;
-use crate::budget::{Budget, Charge};
+use crate::model::fair_share::{Budget, Share};
 use crate::model::id::{DeliveryId, EventId, Id};
 use crate::store::queue::{Cursor, OrderKey};
 use futures_util::{FutureExt, future::BoxFuture};
@@ -57,9 +57,9 @@ struct World {
     keys: HashMap<(DestinationId, OrderKey), VecDeque<Pending>>,
     /// What has not ended of each key, in the order of publishing.
     owed: HashMap<(DestinationId, OrderKey), VecDeque<DeliveryId>>,
-    budgets: [Arc<Budget>; 4],
-    loading: Vec<(Option<Charge>, BoxFuture<'static, Charge>, Claim)>,
-    in_flight: Vec<(Time, Claim, Option<Charge>)>,
+    budgets: [Budget; 4],
+    loading: Vec<(Option<Share>, BoxFuture<'static, Share>, Claim)>,
+    in_flight: Vec<(Time, Claim, Option<Share>)>,
     unrecorded: Vec<(Time, Pending)>,
     /// Each delivery gets one attempt, so a second one is a fault.
     unsent: HashMap<DeliveryId, Pending>,
@@ -248,7 +248,7 @@ impl World {
         any
     }
 
-    fn write(&mut self, claim: Claim, charge: Option<Charge>) {
+    fn write(&mut self, claim: Claim, charge: Option<Share>) {
         let Pending { id, destination, due_at, order_key, .. } = claim.job.delivery;
         let (_, Receiver { takes, reads_at_once, keys, .. }, _) = self.destinations[&destination];
         assert!(self.unsent.remove(&id).is_some(), "sent twice");

@@ -2,10 +2,8 @@
 //!
 //! A team alone gets half, and each of `n` greedy teams gets `1/(n+1)`, so as much again is left for a newcomer.
 mod budget;
-mod tab;
 
 pub use budget::{Budget, Share};
-pub use tab::{Payer, Tab};
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;

@@ -1,5 +1,5 @@
 //! What one request holds in memory, first its body and then its reply, and whose share that is.
-use super::{Budget, Share};
+use crate::model::fair_share::{Budget, Share};
 use crate::model::id::{AccountId, TeamId};
 use crate::model::token::TokenHash;
 use futures_util::future::{BoxFuture, FutureExt, Shared};
