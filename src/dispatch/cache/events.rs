@@ -27,11 +27,13 @@ pub enum Unloaded {
     NotNow,
 }
 
+type Waiter = oneshot::Sender<Option<Arc<Event>>>;
+
 /// Serves the requests of one standing.
 pub(super) struct Loader {
     budget: Budget,
     /// Whoever has the turn reads for all of these in one trip.
-    wanted: Mutex<Vec<(Job, oneshot::Sender<Option<Arc<Event>>>)>>,
+    wanted: Mutex<Vec<(Job, Waiter)>>,
     turn: tokio::sync::Mutex<()>,
 }
 

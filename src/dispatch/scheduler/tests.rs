@@ -7,7 +7,6 @@ use crate::store::queue::{Cursor, OrderKey};
 use futures_util::{FutureExt, future::BoxFuture};
 use proptest::prelude::*;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 const TERM: Term = Term { partition: 0, partitions: 1, number: 1 };

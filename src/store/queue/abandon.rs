@@ -91,8 +91,7 @@ impl Tx {
         self.lock_destinations(theirs.into_iter().filter_map(|Readable(id)| id.ok()), []).await?;
         let dequeue = "DELETE FROM outhook.queue WHERE id = ANY($1) AND started_at <= $2
             RETURNING id, id, team_id, destination_id, order_key";
-        let rows: Vec<(String, Readable<(Addressed, Option<OrderKey>)>)> =
-            self.all(dequeue, params![ids, started_by]).await?;
+        let rows: Vec<(String, Readable<_>)> = self.all(dequeue, params![ids, started_by]).await?;
         let ids = Value::texts(rows.iter().map(|(id, _)| id));
         let ended: Vec<_> = rows.into_iter().filter_map(|(_, Readable(ended))| ended.ok()).collect();
         let keyed = || ended.iter().filter_map(|&((_, team, to), key)| Some((team, to, key?)));

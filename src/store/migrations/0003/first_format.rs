@@ -87,7 +87,7 @@ impl Tx {
 
         let deliveries =
             "SELECT id, event_id, team_id, destination_id FROM outhook.deliveries WHERE event_id = ANY($1)";
-        let deliveries: Vec<(String, Readable<(EventId, TeamId, DestinationId)>)> =
+        let deliveries: Vec<(String, Readable<Sending>)> =
             self.all(deliveries, vec![Value::texts(blocks.keys().copied())]).await?;
         let ids = Value::texts(deliveries.iter().map(|(id, _)| id));
         for (event, team, destination) in deliveries.into_iter().filter_map(|(_, Readable(row))| row.ok()) {
@@ -101,3 +101,6 @@ impl Tx {
         self.summarise(changes).await
     }
 }
+
+/// An event, and where one of its deliveries goes.
+type Sending = (EventId, TeamId, DestinationId);

@@ -14,6 +14,9 @@ use serde_json::Value;
 
 const FORMAT: usize = 3;
 
+/// Gives the parameters of a row's update, if it needs one.
+type Change<T> = fn(&Vault, &Sealer, &str, T) -> Result<Option<Vec<db::Value>>>;
+
 impl Store {
     pub(super) async fn upgrade_rows(&self) -> Result<()> {
         if self.db.one::<usize>("SELECT rows_format FROM outhook.installation", params![]).await? >= FORMAT {
@@ -112,13 +115,12 @@ impl Store {
         self.walk().finish(read, write).await.map(drop)
     }
 
-    /// `rows` selects an ID and the rest of a row, which weighs what its `largest` column does. `change` gives the
-    /// parameters of `update`.
+    /// `rows` selects an ID and the rest of a row, which weighs what its `largest` column does.
     async fn rewrite<T: FromRow + Send + 'static>(
         &self,
         (rows, largest): (&str, &str),
         update: &'static str,
-        change: fn(&Vault, &Sealer, &str, T) -> Result<Option<Vec<db::Value>>>,
+        change: Change<T>,
     ) -> Result<()> {
         let page = &format!(
             "SELECT id, octet_length({largest}) FROM ({rows}) AS found WHERE id > $1 ORDER BY id LIMIT $2"
