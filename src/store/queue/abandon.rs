@@ -93,7 +93,8 @@ impl Tx {
             RETURNING id, id, team_id, destination_id, order_key";
         let rows: Vec<(String, Readable<_>)> = self.all(dequeue, params![ids, started_by]).await?;
         let ids = Value::texts(rows.iter().map(|(id, _)| id));
-        let ended: Vec<_> = rows.into_iter().filter_map(|(_, Readable(ended))| ended.ok()).collect();
+        let ended: Vec<(Addressed, Option<OrderKey>)> =
+            rows.into_iter().filter_map(|(_, Readable(ended))| ended.ok()).collect();
         let keyed = || ended.iter().filter_map(|&((_, team, to), key)| Some((team, to, key?)));
         self.free_keys(&keyed().map(|(_, to, key)| (to, key)).collect(), now).await?;
         for (team, destination) in BTreeSet::from_iter(keyed().map(|(team, to, _)| (team, to))) {
