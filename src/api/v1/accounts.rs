@@ -1,12 +1,11 @@
 //! Accounts, and who the caller is.
-use super::error::ApiError;
-use super::extract::{Json, Listing, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Listing, Path};
 use crate::model::id::AccountId;
 use crate::model::page::{Page, Paging};
 use crate::model::team::Account;
 use crate::service::accounts::{AccountChange, AccountFilter, NewAccount};
-use crate::service::{Caller, Me, Service, Written};
-use axum::extract::State;
+use crate::service::{Me, Service, Written};
 use axum::http::StatusCode;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -21,7 +20,7 @@ pub fn routes() -> OpenApiRouter<Service> {
 ///
 /// Any token.
 #[utoipa::path(get, path = "/v1/me", tag = "Accounts", responses((status = 200, body = Me)))]
-async fn get_me(State(service): State<Service>, caller: Caller) -> Result<Json<Me>, ApiError> {
+async fn get_me(Call(service, caller): Call) -> Result<Json<Me>> {
     Ok(Json(service.me(&caller).await?))
 }
 
@@ -31,10 +30,9 @@ async fn get_me(State(service): State<Service>, caller: Caller) -> Result<Json<M
 #[utoipa::path(post, path = "/v1/accounts", tag = "Accounts", request_body = NewAccount,
     responses((status = 201, body = Account)))]
 async fn create_account(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Json(new): Json<NewAccount>,
-) -> Result<Written<Account>, ApiError> {
+) -> Result<Written<Account>> {
     Ok(Written::Created(service.create_account(&caller, new).await?))
 }
 
@@ -44,10 +42,9 @@ async fn create_account(
 #[utoipa::path(get, path = "/v1/accounts", tag = "Accounts", params(AccountFilter, Paging),
     responses((status = 200, body = Page<Account>)))]
 async fn list_accounts(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Listing(filter, paging): Listing<AccountFilter>,
-) -> Result<Json<Page<Account>>, ApiError> {
+) -> Result<Json<Page<Account>>> {
     Ok(Json(service.list_accounts(&caller, &filter, &paging).await?))
 }
 
@@ -55,11 +52,7 @@ async fn list_accounts(
 ///
 /// Operator only.
 #[utoipa::path(get, path = "/v1/accounts/{account}", tag = "Accounts", responses((status = 200, body = Account)))]
-async fn get_account(
-    State(service): State<Service>,
-    caller: Caller,
-    Path(id): Path<AccountId>,
-) -> Result<Json<Account>, ApiError> {
+async fn get_account(Call(service, caller): Call, Path(id): Path<AccountId>) -> Result<Json<Account>> {
     Ok(Json(service.account(&caller, id).await?))
 }
 
@@ -69,11 +62,10 @@ async fn get_account(
 #[utoipa::path(patch, path = "/v1/accounts/{account}", tag = "Accounts", request_body = AccountChange,
     responses((status = 200, body = Account)))]
 async fn update_account(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(id): Path<AccountId>,
     Json(change): Json<AccountChange>,
-) -> Result<Json<Account>, ApiError> {
+) -> Result<Json<Account>> {
     Ok(Json(service.change_account(&caller, id, change).await?))
 }
 
@@ -81,11 +73,7 @@ async fn update_account(
 ///
 /// Operator only. Its memberships, tokens and console sessions go with it.
 #[utoipa::path(delete, path = "/v1/accounts/{account}", tag = "Accounts", responses((status = 204)))]
-async fn delete_account(
-    State(service): State<Service>,
-    caller: Caller,
-    Path(id): Path<AccountId>,
-) -> Result<StatusCode, ApiError> {
+async fn delete_account(Call(service, caller): Call, Path(id): Path<AccountId>) -> Result<StatusCode> {
     service.delete_account(&caller, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

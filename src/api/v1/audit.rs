@@ -1,11 +1,10 @@
 //! The audit log.
-use super::error::ApiError;
-use super::extract::{Json, Listing, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Listing, Path};
 use crate::model::audit::{AuditEntry, AuditFilter};
 use crate::model::id::TeamRef;
 use crate::model::page::{Page, Paging};
-use crate::service::{Caller, Service};
-use axum::extract::State;
+use crate::service::Service;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub fn routes() -> OpenApiRouter<Service> {
@@ -18,10 +17,9 @@ pub fn routes() -> OpenApiRouter<Service> {
 #[utoipa::path(get, path = "/v1/audit", tag = "Audit", params(AuditFilter, Paging),
     responses((status = 200, body = Page<AuditEntry>)))]
 async fn list_audit(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Listing(filter, paging): Listing<AuditFilter>,
-) -> Result<Json<Page<AuditEntry>>, ApiError> {
+) -> Result<Json<Page<AuditEntry>>> {
     Ok(Json(service.list_audit(&caller, &filter, &paging).await?))
 }
 
@@ -31,10 +29,9 @@ async fn list_audit(
 #[utoipa::path(get, path = "/v1/teams/{team}/audit", tag = "Audit", params(AuditFilter, Paging),
     responses((status = 200, body = Page<AuditEntry>)))]
 async fn list_team_audit(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(filter, paging): Listing<AuditFilter>,
-) -> Result<Json<Page<AuditEntry>>, ApiError> {
+) -> Result<Json<Page<AuditEntry>>> {
     Ok(Json(service.list_team_audit(&caller, &team, &filter, &paging).await?))
 }

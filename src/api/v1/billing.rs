@@ -1,14 +1,13 @@
 //! A team's plan, budget and spend.
-use super::error::ApiError;
-use super::extract::{Json, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Path};
 use super::versions::Tagged;
 use crate::model::billing::{Budget, ClearedBudget, NewPlan, Plans, THRESHOLDS};
 use crate::model::id::TeamRef;
 use crate::model::money::Currency;
 use crate::model::time::Time;
 use crate::model::version::Precondition;
-use crate::service::{Caller, Service};
-use axum::extract::State;
+use crate::service::Service;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -63,10 +62,9 @@ fn moved_to_webhooks<'de, D: Deserializer<'de>>(_: D) -> Result<(), D::Error> {
 #[utoipa::path(get, path = "/v1/teams/{team}/billing/spend", tag = "Billing",
     responses((status = 200, body = SpendSettings)))]
 async fn get_spend_settings(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
-) -> Result<Tagged<Json<SpendSettings>>, ApiError> {
+) -> Result<Tagged<Json<SpendSettings>>> {
     let billing = service.billing(&caller, &team).await?;
     Ok(Tagged(service.version(&billing), Json(billing.budget.into())))
 }
@@ -77,12 +75,11 @@ async fn get_spend_settings(
 #[utoipa::path(put, path = "/v1/teams/{team}/billing/spend", tag = "Billing", request_body = NewSpendSettings,
     responses((status = 200, body = SpendSettings)))]
 async fn put_spend_settings(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     precondition: Precondition,
     Json(new): Json<NewSpendSettings>,
-) -> Result<Tagged<Json<SpendSettings>>, ApiError> {
+) -> Result<Tagged<Json<SpendSettings>>> {
     let budget = Budget::new(new.budget_minor, new.pause_on_budget)?;
     let billing = service.set_budget(&caller, &team, budget, &precondition).await?;
     Ok(Tagged(service.version(&billing), Json(budget.into())))
@@ -90,11 +87,7 @@ async fn put_spend_settings(
 
 /// Read the plan
 #[utoipa::path(get, path = "/v1/teams/{team}/billing/plan", tag = "Billing", responses((status = 200, body = Plans)))]
-async fn get_plan(
-    State(service): State<Service>,
-    caller: Caller,
-    Path(team): Path<TeamRef>,
-) -> Result<Tagged<Json<Plans>>, ApiError> {
+async fn get_plan(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Result<Tagged<Json<Plans>>> {
     let plan = service.billing(&caller, &team).await?.plans();
     Ok(Tagged(service.version(&plan), Json(plan)))
 }
@@ -116,12 +109,11 @@ struct SavedPlan {
 #[utoipa::path(put, path = "/v1/teams/{team}/billing/plan", tag = "Billing", request_body = NewPlan,
     responses((status = 200, body = SavedPlan)))]
 async fn put_plan(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     precondition: Precondition,
     Json(plan): Json<NewPlan>,
-) -> Result<Tagged<Json<SavedPlan>>, ApiError> {
+) -> Result<Tagged<Json<SavedPlan>>> {
     let (plans, cleared_budget) = service.set_plan(&caller, &team, plan, &precondition).await?;
     Ok(Tagged(service.version(&plans), Json(SavedPlan { plans, cleared_budget })))
 }
@@ -144,10 +136,9 @@ struct SpendStatus {
 #[utoipa::path(get, path = "/v1/teams/{team}/billing/status", tag = "Billing",
     responses((status = 200, body = SpendStatus)))]
 async fn get_spend_status(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
-) -> Result<Json<SpendStatus>, ApiError> {
+) -> Result<Json<SpendStatus>> {
     let spend = service.spend(&caller, &team).await?;
     let currency = spend.billing.plan.currency;
     Ok(Json(SpendStatus {

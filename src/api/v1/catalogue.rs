@@ -1,11 +1,10 @@
 //! The event catalogue.
-use super::error::ApiError;
-use super::extract::{Json, Listing, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Listing, Path};
 use crate::model::catalogue::{EventType, Resource};
 use crate::model::page::{Page, Paging};
 use crate::service::catalogue::{CatalogueFilter, NewEventType};
-use crate::service::{Caller, Service, Written};
-use axum::extract::State;
+use crate::service::{Service, Written};
 use axum::http::StatusCode;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -22,10 +21,9 @@ pub fn routes() -> OpenApiRouter<Service> {
 #[utoipa::path(get, path = "/v1/event-types", tag = "Catalogue", params(CatalogueFilter, Paging),
     responses((status = 200, body = Page<EventType>)))]
 async fn list_event_types(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Listing(filter, paging): Listing<CatalogueFilter>,
-) -> Result<Json<Page<EventType>>, ApiError> {
+) -> Result<Json<Page<EventType>>> {
     Ok(Json(service.list_event_types(&caller, &filter, &paging).await?))
 }
 
@@ -33,11 +31,7 @@ async fn list_event_types(
 ///
 /// Any token.
 #[utoipa::path(get, path = "/v1/event-types/{name}", tag = "Catalogue", responses((status = 200, body = EventType)))]
-async fn get_event_type(
-    State(service): State<Service>,
-    caller: Caller,
-    Path(name): Path<String>,
-) -> Result<Json<EventType>, ApiError> {
+async fn get_event_type(Call(service, caller): Call, Path(name): Path<String>) -> Result<Json<EventType>> {
     Ok(Json(service.event_type(&caller, &name).await?))
 }
 
@@ -47,11 +41,10 @@ async fn get_event_type(
 #[utoipa::path(put, path = "/v1/event-types/{name}", tag = "Catalogue", request_body = NewEventType,
     responses((status = 200, body = EventType), (status = 201, body = EventType)))]
 async fn put_event_type(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(name): Path<String>,
     Json(new): Json<NewEventType>,
-) -> Result<Written<EventType>, ApiError> {
+) -> Result<Written<EventType>> {
     Ok(service.put_event_type(&caller, name, new).await?)
 }
 
@@ -59,11 +52,7 @@ async fn put_event_type(
 ///
 /// Operator only. Events of that type can still be published.
 #[utoipa::path(delete, path = "/v1/event-types/{name}", tag = "Catalogue", responses((status = 204)))]
-async fn delete_event_type(
-    State(service): State<Service>,
-    caller: Caller,
-    Path(name): Path<String>,
-) -> Result<StatusCode, ApiError> {
+async fn delete_event_type(Call(service, caller): Call, Path(name): Path<String>) -> Result<StatusCode> {
     service.delete_event_type(&caller, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -74,9 +63,8 @@ async fn delete_event_type(
 #[utoipa::path(get, path = "/v1/resources", tag = "Catalogue", params(CatalogueFilter, Paging),
     responses((status = 200, body = Page<Resource>)))]
 async fn list_resources(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Listing(filter, paging): Listing<CatalogueFilter>,
-) -> Result<Json<Page<Resource>>, ApiError> {
+) -> Result<Json<Page<Resource>>> {
     Ok(Json(service.list_resources(&caller, &filter, &paging).await?))
 }

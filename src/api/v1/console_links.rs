@@ -1,10 +1,9 @@
 //! Links that sign a platform's user in to the console.
-use super::error::ApiError;
-use super::extract::{Json, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Path};
 use crate::model::id::TeamRef;
 use crate::service::sessions::{ConsoleLink, NewConsoleLink};
-use crate::service::{Caller, Service, Written};
-use axum::extract::State;
+use crate::service::{Service, Written};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub fn routes() -> OpenApiRouter<Service> {
@@ -17,10 +16,9 @@ pub fn routes() -> OpenApiRouter<Service> {
 #[utoipa::path(post, path = "/v1/teams/{team}/console-links", tag = "Teams", request_body = NewConsoleLink,
     responses((status = 201, body = ConsoleLink)))]
 async fn create_console_link(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Json(new): Json<NewConsoleLink>,
-) -> Result<Written<ConsoleLink>, ApiError> {
+) -> Result<Written<ConsoleLink>> {
     Ok(Written::Created(service.create_console_link(&caller, &team, new).await?))
 }

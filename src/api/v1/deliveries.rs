@@ -1,16 +1,15 @@
 //! Deliveries and their attempts, and sending them again.
-use super::error::ApiError;
-use super::extract::{Json, Listing, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Listing, Path};
 use crate::model::delivery::{Delivery, DeliveryFilter};
 use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, DeliveryId, DestinationRef, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
 use crate::model::transformation::Method;
+use crate::service::Service;
 use crate::service::history::SentAttempt;
 use crate::service::replay::Recovery;
-use crate::service::{Caller, Service};
-use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -85,11 +84,10 @@ impl From<SentAttempt> for AttemptReply {
 #[utoipa::path(get, path = "/v1/teams/{team}/deliveries", tag = "Deliveries", params(DeliveryFilter, Paging),
     responses((status = 200, body = Page<Delivery>)))]
 async fn list_deliveries(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(filter, paging): Listing<DeliveryFilter>,
-) -> Result<Json<Page<Delivery>>, ApiError> {
+) -> Result<Json<Page<Delivery>>> {
     Ok(Json(service.list_deliveries(&caller, &team, &filter, &paging).await?))
 }
 
@@ -99,10 +97,9 @@ async fn list_deliveries(
 #[utoipa::path(get, path = "/v1/teams/{team}/deliveries/{id}", tag = "Deliveries",
     responses((status = 200, body = Delivery)))]
 async fn get_delivery(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DeliveryId)>,
-) -> Result<Json<Delivery>, ApiError> {
+) -> Result<Json<Delivery>> {
     Ok(Json(service.delivery(&caller, &team, id).await?))
 }
 
@@ -112,11 +109,10 @@ async fn get_delivery(
 #[utoipa::path(get, path = "/v1/teams/{team}/deliveries/{id}/attempts", tag = "Deliveries", params(Paging),
     responses((status = 200, body = Page<AttemptReply>)))]
 async fn list_attempts(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DeliveryId)>,
     Listing(_, paging): Listing,
-) -> Result<Json<Page<AttemptReply>>, ApiError> {
+) -> Result<Json<Page<AttemptReply>>> {
     Ok(Json(service.list_attempts(&caller, &team, id, &paging).await?.map(Into::into)))
 }
 
@@ -126,10 +122,9 @@ async fn list_attempts(
 #[utoipa::path(post, path = "/v1/teams/{team}/deliveries/{id}/retry", tag = "Deliveries",
     responses((status = 202, body = Delivery)))]
 async fn retry_delivery(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DeliveryId)>,
-) -> Result<(StatusCode, Json<Delivery>), ApiError> {
+) -> Result<(StatusCode, Json<Delivery>)> {
     Ok((StatusCode::ACCEPTED, Json(service.retry(&caller, &team, id, true).await?)))
 }
 
@@ -145,11 +140,10 @@ struct Recovered {
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/recover", tag = "Deliveries", request_body = Recovery,
     responses((status = 202, body = Recovered)))]
 async fn recover_webhook(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(recovery): Json<Recovery>,
-) -> Result<(StatusCode, Json<Recovered>), ApiError> {
+) -> Result<(StatusCode, Json<Recovered>)> {
     let recovered = service.recover(&caller, &team, &id, recovery).await?;
     Ok((StatusCode::ACCEPTED, Json(Recovered { recovered })))
 }

@@ -1,7 +1,7 @@
 //! A team's destinations, which the routes call webhooks.
 use super::deliveries::AttemptReply;
-use super::error::ApiError;
-use super::extract::{Json, Listing, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Listing, Path};
 use super::versions::Tagged;
 use crate::model::auth::{Auth, AuthSummary};
 use crate::model::destination::{Destination, DisabledThrough, Kind};
@@ -15,7 +15,6 @@ use crate::model::version::Precondition;
 use crate::service::destinations::{DestinationChange, Issued, NewDestination, Rotation};
 use crate::service::test_sends::TestRequest;
 use crate::service::{Caller, Service, Written};
-use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -127,7 +126,7 @@ async fn without_what_was_read<T: DeserializeOwned>(
     precondition: &Precondition,
     body: Box<RawValue>,
     also: &[&str],
-) -> Result<T, ApiError> {
+) -> Result<T> {
     let refusal = match Json::read(body.get().to_owned().into()).await {
         Err(refusal) => refusal,
         parsed => return parsed,
@@ -157,11 +156,10 @@ async fn without_what_was_read<T: DeserializeOwned>(
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks", tag = "Destinations", request_body = NewDestination,
     responses((status = 201, body = Webhook)))]
 async fn create_webhook(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Json(new): Json<NewDestination>,
-) -> Result<Tagged<Written<Webhook>>, ApiError> {
+) -> Result<Tagged<Written<Webhook>>> {
     let issued = service.create_destination(&caller, &team, new).await?;
     Ok(Tagged(service.version(&issued.destination), Webhook::created(issued)))
 }
@@ -172,11 +170,10 @@ async fn create_webhook(
 #[utoipa::path(get, path = "/v1/teams/{team}/webhooks", tag = "Destinations", params(Paging),
     responses((status = 200, body = Page<Webhook>)))]
 async fn list_webhooks(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(_, paging): Listing,
-) -> Result<Json<Page<Webhook>>, ApiError> {
+) -> Result<Json<Page<Webhook>>> {
     Ok(Json(service.list_destinations(&caller, &team, &paging).await?.map(Webhook::new)))
 }
 
@@ -186,10 +183,9 @@ async fn list_webhooks(
 #[utoipa::path(get, path = "/v1/teams/{team}/webhooks/{id}", tag = "Destinations",
     responses((status = 200, body = Webhook)))]
 async fn get_webhook(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
-) -> Result<Tagged<Json<Webhook>>, ApiError> {
+) -> Result<Tagged<Json<Webhook>>> {
     let destination = service.destination(&caller, &team, &id).await?;
     Ok(Tagged(service.version(&destination), Json(Webhook::new(destination))))
 }
@@ -201,12 +197,11 @@ async fn get_webhook(
 #[utoipa::path(put, path = "/v1/teams/{team}/webhooks/{id}", tag = "Destinations", request_body = NewDestination,
     responses((status = 200, body = Webhook), (status = 201, body = Webhook)))]
 async fn put_webhook(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     precondition: Precondition,
     Json(body): Json<Box<RawValue>>,
-) -> Result<Tagged<Written<Webhook>>, ApiError> {
+) -> Result<Tagged<Written<Webhook>>> {
     let new = without_what_was_read(&service, &caller, (&team, &id), &precondition, body, &[]).await?;
     Ok(match service.put_destination(&caller, &team, &id, new, precondition).await? {
         Written::Created(issued) => Tagged(service.version(&issued.destination), Webhook::created(issued)),
@@ -222,12 +217,11 @@ async fn put_webhook(
 #[utoipa::path(patch, path = "/v1/teams/{team}/webhooks/{id}", tag = "Destinations",
     request_body = DestinationChange, responses((status = 200, body = Webhook)))]
 async fn update_webhook(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     precondition: Precondition,
     Json(body): Json<Box<RawValue>>,
-) -> Result<Tagged<Json<Webhook>>, ApiError> {
+) -> Result<Tagged<Json<Webhook>>> {
     let change =
         without_what_was_read(&service, &caller, (&team, &id), &precondition, body, &["kind"]).await?;
     let change = DestinationChange { precondition, ..change };
@@ -240,11 +234,10 @@ async fn update_webhook(
 /// Verified owner or billing. Its pending deliveries end as failed.
 #[utoipa::path(delete, path = "/v1/teams/{team}/webhooks/{id}", tag = "Destinations", responses((status = 204)))]
 async fn delete_webhook(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     precondition: Precondition,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode> {
     service.delete_destination(&caller, &team, &id, &precondition).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -255,12 +248,11 @@ async fn delete_webhook(
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/rotate-secret", tag = "Destinations",
     request_body = Option<Rotation>, responses((status = 200, body = Webhook)))]
 async fn rotate_secret(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     precondition: Precondition,
     Json(rotation): Json<Rotation>,
-) -> Result<Tagged<Json<Webhook>>, ApiError> {
+) -> Result<Tagged<Json<Webhook>>> {
     let destination =
         service.rotate_secret(&caller, &team, &id, Rotation { precondition, ..rotation }).await?;
     Ok(Tagged(service.version(&destination), Json(Webhook::with_secret(destination))))
@@ -272,11 +264,10 @@ async fn rotate_secret(
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/rotate-token", tag = "Destinations",
     responses((status = 200, body = Webhook)))]
 async fn rotate_token(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     precondition: Precondition,
-) -> Result<Tagged<Json<Webhook>>, ApiError> {
+) -> Result<Tagged<Json<Webhook>>> {
     let Issued { destination, token } = service.rotate_token(&caller, &team, &id, &precondition).await?;
     Ok(Tagged(service.version(&destination), Json(Webhook::new(destination).with_token(token))))
 }
@@ -289,10 +280,9 @@ async fn rotate_token(
     request_body = Option<TestRequest>,
     responses((status = 200, description = "The attempt, whether or not it succeeded", body = AttemptReply)))]
 async fn test_webhook(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(request): Json<TestRequest>,
-) -> Result<Json<AttemptReply>, ApiError> {
+) -> Result<Json<AttemptReply>> {
     Ok(Json(service.test_destination(&caller, &team, &id, request).await?.into()))
 }

@@ -11,6 +11,8 @@ use serde::Serialize;
 use std::time::Duration;
 use utoipa::ToSchema;
 
+pub type Result<T, E = ApiError> = std::result::Result<T, E>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = ErrorCode)]

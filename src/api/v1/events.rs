@@ -1,13 +1,12 @@
 //! The events that a team has been sent.
-use super::error::ApiError;
-use super::extract::{Json, Listing, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Listing, Path};
 use crate::model::delivery::EventFilter;
 use crate::model::event::{KeyedEvent, Message};
 use crate::model::id::{EventId, TeamId, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
-use crate::service::{Caller, Service};
-use axum::extract::State;
+use crate::service::Service;
 use axum::http::StatusCode;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -70,11 +69,10 @@ impl From<KeyedEvent> for EventReply {
 #[utoipa::path(get, path = "/v1/teams/{team}/events", tag = "Events", params(EventFilter, Paging),
     responses((status = 200, body = Page<EventReply>)))]
 async fn list_events(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(filter, paging): Listing<EventFilter>,
-) -> Result<Json<Page<EventReply>>, ApiError> {
+) -> Result<Json<Page<EventReply>>> {
     Ok(Json(service.list_events(&caller, &team, &filter, &paging).await?.map(Into::into)))
 }
 
@@ -84,10 +82,9 @@ async fn list_events(
 #[utoipa::path(get, path = "/v1/teams/{team}/events/{id}", tag = "Events",
     responses((status = 200, body = EventReply)))]
 async fn get_event(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, EventId)>,
-) -> Result<Json<EventReply>, ApiError> {
+) -> Result<Json<EventReply>> {
     Ok(Json(service.event(&caller, &team, id).await?.into()))
 }
 
@@ -96,10 +93,9 @@ async fn get_event(
 /// Operator only. Its deliveries and attempts go with it, and its dedupe key is free again.
 #[utoipa::path(delete, path = "/v1/teams/{team}/events/{id}", tag = "Events", responses((status = 204)))]
 async fn erase_event(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, EventId)>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode> {
     service.erase_event(&caller, &team, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

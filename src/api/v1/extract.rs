@@ -46,6 +46,17 @@ impl FromRequestParts<Service> for Caller {
     }
 }
 
+/// A request whose token is valid. Each operation checks what that token may do.
+pub struct Call(pub Service, pub Caller);
+
+impl FromRequestParts<Service> for Call {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, service: &Service) -> Result<Self, ApiError> {
+        Ok(Self(service.clone(), Caller::from_request_parts(parts, service).await?))
+    }
+}
+
 /// Path parameters. A malformed one names nothing, so it is 404.
 pub struct Path<T>(pub T);
 

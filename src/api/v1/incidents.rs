@@ -1,14 +1,13 @@
 //! Cancelling deliveries, replaying events, and a destination's figures.
-use super::error::ApiError;
-use super::extract::{Json, Path, Query};
+use super::error::Result;
+use super::extract::{Call, Json, Path, Query};
 use crate::model::delivery::Delivery;
 use crate::model::health::Stats;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
+use crate::service::Service;
 use crate::service::cancel::Cancellation;
 use crate::service::health::StatsPeriod;
 use crate::service::replay::Replay;
-use crate::service::{Caller, Service};
-use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -34,10 +33,9 @@ struct Cancelled {
 #[utoipa::path(post, path = "/v1/deliveries/cancel", tag = "Deliveries", request_body = Cancellation,
     responses((status = 200, body = Cancelled)))]
 async fn cancel_deliveries(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Json(cancellation): Json<Cancellation>,
-) -> Result<Json<Cancelled>, ApiError> {
+) -> Result<Json<Cancelled>> {
     Ok(Json(Cancelled { cancelled: service.cancel_deliveries(&caller, cancellation).await? }))
 }
 
@@ -47,10 +45,9 @@ async fn cancel_deliveries(
 #[utoipa::path(post, path = "/v1/teams/{team}/deliveries/{id}/cancel", tag = "Deliveries",
     responses((status = 200, body = Delivery)))]
 async fn cancel_delivery(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DeliveryId)>,
-) -> Result<Json<Delivery>, ApiError> {
+) -> Result<Json<Delivery>> {
     Ok(Json(service.cancel_delivery(&caller, &team, id).await?))
 }
 
@@ -66,11 +63,10 @@ struct Replayed {
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/replay", tag = "Deliveries", request_body = Replay,
     responses((status = 202, body = Replayed)))]
 async fn replay_webhook(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(replay): Json<Replay>,
-) -> Result<(StatusCode, Json<Replayed>), ApiError> {
+) -> Result<(StatusCode, Json<Replayed>)> {
     Ok((StatusCode::ACCEPTED, Json(Replayed { queued: service.replay(&caller, &team, &id, replay).await? })))
 }
 
@@ -80,10 +76,9 @@ async fn replay_webhook(
 #[utoipa::path(get, path = "/v1/teams/{team}/webhooks/{id}/stats", tag = "Deliveries", params(StatsPeriod),
     responses((status = 200, body = Stats)))]
 async fn get_webhook_stats(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Query(period): Query<StatsPeriod>,
-) -> Result<Json<Stats>, ApiError> {
+) -> Result<Json<Stats>> {
     Ok(Json(service.destination_stats(&caller, &team, &id, period).await?))
 }

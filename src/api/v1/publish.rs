@@ -1,15 +1,15 @@
 //! Publishing. These handlers read their bodies last, so that only a publisher can take memory for a large one.
-use super::error::ApiError;
-use super::extract::{Json, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Path};
 use crate::api::traceparent;
 use crate::model::event::{Labels, Message, NewEvent};
 use crate::model::id::{EventId, TeamRef};
 use crate::model::invalid::Invalid;
 use crate::model::time::Time;
 use crate::model::token::Scope;
+use crate::service::Service;
 use crate::service::publish;
-use crate::service::{Caller, Service};
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -104,11 +104,10 @@ struct Receipts {
         ("traceparent" = Option<String>, Header, nullable = false, description = TRACEPARENT)),
     responses((status = 202, body = Receipt), (status = 200, description = "A duplicate", body = Receipt)))]
 async fn publish_event(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     request: Request,
-) -> Result<(StatusCode, Json<Receipt>), ApiError> {
+) -> Result<(StatusCode, Json<Receipt>)> {
     service.authorize_publish(&caller, &team).await?;
     let (head, body) = request.into_parts();
     let mut event = NewEvent::from(Json::<PublishRequest>::read(body).await?);
@@ -137,10 +136,9 @@ fn adopt_key(event: &mut NewEvent, header: &HeaderValue) -> Result<(), Invalid> 
     params(("traceparent" = Option<String>, Header, nullable = false, description = TRACEPARENT)),
     responses((status = 202, body = Receipts)))]
 async fn publish_batch(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     request: Request,
-) -> Result<(StatusCode, Json<Receipts>), ApiError> {
+) -> Result<(StatusCode, Json<Receipts>)> {
     caller.require(Scope::Publish)?;
     let traceparent = traceparent(request.headers());
     let batch = Json::<Batch>::read(request.into_body()).await?;

@@ -1,15 +1,14 @@
 //! Pulling a destination's deliveries, and acknowledging them.
-use super::error::ApiError;
-use super::extract::{Json, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Path};
 use crate::http::Leaving;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::token::TokenHash;
+use crate::service::Service;
 use crate::service::pull::Item;
 use crate::service::pull::{Acknowledgement, Consumer, Pull};
 use crate::service::tab::Tab;
-use crate::service::{Caller, Service};
 use axum::Extension;
-use axum::extract::State;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use utoipa::ToSchema;
@@ -43,14 +42,13 @@ struct PulledItem {
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/pull", tag = "Deliveries", request_body = Pull,
     responses((status = 200, body = Pulled)))]
 async fn pull_webhook(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     token: TokenHash,
     Extension(Leaving(leaving)): Extension<Leaving>,
     Extension(tab): Extension<Tab>,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(pull): Json<Pull>,
-) -> Result<Json<Pulled>, ApiError> {
+) -> Result<Json<Pulled>> {
     let items = service.pull(Consumer { caller, token, leaving, tab }, &team, &id, pull).await?;
     let items = items.into_iter().map(|Item { id, headers, body }| PulledItem { id, headers, body });
     Ok(Json(Pulled { items: items.collect() }))
@@ -69,11 +67,10 @@ struct Acknowledged {
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/ack", tag = "Deliveries", request_body = Acknowledgement,
     responses((status = 200, body = Acknowledged)))]
 async fn ack_webhook(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(acknowledgement): Json<Acknowledgement>,
-) -> Result<Json<Acknowledged>, ApiError> {
+) -> Result<Json<Acknowledged>> {
     let acknowledged = service.acknowledge(&caller, &team, &id, acknowledgement).await?;
     Ok(Json(Acknowledged { acknowledged }))
 }

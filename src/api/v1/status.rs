@@ -1,8 +1,8 @@
 //! Health checks, status and metrics.
-use super::error::ApiError;
-use super::extract::Json;
+use super::error::{ApiError, Result};
+use super::extract::{Call, Json};
+use crate::service::Service;
 use crate::service::status::Status;
-use crate::service::{Caller, Service};
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
@@ -43,7 +43,7 @@ async fn get_health() -> Json<Health> {
 /// No token. The database takes writes and, on a leader, outcomes are being recorded.
 #[utoipa::path(get, path = "/readyz", tag = "Operations", security(()),
     responses((status = 200, body = Health), (status = 503, body = ApiError)))]
-async fn get_readiness(State(service): State<Service>) -> Result<Json<Health>, ApiError> {
+async fn get_readiness(State(service): State<Service>) -> Result<Json<Health>> {
     service.readiness().await?;
     Ok(OK)
 }
@@ -52,7 +52,7 @@ async fn get_readiness(State(service): State<Service>) -> Result<Json<Health>, A
 ///
 /// Monitor key or operator.
 #[utoipa::path(get, path = "/v1/status", tag = "Operations", responses((status = 200, body = Status)))]
-async fn get_status(State(service): State<Service>, caller: Caller) -> Result<Json<Status>, ApiError> {
+async fn get_status(Call(service, caller): Call) -> Result<Json<Status>> {
     Ok(Json(service.status(&caller).await?))
 }
 
@@ -61,11 +61,7 @@ async fn get_status(State(service): State<Service>, caller: Caller) -> Result<Js
 /// Monitor key or operator. The text is OpenMetrics, and is labelled so for a client that accepts that.
 #[utoipa::path(get, path = "/metrics", tag = "Operations",
     responses((status = 200, content((String = "text/plain"), (String = "application/openmetrics-text")))))]
-async fn get_metrics(
-    State(service): State<Service>,
-    caller: Caller,
-    headers: HeaderMap,
-) -> Result<impl IntoResponse, ApiError> {
+async fn get_metrics(Call(service, caller): Call, headers: HeaderMap) -> Result<impl IntoResponse> {
     let accepted = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
     let content_type =
         if accepted.contains("application/openmetrics-text") { OPEN_METRICS } else { PLAIN_TEXT };

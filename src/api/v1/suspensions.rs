@@ -1,11 +1,10 @@
 //! Stopping and resuming sending, for all teams or for one.
-use super::error::{ApiError, Code};
-use super::extract::{Json, Path};
+use super::error::{ApiError, Code, Result};
+use super::extract::{Call, Json, Path};
 use crate::model::id::TeamRef;
 use crate::model::suspension::Suspension;
 use crate::service::suspensions::NewSuspension;
-use crate::service::{Caller, Service, Written};
-use axum::extract::State;
+use crate::service::{Service, Written};
 use axum::http::StatusCode;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -17,7 +16,7 @@ pub fn routes() -> OpenApiRouter<Service> {
     ))
 }
 
-fn found(suspension: Option<Suspension>) -> Result<Json<Suspension>, ApiError> {
+fn found(suspension: Option<Suspension>) -> Result<Json<Suspension>> {
     suspension.map(Json).ok_or_else(|| ApiError::new(Code::NotFound, "no such suspension is in force"))
 }
 
@@ -27,10 +26,9 @@ fn found(suspension: Option<Suspension>) -> Result<Json<Suspension>, ApiError> {
 #[utoipa::path(put, path = "/v1/suspension", tag = "Operations", request_body = NewSuspension,
     responses((status = 200, body = Suspension), (status = 201, body = Suspension)))]
 async fn suspend_all(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Json(new): Json<NewSuspension>,
-) -> Result<Written<Suspension>, ApiError> {
+) -> Result<Written<Suspension>> {
     Ok(service.suspend(&caller, None, new).await?)
 }
 
@@ -39,10 +37,7 @@ async fn suspend_all(
 /// Operator only. 404 while there is none.
 #[utoipa::path(get, path = "/v1/suspension", tag = "Operations",
     responses((status = 200, body = Suspension), (status = 404, body = ApiError)))]
-async fn get_suspension(
-    State(service): State<Service>,
-    caller: Caller,
-) -> Result<Json<Suspension>, ApiError> {
+async fn get_suspension(Call(service, caller): Call) -> Result<Json<Suspension>> {
     found(service.suspension(&caller, None).await?)
 }
 
@@ -50,7 +45,7 @@ async fn get_suspension(
 ///
 /// Operator only. It also ends the hold on a restored database. Teams that have a suspension of their own keep it. 204 also if nothing was suspended.
 #[utoipa::path(delete, path = "/v1/suspension", tag = "Operations", responses((status = 204)))]
-async fn resume_all(State(service): State<Service>, caller: Caller) -> Result<StatusCode, ApiError> {
+async fn resume_all(Call(service, caller): Call) -> Result<StatusCode> {
     service.resume(&caller, None).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -61,11 +56,10 @@ async fn resume_all(State(service): State<Service>, caller: Caller) -> Result<St
 #[utoipa::path(put, path = "/v1/teams/{team}/suspension", tag = "Operations", request_body = NewSuspension,
     responses((status = 200, body = Suspension), (status = 201, body = Suspension)))]
 async fn suspend_team(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Json(new): Json<NewSuspension>,
-) -> Result<Written<Suspension>, ApiError> {
+) -> Result<Written<Suspension>> {
     Ok(service.suspend(&caller, Some(&team), new).await?)
 }
 
@@ -74,10 +68,9 @@ async fn suspend_team(
 /// Operator only. 404 while it has none.
 #[utoipa::path(get, path = "/v1/teams/{team}/suspension", tag = "Operations", responses((status = 200, body = Suspension)))]
 async fn get_team_suspension(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
-) -> Result<Json<Suspension>, ApiError> {
+) -> Result<Json<Suspension>> {
     found(service.suspension(&caller, Some(&team)).await?)
 }
 
@@ -85,11 +78,7 @@ async fn get_team_suspension(
 ///
 /// Operator only. A suspension of all teams still holds for it. 204 also if it had none.
 #[utoipa::path(delete, path = "/v1/teams/{team}/suspension", tag = "Operations", responses((status = 204)))]
-async fn resume_team(
-    State(service): State<Service>,
-    caller: Caller,
-    Path(team): Path<TeamRef>,
-) -> Result<StatusCode, ApiError> {
+async fn resume_team(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Result<StatusCode> {
     service.resume(&caller, Some(&team)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,12 +1,11 @@
 //! Teams and their members.
-use super::error::ApiError;
-use super::extract::{Json, Listing, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Listing, Path};
 use crate::model::id::{AccountId, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::team::{Member, Role, Team};
 use crate::service::teams::{NewTeam, TeamChange, TeamFilter};
-use crate::service::{Caller, Service, Written};
-use axum::extract::State;
+use crate::service::{Service, Written};
 use axum::http::StatusCode;
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -24,11 +23,7 @@ pub fn routes() -> OpenApiRouter<Service> {
 ///
 /// Operator only.
 #[utoipa::path(post, path = "/v1/teams", tag = "Teams", request_body = NewTeam, responses((status = 201, body = Team)))]
-async fn create_team(
-    State(service): State<Service>,
-    caller: Caller,
-    Json(new): Json<NewTeam>,
-) -> Result<Written<Team>, ApiError> {
+async fn create_team(Call(service, caller): Call, Json(new): Json<NewTeam>) -> Result<Written<Team>> {
     Ok(Written::Created(service.create_team(&caller, new).await?))
 }
 
@@ -38,10 +33,9 @@ async fn create_team(
 #[utoipa::path(get, path = "/v1/teams", tag = "Teams", params(TeamFilter, Paging),
     responses((status = 200, body = Page<Team>)))]
 async fn list_teams(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Listing(filter, paging): Listing<TeamFilter>,
-) -> Result<Json<Page<Team>>, ApiError> {
+) -> Result<Json<Page<Team>>> {
     Ok(Json(service.list_teams(&caller, &filter, &paging).await?))
 }
 
@@ -49,11 +43,7 @@ async fn list_teams(
 ///
 /// Operator only.
 #[utoipa::path(get, path = "/v1/teams/{team}", tag = "Teams", responses((status = 200, body = Team)))]
-async fn get_team(
-    State(service): State<Service>,
-    caller: Caller,
-    Path(team): Path<TeamRef>,
-) -> Result<Json<Team>, ApiError> {
+async fn get_team(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Result<Json<Team>> {
     Ok(Json(service.team(&caller, &team).await?))
 }
 
@@ -63,11 +53,10 @@ async fn get_team(
 #[utoipa::path(put, path = "/v1/teams/{team}", tag = "Teams", request_body = NewTeam,
     responses((status = 200, body = Team), (status = 201, body = Team)))]
 async fn put_team(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Json(new): Json<NewTeam>,
-) -> Result<Written<Team>, ApiError> {
+) -> Result<Written<Team>> {
     Ok(service.put_team(&caller, &team, new).await?)
 }
 
@@ -77,11 +66,10 @@ async fn put_team(
 #[utoipa::path(patch, path = "/v1/teams/{team}", tag = "Teams", request_body = TeamChange,
     responses((status = 200, body = Team)))]
 async fn update_team(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Json(change): Json<TeamChange>,
-) -> Result<Json<Team>, ApiError> {
+) -> Result<Json<Team>> {
     Ok(Json(service.change_team(&caller, &team, change).await?))
 }
 
@@ -89,11 +77,7 @@ async fn update_team(
 ///
 /// Operator only. Sending stops at once, and all the team's data is erased within the hour.
 #[utoipa::path(delete, path = "/v1/teams/{team}", tag = "Teams", responses((status = 204)))]
-async fn delete_team(
-    State(service): State<Service>,
-    caller: Caller,
-    Path(team): Path<TeamRef>,
-) -> Result<StatusCode, ApiError> {
+async fn delete_team(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Result<StatusCode> {
     service.delete_team(&caller, &team).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -104,11 +88,10 @@ async fn delete_team(
 #[utoipa::path(get, path = "/v1/teams/{team}/members", tag = "Teams", params(Paging),
     responses((status = 200, body = Page<Member>)))]
 async fn list_members(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(_, paging): Listing,
-) -> Result<Json<Page<Member>>, ApiError> {
+) -> Result<Json<Page<Member>>> {
     Ok(Json(service.list_members(&caller, &team, &paging).await?))
 }
 
@@ -124,11 +107,10 @@ struct NewMember {
 #[utoipa::path(put, path = "/v1/teams/{team}/members/{account}", tag = "Teams", request_body = NewMember,
     responses((status = 200, body = Member), (status = 201, body = Member)))]
 async fn put_member(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, account)): Path<(TeamRef, AccountId)>,
     Json(new): Json<NewMember>,
-) -> Result<Written<Member>, ApiError> {
+) -> Result<Written<Member>> {
     Ok(service.put_member(&caller, &team, account, new.role).await?)
 }
 
@@ -137,10 +119,9 @@ async fn put_member(
 /// Operator only.
 #[utoipa::path(delete, path = "/v1/teams/{team}/members/{account}", tag = "Teams", responses((status = 204)))]
 async fn delete_member(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, account)): Path<(TeamRef, AccountId)>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode> {
     service.delete_member(&caller, &team, account).await?;
     Ok(StatusCode::NO_CONTENT)
 }

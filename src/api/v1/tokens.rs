@@ -1,12 +1,11 @@
 //! The operator's keys and accounts' access tokens.
-use super::error::ApiError;
-use super::extract::{Json, Listing, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Listing, Path};
 use crate::model::id::{AccountId, TokenId};
 use crate::model::page::{Page, Paging};
 use crate::model::token::{AccessToken, Key};
 use crate::service::tokens::{NewAccessToken, NewKey};
-use crate::service::{Caller, Service, Written};
-use axum::extract::State;
+use crate::service::{Service, Written};
 use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -41,11 +40,7 @@ struct IssuedAccessToken {
 /// Operator only.
 #[utoipa::path(post, path = "/v1/keys", tag = "Tokens", request_body = NewKey,
     responses((status = 201, body = IssuedKey)))]
-async fn create_key(
-    State(service): State<Service>,
-    caller: Caller,
-    Json(new): Json<NewKey>,
-) -> Result<Written<IssuedKey>, ApiError> {
+async fn create_key(Call(service, caller): Call, Json(new): Json<NewKey>) -> Result<Written<IssuedKey>> {
     let (key, token) = service.create_key(&caller, new).await?;
     Ok(Written::Created(IssuedKey { key, token: token.expose().into() }))
 }
@@ -54,11 +49,7 @@ async fn create_key(
 ///
 /// Operator only.
 #[utoipa::path(get, path = "/v1/keys", tag = "Tokens", params(Paging), responses((status = 200, body = Page<Key>)))]
-async fn list_keys(
-    State(service): State<Service>,
-    caller: Caller,
-    Listing(_, paging): Listing,
-) -> Result<Json<Page<Key>>, ApiError> {
+async fn list_keys(Call(service, caller): Call, Listing(_, paging): Listing) -> Result<Json<Page<Key>>> {
     Ok(Json(service.list_keys(&caller, &paging).await?))
 }
 
@@ -66,11 +57,7 @@ async fn list_keys(
 ///
 /// Operator only. Other processes refuse it within half a second.
 #[utoipa::path(delete, path = "/v1/keys/{id}", tag = "Tokens", responses((status = 204)))]
-async fn delete_key(
-    State(service): State<Service>,
-    caller: Caller,
-    Path(id): Path<TokenId>,
-) -> Result<StatusCode, ApiError> {
+async fn delete_key(Call(service, caller): Call, Path(id): Path<TokenId>) -> Result<StatusCode> {
     service.delete_key(&caller, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -81,11 +68,10 @@ async fn delete_key(
 #[utoipa::path(post, path = "/v1/accounts/{account}/tokens", tag = "Tokens", request_body = NewAccessToken,
     responses((status = 201, body = IssuedAccessToken)))]
 async fn create_access_token(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(account): Path<AccountId>,
     Json(new): Json<NewAccessToken>,
-) -> Result<Written<IssuedAccessToken>, ApiError> {
+) -> Result<Written<IssuedAccessToken>> {
     let (access, token) = service.create_access_token(&caller, account, new).await?;
     Ok(Written::Created(IssuedAccessToken { access, token: token.expose().into() }))
 }
@@ -96,11 +82,10 @@ async fn create_access_token(
 #[utoipa::path(get, path = "/v1/accounts/{account}/tokens", tag = "Tokens", params(Paging),
     responses((status = 200, body = Page<AccessToken>)))]
 async fn list_access_tokens(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(account): Path<AccountId>,
     Listing(_, paging): Listing,
-) -> Result<Json<Page<AccessToken>>, ApiError> {
+) -> Result<Json<Page<AccessToken>>> {
     Ok(Json(service.list_access_tokens(&caller, account, &paging).await?))
 }
 
@@ -109,10 +94,9 @@ async fn list_access_tokens(
 /// Operator only.
 #[utoipa::path(delete, path = "/v1/accounts/{account}/tokens/{id}", tag = "Tokens", responses((status = 204)))]
 async fn delete_access_token(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((account, id)): Path<(AccountId, TokenId)>,
-) -> Result<StatusCode, ApiError> {
+) -> Result<StatusCode> {
     service.delete_access_token(&caller, account, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,10 +1,9 @@
 //! Trying a destination's script.
-use super::error::ApiError;
-use super::extract::{Json, Path};
+use super::error::Result;
+use super::extract::{Call, Json, Path};
 use crate::model::id::{DestinationRef, TeamRef};
+use crate::service::Service;
 use crate::service::transformations::{Preview, PreviewRequest};
-use crate::service::{Caller, Service};
-use axum::extract::State;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub fn routes() -> OpenApiRouter<Service> {
@@ -19,10 +18,9 @@ pub fn routes() -> OpenApiRouter<Service> {
     request_body = Option<PreviewRequest>,
     responses((status = 200, description = "The request, or why there would be none", body = Preview)))]
 async fn preview_webhook(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(request): Json<PreviewRequest>,
-) -> Result<Json<Preview>, ApiError> {
+) -> Result<Json<Preview>> {
     Ok(Json(service.preview(&caller, &team, &id, request).await?))
 }

@@ -1,14 +1,13 @@
 //! Reporting usage, and reading it back.
-use super::error::{ApiError, Code};
-use super::extract::{Json, Listing, Path};
+use super::error::{ApiError, Code, Result};
+use super::extract::{Call, Json, Listing, Path};
 use crate::model::id::TeamRef;
 use crate::model::invalid::Invalid;
 use crate::model::money::{Amount, Currency};
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
 use crate::model::usage::{Category, Reported, UsageFilter, UsageRecord, number_or_string};
-use crate::service::{Caller, Service};
-use axum::extract::State;
+use crate::service::Service;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
@@ -107,11 +106,10 @@ fn receipt(names: Vec<(TeamRef, String)>, outcomes: &[Reported]) -> Response {
 #[utoipa::path(post, path = "/v1/teams/{team}/billing/usage", tag = "Billing", request_body = Usage,
     responses((status = 202, body = UsageReceipt), (status = 409, body = UsageConflict)))]
 async fn report_usage(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Json(Usage { records }): Json<Usage>,
-) -> Result<Response, ApiError> {
+) -> Result<Response> {
     let names = records.iter().map(|record| (team.clone(), record.id.clone())).collect();
     Ok(receipt(names, &service.report_usage(&caller, &team, records).await?))
 }
@@ -122,10 +120,9 @@ async fn report_usage(
 #[utoipa::path(post, path = "/v1/usage", tag = "Billing", request_body = UsageOfTeams,
     responses((status = 202, body = UsageReceipt), (status = 409, body = UsageConflict)))]
 async fn report_usage_of_teams(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Json(UsageOfTeams { records }): Json<UsageOfTeams>,
-) -> Result<Response, ApiError> {
+) -> Result<Response> {
     let names = records.iter().map(|record| (record.team_id.clone(), record.id.clone())).collect();
     let split = |TeamUsageRecord { team_id, id, category, amount_minor, occurred_at, revision, currency }| {
         (team_id, UsageRecord { id, category, amount_minor, occurred_at, revision, currency })
@@ -151,11 +148,10 @@ struct ListedUsage {
 #[utoipa::path(get, path = "/v1/teams/{team}/billing/usage", tag = "Billing", params(UsageFilter, Paging),
     responses((status = 200, body = Page<ListedUsage>)))]
 async fn list_usage(
-    State(service): State<Service>,
-    caller: Caller,
+    Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(filter, paging): Listing<UsageFilter>,
-) -> Result<Json<Page<ListedUsage>>, ApiError> {
+) -> Result<Json<Page<ListedUsage>>> {
     Ok(Json(service.usage(&caller, &team, &filter, &paging).await?.map(|(record, currency)| ListedUsage {
         id: record.id,
         category: record.category,
