@@ -13,25 +13,13 @@ pub enum Notice {
     /// A finished sentence.
     Done(String),
     /// Done, but with a consequence that the person may not expect.
-    Caution {
-        title: String,
-        why: String,
-    },
+    Caution { title: String, why: String },
     /// Not done, and why.
     Refused(String),
-    Several(Vec<Notice>),
     /// A credential that no later page shows.
-    Reveal {
-        title: String,
-        about: String,
-        secret: String,
-    },
+    Reveal { title: String, about: String, secret: String },
     /// The two credentials of a new pull destination.
-    RevealBoth {
-        title: String,
-        token: String,
-        secret: String,
-    },
+    RevealBoth { title: String, token: String, secret: String },
     Tested {
         status: Option<u16>,
         error: Option<String>,
@@ -48,7 +36,6 @@ impl Notice {
             Self::Done(text) => notice(Tone::Good, html! { strong { (text) } }),
             Self::Caution { title, why } => notice(Tone::Warn, html! { strong { (title) } p { (why) } }),
             Self::Refused(why) => alarm(visit.text("problem-refused"), why.clone()),
-            Self::Several(notices) => html! { @for notice in notices { (notice.show(visit)) } },
             Self::Reveal { title, about, secret } => {
                 let content = html! {
                     strong { (title) }

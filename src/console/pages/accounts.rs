@@ -6,7 +6,7 @@ use crate::console::view::controls::{pager, paging, submit};
 use crate::console::view::form::Form;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{Tone, badge, card, empty, table, time};
+use crate::console::view::parts::{Tone, badge, card, table_or_empty, time};
 use crate::console::visit::Visit;
 use crate::service::accounts::{AccountFilter, NewAccount};
 use axum::response::Response;
@@ -48,15 +48,12 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
         }
     };
     let why_empty = if filter.email.is_some() { "empty-matches" } else { "empty-accounts" };
+    let headings = ["field-email", "label-created", "label-status"];
     let list = html! {
         form.filters {
             (form.input("find", "field-find-account")) button.button { (visit.text("action-find")) }
         }
-        @if accounts.items.is_empty() {
-            (empty(language, Icon::Person, why_empty))
-        } @else {
-            (table(language, &["field-email", "label-created", "label-status"], rows))
-        }
+        (table_or_empty(language, &headings, rows, (Icon::Person, why_empty)))
         (pager(visit, accounts.next_cursor.as_deref()))
     };
     let fields = html! {

@@ -4,7 +4,7 @@ use crate::console::view::controls::{pager, paging};
 use crate::console::view::form::{Form, Values};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{card, empty, table, time};
+use crate::console::view::parts::{card, table_or_empty, time};
 use crate::console::view::period;
 use crate::console::visit::{TeamVisit, Visit};
 use crate::model::audit::{AuditEntry, AuditFilter, Change};
@@ -43,6 +43,7 @@ fn log(visit: &Visit, entries: service::Result<Page<AuditEntry>>) -> Result<Mark
     let (language, mut form) = (visit.language, Form::new(visit.language, visit.query()));
     let entries = form.take_refusal(entries)?.unwrap_or_default();
     let rows = html! { @for entry in &entries.items { (row(visit, entry)) } };
+    let headings = ["field-action", "field-actor", "label-changes"];
     let body = html! {
         form.filters {
             (form.input("actor", "field-actor"))
@@ -51,11 +52,7 @@ fn log(visit: &Visit, entries: service::Result<Page<AuditEntry>>) -> Result<Mark
             (period::ends(&form))
             button.button { (visit.text("action-filter")) }
         }
-        @if entries.items.is_empty() {
-            (empty(language, Icon::Clock, "empty-matches"))
-        } @else {
-            (table(language, &["field-action", "field-actor", "label-changes"], rows))
-        }
+        (table_or_empty(language, &headings, rows, (Icon::Clock, "empty-matches")))
         (pager(visit, entries.next_cursor.as_deref()))
     };
     Ok(card(language, "card-audit", body))

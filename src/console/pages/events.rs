@@ -4,7 +4,7 @@ use crate::console::view::controls::{from_list, pager, paging};
 use crate::console::view::form::Form;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{card, empty, table, time};
+use crate::console::view::parts::{card, table_or_empty, time};
 use crate::console::view::{outcome, period};
 use crate::console::visit::TeamVisit;
 use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter};
@@ -19,6 +19,8 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let (language, mut form) = (visit.language, Form::new(visit.language, visit.query()));
     let events = form.take_refusal(search(&visit).await)?.unwrap_or_default();
     let rows = html! { @for event in &events.items { (row(&visit, event).await?) } };
+    let why_empty = if form.uses("") { "empty-matches" } else { "empty-events" };
+    let headings = ["label-event", "label-id", "page-deliveries"];
     let body = html! {
         form.filters {
             (form.input("dedupe_key", "field-find-event"))
@@ -28,11 +30,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
             (period::ends(&form))
             button.button { (visit.text("action-find")) }
         }
-        @if events.items.is_empty() {
-            (empty(language, Icon::Bolt, if form.uses("") { "empty-matches" } else { "empty-events" }))
-        } @else {
-            (table(language, &["label-event", "label-id", "page-deliveries"], rows))
-        }
+        (table_or_empty(language, &headings, rows, (Icon::Bolt, why_empty)))
         (pager(&visit, events.next_cursor.as_deref()))
     };
     Ok(layout::team_page(&visit, Tab::EVENTS, card(language, "card-events", body)))

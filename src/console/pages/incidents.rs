@@ -7,7 +7,7 @@ use crate::console::view::form::{Form, Values};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{
-    Tone, age, card, card_with, empty, fact, labelled_cell, notice, table, time,
+    Tone, age, card, card_with, fact, labelled_cell, notice, table_or_empty, time,
 };
 use crate::console::visit::Visit;
 use crate::model::hold::Restored;
@@ -63,10 +63,8 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     suspensions.sort_by_key(|suspension| suspension.team_id.is_some());
     let rows =
         html! { @for suspension in suspensions.iter().take(MOST_LISTED) { (row(visit, suspension).await?) } };
-    let list = match suspensions.is_empty() {
-        true => empty(language, Icon::Check, "empty-suspensions"),
-        false => table(language, &["field-team", "field-since", "label-resumes", "label-actions"], rows),
-    };
+    let headings = ["field-team", "field-since", "label-resumes", "label-actions"];
+    let list = table_or_empty(language, &headings, rows, (Icon::Check, "empty-suspensions"));
     let fields = html! {
         (form.general_fault())
         div.columns { (form.input("team", "field-team")) (form.time("until", "field-resume-at")) }

@@ -6,7 +6,7 @@ use crate::console::view::controls::{Confirmation, pager, paging, submit};
 use crate::console::view::form::{Form, Values};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{Tone, card, empty, notice, table, time};
+use crate::console::view::parts::{Tone, card, notice, table_or_empty, time};
 use crate::console::visit::Visit;
 use crate::model::token::{Key, Scope};
 use crate::service::tokens::NewKey;
@@ -44,12 +44,9 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     let keys = visit.service.list_keys(visit.caller()?, &paging(visit)).await?;
     let last = visit.service.last_operator_key(visit.caller()?).await?;
     let rows = html! { @for key in &keys.items { (row(visit, key, last == Some(key.id))) } };
+    let headings = ["field-name", "field-scope", "label-created", "label-actions"];
     let list = html! {
-        @if keys.items.is_empty() {
-            (empty(language, Icon::Key, "empty-keys"))
-        } @else {
-            (table(language, &["field-name", "field-scope", "label-created", "label-actions"], rows))
-        }
+        (table_or_empty(language, &headings, rows, (Icon::Key, "empty-keys")))
         (pager(visit, keys.next_cursor.as_deref()))
     };
     let fields = html! {

@@ -4,7 +4,7 @@ use crate::console::i18n::{Language, t};
 use crate::console::problem::Problem;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{Tone, age, badge, card, count, empty, fact, labelled_cell, table, time};
+use crate::console::view::parts::{Tone, age, badge, card, count, fact, labelled_cell, table_or_empty, time};
 use crate::console::view::{outcome, trouble};
 use crate::console::visit::Visit;
 use crate::model::health::TroubledDestination;
@@ -47,9 +47,6 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
 
 fn worst_table(visit: &Visit, worst: &[TroubledDestination]) -> Markup {
     let language = visit.language;
-    if worst.is_empty() {
-        return empty(language, Icon::Check, "empty-worst");
-    }
     let rows = html! {
         @for TroubledDestination { id, name, team_id, team_name, condition, pending } in worst {
             tr {
@@ -63,13 +60,11 @@ fn worst_table(visit: &Visit, worst: &[TroubledDestination]) -> Markup {
             }
         }
     };
-    table(language, &["label-destination", "label-status", "label-failing-since", "label-pending"], rows)
+    let headings = ["label-destination", "label-status", "label-failing-since", "label-pending"];
+    table_or_empty(language, &headings, rows, (Icon::Check, "empty-worst"))
 }
 
 fn leaders_table(language: Language, status: &Status) -> Markup {
-    if status.leaders.is_empty() {
-        return empty(language, Icon::Pulse, "empty-leaders");
-    }
     let rows = html! {
         @for leader in &status.leaders {
             tr {
@@ -84,5 +79,6 @@ fn leaders_table(language: Language, status: &Status) -> Markup {
             }
         }
     };
-    table(language, &["label-node", "label-partition", "label-term"], rows)
+    let headings = ["label-node", "label-partition", "label-term"];
+    table_or_empty(language, &headings, rows, (Icon::Pulse, "empty-leaders"))
 }

@@ -6,7 +6,7 @@ use crate::console::view::controls::{pager, paging, submit};
 use crate::console::view::form::Form;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{Tone, badge, card, empty, table, time};
+use crate::console::view::parts::{Tone, badge, card, table_or_empty, time};
 use crate::console::visit::Visit;
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::team::Team;
@@ -83,13 +83,10 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
             }
         }
     };
+    let headings = ["field-name", "field-external-id", "label-created", "label-status"];
     let list = html! {
         form.filters { (form.input("find", "field-find-team")) button.button { (visit.text("action-find")) } }
-        @if teams.items.is_empty() {
-            (empty(language, Icon::Teams, "empty-matches"))
-        } @else {
-            (table(language, &["field-name", "field-external-id", "label-created", "label-status"], rows))
-        }
+        (table_or_empty(language, &headings, rows, (Icon::Teams, "empty-matches")))
         (pager(visit, teams.next_cursor.as_deref()))
     };
     let fields = html! {

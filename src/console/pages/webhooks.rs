@@ -6,7 +6,7 @@ use crate::console::view::controls::{Confirmation, read_only, submit};
 use crate::console::view::form::Form;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{card_with, empty, table};
+use crate::console::view::parts::{card_with, table_or_empty};
 use crate::console::view::{destination_form, event_type_picker, outcome};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
@@ -66,12 +66,9 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
     let (destinations, offered) = (visit.destinations().await?, visit.offered_types().await?);
     let used = t!(language, "label-used", count = destinations.len(), limit = settings.max_destinations);
     let rows = html! { @for destination in &destinations { (row(visit, tab, destination)) } };
+    let headings = ["label-destination", "field-kind", "label-status", "label-actions"];
     let list = html! {
-        @if destinations.is_empty() {
-            (empty(language, Icon::Plug, "empty-destinations"))
-        } @else {
-            (table(language, &["label-destination", "field-kind", "label-status", "label-actions"], rows))
-        }
+        (table_or_empty(language, &headings, rows, (Icon::Plug, "empty-destinations")))
         @if !visit.may_write { (read_only(visit)) }
     };
     let is_full = form.is_none() && destinations.len() >= settings.max_destinations;

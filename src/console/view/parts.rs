@@ -81,6 +81,16 @@ pub fn table(language: Language, headings: &[&str], rows: Markup) -> Markup {
     }
 }
 
+/// Without `rows`, the icon and the string that say why there are none.
+pub fn table_or_empty(
+    language: Language,
+    headings: &[&str],
+    rows: Markup,
+    (icon, id): (Icon, &str),
+) -> Markup {
+    if rows.0.is_empty() { empty(language, icon, id) } else { table(language, headings, rows) }
+}
+
 /// A cell whose value means nothing without its heading, which a phone shows beside it.
 pub fn labelled_cell(language: Language, heading: &str, value: impl Render) -> Markup {
     html! { td.short data-label=(language.text(heading)) { (value) } }
