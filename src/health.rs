@@ -11,10 +11,31 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 /// Long enough for a lone failure to have been tried again.
 const FAILING_AFTER: Duration = Duration::from_secs(1);
 const STUCK_AFTER: Duration = Duration::from_secs(30);
+
+/// A counter of the metrics, with its help.
+#[derive(Clone, Copy, EnumMessage, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Count {
+    #[strum(message = "Events that this process stored or, as leader, found published in SQL")]
+    EventsPublished,
+    #[strum(message = "Attempts, outcomes and entries that the database refused to store")]
+    RefusedWrites,
+    #[strum(message = "Deliveries that this process gave up while a suspension kept them from being sent")]
+    ExpiredWhileSuspended,
+    #[strum(message = "Attempts that this process made and got a 2xx for")]
+    AttemptsSucceeded,
+    #[strum(message = "Attempts that this process made and got no 2xx for")]
+    AttemptsFailed,
+    #[strum(
+        message = "Attempts that this process put off for a fault of its own, such as a proxy that is down"
+    )]
+    AttemptsPostponed,
+}
 
 #[derive(Clone)]
 pub struct Health(Arc<Parts>);
@@ -27,12 +48,7 @@ struct Parts {
     has_stood_down: AtomicBool,
     telemetry: Telemetry,
     attempt_log: AttemptLog,
-    published: Counter,
-    refused_writes: Counter,
-    expired_while_suspended: Counter,
-    succeeded: Counter,
-    failed: Counter,
-    postponed: Counter,
+    counts: [Counter; Count::VARIANTS.len()],
     durations: Histogram,
     in_flight: Gauge,
 }
@@ -49,15 +65,10 @@ impl Health {
         Self(Arc::new(Parts {
             telemetry: telemetry(&node),
             attempt_log: AttemptLog::default(),
-            published: Counter::default(),
             node,
             rounds: Mutex::default(),
             has_stood_down: false.into(),
-            refused_writes: Counter::default(),
-            expired_while_suspended: Counter::default(),
-            succeeded: Counter::default(),
-            failed: Counter::default(),
-            postponed: Counter::default(),
+            counts: Default::default(),
             durations: Histogram::new(Reading::duration_buckets()),
             in_flight: Gauge::default(),
         }))
@@ -90,49 +101,26 @@ impl Health {
     }
 
     pub fn readings(&self) -> Vec<Reading> {
-        let Parts { published, succeeded, failed, postponed, in_flight, refused_writes, .. } = &*self.0;
-        vec![
-            Reading::counter(
-                "events_published",
-                "Events that this process stored or, as leader, found published in SQL",
-                published.get(),
-            ),
-            Reading::counter(
-                "refused_writes",
-                "Attempts, outcomes and entries that the database refused to store",
-                refused_writes.get(),
-            ),
-            Reading::counter(
-                "expired_while_suspended",
-                "Deliveries that this process gave up while a suspension kept them from being sent",
-                self.0.expired_while_suspended.get(),
-            ),
-            Reading::counter(
-                "attempts_succeeded",
-                "Attempts that this process made and got a 2xx for",
-                succeeded.get(),
-            ),
-            Reading::counter(
-                "attempts_failed",
-                "Attempts that this process made and got no 2xx for",
-                failed.get(),
-            ),
-            Reading::counter(
-                "attempts_postponed",
-                "Attempts that this process put off for a fault of its own, such as a proxy that is down",
-                postponed.get(),
-            ),
+        let counter = |(&count, counter): (&Count, &Counter)| {
+            Reading::counter(count.into(), count.get_message().unwrap_or_default(), counter.get())
+        };
+        let gauges = [
             Reading::gauge(
                 "requests_in_flight",
                 "Requests of this process that await a reply",
-                in_flight.get() as f64,
+                self.0.in_flight.get() as f64,
             ),
             Reading::gauge(
                 "recording",
                 "0 while this process leads and cannot record outcomes",
                 self.is_recording().into(),
             ),
-        ]
+        ];
+        Count::VARIANTS.iter().zip(&self.0.counts).map(counter).chain(gauges).collect()
+    }
+
+    pub fn count(&self, count: Count, more: usize) {
+        self.0.counts[count as usize].inc_by(more as u64);
     }
 
     pub fn durations(&self) -> Histogram {
@@ -144,7 +132,7 @@ impl Health {
     }
 
     pub fn note_publish(&self, subject: TracedEvent, started_at: Time, committed_at: Time) {
-        self.0.published.inc();
+        self.count(Count::EventsPublished, 1);
         self.0.telemetry.spans.iter().for_each(|spans| spans.publish(subject, started_at, committed_at));
     }
 
@@ -163,6 +151,14 @@ impl Health {
         self.0.attempt_log.write(subject, destination, delivery, attempt);
     }
 
+    /// For one that this process sent, as opposed to one that was pulled.
+    pub fn measure_attempt(&self, attempt: &Attempt) {
+        self.count(if attempt.succeeded() { Count::AttemptsSucceeded } else { Count::AttemptsFailed }, 1);
+        let seconds = f64::from(attempt.duration_ms) / 1000.0;
+        self.0.durations.observe(seconds);
+        self.0.telemetry.metrics.iter().for_each(|metrics| metrics.note_duration(seconds));
+    }
+
     pub fn note_round(&self, partition: u32, succeeded: bool) {
         let mut rounds = self.rounds();
         let last = rounds.get(&partition).filter(|_| !succeeded).map(|last| last.succeeded_at);
@@ -170,14 +166,6 @@ impl Health {
             partition,
             Round { succeeded_at: last.unwrap_or_else(Instant::now), has_failed: !succeeded },
         );
-    }
-
-    pub fn note_refused_write(&self) {
-        self.0.refused_writes.inc();
-    }
-
-    pub fn note_expired_while_suspended(&self, deliveries: usize) {
-        self.0.expired_while_suspended.inc_by(deliveries as u64);
     }
 
     pub fn note_term_end(&self, partition: u32) {
@@ -196,19 +184,6 @@ impl Health {
 }
 
 pub struct InFlight<'a>(&'a Parts);
-
-impl InFlight<'_> {
-    pub fn postpone(self) {
-        self.0.postponed.inc();
-    }
-
-    pub fn finish(self, attempt: &Attempt) {
-        if attempt.succeeded() { &self.0.succeeded } else { &self.0.failed }.inc();
-        let seconds = f64::from(attempt.duration_ms) / 1000.0;
-        self.0.durations.observe(seconds);
-        self.0.telemetry.metrics.iter().for_each(|metrics| metrics.note_duration(seconds));
-    }
-}
 
 impl Drop for InFlight<'_> {
     fn drop(&mut self) {

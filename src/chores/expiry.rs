@@ -1,5 +1,5 @@
 //! Fails expired deliveries.
-use crate::health::Health;
+use crate::health::{Count, Health};
 use crate::model::id::TeamId;
 use crate::model::retry::Schedule;
 use crate::model::time::Time;
@@ -28,7 +28,7 @@ pub async fn run_once(
 /// Takes the team of each delivery that expired under a suspension.
 fn report_suspended(health: &Health, each: &[TeamId]) {
     let Some(team) = each.first() else { return };
-    health.note_expired_while_suspended(each.len());
+    health.count(Count::ExpiredWhileSuspended, each.len());
     tracing::warn!(
         deliveries = each.len(),
         %team,

@@ -14,6 +14,7 @@ use crate::store::db::walk::Walks;
 use crate::store::{Outage, Result, Store};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
+use strum::{IntoStaticStr, VariantArray};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -29,40 +30,38 @@ pub struct Settings {
     pub spend_check_every: Duration,
 }
 
-#[derive(Clone, Copy)]
+/// Each with its name in the log.
+#[derive(Clone, Copy, IntoStaticStr, VariantArray)]
 enum Chore {
+    #[strum(serialize = "looking for a hold")]
     Reminder,
+    #[strum(serialize = "dropping SQLite's statistics")]
     Statistics,
+    #[strum(serialize = "checking spend")]
     Spend,
+    #[strum(serialize = "expiring deliveries")]
     Expiry,
+    #[strum(serialize = "ending deleted destinations' deliveries")]
     Orphans,
+    #[strum(serialize = "putting a backlog in order")]
     Reordering,
+    #[strum(serialize = "alerting the operator")]
     Alerts,
+    #[strum(serialize = "deleting old events")]
     Retention,
+    #[strum(serialize = "deleting old audit entries")]
     AuditRetention,
+    #[strum(serialize = "deleting old usage")]
     UsageRetention,
+    #[strum(serialize = "deleting past URLs")]
     UrlRetention,
+    #[strum(serialize = "forgetting deleted teams' external IDs")]
     IdRetention,
+    #[strum(serialize = "deleting expired tokens")]
     TokenRetention,
+    #[strum(serialize = "erasing deleted teams")]
     Erasure,
 }
-
-const ALL: [(Chore, &str); 14] = [
-    (Chore::Reminder, "looking for a hold"),
-    (Chore::Statistics, "dropping SQLite's statistics"),
-    (Chore::Spend, "checking spend"),
-    (Chore::Expiry, "expiring deliveries"),
-    (Chore::Orphans, "ending deleted destinations' deliveries"),
-    (Chore::Reordering, "putting a backlog in order"),
-    (Chore::Alerts, "alerting the operator"),
-    (Chore::Retention, "deleting old events"),
-    (Chore::AuditRetention, "deleting old audit entries"),
-    (Chore::UsageRetention, "deleting old usage"),
-    (Chore::UrlRetention, "deleting past URLs"),
-    (Chore::IdRetention, "forgetting deleted teams' external IDs"),
-    (Chore::TokenRetention, "deleting expired tokens"),
-    (Chore::Erasure, "erasing deleted teams"),
-];
 
 struct Chores {
     store: Store,
@@ -87,18 +86,18 @@ pub async fn run(store: Store, clock: Clock, settings: Settings, health: Health,
         alerts: store.pace(100..=1000),
         settings,
     };
-    let mut outages = ALL.map(|(_, name)| Outage::of(name));
+    let mut outages = Vec::from_iter(Chore::VARIANTS.iter().map(|chore| Outage::of(chore.into())));
     let forever = async {
         loop {
             // Chores with more to do take turns until the round is over, so that none waits for another to finish.
             let next_round = tokio::time::Instant::now() + rest;
-            let mut busy: VecDeque<_> = ALL.iter().zip(&mut outages).collect();
+            let mut busy: VecDeque<_> = Chore::VARIANTS.iter().copied().zip(&mut outages).collect();
             while chores.health.leads(0)
-                && let Some((entry, outage)) = busy.pop_front()
+                && let Some((chore, outage)) = busy.pop_front()
             {
-                let has_more = outage.pause_on_error(chores.step(entry.0).await).await == Some(true);
+                let has_more = outage.pause_on_error(chores.step(chore).await).await == Some(true);
                 if has_more && tokio::time::Instant::now() < next_round {
-                    busy.push_back((entry, outage));
+                    busy.push_back((chore, outage));
                 }
             }
             tokio::time::sleep_until(next_round).await;
@@ -118,26 +117,16 @@ impl Chores {
                 self.reminder.remind(hold, now);
                 Ok(false)
             }
-            // Whoever restored an old backup has to find in it what it had.
-            Chore::Expiry
-            | Chore::Alerts
-            | Chore::Retention
-            | Chore::AuditRetention
-            | Chore::UsageRetention
-            | Chore::UrlRetention
-            | Chore::IdRetention
-            | Chore::TokenRetention
-                if hold.is_some() =>
-            {
-                Ok(false)
-            }
             Chore::Statistics => store.forget_statistics().await.map(|()| false),
             Chore::Spend => {
                 paced(&mut self.spend, |limit| spend::run_once(store, &settings.public_url, now, limit)).await
             }
-            Chore::Expiry => expiry::run_once(walks, store, &self.health, &settings.schedule, now).await,
             Chore::Orphans => store.fail_orphans(walks, now).await,
             Chore::Reordering => store.reorder(walks, now).await,
+            Chore::Erasure => store.erase_deleted_team(walks, now).await,
+            // The rest wait, as whoever restored an old backup has to find in it what it had.
+            _ if hold.is_some() => Ok(false),
+            Chore::Expiry => expiry::run_once(walks, store, &self.health, &settings.schedule, now).await,
             Chore::Alerts => {
                 let review =
                     |limit| alerts::run_once(store, &settings.public_url, settings.failing_after, now, limit);
@@ -151,7 +140,6 @@ impl Chores {
             Chore::UrlRetention => store.delete_past_urls(walks, kept_from).await,
             Chore::IdRetention => store.forget_external_ids(walks, kept_from).await,
             Chore::TokenRetention => store.delete_expired_tokens(walks, kept_from).await,
-            Chore::Erasure => store.erase_deleted_team(walks, now).await,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Writing what a term has gathered. A write that fails is tried again, never the send.
 use super::leadership::Leadership;
+use crate::health::Count;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
 use crate::store::db::pace::Pace;
@@ -73,6 +74,7 @@ impl<'a> Recorder<'a> {
         } else if now >= self.retry_at {
             let mut batch = std::mem::take(&mut self.held_back);
             batch.entries.sort_by_key(|entry| entry.ticket);
+            batch.outcomes.iter().for_each(|outcome| self.leadership.unfiled().note_unrecorded(outcome));
             let cost = batch.size();
             self.unwritten.push((batch.into(), cost));
             (self.refusals, self.backoff) = (0, (self.backoff * 2).min(*BACKOFF.end()));
@@ -149,7 +151,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn note_refusal(&mut self, mut one: Batch, error: &Error) {
-        self.leadership.dispatcher.health.note_refused_write();
+        self.leadership.dispatcher.health.count(Count::RefusedWrites, 1);
         let delivery = one.outcomes.first().map(|outcome| outcome.delivery.id.to_string());
         if one.outcomes.first_mut().and_then(|outcome| outcome.attempt.take()).is_some() {
             tracing::error!(%error, delivery, "cannot store an attempt; recording its outcome alone");

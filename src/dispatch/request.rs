@@ -4,6 +4,7 @@ use super::cache::events::{self, Unloaded};
 use super::leadership::Leadership;
 use super::scheduler::{Claim, Report};
 use super::verdict::Tried;
+use crate::health::Count;
 use crate::model::attempt::Signal;
 use crate::model::event::Event;
 use crate::send::Sent;
@@ -52,21 +53,29 @@ pub fn start(
         };
         let (in_flight, sending) =
             (health.note_request(), pin!(sender.send(id, at_hand, load, &recipient.destination)));
-        match see_through(&leadership, &mut claim.job.delivery, &mut tracked, sending).await {
+        let sent = see_through(&leadership, &mut claim.job.delivery, &mut tracked, sending).await;
+        drop(in_flight);
+        match sent {
             None => dispatcher.schedule(|scheduler, now| scheduler.release(claim, now)),
-            Some(Err(Unloaded::Gone(reason))) => give_up(dispatcher, claim, reason.into()),
+            Some(Err(Unloaded::Gone(reason))) => {
+                end_unsent(&leadership, claim, Fate::Failed(Some(reason.into())))
+            }
+            // The handover put it off for a request that is now never made.
+            Some(Err(Unloaded::NotNow)) if claim.job.delivery.generation != job.delivery.generation => {
+                end_unsent(&leadership, claim, Fate::RetryAt(dispatcher.clock.now()));
+            }
             Some(Err(Unloaded::NotNow)) => {
                 dispatcher.schedule(|scheduler, now| scheduler.pause(claim, now + SHORT_PAUSE, now));
             }
             Some(Ok(Sent { signal: Signal::Cancelled, .. })) => {
-                end_unsent(dispatcher, claim, Fate::Cancelled)
+                end_unsent(&leadership, claim, Fate::Cancelled)
             }
             Some(Ok(Sent { signal: Signal::Postponed, .. })) => {
-                in_flight.postpone();
+                health.count(Count::AttemptsPostponed, 1);
                 dispatcher.schedule(|scheduler, now| scheduler.close(claim, now + POSTPONED_FOR, now));
             }
             Some(Ok(sent)) => {
-                in_flight.finish(&sent.attempt);
+                health.measure_attempt(&sent.attempt);
                 let subject =
                     TracedEvent { team, event: event_id, traceparent: traceparent.get().copied().flatten() };
                 health.note_attempt(subject, recipient.destination.id, id, &sent.attempt);
@@ -104,14 +113,16 @@ async fn see_through<T>(
 
 /// Fails the delivery with no attempt.
 pub fn give_up(dispatcher: &Dispatcher, claim: Claim, reason: String) {
-    end_unsent(dispatcher, claim, Fate::Failed(Some(reason)));
+    let Some(leadership) = dispatcher.leaderships().get(&claim.term).cloned() else {
+        return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
+    };
+    end_unsent(&leadership, claim, Fate::Failed(Some(reason)));
 }
 
-fn end_unsent(dispatcher: &Dispatcher, claim: Claim, fate: Fate) {
+fn end_unsent(leadership: &Leadership, claim: Claim, fate: Fate) {
     let outcome = Outcome { delivery: claim.job.delivery, attempt: None, fate };
-    let leadership = dispatcher.leaderships().get(&claim.term).cloned();
-    dispatcher.schedule(|scheduler, now| scheduler.finish(claim, None, now));
-    leadership.inspect(|leadership| leadership.unfiled().add_outcome(outcome, Effects::default()));
+    leadership.dispatcher.schedule(|scheduler, now| scheduler.finish(claim, None, now));
+    leadership.unfiled().add_outcome(outcome, Effects::default());
 }
 
 fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Sent) {

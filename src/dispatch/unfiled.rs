@@ -204,11 +204,16 @@ impl Unfiled {
             entry.and_modify(|so_far| *so_far = so_far.followed_by(effects)).or_insert(effects);
         }
         let key = TeamKey::of(team);
-        self.unrecorded.entry(key).or_default().push_back(Instant::now());
+        self.note_unrecorded(&outcome);
         match outcome.delivery.ticket.and_then(|ticket| self.teams.get_mut(&key)?.get_mut(&ticket)) {
             Some(held) => held.outcomes.push(outcome),
             None => self.outcomes.entry(key).or_default().push_back(outcome),
         }
+    }
+
+    /// Its team waits for it until it is settled. One that was refused is noted again for each further try.
+    pub fn note_unrecorded(&mut self, outcome: &Outcome) {
+        self.unrecorded.entry(TeamKey::of(outcome.delivery.team)).or_default().push_back(Instant::now());
     }
 
     /// These are written, or were refused. Either way their teams wait for them no longer.
@@ -225,7 +230,9 @@ impl Unfiled {
     }
 
     pub fn note_filed(&mut self, entries: &[Entry]) {
-        self.set_aside.retain(|ticket| entries.iter().all(|entry| entry.ticket != *ticket));
+        for entry in entries {
+            self.set_aside.remove(&entry.ticket);
+        }
     }
 
     /// Whether the team's outcomes come faster than they are written.

@@ -5,6 +5,7 @@ on_both_engines!(
     three_processes_send_each_delivery_once,
     a_stopping_leader_hands_over_before_its_lease_ends,
     a_request_that_hangs_at_sigterm_holds_up_only_its_own_key,
+    a_large_event_that_is_unread_at_sigterm_goes_to_the_successor,
     a_killed_leaders_requests_are_sent_again,
     a_change_on_one_process_holds_on_all,
 );
@@ -86,6 +87,26 @@ async fn a_request_that_hangs_at_sigterm_holds_up_only_its_own_key(engine: Engin
         assert_eq!(app.receiver.event_ids(path), sorted([first.clone(), second.clone()]));
     }
     assert!(slow.deliveries("").await.iter().all(|it| it["status"] == "delivered" && it["attempts"] == 1));
+}
+
+async fn a_large_event_that_is_unread_at_sigterm_goes_to_the_successor(engine: Engine) {
+    let mut app = Site::new(engine).await.without_timeouts().with("LEASE", "10m").start().await;
+    until_it_leads(&app.server).await;
+    let follower = app.serve().await;
+    let team = app.team("acme").await.through(&follower.api);
+    let token_url = app.receiver.url("/token");
+    let auth = json!({"type": "oauth2", "token_url": token_url, "client_id": "a", "client_secret": "b"});
+    team.webhook_with("/hook", json!({"auth": auth})).await;
+    app.receiver.answer("/token", Answer::Hang);
+    let id = team.publish("large", json!({"text": "a".repeat(40_000)})).await;
+    app.receiver.first("/token").await;
+
+    app.server.signal(rustix::process::Signal::TERM);
+    until_it_leads(&follower).await;
+    app.receiver.answer("/token", Answer::reply(200, &[], r#"{"access_token": "granted"}"#));
+    app.server.wait().await.success();
+    team.delivery_with(&id, "status", "delivered").await;
+    assert_eq!(app.receiver.event_ids("/hook"), [id]);
 }
 
 async fn a_killed_leaders_requests_are_sent_again(engine: Engine) {
