@@ -13,22 +13,21 @@ pub use transform::{Transformer, Unsent};
 use crate::clock::Clock;
 use crate::egress::{Egress, Outgoing, Proxy};
 use crate::model::attempt::{Attempt, Signal};
-use crate::model::auth::Auth;
-use crate::model::destination::{Destination, Shape};
+use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
 use crate::model::event::Event;
 use crate::model::exchange::Reply;
 use crate::model::fair_share::Share;
-use crate::model::id::{AttemptId, DeliveryId, Id, TeamId};
+use crate::model::id::{AttemptId, DeliveryId, Id};
 use crate::model::invalid::Invalid;
 use crate::model::retry::retry_after;
 use crate::model::time::Time;
 use crate::model::transformation::Transformed;
-use auth::Authenticator;
+use auth::Tokens;
 use excerpt::excerpt;
 use kinds::{Unusable, discord};
 use rejections::Rejections;
-use render::{NO_URL, Renderer};
+use render::NO_URL;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -60,11 +59,11 @@ pub struct Item {
 pub struct Sender(Arc<Parts>);
 
 struct Parts {
-    renderer: Renderer,
+    identity: Identity,
     /// None while transformations are off.
     transformer: Option<Transformer>,
     egress: Egress,
-    authenticator: Authenticator,
+    tokens: Tokens,
     clock: Clock,
     rejections: Mutex<Rejections>,
 }
@@ -78,10 +77,10 @@ impl Sender {
         partitions: u32,
     ) -> Self {
         Self(Arc::new(Parts {
-            renderer: Renderer(identity),
+            identity,
             transformer,
             egress,
-            authenticator: Authenticator::new(clock.clone()),
+            tokens: Tokens::new(clock.clone()),
             clock,
             rejections: Rejections::new(partitions).into(),
         }))
@@ -98,26 +97,8 @@ impl Sender {
         Ok(())
     }
 
-    pub async fn vet_auth(&self, auth: &Auth, team: TeamId) -> Result<(), Invalid> {
-        auth::vet(&self.0.egress, auth, team).await
-    }
-
     pub fn proxy(&self) -> Option<&Proxy> {
         self.0.egress.proxy()
-    }
-
-    pub fn body(&self, shape: Shape, event: &Event) -> Result<Vec<u8>, Unusable> {
-        self.0.renderer.body(shape, event)
-    }
-
-    pub fn item(
-        &self,
-        delivery: DeliveryId,
-        event: &Event,
-        destination: &Destination,
-        now: Time,
-    ) -> Result<Item, Unusable> {
-        self.0.renderer.item(delivery, event, destination, now)
     }
 
     /// A bound that the destination's service sets, besides the dispatcher's own.
@@ -157,7 +138,7 @@ impl Sender {
         // A body that a script made is kept for the attempt's record, so it stays charged.
         let kept = loaded.clone().filter(|_| transformed.as_ref().is_some_and(|made| made.body.is_some()));
         let render = |(event, charge): Loaded| {
-            let request = self.0.renderer.request(delivery, &event, destination, transformed.as_ref(), now);
+            let request = self.request(delivery, &event, destination, transformed.as_ref(), now);
             request.map(|request| Outgoing { request, charge })
         };
         let first = loaded.take().filter(|(_, charge)| charge.is_none()).map(render).transpose();
@@ -177,7 +158,7 @@ impl Sender {
                 Ok(first)
             }
         };
-        let posted = match self.0.authenticator.post(&self.0.egress, url, make, destination).await {
+        let posted = match self.post(url, make, destination).await {
             Ok(posted) => posted,
             Err(Unmade::Unusable(cause)) => return Ok(unusable(cause, now, destination)),
             Err(Unmade::Unloaded(cause)) => return Err(cause),

@@ -1,6 +1,6 @@
 //! Making a request of an event, in the way of its destination's kind.
-use super::kinds::{Identity, NOT_JSON, Sending, Unusable, protocol};
-use super::{Item, format};
+use super::kinds::{NOT_JSON, Sending, Unusable, protocol};
+use super::{Item, Sender, format};
 use crate::model::destination::{Destination, Format, Shape};
 use crate::model::event::Event;
 use crate::model::exchange::Request;
@@ -12,11 +12,9 @@ use std::borrow::Cow;
 
 pub(super) const NO_URL: Unusable = Unusable("the destination has no URL");
 
-pub struct Renderer(pub Identity);
-
-impl Renderer {
+impl Sender {
     /// The same for every attempt.
-    pub(super) fn body(&self, shape: Shape, event: &Event) -> Result<Vec<u8>, Unusable> {
+    pub fn body(&self, shape: Shape, event: &Event) -> Result<Vec<u8>, Unusable> {
         if event.data.is_empty() {
             return Err(Unusable("the event's data was erased"));
         }
@@ -27,7 +25,7 @@ impl Renderer {
         let data = str::from_utf8(&event.data).ok().filter(is_json).ok_or(NOT_JSON)?;
         Ok(match shape {
             Shape::Signed(format) => format::body(event, data, format),
-            Shape::Chat(kind) => protocol(kind).body(event, data, &self.0),
+            Shape::Chat(kind) => protocol(kind).body(event, data, &self.0.identity),
         })
     }
 
@@ -51,7 +49,7 @@ impl Renderer {
             .for_each(|(name, value)| request.set_header(name, value));
         let has_envelope =
             has_envelope(destination) && transformed.is_none_or(|changes| changes.body.is_none());
-        let sending = Sending { delivery, event, destination, identity: &self.0, now, has_envelope };
+        let sending = Sending { delivery, event, destination, identity: &self.0.identity, now, has_envelope };
         protocol(destination.kind()).finish(&mut request, &sending)?;
         // No script may name a header that signs, so these can come last.
         if let Some(Transformed { method, headers, .. }) = transformed {
@@ -64,32 +62,24 @@ impl Renderer {
         Ok(request)
     }
 
-    pub(super) fn item(
+    pub fn item(
         &self,
-        id: DeliveryId,
+        delivery: DeliveryId,
         event: &Event,
         destination: &Destination,
         now: Time,
     ) -> Result<Item, Unusable> {
         let body = self.body(destination.shape(), event)?;
-        let signing = format::sign(
-            &body,
-            &Sending {
-                delivery: id,
-                event,
-                destination,
-                identity: &self.0,
-                now,
-                has_envelope: has_envelope(destination),
-            },
-        )?;
+        let (identity, has_envelope) = (&self.0.identity, has_envelope(destination));
+        let signing =
+            format::sign(&body, &Sending { delivery, event, destination, identity, now, has_envelope })?;
         let headers = self
             .common_headers(event, destination)
             .map(|(name, value)| (name, value.into_owned()))
             .into_iter()
             .chain(signing);
         Ok(Item {
-            id,
+            id: delivery,
             headers: headers.map(|(name, value)| (name.into(), value)).collect(),
             body: String::from_utf8(body).map_err(|_| NOT_JSON)?,
         })
@@ -99,7 +89,7 @@ impl Renderer {
         let raw = raw_content_type(destination.shape(), event);
         let content_type = raw.map_or("application/json".into(), |raw| raw.to_owned().into());
         [
-            ("User-Agent", (&self.0.user_agent).into()),
+            ("User-Agent", (&self.0.identity.user_agent).into()),
             ("Accept", "*/*".into()),
             ("Content-Type", content_type),
         ]

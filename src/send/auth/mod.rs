@@ -4,8 +4,10 @@ mod cache;
 mod oauth2;
 mod tokens;
 
-use crate::clock::Clock;
-use crate::egress::{self, Egress, Outgoing};
+pub use tokens::Tokens;
+
+use super::{Parts, Sender};
+use crate::egress::{self, Outgoing};
 use crate::model::attempt::Signal;
 use crate::model::auth::Auth;
 use crate::model::credential::Credential;
@@ -19,7 +21,6 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::TryFutureExt;
 use oauth2::{Client, NoToken};
 use std::sync::Arc;
-use tokens::Tokens;
 use tokio::time::timeout_at;
 use url::Url;
 
@@ -64,28 +65,31 @@ pub struct Posted {
     pub credentials: Vec<Credential>,
 }
 
-pub struct Authenticator {
-    tokens: Tokens,
-    clock: Clock,
-}
-
-impl Authenticator {
-    pub fn new(clock: Clock) -> Self {
-        Self { tokens: Tokens::new(clock.clone()), clock }
+impl Sender {
+    /// The address check at registration, for a token URL. Every connection is checked again.
+    pub async fn vet_auth(&self, auth: &Auth, team: TeamId) -> Result<(), Invalid> {
+        if let Some(client) = Client::of(auth)
+            && let Ok(url) = client.token_url()
+            && self.0.egress.blocks(&url, team).await
+        {
+            let fix = "use a token_url whose host's addresses are all public";
+            return Err(Invalid::new("auth.token_url", "url-not-public", fix));
+        }
+        Ok(())
     }
 
-    /// `make` is as for [`Egress::post`]. Tokens and requests all share one deadline.
-    pub async fn post<'a, Making: Future<Output = Result<Outgoing<'a>, Unmade>>, Unmade>(
+    /// `make` is as for [`egress::Egress::post`]. Tokens and requests all share one deadline.
+    pub(super) async fn post<'a, Making: Future<Output = Result<Outgoing<'a>, Unmade>>, Unmade>(
         &self,
-        egress: &Egress,
         url: &Url,
         mut make: impl FnMut() -> Making,
         destination: &Destination,
     ) -> Result<Posted, Unmade> {
+        let Parts { egress, tokens, clock, .. } = &*self.0;
         let nothing =
             |failure| Posted { reply: Err(failure), opened_connection: false, credentials: Vec::new() };
         let tls = destination.tls.as_deref();
-        if let Some(expired_at) = tls.and_then(|tls| tls.expired_at(self.clock.now())) {
+        if let Some(expired_at) = tls.and_then(|tls| tls.expired_at(clock.now())) {
             return Ok(nothing(Failure::CertificateExpired(expired_at)));
         }
         let (route, mut credentials) = (egress.route(destination.team_id, tls), Vec::new());
@@ -95,7 +99,7 @@ impl Authenticator {
             authorization = Some(format!("Basic {encoded}"));
             credentials.push(encoded.trim_end_matches('=').into());
         } else if let Some(client) = destination.auth.as_ref().and_then(Client::of) {
-            let slot = self.tokens.slot(destination);
+            let slot = tokens.slot(destination);
             // Boxed, because every request would otherwise carry the state of a token's.
             match Box::pin(slot.token(&client, egress, route, None)).await {
                 Ok(token) => credentials.push(token),
@@ -133,16 +137,4 @@ impl Authenticator {
 
 fn bearer(token: &Credential) -> String {
     format!("Bearer {}", token.expose())
-}
-
-/// The address check at registration, for a token URL. Every connection is checked again.
-pub async fn vet(egress: &Egress, auth: &Auth, team: TeamId) -> Result<(), Invalid> {
-    if let Some(client) = Client::of(auth)
-        && let Ok(url) = client.token_url()
-        && egress.blocks(&url, team).await
-    {
-        let fix = "use a token_url whose host's addresses are all public";
-        return Err(Invalid::new("auth.token_url", "url-not-public", fix));
-    }
-    Ok(())
 }
