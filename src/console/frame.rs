@@ -7,13 +7,13 @@ use super::view::layout;
 use super::visit::Visit;
 use crate::model::token::Token;
 use axum::http::header::SET_COOKIE;
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 
 pub const SECRET_HEADER: &str = "outhook-frame";
 pub const SECRET_FIELD: &str = "frame_secret";
-pub const MARK_FIELD: &str = "mark";
+const MARK_FIELD: &str = "mark";
 
 /// Whether a browser is loading this into a frame. A program that previews a link is not.
 pub fn is_being_framed(headers: &HeaderMap) -> bool {
@@ -24,17 +24,28 @@ pub fn is_being_framed(headers: &HeaderMap) -> bool {
 pub fn begin(visit: &Visit, title: &str, about: Markup, fields: Markup) -> Response {
     let new_mark = Token::generate();
     let mark = visit.carrier.mark.as_deref().unwrap_or(new_mark.expose());
-    let cookie = cookies::write_in_frame(&BROWSER, &cookies::path(&visit.service), mark);
-    let fields = html! { input type="hidden" name=(MARK_FIELD) value=(new_mark.expose()); (fields) };
+    let fields = html! { input type="hidden" name=(MARK_FIELD) value=(mark); (fields) };
     let content = html! { (about) (visit.form(&visit.url("link"), "fields automatic", fields)) };
-    ([(SET_COOKIE, cookie)], layout::frame_step(visit, title, content)).into_response()
+    ([(SET_COOKIE, mark_cookie(visit, mark))], layout::frame_step(visit, title, content)).into_response()
+}
+
+/// The browser's mark. Frames that load at once may each set the cookie anew, so the one that a script kept comes first.
+pub fn mark(visit: &Visit) -> Option<&str> {
+    let kept = visit.values.filled(MARK_FIELD).filter(|mark| visit.carrier.is_frame() && Token::is_one(mark));
+    kept.or(visit.carrier.mark.as_deref())
+}
+
+fn mark_cookie(visit: &Visit, mark: &str) -> HeaderValue {
+    cookies::write_in_frame(&BROWSER, &cookies::path(&visit.service), mark)
 }
 
 /// Gives the browser a new session's secret. No script sees it where a cookie will do.
 pub fn hand_over(visit: &Visit, secret: &Token, landing: &str) -> Response {
-    if visit.carrier.mark.is_some() {
-        let cookie = visit.carrier.cookie(&visit.service, secret.expose());
-        return ([(SET_COOKIE, cookie)], Redirect::to(landing)).into_response();
+    let keeps_cookies = visit.carrier.mark.is_some();
+    if let Some(mark) = mark(visit).filter(|_| keeps_cookies) {
+        let cookies = [visit.carrier.cookie(&visit.service, secret.expose()), mark_cookie(visit, mark)];
+        return (AppendHeaders(cookies.map(|cookie| (SET_COOKIE, cookie))), Redirect::to(landing))
+            .into_response();
     }
     let content = html! {
         p.muted.automatic data-frame=(visit.carrier.root) data-secret=(secret.expose()) data-landing=(landing) {

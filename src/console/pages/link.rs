@@ -1,13 +1,13 @@
 //! The page that a console link opens.
 use crate::console::cookies::{self, LANGUAGE};
-use crate::console::frame::{self, MARK_FIELD};
+use crate::console::frame;
 use crate::console::i18n::t;
 use crate::console::problem::Problem;
 use crate::console::view::layout;
 use crate::console::visit::Visit;
 use crate::model::console::Person;
 use crate::model::token::{Token, TokenHash};
-use crate::service::sessions::OpenLink;
+use crate::service::sessions::{Browser, OpenLink};
 use axum::http::header::SET_COOKIE;
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use maud::html;
@@ -61,8 +61,7 @@ pub async fn redeem(visit: Visit) -> Result<Response, Problem> {
     if carrier.is_frame() && visit.session.is_some() {
         return Err(Problem::StaleForm);
     }
-    let mut browser = carrier.browser();
-    browser.mark = browser.mark.or(visit.values.filled(MARK_FIELD).map(TokenHash::of));
+    let browser = Browser { mark: frame::mark(&visit).map(TokenHash::of), ..carrier.browser() };
     // The secret is new, so a cookie that somebody planted beforehand is worth nothing.
     let (link, secret) = (TokenHash::of(visit.values.text("token")), Token::generate());
     let OpenLink { team, options, .. } =

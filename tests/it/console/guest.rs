@@ -127,7 +127,8 @@ impl Guest {
         self.client = self.client.with_header("cookie", &pairs.join("; "));
     }
 
-    fn learn(&mut self, reply: Reply) -> Reply {
+    /// Takes a reply's cookies, and what its form carries.
+    pub fn learn(&mut self, reply: Reply) -> Reply {
         if let Some(cookies) = self.cookies.as_mut().filter(|_| reply.headers.contains_key("set-cookie")) {
             for header in reply.headers.get_all("set-cookie") {
                 let pair = header.to_str().unwrap().split(';').next().unwrap();

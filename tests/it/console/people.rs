@@ -108,6 +108,25 @@ async fn frames_and_tabs_end_each_others_sessions(engine: Engine) {
     assert_eq!(browser.get(&in_frame).await.status, 403);
 }
 
+on_both_engines!(frames_that_first_load_at_once_end_together);
+async fn frames_that_first_load_at_once_end_together(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = app.team("acme").await;
+    let embedded = async |role| link_with(&team, role, json!({"embed": true})).await;
+    for next_link in [embedded("member").await, link(&team, "member").await] {
+        let (mut browser, second) = (Guest::new(&app), embedded("owner").await);
+        let late_reply = browser.client.get(path_of(&second)).await;
+        let (first, _) = browser.enter(&embedded("owner").await).await;
+        let mut first_frame = browser.clone();
+        browser.learn(late_reply);
+        browser.enter(&second).await;
+        first_frame.read(&first).await;
+
+        browser.enter(&next_link).await;
+        assert_eq!(first_frame.get(&first).await.status, 403);
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn signing_out_misses_no_session_that_the_cookie_had_no_room_for() {
     let app = App::start(Engine::Sqlite).await;
