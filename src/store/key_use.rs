@@ -26,7 +26,7 @@ impl Tx {
         let is_retired = match self.optional(&read, params![vault.fingerprint()]).await? {
             Some(is_retired) => is_retired,
             None => {
-                self.note_needed(vault).await?;
+                self.note_needed(vault.fingerprint()).await?;
                 self.one(&read, params![vault.fingerprint()]).await?
             }
         };
@@ -34,22 +34,23 @@ impl Tx {
         if is_retired { Err(Error::Unavailable(RETIRED.into())) } else { Ok(Sealer(vault)) }
     }
 
-    pub(super) async fn note_needed(&mut self, vault: &Vault) -> Result<()> {
+    pub(super) async fn note_needed(&mut self, fingerprint: &str) -> Result<()> {
         let note =
             "INSERT INTO outhook.secret_keys (fingerprint, is_needed, is_retired) VALUES ($1, TRUE, FALSE)
             ON CONFLICT DO NOTHING";
-        self.execute(note, params![vault.fingerprint()]).await.map(drop)
+        self.execute(note, params![fingerprint]).await.map(drop)
     }
 
     /// Leaves only the current key to write under. It waits for those who are writing under another.
     pub(super) async fn retire_other_keys(&mut self, vault: &Vault) -> Result<()> {
-        let set = "INSERT INTO outhook.secret_keys (fingerprint, is_needed, is_retired) VALUES ($1, TRUE, $2)
-            ON CONFLICT (fingerprint) DO UPDATE SET is_needed = TRUE, is_retired = $2";
-        // The previous key has no row if nothing was written under it yet.
-        let keys = vault.fingerprints().map(|key| params![key, key != vault.fingerprint()]);
-        self.execute_each(set, keys.collect()).await?;
-        let others = "UPDATE outhook.secret_keys SET is_retired = TRUE WHERE fingerprint != $1";
-        self.execute(others, params![vault.fingerprint()]).await.map(drop)
+        // A key has no row if nothing was written under it yet.
+        for fingerprint in vault.fingerprints() {
+            self.note_needed(fingerprint).await?;
+        }
+        // Only rows that change are locked. Busy servers may never all let go of the current key's at once.
+        let set = "UPDATE outhook.secret_keys SET is_needed = TRUE, is_retired = (fingerprint != $1)
+            WHERE is_retired != (fingerprint != $1)";
+        self.execute(set, params![vault.fingerprint()]).await.map(drop)
     }
 
     /// For when nothing is left under a retired key.

@@ -61,7 +61,7 @@ impl Vault {
         vault.check_reads_all(db).await?;
         // Earlier formats did not note that a change of keys was begun.
         if rows_format < 3 && !is_new {
-            db.write().await?.note_needed(&vault).await?;
+            db.write().await?.note_needed(vault.fingerprint()).await?;
         }
         Ok(vault)
     }
@@ -117,6 +117,11 @@ impl Vault {
             buffer.truncate(length);
             Some(buffer)
         })
+    }
+
+    pub fn unseal_destination(&self, id: &str, sealed: &[u8]) -> Result<Vec<u8>> {
+        let fix = || format!("no key opens destination {id}; give its key as OUTHOOK_PREVIOUS_SECRET_KEY");
+        self.unseal(id, sealed).ok_or_else(|| Error::Setup(fix()))
     }
 }
 

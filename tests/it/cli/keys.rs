@@ -90,6 +90,20 @@ async fn a_process_cannot_write_under_a_retired_key(engine: Engine) {
     );
 }
 
+#[tokio::test]
+async fn a_rekey_does_not_wait_for_those_who_write_under_the_new_key() {
+    let mut app = App::start(Engine::Postgres).await;
+    use_keys(&mut app, NEW_KEY, SECRET_KEY);
+    app.restart().await;
+    app.team("acme").await.webhook("/hook").await;
+    // On busy servers some transaction always holds this lock.
+    let writer = app.sql().await;
+    assert_eq!(writer.count("outhook.secret_keys").await, 1);
+    writer.begin().await;
+    writer.execute("SELECT FROM outhook.secret_keys FOR SHARE").await;
+    app.run(&["rekey"]).await.success();
+}
+
 async fn a_rekey_keeps_replies_and_notices(engine: Engine) {
     let mut app = Site::new(engine).await.with("SVIX_API", "true").start().await;
     let once = app.api.with_header("idempotency-key", "one");
