@@ -4,9 +4,6 @@ use super::{Error, Result, Store};
 use crate::model::id::{EventId, TeamId};
 use crate::model::time::Time;
 
-/// Each new row clears away up to this many expired ones, so the table needs no chore.
-const SWEEP: i64 = 16;
-
 pub enum Claim {
     /// The caller is to do the work.
     Won,
@@ -44,9 +41,7 @@ impl Store {
         let claim = "INSERT INTO outhook.replies AS kept (request_key, expires_at) VALUES ($1, $3)
             ON CONFLICT (request_key) DO UPDATE SET expires_at = $3, sealed = NULL WHERE kept.expires_at <= $2";
         let claimed = tx.execute(claim, params![key, now, until]).await?;
-        let sweep = "DELETE FROM outhook.replies WHERE request_key IN
-            (SELECT request_key FROM outhook.replies WHERE expires_at <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED)";
-        tx.execute(sweep, params![now, SWEEP]).await?;
+        tx.sweep("replies", "request_key", now).await?;
         tx.commit().await.map(|()| if claimed > 0 { Claim::Won } else { Claim::InProgress })
     }
 

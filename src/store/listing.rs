@@ -18,47 +18,42 @@ impl Conditions {
     }
 
     /// `comparison` is what stands before the value, such as `"team_id ="`.
-    pub fn and(mut self, comparison: &str, value: impl ToValue) -> Self {
-        self.params.push(value.to_value());
-        self.clauses.push(format!("{comparison} ${}", self.params.len()));
-        self
+    pub fn and(self, comparison: &str, value: impl ToValue) -> Self {
+        self.and_some(comparison, Some(value))
     }
 
     pub fn and_some(self, comparison: &str, value: Option<impl ToValue>) -> Self {
-        match value {
-            Some(value) => self.and(comparison, value),
-            None => self,
-        }
+        self.and_filled(&format!("{comparison} {{}}"), value)
     }
 
     /// For a value that does not come last. It takes the place of `{}` in `clause`.
-    pub fn and_filled(mut self, clause: &str, value: Option<impl ToValue>) -> Self {
-        if let Some(value) = value {
-            self.params.push(value.to_value());
-            self.clauses.push(clause.replace("{}", &format!("${}", self.params.len())));
-        }
-        self
+    pub fn and_filled(self, clause: &str, value: Option<impl ToValue>) -> Self {
+        self.and_each(clause, value.map(|value| vec![value.to_value()]))
     }
 
-    /// The values take the places of the question marks in `clause`, in order.
+    /// The same for several values, in order.
     pub fn and_each(mut self, clause: &str, values: Option<Vec<Value>>) -> Self {
         let Some(values) = values else { return self };
-        let numbers = self.params.len() + 1..=self.params.len() + values.len();
-        self.clauses
-            .push(numbers.fold(clause.into(), |clause: String, number| {
-                clause.replacen('?', &format!("${number}"), 1)
-            }));
-        self.params.extend(values);
-        self
+        let mut clause = clause.to_owned();
+        for value in values {
+            self.params.push(value);
+            clause = clause.replacen("{}", &format!("${}", self.params.len()), 1);
+        }
+        self.always(&clause)
+    }
+
+    /// `WHERE` to `LIMIT`, for the first rows in this order.
+    pub fn first(self, order: &str, limit: impl ToValue) -> (String, Vec<Value>) {
+        let (clause, mut params) = self.always("TRUE").into_clause();
+        params.push(limit.to_value());
+        (format!("WHERE {clause} ORDER BY {order} LIMIT ${}", params.len()), params)
     }
 
     /// `WHERE` to `LIMIT`, for a page in either direction of rows keyed by the column `key`.
     pub fn scan<I: Id>(self, key: &str, Scan { window, ascending }: Scan<I>) -> (String, Vec<Value>) {
         let (direction, beyond) = direction(ascending);
-        let after = window.after.map(|after| vec![after.to_value()]);
-        let (clause, mut params) = self.and_each(&format!("{key} {beyond} ?"), after).into_clause();
-        params.push(window.rows_to_read().to_value());
-        (format!("WHERE {clause} ORDER BY {key} {direction} LIMIT ${}", params.len()), params)
+        self.and_some(&format!("{key} {beyond}"), window.after)
+            .first(&format!("{key} {direction}"), window.rows_to_read())
     }
 
     pub fn into_clause(self) -> (String, Vec<Value>) {
@@ -78,13 +73,9 @@ impl Conditions {
         until: Option<Time>,
     ) -> (String, Vec<Value>) {
         let before = window.after.into_iter().chain(until.map(I::first_at)).min();
-        let (clause, mut params) = self
-            .always("TRUE")
-            .and_some("id >=", since.map(I::first_at))
+        self.and_some("id >=", since.map(I::first_at))
             .and_some("id <", before)
-            .into_clause();
-        params.push(window.rows_to_read().to_value());
-        (format!("WHERE {clause} ORDER BY id DESC LIMIT ${}", params.len()), params)
+            .first("id DESC", window.rows_to_read())
     }
 }
 

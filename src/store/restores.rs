@@ -40,7 +40,7 @@ impl Store {
     /// Makes an unfamiliar database Outhook's own, and holds it if it was restored.
     pub(super) async fn adopt(&self) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        tx.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await?;
+        tx.lock_installation().await?;
         let look = format!("SELECT {} FROM outhook.installation", is_unfamiliar(&self.db));
         if !tx.one::<bool>(&look, params![]).await? {
             return Ok(());

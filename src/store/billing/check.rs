@@ -149,9 +149,11 @@ impl Tx {
         let was_paused = |team: &TeamId| ledgers[team].ledger.billing.paused;
 
         let mut news = Vec::new();
-        let are_new = self.note_thresholds(&reached).await?;
-        for ((team, alert), is_new) in reached.into_iter().zip(are_new) {
-            if is_new || alert.pauses && !was_paused(&team) {
+        let new = self.note_thresholds(&reached).await?;
+        for (team, alert) in reached {
+            if new.contains(&(team, alert.period.start, alert.threshold))
+                || alert.pauses && !was_paused(&team)
+            {
                 news.push((team, News::Threshold(alert)));
             }
         }
@@ -169,23 +171,14 @@ impl Tx {
         Ok(news)
     }
 
-    /// Whether each had not been noted before.
-    async fn note_thresholds(&mut self, reached: &[(TeamId, Alert)]) -> Result<Vec<bool>> {
-        let into = "INSERT INTO outhook.spend_alerts (team_id, period_start, budget_minor, threshold)";
-        let for_postgres = format!(
-            "WITH reached AS (
-                 SELECT * FROM unnest($1, $2, $3, $4) WITH ORDINALITY
-                 AS given (team_id, period_start, budget_minor, threshold, place)
-             ), noted AS (
-                 {into} SELECT team_id, period_start, budget_minor, threshold FROM reached
-                 ON CONFLICT DO NOTHING RETURNING team_id, period_start, threshold
-             )
-             SELECT place FROM reached JOIN noted USING (team_id, period_start, threshold)"
-        );
-        let row = |(team, alert): &(TeamId, Alert)| {
-            params![*team, alert.period.start, alert.budget_minor, alert.threshold]
-        };
-        let for_sqlite = format!("{into} VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
-        self.change_rows(&for_sqlite, &for_postgres, reached.iter().map(row).collect()).await
+    /// Gives the team, the period's start and the threshold of those that had not been noted before.
+    async fn note_thresholds(&mut self, reached: &[(TeamId, Alert)]) -> Result<HashSet<(TeamId, Time, i64)>> {
+        let into = "outhook.spend_alerts (team_id, period_start, budget_minor, threshold)";
+        let rows = reached
+            .iter()
+            .map(|(team, alert)| params![*team, alert.period.start, alert.budget_minor, alert.threshold]);
+        self.insert_new_rows(into, rows.collect(), "team_id, period_start, threshold")
+            .await
+            .map(HashSet::from_iter)
     }
 }

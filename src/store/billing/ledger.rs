@@ -7,7 +7,7 @@ use crate::model::money::Currency;
 use crate::model::period::Period;
 use crate::model::time::Time;
 use crate::store::Result;
-use crate::store::db::{Cell, FromCell, FromRow, Readable, Row, Tx, Value, params};
+use crate::store::db::{Cell, FromCell, FromRow, Readable, Row, Tx, Value, params, placeholders};
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -178,9 +178,8 @@ impl Tx {
             let old = stored.entries.keys().filter(|start| !ledger.entries.contains_key(start));
             gone.extend(old.map(|start| params![team, *start]));
         }
-        let places: Vec<_> = (2..).zip(SETTINGS.split(',')).map(|(place, _)| format!("${place}")).collect();
-        let update =
-            format!("UPDATE outhook.billing SET ({SETTINGS}) = ({}) WHERE team_id = $1", places.join(", "));
+        let places = placeholders(2..=1 + SETTINGS.split(',').count());
+        let update = format!("UPDATE outhook.billing SET ({SETTINGS}) = ({places}) WHERE team_id = $1");
         self.execute_each(&update, changed).await?;
         self.execute_each("DELETE FROM outhook.billing_periods WHERE team_id = $1 AND starts_at = $2", gone)
             .await?;

@@ -8,7 +8,7 @@ use crate::model::page::{Page, Window};
 use crate::model::period::{Period, day_of};
 use crate::model::time::Time;
 use crate::model::usage::{Category, Reported, StoredUsage, UsageCursor, UsageFilter, UsageRecord};
-use crate::store::db::{FromRow, Row, Tx, Value, params, text_enums};
+use crate::store::db::{FromRow, Row, Tx, params, text_enums};
 use crate::store::listing::Conditions;
 use crate::store::{Error, Result, Store};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -76,18 +76,14 @@ impl Store {
         window: Window<UsageCursor>,
     ) -> Result<Page<(StoredUsage, Currency)>> {
         let after = window.after.as_ref().map(|UsageCursor(time, id)| params![*time, id]);
-        let (clause, mut params) = Conditions::default()
+        let (page, params) = Conditions::default()
             .and("team_id =", team)
             .and_some("occurred_at >=", filter.since)
             .and_some("occurred_at <", filter.until)
             .and_some("category =", filter.category)
-            .and_each("(occurred_at, id) < (?, ?)", after)
-            .into_clause();
-        params.extend(params![window.rows_to_read()]);
-        let sql = format!(
-            "SELECT {COLUMNS} FROM outhook.usage WHERE {clause} ORDER BY occurred_at DESC, id DESC LIMIT ${}",
-            params.len()
-        );
+            .and_each("(occurred_at, id) < ({}, {})", after)
+            .first("occurred_at DESC, id DESC", window.rows_to_read());
+        let sql = format!("SELECT {COLUMNS} FROM outhook.usage {page}");
         let _turn = self.history_turns.take(team).await?;
         let mut tx = self.history.snapshot().await?;
         let ledger = tx.ledger(team, self.clock.now()).await?.ledger;
@@ -158,17 +154,18 @@ impl Tx {
     }
 
     async fn stored_usage(&mut self, records: &Numbered) -> Result<HashMap<(TeamId, String), StoredUsage>> {
-        let select = format!("SELECT team_id, {COLUMNS} FROM outhook.usage");
+        let select = format!("SELECT team_id, {COLUMNS} FROM outhook.usage WHERE team_id = $1 AND id = $2");
         let keys = records.iter().map(|(_, team, record)| params![*team, record.id]).collect();
-        let found: Vec<(TeamId, StoredUsage)> = self.look_up(&select, "id", keys).await?;
+        let found: Vec<(TeamId, StoredUsage)> = self.look_up(&select, keys).await?;
         Ok(found.into_iter().map(|(team, record)| ((team, record.id.clone()), record)).collect())
     }
 
     /// Returns false, having written nothing, if a total would be out of range.
     async fn add_to_days(&mut self, mut days: BTreeMap<(TeamId, Time), Amount>) -> Result<bool> {
-        let select = "SELECT team_id, day, whole, millionths FROM outhook.usage_days";
+        let select =
+            "SELECT team_id, day, whole, millionths FROM outhook.usage_days WHERE team_id = $1 AND day = $2";
         let keys = days.keys().map(|(team, day)| params![*team, *day]).collect();
-        for (team, day, total) in self.look_up::<(TeamId, Time, Amount)>(select, "day", keys).await? {
+        for (team, day, total) in self.look_up::<(TeamId, Time, Amount)>(select, keys).await? {
             *days.entry((team, day)).or_default() += total;
         }
         if days.values().any(|total| !(-MAX_IN_A_DAY..=MAX_IN_A_DAY).contains(&total.parts().0)) {
@@ -182,35 +179,15 @@ impl Tx {
         self.upsert_rows(into, days.into_iter().map(row).collect(), replace).await.map(|()| true)
     }
 
-    /// The rows whose team and `column` are one of `keys`. The `LIMIT` keeps PostgreSQL to one probe for each.
-    async fn look_up<T: FromRow>(
-        &mut self,
-        select: &str,
-        column: &str,
-        keys: Vec<Vec<Value>>,
-    ) -> Result<Vec<T>> {
-        let for_postgres = format!(
-            "SELECT found.* FROM unnest($1, $2) AS wanted (team, key),
-             LATERAL ({select} WHERE team_id = wanted.team AND {column} = wanted.key LIMIT 1) AS found"
-        );
-        self.select_for_rows(&format!("{select} WHERE team_id = $1 AND {column} = $2"), &for_postgres, keys)
-            .await
-    }
-
     /// The metered usage of each of these periods, by team and start.
     pub(super) async fn metered(
         &mut self,
         periods: impl Iterator<Item = (TeamId, Period)>,
     ) -> Result<HashMap<(TeamId, Time), Amount>> {
-        let sums = "CAST(coalesce(sum(whole), 0) AS BIGINT), CAST(coalesce(sum(millionths), 0) AS BIGINT)
-            FROM outhook.usage_days";
-        let for_sqlite = format!("SELECT $1, $2, {sums} WHERE team_id = $1 AND day >= $2 AND day < $3");
-        let for_postgres = format!(
-            "SELECT team, starts_at, total.* FROM unnest($1, $2, $3) AS wanted (team, starts_at, ends_at),
-             LATERAL (SELECT {sums} WHERE team_id = team AND day >= starts_at AND day < ends_at) AS total (a, b)"
-        );
+        let sums = "SELECT $1, $2, CAST(coalesce(sum(whole), 0) AS BIGINT), CAST(coalesce(sum(millionths), 0) AS BIGINT)
+            FROM outhook.usage_days WHERE team_id = $1 AND day >= $2 AND day < $3";
         let rows = periods.map(|(team, period)| params![team, period.start, period.end]).collect();
-        Ok(self.select_for_rows(&for_sqlite, &for_postgres, rows).await?.into_iter().collect())
+        Ok(self.look_up(sums, rows).await?.into_iter().collect())
     }
 
     /// Both what counts as spend and what does not.

@@ -2,6 +2,7 @@
 //! column as an array, and so needs one round trip and one plan.
 use super::{FromRow, ToValue, Tx, Value, sqlite};
 use crate::store::Result;
+use std::ops::RangeInclusive;
 
 type Rows = Vec<Vec<Value>>;
 /// A lower bound on a text, and an upper one.
@@ -16,7 +17,7 @@ impl Tx {
     /// `conflicts` is an `ON CONFLICT` clause.
     pub async fn upsert_rows(&mut self, into: &str, rows: Rows, conflicts: &str) -> Result<()> {
         let Some(width) = rows.first().map(Vec::len) else { return Ok(()) };
-        let params = (1..=width).map(|place| format!("${place}")).collect::<Vec<_>>().join(", ");
+        let params = placeholders(1..=width);
         if let Self::Sqlite(_) = self {
             return self
                 .execute_each(&format!("INSERT INTO {into} VALUES ({params}) {conflicts}"), rows)
@@ -26,6 +27,20 @@ impl Tx {
         self.execute(&format!("INSERT INTO {into} SELECT * FROM unnest({params}) {conflicts}"), columns(rows))
             .await
             .map(drop)
+    }
+
+    /// Leaves out the rows whose key is taken, and gives the columns `returning` of the others.
+    pub async fn insert_new_rows<T: FromRow>(
+        &mut self,
+        into: &str,
+        rows: Rows,
+        returning: &str,
+    ) -> Result<Vec<T>> {
+        let params = placeholders(1..=rows.first().map_or(0, Vec::len));
+        let [for_sqlite, for_postgres] = ["VALUES ", "SELECT * FROM unnest"].map(|source| {
+            format!("INSERT INTO {into} {source}({params}) ON CONFLICT DO NOTHING RETURNING {returning}")
+        });
+        self.select_for_rows(&for_sqlite, &for_postgres, rows).await
     }
 
     /// Whether each row's parameters changed anything. PostgreSQL's statement returns their places, counted from 1.
@@ -50,7 +65,17 @@ impl Tx {
         Ok(changed)
     }
 
-    /// What each row's parameters select, all together.
+    /// What `select` finds with each row's parameters, all together. The `OFFSET` keeps PostgreSQL to a probe for each.
+    pub async fn look_up<T: FromRow>(&mut self, select: &str, rows: Rows) -> Result<Vec<T>> {
+        let params = placeholders(1..=rows.first().map_or(0, Vec::len));
+        let [names, lateral] = [params.as_str(), select].map(|sql| sql.replace('$', "given_"));
+        let for_postgres = format!(
+            "SELECT found.* FROM unnest({params}) AS given ({names}), LATERAL ({lateral} OFFSET 0) AS found"
+        );
+        self.select_for_rows(select, &for_postgres, rows).await
+    }
+
+    /// The same for a statement that each engine spells in its own way.
     pub async fn select_for_rows<T: FromRow>(
         &mut self,
         for_sqlite: &str,
@@ -112,6 +137,11 @@ impl Tx {
         };
         connection.run(select_each).await?.iter_mut().map(T::from_row).collect()
     }
+}
+
+/// Such as `$2, $3, $4`.
+pub fn placeholders(places: RangeInclusive<usize>) -> String {
+    places.map(|place| format!("${place}")).collect::<Vec<_>>().join(", ")
 }
 
 fn columns(rows: Rows) -> Vec<Value> {

@@ -12,7 +12,7 @@ mod statistics;
 mod value;
 pub mod walk;
 
-pub use bulk::Bounds;
+pub use bulk::{Bounds, placeholders};
 pub use value::{Cell, FromCell, FromRow, Readable, Row, ToValue, Value};
 pub(super) use value::{from_row, params, text_enums};
 
@@ -126,18 +126,12 @@ impl Db {
     }
 
     pub async fn begin(&self) -> Result<Tx> {
-        self.write().await?.begin("").await
+        self.write().await?.begin("BEGIN IMMEDIATE", &[postgres::BEGIN]).await
     }
 
     /// For several reads that must agree, each by way of an index. It ends when it is dropped.
     pub async fn snapshot(&self) -> Result<Tx> {
-        let (mut tx, begin) = match self.read().await? {
-            Tx::Postgres(connection) => {
-                (Tx::Postgres(connection.for_transaction()), postgres::BEGIN_SNAPSHOT)
-            }
-            reader => (reader, "BEGIN"),
-        };
-        tx.script(begin).await.map(|()| tx)
+        self.read().await?.begin("BEGIN", &[postgres::BEGIN_SNAPSHOT, BY_KEY_ALONE]).await
     }
 }
 
@@ -148,12 +142,11 @@ pub enum Tx {
 }
 
 impl Tx {
-    /// `settings` are for PostgreSQL.
-    async fn begin(self, settings: &str) -> Result<Self> {
+    async fn begin(self, for_sqlite: &str, for_postgres: &[&str]) -> Result<Self> {
         let (mut tx, begin) = match self {
-            Self::Sqlite(_) => (self, "BEGIN IMMEDIATE".into()),
+            Self::Sqlite(_) => (self, for_sqlite.into()),
             Self::Postgres(connection) => {
-                (Self::Postgres(connection.for_transaction()), format!("{}; {settings}", postgres::BEGIN))
+                (Self::Postgres(connection.for_transaction()), for_postgres.join("; "))
             }
         };
         tx.script(&begin).await.map(|()| tx)
@@ -166,7 +159,8 @@ impl Tx {
         work: impl FnOnce(Self) -> F + Send + 'static,
     ) -> Result<T> {
         let transaction = move |writer: Self| async move {
-            let (tx, result) = work(writer.begin(BY_KEY_ALONE).await?).await?;
+            let (tx, result) =
+                work(writer.begin("BEGIN IMMEDIATE", &[postgres::BEGIN, BY_KEY_ALONE]).await?).await?;
             tx.commit().await.map(|()| result)
         };
         match self {

@@ -22,6 +22,7 @@ const WEIGHT_OF_A_STEP: RangeInclusive<usize> = 100..=32_768;
 /// Rows that have to be left are stepped over in every round, so rounds grow rarer as there are more of them.
 const REST_FOR_EACH_ROW_LEFT: Duration = Duration::from_micros(200);
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(600);
+const SWEPT_AT_ONCE: usize = 16;
 
 /// Rows in the walk's order, each with the bytes that hang on it, or with None if it is to be left alone.
 /// An empty page ends the walk.
@@ -228,5 +229,16 @@ impl Walks {
             Ok((tx, Changed::new()))
         };
         Ok(self.step(store, &select, (&select, params), write).await?.is_some())
+    }
+}
+
+impl Tx {
+    /// Clears away a few expired rows. A table whose every new row does this needs no walk.
+    pub(in crate::store) async fn sweep(&mut self, table: &str, key: &str, now: Time) -> Result<()> {
+        let sweep = format!(
+            "DELETE FROM outhook.{table} WHERE {key} IN
+             (SELECT {key} FROM outhook.{table} WHERE expires_at <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED)"
+        );
+        self.execute(&sweep, params![now, SWEPT_AT_ONCE]).await.map(drop)
     }
 }

@@ -41,12 +41,12 @@ impl Store {
         let after = window.after.map(|AttemptKey(_, id)| params![cursor.as_ref().map_or("", Id::as_str), id]);
         let statuses = query.http_statuses.as_ref().map(|range| params![range.start, range.end]);
         let (matching, params) = matching
-            .and_each(&format!("({order}, a.id) {beyond} (?, ?)"), after)
+            .and_each(&format!("({order}, a.id) {beyond} ({{}}, {{}})"), after)
             .and_some("a.id >=", query.since.map(AttemptId::first_at))
             .and_some("a.id <", query.until.map(AttemptId::first_at))
             .and_some("a.id =", query.attempt)
             .and_some("(error IS NULL) =", query.succeeded)
-            .and_each("coalesce(status, 0) >= ? AND coalesce(status, 0) < ?", statuses)
+            .and_each("coalesce(status, 0) >= {} AND coalesce(status, 0) < {}", statuses)
             .into_clause();
         let by_delivery =
             if query.event.is_none() { format!("listed.id {direction},") } else { String::new() };

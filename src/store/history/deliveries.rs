@@ -8,6 +8,7 @@ use crate::model::page::{Page, Scan};
 use crate::model::time::{MILLISECOND, Time};
 use crate::store::db::{FromRow, Row, Tx, Value, params, text_enums};
 use crate::store::listing::{Conditions, direction};
+use crate::store::queue::Pending;
 use crate::store::{Result, Store};
 
 text_enums!(DeliveryStatus);
@@ -22,7 +23,7 @@ impl Store {
         let query = HistoryQuery { since: Some(at), until: Some(at + MILLISECOND), ..Default::default() };
         let mut unfiled = tx.unfiled(team, &query, false, Some(at), 1).await?;
         unfiled.retain(|pending| pending.id == id);
-        Ok(tx.describe_unfiled(team, &unfiled, now).await?.pop())
+        Ok(tx.describe_unfiled(&unfiled, now).await?.pop())
     }
 
     pub async fn deliveries(
@@ -44,7 +45,7 @@ impl Store {
         unfiled.retain(|pending| page.items.contains(&pending.id));
 
         let mut described = tx.describe_deliveries(team, page.items, now).await?;
-        described.extend(tx.describe_unfiled(team, &unfiled, now).await?);
+        described.extend(tx.describe_unfiled(&unfiled, now).await?);
         Ok(Page { next_cursor: page.next_cursor, ..scan.pick(described, |delivery| delivery.id) })
     }
 }
@@ -139,24 +140,39 @@ impl Tx {
         ids: Vec<DeliveryId>,
         now: Time,
     ) -> Result<Vec<Delivery>> {
-        let sql = "SELECT d.id, d.event_id, e.type, e.created_at, d.destination_id,
+        let sql = format!("SELECT d.id, d.event_id, e.type, e.created_at, d.destination_id,
                 CASE WHEN d.failed_at IS NOT NULL THEN 'failed' ELSE coalesce(
                     (SELECT 'cancelled' FROM outhook.cancelled_deliveries WHERE id = d.id), 'delivered'
                 ) END, d.failure,
                 (SELECT count(*) FROM outhook.attempts WHERE delivery_id = d.id), a.started_at, a.status, a.error,
-                a.error_code, q.started_at, q.due_at, coalesce(w.disabled, FALSE), w.held_until, w.rate_limit IS NOT NULL,
-                coalesce(w.kind = 'pull', FALSE)
+                a.error_code, q.started_at, q.due_at, {HOLDS}
             FROM outhook.deliveries AS d
             JOIN outhook.events AS e ON e.id = d.event_id
             LEFT JOIN outhook.queue AS q ON q.id = d.id
             LEFT JOIN outhook.destinations AS w ON w.id = d.destination_id
             LEFT JOIN outhook.attempts AS a
                 ON a.delivery_id = d.id AND a.id = (SELECT max(id) FROM outhook.attempts WHERE delivery_id = d.id)
-            WHERE d.id = ANY($1) AND coalesce(d.team_id, '') = $2";
-        let rows = self.all(sql, params![Value::texts(ids), team]).await?;
+            WHERE d.id = ANY($1) AND coalesce(d.team_id, '') = $2");
+        let rows = self.all(&sql, params![Value::texts(ids), team]).await?;
+        Ok(rows.into_iter().map(|Described(delivery, wait)| delivery.waiting(wait, now)).collect())
+    }
+
+    /// The same for those that are not filed, and so have no attempts.
+    async fn describe_unfiled(&mut self, pending: &[Pending], now: Time) -> Result<Vec<Delivery>> {
+        let sql = format!(
+            "SELECT $1, e.id, e.type, $4, $3, 'pending', NULL, 0, NULL, NULL, NULL, NULL, $4, $5, {HOLDS}
+             FROM outhook.events AS e LEFT JOIN outhook.destinations AS w ON w.id = $3 WHERE e.id = $2"
+        );
+        let rows =
+            pending.iter().map(|it| params![it.id, it.event_id, it.destination, it.started_at, it.due_at]);
+        let rows = self.look_up(&sql, rows.collect()).await?;
         Ok(rows.into_iter().map(|Described(delivery, wait)| delivery.waiting(wait, now)).collect())
     }
 }
+
+/// What may keep a delivery to the destination `w` waiting. That may be deleted.
+const HOLDS: &str =
+    "coalesce(w.disabled, FALSE), w.held_until, w.rate_limit IS NOT NULL, coalesce(w.kind = 'pull', FALSE)";
 
 /// A delivery as if it were finished, and its wait if it is not.
 struct Described(Delivery, Option<Wait>);

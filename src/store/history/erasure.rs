@@ -2,14 +2,13 @@
 use super::payload::Payload;
 use super::summaries::{Labelled, SummaryChanges, block_of};
 use crate::model::audit::{Actor, Snapshot, Subject};
-use crate::model::id::{DestinationId, EventId, Id, TeamId};
+use crate::model::id::{EventId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::db::walk::{Changed, ROW_BYTES, Rows, Walks};
-use crate::store::db::{Readable, Tx, Value, params};
+use crate::store::db::{Tx, Value, params};
 use crate::store::inbox::Ticket;
 use crate::store::{Result, Store, TeamKey};
 use serde_json::json;
-use std::collections::HashMap;
 use std::time::Duration;
 
 /// An application's transaction that was open when its team was deleted may still commit an event.
@@ -21,9 +20,6 @@ const IS_SETTLED: &str = "(
     SELECT 1 FROM outhook.deliveries AS d
     WHERE d.event_id = e.id AND (d.failed_at > $3 OR (SELECT 1 FROM outhook.queue WHERE id = d.id) = 1) LIMIT 1
 ) IS NULL AND (SELECT 1 FROM outhook.inbox WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket) IS NULL";
-
-/// An event, and where one of its deliveries goes.
-type Sending = (EventId, (TeamId, DestinationId));
 
 impl Store {
     pub async fn erase_event(&self, actor: &Actor, team: TeamId, id: EventId, now: Time) -> Result<bool> {
@@ -102,8 +98,9 @@ impl Store {
             }
         }
         let mut tx = self.db.begin().await?;
-        tx.execute("DELETE FROM outhook.billing WHERE team_id = $1", params![team]).await?;
+        // This may lock the installation's row, which the end of a hold takes before teams' billing.
         tx.forget_suspension(team).await?;
+        tx.execute("DELETE FROM outhook.billing WHERE team_id = $1", params![team]).await?;
         if is_second_pass {
             tx.execute("DELETE FROM outhook.teams WHERE id = $1", params![team]).await?;
         } else {
@@ -142,28 +139,18 @@ impl Tx {
             self.execute_each("DELETE FROM outhook.team_events WHERE team_id = $1 AND id = $2", listed)
                 .await?;
         }
-        let theirs =
-            "SELECT id, event_id, team_id, destination_id FROM outhook.deliveries WHERE event_id = ANY($1)";
-        let deleted: Vec<(String, Readable<Sending>)> = self.all(theirs, params![events]).await?;
-        let deliveries = Value::texts(deleted.iter().map(|(id, _)| id));
+        let (count, mut changes) = (erased.len() as u64, SummaryChanges::default());
+        let blocks = erased.iter().map(|(_, ticket, event)| (event.id, block_of(*ticket))).collect();
+        let deliveries = self.count_deliveries(&blocks, &mut changes, -1).await?;
         // These rows' locks make an attempt that is being recorded land before the statements below, or never.
         self.dequeue(deliveries.clone(), Time::MAX, now).await?;
-        self.execute("DELETE FROM outhook.deliveries WHERE id = ANY($1)", params![deliveries]).await?;
-        self.clear_cancellations(deliveries.clone()).await?;
-        self.execute("DELETE FROM outhook.attempts WHERE delivery_id = ANY($1)", params![deliveries]).await?;
-        self.execute(
-            "DELETE FROM outhook.transformed_requests WHERE delivery_id = ANY($1)",
-            params![deliveries],
-        )
-        .await?;
-
-        let (count, mut changes) = (erased.len() as u64, SummaryChanges::default());
-        let blocks: HashMap<_, _> =
-            erased.iter().map(|(_, ticket, event)| (event.id, block_of(*ticket))).collect();
-        for (event, to) in deleted.into_iter().filter_map(|(_, Readable(delivery))| delivery.ok()) {
-            if let Some(block) = blocks.get(&event) {
-                changes.count_delivery(*block, to, event, -1);
-            }
+        for rows in [
+            "deliveries WHERE id",
+            "cancelled_deliveries WHERE id",
+            "attempts WHERE delivery_id",
+            "transformed_requests WHERE delivery_id",
+        ] {
+            self.execute(&format!("DELETE FROM outhook.{rows} = ANY($1)"), params![deliveries]).await?;
         }
         for (team, ticket, event) in erased.into_iter().filter(|(_, ticket, _)| !unfiled.contains(ticket)) {
             changes.count_event(block_of(ticket), team, event, -1);

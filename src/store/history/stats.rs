@@ -132,10 +132,10 @@ impl Counter {
         let unshared_from = self.summaries[..index].iter().map(|earlier| earlier.created.end).max();
         let unshared_until = self.summaries[index + 1..].iter().map(|later| later.created.start).min();
         let is_of_block = format!(
-            "(id >= ? AND id < ? OR (
+            "(id >= {{}} AND id < {{}} OR (
                  SELECT (SELECT ticket / {BLOCK_SIZE} FROM outhook.events WHERE id = again.event_id)
                  FROM outhook.deliveries AS again WHERE again.id = listed.id
-             ) = ?)"
+             ) = {{}})"
         );
         let params = params![
             DeliveryId::first_at(unshared_from.unwrap_or(Time::EPOCH)),

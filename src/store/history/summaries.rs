@@ -8,9 +8,9 @@
 use crate::model::id::{DestinationId, EventId, TeamId};
 use crate::model::time::{MILLISECOND, Time};
 use crate::store::Result;
-use crate::store::db::{FromRow, Row, ToValue, Tx, Value, params};
+use crate::store::db::{FromRow, Readable, Row, ToValue, Tx, Value, params};
 use crate::store::inbox::Ticket;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 /// Events in a block. Smaller blocks take more probes, and larger ones leave more to read for each match.
@@ -127,6 +127,24 @@ impl FromRow for Summary {
 }
 
 impl Tx {
+    /// Adds `count` to `changes` for each delivery of the events, which are in these blocks. Returns their IDs.
+    pub(in crate::store) async fn count_deliveries(
+        &mut self,
+        blocks: &HashMap<EventId, Block>,
+        changes: &mut SummaryChanges,
+        count: i64,
+    ) -> Result<Value> {
+        let theirs =
+            "SELECT id, event_id, team_id, destination_id FROM outhook.deliveries WHERE event_id = ANY($1)";
+        let theirs: Vec<(String, Readable<(EventId, _)>)> =
+            self.all(theirs, vec![Value::texts(blocks.keys().copied())]).await?;
+        let ids = Value::texts(theirs.iter().map(|(id, _)| id));
+        for (event, to) in theirs.into_iter().filter_map(|(_, Readable(delivery))| delivery.ok()) {
+            changes.count_delivery(blocks[&event], to, event, count);
+        }
+        Ok(ids)
+    }
+
     /// Call it late in a transaction: the leader's commits need the same rows.
     pub(in crate::store) async fn summarise(
         &mut self,

@@ -1,5 +1,5 @@
 //! Reading the inbox. A leader lists tickets, which is cheap, and reads only the entries that it does not hold.
-use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId};
+use crate::model::id::{DestinationId, EventId, TeamId};
 use crate::model::time::Time;
 use crate::model::trace::TraceParent;
 use crate::store::db::{FromRow, Readable, Row, Tx, params};
@@ -54,18 +54,8 @@ impl Entry {
     pub fn deliveries(&self) -> impl Iterator<Item = Pending> {
         let recipients =
             self.event_id.into_iter().flat_map(|event| self.recipients.iter().map(move |to| (event, *to)));
-        recipients.map(|(event_id, destination)| Pending {
-            id: DeliveryId::derived(event_id, destination),
-            event_id,
-            team: self.team,
-            destination,
-            bytes: self.bytes,
-            due_at: self.accepted_at,
-            started_at: event_id.created_at(),
-            tries: 0,
-            generation: 0,
-            order_key: None,
-            ticket: Some(self.ticket),
+        recipients.map(|(event, to)| {
+            Pending::new(event, self.ticket, self.bytes, (self.team, to), self.accepted_at)
         })
     }
 }
@@ -127,14 +117,10 @@ impl Store {
 
     /// Those that are still there.
     pub async fn entries(&self, wanted: &[(TeamKey, Ticket)]) -> Result<Vec<(Ticket, Result<Entry>)>> {
-        let select = format!("SELECT ticket AS wanted, {} FROM outhook.inbox", Entry::COLUMNS);
-        let for_sqlite = format!("{select} WHERE ticket = $2 AND team_key = $1");
-        let for_postgres = format!(
-            "SELECT entry.* FROM unnest($1, $2) AS wanted (team, number),
-             LATERAL ({select} WHERE team_key = team AND ticket = number OFFSET 0) AS entry"
-        );
+        let select =
+            format!("SELECT $2, {} FROM outhook.inbox WHERE team_key = $1 AND ticket = $2", Entry::COLUMNS);
         let wanted = wanted.iter().map(|&(team, ticket)| params![team, ticket]).collect();
-        let rows = self.db.read().await?.select_for_rows(&for_sqlite, &for_postgres, wanted).await?;
+        let rows = self.db.read().await?.look_up(&select, wanted).await?;
         Ok(rows.into_iter().map(|(ticket, Readable(entry))| (ticket, entry)).collect())
     }
 }

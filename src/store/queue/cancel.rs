@@ -50,14 +50,12 @@ impl Store {
             "''"
         };
         let read = |after: Option<DeliveryId>, limit: usize| async move {
-            let (matching, params) = Conditions::default()
+            let (page, params) = Conditions::default()
                 .and_some("team_id =", team)
                 .and("id >", after.unwrap_or(DeliveryId::first_at(selection.created.start)))
                 .and("id <", DeliveryId::first_at(selection.created.end))
-                .into_clause();
-            let sql = format!(
-                "SELECT id, coalesce({event_type}, '') FROM outhook.queue WHERE {matching} ORDER BY id LIMIT {limit}"
-            );
+                .first("id", limit);
+            let sql = format!("SELECT id, coalesce({event_type}, '') FROM outhook.queue {page}");
             let page: Vec<(DeliveryId, String)> = self.bulk.snapshot().await?.all(&sql, params).await?;
             Ok(page
                 .into_iter()
@@ -117,7 +115,7 @@ impl Tx {
         self.execute(sql, params![deliveries, is_withdrawn]).await.map(drop)
     }
 
-    pub(in crate::store) async fn clear_cancellations(&mut self, deliveries: Value) -> Result<()> {
+    pub(super) async fn clear_cancellations(&mut self, deliveries: Value) -> Result<()> {
         self.execute("DELETE FROM outhook.cancelled_deliveries WHERE id = ANY($1)", vec![deliveries])
             .await
             .map(drop)

@@ -1,16 +1,17 @@
 //! The one order in which every transaction takes its locks, so that no two wait for each other:
 //!
-//! 1. events, by ID;
-//! 2. entries of the inbox, by ticket;
-//! 3. destinations, by ID and in one statement;
-//! 4. what hangs on those: the queue, then deliveries, their attempts, and troubles;
-//! 5. summaries, by key.
+//! 1. the installation's row;
+//! 2. events, by ID;
+//! 3. entries of the inbox, by ticket;
+//! 4. destinations, by ID and in one statement;
+//! 5. what hangs on those: the queue, then deliveries, their attempts, and troubles;
+//! 6. summaries, by key.
 //!
 //! A destination's lock covers all that hangs on it. What is done without it only adds rows, or takes those of the
 //! queue and of deliveries by ID: filing for a destination that is not ordered, pulling, and deleting settled events.
 use crate::model::id::DestinationId;
 use crate::store::Result;
-use crate::store::db::{Tx, Value};
+use crate::store::db::{Tx, Value, params};
 use std::collections::{BTreeSet, HashMap};
 
 /// Whether each is ordered, and the number of its URL unless it is deleted.
@@ -28,6 +29,11 @@ impl Locked {
 }
 
 impl Tx {
+    /// Has all processes take turns.
+    pub(in crate::store) async fn lock_installation(&mut self) -> Result<()> {
+        self.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await.map(drop)
+    }
+
     /// Locks all of `always`, and those of `if_ordered` that are ordered.
     pub(super) async fn lock_destinations(
         &mut self,

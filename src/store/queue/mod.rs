@@ -69,6 +69,29 @@ pub struct Pending {
 }
 
 impl Pending {
+    /// An event's delivery as it is before anything has come of it.
+    pub(super) fn new(
+        event_id: EventId,
+        ticket: Ticket,
+        bytes: usize,
+        (team, destination): (TeamId, DestinationId),
+        due_at: Time,
+    ) -> Self {
+        Self {
+            id: DeliveryId::derived(event_id, destination),
+            event_id,
+            team,
+            destination,
+            bytes,
+            due_at,
+            started_at: event_id.created_at(),
+            tries: 0,
+            generation: 0,
+            order_key: None,
+            ticket: Some(ticket),
+        }
+    }
+
     pub fn lane(&self) -> (TeamId, DestinationId) {
         (self.team, self.destination)
     }

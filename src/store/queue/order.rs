@@ -103,12 +103,9 @@ impl Tx {
 
     /// Those of `keys` that have a delivery in the queue.
     pub(super) async fn keys_with_a_head(&mut self, keys: &Keys) -> Result<Keys> {
-        let for_sqlite = format!("SELECT destination_id, order_key {OF_A_KEY} LIMIT 1");
-        let for_postgres = format!(
-            "SELECT destination, key FROM unnest($1, $2) AS given (destination, key) WHERE (SELECT TRUE {OF_EACH_KEY} LIMIT 1)"
-        );
+        let head = format!("SELECT destination_id, order_key {OF_A_KEY} LIMIT 1");
         let rows = keys.iter().map(|&(destination, key)| params![destination, key]).collect();
-        Ok(self.select_for_rows(&for_sqlite, &for_postgres, rows).await?.into_iter().collect())
+        Ok(self.look_up(&head, rows).await?.into_iter().collect())
     }
 
     /// Gives those of these queued deliveries that have none their key, and has them wait. Returns the keys.

@@ -3,14 +3,13 @@ use super::Pending;
 use super::in_order::{Listing, Placed, ids, page_of};
 use crate::model::audit::AuditEntry;
 use crate::model::destination::Destination;
-use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId};
+use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::selection::Selection;
 use crate::model::time::Time;
 use crate::store::db::walk::Page;
 use crate::store::db::{Tx, params};
 use crate::store::history::payload::Payload;
 use crate::store::history::summaries::{Labelled, SummaryChanges, block_of};
-use crate::store::inbox::Ticket;
 use crate::store::{Result, Store};
 use std::collections::HashSet;
 
@@ -83,33 +82,17 @@ impl Tx {
             Payload::IS_ERASED
         );
         let kept = self.all(&lock, vec![ids(&missed)]).await?;
-        let pending = |(event_id, ticket, bytes): (EventId, Ticket, usize)| Pending {
-            id: DeliveryId::derived(event_id, destination),
-            event_id,
-            team,
-            destination,
-            bytes,
-            due_at: now,
+        let pending = |(event, ticket, bytes)| Pending {
             started_at: now,
-            tries: 0,
-            generation: 0,
-            order_key: None,
-            ticket: Some(ticket),
+            ..Pending::new(event, ticket, bytes, to, now)
         };
         let mut deliveries: Vec<_> = kept.into_iter().map(pending).collect();
         deliveries.sort_unstable_by_key(|delivery| delivery.id);
 
         // Another process may be replaying the same events.
-        let insert = |rows| {
-            format!(
-                "INSERT INTO outhook.deliveries (id, event_id, team_id, destination_id) {rows} ON CONFLICT DO NOTHING RETURNING id"
-            )
-        };
+        let into = "outhook.deliveries (id, event_id, team_id, destination_id)";
         let rows = deliveries.iter().map(|it| params![it.id, it.event_id, team, destination]).collect();
-        let (for_sqlite, for_postgres) =
-            (insert("VALUES ($1, $2, $3, $4)"), insert("SELECT * FROM unnest($1, $2, $3, $4)"));
-        let added: HashSet<DeliveryId> =
-            self.select_for_rows(&for_sqlite, &for_postgres, rows).await?.into_iter().collect();
+        let added: HashSet<DeliveryId> = self.insert_new_rows(into, rows, "id").await?.into_iter().collect();
         deliveries.retain(|delivery| added.contains(&delivery.id));
         let mut summaries = SummaryChanges::default();
         for (event, ticket) in deliveries.iter().filter_map(|it| Some((it.event_id, it.ticket?))) {

@@ -47,26 +47,20 @@ impl Store {
         let mut tx = self.db.begin().await?;
         let due: Vec<(DestinationId, AlertKind)> =
             tx.all(&format!("{due} FOR UPDATE SKIP LOCKED"), params![now, limit]).await?;
-        let cases = "SELECT team.id, team.name, team.external_id, d.id, d.name, d.external_id,
-                (SELECT error FROM outhook.latest_attempts WHERE destination_id = d.id),
-                t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled_reason
-            FROM outhook.troubles AS t
-            JOIN outhook.destinations AS d ON d.id = t.destination_id JOIN outhook.teams AS team ON team.id = t.team_id
-            WHERE t.destination_id = ANY($1)";
+        let cases = format!(
+            "SELECT team.id, team.name, team.external_id, d.id, d.name, d.external_id,
+                 (SELECT error FROM outhook.latest_attempts WHERE destination_id = d.id),
+                 t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled_reason, d.*
+             FROM outhook.troubles AS t JOIN outhook.teams AS team ON team.id = t.team_id
+             JOIN (SELECT {COLUMNS} FROM outhook.destinations) AS d ON d.id = t.destination_id
+             WHERE t.destination_id = ANY($1)"
+        );
+        let with_url = |(details, case, Readable(sealed)): (_, Case, Readable<Sealed>)| {
+            let destination = sealed.and_then(|sealed| sealed.open(&self.vault)).ok();
+            (AlertDetails { masked_url: destination.and_then(|it| it.target.concealed()), ..details }, case)
+        };
         let ids = Value::texts(due.iter().map(|(id, _)| *id));
-        let mut cases: Vec<(AlertDetails, Case)> = tx.all(cases, params![ids]).await?;
-        let sealed: Vec<Readable<Sealed>> = tx
-            .all(&format!("SELECT {COLUMNS} FROM outhook.destinations WHERE id = ANY($1)"), params![ids])
-            .await?;
-        for destination in
-            sealed.into_iter().filter_map(|Readable(sealed)| sealed.ok()?.open(&self.vault).ok())
-        {
-            for (details, _) in
-                cases.iter_mut().filter(|(details, _)| details.destination_id == destination.id)
-            {
-                details.masked_url = destination.target.concealed();
-            }
-        }
+        let cases: Vec<_> = tx.all(&cases, vec![ids]).await?.into_iter().map(with_url).collect();
 
         let (mut events, mut closed, mut kept) = (Vec::new(), Vec::new(), Vec::new());
         for &(id, kind) in &due {

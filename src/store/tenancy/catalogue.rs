@@ -34,8 +34,8 @@ impl Store {
     ) -> Result<Option<Vec<Saved>>> {
         let names = Value::texts(types.iter().map(|new| &new.name));
         let mut tx = self.db.begin().await?;
-        // Writers take turns on this row, so the count and what they replace stay true.
-        tx.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await?;
+        // Writers take turns, so the count and what they replace stay true.
+        tx.lock_installation().await?;
         let count: usize = tx.one("SELECT count(*) FROM outhook.event_types", params![]).await?;
         let old: Vec<EventType> = tx.all(&format!("{} FOR UPDATE", named()), vec![names]).await?;
         if count + types.len() - old.len() > limit.max(count) {

@@ -1,12 +1,12 @@
 //! A destination as its row holds it. Its URL, secrets, headers, scripts, `auth` and `tls` are sealed together.
 use crate::model::auth::Auth;
 use crate::model::destination::Destination;
-use crate::model::id::{DestinationId, Id};
+use crate::model::id::Id;
 use crate::model::options::with_options;
 use crate::model::target::Target;
 use crate::model::time::Time;
 use crate::model::tls::Tls;
-use crate::store::db::{FromRow, Row, Value, params};
+use crate::store::db::{self, FromRow, Row, Value, params};
 use crate::store::key_use::Sealer;
 use crate::store::vault::Vault;
 use crate::store::{Error, Result};
@@ -95,7 +95,7 @@ impl Secrets {
 
 /// `$1, $2, …`, one for each of [`COLUMNS`].
 pub(super) fn placeholders() -> String {
-    COLUMNS.split(',').zip(1..).map(|(_, place)| format!("${place}")).collect::<Vec<_>>().join(", ")
+    db::placeholders(1..=COLUMNS.split(',').count())
 }
 
 pub(super) fn values(sealer: &Sealer, destination: &Destination) -> Vec<Value> {
@@ -120,11 +120,6 @@ pub(super) fn store_alike(one: &Destination, other: &Destination) -> bool {
     stored(one) == stored(other)
 }
 
-fn unseal(vault: &Vault, id: DestinationId, sealed: &[u8]) -> Result<Vec<u8>> {
-    let fix = || format!("no key opens destination {id}; give its key as OUTHOOK_PREVIOUS_SECRET_KEY");
-    vault.unseal(id.as_str(), sealed).ok_or_else(|| Error::Setup(fix()))
-}
-
 pub(super) struct Sealed {
     /// Without what is sealed.
     plain: Destination,
@@ -140,8 +135,8 @@ impl Sealed {
     pub fn open(self, vault: &Vault) -> Result<Destination> {
         let (id, kind) = (self.plain.id, self.plain.kind());
         let damaged = || Error::Failed(format!("destination {id} is damaged"));
-        let secrets: Secrets =
-            serde_json::from_slice(&unseal(vault, id, &self.sealed)?).map_err(|_| damaged())?;
+        let secrets: Secrets = serde_json::from_slice(&vault.unseal_destination(id.as_str(), &self.sealed)?)
+            .map_err(|_| damaged())?;
         let url = secrets.url.map(|url| url.parse()).transpose().map_err(|_| damaged())?;
         let pem = secrets.tls.map(serde_json::from_value).transpose().map_err(|_| damaged())?;
         Ok(Destination {

@@ -20,10 +20,9 @@ impl Store {
             }
         }
         let by_id = "SELECT id FROM outhook.teams WHERE id = ANY($1) AND deleted_at IS NULL";
-        let by_id: Vec<TeamId> = self.db.all(by_id, params![Value::texts(ids)]).await?;
+        let by_id: Vec<TeamId> = self.db.by_ids(by_id, Value::texts(ids)).await?;
         let by_external = "SELECT external_id, id FROM outhook.teams WHERE external_id = ANY($1)";
-        let by_external: Vec<(String, TeamId)> =
-            self.db.all(by_external, params![Value::texts(external_ids)]).await?;
+        let by_external = self.db.by_ids(by_external, Value::texts(external_ids)).await?;
         let by_external =
             by_external.into_iter().map(|(external_id, id)| (TeamRef::External(external_id), id));
         Ok(by_id.into_iter().map(|id| (id.into(), id)).chain(by_external).collect())

@@ -5,11 +5,8 @@ use crate::model::id::TeamId;
 use crate::model::team::Role;
 use crate::model::time::Time;
 use crate::model::token::TokenHash;
-use crate::store::db::{Cell, FromCell, FromRow, Row, Tx, params, text_enums};
+use crate::store::db::{Cell, FromCell, FromRow, Row, params, text_enums};
 use crate::store::{Error, Result, Store};
-
-/// Each new row clears away up to this many expired ones, so the table needs no chore.
-const SWEEP: i64 = 16;
 
 pub struct StoredSession {
     pub grant: Grant,
@@ -68,7 +65,7 @@ impl Store {
             page
         ];
         tx.execute(insert, values).await?;
-        tx.sweep_sessions(now).await?;
+        tx.sweep("sessions", "hash", now).await?;
         tx.commit().await
     }
 
@@ -83,7 +80,7 @@ impl Store {
         let insert =
             "INSERT INTO outhook.sessions (hash, is_link, token_hash, expires_at) VALUES ($1, FALSE, $2, $3)";
         tx.execute(insert, params![hash, token, expires_at]).await?;
-        tx.sweep_sessions(now).await?;
+        tx.sweep("sessions", "hash", now).await?;
         tx.commit().await
     }
 
@@ -151,13 +148,5 @@ impl Store {
         tx.execute(clear, params![hash, page]).await?;
         tx.commit().await?;
         Ok(sealed.and_then(|sealed| self.vault.unseal(&hex::encode(hash.0), &sealed)))
-    }
-}
-
-impl Tx {
-    async fn sweep_sessions(&mut self, now: Time) -> Result<()> {
-        let sweep = "DELETE FROM outhook.sessions WHERE hash IN
-            (SELECT hash FROM outhook.sessions WHERE expires_at <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED)";
-        self.execute(sweep, params![now, SWEEP]).await.map(drop)
     }
 }

@@ -62,8 +62,8 @@ impl Store {
     /// Stores the key unless there is one of its scope already, and says whether it did.
     pub async fn insert_first_key(&self, key: &Key, hash: &TokenHash) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        // Processes that start together take turns on this row.
-        tx.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await?;
+        // Processes that start together take turns.
+        tx.lock_installation().await?;
         let any = "SELECT 1 FROM outhook.tokens WHERE account_id IS NULL AND scope = $1 LIMIT 1";
         if tx.optional::<i64>(any, params![key.scope]).await?.is_some() {
             return Ok(false);

@@ -33,10 +33,8 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The timeouts free the locks of a process that freezes between two statements. [`silent`] deals with the rest.
 pub const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL lock_timeout = '5s'; SET LOCAL jit = off";
-/// Statistics may be far behind a table's size, so the methods that read all of one are off.
 pub const BEGIN_SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-    SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL jit = off; SET LOCAL enable_seqscan = off;
-    SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off";
+    SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL jit = off";
 
 #[derive(Clone)]
 pub struct Database {

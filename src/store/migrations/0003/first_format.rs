@@ -1,7 +1,7 @@
 //! The upgrade's step for what format 1 stored: events get tickets and summaries, and failed attempts get codes.
 //!
 //! Tickets are given newest first and count down from -1, since those from 1 on are taken.
-use crate::model::id::{DestinationId, EventId, TeamId};
+use crate::model::id::TeamId;
 use crate::store::Result;
 use crate::store::db::walk::{Changed, ROW_BYTES, Walk};
 use crate::store::db::{Db, Readable, Tx, Value, params};
@@ -62,7 +62,7 @@ pub async fn upgrade(db: &Db) -> Result<()> {
 impl Tx {
     async fn give_tickets(&mut self, tickets: Vec<(String, Ticket)>) -> Result<()> {
         // Processes take turns, so that none counts what another has.
-        self.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await?;
+        self.lock_installation().await?;
         let lacking = format!(
             "SELECT id, team_id, {} FROM outhook.events WHERE id = ANY($1) AND ticket IS NULL",
             Labelled::COLUMNS
@@ -85,14 +85,7 @@ impl Tx {
         }
         self.execute_each("UPDATE outhook.events SET ticket = $2 WHERE id = $1", given).await?;
 
-        let deliveries =
-            "SELECT id, event_id, team_id, destination_id FROM outhook.deliveries WHERE event_id = ANY($1)";
-        let deliveries: Vec<(String, Readable<Sending>)> =
-            self.all(deliveries, vec![Value::texts(blocks.keys().copied())]).await?;
-        let ids = Value::texts(deliveries.iter().map(|(id, _)| id));
-        for (event, team, destination) in deliveries.into_iter().filter_map(|(_, Readable(row))| row.ok()) {
-            changes.count_delivery(blocks[&event], (team, destination), event, 1);
-        }
+        let ids = self.count_deliveries(&blocks, &mut changes, 1).await?;
         let keep_order =
             "UPDATE outhook.queue SET ticket = (SELECT ticket FROM outhook.events WHERE id = event_id)
             WHERE id = ANY($1) AND ticket IS NOT NULL";
@@ -101,6 +94,3 @@ impl Tx {
         self.summarise(changes).await
     }
 }
-
-/// An event, and where one of its deliveries goes.
-type Sending = (EventId, TeamId, DestinationId);

@@ -9,7 +9,7 @@ use crate::store::db::walk::{Changed, ids_after};
 use crate::store::db::{self, Db, FromRow, Tx, params};
 use crate::store::key_use::Sealer;
 use crate::store::vault::Vault;
-use crate::store::{Error, Result, Store};
+use crate::store::{Result, Store};
 use serde_json::Value;
 
 const FORMAT: usize = 3;
@@ -47,9 +47,7 @@ impl Store {
             (read, "coalesce(transformation, disabled_transformation, '')"),
             write,
             |vault, sealer, id, (kind, sealed, on, off): (Kind, Vec<u8>, Option<String>, Option<String>)| {
-                let fix =
-                    || format!("no key opens destination {id}; give its key as OUTHOOK_PREVIOUS_SECRET_KEY");
-                let plain = vault.unseal(id, &sealed).ok_or_else(|| Error::Setup(fix()))?;
+                let plain = vault.unseal_destination(id, &sealed)?;
                 let mut secrets: Value = serde_json::from_slice(&plain).unwrap_or_default();
                 for (name, script) in [("transformation", on), ("disabled_transformation", off)] {
                     script.into_iter().for_each(|script| secrets[name] = script.into());
@@ -104,7 +102,7 @@ impl Store {
         let read = |after, limit| ids_after(&self.bulk, erased, params![], after, limit);
         let write = |mut tx: Tx, ids, _| async move {
             // Each erasure takes its locks in order, but several do not. So processes that start together take turns.
-            tx.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await?;
+            tx.lock_installation().await?;
             let entries = "SELECT team_id, target, created_at FROM outhook.audit WHERE id = ANY($1)";
             let entries: Vec<(TeamId, EventId, Time)> = tx.all(entries, vec![db::Value::texts(ids)]).await?;
             for (team, event, erased_at) in entries {
