@@ -113,7 +113,8 @@ impl Ledger {
         self.note_terms(self.now);
         let old = self.billing;
         let cleared = self.billing.take(plan);
-        if !old.has_plan {
+        // Usage that came in the currency of a waiting plan has made its period a fact.
+        if !old.has_plan && self.entries.values().all(|entry| entry.currency == old.plan.currency) {
             self.redraw(old.plan.currency, used_days, cleared.is_some());
         } else if plan.period_start_day != old.plan.period_start_day {
             let start = plan.period(self.now).start;

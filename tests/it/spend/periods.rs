@@ -6,6 +6,7 @@ on_both_engines!(
     a_day_that_is_left_out_stays,
     moving_the_day_counts_nothing_twice,
     a_first_plan_redraws_the_periods,
+    a_first_plan_keeps_the_currency_of_one_that_waited,
     a_first_plan_clears_only_a_members_budget,
     late_usage_alerts_on_the_terms_that_its_period_ended_with,
     late_usage_alerts_against_a_first_budget,
@@ -60,6 +61,15 @@ async fn a_first_plan_redraws_the_periods(engine: Engine) {
     team.set_plan(json!({"period_start_day": 15, "currency": "KRW"})).await.expect(409);
     team.set_plan(json!({"period_start_day": 15})).await.expect(200);
     assert_eq!(standing(&team).await, "12-15 01-15 1500");
+}
+
+async fn a_first_plan_keeps_the_currency_of_one_that_waited(engine: Engine) {
+    let (app, year) = start_in_january(Site::new(engine).await).await;
+    let team = app.team("acme").await;
+    team.set_plan(json!({"currency": "KRW", "from": "next_period"})).await.expect(200);
+    team.report(dated("in won", 50_000, year, "02-01")).await.expect(202);
+    team.set_plan(json!({"currency": "USD"})).await.expect(409);
+    team.set_plan(json!({"currency": "KRW"})).await.expect(200);
 }
 
 async fn a_first_plan_clears_only_a_members_budget(engine: Engine) {
