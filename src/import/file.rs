@@ -30,6 +30,8 @@ pub struct Table<const N: usize> {
     pub rows: Vec<Row<N>>,
     /// The names of the file's other columns.
     pub ignored: BTreeSet<String>,
+    /// Spreadsheets part values with these where the comma is the decimal mark.
+    pub has_semicolons: bool,
 }
 
 pub struct Row<const N: usize> {
@@ -60,7 +62,11 @@ impl<const N: usize> Columns<N> {
             start += line.len();
             if let Some(header) = Header::find(self, line)? {
                 let ignored = others(header.names.iter(), &header.positions).collect();
-                return Ok(Table { rows: header.rows(&text, start), ignored });
+                return Ok(Table {
+                    rows: header.rows(&text, start),
+                    ignored,
+                    has_semicolons: header.separator == b';',
+                });
             }
         }
         ensure!(begins_as_json, "it does not begin as JSON, and no header names all of {}", self.listed());
@@ -224,7 +230,7 @@ fn json_rows<const N: usize>(columns: &Columns<N>, text: &str) -> Result<Table<N
     if let Some(column) = named[..columns.required].iter().position(|named| !named && !rows.is_empty()) {
         bail!("no row has {}; give each row {}", columns.names[column], columns.listed());
     }
-    Ok(Table { rows, ignored })
+    Ok(Table { rows, ignored, has_semicolons: false })
 }
 
 fn json_values<const N: usize>(

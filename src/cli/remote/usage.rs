@@ -7,7 +7,7 @@ use crate::model::money::{Amount, Currency};
 use crate::model::time::Time;
 use crate::model::usage::{Category, MAX_USAGE_RECORDS};
 use anstream::{eprintln, println};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use hyper::Method;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
@@ -55,17 +55,27 @@ struct Tally {
 
 pub async fn run(Args { action: Action::Report { file }, api }: Args) -> Result<()> {
     let table = file::load(&file).and_then(|bytes| COLUMNS.read(&bytes));
-    let file::Table { rows, ignored } = table.with_context(|| format!("cannot report {}", file.display()))?;
+    let file::Table { rows, ignored, has_semicolons } =
+        table.with_context(|| format!("cannot report {}", file.display()))?;
+    // Otherwise all its usage would count as today's, and could pause teams.
+    if rows.iter().flat_map(|row| &row.values).all(|[_, _, _, _, time, ..]| time.trim().is_empty())
+        && let Some(column) = ignored.iter().find(|name| names_a_time(name))
+    {
+        bail!(
+            "no row has occurred_at; give the column {column} that name, or remove it to report all as of now"
+        );
+    }
     if !ignored.is_empty() {
         eprintln!("Ignoring the columns {}", clean(Vec::from_iter(ignored).join(", ")));
     }
-    let has_commas =
-        rows.iter().flat_map(|row| &row.values).any(|[_, _, _, amount, ..]| amount.contains(','));
+    let points_may_group = has_semicolons
+        || rows.iter().flat_map(|row| &row.values).any(|[_, _, _, amount, ..]| amount.contains(','));
     let style = ProgressStyle::with_template("{bar:40} {human_pos}/{human_len} rows")?;
     let bar = ProgressBar::new(rows.len() as u64).with_style(style);
     let (mut tally, mut report, mut bytes) = (Tally::default(), Vec::new(), 0);
     for file::Row { number, values } in bar.wrap_iter(rows.into_iter()) {
-        match values.and_then(|values| record(number, &values, has_commas).map_err(|error| error.to_string()))
+        match values
+            .and_then(|values| record(number, &values, points_may_group).map_err(|error| error.to_string()))
         {
             Ok(record) => {
                 let size = record.to_json().to_string().len() + 1;
@@ -96,8 +106,8 @@ pub async fn run(Args { action: Action::Report { file }, api }: Args) -> Result<
     Ok(())
 }
 
-/// `has_commas` says that some amount in the file has one, so that a point may mark thousands.
-fn record(row: usize, values: &[String; 7], has_commas: bool) -> Result<Record> {
+/// `points_may_group` says that the file seems to come from where a point marks thousands.
+fn record(row: usize, values: &[String; 7], points_may_group: bool) -> Result<Record> {
     let [team, id, category, amount, time, revision, currency] = values.each_ref().map(|value| value.trim());
     let mut teams: Vec<_> = TeamRef::readings(team).collect();
     teams.reverse();
@@ -108,16 +118,17 @@ fn record(row: usize, values: &[String; 7], has_commas: bool) -> Result<Record> 
     })?;
     let may_be_thousands = amount.split_once('.').is_some_and(|(_, places)| places.len() == 3);
     ensure!(
-        !(has_commas && may_be_thousands),
-        "amount_minor: the point in {amount} may mark thousands, as other amounts have a comma; \
-         save them all with a decimal point and no grouping"
+        !(points_may_group && may_be_thousands),
+        "amount_minor: the point in {amount} may mark thousands; save all amounts with no grouping, \
+         and with four places if it is a decimal point"
     );
     let amount: Amount = amount.parse().map_err(|error| anyhow!("amount_minor: {error}"))?;
     let time = given(time).map(|time| {
         // Periods are made of whole UTC days, so a date is enough.
         time.parse::<Time>().or_else(|_| format!("{time}T00:00:00Z").parse())
     });
-    let revision = given(revision).map(str::parse::<i64>);
+    // Data frames write a column of whole numbers as fractions once it has a gap.
+    let revision = given(revision).map(|text| text.strip_suffix(".0").unwrap_or(text).parse::<i64>());
     let currency = given(currency).map(str::parse::<Currency>);
     let fields = json!({
         "id": id,
@@ -128,6 +139,11 @@ fn record(row: usize, values: &[String; 7], has_commas: bool) -> Result<Record> 
         "currency": currency.transpose().map_err(|error| anyhow!("currency: {error}"))?,
     });
     Ok(Record { row, teams, fields })
+}
+
+fn names_a_time(column: &str) -> bool {
+    let column = column.to_lowercase();
+    column.split(['_', ' ', '-']).any(|word| matches!(word, "date" | "day" | "time" | "timestamp" | "at"))
 }
 
 fn given(value: &str) -> Option<&str> {

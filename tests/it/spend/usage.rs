@@ -98,4 +98,11 @@ async fn a_file_is_reported_once_however_often_it_is_sent(engine: Engine) {
     let json = r#"{"id": 7, "rows": [{"team_id": "acme", "id": 0, "category": "traffic", "amount_minor": -7.5, "revision": 1}]}"#;
     assert_contains(&report(json).await.success(), "1 accepted");
     assert_eq!(team.spend().await["spend_minor"], 990);
+
+    let grouped =
+        report("team;id;category;amount_minor;revision\nacme;a;compute;12.000;\nacme;b;compute;10;1.0").await;
+    assert_contains(&grouped.failure(), "row 2: amount_minor: the point in 12.000 may mark thousands");
+    let dated = report("team,id,category,amount_minor,Usage date\nacme,c,compute,500,2020-01-01").await;
+    assert_contains(&dated.failure(), "give the column Usage date that name");
+    assert_eq!(team.spend().await["spend_minor"], 1000);
 }
