@@ -39,7 +39,7 @@ impl Service {
             (&old.name, &old.external_id, &old.metadata) == (&draft.name, &draft.external_id, &draft.metadata)
         };
         let (id, saved) = match &before {
-            None => (draft.id, Saved::Created),
+            None => self.check_not_deleted(former_id).await.map(|()| (draft.id, Saved::Created))?,
             Some(old) if is_linked && same(old) => (old.id, Saved::Unchanged),
             Some(old) => (old.id, Saved::Updated),
         };
@@ -56,6 +56,12 @@ impl Service {
             return Err(external_id_taken());
         }
         Ok((id, saved))
+    }
+
+    async fn check_not_deleted(&self, former_id: &str) -> Result<()> {
+        let refusal =
+            Error::conflict("", "deleted-here", "it was deleted here; create it by hand if it is wanted");
+        if self.store.is_copy_deleted(former_id).await? { Err(refusal) } else { Ok(()) }
     }
 
     async fn namesake(&self, draft: &Team) -> Result<Option<Team>> {
@@ -82,6 +88,7 @@ impl Service {
         new.disabled_through = Some(DisabledThrough::Import);
         let draft = self.draft_destination(team, new.clone()).await?;
         let Some(before) = before else {
+            self.check_not_deleted(former_id).await?;
             if !dry_run {
                 self.store.set_former_id(team, draft.id, former_id).await?;
                 let copy = Destination { has_imported_secret: true, ..draft };

@@ -48,6 +48,14 @@ impl Store {
         Ok(self.db.all(sql, params![team]).await?.into_iter().collect())
     }
 
+    /// Whether the copy of this was deleted. One that is merely missing may be of an import that was cut short.
+    pub async fn is_copy_deleted(&self, former_id: &str) -> Result<bool> {
+        let sql =
+            "SELECT EXISTS (SELECT 1 FROM outhook.audit WHERE action IN ('team.deleted', 'webhook.deleted')
+            AND target = (SELECT id FROM outhook.former_ids WHERE former_id = $1))";
+        self.db.one(sql, params![former_id]).await
+    }
+
     /// Gives `id`, which is the team's own or a destination's, this one former ID. It need not exist yet.
     pub async fn set_former_id(&self, team: TeamId, id: impl Id, former_id: &str) -> Result<()> {
         let mut tx = self.db.begin().await?;

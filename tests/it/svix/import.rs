@@ -11,6 +11,7 @@ on_both_engines!(
     an_endpoint_that_was_given_a_secret_stays_enabled,
     a_second_run_enables_only_what_the_first_disabled,
     a_second_run_does_not_bring_back_a_secret,
+    a_second_run_does_not_bring_back_what_was_deleted,
 );
 
 async fn import(app: &App, svix: &StandIn, arguments: &[&str]) -> Output {
@@ -267,5 +268,21 @@ async fn a_second_run_does_not_bring_back_a_secret(engine: Engine) {
         rotate_there(&key);
         import(&app, &svix, &[]).await.success();
         assert_eq!(app.api.get(path).await.expect(200)["key"], key);
+    }
+}
+
+async fn a_second_run_does_not_bring_back_what_was_deleted(engine: Engine) {
+    let (app, svix) = (start(engine).await, with_shop().await);
+    svix.add_endpoint("app_1", json!({"id": "ep_1", "url": app.receiver.url("/")}), json!({}));
+    import(&app, &svix, &[]).await.success();
+    for (id, path) in [("ep_1", "/api/v1/app/app_1/endpoint/ep_1"), ("app_1", "/api/v1/app/app_1")] {
+        app.api.delete(path).await.expect(204);
+        until("a deleted team is erased", async || {
+            app.sql().await.count("outhook.teams WHERE deleted_at IS NOT NULL AND NOT is_emptied").await == 0
+        })
+        .await;
+        let complaints = import(&app, &svix, &[]).await.failure();
+        assert_contains(&complaints, &format!("{id}: not imported: it was deleted here"));
+        app.api.get(path).await.expect(404);
     }
 }
