@@ -1,10 +1,10 @@
 //! The settings of sending: where requests may go, how long they may take, and when they are tried again.
-use super::parse;
+use super::{Switch, parse};
 use crate::egress::{Proxy, ProxyUrl};
 use crate::model::credential::Credential;
 use crate::model::retry::Schedule;
 use anyhow::{anyhow, ensure};
-use clap::{ArgAction, Args, builder::BoolishValueParser, value_parser};
+use clap::{Args, value_parser};
 use ipnet::IpNet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -24,14 +24,7 @@ pub struct Network {
     #[arg(value_delimiter = ',', value_parser = parse::network)]
     pub operator_allow_networks: Vec<IpNet>,
     /// Accept http:// destinations, for development
-    #[arg(
-        long,
-        env = "OUTHOOK_ALLOW_HTTP",
-        value_name = "BOOL",
-        default_value = "false",
-        default_missing_value = "true"
-    )]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "OUTHOOK_ALLOW_HTTP", switch())]
     pub allow_http: bool,
     /// Dial another address for a host, with the TLS name unchanged and the guard still applied
     #[arg(long, env = "OUTHOOK_CONNECT_TO", value_name = "HOST=IP:PORT", value_delimiter = ',')]
@@ -47,14 +40,7 @@ pub struct Network {
     #[arg(long, env = "OUTHOOK_PROXY_URL_FILE", value_name = "FILE")]
     pub proxy_url_file: Option<PathBuf>,
     /// Hand host names to the proxy, which then has to guard private addresses itself
-    #[arg(
-        long,
-        env = "OUTHOOK_PROXY_RESOLVES",
-        value_name = "BOOL",
-        default_value = "false",
-        default_missing_value = "true"
-    )]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "OUTHOOK_PROXY_RESOLVES", switch())]
     pub proxy_resolves: bool,
     /// Time to look up a name, connect and shake hands
     #[arg(long, env = "OUTHOOK_CONNECT_TIMEOUT", value_name = "TIME", default_value = "5s", value_parser = parse::duration)]
@@ -111,24 +97,10 @@ pub struct Delivery {
     #[arg(long, env = "OUTHOOK_DISABLE_AFTER", value_name = "TIME", value_parser = parse::duration)]
     pub disable_after: Option<Duration>,
     /// Disable a destination that answers 410
-    #[arg(
-        long,
-        env = "OUTHOOK_DISABLE_ON_GONE",
-        value_name = "BOOL",
-        default_value = "false",
-        default_missing_value = "true"
-    )]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "OUTHOOK_DISABLE_ON_GONE", switch())]
     pub disable_on_gone: bool,
     /// Let a destination have JavaScript that changes each request
-    #[arg(
-        long,
-        env = "OUTHOOK_TRANSFORMATIONS",
-        value_name = "BOOL",
-        default_value = "false",
-        default_missing_value = "true"
-    )]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "OUTHOOK_TRANSFORMATIONS", switch())]
     pub transformations: bool,
     /// Keep an event, with its deliveries and attempts, for this long [default: 30d, or 90d with --svix-api]
     #[arg(long, env = "OUTHOOK_RETAIN_FOR", value_name = "TIME", value_parser = parse::duration)]

@@ -16,12 +16,24 @@ use crate::model::credential::Credential;
 use crate::model::destination::Format;
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
-use clap::{ArgAction, Args, ValueEnum, value_parser};
+use clap::{Arg, ArgAction, Args, ValueEnum, value_parser};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 use url::Url;
+
+trait Switch {
+    /// Off unless it is given, alone or with a value such as `true` or `0`.
+    fn switch(self) -> Self;
+}
+
+impl Switch for Arg {
+    fn switch(self) -> Self {
+        let arg = self.action(ArgAction::Set).num_args(0..=1).value_parser(BoolishValueParser::new());
+        arg.value_name("BOOL").default_value("false").default_missing_value("true")
+    }
+}
 
 /// Everything that `serve` takes.
 #[derive(Args, Clone, Debug)]
@@ -79,14 +91,7 @@ pub struct Server {
     #[arg(value_parser = value_parser!(u16).range(1..=1000))]
     pub max_destinations: u16,
     /// Serve Svix's API under /api/v1, for its SDKs
-    #[arg(
-        long,
-        env = "OUTHOOK_SVIX_API",
-        value_name = "BOOL",
-        default_value = "false",
-        default_missing_value = "true"
-    )]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "OUTHOOK_SVIX_API", switch())]
     pub svix_api: bool,
     /// The least severe level that is logged: error, warn, info or debug
     #[arg(long, env = "OUTHOOK_LOG", value_name = "LEVEL", default_value = "info")]

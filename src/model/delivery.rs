@@ -147,9 +147,6 @@ pub struct DeliveryFilter {
     #[serde(rename = "webhook_id")]
     #[param(value_type = Option<String>, pattern = r"^([0-9A-Za-z]{22}|ext:[^\x00]{1,255})$")]
     pub webhook: Option<DestinationRef>,
-    /// What the store filters by. The service finds it from `webhook`.
-    #[serde(skip)]
-    pub webhook_id: Option<DestinationId>,
     pub event_id: Option<EventId>,
     /// Exactly this event type
     #[serde(rename = "type")]

@@ -1,6 +1,6 @@
 //! What is asked of a team's history. Each list and each count, by whichever route, is one [`HistoryQuery`].
 use super::attempt::Attempt;
-use super::delivery::{DeliveryFilter, DeliveryStatus, EventFilter};
+use super::delivery::{DeliveryStatus, EventFilter};
 use super::id::{AttemptId, DeliveryId, DestinationId, EventId, NotAnId};
 use super::invalid::{Invalid, check_no_nul};
 use super::time::Time;
@@ -44,22 +44,6 @@ impl HistoryQuery {
 impl From<EventFilter> for HistoryQuery {
     fn from(EventFilter { event_type, dedupe_key, tag, channel, since, until }: EventFilter) -> Self {
         Self { since, until, types: Vec::from_iter(event_type), channel, tag, dedupe_key, ..Self::default() }
-    }
-}
-
-impl From<DeliveryFilter> for HistoryQuery {
-    fn from(filter: DeliveryFilter) -> Self {
-        let DeliveryFilter {
-            since,
-            until,
-            status,
-            failed_since,
-            event_id: event,
-            webhook_id: destination,
-            ..
-        } = filter;
-        let types = Vec::from_iter(filter.event_type);
-        Self { since, until, event, types, destination, status, failed_since, ..Self::default() }
     }
 }
 

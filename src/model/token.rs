@@ -1,6 +1,6 @@
 //! Bearer tokens: the operator's keys, accounts' access tokens, and the tokens of pull destinations.
 use super::credential::Credential;
-use super::id::{AccountId, TokenId};
+use super::id::{AccountId, Id, TokenId};
 use super::time::Time;
 use aws_lc_rs::digest::{SHA256, digest};
 use rand::distr::{Alphanumeric, SampleString};
@@ -68,6 +68,12 @@ pub struct Key {
     pub name: String,
     pub scope: Scope,
     pub created_at: Time,
+}
+
+impl Key {
+    pub fn issue(name: String, scope: Scope, now: Time) -> (Self, Token) {
+        (Self { id: TokenId::new(now), name, scope, created_at: now }, Token::generate())
+    }
 }
 
 /// A token that acts as an account.

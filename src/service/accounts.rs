@@ -1,5 +1,5 @@
 //! Accounts, which stand for people whom the platform has signed in.
-use super::{Caller, Error, Result, Service};
+use super::{Caller, Error, Result, Service, found};
 use crate::model::id::{AccountId, Id};
 use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging};
@@ -81,6 +81,6 @@ impl Service {
     /// Its memberships, tokens and console sessions go with it.
     pub async fn delete_account(&self, caller: &Caller, id: AccountId) -> Result<()> {
         caller.require(Scope::Operator)?;
-        self.store.delete_account(&caller.actor(), id).await?.then_some(()).ok_or(Error::NotFound("account"))
+        found(self.store.delete_account(&caller.actor(), id).await?, "account")
     }
 }

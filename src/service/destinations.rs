@@ -1,11 +1,12 @@
 //! Registering, changing and deleting a team's destinations.
 use super::access::TeamAccess;
 pub use super::destination_requests::{DestinationChange, Loss, NewDestination, Rotation};
-use super::{Caller, Error, Need, Result, Service, Written};
+use super::teams::check_same_external_id;
+use super::{Caller, Error, Need, Result, Service, Written, found};
 use crate::model::credential::{Credential, MASK};
 use crate::model::destination::{Destination, Field, Format, Kind};
 use crate::model::id::{DestinationId, DestinationRef, TeamId, TeamRef};
-use crate::model::page::{Page, Paging};
+use crate::model::page::{Page, Paging, Scan};
 use crate::model::target::Target;
 use crate::model::token::Token;
 use crate::model::version::Precondition;
@@ -121,13 +122,7 @@ impl Service {
         let team = self.team_id(caller, team, Need::Write).await?;
         let mut found = self.store.destination(team, name.clone()).await?;
         if let DestinationRef::External(external_id) = name {
-            if new.external_id.flatten().is_some_and(|other| other != *external_id) {
-                return Err(Error::invalid(
-                    "external_id",
-                    "mismatch",
-                    "leave out external_id; the path gives it",
-                ));
-            }
+            check_same_external_id(new.external_id.flatten(), external_id)?;
             new.external_id = Some(Some(external_id.clone()));
             if found.is_none() {
                 if !precondition.is_none() {
@@ -172,10 +167,8 @@ impl Service {
         team: &TeamRef,
         paging: &Paging,
     ) -> Result<Page<Destination>> {
-        let mut destinations = self.destinations(caller, team).await?;
-        let window = paging.window()?;
-        destinations.retain(|destination| window.after.is_none_or(|after| destination.id < after));
-        Ok(window.page(destinations, |destination| destination.id))
+        let destinations = self.destinations(caller, team).await?;
+        Ok(Scan::newest_first(paging.window()?).pick(destinations, |destination| destination.id))
     }
 
     pub async fn destination(
@@ -247,11 +240,10 @@ impl Service {
     ) -> Result<()> {
         let team = self.team_id(caller, team, Need::Write).await?;
         let id = self.destination_id(team, name).await?.ok_or(Error::NotFound("destination"))?;
-        self.store
-            .delete_destination(&caller.actor(), team, id, precondition, self.now())
-            .await?
-            .then_some(())
-            .ok_or(Error::NotFound("destination"))
+        found(
+            self.store.delete_destination(&caller.actor(), team, id, precondition, self.now()).await?,
+            "destination",
+        )
     }
 
     /// An ID is taken as it is, so that it also names a destination that is deleted or cannot be read.

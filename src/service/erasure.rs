@@ -1,27 +1,19 @@
 //! Erasing what a team's history holds of an event, a payload or a reply.
-use super::{Caller, Error, Need, Result, Service};
+use super::{Caller, Error, Need, Result, Service, found};
 use crate::model::audit::{AuditEntry, Subject};
 use crate::model::id::{AttemptId, EventId, TeamId, TeamRef};
 
 impl Service {
     pub async fn erase_event(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<()> {
         let team = self.team_id(caller, team, Need::Operate).await?;
-        self.store
-            .erase_event(&caller.actor(), team, id, self.now())
-            .await?
-            .then_some(())
-            .ok_or(Error::NotFound("event"))
+        found(self.store.erase_event(&caller.actor(), team, id, self.now()).await?, "event")
     }
 
     /// The event stays in the history, and what is still pending of it fails.
     pub async fn erase_payload(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<()> {
         let team = self.team_id(caller, team, Need::Operate).await?;
         let entry = self.erasure(caller, "event.payload_erased", team, id);
-        self.store
-            .erase_payload(&entry, team, id, self.now())
-            .await?
-            .then_some(())
-            .ok_or(Error::NotFound("event"))
+        found(self.store.erase_payload(&entry, team, id, self.now()).await?, "event")
     }
 
     pub async fn erase_response(
@@ -34,7 +26,7 @@ impl Service {
         let team = self.team_id(caller, team, Need::Operate).await?;
         self.check_owner(team, event).await?;
         let entry = self.erasure(caller, "event.response_erased", team, event);
-        self.store.erase_response(entry, event, id).await?.then_some(()).ok_or(Error::NotFound("attempt"))
+        found(self.store.erase_response(entry, event, id).await?, "attempt")
     }
 
     fn erasure(&self, caller: &Caller, action: &str, team: TeamId, event: EventId) -> AuditEntry {

@@ -62,14 +62,15 @@ impl Service {
     ) -> Result<Page<Delivery>> {
         let team = self.team_id(caller, team, Need::Read).await?;
         filter.event_type.iter().try_for_each(|name| check_type("type", name))?;
-        let (mut filter, window) = (filter.clone(), paging.window()?);
+        let DeliveryFilter { since, until, status, failed_since, event_id: event, .. } = *filter;
+        let (types, scan) = (Vec::from_iter(filter.event_type.clone()), Scan::newest_first(paging.window()?));
+        let mut query =
+            HistoryQuery { since, until, event, types, status, failed_since, ..Default::default() };
         if let Some(name) = &filter.webhook {
-            let Some(id) = self.destination_id(team, name).await? else {
-                return Ok(Page::default());
-            };
-            filter.webhook_id = Some(id);
+            let Some(id) = self.destination_id(team, name).await? else { return Ok(Page::default()) };
+            query.destination = Some(id);
         }
-        self.find_deliveries(team, &filter.into(), Scan::newest_first(window)).await
+        self.find_deliveries(team, &query, scan).await
     }
 
     pub async fn deliveries_with_events(

@@ -153,6 +153,11 @@ impl<T> Written<T> {
     }
 }
 
+/// For what the store answers to a deletion. `noun` is as in [`Error::NotFound`].
+fn found(existed: bool, noun: &'static str) -> Result<()> {
+    if existed { Ok(()) } else { Err(Error::NotFound(noun)) }
+}
+
 /// For a field of a change, where null means "unset" and absence means "keep".
 pub fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     field: D,

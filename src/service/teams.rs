@@ -1,5 +1,5 @@
 //! Teams and their members, which only the operator manages.
-use super::{Caller, Error, Need, Result, Service, Written, nullable};
+use super::{Caller, Error, Need, Result, Service, Written, found, nullable};
 use crate::model::id::{AccountId, TeamId, TeamRef};
 use crate::model::invalid::check_no_nul;
 use crate::model::labels::{Metadata, check_metadata};
@@ -56,6 +56,11 @@ pub(super) fn external_id_taken() -> Error {
     )
 }
 
+pub(super) fn check_same_external_id(in_body: Option<String>, in_path: &str) -> Result<()> {
+    let refusal = Error::invalid("external_id", "mismatch", "leave out external_id; the path gives it");
+    if in_body.is_some_and(|other| other != in_path) { Err(refusal) } else { Ok(()) }
+}
+
 fn built_in_team(field: &str) -> Error {
     Error::conflict(
         field,
@@ -87,13 +92,7 @@ impl Service {
             };
             return self.change_team(caller, team, change).await.map(Written::Updated);
         };
-        if new.external_id.is_some_and(|other| other != *external_id) {
-            return Err(Error::invalid(
-                "external_id",
-                "mismatch",
-                "leave out external_id; the path gives it",
-            ));
-        }
+        check_same_external_id(new.external_id, external_id)?;
         let proposed = Team::new(&new.name, Some(external_id.clone()), new.metadata, self.now())?;
         let stored = self.store.upsert_team(&caller.actor(), &proposed).await?;
         Ok(Written::new(stored.id == proposed.id, stored))
@@ -167,10 +166,6 @@ impl Service {
 
     pub async fn delete_member(&self, caller: &Caller, team: &TeamRef, account: AccountId) -> Result<()> {
         let team = self.team_id(caller, team, Need::Operate).await?;
-        self.store
-            .delete_member(&caller.actor(), team, account)
-            .await?
-            .then_some(())
-            .ok_or(Error::NotFound("member"))
+        found(self.store.delete_member(&caller.actor(), team, account).await?, "member")
     }
 }

@@ -1,5 +1,5 @@
 //! Issuing and revoking the operator's keys and accounts' access tokens.
-use super::{Caller, Error, Result, Service};
+use super::{Caller, Error, Result, Service, found};
 use crate::model::id::{AccountId, Id, TokenId};
 use crate::model::page::{Page, Paging};
 use crate::model::team::parse_name;
@@ -29,9 +29,7 @@ pub struct NewAccessToken {
 impl Service {
     pub async fn create_key(&self, caller: &Caller, new: NewKey) -> Result<(Key, Token)> {
         caller.require(Scope::Operator)?;
-        let (token, now) = (Token::generate(), self.now());
-        let key =
-            Key { id: TokenId::new(now), name: parse_name(&new.name)?, scope: new.scope, created_at: now };
+        let (key, token) = Key::issue(parse_name(&new.name)?, new.scope, self.now());
         self.store.insert_key(&caller.actor(), &key, &token.hash()).await?;
         Ok((key, token))
     }
@@ -41,13 +39,7 @@ impl Service {
         if self.settings.operator_token.is_some() {
             return Ok(None);
         }
-        let (token, now) = (Token::generate(), self.now());
-        let key = Key {
-            id: TokenId::new(now),
-            name: "First start".into(),
-            scope: Scope::Operator,
-            created_at: now,
-        };
+        let (key, token) = Key::issue("First start".into(), Scope::Operator, self.now());
         Ok(self.store.insert_first_key(&key, &token.hash()).await?.then_some(token))
     }
 
@@ -67,7 +59,7 @@ impl Service {
         caller.require(Scope::Operator)?;
         let existed = self.store.delete_key(&caller.actor(), id).await?;
         self.known_keys.forget_all(Instant::now());
-        existed.then_some(()).ok_or(Error::NotFound("key"))
+        found(existed, "key")
     }
 
     pub async fn create_access_token(
@@ -108,10 +100,6 @@ impl Service {
 
     pub async fn delete_access_token(&self, caller: &Caller, account: AccountId, id: TokenId) -> Result<()> {
         caller.require(Scope::Operator)?;
-        self.store
-            .delete_access_token(&caller.actor(), account, id)
-            .await?
-            .then_some(())
-            .ok_or(Error::NotFound("token"))
+        found(self.store.delete_access_token(&caller.actor(), account, id).await?, "token")
     }
 }

@@ -34,7 +34,7 @@ async fn resend(call: Call) -> Result<Accepted> {
         (&call, call.endpoint().await?, call.message().await?);
     let filter = DeliveryFilter {
         event_id: Some(message.event.id),
-        webhook_id: Some(endpoint.destination.id),
+        webhook: Some(endpoint.destination.id.into()),
         ..Default::default()
     };
     let found = service.list_deliveries(caller, &endpoint.team, &filter, &Paging::default()).await?;

@@ -24,6 +24,7 @@ use clap::builder::PossibleValuesParser;
 use client::Route;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 use strum::VariantNames;
 
 #[derive(clap::Args)]
@@ -50,6 +51,13 @@ fn parse_destination(text: &str) -> Result<DestinationRef, &'static str> {
 
 fn one_of<T: VariantNames>() -> PossibleValuesParser {
     PossibleValuesParser::new(T::VARIANTS)
+}
+
+/// A body of the flags that were given, since to the API a null means "unset".
+fn given(flags: impl Serialize) -> Value {
+    let Value::Object(mut fields) = json!(flags) else { unreachable!("flags are a struct") };
+    fields.retain(|_, value| !value.is_null());
+    fields.into()
 }
 
 fn parse_json(text: &str) -> serde_json::Result<Box<RawValue>> {

@@ -1,6 +1,6 @@
 //! `outhook teams`
 use super::client::{Api, Route};
-use super::{Metadata, OfTeam, Page};
+use super::{Metadata, OfTeam, Page, given};
 use anyhow::ensure;
 use hyper::Method;
 use serde::Serialize;
@@ -68,11 +68,9 @@ struct NewTeam {
 struct TeamChange {
     /// What people call it
     #[arg(long)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
     /// Your own ID for it, so that ext:ID names it
     #[arg(long, value_name = "ID")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     external_id: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
@@ -86,7 +84,7 @@ pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
         Action::Create(team) => api.send(Method::POST, &teams, team).await?.object(&FIELDS),
         Action::Show(team) => api.get(&team.route(), ()).await?.object(&FIELDS),
         Action::Update { team, change } => {
-            api.send(Method::PATCH, &team.route(), change).await?.object(&FIELDS)
+            api.send(Method::PATCH, &team.route(), given(change)).await?.object(&FIELDS)
         }
         Action::Delete { team, yes } => {
             ensure!(yes, "this erases the team with its destinations, events and usage; add --yes to go on");

@@ -1,6 +1,6 @@
 //! The flags that give a destination its fields, other than its credentials.
 use super::transformations::read_script;
-use super::{Metadata, one_of};
+use super::{Metadata, given, one_of};
 use crate::model::destination::{Field, Format, Kind};
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -28,7 +28,7 @@ impl NewWebhook {
             self.url.is_some() || self.kind.parse().is_ok_and(|kind: Kind| !kind.takes(Field::Url)),
             "give url after the name, as in `outhook webhooks create TEAM NAME URL`; --url is Outhook's own address"
         );
-        Ok(json!(self))
+        Ok(given(self))
     }
 }
 
@@ -47,11 +47,9 @@ fn refused_url() -> clap::Arg {
 pub struct WebhookChange {
     /// What people call it
     #[arg(long)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
     /// Where to send. Moving to another origin clears its headers, auth and tls
     #[arg(id = "new_url", long = "new-url", value_name = "URL")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     url: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
@@ -64,7 +62,7 @@ pub struct WebhookChange {
 
 impl WebhookChange {
     pub fn body(&self) -> Result<Value> {
-        let mut body = json!(self);
+        let mut body = given(self);
         for field in self.unset.iter().map(|flag| flag.replace('-', "_")) {
             ensure!(body.get(&field).is_none(), "{field} is both given and unset; keep one");
             body[field] = Value::Null;
@@ -78,11 +76,9 @@ impl WebhookChange {
 struct Options {
     /// Send only these types, such as order.paid,vm.*
     #[arg(long, value_name = "TYPES", value_delimiter = ',')]
-    #[serde(skip_serializing_if = "Option::is_none")]
     event_types: Option<Vec<String>>,
     /// Send only events in one of these channels
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
-    #[serde(skip_serializing_if = "Option::is_none")]
     channels: Option<Vec<String>>,
     /// Send the events of each ordering key one at a time
     #[arg(long)]
@@ -90,23 +86,18 @@ struct Options {
     ordered: bool,
     /// The body and signature that it expects
     #[arg(long, value_parser = one_of::<Format>())]
-    #[serde(skip_serializing_if = "Option::is_none")]
     format: Option<String>,
     /// Your own ID for it; a second one with the same is refused
     #[arg(long, value_name = "ID")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     external_id: Option<String>,
     /// The most requests a second
     #[arg(long, value_name = "COUNT")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     rate_limit: Option<u32>,
     /// JavaScript that defines handler(webhook), which changes each request
     #[arg(long, value_name = "FILE", value_parser = read_script)]
-    #[serde(skip_serializing_if = "Option::is_none")]
     transformation: Option<String>,
     /// What it is for
     #[arg(long, value_name = "TEXT")]
-    #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]

@@ -54,7 +54,7 @@ async fn recent(
         let filter = DeliveryFilter {
             status: Some(DeliveryStatus::Failed),
             failed_since: Some(listed_since(visit)),
-            webhook_id: Some(destination.id),
+            webhook: Some(destination.id.into()),
             ..DeliveryFilter::default()
         };
         let page = visit.service.list_deliveries(&visit.caller, &visit.at, &filter, paging).await?;
