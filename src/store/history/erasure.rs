@@ -92,7 +92,10 @@ impl Store {
             ("former_ids", "id", "0"),
             ("replies", "request_key", "octet_length(sealed)"),
         ] {
-            let rows = Rows { table, key, condition: "team_id = $3", order: key, bytes };
+            // The team's own former ID stays, so that no import brings it back.
+            let condition =
+                if table == "former_ids" { "team_id = $3 AND id != team_id" } else { "team_id = $3" };
+            let rows = Rows { table, key, condition, order: key, bytes };
             if walks.delete(self, rows, params![team]).await? {
                 return Ok(true);
             }
