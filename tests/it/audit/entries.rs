@@ -219,7 +219,7 @@ async fn links_and_deleted_accounts_show_in_the_teams_log(engine: Engine) {
     app.api.delete(&format!("/v1/accounts/{account}")).await.expect(204);
 
     let all = "team.created account.created member.created member.updated token.created \
-               member.deleted token.deleted account.deleted";
+               token.deleted member.deleted account.deleted";
     assert_eq!(actions(&log(&app).await).join(" "), all);
     let entries = app.api.list(&team.path(&format!("/audit?target={account}"))).await;
     let roles: Vec<_> = entries.iter().rev().map(|entry| entry["changes"]["role"].clone()).collect();
