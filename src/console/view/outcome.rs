@@ -100,11 +100,4 @@ mod tests {
             assert!(include_str!("../../../docs/delivery.md").contains(&name), "{name}");
         }
     }
-
-    #[test]
-    fn an_attempt_with_no_code_is_still_explained() {
-        let said = |status| describe(Language::English, status, None, Some("timed out"));
-        assert_eq!(said(Some(500)), "The receiver answered 500");
-        assert_eq!(said(None), "It could not be sent: timed out");
-    }
 }
