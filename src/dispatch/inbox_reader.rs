@@ -111,8 +111,7 @@ impl<'a> InboxReader<'a> {
         if began_at < self.next_search {
             return Ok(false);
         }
-        let is_served = |team: &TeamId| !leadership.unfiled().has_awaited(*team);
-        let teams: Vec<_> = self.to_search.iter().copied().filter(is_served).take(TEAMS_SEARCHED).collect();
+        let teams = self.teams_to_search();
         if teams.is_empty() {
             return Ok(false);
         }
@@ -128,6 +127,13 @@ impl<'a> InboxReader<'a> {
         drop(unfiled);
         offer(leadership, found.iter(), began_at);
         Ok(is_urgent)
+    }
+
+    /// A team is searched again only once what was found for it is filed.
+    fn teams_to_search(&self) -> Vec<TeamId> {
+        let unfiled = self.leadership.unfiled();
+        let ready = self.to_search.iter().copied().filter(|team| !unfiled.has_awaited(*team));
+        ready.take(TEAMS_SEARCHED).collect()
     }
 
     /// Returns whether some team has more entries than can be held or listed.
