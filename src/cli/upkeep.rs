@@ -4,7 +4,7 @@ use super::terminal::clean;
 use crate::clock::Clock;
 use crate::config::{Config, Database};
 use crate::model::token::Scope;
-use crate::service::tokens::NewKey;
+use crate::service::tenancy::tokens::NewKey;
 use crate::service::{Caller, Service};
 use crate::store::{self, Detached, Location};
 use anstream::println;

@@ -6,7 +6,7 @@
 use super::cookies::{self, BROWSER, FRAME, SESSION};
 use crate::model::token::{Token, TokenHash};
 use crate::service::Service;
-use crate::service::sessions::Browser;
+use crate::service::tenancy::sessions::Browser;
 use axum::http::{HeaderMap, HeaderValue};
 
 const MOST_SESSIONS: usize = 10;

@@ -1,6 +1,6 @@
 //! The console's cookies.
 use crate::service::Service;
-use crate::service::sessions::SESSION_LIFE;
+use crate::service::tenancy::sessions::SESSION_LIFE;
 use axum::http::header::COOKIE;
 use axum::http::{HeaderMap, HeaderValue};
 use std::time::Duration;

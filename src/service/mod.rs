@@ -1,42 +1,20 @@
 //! Each operation once, with who may do it. The API, the console and the commands all call these.
 mod access;
-pub mod accounts;
 mod audit;
 pub mod billing;
-pub mod cancel;
-pub mod catalogue;
-pub mod catalogue_import;
-mod credentials;
-mod destination_requests;
 pub mod destinations;
-mod erasure;
 mod error;
-pub mod health;
 pub mod history;
 pub mod idempotency;
-pub mod import;
-mod known_keys;
-pub mod moving;
-mod names;
-pub mod publish;
-pub mod pull;
-pub mod replay;
-mod rotation;
-pub mod sessions;
+pub mod queue;
 pub mod status;
-pub mod suspensions;
 pub mod tab;
-pub mod teams;
-pub mod test_sends;
-pub mod tokens;
-pub mod transformations;
-mod usage;
+pub mod tenancy;
 mod versions;
-mod waiting_pulls;
 
 pub use access::{Caller, Me, Need};
 pub use error::{Error, Result};
-pub use names::FormerIds;
+pub use tenancy::names::FormerIds;
 
 use crate::clock::Clock;
 use crate::health::Health;
@@ -48,14 +26,15 @@ use crate::model::token::TokenHash;
 use crate::send::Sender;
 use crate::store::Store;
 use crate::store::queue::PullQueue;
-use known_keys::KnownKeys;
+use destinations::test_sends::RecentTests;
+use queue::waiting_pulls::WaitingPulls;
 use serde::{Deserialize, Deserializer};
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
-use test_sends::RecentTests;
+use tenancy::known_keys::KnownKeys;
+use tenancy::names::TeamGuesses;
 use url::Url;
-use waiting_pulls::WaitingPulls;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -99,7 +78,7 @@ pub struct Parts {
     health: Health,
     known_keys: KnownKeys,
     recent_tests: RecentTests,
-    team_guesses: names::TeamGuesses,
+    team_guesses: TeamGuesses,
     pull_queue: Arc<PullQueue>,
     waiting_pulls: Arc<WaitingPulls>,
 }

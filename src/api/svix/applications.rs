@@ -11,7 +11,7 @@ use crate::model::team::Team;
 use crate::model::time::Time;
 use crate::service::FormerIds;
 use crate::service::nullable;
-use crate::service::teams::{NewTeam, TeamChange};
+use crate::service::tenancy::teams::{NewTeam, TeamChange};
 use crate::service::{self, Written};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};

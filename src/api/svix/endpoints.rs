@@ -9,7 +9,7 @@ use crate::model::destination::Destination;
 use crate::model::version::Precondition;
 use crate::service::Error::NotFound;
 use crate::service::destinations::DestinationChange;
-use crate::service::health::StatsPeriod;
+use crate::service::history::health::StatsPeriod;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;

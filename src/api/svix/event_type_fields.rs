@@ -2,8 +2,8 @@
 use super::error::{Error, Result};
 use crate::model::catalogue::EventType;
 use crate::model::time::Time;
-use crate::service::catalogue::NewEventType;
 use crate::service::nullable;
+use crate::service::tenancy::catalogue::NewEventType;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;

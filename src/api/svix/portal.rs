@@ -5,7 +5,7 @@ use super::error::{Error, Result};
 use super::extract::{Body, Call};
 use crate::model::team::Role;
 use crate::model::token::TokenHash;
-use crate::service::sessions::{NewConsoleLink, SESSION_LIFE};
+use crate::service::tenancy::sessions::{NewConsoleLink, SESSION_LIFE};
 use crate::service::{self, Caller, Service};
 use axum::Json;
 use axum::extract::{FromRequestParts, Request, State};

@@ -4,7 +4,7 @@ use super::extract::{Call, Json, Listing, Path};
 use crate::model::id::AccountId;
 use crate::model::page::{Page, Paging};
 use crate::model::team::Account;
-use crate::service::accounts::{AccountChange, AccountFilter, NewAccount};
+use crate::service::tenancy::accounts::{AccountChange, AccountFilter, NewAccount};
 use crate::service::{Me, Service, Written};
 use axum::http::StatusCode;
 use utoipa_axum::{router::OpenApiRouter, routes};

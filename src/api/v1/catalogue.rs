@@ -3,7 +3,7 @@ use super::error::Result;
 use super::extract::{Call, Json, Listing, Path};
 use crate::model::catalogue::{EventType, Resource};
 use crate::model::page::{Page, Paging};
-use crate::service::catalogue::{CatalogueFilter, NewEventType};
+use crate::service::tenancy::catalogue::{CatalogueFilter, NewEventType};
 use crate::service::{Service, Written};
 use axum::http::StatusCode;
 use utoipa_axum::{router::OpenApiRouter, routes};

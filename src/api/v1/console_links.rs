@@ -2,7 +2,7 @@
 use super::error::Result;
 use super::extract::{Call, Json, Path};
 use crate::model::id::TeamRef;
-use crate::service::sessions::{ConsoleLink, NewConsoleLink};
+use crate::service::tenancy::sessions::{ConsoleLink, NewConsoleLink};
 use crate::service::{Service, Written};
 use utoipa_axum::{router::OpenApiRouter, routes};
 

@@ -9,7 +9,7 @@ use crate::model::time::Time;
 use crate::model::transformation::Method;
 use crate::service::Service;
 use crate::service::history::SentAttempt;
-use crate::service::replay::Recovery;
+use crate::service::queue::replay::Recovery;
 use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;

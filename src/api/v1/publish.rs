@@ -8,7 +8,7 @@ use crate::model::invalid::Invalid;
 use crate::model::time::Time;
 use crate::model::token::Scope;
 use crate::service::Service;
-use crate::service::publish;
+use crate::service::queue::publish;
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};

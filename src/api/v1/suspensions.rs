@@ -3,7 +3,7 @@ use super::error::{ApiError, Code, Result};
 use super::extract::{Call, Json, Path};
 use crate::model::id::TeamRef;
 use crate::model::suspension::Suspension;
-use crate::service::suspensions::NewSuspension;
+use crate::service::queue::suspensions::NewSuspension;
 use crate::service::{Service, Written};
 use axum::http::StatusCode;
 use utoipa_axum::{router::OpenApiRouter, routes};

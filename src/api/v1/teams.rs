@@ -4,7 +4,7 @@ use super::extract::{Call, Json, Listing, Path};
 use crate::model::id::{AccountId, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::team::{Member, Role, Team};
-use crate::service::teams::{NewTeam, TeamChange, TeamFilter};
+use crate::service::tenancy::teams::{NewTeam, TeamChange, TeamFilter};
 use crate::service::{Service, Written};
 use axum::http::StatusCode;
 use serde::Deserialize;

@@ -4,7 +4,7 @@ use super::extract::{Call, Json, Listing, Path};
 use crate::model::id::{AccountId, TokenId};
 use crate::model::page::{Page, Paging};
 use crate::model::token::{AccessToken, Key};
-use crate::service::tokens::{NewAccessToken, NewKey};
+use crate::service::tenancy::tokens::{NewAccessToken, NewKey};
 use crate::service::{Service, Written};
 use axum::http::StatusCode;
 use serde::Serialize;

@@ -3,7 +3,7 @@ use super::error::Result;
 use super::extract::{Call, Json, Path};
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::service::Service;
-use crate::service::transformations::{Preview, PreviewRequest};
+use crate::service::destinations::transformations::{Preview, PreviewRequest};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub fn routes() -> OpenApiRouter<Service> {

@@ -4,7 +4,7 @@ use crate::config::Config;
 use crate::import::openapi::{MAX_DOCUMENT_BYTES, read_webhooks};
 use crate::model::catalogue::Saved;
 use crate::service::Caller;
-use crate::service::catalogue_import::ImportedType;
+use crate::service::tenancy::catalogue_import::ImportedType;
 use anstream::{eprintln, println};
 use anyhow::{Context, Result, ensure};
 use std::io::Read;

@@ -6,7 +6,7 @@ use super::terminal::clean;
 use crate::config::Config;
 use crate::import::file::{self, SPEND_WEBHOOKS};
 use crate::model::secret::SigningSecret;
-use crate::service::import::{Imported, OldWebhook};
+use crate::service::tenancy::import::{Imported, OldWebhook};
 use anstream::{eprintln, println};
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};

@@ -8,7 +8,7 @@ use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, badge, card, table_or_empty, time};
 use crate::console::visit::Visit;
-use crate::service::accounts::{AccountFilter, NewAccount};
+use crate::service::tenancy::accounts::{AccountFilter, NewAccount};
 use axum::response::Response;
 use maud::{Markup, html};
 

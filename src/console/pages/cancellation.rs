@@ -10,7 +10,7 @@ use crate::console::view::parts::card;
 use crate::console::visit::Visit;
 use crate::model::time::MILLISECOND;
 use crate::model::token::Scope;
-use crate::service::{self, Caller, cancel::Cancellation};
+use crate::service::{self, Caller, queue::cancel::Cancellation};
 use axum::response::Response;
 use maud::{Markup, html};
 

@@ -14,7 +14,7 @@ use crate::model::destination::Destination;
 use crate::model::health::DayTally;
 use crate::model::time::Time;
 use crate::service::destinations::Loss;
-use crate::service::test_sends::TestRequest;
+use crate::service::destinations::test_sends::TestRequest;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use std::time::Duration;

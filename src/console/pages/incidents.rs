@@ -12,7 +12,7 @@ use crate::console::view::parts::{
 use crate::console::visit::Visit;
 use crate::model::hold::Restored;
 use crate::model::suspension::Suspension;
-use crate::service::suspensions::NewSuspension;
+use crate::service::queue::suspensions::NewSuspension;
 use axum::response::Response;
 use maud::{Markup, html};
 

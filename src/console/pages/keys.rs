@@ -9,7 +9,7 @@ use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, card, notice, table_or_empty, time};
 use crate::console::visit::Visit;
 use crate::model::token::{Key, Scope};
-use crate::service::tokens::NewKey;
+use crate::service::tenancy::tokens::NewKey;
 use axum::extract::Path;
 use axum::response::Response;
 use maud::{Markup, html};

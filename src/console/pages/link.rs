@@ -7,7 +7,7 @@ use crate::console::view::layout;
 use crate::console::visit::Visit;
 use crate::model::console::Person;
 use crate::model::token::{Token, TokenHash};
-use crate::service::sessions::{Browser, OpenLink};
+use crate::service::tenancy::sessions::{Browser, OpenLink};
 use axum::http::header::SET_COOKIE;
 use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use maud::html;

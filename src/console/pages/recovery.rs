@@ -10,7 +10,7 @@ use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
 use crate::model::id::DestinationId;
 use crate::model::time::{MILLISECOND, Time};
-use crate::service::replay::Recovery;
+use crate::service::queue::replay::Recovery;
 use axum::response::Response;
 use maud::{Markup, html};
 

@@ -9,7 +9,7 @@ use crate::console::view::{bulk, trouble};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
 use crate::model::time::MILLISECOND;
-use crate::service::{self, replay::Replay};
+use crate::service::{self, queue::replay::Replay};
 use axum::response::Response;
 use maud::{Markup, html};
 

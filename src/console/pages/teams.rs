@@ -11,7 +11,7 @@ use crate::console::visit::Visit;
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::team::Team;
 use crate::model::token::Scope;
-use crate::service::teams::{NewTeam, TeamFilter};
+use crate::service::tenancy::teams::{NewTeam, TeamFilter};
 use crate::service::{self, Caller, Error};
 use axum::response::Response;
 use maud::{Markup, html};

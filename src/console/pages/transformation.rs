@@ -15,7 +15,7 @@ use crate::model::page::Paging;
 use crate::model::version::Version;
 use crate::service::Error;
 use crate::service::destinations::DestinationChange;
-use crate::service::transformations::{Preview, PreviewRequest, PreviewedRequest};
+use crate::service::destinations::transformations::{Preview, PreviewRequest, PreviewedRequest};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};

@@ -3,7 +3,7 @@ mod node;
 mod schema;
 
 use crate::model::catalogue::{EventType, MAX_EVENT_TYPES};
-use crate::service::catalogue_import::Webhook;
+use crate::service::tenancy::catalogue_import::Webhook;
 use node::Node;
 use serde_json::value::RawValue;
 use std::collections::BTreeSet;

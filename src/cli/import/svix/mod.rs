@@ -10,7 +10,7 @@ use crate::model::credential::Credential;
 use crate::model::labels::{Metadata, check_metadata};
 use crate::model::page::{Scan, Window};
 use crate::model::team;
-use crate::service::teams::NewTeam;
+use crate::service::tenancy::teams::NewTeam;
 use crate::service::{Caller, Service};
 use crate::store::{self, Location};
 use anyhow::{Context, Result};

@@ -1,5 +1,4 @@
 //! Cancelling pending deliveries.
-use super::{Caller, Error, Need, Result, Service};
 use crate::model::audit::{AuditEntry, Subject};
 use crate::model::delivery::{Delivery, DeliveryStatus};
 use crate::model::id::{DeliveryId, TeamRef};
@@ -7,6 +6,7 @@ use crate::model::invalid::Invalid;
 use crate::model::selection::Selection;
 use crate::model::time::Time;
 use crate::model::token::Scope;
+use crate::service::{Caller, Error, Need, Result, Service};
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;

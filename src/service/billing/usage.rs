@@ -1,11 +1,11 @@
 //! Reporting usage, and reading it back.
-use super::{Caller, Error, Need, Result, Service};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::invalid::Invalid;
 use crate::model::money::Currency;
 use crate::model::page::{Page, Paging};
 use crate::model::token::Scope;
 use crate::model::usage::{MAX_USAGE_RECORDS, Reported, StoredUsage, UsageFilter, UsageRecord};
+use crate::service::{Caller, Error, Need, Result, Service};
 
 impl Service {
     /// Returns what became of each record.

@@ -1,8 +1,10 @@
 //! Registering, changing and deleting a team's destinations.
-use super::access::TeamAccess;
-pub use super::destination_requests::{DestinationChange, Loss, NewDestination, Rotation};
-use super::teams::check_same_external_id;
-use super::{Caller, Error, Need, Result, Service, Written, found};
+mod credentials;
+mod requests;
+pub(super) mod rotation;
+pub mod test_sends;
+pub mod transformations;
+
 use crate::model::credential::{Credential, MASK};
 use crate::model::destination::{Destination, Field, Format, Kind};
 use crate::model::id::{DestinationId, DestinationRef, TeamId, TeamRef};
@@ -10,7 +12,11 @@ use crate::model::page::{Page, Paging, Scan};
 use crate::model::target::Target;
 use crate::model::token::Token;
 use crate::model::version::Precondition;
+use crate::service::access::TeamAccess;
+use crate::service::tenancy::teams::check_same_external_id;
+use crate::service::{Caller, Error, Need, Result, Service, Written, found};
 use crate::store::{self, tenancy::destinations::Creation};
+pub use requests::{DestinationChange, Loss, NewDestination, Rotation};
 
 /// A destination that was just written, with the token that it was given then, if any.
 #[derive(Debug)]

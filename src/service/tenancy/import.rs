@@ -1,10 +1,10 @@
 //! Moves the old setting of one spend webhook for each team over to destinations.
-use super::{Result, Service};
 use crate::model::audit::Actor;
 use crate::model::destination::{Destination, Kind};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::secret::SigningSecret;
 use crate::model::target::Target;
+use crate::service::{Result, Service};
 use crate::store::tenancy::destinations::Creation;
 use futures_util::{StreamExt, stream};
 use std::collections::{BTreeMap, HashMap};

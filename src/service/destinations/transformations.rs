@@ -1,5 +1,4 @@
 //! Checking a destination's script, and showing what it would send.
-use super::{Caller, Error, Need, Result, Service};
 use crate::model::credential::Credential;
 use crate::model::destination::{Destination, Field};
 use crate::model::error_code::ErrorCode;
@@ -9,6 +8,7 @@ use crate::model::invalid::Invalid;
 use crate::model::target::show_url;
 use crate::model::transformation::{Method, Transformed, check_script};
 use crate::send::Unsent;
+use crate::service::{Caller, Error, Need, Result, Service};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;

@@ -1,5 +1,4 @@
 //! What a caller gives to create or change a destination.
-use super::nullable;
 use crate::model::auth::Auth;
 use crate::model::credential::Credential;
 use crate::model::destination::{Destination, DisabledThrough, Format, Kind};
@@ -8,6 +7,7 @@ use crate::model::secret::SigningSecret;
 use crate::model::time::Time;
 use crate::model::tls::TlsPem;
 use crate::model::version::Precondition;
+use crate::service::nullable;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use url::Url;
@@ -108,7 +108,7 @@ macro_rules! requests {
             }
 
             /// All but its kind and its secret, which no change may touch.
-            pub(super) fn into_change(self) -> DestinationChange {
+            pub(in crate::service) fn into_change(self) -> DestinationChange {
                 let Self { name, url, headers, auth, tls, transformation, disabled_through, .. } = self;
                 DestinationChange { name: Some(name), url, headers, auth, tls, transformation, disabled_through, $($option: self.$option,)* ..Default::default() }
             }

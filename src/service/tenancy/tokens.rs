@@ -1,10 +1,10 @@
 //! Issuing and revoking the operator's keys and accounts' access tokens.
-use super::{Caller, Error, Result, Service, found};
 use crate::model::id::{AccountId, Id, TokenId};
 use crate::model::page::{Page, Paging};
 use crate::model::team::parse_name;
 use crate::model::time::Time;
 use crate::model::token::{AccessToken, Key, Scope, Token};
+use crate::service::{Caller, Error, Result, Service, found};
 use serde::Deserialize;
 use std::time::Instant;
 use utoipa::ToSchema;

@@ -1,10 +1,10 @@
 //! The event catalogue. Every signed-in caller may read it.
-use super::{Caller, Error, Result, Service, Written};
 use crate::model::catalogue::{EventType, MAX_EVENT_TYPES, Resource, Saved, resource_of};
 use crate::model::event::check_type;
 use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging, Scan};
 use crate::model::token::Scope;
+use crate::service::{Caller, Error, Result, Service, Written};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;

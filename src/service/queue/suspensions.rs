@@ -1,9 +1,9 @@
 //! Stopping and resuming sending. With no team, each operation is about the suspension of all teams.
-use super::{Caller, Error, Need, Result, Service, Written};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::suspension::Suspension;
 use crate::model::time::Time;
 use crate::model::token::Scope;
+use crate::service::{Caller, Error, Need, Result, Service, Written};
 use serde::Deserialize;
 use std::cmp::Reverse;
 use utoipa::ToSchema;
@@ -67,7 +67,7 @@ impl Service {
     }
 
     /// The team's own or that of all teams, as it stands now on whichever process it was changed.
-    pub(super) async fn suspension_affecting(&self, team: TeamId) -> Result<Option<Suspension>> {
+    pub(in crate::service) async fn suspension_affecting(&self, team: TeamId) -> Result<Option<Suspension>> {
         Ok(self.store.read_suspensions().await?.affecting(team, self.now()))
     }
 

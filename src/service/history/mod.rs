@@ -1,6 +1,7 @@
 //! What a team was sent: its events, their deliveries, and each attempt.
-use super::access::TeamAccess;
-use super::{Caller, Error, Need, Result, Service};
+mod erasure;
+pub mod health;
+
 use crate::model::attempt::Attempt;
 use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter};
 use crate::model::error_code::ErrorCode;
@@ -10,6 +11,8 @@ use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId, TeamRef};
 use crate::model::page::{Page, Paging, Scan};
 use crate::model::target::{conceal_url, show_url};
 use crate::model::transformation::{Method, Transformed};
+use crate::service::access::TeamAccess;
+use crate::service::{Caller, Error, Need, Result, Service};
 use std::collections::{BTreeMap, HashMap};
 
 #[derive(Debug)]

@@ -1,10 +1,10 @@
 //! How destinations have been doing, for `stats` and for the console's charts and overview.
-use super::{Caller, Need, Result, Service};
 use crate::model::health::{DayTally, Stats, TroubledDestination};
 use crate::model::id::{DestinationId, DestinationRef, TeamRef};
 use crate::model::period::day_of;
 use crate::model::time::Time;
 use crate::model::token::Scope;
+use crate::service::{Caller, Need, Result, Service};
 use serde::Deserialize;
 use std::cmp::Reverse;
 use std::time::Duration;

@@ -1,11 +1,13 @@
 //! Plans, budgets and spend.
-use super::{Caller, Error, Need, Result, Service};
+mod usage;
+
 use crate::model::billing::{Billing, Budget, ClearedBudget, NewPlan, Plans};
 use crate::model::id::TeamRef;
 use crate::model::money::Amount;
 use crate::model::period::Period;
 use crate::model::time::Time;
 use crate::model::version::Precondition;
+use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::billing::PlanChange;
 
 /// Where a team stands in the present period.

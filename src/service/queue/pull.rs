@@ -1,7 +1,5 @@
 //! Consumers that fetch a destination's deliveries, and acknowledge them.
-use super::tab::Tab;
 use super::waiting_pulls::too_many;
-use super::{Caller, Error, Need, Result, Service};
 use crate::model::attempt::Attempt;
 use crate::model::destination::Destination;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
@@ -9,6 +7,8 @@ use crate::model::retry::EVENT_UNREADABLE;
 use crate::model::token::TokenHash;
 use crate::send;
 pub use crate::send::Item;
+use crate::service::tab::Tab;
+use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::queue::{Pending, page_length};
 use crate::store::tenancy::recipients::Recipient;
 use crate::telemetry::TracedEvent;

@@ -1,13 +1,13 @@
 //! Replacing a destination's signing secret, or a pull destination's token.
-use super::destinations::{Issued, Rotation};
-use super::{Caller, Error, Need, Result, Service};
+use super::{Issued, Rotation};
 use crate::model::destination::{Destination, Format};
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::secret::SigningSecret;
 use crate::model::version::Precondition;
+use crate::service::{Caller, Error, Need, Result, Service};
 use std::time::Duration;
 
-pub(super) const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 3600);
+pub(in crate::service) const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 3600);
 
 impl Service {
     pub async fn rotate_secret(

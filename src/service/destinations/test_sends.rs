@@ -1,6 +1,4 @@
 //! Trying a destination with one marked event. Neither the event nor the attempt is stored.
-use super::history::SentAttempt;
-use super::{Caller, Error, Need, Result, Service};
 use crate::model::attempt::Signal;
 use crate::model::catalogue::EventType;
 use crate::model::destination::Destination;
@@ -8,6 +6,8 @@ use crate::model::event::{Event, Field, Message};
 use crate::model::id::{DeliveryId, DestinationRef, EventId, Id, TeamId, TeamRef};
 use crate::model::time::Time;
 use crate::send::Sent;
+use crate::service::history::SentAttempt;
+use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::queue::Effects;
 use serde::Deserialize;
 use serde_json::value::RawValue;

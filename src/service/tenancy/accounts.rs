@@ -1,10 +1,10 @@
 //! Accounts, which stand for people whom the platform has signed in.
-use super::{Caller, Error, Result, Service, found};
 use crate::model::id::{AccountId, Id};
 use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging};
 use crate::model::team::{Account, parse_email};
 use crate::model::token::Scope;
+use crate::service::{Caller, Error, Result, Service, found};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 

@@ -1,9 +1,9 @@
 //! Publishing. For a key this reads nothing: the store finds the team as it commits.
-use super::{Caller, Error, Need, Result, Service};
 use crate::model::event::NewEvent;
 use crate::model::id::TeamRef;
 use crate::model::invalid::Invalid;
 use crate::model::token::Scope;
+use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::inbox::Publication;
 pub use crate::store::inbox::Receipt;
 use crate::telemetry::TracedEvent;
@@ -53,7 +53,10 @@ impl Service {
         }
     }
 
-    pub(super) async fn store_events(&self, events: Vec<(TeamRef, NewEvent)>) -> Result<Publication> {
+    pub(in crate::service) async fn store_events(
+        &self,
+        events: Vec<(TeamRef, NewEvent)>,
+    ) -> Result<Publication> {
         let (started_at, traceparent) = (self.now(), events.first().and_then(|(_, event)| event.traceparent));
         let publication = self.store.publish(events).await?;
         if let Publication::Stored(receipts) = &publication {

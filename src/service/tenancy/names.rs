@@ -3,10 +3,10 @@
 //! Looking a team up checks no right. A name that finds none gives a reference to none, so that the operation which
 //! follows refuses each caller as it always does. The built-in team goes by no bare name, or a customer who is
 //! called `outhook` could be handed it.
-use super::{Caller, Error, Need, Result, Service};
 use crate::model::destination::Destination;
 use crate::model::event::KeyedEvent;
 use crate::model::id::{DestinationId, TeamId, TeamRef};
+use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::tenancy::names::FoundBy;
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -20,12 +20,12 @@ const MOST_REMEMBERED: usize = 100_000;
 pub struct TeamGuesses(Mutex<HashMap<String, TeamRef>>);
 
 impl TeamGuesses {
-    pub(super) fn get(&self, name: &str) -> Result<TeamRef> {
+    pub(in crate::service) fn get(&self, name: &str) -> Result<TeamRef> {
         let known = self.0.lock().expect("no holder panics").get(name).cloned();
         known.or_else(|| name.parse().ok().map(TeamRef::Id)).map_or_else(|| external(name), Ok)
     }
 
-    pub(super) fn put(&self, name: &str, team: TeamRef) {
+    pub(in crate::service) fn put(&self, name: &str, team: TeamRef) {
         let mut guesses = self.0.lock().expect("no holder panics");
         if guesses.len() >= MOST_REMEMBERED {
             guesses.clear();

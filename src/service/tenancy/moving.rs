@@ -1,16 +1,16 @@
 //! Copying teams, destinations and event types from another service, as often as it takes.
 //!
 //! Each goes by the ID that it had there, which is stored first: a run that is cut short leaves no copy without one.
-use super::destinations::NewDestination;
-use super::rotation::DEFAULT_OVERLAP;
 use super::teams::{NewTeam, TeamChange, external_id_taken};
-use super::{Caller, Error, Result, Service};
 use crate::model::audit::{Audited, Snapshot};
 use crate::model::catalogue::{EventType, Saved};
 use crate::model::destination::{Destination, DisabledThrough};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::secret::SigningSecret;
 use crate::model::team::Team;
+use crate::service::destinations::NewDestination;
+use crate::service::destinations::rotation::DEFAULT_OVERLAP;
+use crate::service::{Caller, Error, Result, Service};
 use crate::store::tenancy::names::FoundBy;
 
 /// Where a copy differs from its original because of what was done to it here, which an import does not undo.

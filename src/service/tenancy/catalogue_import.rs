@@ -1,7 +1,7 @@
 //! Filling the catalogue from an OpenAPI document.
-use super::{Caller, Error, Result, Service};
 use crate::model::catalogue::{EventType, Saved};
 use crate::model::token::Scope;
+use crate::service::{Caller, Error, Result, Service};
 
 /// One of a document's webhooks.
 #[derive(Debug)]

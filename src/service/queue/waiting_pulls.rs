@@ -1,7 +1,7 @@
 //! Pulls that wait for a delivery. They hold no connection: one task looks for all of them, while there are any.
-use super::{Error, Result};
 use crate::model::fair_share::{Budget, Share};
 use crate::model::id::{DestinationId, TeamId};
+use crate::service::{Error, Result};
 use crate::store::queue::PullQueue;
 use crate::store::tenancy::recipients::Recipient;
 use crate::store::{self, Outage};

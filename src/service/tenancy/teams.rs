@@ -1,11 +1,11 @@
 //! Teams and their members, which only the operator manages.
-use super::{Caller, Error, Need, Result, Service, Written, found, nullable};
 use crate::model::id::{AccountId, TeamId, TeamRef};
 use crate::model::invalid::check_no_nul;
 use crate::model::labels::{Metadata, check_metadata};
 use crate::model::page::{Page, Paging, Scan};
 use crate::model::team::{Member, Role, Team, check_external_id, parse_name};
 use crate::model::token::Scope;
+use crate::service::{Caller, Error, Need, Result, Service, Written, found, nullable};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -56,7 +56,7 @@ pub(super) fn external_id_taken() -> Error {
     )
 }
 
-pub(super) fn check_same_external_id(in_body: Option<String>, in_path: &str) -> Result<()> {
+pub(in crate::service) fn check_same_external_id(in_body: Option<String>, in_path: &str) -> Result<()> {
     let refusal = Error::invalid("external_id", "mismatch", "leave out external_id; the path gives it");
     if in_body.is_some_and(|other| other != in_path) { Err(refusal) } else { Ok(()) }
 }

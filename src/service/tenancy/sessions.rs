@@ -1,5 +1,4 @@
 //! Signing in to the console, by a link that the platform makes or by a pasted token.
-use super::{Caller, Error, Need, Result, Service};
 use crate::model::console;
 use crate::model::console::{Grant, Language, LinkOptions, Person, Theme, parse_team_page};
 use crate::model::id::{TeamId, TeamRef};
@@ -7,6 +6,7 @@ use crate::model::invalid::{Invalid, check_text};
 use crate::model::team::{Account, Role, Team, parse_email};
 use crate::model::time::Time;
 use crate::model::token::{Scope, Token, TokenHash};
+use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::tenancy::sessions::{NewLink, StoredSession};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

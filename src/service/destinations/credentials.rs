@@ -1,11 +1,11 @@
 //! Checking the `auth` and `tls` that a caller brings. What is stored is not checked again, so a destination whose
 //! certificate has expired can still be renamed or disabled.
-use super::destinations::DestinationChange;
-use super::{Caller, Error, Result, Service};
+use super::DestinationChange;
 use crate::model::destination::{Destination, Format};
 use crate::model::id::TeamId;
 use crate::model::tls::{Tls, TlsPem};
 use crate::model::token::Scope;
+use crate::service::{Caller, Error, Result, Service};
 use std::sync::Arc;
 
 impl Service {

@@ -1,7 +1,7 @@
 //! Erasing what a team's history holds of an event, a payload or a reply.
-use super::{Caller, Error, Need, Result, Service, found};
 use crate::model::audit::{AuditEntry, Subject};
 use crate::model::id::{AttemptId, EventId, TeamId, TeamRef};
+use crate::service::{Caller, Error, Need, Result, Service, found};
 
 impl Service {
     pub async fn erase_event(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<()> {

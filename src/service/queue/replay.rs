@@ -1,10 +1,10 @@
 //! Sending deliveries again under the IDs that they had, and sending a destination the events that it never had.
-use super::{Caller, Error, Need, Result, Service};
 use crate::model::audit::{AuditEntry, Audited};
 use crate::model::delivery::Delivery;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::selection::Selection;
 use crate::model::time::Time;
+use crate::service::{Caller, Error, Need, Result, Service};
 use serde::Deserialize;
 use utoipa::ToSchema;
 

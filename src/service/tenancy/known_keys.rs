@@ -1,6 +1,6 @@
 //! Keys read from the database a moment ago, so that a publish costs no read of its own.
-use super::Caller;
 use crate::model::token::TokenHash;
+use crate::service::Caller;
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
