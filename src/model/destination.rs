@@ -9,7 +9,7 @@ pub use super::kinds::{Field, Kind};
 use super::labels::{check_channels, check_metadata};
 use super::options::with_options;
 use super::retry::RetryPolicy;
-use super::secret::SigningSecret;
+use super::secret::{MAX_OLD_SECRETS, OldSecret, SigningSecret};
 use super::target::Target;
 use super::time::Time;
 use super::tls::Tls;
@@ -100,8 +100,8 @@ macro_rules! destination {
             pub secret: Option<SigningSecret>,
             /// `secret` is the one that an import gave it, so a later import may replace it.
             pub has_imported_secret: bool,
-            /// The secret before the last rotation, and when it stops signing.
-            pub previous_secret: Option<(SigningSecret, Time)>,
+            /// Newest first. Those that have stopped signing stay until the next rotation.
+            pub old_secrets: Vec<OldSecret>,
             /// Only kind `pull` has one.
             pub token_hash: Option<TokenHash>,
             /// Set when Outhook disabled it, rather than a person.
@@ -134,7 +134,7 @@ macro_rules! destination {
                     auth: None,
                     tls: None,
                     has_imported_secret: false,
-                    previous_secret: None,
+                    old_secrets: Vec::new(),
                     token_hash: None,
                     disabled_reason: None,
                     disabled_through: None,
@@ -195,25 +195,44 @@ impl Destination {
         self.retry.unwrap_or(default)
     }
 
-    /// The secrets that sign a request at `now`, newest first. Format `nn` has room for one.
+    /// Whether its format has room for more than one signature.
+    pub fn can_overlap(&self) -> bool {
+        self.format != Some(Format::Nn)
+    }
+
+    /// The secrets that sign a request at `now`, newest first.
     pub fn signing_secrets(&self, now: Time) -> impl Iterator<Item = &SigningSecret> {
-        self.secret.iter().chain(self.overlapping_secret(now).map(|(secret, _)| secret))
+        self.secret.iter().chain(self.overlapping_secrets(now).map(|old| &old.secret))
     }
 
-    /// The secret before the last rotation, while it still signs, and when it stops.
-    pub fn overlapping_secret(&self, now: Time) -> Option<&(SigningSecret, Time)> {
-        self.previous_secret.as_ref().filter(|(_, until)| now < *until && self.format != Some(Format::Nn))
+    /// The old secrets that still sign.
+    pub fn overlapping_secrets(&self, now: Time) -> impl Iterator<Item = &OldSecret> {
+        self.old_secrets.iter().filter(move |old| now < old.until && self.can_overlap())
     }
 
-    pub fn rotate(&mut self, secret: SigningSecret, overlap: Duration, now: Time) {
-        let is_repeat = self.secret.as_ref().is_some_and(|current| current.expose() == secret.expose());
-        self.has_imported_secret &= is_repeat;
-        let replaced = self.secret.replace(secret);
-        // A rotation sent twice must not push out the secret that receivers still hold.
-        let still_signing = self.previous_secret.take().filter(|(_, until)| now < *until);
-        let old = if is_repeat { still_signing.map(|(previous, _)| previous) } else { replaced };
-        let overlaps = !overlap.is_zero() && self.format != Some(Format::Nn);
-        self.previous_secret = old.filter(|_| overlaps).map(|old| (old, now + overlap));
+    /// `overlap` is for the secret that is replaced. Older ones keep their own ends, as a receiver may hold any of them.
+    pub fn rotate(&mut self, secret: SigningSecret, overlap: Duration, now: Time) -> Result<(), Invalid> {
+        let until = if self.can_overlap() { now + overlap } else { now };
+        let is_new = |other: &SigningSecret| other.expose() != secret.expose();
+        let Some(replaced) = self.secret.clone().filter(is_new) else {
+            // A rotation that is sent again moves only the end that it set.
+            if let Some(last) = self.old_secrets.first_mut().filter(|last| now < last.until) {
+                last.until = until;
+            }
+            return Ok(());
+        };
+        let mut old_secrets =
+            Vec::from_iter(self.overlapping_secrets(now).filter(|old| is_new(&old.secret)).cloned());
+        if now < until && old_secrets.len() >= MAX_OLD_SECRETS {
+            let room_at = old_secrets.iter().map(|old| old.until).min().unwrap_or(now);
+            let fix = format!(
+                "{MAX_OLD_SECRETS} old secrets still sign; rotate with no overlap, or after {room_at}"
+            );
+            return Err(Invalid::new("", "rotation-limit-reached", fix));
+        }
+        old_secrets.insert(0, OldSecret { secret: replaced, until });
+        (self.secret, self.old_secrets, self.has_imported_secret) = (Some(secret), old_secrets, false);
+        Ok(())
     }
 
     /// A person's choice. Enabling starts a run of failures afresh, or its length would disable it again at once.

@@ -1,10 +1,13 @@
 //! Signing secrets.
 use super::credential::Credential;
+use super::time::Time;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 
 const PREFIX: &str = "whsec_";
+/// How many may sign at once, besides the present one.
+pub const MAX_OLD_SECRETS: usize = 10;
 
 /// Masked in `Debug` and not serialisable: the text leaves only through [`Self::expose`].
 #[derive(Clone, Debug, Deserialize, utoipa::ToSchema)]
@@ -37,6 +40,14 @@ impl SigningSecret {
             &aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, self.expose().as_bytes()).as_ref()[..4],
         )
     }
+}
+
+/// A secret that a rotation has replaced.
+#[derive(Clone, Debug)]
+pub struct OldSecret {
+    pub secret: SigningSecret,
+    /// When it stops signing.
+    pub until: Time,
 }
 
 impl From<String> for SigningSecret {

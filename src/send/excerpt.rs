@@ -85,8 +85,7 @@ fn credentials<'a>(
     destination: &'a Destination,
     script: Option<&'a Transformed>,
 ) -> impl Iterator<Item = Cow<'a, str>> {
-    let secrets =
-        destination.secret.iter().chain(destination.previous_secret.iter().map(|(secret, _)| secret));
+    let secrets = destination.secret.iter().chain(destination.old_secrets.iter().map(|old| &old.secret));
     let secrets = secrets.map(|secret| secret.expose().trim_start_matches("whsec_").trim_end_matches('='));
     let by_script = script.into_iter().flat_map(|script| &script.headers);
     let by_script = by_script.filter(|(name, _)| !name.eq_ignore_ascii_case("content-type"));

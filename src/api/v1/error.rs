@@ -123,7 +123,7 @@ impl From<Error> for ApiError {
             Error::Unverified => plain(Code::Unverified),
             Error::NotFound(_) => plain(Code::NotFound),
             Error::Missing(invalid) => Self::about(Code::NotFound, invalid.clone()),
-            Error::Conflict(invalid) if invalid.reason == "limit-reached" => {
+            Error::Conflict(invalid) if invalid.reason.ends_with("limit-reached") => {
                 Self::about(Code::LimitReached, invalid.clone())
             }
             Error::Conflict(invalid) if invalid.reason == Error::STALE => plain(Code::PreconditionFailed),

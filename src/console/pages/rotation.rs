@@ -1,15 +1,14 @@
 //! Replacing a destination's signing secret or its token. Both are controls on the destination's page.
 use super::destination::{load, path};
 use super::webhooks;
-use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::Problem;
 use crate::console::view::controls::Confirmation;
 use crate::console::view::edit::{self, Edit};
 use crate::console::view::form::{Form, Values};
-use crate::console::view::parts::{Tone, card_with, duration, fact, notice, time};
+use crate::console::view::parts::{card_with, duration, fact, time};
 use crate::console::visit::TeamVisit;
-use crate::model::destination::{Destination, Format};
+use crate::model::destination::Destination;
 use crate::service::destinations::Rotation;
 use axum::response::Response;
 use maud::{Markup, html};
@@ -19,7 +18,7 @@ const OVERLAP_HOURS: [u64; 3] = [24, 1, 0];
 
 pub async fn secret(visit: TeamVisit) -> Result<Response, Problem> {
     let overlap = visit.values.optional::<u16>("overlap")?.map(|hours| format!("{hours}h"));
-    // A second rotation ends the secret that receivers may still hold, and the format decides on the overlap.
+    // The overlap is chosen for the secret that was shown, and the format decides on the overlap.
     let precondition = Edit::of(&visit.values).resting_on(["secret", "format"]);
     let rotation = Rotation { overlap, precondition, ..Rotation::default() };
     let destination = load(&visit).await?;
@@ -60,13 +59,13 @@ pub fn token_button(visit: &TeamVisit, destination: &Destination) -> Markup {
 pub fn secret_card(visit: &TeamVisit, destination: &Destination) -> Markup {
     let language = visit.language;
     let Some(secret) = &destination.secret else { return html! {} };
-    let old = destination.overlapping_secret(visit.service.now());
+    let old_secrets = Vec::from_iter(destination.overlapping_secrets(visit.service.now()));
     let facts = html! {
         dl.facts {
             (fact(language, "label-fingerprint", html! { code { (secret.fingerprint()) } }))
-            @if let Some((old, until)) = old {
-                (fact(language, "label-old-fingerprint", html! { code { (old.fingerprint()) } }))
-                (fact(language, "label-old-until", time(*until)))
+            @for old in &old_secrets {
+                (fact(language, "label-old-fingerprint", html! { code { (old.secret.fingerprint()) } }))
+                (fact(language, "label-old-until", time(old.until)))
             }
         }
     };
@@ -75,13 +74,12 @@ pub fn secret_card(visit: &TeamVisit, destination: &Destination) -> Markup {
         _ => (hours.to_string(), duration(language, Duration::from_hours(hours))),
     });
     let detail = html! {
-        @if let Some((old, _)) = old {
-            (notice(Tone::Warn, t!(language, "confirm-rotate.again", fingerprint = old.fingerprint())))
-        }
+        @if !old_secrets.is_empty() { p.muted { (visit.text("confirm-rotate.again")) } }
         (edit::version_field(&visit.service.version(destination)))
-        @match destination.format {
-            Some(Format::Nn) => p.muted { (visit.text("confirm-rotate.nn")) },
-            _ => (Form::new(language, Values::default()).select("overlap", "field-overlap", overlaps)),
+        @if destination.can_overlap() {
+            (Form::new(language, Values::default()).select("overlap", "field-overlap", overlaps))
+        } @else {
+            p.muted { (visit.text("confirm-rotate.nn")) }
         }
     };
     let (action, question) = (path(visit, destination, "/rotate-secret"), visit.text("confirm-rotate"));

@@ -27,7 +27,7 @@ func verifyStandard(secret string, headers http.Header, body []byte) (string, bo
 
 	digest := sign(key, id+"."+timestamp+".", body)
 	expected := "v1," + base64.StdEncoding.EncodeToString(digest)
-	// While a secret is being rotated there are two signatures. One match is enough.
+	// While a secret is being rotated there are several signatures. One match is enough.
 	for _, given := range strings.Fields(headers.Get("webhook-signature")) {
 		if hmac.Equal([]byte(given), []byte(expected)) {
 			return id, true

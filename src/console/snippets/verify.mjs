@@ -18,7 +18,7 @@ export function verifyStandard(secret, headers, body) {
   const key = Buffer.from(secret.replace(/^whsec_/, ""), "base64");
   const hmac = createHmac("sha256", key).update(`${id}.${timestamp}.`).update(body);
   const expected = `v1,${hmac.digest("base64")}`;
-  // While a secret is being rotated there are two signatures. One match is enough.
+  // While a secret is being rotated there are several signatures. One match is enough.
   const signatures = (headers.get("webhook-signature") ?? "").split(" ");
   return signatures.some((signature) => isSame(signature, expected)) ? id : null;
 }

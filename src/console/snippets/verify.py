@@ -23,7 +23,7 @@ def verify_standard(secret: str, headers: Mapping[str, str], body: bytes) -> str
     key = base64.b64decode(secret.removeprefix("whsec_"))
     digest = hmac.digest(key, f"{event_id}.{timestamp}.".encode() + body, "sha256")
     expected = b"v1," + base64.b64encode(digest)
-    # While a secret is being rotated there are two signatures. One match is enough.
+    # While a secret is being rotated there are several signatures. One match is enough.
     signatures = headers.get("webhook-signature", "").encode().split()
     matches = any(hmac.compare_digest(given, expected) for given in signatures)
     return event_id if matches else None

@@ -140,7 +140,7 @@ pub enum Loss {
     Header(String),
     Auth,
     Tls,
-    /// The one that still signs after a rotation.
+    /// Those that still sign after a rotation.
     OldSecret,
 }
 
@@ -175,7 +175,8 @@ impl DestinationChange {
             losses.extend((before.auth.is_some() && self.auth.is_none()).then_some(Loss::Auth));
             losses.extend(before.tls.as_ref().filter(|tls| self.keeps_any_of(&tls.pem)).map(|_| Loss::Tls));
         }
-        let stops_signing = self.format == Some(Some(Format::Nn)) && before.overlapping_secret(now).is_some();
+        let stops_signing =
+            self.format == Some(Some(Format::Nn)) && before.overlapping_secrets(now).next().is_some();
         losses.extend(stops_signing.then_some(Loss::OldSecret));
         losses
     }

@@ -1,6 +1,6 @@
 //! Replacing a destination's signing secret, or a pull destination's token.
 use super::{Issued, Rotation};
-use crate::model::destination::{Destination, Format};
+use crate::model::destination::Destination;
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::secret::SigningSecret;
 use crate::model::version::Precondition;
@@ -28,12 +28,13 @@ impl Service {
         })?;
         self.edit_destination(caller, &before, |destination| {
             self.require(&rotation.precondition, destination)?;
-            if rotation.overlap.is_some() && !overlap.is_zero() && destination.format == Some(Format::Nn) {
+            if rotation.overlap.is_some() && !overlap.is_zero() && !destination.can_overlap() {
                 let fix = "format nn has room for one signature, so the old secret would stop at once; \
                     leave out overlap, or set it to 0s";
                 return Err(Error::invalid("overlap", "no-overlap", fix));
             }
-            destination.rotate(rotation.secret.unwrap_or_else(SigningSecret::generate), overlap, self.now());
+            let secret = rotation.secret.unwrap_or_else(SigningSecret::generate);
+            destination.rotate(secret, overlap, self.now()).map_err(Error::Conflict)?;
             Ok(destination.check_brought_secret()?)
         })
         .await

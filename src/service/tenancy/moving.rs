@@ -117,7 +117,7 @@ impl Service {
             let differs = copy.secret.as_ref().map(SigningSecret::expose) != Some(secret.expose());
             kept.secret = differs && !copy.has_imported_secret;
             if differs && !kept.secret {
-                copy.rotate(secret, DEFAULT_OVERLAP, self.now());
+                copy.rotate(secret, DEFAULT_OVERLAP, self.now()).map_err(Error::Conflict)?;
             }
             copy.has_imported_secret = !kept.secret;
         }

@@ -3,6 +3,7 @@ use crate::model::auth::Auth;
 use crate::model::destination::Destination;
 use crate::model::id::Id;
 use crate::model::options::with_options;
+use crate::model::secret::OldSecret;
 use crate::model::target::Target;
 use crate::model::time::Time;
 use crate::model::tls::Tls;
@@ -35,7 +36,7 @@ macro_rules! plain_columns {
                     auth: None,
                     tls: None,
                     secret: None,
-                    previous_secret: None,
+                    old_secrets: Vec::new(),
                     transformation: None,
                     disabled_transformation: None,
                     $($field: row.take()?),*
@@ -60,8 +61,8 @@ struct Secrets {
     url: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     secret: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    previous_secret: Option<(String, Time)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    old_secrets: Vec<(String, Time)>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     headers: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -76,11 +77,11 @@ struct Secrets {
 
 impl Secrets {
     fn of(destination: &Destination) -> Self {
-        let Destination { target, secret, previous_secret, headers, .. } = destination;
+        let Destination { target, secret, old_secrets, headers, .. } = destination;
         Self {
             url: target.expose().map(ToString::to_string),
             secret: secret.as_ref().map(|secret| secret.expose().into()),
-            previous_secret: previous_secret.as_ref().map(|(secret, until)| (secret.expose().into(), *until)),
+            old_secrets: old_secrets.iter().map(|old| (old.secret.expose().into(), old.until)).collect(),
             headers: headers.iter().map(|(name, value)| (name.clone(), value.expose().into())).collect(),
             auth: destination.auth.as_ref().map(Auth::expose),
             tls: destination.tls.as_ref().map(|tls| tls.pem.expose()),
@@ -139,13 +140,14 @@ impl Sealed {
             .map_err(|_| damaged())?;
         let url = secrets.url.map(|url| url.parse()).transpose().map_err(|_| damaged())?;
         let pem = secrets.tls.map(serde_json::from_value).transpose().map_err(|_| damaged())?;
+        let old_secret = |(secret, until): (String, Time)| OldSecret { secret: secret.into(), until };
         Ok(Destination {
             target: Target::stored(kind, url),
             headers: secrets.headers.into_iter().map(|(name, value)| (name, value.into())).collect(),
             auth: secrets.auth.map(serde_json::from_value).transpose().map_err(|_| damaged())?,
             tls: pem.map(Tls::parse).transpose().map_err(|_| damaged())?.map(Arc::new),
             secret: secrets.secret.map(Into::into),
-            previous_secret: secrets.previous_secret.map(|(secret, until)| (secret.into(), until)),
+            old_secrets: secrets.old_secrets.into_iter().map(old_secret).collect(),
             transformation: secrets.transformation.map(Into::into),
             disabled_transformation: secrets.disabled_transformation.map(Into::into),
             ..self.plain

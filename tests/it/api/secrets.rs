@@ -10,6 +10,8 @@ on_both_engines!(
     both_secrets_sign_during_the_overlap,
     the_svix_library_takes_both_secrets_during_the_overlap,
     a_rotation_sent_twice_keeps_the_old_secret_signing,
+    each_old_secret_signs_until_its_own_overlap_ends,
+    ten_old_secrets_sign_and_none_is_pushed_out,
     format_nn_changes_its_secret_at_once,
     a_bad_rotation_changes_nothing,
 );
@@ -103,6 +105,55 @@ async fn a_rotation_sent_twice_keeps_the_old_secret_signing(engine: Engine) {
     }
     let request = next_request(&app, &team).await;
     assert!(request.is_signed_with(hook.secret()) && request.is_signed_with(BROUGHT));
+}
+
+async fn assert_signers(app: &App, team: &Team, secrets: &[&str]) {
+    let request = next_request(app, team).await;
+    assert_eq!(request.header("webhook-signature").split(' ').count(), secrets.len());
+    assert!(secrets.iter().all(|secret| request.is_signed_with(secret)));
+}
+
+async fn each_old_secret_signs_until_its_own_overlap_ends(engine: Engine) {
+    let (app, team) = acme(engine).await;
+    let hook = team.webhook("/hook").await;
+    let (first, second) = (hook.secret(), rotate(&app, &hook, json!({"overlap": "1h"})).await);
+    let third = rotate(&app, &hook, json!({"overlap": "2m"})).await;
+    assert_signers(&app, &team, &[first, &second, &third]).await;
+
+    for _ in 0..2 {
+        rotate(&app, &hook, json!({"secret": BROUGHT, "overlap": "0s"})).await;
+        assert_signers(&app, &team, &[first, &second, BROUGHT]).await;
+    }
+    app.advance(2 * MINUTE);
+    assert_signers(&app, &team, &[first, BROUGHT]).await;
+
+    // Going back to an old secret does not make it sign twice, and a repeat can end the overlap that it began.
+    rotate(&app, &hook, json!({"secret": first})).await;
+    assert_signers(&app, &team, &[first, BROUGHT]).await;
+    rotate(&app, &hook, json!({"secret": first, "overlap": "0s"})).await;
+    assert_signers(&app, &team, &[first]).await;
+}
+
+async fn ten_old_secrets_sign_and_none_is_pushed_out(engine: Engine) {
+    let app = Site::new(engine).await.with("SVIX_API", "true").start().await;
+    let team = app.team("acme").await;
+    let hook = team.webhook("/hook").await;
+    let mut secrets = vec![hook.secret().to_owned(), rotate(&app, &hook, json!({"overlap": "2m"})).await];
+    for _ in 1..10 {
+        secrets.push(rotate(&app, &hook, json!({})).await);
+    }
+    let refused = app.api.post(&format!("{}/rotate-secret", hook.path), json!({})).await;
+    assert_eq!(refused.expect(409)["error"]["code"], "limit_reached");
+    let as_svix =
+        format!("/api/v1/app/acme/endpoint/{}/secret/rotate", hook.path.rsplit('/').next().unwrap());
+    assert_eq!(app.api.post(&as_svix, json!({})).await.expect(400)["code"], "limit_reached");
+
+    // A secret that has leaked can always be replaced.
+    secrets[10] = rotate(&app, &hook, json!({"overlap": "0s"})).await;
+    assert_signers(&app, &team, &Vec::from_iter(secrets.iter().map(String::as_str))).await;
+    app.advance(2 * MINUTE);
+    secrets[0] = rotate(&app, &hook, json!({})).await;
+    assert_signers(&app, &team, &Vec::from_iter(secrets.iter().map(String::as_str))).await;
 }
 
 async fn format_nn_changes_its_secret_at_once(engine: Engine) {

@@ -140,11 +140,14 @@ async fn the_end_of_an_old_secret_is_announced() {
     let app = App::start(Engine::Sqlite).await;
     let (team, mut owner) = acme(&app).await;
     let path = hook_page(&team, &team.webhook("/orders").await);
-    assert_lacks(&owner.read(&path).await, "will stop at once");
-    let rotated = owner.submit(&format!("{path}/rotate-secret"), &[("overlap", "24")]).await;
-    assert!(
-        rotated.contains("Old secret signs until") && rotated.contains("still signs, and will stop at once")
-    );
+    assert_lacks(&owner.read(&path).await, "go on signing");
+    for old_secrets in 1..=10 {
+        let rotated = owner.submit(&format!("{path}/rotate-secret"), &[("overlap", "24")]).await;
+        assert_eq!(rotated.matches("Old secret signs until").count(), old_secrets);
+        assert_contains(&rotated, "Earlier secrets go on signing");
+    }
+    let refused = owner.submit(&format!("{path}/rotate-secret"), &[("overlap", "24")]).await;
+    assert_contains(&refused, "Too many old secrets still sign");
 
     let warned = owner.edit(&path, &[("format", "nn")]).await.body;
     assert_contains(&warned, "the old secret stops signing at once");

@@ -75,6 +75,7 @@ invalid-pull-only = Only a pull destination has a token.
 invalid-rate-limit-range = Enter a number from 1 to 100,000.
 invalid-scopes-malformed = List up to 50 scopes, with spaces between them and no quotes.
 invalid-secret-again = Enter this again, as the other fields have changed.
+invalid-rotation-limit-reached = Too many old secrets still sign. Wait for one to end, or stop the current one at once.
 invalid-secret-malformed = This format needs a secret that starts with whsec_. Rotate the secret first.
 invalid-stale = Nothing was saved, since this changed while the page was open. Check it and try again.
     .format = Nothing was changed: the format was changed while the page was open. Check it and try again.

@@ -75,6 +75,7 @@ invalid-pull-only = 토큰은 가져오기(Pull) 수신처에만 있습니다.
 invalid-rate-limit-range = 1에서 100,000 사이의 수를 입력하세요.
 invalid-scopes-malformed = 스코프는 따옴표 없이 공백으로 구분해 최대 50개까지 입력하세요.
 invalid-secret-again = 다른 항목이 바뀌었으므로 다시 입력하세요.
+invalid-rotation-limit-reached = 아직 서명에 쓰이는 이전 시크릿이 너무 많습니다. 하나가 만료될 때까지 기다리거나 현재 시크릿을 유지하지 않고 교체하세요.
 invalid-secret-malformed = 이 형식에는 whsec_로 시작하는 시크릿이 필요합니다. 시크릿을 먼저 교체하세요.
 invalid-stale = 페이지를 열어 둔 사이에 내용이 바뀌어 저장하지 않았습니다. 확인한 뒤 다시 시도하세요.
     .format = 페이지를 열어 둔 사이에 형식이 바뀌어 아무것도 변경하지 않았습니다. 확인한 뒤 다시 시도하세요.

@@ -24,6 +24,7 @@ impl Store {
         }
         let steps = async {
             self.upgrade_destinations().await?;
+            self.list_old_secrets().await?;
             self.seal_scripts_bodies().await?;
             self.conceal_audited_urls().await?;
             self.clean_alerts().await?;
@@ -56,6 +57,22 @@ impl Store {
                 Ok(Some(params![id, sealer.seal(id, secrets.to_string().into()), target.keeps_order()]))
             },
         )
+        .await
+    }
+
+    /// The one old secret becomes a list. A row that cannot be opened signs nothing, and must not stop the start.
+    async fn list_old_secrets(&self) -> Result<()> {
+        let read = "SELECT id, sealed FROM outhook.destinations";
+        let write = "UPDATE outhook.destinations SET sealed = $2 WHERE id = $1";
+        self.rewrite((read, "sealed"), write, |vault, sealer, id, sealed: Vec<u8>| {
+            let plain = vault.unseal_destination(id, &sealed).unwrap_or_default();
+            let mut secrets: Value = serde_json::from_slice(&plain).unwrap_or_default();
+            let old = secrets.as_object_mut().and_then(|secrets| secrets.remove("previous_secret"));
+            Ok(old.map(|old| {
+                secrets["old_secrets"] = vec![old].into();
+                params![id, sealer.seal(id, secrets.to_string().into())]
+            }))
+        })
         .await
     }
 
