@@ -2,13 +2,12 @@
 use super::receiver::{Arrival, Receiver};
 use super::remote::client::{Api, Route, Transient};
 use super::terminal::{BAD, clean, print_json};
+use crate::model::delivery::PulledItem;
 use anstream::eprintln;
 use anyhow::{Context, Result};
 use hyper::header::HOST;
 use hyper::{Method, Request, StatusCode};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 use tokio::time::{sleep, timeout};
 use url::{Position, Url};
@@ -32,13 +31,6 @@ pub struct Consumer {
     pub forward_to: Option<Url>,
 }
 
-#[derive(Deserialize, Serialize)]
-struct Item {
-    id: String,
-    headers: BTreeMap<String, String>,
-    body: String,
-}
-
 impl Consumer {
     /// Ends only when the server refuses it for good.
     pub async fn run(&self) -> Result<()> {
@@ -46,7 +38,7 @@ impl Consumer {
         let pull = async |wait| {
             let mut page =
                 self.call("pull", json!({"limit": PAGE, "wait": wait, "hide_for": hide_for})).await?;
-            serde_json::from_value::<Vec<Item>>(page["items"].take())
+            serde_json::from_value::<Vec<PulledItem>>(page["items"].take())
                 .context("the server's items are malformed")
         };
         let mut items = pull("0s").await?;
@@ -64,7 +56,7 @@ impl Consumer {
         }
     }
 
-    async fn consume(&self, item: Item) -> Result<()> {
+    async fn consume(&self, item: PulledItem) -> Result<()> {
         let (head, ()) = self.request(&item, ())?.into_parts();
         let mut arrival = self.receiver.judge(head, item.body.clone().into());
         if let (Some(url), None | Some(Ok(()))) = (&self.forward_to, arrival.verdict) {
@@ -72,10 +64,7 @@ impl Consumer {
                 Ok(status) => arrival.answer = status,
                 Err(error) => {
                     let why = clean(format_args!("{error:#}"));
-                    eprintln!(
-                        "{BAD}No answer from --forward-to ({why}); {} will come again{BAD:#}",
-                        clean(item.id)
-                    );
+                    eprintln!("{BAD}No answer from --forward-to ({why}); {} will come again{BAD:#}", item.id);
                     // Otherwise a whole backlog would be taken and hidden in moments.
                     sleep(PAUSE).await;
                     return Ok(());
@@ -89,7 +78,7 @@ impl Consumer {
         Ok(())
     }
 
-    fn show(&self, item: &Item, arrival: &Arrival) -> Result<()> {
+    fn show(&self, item: &PulledItem, arrival: &Arrival) -> Result<()> {
         match self.api.json {
             true => print_json(&serde_json::to_string(item)?),
             false => arrival.print(),
@@ -97,12 +86,12 @@ impl Consumer {
         Ok(())
     }
 
-    async fn forward(&self, url: &Url, item: &Item) -> Result<StatusCode> {
+    async fn forward(&self, url: &Url, item: &PulledItem) -> Result<StatusCode> {
         let sent = self.api.connect_and_send(url, self.request(item, item.body.clone())?);
         Ok(timeout(FORWARD_TIMEOUT, sent).await??.0)
     }
 
-    fn request<T>(&self, item: &Item, body: T) -> Result<Request<T>> {
+    fn request<T>(&self, item: &PulledItem, body: T) -> Result<Request<T>> {
         let mut request = Request::post("/");
         if let Some(url) = &self.forward_to {
             request = request

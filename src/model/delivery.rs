@@ -7,6 +7,7 @@ use super::labels::MAX_LABEL;
 use super::suspension::{Suspension, Suspensions};
 use super::time::Time;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use strum::{EnumString, IntoStaticStr, VariantNames};
 use utoipa::{IntoParams, ToSchema};
 
@@ -97,6 +98,17 @@ impl Delivery {
         let next_attempt_at = self.next_attempt_at.zip(until).map(|(next, until)| next.max(until));
         Self { next_attempt_at, waiting_for: Some(WaitingFor::Suspended), ..self }
     }
+}
+
+/// The request that a webhook would get.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct PulledItem {
+    /// The delivery's ID, by which it is acknowledged
+    pub id: DeliveryId,
+    /// Signed at the time of this pull
+    pub headers: BTreeMap<String, String>,
+    /// Exactly the text that was signed
+    pub body: String,
 }
 
 /// The due time of a delivery that waits for an earlier one of its ordering key.

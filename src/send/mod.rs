@@ -28,7 +28,6 @@ use excerpt::excerpt;
 use kinds::{Unusable, discord};
 use rejections::Rejections;
 use render::NO_URL;
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
@@ -46,13 +45,6 @@ pub type Loaded = (Arc<Event>, Option<Arc<Share>>);
 enum Unmade<Unloaded> {
     Unloaded(Unloaded),
     Unusable(Unusable),
-}
-
-/// A webhook's request, for a consumer that pulls it.
-pub struct Item {
-    pub id: DeliveryId,
-    pub headers: BTreeMap<String, String>,
-    pub body: String,
 }
 
 #[derive(Clone)]
@@ -196,7 +188,7 @@ impl Sender {
     }
 }
 
-/// What is recorded of an [`Item`] that is signed at `now`.
+/// What is recorded of a pulled item that is signed at `now`.
 pub fn unacknowledged_attempt(now: Time, destination: &Destination) -> Attempt {
     let mut attempt = attempt_at(now, destination);
     attempt.fail(ErrorCode::Unacknowledged, "pulled, and not acknowledged");

@@ -1,6 +1,7 @@
 //! Making a request of an event, in the way of its destination's kind.
 use super::kinds::{NOT_JSON, Sending, Unusable, protocol};
-use super::{Item, Sender, format};
+use super::{Sender, format};
+use crate::model::delivery::PulledItem;
 use crate::model::destination::{Destination, Format, Shape};
 use crate::model::event::Event;
 use crate::model::exchange::Request;
@@ -68,7 +69,7 @@ impl Sender {
         event: &Event,
         destination: &Destination,
         now: Time,
-    ) -> Result<Item, Unusable> {
+    ) -> Result<PulledItem, Unusable> {
         let body = self.body(destination.shape(), event)?;
         let (identity, has_envelope) = (&self.0.identity, has_envelope(destination));
         let signing =
@@ -78,7 +79,7 @@ impl Sender {
             .map(|(name, value)| (name, value.into_owned()))
             .into_iter()
             .chain(signing);
-        Ok(Item {
+        Ok(PulledItem {
             id: delivery,
             headers: headers.map(|(name, value)| (name.into(), value)).collect(),
             body: String::from_utf8(body).map_err(|_| NOT_JSON)?,

@@ -5,22 +5,14 @@ use crate::model::id::AccountId;
 use crate::model::page::{Page, Paging};
 use crate::model::team::Account;
 use crate::service::tenancy::accounts::{AccountChange, AccountFilter, NewAccount};
-use crate::service::{Me, Service, Written};
+use crate::service::{Me, Written};
 use axum::http::StatusCode;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new()
-        .routes(routes!(get_me))
-        .routes(routes!(create_account, list_accounts))
-        .routes(routes!(get_account, update_account, delete_account))
-}
 
 /// Say who the caller is
 ///
 /// Any token.
 #[utoipa::path(get, path = "/v1/me", tag = "Accounts", responses((status = 200, body = Me)))]
-async fn get_me(Call(service, caller): Call) -> Result<Json<Me>> {
+pub async fn get_me(Call(service, caller): Call) -> Result<Json<Me>> {
     Ok(Json(service.me(&caller).await?))
 }
 
@@ -29,7 +21,7 @@ async fn get_me(Call(service, caller): Call) -> Result<Json<Me>> {
 /// Operator only.
 #[utoipa::path(post, path = "/v1/accounts", tag = "Accounts", request_body = NewAccount,
     responses((status = 201, body = Account)))]
-async fn create_account(
+pub async fn create_account(
     Call(service, caller): Call,
     Json(new): Json<NewAccount>,
 ) -> Result<Written<Account>> {
@@ -41,7 +33,7 @@ async fn create_account(
 /// Operator only.
 #[utoipa::path(get, path = "/v1/accounts", tag = "Accounts", params(AccountFilter, Paging),
     responses((status = 200, body = Page<Account>)))]
-async fn list_accounts(
+pub async fn list_accounts(
     Call(service, caller): Call,
     Listing(filter, paging): Listing<AccountFilter>,
 ) -> Result<Json<Page<Account>>> {
@@ -52,7 +44,7 @@ async fn list_accounts(
 ///
 /// Operator only.
 #[utoipa::path(get, path = "/v1/accounts/{account}", tag = "Accounts", responses((status = 200, body = Account)))]
-async fn get_account(Call(service, caller): Call, Path(id): Path<AccountId>) -> Result<Json<Account>> {
+pub async fn get_account(Call(service, caller): Call, Path(id): Path<AccountId>) -> Result<Json<Account>> {
     Ok(Json(service.account(&caller, id).await?))
 }
 
@@ -61,7 +53,7 @@ async fn get_account(Call(service, caller): Call, Path(id): Path<AccountId>) -> 
 /// Operator only.
 #[utoipa::path(patch, path = "/v1/accounts/{account}", tag = "Accounts", request_body = AccountChange,
     responses((status = 200, body = Account)))]
-async fn update_account(
+pub async fn update_account(
     Call(service, caller): Call,
     Path(id): Path<AccountId>,
     Json(change): Json<AccountChange>,
@@ -73,7 +65,7 @@ async fn update_account(
 ///
 /// Operator only. Its memberships, tokens and console sessions go with it.
 #[utoipa::path(delete, path = "/v1/accounts/{account}", tag = "Accounts", responses((status = 204)))]
-async fn delete_account(Call(service, caller): Call, Path(id): Path<AccountId>) -> Result<StatusCode> {
+pub async fn delete_account(Call(service, caller): Call, Path(id): Path<AccountId>) -> Result<StatusCode> {
     service.delete_account(&caller, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -4,19 +4,13 @@ use super::extract::{Call, Json, Listing, Path};
 use crate::model::audit::{AuditEntry, AuditFilter};
 use crate::model::id::TeamRef;
 use crate::model::page::{Page, Paging};
-use crate::service::Service;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(list_audit)).routes(routes!(list_team_audit))
-}
 
 /// List every change
 ///
 /// Operator only. All teams' entries, and those that belong to none, such as keys and accounts.
 #[utoipa::path(get, path = "/v1/audit", tag = "Audit", params(AuditFilter, Paging),
     responses((status = 200, body = Page<AuditEntry>)))]
-async fn list_audit(
+pub async fn list_audit(
     Call(service, caller): Call,
     Listing(filter, paging): Listing<AuditFilter>,
 ) -> Result<Json<Page<AuditEntry>>> {
@@ -28,7 +22,7 @@ async fn list_audit(
 /// Owner. Only the operator also sees changes to the team's own name, external ID and metadata.
 #[utoipa::path(get, path = "/v1/teams/{team}/audit", tag = "Audit", params(AuditFilter, Paging),
     responses((status = 200, body = Page<AuditEntry>)))]
-async fn list_team_audit(
+pub async fn list_team_audit(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(filter, paging): Listing<AuditFilter>,

@@ -7,20 +7,11 @@ use crate::model::id::TeamRef;
 use crate::model::money::Currency;
 use crate::model::time::Time;
 use crate::model::version::Precondition;
-use crate::service::Service;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new()
-        .routes(routes!(get_spend_settings, put_spend_settings))
-        .routes(routes!(get_plan, put_plan))
-        .routes(routes!(get_spend_status))
-}
 
 #[derive(Serialize, ToSchema)]
-struct SpendSettings {
+pub struct SpendSettings {
     #[schema(required)]
     budget_minor: Option<i64>,
     pause_on_budget: bool,
@@ -36,7 +27,7 @@ impl From<Budget> for SpendSettings {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct NewSpendSettings {
+pub struct NewSpendSettings {
     /// For each period; 0 or null means no budget
     #[serde(deserialize_with = "Option::deserialize")]
     #[schema(required, minimum = 0, maximum = 1_000_000_000_000_000_i64)]
@@ -61,7 +52,7 @@ fn moved_to_webhooks<'de, D: Deserializer<'de>>(_: D) -> Result<(), D::Error> {
 /// Read the budget
 #[utoipa::path(get, path = "/v1/teams/{team}/billing/spend", tag = "Billing",
     responses((status = 200, body = SpendSettings)))]
-async fn get_spend_settings(
+pub async fn get_spend_settings(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
 ) -> Result<Tagged<Json<SpendSettings>>> {
@@ -74,7 +65,7 @@ async fn get_spend_settings(
 /// Any team may save one, but only a billed team is alerted or paused.
 #[utoipa::path(put, path = "/v1/teams/{team}/billing/spend", tag = "Billing", request_body = NewSpendSettings,
     responses((status = 200, body = SpendSettings)))]
-async fn put_spend_settings(
+pub async fn put_spend_settings(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     precondition: Precondition,
@@ -87,13 +78,13 @@ async fn put_spend_settings(
 
 /// Read the plan
 #[utoipa::path(get, path = "/v1/teams/{team}/billing/plan", tag = "Billing", responses((status = 200, body = Plans)))]
-async fn get_plan(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Result<Tagged<Json<Plans>>> {
+pub async fn get_plan(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Result<Tagged<Json<Plans>>> {
     let plan = service.billing(&caller, &team).await?.plans();
     Ok(Tagged(service.version(&plan), Json(plan)))
 }
 
 #[derive(Serialize, ToSchema)]
-struct SavedPlan {
+pub struct SavedPlan {
     #[serde(flatten)]
     plans: Plans,
     /// Present when this call changed the currency, and so cleared the team's budget
@@ -108,7 +99,7 @@ struct SavedPlan {
 /// currency `from` the `next_period`. A new currency clears the team's budget. Any plan that waited is dropped.
 #[utoipa::path(put, path = "/v1/teams/{team}/billing/plan", tag = "Billing", request_body = NewPlan,
     responses((status = 200, body = SavedPlan)))]
-async fn put_plan(
+pub async fn put_plan(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     precondition: Precondition,
@@ -119,7 +110,7 @@ async fn put_plan(
 }
 
 #[derive(Serialize, ToSchema)]
-struct SpendStatus {
+pub struct SpendStatus {
     period_start: Time,
     /// When the next period begins
     period_end: Time,
@@ -135,7 +126,7 @@ struct SpendStatus {
 /// Read this period's spend
 #[utoipa::path(get, path = "/v1/teams/{team}/billing/status", tag = "Billing",
     responses((status = 200, body = SpendStatus)))]
-async fn get_spend_status(
+pub async fn get_spend_status(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
 ) -> Result<Json<SpendStatus>> {

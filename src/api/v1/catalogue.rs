@@ -3,24 +3,16 @@ use super::error::Result;
 use super::extract::{Call, Json, Listing, Path};
 use crate::model::catalogue::{EventType, Resource};
 use crate::model::page::{Page, Paging};
+use crate::service::Written;
 use crate::service::tenancy::catalogue::{CatalogueFilter, NewEventType};
-use crate::service::{Service, Written};
 use axum::http::StatusCode;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new()
-        .routes(routes!(list_event_types))
-        .routes(routes!(get_event_type, put_event_type, delete_event_type))
-        .routes(routes!(list_resources))
-}
 
 /// List event types
 ///
 /// Any token. Sorted by name, and the built-in types are always there. A page ends early once it holds 4 MiB.
 #[utoipa::path(get, path = "/v1/event-types", tag = "Catalogue", params(CatalogueFilter, Paging),
     responses((status = 200, body = Page<EventType>)))]
-async fn list_event_types(
+pub async fn list_event_types(
     Call(service, caller): Call,
     Listing(filter, paging): Listing<CatalogueFilter>,
 ) -> Result<Json<Page<EventType>>> {
@@ -31,7 +23,10 @@ async fn list_event_types(
 ///
 /// Any token.
 #[utoipa::path(get, path = "/v1/event-types/{name}", tag = "Catalogue", responses((status = 200, body = EventType)))]
-async fn get_event_type(Call(service, caller): Call, Path(name): Path<String>) -> Result<Json<EventType>> {
+pub async fn get_event_type(
+    Call(service, caller): Call,
+    Path(name): Path<String>,
+) -> Result<Json<EventType>> {
     Ok(Json(service.event_type(&caller, &name).await?))
 }
 
@@ -40,7 +35,7 @@ async fn get_event_type(Call(service, caller): Call, Path(name): Path<String>) -
 /// Operator only. This is documentation: events are not checked against it.
 #[utoipa::path(put, path = "/v1/event-types/{name}", tag = "Catalogue", request_body = NewEventType,
     responses((status = 200, body = EventType), (status = 201, body = EventType)))]
-async fn put_event_type(
+pub async fn put_event_type(
     Call(service, caller): Call,
     Path(name): Path<String>,
     Json(new): Json<NewEventType>,
@@ -52,7 +47,7 @@ async fn put_event_type(
 ///
 /// Operator only. Events of that type can still be published.
 #[utoipa::path(delete, path = "/v1/event-types/{name}", tag = "Catalogue", responses((status = 204)))]
-async fn delete_event_type(Call(service, caller): Call, Path(name): Path<String>) -> Result<StatusCode> {
+pub async fn delete_event_type(Call(service, caller): Call, Path(name): Path<String>) -> Result<StatusCode> {
     service.delete_event_type(&caller, &name).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -62,7 +57,7 @@ async fn delete_event_type(Call(service, caller): Call, Path(name): Path<String>
 /// Any token. A resource is the first word of its events' names.
 #[utoipa::path(get, path = "/v1/resources", tag = "Catalogue", params(CatalogueFilter, Paging),
     responses((status = 200, body = Page<Resource>)))]
-async fn list_resources(
+pub async fn list_resources(
     Call(service, caller): Call,
     Listing(filter, paging): Listing<CatalogueFilter>,
 ) -> Result<Json<Page<Resource>>> {

@@ -2,20 +2,15 @@
 use super::error::Result;
 use super::extract::{Call, Json, Path};
 use crate::model::id::TeamRef;
+use crate::service::Written;
 use crate::service::tenancy::sessions::{ConsoleLink, NewConsoleLink};
-use crate::service::{Service, Written};
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(create_console_link))
-}
 
 /// Create a console link
 ///
 /// Operator, or a key of scope `console` for any team but `ext:outhook`. Makes the account, verified, and sets its role in the team. The link works once, within 10 minutes.
 #[utoipa::path(post, path = "/v1/teams/{team}/console-links", tag = "Teams", request_body = NewConsoleLink,
     responses((status = 201, body = ConsoleLink)))]
-async fn create_console_link(
+pub async fn create_console_link(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Json(new): Json<NewConsoleLink>,

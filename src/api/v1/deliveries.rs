@@ -7,22 +7,11 @@ use crate::model::id::{AttemptId, DeliveryId, DestinationRef, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
 use crate::model::transformation::Method;
-use crate::service::Service;
 use crate::service::history::SentAttempt;
 use crate::service::queue::replay::Recovery;
 use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new()
-        .routes(routes!(list_deliveries))
-        .routes(routes!(get_delivery))
-        .routes(routes!(list_attempts))
-        .routes(routes!(retry_delivery))
-        .routes(routes!(recover_webhook))
-}
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Attempt)]
@@ -83,7 +72,7 @@ impl From<SentAttempt> for AttemptReply {
 /// Any role.
 #[utoipa::path(get, path = "/v1/teams/{team}/deliveries", tag = "Deliveries", params(DeliveryFilter, Paging),
     responses((status = 200, body = Page<Delivery>)))]
-async fn list_deliveries(
+pub async fn list_deliveries(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(filter, paging): Listing<DeliveryFilter>,
@@ -96,7 +85,7 @@ async fn list_deliveries(
 /// Any role.
 #[utoipa::path(get, path = "/v1/teams/{team}/deliveries/{id}", tag = "Deliveries",
     responses((status = 200, body = Delivery)))]
-async fn get_delivery(
+pub async fn get_delivery(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DeliveryId)>,
 ) -> Result<Json<Delivery>> {
@@ -108,7 +97,7 @@ async fn get_delivery(
 /// Any role. A page ends early once its request bodies reach 4 MiB.
 #[utoipa::path(get, path = "/v1/teams/{team}/deliveries/{id}/attempts", tag = "Deliveries", params(Paging),
     responses((status = 200, body = Page<AttemptReply>)))]
-async fn list_attempts(
+pub async fn list_attempts(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DeliveryId)>,
     Listing(_, paging): Listing,
@@ -121,7 +110,7 @@ async fn list_attempts(
 /// Verified owner or billing. It keeps its IDs. A finished one starts a fresh schedule and expiry.
 #[utoipa::path(post, path = "/v1/teams/{team}/deliveries/{id}/retry", tag = "Deliveries",
     responses((status = 202, body = Delivery)))]
-async fn retry_delivery(
+pub async fn retry_delivery(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DeliveryId)>,
 ) -> Result<(StatusCode, Json<Delivery>)> {
@@ -129,7 +118,7 @@ async fn retry_delivery(
 }
 
 #[derive(Serialize, ToSchema)]
-struct Recovered {
+pub struct Recovered {
     /// How many deliveries are now due
     recovered: u64,
 }
@@ -139,7 +128,7 @@ struct Recovered {
 /// Verified owner or billing. Retries its pending and failed deliveries created between two times.
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/recover", tag = "Deliveries", request_body = Recovery,
     responses((status = 202, body = Recovered)))]
-async fn recover_webhook(
+pub async fn recover_webhook(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(recovery): Json<Recovery>,

@@ -21,22 +21,12 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Map, json};
 use utoipa::ToSchema;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new()
-        .routes(routes!(create_webhook, list_webhooks))
-        .routes(routes!(get_webhook, put_webhook, update_webhook, delete_webhook))
-        .routes(routes!(rotate_secret))
-        .routes(routes!(rotate_token))
-        .routes(routes!(test_webhook))
-}
 
 macro_rules! reply {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
         /// A destination. Optional fields are left out while unset.
         #[derive(Serialize, ToSchema)]
-        struct Webhook {
+        pub struct Webhook {
             id: DestinationId,
             kind: Kind,
             name: String,
@@ -155,7 +145,7 @@ async fn without_what_was_read<T: DeserializeOwned>(
 /// Verified owner or billing. This reply alone holds the signing secret, and for kind `pull` the token.
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks", tag = "Destinations", request_body = NewDestination,
     responses((status = 201, body = Webhook)))]
-async fn create_webhook(
+pub async fn create_webhook(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Json(new): Json<NewDestination>,
@@ -169,7 +159,7 @@ async fn create_webhook(
 /// Any role.
 #[utoipa::path(get, path = "/v1/teams/{team}/webhooks", tag = "Destinations", params(Paging),
     responses((status = 200, body = Page<Webhook>)))]
-async fn list_webhooks(
+pub async fn list_webhooks(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(_, paging): Listing,
@@ -182,7 +172,7 @@ async fn list_webhooks(
 /// Any role.
 #[utoipa::path(get, path = "/v1/teams/{team}/webhooks/{id}", tag = "Destinations",
     responses((status = 200, body = Webhook)))]
-async fn get_webhook(
+pub async fn get_webhook(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
 ) -> Result<Tagged<Json<Webhook>>> {
@@ -196,7 +186,7 @@ async fn get_webhook(
 /// out stay as they are, and `kind` and any `secret` have to be the ones that it has.
 #[utoipa::path(put, path = "/v1/teams/{team}/webhooks/{id}", tag = "Destinations", request_body = NewDestination,
     responses((status = 200, body = Webhook), (status = 201, body = Webhook)))]
-async fn put_webhook(
+pub async fn put_webhook(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     precondition: Precondition,
@@ -216,7 +206,7 @@ async fn put_webhook(
 /// Verified owner or billing.
 #[utoipa::path(patch, path = "/v1/teams/{team}/webhooks/{id}", tag = "Destinations",
     request_body = DestinationChange, responses((status = 200, body = Webhook)))]
-async fn update_webhook(
+pub async fn update_webhook(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     precondition: Precondition,
@@ -233,7 +223,7 @@ async fn update_webhook(
 ///
 /// Verified owner or billing. Its pending deliveries end as failed.
 #[utoipa::path(delete, path = "/v1/teams/{team}/webhooks/{id}", tag = "Destinations", responses((status = 204)))]
-async fn delete_webhook(
+pub async fn delete_webhook(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     precondition: Precondition,
@@ -247,7 +237,7 @@ async fn delete_webhook(
 /// Verified owner or billing. This reply alone holds the new secret.
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/rotate-secret", tag = "Destinations",
     request_body = Option<Rotation>, responses((status = 200, body = Webhook)))]
-async fn rotate_secret(
+pub async fn rotate_secret(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     precondition: Precondition,
@@ -263,7 +253,7 @@ async fn rotate_secret(
 /// Verified owner or billing. The old token stops working at once, and this reply alone holds the new one.
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/rotate-token", tag = "Destinations",
     responses((status = 200, body = Webhook)))]
-async fn rotate_token(
+pub async fn rotate_token(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     precondition: Precondition,
@@ -279,7 +269,7 @@ async fn rotate_token(
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/test", tag = "Destinations",
     request_body = Option<TestRequest>,
     responses((status = 200, description = "The attempt, whether or not it succeeded", body = AttemptReply)))]
-async fn test_webhook(
+pub async fn test_webhook(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(request): Json<TestRequest>,

@@ -4,25 +4,15 @@ use super::extract::{Call, Json, Path, Query};
 use crate::model::delivery::Delivery;
 use crate::model::health::Stats;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
-use crate::service::Service;
 use crate::service::history::health::StatsPeriod;
 use crate::service::queue::cancel::Cancellation;
 use crate::service::queue::replay::Replay;
 use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new()
-        .routes(routes!(cancel_deliveries))
-        .routes(routes!(cancel_delivery))
-        .routes(routes!(replay_webhook))
-        .routes(routes!(get_webhook_stats))
-}
 
 #[derive(Serialize, ToSchema)]
-struct Cancelled {
+pub struct Cancelled {
     /// How many deliveries were cancelled, or in a dry run would be
     cancelled: u64,
 }
@@ -32,7 +22,7 @@ struct Cancelled {
 /// Operator only. Their events and attempts are kept. It works in steps, so if it is interrupted, send it again.
 #[utoipa::path(post, path = "/v1/deliveries/cancel", tag = "Deliveries", request_body = Cancellation,
     responses((status = 200, body = Cancelled)))]
-async fn cancel_deliveries(
+pub async fn cancel_deliveries(
     Call(service, caller): Call,
     Json(cancellation): Json<Cancellation>,
 ) -> Result<Json<Cancelled>> {
@@ -44,7 +34,7 @@ async fn cancel_deliveries(
 /// Verified owner or billing. 409 if it is delivered or failed. A request in flight that gets a 2xx still delivers it.
 #[utoipa::path(post, path = "/v1/teams/{team}/deliveries/{id}/cancel", tag = "Deliveries",
     responses((status = 200, body = Delivery)))]
-async fn cancel_delivery(
+pub async fn cancel_delivery(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DeliveryId)>,
 ) -> Result<Json<Delivery>> {
@@ -52,7 +42,7 @@ async fn cancel_delivery(
 }
 
 #[derive(Serialize, ToSchema)]
-struct Replayed {
+pub struct Replayed {
     /// How many deliveries were made, or in a dry run would be
     queued: u64,
 }
@@ -62,7 +52,7 @@ struct Replayed {
 /// Verified owner or billing. Makes a delivery of each stored event that matches the destination now and has none to it. Safe to repeat.
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/replay", tag = "Deliveries", request_body = Replay,
     responses((status = 202, body = Replayed)))]
-async fn replay_webhook(
+pub async fn replay_webhook(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(replay): Json<Replay>,
@@ -75,7 +65,7 @@ async fn replay_webhook(
 /// Any role.
 #[utoipa::path(get, path = "/v1/teams/{team}/webhooks/{id}/stats", tag = "Deliveries", params(StatsPeriod),
     responses((status = 200, body = Stats)))]
-async fn get_webhook_stats(
+pub async fn get_webhook_stats(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Query(period): Query<StatsPeriod>,

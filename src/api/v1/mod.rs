@@ -29,30 +29,70 @@ use axum::response::{IntoResponse, Response};
 use error::{ApiError, Code};
 use extract::Json;
 use serde::Serialize;
-use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::{router::OpenApiRouter, routes};
 
-/// A route and its description are declared together, so none can be missing from `/openapi.json`.
+/// The handlers of each path. Routing and `/openapi.json` both come from their attributes, so the two cannot differ.
 fn routes() -> OpenApiRouter<Service> {
     OpenApiRouter::new()
-        .merge(accounts::routes())
-        .merge(audit::routes())
-        .merge(billing::routes())
-        .merge(catalogue::routes())
-        .merge(console_links::routes())
-        .merge(deliveries::routes())
-        .merge(destinations::routes())
+        .routes(routes!(accounts::get_me))
+        .routes(routes!(accounts::create_account, accounts::list_accounts))
+        .routes(routes!(accounts::get_account, accounts::update_account, accounts::delete_account))
+        .routes(routes!(audit::list_audit))
+        .routes(routes!(audit::list_team_audit))
+        .routes(routes!(billing::get_spend_settings, billing::put_spend_settings))
+        .routes(routes!(billing::get_plan, billing::put_plan))
+        .routes(routes!(billing::get_spend_status))
+        .routes(routes!(catalogue::list_event_types))
+        .routes(routes!(catalogue::get_event_type, catalogue::put_event_type, catalogue::delete_event_type))
+        .routes(routes!(catalogue::list_resources))
+        .routes(routes!(console_links::create_console_link))
+        .routes(routes!(deliveries::list_deliveries))
+        .routes(routes!(deliveries::get_delivery))
+        .routes(routes!(deliveries::list_attempts))
+        .routes(routes!(deliveries::retry_delivery))
+        .routes(routes!(deliveries::recover_webhook))
+        .routes(routes!(destinations::create_webhook, destinations::list_webhooks))
+        .routes(routes!(
+            destinations::get_webhook,
+            destinations::put_webhook,
+            destinations::update_webhook,
+            destinations::delete_webhook
+        ))
+        .routes(routes!(destinations::rotate_secret))
+        .routes(routes!(destinations::rotate_token))
+        .routes(routes!(destinations::test_webhook))
         .merge(events::routes())
-        .merge(incidents::routes())
-        .merge(openapi::routes())
-        .merge(publish::routes())
-        .merge(pull::routes())
-        .merge(reference::routes())
-        .merge(status::routes())
-        .merge(suspensions::routes())
-        .merge(teams::routes())
-        .merge(tokens::routes())
-        .merge(transformations::routes())
-        .merge(usage::routes())
+        .routes(routes!(incidents::cancel_deliveries))
+        .routes(routes!(incidents::cancel_delivery))
+        .routes(routes!(incidents::replay_webhook))
+        .routes(routes!(incidents::get_webhook_stats))
+        .routes(routes!(openapi::get_openapi))
+        .routes(routes!(publish::publish_event))
+        .routes(routes!(publish::publish_batch))
+        .routes(routes!(pull::pull_webhook))
+        .routes(routes!(pull::ack_webhook))
+        .routes(routes!(reference::get_reference))
+        .routes(routes!(status::get_health))
+        .routes(routes!(status::get_readiness))
+        .routes(routes!(status::get_status))
+        .routes(routes!(status::get_metrics))
+        .routes(routes!(suspensions::suspend_all, suspensions::get_suspension, suspensions::resume_all))
+        .routes(routes!(
+            suspensions::suspend_team,
+            suspensions::get_team_suspension,
+            suspensions::resume_team
+        ))
+        .routes(routes!(teams::create_team, teams::list_teams))
+        .routes(routes!(teams::get_team, teams::put_team, teams::update_team, teams::delete_team))
+        .routes(routes!(teams::list_members))
+        .routes(routes!(teams::put_member, teams::delete_member))
+        .routes(routes!(tokens::create_key, tokens::list_keys))
+        .routes(routes!(tokens::delete_key))
+        .routes(routes!(tokens::create_access_token, tokens::list_access_tokens))
+        .routes(routes!(tokens::delete_access_token))
+        .routes(routes!(transformations::preview_webhook))
+        .routes(routes!(usage::report_usage, usage::list_usage))
+        .routes(routes!(usage::report_usage_of_teams))
 }
 
 pub fn router(service: Service) -> Router {

@@ -9,7 +9,6 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 use utoipa::OpenApi;
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 pub static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
 
@@ -44,22 +43,18 @@ const ERRORS: [(u16, &str); 11] = [
 )]
 struct Outline;
 
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(get_openapi))
-}
-
 /// Describe every route
 ///
 /// No token.
 #[utoipa::path(get, path = "/openapi.json", tag = "Operations", security(()), responses((status = 200, body = Object)))]
-async fn get_openapi(State(service): State<Service>) -> Json<Described> {
+pub async fn get_openapi(State(service): State<Service>) -> Json<Described> {
     let prefix = service.settings().path_prefix();
     Json(Described { document: &DOCUMENT, servers: (!prefix.is_empty()).then(|| json!([{"url": prefix}])) })
 }
 
 /// The document, with where to find its paths if they are not at the root.
 #[derive(Serialize)]
-struct Described {
+pub struct Described {
     #[serde(flatten)]
     document: &'static Value,
     #[serde(skip_serializing_if = "Option::is_none")]

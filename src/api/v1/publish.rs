@@ -7,20 +7,14 @@ use crate::model::id::{EventId, TeamRef};
 use crate::model::invalid::Invalid;
 use crate::model::time::Time;
 use crate::model::token::Scope;
-use crate::service::Service;
 use crate::service::queue::publish;
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 const TRACEPARENT: &str = "A W3C trace context. Each attempt is a span of that trace";
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(publish_event)).routes(routes!(publish_batch))
-}
 
 /// serde cannot flatten a struct that holds raw JSON, so a macro gives both bodies the same fields.
 macro_rules! event_body {
@@ -77,7 +71,7 @@ struct Batch {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Receipt {
+pub struct Receipt {
     /// For a duplicate, the first event's ID
     id: EventId,
     duplicate: bool,
@@ -90,7 +84,7 @@ impl From<publish::Receipt> for Receipt {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Receipts {
+pub struct Receipts {
     /// In the order of `events`
     items: Vec<Receipt>,
 }
@@ -103,7 +97,7 @@ struct Receipts {
         description = "Another way to give `dedupe_key`"),
         ("traceparent" = Option<String>, Header, nullable = false, description = TRACEPARENT)),
     responses((status = 202, body = Receipt), (status = 200, description = "A duplicate", body = Receipt)))]
-async fn publish_event(
+pub async fn publish_event(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     request: Request,
@@ -135,7 +129,7 @@ fn adopt_key(event: &mut NewEvent, header: &HeaderValue) -> Result<(), Invalid> 
 #[utoipa::path(post, path = "/v1/events/batch", tag = "Events", request_body = Batch,
     params(("traceparent" = Option<String>, Header, nullable = false, description = TRACEPARENT)),
     responses((status = 202, body = Receipts)))]
-async fn publish_batch(
+pub async fn publish_batch(
     Call(service, caller): Call,
     request: Request,
 ) -> Result<(StatusCode, Json<Receipts>)> {

@@ -1,23 +1,17 @@
 //! The API reference: the OpenAPI document as one page that needs no script and no network.
 use super::openapi::DOCUMENT;
-use crate::service::Service;
 use axum::http::header::CONTENT_SECURITY_POLICY;
 use axum::response::IntoResponse;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::Value;
 use std::collections::BTreeMap;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(get_reference))
-}
 
 /// Read the reference page
 ///
 /// No token.
 #[utoipa::path(get, path = "/docs", tag = "Operations", security(()),
     responses((status = 200, content_type = "text/html", body = String)))]
-async fn get_reference() -> impl IntoResponse {
+pub async fn get_reference() -> impl IntoResponse {
     ([(CONTENT_SECURITY_POLICY, "default-src 'none'; style-src 'unsafe-inline'")], page(&DOCUMENT))
 }
 

@@ -9,21 +9,12 @@ use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::IntoResponse;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::{router::OpenApiRouter, routes};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const PLAIN_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new()
-        .routes(routes!(get_health))
-        .routes(routes!(get_readiness))
-        .routes(routes!(get_status))
-        .routes(routes!(get_metrics))
-}
-
 #[derive(Serialize, ToSchema)]
-struct Health {
+pub struct Health {
     #[schema(example = "ok")]
     status: &'static str,
 }
@@ -34,7 +25,7 @@ const OK: Json<Health> = Json(Health { status: "ok" });
 ///
 /// No token.
 #[utoipa::path(get, path = "/healthz", tag = "Operations", security(()), responses((status = 200, body = Health)))]
-async fn get_health() -> Json<Health> {
+pub async fn get_health() -> Json<Health> {
     OK
 }
 
@@ -43,7 +34,7 @@ async fn get_health() -> Json<Health> {
 /// No token. The database takes writes and, on a leader, outcomes are being recorded.
 #[utoipa::path(get, path = "/readyz", tag = "Operations", security(()),
     responses((status = 200, body = Health), (status = 503, body = ApiError)))]
-async fn get_readiness(State(service): State<Service>) -> Result<Json<Health>> {
+pub async fn get_readiness(State(service): State<Service>) -> Result<Json<Health>> {
     service.readiness().await?;
     Ok(OK)
 }
@@ -52,7 +43,7 @@ async fn get_readiness(State(service): State<Service>) -> Result<Json<Health>> {
 ///
 /// Monitor key or operator.
 #[utoipa::path(get, path = "/v1/status", tag = "Operations", responses((status = 200, body = Status)))]
-async fn get_status(Call(service, caller): Call) -> Result<Json<Status>> {
+pub async fn get_status(Call(service, caller): Call) -> Result<Json<Status>> {
     Ok(Json(service.status(&caller).await?))
 }
 
@@ -61,7 +52,7 @@ async fn get_status(Call(service, caller): Call) -> Result<Json<Status>> {
 /// Monitor key or operator. The text is OpenMetrics, and is labelled so for a client that accepts that.
 #[utoipa::path(get, path = "/metrics", tag = "Operations",
     responses((status = 200, content((String = "text/plain"), (String = "application/openmetrics-text")))))]
-async fn get_metrics(Call(service, caller): Call, headers: HeaderMap) -> Result<impl IntoResponse> {
+pub async fn get_metrics(Call(service, caller): Call, headers: HeaderMap) -> Result<impl IntoResponse> {
     let accepted = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
     let content_type =
         if accepted.contains("application/openmetrics-text") { OPEN_METRICS } else { PLAIN_TEXT };

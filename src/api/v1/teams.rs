@@ -4,26 +4,17 @@ use super::extract::{Call, Json, Listing, Path};
 use crate::model::id::{AccountId, TeamRef};
 use crate::model::page::{Page, Paging};
 use crate::model::team::{Member, Role, Team};
+use crate::service::Written;
 use crate::service::tenancy::teams::{NewTeam, TeamChange, TeamFilter};
-use crate::service::{Service, Written};
 use axum::http::StatusCode;
 use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new()
-        .routes(routes!(create_team, list_teams))
-        .routes(routes!(get_team, put_team, update_team, delete_team))
-        .routes(routes!(list_members))
-        .routes(routes!(put_member, delete_member))
-}
 
 /// Create a team
 ///
 /// Operator only.
 #[utoipa::path(post, path = "/v1/teams", tag = "Teams", request_body = NewTeam, responses((status = 201, body = Team)))]
-async fn create_team(Call(service, caller): Call, Json(new): Json<NewTeam>) -> Result<Written<Team>> {
+pub async fn create_team(Call(service, caller): Call, Json(new): Json<NewTeam>) -> Result<Written<Team>> {
     Ok(Written::Created(service.create_team(&caller, new).await?))
 }
 
@@ -32,7 +23,7 @@ async fn create_team(Call(service, caller): Call, Json(new): Json<NewTeam>) -> R
 /// Operator only. The built-in team `ext:outhook` comes last.
 #[utoipa::path(get, path = "/v1/teams", tag = "Teams", params(TeamFilter, Paging),
     responses((status = 200, body = Page<Team>)))]
-async fn list_teams(
+pub async fn list_teams(
     Call(service, caller): Call,
     Listing(filter, paging): Listing<TeamFilter>,
 ) -> Result<Json<Page<Team>>> {
@@ -43,7 +34,7 @@ async fn list_teams(
 ///
 /// Operator only.
 #[utoipa::path(get, path = "/v1/teams/{team}", tag = "Teams", responses((status = 200, body = Team)))]
-async fn get_team(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Result<Json<Team>> {
+pub async fn get_team(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Result<Json<Team>> {
     Ok(Json(service.team(&caller, &team).await?))
 }
 
@@ -52,7 +43,7 @@ async fn get_team(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Res
 /// Operator only. Creates the team when `ext:` and an external ID name none yet.
 #[utoipa::path(put, path = "/v1/teams/{team}", tag = "Teams", request_body = NewTeam,
     responses((status = 200, body = Team), (status = 201, body = Team)))]
-async fn put_team(
+pub async fn put_team(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Json(new): Json<NewTeam>,
@@ -65,7 +56,7 @@ async fn put_team(
 /// Operator only.
 #[utoipa::path(patch, path = "/v1/teams/{team}", tag = "Teams", request_body = TeamChange,
     responses((status = 200, body = Team)))]
-async fn update_team(
+pub async fn update_team(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Json(change): Json<TeamChange>,
@@ -77,7 +68,7 @@ async fn update_team(
 ///
 /// Operator only. Sending stops at once, and all the team's data is erased within the hour.
 #[utoipa::path(delete, path = "/v1/teams/{team}", tag = "Teams", responses((status = 204)))]
-async fn delete_team(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Result<StatusCode> {
+pub async fn delete_team(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Result<StatusCode> {
     service.delete_team(&caller, &team).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -87,7 +78,7 @@ async fn delete_team(Call(service, caller): Call, Path(team): Path<TeamRef>) -> 
 /// Operator only.
 #[utoipa::path(get, path = "/v1/teams/{team}/members", tag = "Teams", params(Paging),
     responses((status = 200, body = Page<Member>)))]
-async fn list_members(
+pub async fn list_members(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(_, paging): Listing,
@@ -97,7 +88,7 @@ async fn list_members(
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct NewMember {
+pub struct NewMember {
     role: Role,
 }
 
@@ -106,7 +97,7 @@ struct NewMember {
 /// Operator only.
 #[utoipa::path(put, path = "/v1/teams/{team}/members/{account}", tag = "Teams", request_body = NewMember,
     responses((status = 200, body = Member), (status = 201, body = Member)))]
-async fn put_member(
+pub async fn put_member(
     Call(service, caller): Call,
     Path((team, account)): Path<(TeamRef, AccountId)>,
     Json(new): Json<NewMember>,
@@ -118,7 +109,7 @@ async fn put_member(
 ///
 /// Operator only.
 #[utoipa::path(delete, path = "/v1/teams/{team}/members/{account}", tag = "Teams", responses((status = 204)))]
-async fn delete_member(
+pub async fn delete_member(
     Call(service, caller): Call,
     Path((team, account)): Path<(TeamRef, AccountId)>,
 ) -> Result<StatusCode> {

@@ -4,23 +4,14 @@ use super::extract::{Call, Json, Listing, Path};
 use crate::model::id::{AccountId, TokenId};
 use crate::model::page::{Page, Paging};
 use crate::model::token::{AccessToken, Key};
+use crate::service::Written;
 use crate::service::tenancy::tokens::{NewAccessToken, NewKey};
-use crate::service::{Service, Written};
 use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new()
-        .routes(routes!(create_key, list_keys))
-        .routes(routes!(delete_key))
-        .routes(routes!(create_access_token, list_access_tokens))
-        .routes(routes!(delete_access_token))
-}
 
 #[derive(Serialize, ToSchema)]
-struct IssuedKey {
+pub struct IssuedKey {
     #[serde(flatten)]
     key: Key,
     /// Shown in this reply alone
@@ -28,7 +19,7 @@ struct IssuedKey {
 }
 
 #[derive(Serialize, ToSchema)]
-struct IssuedAccessToken {
+pub struct IssuedAccessToken {
     #[serde(flatten)]
     access: AccessToken,
     /// Shown in this reply alone
@@ -40,7 +31,7 @@ struct IssuedAccessToken {
 /// Operator only.
 #[utoipa::path(post, path = "/v1/keys", tag = "Tokens", request_body = NewKey,
     responses((status = 201, body = IssuedKey)))]
-async fn create_key(Call(service, caller): Call, Json(new): Json<NewKey>) -> Result<Written<IssuedKey>> {
+pub async fn create_key(Call(service, caller): Call, Json(new): Json<NewKey>) -> Result<Written<IssuedKey>> {
     let (key, token) = service.create_key(&caller, new).await?;
     Ok(Written::Created(IssuedKey { key, token: token.expose().into() }))
 }
@@ -49,7 +40,7 @@ async fn create_key(Call(service, caller): Call, Json(new): Json<NewKey>) -> Res
 ///
 /// Operator only.
 #[utoipa::path(get, path = "/v1/keys", tag = "Tokens", params(Paging), responses((status = 200, body = Page<Key>)))]
-async fn list_keys(Call(service, caller): Call, Listing(_, paging): Listing) -> Result<Json<Page<Key>>> {
+pub async fn list_keys(Call(service, caller): Call, Listing(_, paging): Listing) -> Result<Json<Page<Key>>> {
     Ok(Json(service.list_keys(&caller, &paging).await?))
 }
 
@@ -57,7 +48,7 @@ async fn list_keys(Call(service, caller): Call, Listing(_, paging): Listing) -> 
 ///
 /// Operator only. Other processes refuse it within half a second.
 #[utoipa::path(delete, path = "/v1/keys/{id}", tag = "Tokens", responses((status = 204)))]
-async fn delete_key(Call(service, caller): Call, Path(id): Path<TokenId>) -> Result<StatusCode> {
+pub async fn delete_key(Call(service, caller): Call, Path(id): Path<TokenId>) -> Result<StatusCode> {
     service.delete_key(&caller, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -67,7 +58,7 @@ async fn delete_key(Call(service, caller): Call, Path(id): Path<TokenId>) -> Res
 /// Operator only. The token acts as the account.
 #[utoipa::path(post, path = "/v1/accounts/{account}/tokens", tag = "Tokens", request_body = NewAccessToken,
     responses((status = 201, body = IssuedAccessToken)))]
-async fn create_access_token(
+pub async fn create_access_token(
     Call(service, caller): Call,
     Path(account): Path<AccountId>,
     Json(new): Json<NewAccessToken>,
@@ -81,7 +72,7 @@ async fn create_access_token(
 /// Operator only.
 #[utoipa::path(get, path = "/v1/accounts/{account}/tokens", tag = "Tokens", params(Paging),
     responses((status = 200, body = Page<AccessToken>)))]
-async fn list_access_tokens(
+pub async fn list_access_tokens(
     Call(service, caller): Call,
     Path(account): Path<AccountId>,
     Listing(_, paging): Listing,
@@ -93,7 +84,7 @@ async fn list_access_tokens(
 ///
 /// Operator only.
 #[utoipa::path(delete, path = "/v1/accounts/{account}/tokens/{id}", tag = "Tokens", responses((status = 204)))]
-async fn delete_access_token(
+pub async fn delete_access_token(
     Call(service, caller): Call,
     Path((account, id)): Path<(AccountId, TokenId)>,
 ) -> Result<StatusCode> {

@@ -2,13 +2,7 @@
 use super::error::Result;
 use super::extract::{Call, Json, Path};
 use crate::model::id::{DestinationRef, TeamRef};
-use crate::service::Service;
 use crate::service::destinations::transformations::{Preview, PreviewRequest};
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(preview_webhook))
-}
 
 /// Preview what a destination would be sent
 ///
@@ -17,7 +11,7 @@ pub fn routes() -> OpenApiRouter<Service> {
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/preview", tag = "Destinations",
     request_body = Option<PreviewRequest>,
     responses((status = 200, description = "The request, or why there would be none", body = Preview)))]
-async fn preview_webhook(
+pub async fn preview_webhook(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, DestinationRef)>,
     Json(request): Json<PreviewRequest>,

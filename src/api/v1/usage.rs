@@ -7,27 +7,21 @@ use crate::model::money::{Amount, Currency};
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
 use crate::model::usage::{Category, Reported, UsageFilter, UsageRecord, number_or_string};
-use crate::service::Service;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(report_usage, list_usage)).routes(routes!(report_usage_of_teams))
-}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Usage {
+pub struct Usage {
     #[schema(max_items = 1000)]
     records: Vec<UsageRecord>,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct UsageOfTeams {
+pub struct UsageOfTeams {
     #[schema(max_items = 1000)]
     records: Vec<TeamUsageRecord>,
 }
@@ -105,7 +99,7 @@ fn receipt(names: Vec<(TeamRef, String)>, outcomes: &[Reported]) -> Response {
 /// The team's spend is checked soon after.
 #[utoipa::path(post, path = "/v1/teams/{team}/billing/usage", tag = "Billing", request_body = Usage,
     responses((status = 202, body = UsageReceipt), (status = 409, body = UsageConflict)))]
-async fn report_usage(
+pub async fn report_usage(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Json(Usage { records }): Json<Usage>,
@@ -119,7 +113,7 @@ async fn report_usage(
 /// As a team's own route, with a `team_id` in each record. An unknown team is 404, and stores nothing.
 #[utoipa::path(post, path = "/v1/usage", tag = "Billing", request_body = UsageOfTeams,
     responses((status = 202, body = UsageReceipt), (status = 409, body = UsageConflict)))]
-async fn report_usage_of_teams(
+pub async fn report_usage_of_teams(
     Call(service, caller): Call,
     Json(UsageOfTeams { records }): Json<UsageOfTeams>,
 ) -> Result<Response> {
@@ -132,7 +126,7 @@ async fn report_usage_of_teams(
 }
 
 #[derive(Serialize, ToSchema)]
-struct ListedUsage {
+pub struct ListedUsage {
     id: String,
     category: Category,
     /// An exact decimal
@@ -147,7 +141,7 @@ struct ListedUsage {
 /// Each record's highest revision, newest first by `occurred_at`.
 #[utoipa::path(get, path = "/v1/teams/{team}/billing/usage", tag = "Billing", params(UsageFilter, Paging),
     responses((status = 200, body = Page<ListedUsage>)))]
-async fn list_usage(
+pub async fn list_usage(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(filter, paging): Listing<UsageFilter>,

@@ -1,12 +1,12 @@
 //! Consumers that fetch a destination's deliveries, and acknowledge them.
 use super::waiting_pulls::too_many;
 use crate::model::attempt::Attempt;
+use crate::model::delivery::PulledItem;
 use crate::model::destination::Destination;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::retry::EVENT_UNREADABLE;
 use crate::model::token::TokenHash;
 use crate::send;
-pub use crate::send::Item;
 use crate::service::tab::Tab;
 use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::queue::{Pending, page_length};
@@ -78,7 +78,7 @@ impl Service {
         team: &TeamRef,
         destination: &DestinationRef,
         pull: Pull,
-    ) -> Result<Vec<Item>> {
+    ) -> Result<Vec<PulledItem>> {
         let mut recipient = self.find_pulled(&caller, team, destination).await?;
         let limit = pull.limit.unwrap_or(DEFAULT_LIMIT);
         if !(1..=MAX_LIMIT).contains(&limit) {
@@ -170,7 +170,7 @@ impl Service {
         limit: usize,
         hide_for: Duration,
         tab: &Tab,
-    ) -> Result<Vec<Item>> {
+    ) -> Result<Vec<PulledItem>> {
         let to = &recipient.destination;
         if to.disabled || recipient.is_reordering {
             return Ok(Vec::new());
@@ -224,7 +224,12 @@ impl Service {
         Ok(live)
     }
 
-    async fn hand_out(&self, to: &Destination, page: &[Pending], hide_for: Duration) -> Result<Vec<Item>> {
+    async fn hand_out(
+        &self,
+        to: &Destination,
+        page: &[Pending],
+        hide_for: Duration,
+    ) -> Result<Vec<PulledItem>> {
         let attempt = send::unacknowledged_attempt(self.now(), to);
         let held = self.pull_queue.hand_out(page, &attempt, hide_for).await?;
         let events: Vec<_> = held.iter().map(|delivery| delivery.event_id).collect();
