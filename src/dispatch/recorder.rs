@@ -55,7 +55,8 @@ impl<'a> Recorder<'a> {
     pub async fn write_next(&mut self, is_urgent: bool) -> Result<bool> {
         let (now, is_retiring) = (Instant::now(), self.leadership.retiring.is_cancelled());
         self.retry_held_back(now).await?;
-        let rest = if self.leadership.unfiled().is_awaited() { WRITE_AWAITED_EVERY } else { WRITE_EVERY };
+        let rest =
+            if self.leadership.unfiled().holds_up_deliveries() { WRITE_AWAITED_EVERY } else { WRITE_EVERY };
         if !is_urgent && !is_retiring && self.rests_since.is_some_and(|since| now < since + rest) {
             return Ok(false);
         }

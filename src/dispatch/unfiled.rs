@@ -35,6 +35,10 @@ pub struct Unfiled {
     forgotten: HashMap<TeamKey, Instant>,
     /// Entries that cannot be read, or that the recorder keeps for another try. They are not read again.
     set_aside: HashSet<Ticket>,
+    /// What each team has spent of the writes. It is kept between them, as more teams may wait than one has room for.
+    spent: HashMap<TeamKey, usize>,
+    /// What the teams that wait have spent. One that had nothing to write begins there, and so gains nothing by resting.
+    level: usize,
 }
 
 struct Held {
@@ -58,11 +62,13 @@ enum Turn {
     Awaited,
 }
 
-/// Something to write, in the order in which a team's share of a write is spent.
+/// Something to write. The first to go is that which leaves its team having spent the least.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Ready {
-    Entry(Ticket),
-    Outcome,
+struct Ready {
+    spent: usize,
+    team: TeamKey,
+    /// None for the team's oldest outcome.
+    entry: Option<Ticket>,
 }
 
 /// One listing of the inbox.
@@ -99,6 +105,8 @@ impl Unfiled {
             effects: BTreeMap::new(),
             forgotten: HashMap::new(),
             set_aside: HashSet::new(),
+            spent: HashMap::new(),
+            level: 0,
         }
     }
 
@@ -148,7 +156,7 @@ impl Unfiled {
         self.set_aside.insert(ticket);
     }
 
-    /// Up to `limit` listed entries to read, a team at a time, and whether that leaves any out.
+    /// Up to `limit` listed entries to read, first for the teams that hold the least, and whether that leaves any out.
     /// A team that holds its share reads on only when its lowest ticket is missing.
     pub fn missing(&self, listing: &Listing, limit: usize) -> (Vec<(TeamKey, Ticket)>, bool) {
         let mut missing = Vec::new();
@@ -156,8 +164,8 @@ impl Unfiled {
             let first = tickets.iter().find(|ticket| !self.set_aside.contains(ticket));
             if self.room.admits(team) || first.is_some_and(|first| self.lacks(team, first)) {
                 let lacked = tickets.iter().filter(|ticket| self.lacks(team, ticket));
-                missing
-                    .extend(lacked.take(limit + 1).enumerate().map(|(rank, ticket)| (rank, *ticket, *team)));
+                let ranked = (self.room.held_by(team)..).zip(lacked.take(limit + 1));
+                missing.extend(ranked.map(|(rank, ticket)| (rank, *ticket, *team)));
             }
         }
         missing.sort_unstable();
@@ -242,7 +250,7 @@ impl Unfiled {
     }
 
     /// Whether something waits that may hold up a delivery until it is written.
-    pub fn is_awaited(&self) -> bool {
+    pub fn holds_up_deliveries(&self) -> bool {
         !self.outcomes.is_empty() || !self.effects.is_empty()
     }
 
@@ -257,11 +265,38 @@ impl Unfiled {
         waits_for_outcomes: bool,
         now: Instant,
     ) -> (Batch, usize, bool) {
-        // Each with what its team has spent before it.
+        self.forgotten.retain(|_, read_at| now - *read_at <= OLDEST_HANDOVER);
+        let mut ready = self.ready(budget, waits_for_outcomes, now).into_iter();
+        let (mut batch, mut cost) = (Batch::default(), 0);
+        while cost < budget
+            && let Some(Ready { spent, team, entry }) = ready.next()
+        {
+            let its_cost = match entry {
+                Some(ticket) => self.move_entry(team, ticket, &mut batch),
+                None => {
+                    batch.outcomes.extend(self.outcomes.get_mut(&team).and_then(VecDeque::pop_front));
+                    QUEUE_COST
+                }
+            };
+            self.spent.insert(team, spent);
+            (cost, self.level) = (cost + its_cost, self.level.max(spent - its_cost));
+        }
+        let waiting: HashSet<_> = ready.map(|left| left.team).collect();
+        self.spent.retain(|team, spent| *spent > self.level || waiting.contains(team));
+        self.teams.retain(|_, entries| !entries.is_empty());
+        self.outcomes.retain(|_, outcomes| !outcomes.is_empty());
+        let effects = std::iter::from_fn(|| self.effects.pop_first()).take(budget.div_ceil(4));
+        batch.effects.extend(effects.map(|((team, destination, _), effects)| (team, destination, effects)));
+        (batch, cost, cost >= budget || !self.effects.is_empty())
+    }
+
+    /// In order, and no more for any team than fills a write.
+    fn ready(&mut self, budget: usize, waits_for_outcomes: bool, now: Instant) -> Vec<Ready> {
         let mut ready = Vec::new();
-        for (team, entries) in &self.teams {
+        for (&team, entries) in &self.teams {
+            let before = *self.spent.entry(team).or_insert(self.level);
             let (mut is_first, mut cost, mut cost_of_awaited) = (true, 0, 0);
-            for (ticket, held) in entries {
+            for (&ticket, held) in entries {
                 let has_waited = !waits_for_outcomes
                     || held.entry.kind() != EntryKind::Event
                     || now - held.since >= LONGEST_HOLD;
@@ -269,10 +304,10 @@ impl Unfiled {
                     || held.turn > Turn::AfterItsHold
                     || held.turn == Turn::AfterItsHold && has_waited;
                 if held.turn == Turn::Awaited {
-                    ready.push((cost_of_awaited, Ready::Entry(*ticket), *team));
                     cost_of_awaited += held.cost();
+                    ready.push(Ready { spent: before + cost_of_awaited, team, entry: Some(ticket) });
                 } else if (is_first || held.has_ended()) && cost <= budget {
-                    ready.push((cost, Ready::Entry(*ticket), *team));
+                    ready.push(Ready { spent: before + cost + held.cost(), team, entry: Some(ticket) });
                 } else {
                     is_first = false;
                     continue;
@@ -280,31 +315,13 @@ impl Unfiled {
                 cost += held.cost();
             }
         }
-        for (team, outcomes) in &self.outcomes {
-            ready.extend(
-                (0..outcomes.len().min(budget)).map(|place| (place * QUEUE_COST, Ready::Outcome, *team)),
-            );
+        for (&team, outcomes) in &self.outcomes {
+            let before = *self.spent.entry(team).or_insert(self.level);
+            let outcome = |count| Ready { spent: before + count * QUEUE_COST, team, entry: None };
+            ready.extend((1..=outcomes.len().min(budget)).map(outcome));
         }
         ready.sort_unstable();
-
-        self.forgotten.retain(|_, read_at| now - *read_at <= OLDEST_HANDOVER);
-        let (mut batch, mut ready, mut cost) = (Batch::default(), ready.into_iter(), 0);
-        while cost < budget
-            && let Some((_, next, team)) = ready.next()
-        {
-            cost += match next {
-                Ready::Entry(ticket) => self.move_entry(team, ticket, &mut batch),
-                Ready::Outcome => {
-                    batch.outcomes.extend(self.outcomes.get_mut(&team).and_then(VecDeque::pop_front));
-                    QUEUE_COST
-                }
-            };
-        }
-        self.teams.retain(|_, entries| !entries.is_empty());
-        self.outcomes.retain(|_, outcomes| !outcomes.is_empty());
-        let effects = std::iter::from_fn(|| self.effects.pop_first()).take(budget.div_ceil(4));
-        batch.effects.extend(effects.map(|((team, destination, _), effects)| (team, destination, effects)));
-        (batch, cost, cost >= budget || !self.effects.is_empty())
+        ready
     }
 
     /// Returns its cost.
@@ -329,10 +346,8 @@ mod tests {
     use crate::model::id::{EventId, Id};
     use crate::model::time::Time;
 
-    #[test]
-    fn a_team_with_many_destinations_leaves_room_for_another() {
-        let (mut unfiled, now) = (Unfiled::new(), Instant::now());
-        let entry = |team, ticket, recipients| Entry {
+    fn entry(team: TeamId, ticket: Ticket, recipients: usize) -> Entry {
+        Entry {
             ticket,
             team,
             event_id: Some(EventId::new(Time::EPOCH)),
@@ -341,11 +356,62 @@ mod tests {
             recipients: vec![DestinationId::new(Time::EPOCH); recipients],
             from_sql: false,
             traceparent: None,
-        };
-        let (wide, other) = (TeamId::new(Time::EPOCH), TeamId::new(Time::EPOCH));
+        }
+    }
+
+    fn teams<const COUNT: usize>() -> [TeamId; COUNT] {
+        std::array::from_fn(|_| TeamId::new(Time::EPOCH))
+    }
+
+    /// The teams that have an entry in the next write.
+    fn write(unfiled: &mut Unfiled) -> HashSet<TeamId> {
+        unfiled.take_batch(512, true, Instant::now()).0.entries.iter().map(|entry| entry.team).collect()
+    }
+
+    #[test]
+    fn a_team_with_many_destinations_leaves_room_for_another() {
+        let (mut unfiled, now, [wide, other]) = (Unfiled::new(), Instant::now(), teams());
         let taken = (1..=512).filter(|ticket| unfiled.take_listed(&entry(wide, *ticket, 1000), now)).count();
         assert_eq!(taken, 25);
         assert!(unfiled.take_listed(&entry(wide, 0, 1000), now));
         assert!(unfiled.take_handover(&entry(other, 513, 1), now, now));
+    }
+
+    #[test]
+    fn more_teams_than_a_write_has_room_for_take_turns_and_a_light_one_is_in_each() {
+        let (mut unfiled, now, [light, crowd @ ..]) = (Unfiled::new(), Instant::now(), teams::<151>());
+        for (ticket, team) in (0..).zip(crowd.iter().flat_map(|team| [*team; 20])) {
+            unfiled.take_awaited(&entry(team, ticket, 10), now);
+        }
+        let mut served = HashSet::new();
+        for ticket in 10_000..10_006 {
+            unfiled.take_awaited(&entry(light, ticket, 1), now);
+            let written = write(&mut unfiled);
+            assert!(written.contains(&light));
+            served.extend(written);
+        }
+        assert_eq!(served.len(), 151);
+    }
+
+    #[test]
+    fn an_entry_with_many_recipients_gets_its_turn_among_cheaper_ones() {
+        let (mut unfiled, now, [wide, busy]) = (Unfiled::new(), Instant::now(), teams());
+        unfiled.take_awaited(&entry(wide, 0, 1000), now);
+        for ticket in 1..5000 {
+            unfiled.take_awaited(&entry(busy, ticket, 1), now);
+        }
+        assert!((0..5).any(|_| write(&mut unfiled).contains(&wide)));
+    }
+
+    #[test]
+    fn a_team_that_holds_nothing_is_read_before_those_that_hold_some() {
+        let (mut unfiled, now, [new, crowd @ ..]) = (Unfiled::new(), Instant::now(), teams::<9>());
+        let mut teams = vec![Listed { team: TeamKey::of(new), tickets: vec![1000] }];
+        for (ticket, team) in (0..).zip(crowd) {
+            unfiled.take_listed(&entry(team, ticket, 1), now);
+            teams.push(Listed { team: TeamKey::of(team), tickets: vec![ticket, ticket + 100] });
+        }
+        let listing = Listing { began_at: now, teams, range: (None, None), most_tickets: 16 };
+        assert_eq!(unfiled.missing(&listing, 1), (vec![(TeamKey::of(new), 1000)], true));
     }
 }

@@ -225,6 +225,11 @@ impl Lane {
         needs_refill && !std::mem::replace(&mut self.needs_refill, true)
     }
 
+    /// It failed last time, or has fallen behind before any answer. An ordered one reads the queue also when it keeps up.
+    pub(super) fn is_in_doubt(&self) -> bool {
+        self.failed_last || self.standing == Some(Standing::Unproven) && self.limits.source != Source::Queue
+    }
+
     pub(super) fn take_stretch(
         &mut self,
         team: TeamId,

@@ -73,7 +73,7 @@ pub struct Scheduler {
     /// When time alone may change what a lane can do.
     alarms: BTreeSet<(Time, DestinationId)>,
     /// Lanes that run low while the queue has more that is due.
-    /// Those whose last attempt failed have a line of their own.
+    /// Those that are in doubt have a line of their own.
     to_refill: HashMap<Term, [VecDeque<DestinationId>; 2]>,
     wants_refill: bool,
     /// The teams that have an entry with a delivery that is served from the queue alone.
@@ -102,13 +102,13 @@ impl Scheduler {
 
     /// What to read from the queue for up to `limit` of the term's lanes. Tell each what was found.
     pub fn take_refills(&mut self, term: Term, limit: usize) -> Vec<Stretch> {
-        let [healthy, failing] = self.to_refill.entry(term).or_default();
-        let of_failing = failing.len().min(limit - healthy.len().min(limit / 2));
-        let of_healthy = healthy.len().min(limit - of_failing);
-        let most_rows = ROWS_REFILLED / (of_healthy + of_failing).max(1);
+        let [healthy, in_doubt] = self.to_refill.entry(term).or_default();
+        let of_in_doubt = in_doubt.len().min(limit - healthy.len().min(limit / 2));
+        let of_healthy = healthy.len().min(limit - of_in_doubt);
+        let most_rows = ROWS_REFILLED / (of_healthy + of_in_doubt).max(1);
         let stretch =
             |id| self.lanes.get_mut(&id).and_then(|it| it.lane.take_stretch(it.team, id, most_rows));
-        healthy.drain(..of_healthy).chain(failing.drain(..of_failing)).filter_map(stretch).collect()
+        healthy.drain(..of_healthy).chain(in_doubt.drain(..of_in_doubt)).filter_map(stretch).collect()
     }
 
     pub fn take_left_to_the_queue(&mut self, term: Term) -> HashSet<TeamId> {
@@ -238,7 +238,7 @@ impl Scheduler {
         let was_in = std::mem::replace(pool, lane.wanted_pool(now));
         self.pools.move_lane(*team, id, was_in, *pool);
         if lane.asks_for_refill(now) {
-            self.to_refill.entry(*term).or_default()[usize::from(lane.failed_last)].push_back(id);
+            self.to_refill.entry(*term).or_default()[usize::from(lane.is_in_doubt())].push_back(id);
             self.wants_refill = true;
         }
         // An alarm that is too early does no harm, and most lanes are busy again before theirs rings.
