@@ -4,12 +4,11 @@ use bytes::Bytes;
 use http_body_util::Full;
 use hyper::{Request, Response};
 use opentelemetry_http::{HttpClient, HttpError};
+use opentelemetry_otlp::OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use tokio::runtime::Handle;
-
-const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 
 #[derive(Debug)]
 pub struct Collector {
@@ -25,9 +24,10 @@ impl Collector {
         Ok(Self {
             client: tls::pooled_client(ca_file.as_deref().map(Path::new))?,
             runtime: Handle::current(),
-            timeout: Duration::from_millis(
-                timeout_ms.and_then(|ms| ms.parse().ok()).unwrap_or(DEFAULT_TIMEOUT_MS),
-            ),
+            timeout: match timeout_ms.and_then(|ms| ms.parse().ok()) {
+                Some(0) => Duration::MAX,
+                ms => ms.map_or(OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, Duration::from_millis),
+            },
             is_failing: false.into(),
         })
     }

@@ -11,9 +11,12 @@ pub use attempt_log::AttemptLog;
 pub use metrics::{Metrics, Reading};
 pub use spans::{Spans, TracedEvent};
 
+use anyhow::anyhow;
 use client::Collector;
 use opentelemetry::KeyValue;
 use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::resource::{EnvResourceDetector, ResourceDetector, TelemetryResourceDetector};
+use percent_encoding::percent_decode_str;
 
 #[derive(Default)]
 pub struct Telemetry {
@@ -23,21 +26,9 @@ pub struct Telemetry {
 
 impl Telemetry {
     pub fn from_env(node: &str) -> Self {
-        let resource = || {
-            let mut resource = Resource::builder().with_attributes([
-                KeyValue::new("service.instance.id", node.to_owned()),
-                KeyValue::new("service.version", env!("CARGO_PKG_VERSION")),
-            ]);
-            let has_name = variable("OTEL_SERVICE_NAME").is_some()
-                || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|all| all.contains("service.name="));
-            if !has_name {
-                resource = resource.with_service_name("outhook");
-            }
-            resource.build()
-        };
         Self {
-            spans: export("TRACES", |collector| Spans::new(collector, &resource())),
-            metrics: export("METRICS", |collector| Metrics::new(collector, resource())),
+            spans: export("TRACES", |collector| Spans::new(collector, &resource(node))),
+            metrics: export("METRICS", |collector| Metrics::new(collector, resource(node))),
         }
     }
 
@@ -48,21 +39,35 @@ impl Telemetry {
     }
 }
 
+/// The SDK leaves `OTEL_RESOURCE_ATTRIBUTES` encoded, and lets it override `OTEL_SERVICE_NAME`.
+fn resource(node: &str) -> Resource {
+    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let given = EnvResourceDetector::new().detect();
+    Resource::builder_empty()
+        .with_detector(Box::new(TelemetryResourceDetector))
+        .with_service_name("outhook")
+        .with_attributes(
+            given.iter().map(|(key, value)| KeyValue::new(decoded(key.as_str()), decoded(&value.as_str()))),
+        )
+        .with_attributes(variable("OTEL_SERVICE_NAME").map(|name| KeyValue::new("service.name", name)))
+        .with_attribute(KeyValue::new("service.instance.id", node.to_owned()))
+        .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")))
+        .build()
+}
+
+/// The SDK has no reading of these: it exports whenever it is built, and knows nothing of our client.
 fn export<T>(signal: &str, start: impl FnOnce(Collector) -> anyhow::Result<T>) -> Option<T> {
     let setting = |name| {
         variable(&format!("OTEL_EXPORTER_OTLP_{signal}_{name}"))
             .or(variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
     };
     let is_off = variable("OTEL_SDK_DISABLED").is_some_and(|disabled| disabled.eq_ignore_ascii_case("true"))
-        || variable(&format!("OTEL_{signal}_EXPORTER")).is_some_and(|exporters| !exporters.contains("otlp"));
+        || variable(&format!("OTEL_{signal}_EXPORTER"))
+            .is_some_and(|exporters| !exporters.to_lowercase().contains("otlp"));
     setting("ENDPOINT").filter(|_| !is_off)?;
-    let started = match setting("PROTOCOL").as_deref() {
-        None | Some("http/protobuf") => {
-            Collector::new(setting("CERTIFICATE"), setting("TIMEOUT")).and_then(start)
-        }
-        Some(_) => {
-            Err(anyhow::anyhow!("set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, whose usual port is 4318"))
-        }
+    let started = match setting("PROTOCOL").is_none_or(|name| name.eq_ignore_ascii_case("http/protobuf")) {
+        true => Collector::new(setting("CERTIFICATE"), setting("TIMEOUT")).and_then(start),
+        false => Err(anyhow!("set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, whose usual port is 4318")),
     };
     started.inspect_err(|error| tracing::error!(%error, signal, "cannot export to OpenTelemetry")).ok()
 }

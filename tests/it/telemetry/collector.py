@@ -1,5 +1,6 @@
 """An OTLP collector on loopback, which prints each span and each metric as a line of JSON."""
 
+import gzip
 import json
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -30,14 +31,16 @@ def metrics(body):
             yield {
                 "metric": metric.name,
                 "value": point.count if metric.HasField("histogram") else point.as_double,
-            }
+            } | plain(source.resource.attributes)
 
 
 class Collector(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["content-length"]))
+        encoding = self.headers["content-encoding"]
+        body = gzip.decompress(body) if encoding == "gzip" else body
         for item in {"/v1/traces": spans, "/v1/metrics": metrics}[self.path](body):
-            print(json.dumps(item | {"key": self.headers["x-key"]}), flush=True)
+            print(json.dumps(item | {"key": self.headers["x-key"], "encoding": encoding}), flush=True)
         self.send_response(200)
         self.end_headers()
 

@@ -128,3 +128,45 @@ async fn a_collector_that_hangs_or_cannot_be_spoken_to_stops_nothing() {
         server.terminate().await.success();
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn variables_mean_what_the_specification_says() {
+    let site = Site::new(Engine::Sqlite).await;
+    let mut wrong = Vec::new();
+    for (variables, expected) in [
+        (
+            "RESOURCE_ATTRIBUTES=team=Payments%2C%20EU,a%3Db=%C3%A9+1",
+            json!({"team": "Payments, EU", "a=b": "é+1"}),
+        ),
+        ("RESOURCE_ATTRIBUTES=peer.service.name=shop", json!({"service.name": "outhook"})),
+        ("RESOURCE_ATTRIBUTES=service.name=a%20b SERVICE_NAME=", json!({"service.name": "a b"})),
+        ("RESOURCE_ATTRIBUTES=service.name=a SERVICE_NAME=b%20", json!({"service.name": "b%20"})),
+        ("EXPORTER_OTLP_COMPRESSION=gzip", json!({"encoding": "gzip"})),
+        (
+            "EXPORTER_OTLP_COMPRESSION=zstd EXPORTER_OTLP_HEADERS=x-key=a%20b",
+            json!({"encoding": null, "key": "a b"}),
+        ),
+        ("EXPORTER_OTLP_TIMEOUT=0 METRICS_EXPORTER=OTLP EXPORTER_OTLP_PROTOCOL=HTTP/protobuf", json!({})),
+    ] {
+        let collector = Collector::start().await;
+        let named: Vec<_> = variables.split(' ').map(|variable| format!("OTEL_{variable}")).collect();
+        let mut given: Vec<_> = named.iter().map(|variable| variable.split_once('=').unwrap()).collect();
+        given.push(("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url));
+        let server = serve(&site, &given).await;
+        Team::create(&server.api, &site.receiver, &hex::encode(variables))
+            .await
+            .publish("a", json!({}))
+            .await;
+        for (field, name) in [("span", "outhook publish"), ("metric", "outhook_leaders")] {
+            until(&format!("{variables}, after {wrong:?}"), async || {
+                !collector.items(field, name).is_empty()
+            })
+            .await;
+            let item = collector.items(field, name).remove(0);
+            if expected.as_object().unwrap().iter().any(|(key, value)| item[key] != *value) {
+                wrong.push((variables, field));
+            }
+        }
+    }
+    assert_eq!(wrong, []);
+}
