@@ -4,10 +4,11 @@ groups:
     rules:
       - alert: OuthookDown
         # /metrics reads the database, so this also fires when that is away.
-        expr: up{job="outhook"} == 0
+        # With no pod to scrape there is no `up`, and pods that keep being replaced each have their own.
+        expr: up{job="outhook"} == 0 or absent(up{job="outhook"} == 1)
         for: 2m
         annotations:
-          summary: "{{ $labels.instance }} or its database does not answer"
+          summary: "{{ or $labels.instance `Outhook` }} or its database does not answer"
 
       - alert: OuthookHasNoLeader
         # Replace 1 with OUTHOOK_PARTITIONS.

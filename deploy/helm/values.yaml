@@ -1,7 +1,7 @@
 image:
   # Required: where you pushed the image that the Dockerfile builds.
   repository: ""
-  # The chart's appVersion unless set.
+  # The chart's appVersion unless set. Keep the quotes.
   tag: ""
   pullSecrets: []
 
@@ -16,7 +16,7 @@ secrets:
   SECRET_KEY: {name: outhook, key: secret-key}
   OPERATOR_TOKEN: {name: outhook, key: operator-token}
 
-# Other settings, likewise. For example: {BRAND: Acme, PARTITIONS: 2, SVIX_API: true}
+# Other settings, likewise. For example: {BRAND: Acme, PARTITIONS: 2, SVIX_API: true, LANGUAGES: [ko, en]}
 settings: {}
 
 # Further variables, such as OTEL_EXPORTER_OTLP_ENDPOINT, and files, such as an authority or a logo.

@@ -1,3 +1,6 @@
+{{- if kindIs "float64" .Values.image.tag }}
+{{- fail "put image.tag in quotes: YAML reads it as a number, which loses its spelling" }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -42,7 +45,7 @@ spec:
             - {name: OUTHOOK_{{ $name }}, valueFrom: {secretKeyRef: {{ toJson $key }}}}
             {{- end }}
             {{- range $name, $value := .Values.settings }}
-            - {name: OUTHOOK_{{ $name }}, value: {{ quote $value }}}
+            - {name: OUTHOOK_{{ $name }}, value: {{ include "outhook.setting" $value | quote }}}
             {{- end }}
             {{- range .Values.extraEnv }}
             - {{ toJson . }}

@@ -1,4 +1,5 @@
 //! Suspending, cancelling, replaying and searching.
+mod alert_rules;
 mod bulk;
 mod long_work;
 mod monitoring;
