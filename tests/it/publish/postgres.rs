@@ -120,6 +120,29 @@ async fn a_publish_does_not_read_long_lists_of_types() {
 }
 
 #[tokio::test]
+async fn recipients_are_fixed_when_deferred_triggers_run() {
+    let mut cluster = Cluster::start().await;
+    cluster.restart_with(&[("postgresql.auto.conf", "max_prepared_transactions = 1")]).await;
+    let app = Site::on(&cluster.url).await.start().await;
+    let sql = app.sql().await;
+    for (name, step, end, recipients) in [
+        ("plain", "SELECT 1", "COMMIT", 2),
+        ("immediate", "SET CONSTRAINTS ALL IMMEDIATE", "COMMIT", 1),
+        ("prepared", "PREPARE TRANSACTION 'p'", "COMMIT PREPARED 'p'", 1),
+    ] {
+        let team = app.team(name).await;
+        sql.begin().await;
+        sql.publish(&team.id, "a", "1").await;
+        team.webhook("/before").await;
+        sql.execute(step).await;
+        team.webhook("/after").await;
+        sql.execute(end).await;
+        team.settled().await;
+        assert_eq!(team.deliveries("").await.len(), recipients, "{name}");
+    }
+}
+
+#[tokio::test]
 async fn racing_transactions_agree_on_one_event_and_one_new_team() {
     let app = App::start(Engine::Postgres).await;
     let (first, second) = (app.sql().await, app.sql().await);
