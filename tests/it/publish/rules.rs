@@ -93,6 +93,14 @@ fn cases() -> Vec<Case> {
             &format!(r#"{{"title":"T","text":{}}}"#, string_of(256 << 10)),
         ],
     );
+    // The limit is on the shortest spelling. Python's has spaces and escapes, and jsonb's has spaces.
+    let field = r#"{"name": "\ud55c\n\u0001", "value": "\"\\/\ud83c\udf89"}"#;
+    let many = format!(r#", "url": "https://a.test", "fields": [{}]"#, [field; 5000].join(", "));
+    for (written, counted) in [(&*many, &*many), (r#", "url": null, "fields": [ ]"#, "")] {
+        let room = (256 << 10) - serde_json::from_str::<Value>(&message(counted)).unwrap().to_string().len();
+        let filled = |bytes| message(written).replacen('T', &"T".repeat(1 + bytes), 1);
+        add("message", &[&filled(room)], &[&filled(room + 1)]);
+    }
     add(
         "team",
         &[],

@@ -50,6 +50,29 @@ RETURNS TABLE (ids text, versions text) LANGUAGE sql STABLE AS $$
     )
 $$;
 
+CREATE OR REPLACE FUNCTION outhook.fault_in_message(message jsonb) RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN CASE
+        WHEN jsonb_typeof(message -> 'title') IS DISTINCT FROM 'string' OR jsonb_typeof(message -> 'text') IS DISTINCT FROM 'string'
+            THEN 'give message a title and a text'
+        WHEN message - '{title,text,url,fields}'::text[] != '{}' OR jsonb_typeof(message -> 'fields') != 'array'
+            THEN 'give message a title and a text, and at most a url and a list of fields'
+        WHEN EXISTS (
+            SELECT FROM jsonb_array_elements(message -> 'fields') AS field
+            WHERE field != jsonb_build_object('name', coalesce(field ->> 'name', ''), 'value', coalesce(field ->> 'value', ''))
+        ) THEN 'give each of message.fields a name and a value'
+        WHEN message ->> 'url' !~ '^https?://.' THEN 'start message.url with http:// or https://'
+        WHEN octet_length(message::text) <= 262144 THEN NULL
+        -- Measured as over HTTP: with no empty member, and less the space that jsonb puts after each colon and comma.
+        WHEN octet_length((message - '{url,fields}'::text[])::text) - 3
+            + coalesce(length(',"url":') + octet_length(nullif(message -> 'url', 'null')::text), 0)
+            + coalesce(
+                length(',"fields":') + octet_length(nullif(message -> 'fields', '[]')::text)
+                    - (4 * jsonb_array_length(message -> 'fields') - 1), 0
+            ) > 262144 THEN 'keep message within 256 KiB'
+    END;
+END $$;
+
 CREATE OR REPLACE FUNCTION outhook.publish(
     team text, event_type text, data anycompatible,
     dedupe_key text DEFAULT NULL, occurred_at timestamptz DEFAULT NULL, message jsonb DEFAULT NULL,

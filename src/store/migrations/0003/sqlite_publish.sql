@@ -86,7 +86,8 @@ BEGIN
             OR upper(NEW.occurred_at) NOT GLOB '[0-9][0-9][0-9][0-9]-??-??[T ]??:??*[Z+-]*'
             OR date(substr(NEW.occurred_at, 1, 10), '+0 days') != substr(NEW.occurred_at, 1, 10)
         ) THEN RAISE(ABORT, 'outhook: write occurred_at in RFC 3339 with an offset, such as 2026-03-01T09:30:00Z')
-        WHEN length(CAST(NEW.message AS BLOB)) > 262144 THEN RAISE(ABORT, 'outhook: keep message within 256 KiB')
+        -- As much as a request's body, and so only a bound on escapes and white space.
+        WHEN length(CAST(NEW.message AS BLOB)) > 1327104 THEN RAISE(ABORT, 'outhook: keep message within 256 KiB')
     END;
 
     INSERT INTO outhook_check_json VALUES ('data', NEW.data);
@@ -114,6 +115,20 @@ BEGIN
             SELECT 1 FROM json_each(NEW.message)
             WHERE key = 'url' AND value NOT GLOB 'http://?*' AND value NOT GLOB 'https://?*'
         ) THEN RAISE(ABORT, 'outhook: start message.url with http:// or https://')
+        WHEN length(CAST(NEW.message AS BLOB)) <= 262144 THEN NULL
+        -- Measured as over HTTP: with no white space or empty member, and only the escapes that JSON needs.
+        WHEN (
+            WITH parts (marks, texts) AS MATERIALIZED (
+                SELECT total(CASE type
+                    WHEN 'text' THEN length(key) + length('"":"",')
+                    WHEN 'object' THEN length('{}')
+                    WHEN 'array' THEN length('"fields":[]') * (value != '[]')
+                END) - 1, group_concat(atom, '') FROM json_tree(NEW.message)
+            )
+            SELECT marks + length(CAST(texts AS BLOB)) + total(
+                (length(texts) - length(replace(texts, char(value), ''))) * iif(value IN (8, 9, 10, 12, 13, 34, 92), 1, 5)
+            ) FROM parts, json_each('[1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31,34,92]')
+        ) > 262144 THEN RAISE(ABORT, 'outhook: keep message within 256 KiB')
     END;
 
     -- A deleted team is not made again. The next statement then finds no team, and stores nothing.
