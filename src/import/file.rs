@@ -1,4 +1,5 @@
 //! Reads rows from CSV or JSON, as spreadsheets and database tools write them.
+use crate::model::json::{in_plain_words, well_formed};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::value::RawValue;
 use std::collections::{BTreeMap, BTreeSet};
@@ -211,7 +212,9 @@ fn json_documents(text: &str) -> serde_json::Result<Vec<&RawValue>> {
 
 /// An array of rows, an object that wraps such an array, or one row on each line.
 fn json_rows<const N: usize>(columns: &Columns<N>, text: &str) -> Result<Table<N>> {
-    let mut items = json_documents(text).context("it is neither valid JSON nor CSV with a header")?;
+    let text = &*well_formed(text);
+    let items = json_documents(text).map_err(|error| anyhow::Error::msg(in_plain_words(text, &error)));
+    let mut items = items.context("it is neither valid JSON nor CSV with a header")?;
     if let [only] = items[..] {
         let wrapped = serde_json::from_str::<Object>(only.get()).unwrap_or_default();
         // A wrapper may well have an `id` or a `currency` of its own.

@@ -20,6 +20,7 @@ pub mod history;
 pub mod hold;
 pub mod id;
 pub mod invalid;
+pub mod json;
 pub mod kinds;
 pub mod labels;
 pub mod leader;

@@ -4,6 +4,7 @@ use super::extract::{Call, Json, Listing, Path};
 use crate::model::delivery::EventFilter;
 use crate::model::event::{KeyedEvent, Message};
 use crate::model::id::{EventId, TeamId, TeamRef};
+use crate::model::json::read_leniently;
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
 use crate::service::Service;
@@ -54,7 +55,7 @@ impl From<KeyedEvent> for EventReply {
             created_at: event.created_at,
             occurred_at: event.occurred_at,
             dedupe_key,
-            message: event.message.and_then(|message| serde_json::from_slice(&message).ok()),
+            message: event.message.and_then(|message| read_leniently(&message)),
             channels: labels.channels,
             tags: labels.tags,
             ordering_key: labels.ordering_key,

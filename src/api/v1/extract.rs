@@ -2,6 +2,7 @@
 use super::error::{ApiError, Code};
 use crate::http::body::BodyError;
 use crate::model::invalid::Invalid;
+use crate::model::json::well_formed_outside;
 use crate::model::page::Paging;
 use crate::model::token::TokenHash;
 use crate::service::tab::Tab;
@@ -14,6 +15,7 @@ use axum::response::{IntoResponse, Response};
 use http_body_util::BodyExt;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use std::fmt::Display;
 
 impl FromRequestParts<Service> for TokenHash {
@@ -116,6 +118,7 @@ impl<T: DeserializeOwned> Json<T> {
             return serde_json::from_str("{}").map_err(|_| not_json("it is empty"));
         }
         let text = str::from_utf8(&bytes).map_err(not_json)?;
+        let text = &*well_formed_outside(text, || payloads(text).unwrap_or_default());
         // serde would also fill a struct from an array.
         let is_object = text.trim_start().starts_with('{');
         match serde_json::from_str(text) {
@@ -137,6 +140,23 @@ impl<T: Serialize> IntoResponse for Json<T> {
     fn into_response(self) -> Response {
         axum::Json(self.0).into_response()
     }
+}
+
+/// The events' data in a body, which receivers get byte for byte.
+fn payloads(text: &str) -> serde_json::Result<Vec<&RawValue>> {
+    #[derive(serde::Deserialize)]
+    struct Event<'a> {
+        #[serde(borrow, alias = "payload")]
+        data: &'a RawValue,
+    }
+    #[derive(serde::Deserialize)]
+    struct Batch<'a> {
+        #[serde(borrow)]
+        events: Vec<Event<'a>>,
+    }
+    let batch = serde_json::from_str(text).map(|Batch { events }| events);
+    let events = batch.or_else(|_| serde_json::from_str(text).map(|event| vec![event]))?;
+    Ok(events.iter().map(|event| event.data).collect())
 }
 
 fn body_error(error: &(dyn std::error::Error + 'static)) -> BodyError {

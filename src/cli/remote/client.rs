@@ -2,6 +2,7 @@
 use super::reply::Reply;
 use crate::config::{parse, secret, variable};
 use crate::model::credential::Credential;
+use crate::model::json::read_leniently;
 use crate::tls;
 use anyhow::{Context, Result};
 use http_body_util::{BodyExt, Limited};
@@ -110,7 +111,7 @@ impl Api {
         self.check_address().await?;
         let (status, text) = self.ask(method, route, query, headers, body).await?;
         let text = if status == StatusCode::NO_CONTENT { "{}".into() } else { text };
-        let (server, value) = (self.server(), serde_json::from_str::<Value>(&text).unwrap_or_default());
+        let (server, value) = (self.server(), read_leniently::<Value>(text.as_bytes()).unwrap_or_default());
         let complaint = match value["error"]["message"].as_str() {
             _ if status.is_success() && value.is_object() => {
                 return Ok(Reply { text, value, as_json: self.json });

@@ -19,6 +19,7 @@ mod webhook_fields;
 pub mod webhooks;
 
 use crate::model::id::{DestinationRef, TeamRef};
+use crate::model::json::in_plain_words;
 use crate::model::time::Time;
 use clap::builder::PossibleValuesParser;
 use client::Route;
@@ -60,8 +61,11 @@ fn given(flags: impl Serialize) -> Value {
     fields.into()
 }
 
-fn parse_json(text: &str) -> serde_json::Result<Box<RawValue>> {
+/// `"$(cat FILE)"` passes a file's byte order mark on.
+fn parse_json(text: &str) -> Result<Box<RawValue>, String> {
+    let text = text.trim_start_matches('\u{feff}');
     serde_json::from_str(text)
+        .map_err(|error| format!("it is not valid JSON: {}", in_plain_words(text, &error)))
 }
 
 #[derive(clap::Args, Serialize)]

@@ -1,7 +1,7 @@
 //! `outhook publish`
 use super::client::Api;
 use super::reply::cell;
-use super::{OfTeam, parse_time};
+use super::{OfTeam, parse_json, parse_time};
 use crate::model::event::MAX_DATA_BYTES;
 use crate::model::time::Time;
 use anyhow::{Context, ensure};
@@ -64,14 +64,10 @@ struct Event {
 }
 
 pub async fn run(
-    Args { team, event_type, mut data, dedupe_key, occurred_at, traceparent, labels, api }: Args,
+    Args { team, event_type, data, dedupe_key, occurred_at, traceparent, labels, api }: Args,
 ) -> anyhow::Result<()> {
-    if data == "-" {
-        let room = MAX_DATA_BYTES + "\r\n".len();
-        data = std::io::read_to_string(std::io::stdin().take(room as u64 + 1)).context("cannot read DATA")?;
-        ensure!(data.len() <= room, "keep DATA within 1 MiB");
-    }
-    let data = RawValue::from_string(data).context(r#"give DATA as JSON, such as '{"order":7}'"#)?;
+    let input = if data == "-" { "standard input" } else { "DATA" };
+    let data = read_data(data).with_context(|| format!("cannot publish {input}"))?;
     let event = Event { event_type, data, dedupe_key, occurred_at, labels };
     let headers =
         traceparent.map(|context| (HeaderName::from_static("traceparent"), context)).into_iter().collect();
@@ -79,4 +75,18 @@ pub async fn run(
     let verb = if reply.value["duplicate"] == true { "Already published as" } else { "Published" };
     reply.say(format!("{verb} {}", cell(&reply.value["id"])));
     Ok(())
+}
+
+/// Standard input is UTF-8, or what a byte order mark says.
+fn read_data(mut data: String) -> anyhow::Result<Box<RawValue>> {
+    if data == "-" {
+        // UTF-16 takes twice the bytes, and a mark and a line's end are no part of the data.
+        let (room, mut bytes) = (2 * MAX_DATA_BYTES + 6, Vec::new());
+        std::io::stdin().take(room as u64 + 1).read_to_end(&mut bytes)?;
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(bytes.len() <= room && text.trim().len() <= MAX_DATA_BYTES, "keep it within 1 MiB");
+        ensure!(!is_malformed, "it is not UTF-8 text; save it as UTF-8");
+        data = text.into();
+    }
+    parse_json(&data).map_err(anyhow::Error::msg)
 }

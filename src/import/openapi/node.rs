@@ -1,4 +1,5 @@
 //! A JSON or YAML document as one tree, with keys in their order and numbers as they were written.
+use crate::model::json::{in_plain_words, well_formed};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 use serde_json::value::RawValue;
 use serde_saphyr::Spanned;
@@ -27,8 +28,9 @@ impl Node {
         }
         // YAML would take broken JSON too, and read a comment or a missing comma as part of a key.
         if text.trim_start().starts_with('{') {
-            let root =
-                serde_json::from_str(&text).map_err(|error| format!("it is not valid JSON: {error}"))?;
+            let text = well_formed(&text);
+            let root = serde_json::from_str(&text)
+                .map_err(|error| format!("it is not valid JSON: {}", in_plain_words(&text, &error)))?;
             return Self::from_json(root, &text, 0);
         }
         // OpenAPI prescribes YAML 1.2, in which `NO`, `1_000` and `0123` are no boolean and no number of JSON's.

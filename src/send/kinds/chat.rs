@@ -1,5 +1,6 @@
 //! What chat services share: a message for an event that has none, and fitting text to a limit.
 use crate::model::event::{Event, Field, Message};
+use crate::model::json::{read_leniently, well_formed};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 use url::Url;
@@ -15,12 +16,13 @@ const PLAIN: Dialect = Dialect { escape: copy_char, width: |text| text.chars().c
 
 /// The message that was published with the event, or else one drawn from `data`.
 pub fn message(event: &Event, data: &str) -> Message {
-    let supplied = event.message.as_deref().and_then(|json| serde_json::from_slice(json).ok());
+    let supplied = event.message.as_deref().and_then(read_leniently);
     supplied.unwrap_or_else(|| derive(&event.event_type, data))
 }
 
 /// The message for an event published without one: its type, and a line for each member of `data`.
 fn derive(event_type: &str, data: &str) -> Message {
+    let data = &*well_formed(data);
     let readable = |json: &str| serde_json::from_str::<String>(json).unwrap_or_else(|_| json.into());
     let text = match serde_json::from_str::<BTreeMap<String, &RawValue>>(data) {
         Ok(members) if !members.is_empty() => {
@@ -138,7 +140,7 @@ mod tests {
         assert_eq!(message.title, "order.paid");
         assert_eq!(message.text, "z: a \"b\"\nn: 9007199254740993\nf: 2.50\no: {\"k\":[1]}");
         for (data, text) in
-            [("{}", "{}"), ("[1, 2]", "[1, 2]"), (r#""hi""#, "hi"), (r#""\ud800""#, r#""\ud800""#)]
+            [("{}", "{}"), ("[1, 2]", "[1, 2]"), (r#""hi""#, "hi"), (r#""\ud800""#, "\u{fffd}")]
         {
             assert_eq!(derive("a", data).text, text);
         }

@@ -4,6 +4,7 @@ use super::search::{Search, of_event};
 use crate::model::event::{Event, KeyedEvent, Labels};
 use crate::model::history::{EventKey, HistoryQuery};
 use crate::model::id::{EventId, TeamId};
+use crate::model::json::read_leniently;
 use crate::model::page::{Page, Scan, Window};
 use crate::store::db::{FromRow, Row, Tx, Value, params};
 use crate::store::listing::Conditions;
@@ -48,8 +49,7 @@ impl FromRow for Event {
 impl FromRow for KeyedEvent {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (event, dedupe_key, channels, tags, ordering_key) = FromRow::from_row(row)?;
-        // SQLite takes some JSON that is not Unicode, and such a tag must not hide its event.
-        let list = |json: Option<String>| serde_json::from_str(&json?).ok();
+        let list = |json: Option<String>| read_leniently(json?.as_bytes());
         Ok(Self {
             event,
             dedupe_key,

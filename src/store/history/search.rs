@@ -133,7 +133,12 @@ impl Conditions {
     /// Takes the rows whose event has the query's type and labels. `column` spells each column of that event.
     pub(super) fn labelled(self, tx: &Tx, query: &HistoryQuery, column: impl Fn(&str) -> String) -> Self {
         let holds = |list| match tx {
-            Tx::Sqlite(_) => format!("EXISTS (SELECT 1 FROM json_each({}) WHERE value = {{}})", column(list)),
+            // Unlike `=`, GLOB reads half an emoji as U+FFFD, which is how such a tag is shown.
+            Tx::Sqlite(_) => format!(
+                "EXISTS (SELECT 1 FROM json_each({})
+                    WHERE value GLOB replace(replace(replace({{}}, '[', '[[]'), '*', '[*]'), '?', '[?]'))",
+                column(list)
+            ),
             Tx::Postgres(_) => format!("{}::jsonb ? {{}}", column(list)),
         };
         match &query.types[..] {

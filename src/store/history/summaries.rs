@@ -6,6 +6,7 @@
 //! An index for each filter would cost every commit a page for each active team. Here the block comes first in the key,
 //! so a commit writes the same few pages whatever its teams. Rows change with the history that they count.
 use crate::model::id::{DestinationId, EventId, TeamId};
+use crate::model::json::read_leniently;
 use crate::model::time::{MILLISECOND, Time};
 use crate::store::Result;
 use crate::store::db::{FromRow, Readable, Row, ToValue, Tx, Value, params};
@@ -58,9 +59,8 @@ impl Labelled {
 impl FromRow for Labelled {
     fn from_row(row: &mut Row) -> Result<Self> {
         let (id, event_type, channels, tags) = FromRow::from_row(row)?;
-        // SQLite takes some JSON that is not Unicode, which no search can ask for.
         let list =
-            |json: Option<String>| json.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+            |json: Option<String>| json.and_then(|json| read_leniently(json.as_bytes())).unwrap_or_default();
         Ok(Self { id, event_type, channels: list(channels), tags: list(tags) })
     }
 }

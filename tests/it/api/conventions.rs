@@ -60,7 +60,6 @@ async fn a_bad_body_is_refused_with_its_field(engine: Engine) {
         ("/v1/teams", r#"{"name":"a","externalId":"b"}"#, "externalId", "external_id"),
         ("/v1/teams", r#"{"name":"a\u0000"}"#, "name", "NUL"),
         ("/v1/teams", r#"{"name":"a","external_id":"\u0000"}"#, "external_id", "NUL"),
-        ("/v1/teams", r#"{"name":"\ud800"}"#, "name", "escape"),
         ("/v1/accounts", r#"{"email":"a\u0000@example.com"}"#, "email", "NUL"),
         ("/v1/keys", r#"{"name":"a","scope":"root"}"#, "scope", "`publish`"),
         (&events, r#"{"type":"a"}"#, "data", "required"),

@@ -1,4 +1,5 @@
 //! Publishing inside an application's own transaction.
+mod cut_text;
 mod examples;
 mod frameworks;
 mod labels;

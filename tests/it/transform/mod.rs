@@ -2,6 +2,7 @@
 mod changes;
 mod children;
 mod failures;
+mod locales;
 mod preview;
 mod svix_examples;
 

@@ -1,5 +1,6 @@
 //! One job in QuickJS. Each gets a new runtime, so nothing that a script does outlasts it.
 use super::watchdog::{Watchdog, cpu_time};
+use crate::model::json::well_formed;
 use crate::send::transform::protocol::{Job, MOST_CPU, MOST_MEMORY, Returned, Unsent, Webhook};
 use rquickjs::context::EvalOptions;
 use rquickjs::{Coerced, Context, Ctx, Error, FromJs, Function, Object, Runtime, Value};
@@ -14,6 +15,7 @@ const PRELUDE: &str = "{
     globalThis.console = { log: ignore, info: ignore, warn: ignore, error: ignore, debug: ignore };
     BigInt.prototype.toJSON = function () { return JSON.rawJSON(`${this}`); };
 }";
+const LOCALE_METHODS: &str = include_str!("locale.js");
 const PARSE_EXACTLY: &str = r"json => JSON.parse(json, (key, value, { source }) =>
     typeof value === 'number' && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value)";
 /// A double holds every integer that is shorter.
@@ -46,6 +48,10 @@ pub fn run(job: &Job, watchdog: &Watchdog) -> rquickjs::Result<Result<Returned, 
 fn call_handler(ctx: &Ctx<'_>, job: &Job, watchdog: &Watchdog) -> Result<Returned, Stop> {
     let began = cpu_time();
     ctx.eval::<(), _>(PRELUDE)?;
+    // Compiling these takes longer than most scripts do.
+    if ["Locale", "locale"].iter().any(|word| job.script.expose().contains(word)) {
+        ctx.eval::<(), _>(LOCALE_METHODS)?;
+    }
     let given = job.webhook.as_ref().map(|webhook| argument(ctx, webhook)).transpose()?;
 
     let prepared = cpu_time();
@@ -99,20 +105,41 @@ fn read_result<'js>(
         return Err(Stop::Unsent(Unsent::Cancelled));
     }
     let body = match field(&result, "rawPayload", "a string")? {
-        Some(raw) => Some(raw),
+        Some(Text(raw)) => Some(raw),
         // A payload that was lost by mistake must not go out as it was.
         None => match json(ctx, result.get("payload")?)? {
             None => return Err(forbidden("return a payload or a rawPayload".into())),
-            after => after.filter(|after| Some(after) != payload_before.as_ref()),
+            after => after
+                .filter(|after| Some(after) != payload_before.as_ref())
+                .map(|after| well_formed(&after).into()),
         },
     };
-    let headers: Option<BTreeMap<String, Option<Coerced<String>>>> = field(&result, "headers", "an object")?;
+    let headers: Option<BTreeMap<String, Option<Coerced<rquickjs::String>>>> =
+        field(&result, "headers", "an object")?;
+    let headers = headers.into_iter().flatten().filter_map(|(name, value)| Some((name, value?.0)));
     Ok(Returned {
         method: field(&result, "method", "a string")?,
-        url: field(&result, "url", "a string")?,
-        headers: headers.into_iter().flatten().filter_map(|(name, value)| Some((name, value?.0))).collect(),
+        url: field(&result, "url", "a string")?.map(|Text(url)| url),
+        headers: headers.map(|(name, value)| Ok((name, whole(value)?))).collect::<rquickjs::Result<_>>()?,
         body,
     })
+}
+
+struct Text(String);
+
+impl<'js> FromJs<'js> for Text {
+    fn from_js(_: &Ctx<'js>, value: Value<'js>) -> rquickjs::Result<Self> {
+        whole(value.get()?).map(Self)
+    }
+}
+
+/// Half an emoji becomes U+FFFD. The engine gives it as three bytes that are no UTF-8, of which the first is 0xED.
+fn whole(text: rquickjs::String<'_>) -> rquickjs::Result<String> {
+    let bytes = text.to_cstring()?;
+    let chunks = bytes.as_bytes().utf8_chunks();
+    Ok(chunks
+        .flat_map(|chunk| [chunk.valid(), if chunk.invalid() == [0xED] { "\u{fffd}" } else { "" }])
+        .collect())
 }
 
 fn field<'js, T: FromJs<'js>>(result: &Object<'js>, name: &str, expected: &str) -> Result<Option<T>, Stop> {
@@ -137,7 +164,8 @@ fn explain(ctx: &Ctx<'_>, error: Error) -> Unsent {
         Error::WouldBlock => return Unsent::Forbidden("return a promise that settles".into()),
         other => return Unsent::Threw { message: other.to_string(), line: None },
     };
-    let mut message = thrown.get::<Coerced<String>>().map_or("an error".into(), |text| text.0);
+    let mut message =
+        thrown.get().and_then(|Coerced(text)| whole(text)).unwrap_or_else(|_| "an error".into());
     // With no room left even for an error, the engine throws null.
     if thrown.is_null() || message.starts_with("InternalError: out of memory") {
         return Unsent::OutOfMemory;
