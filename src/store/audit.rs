@@ -1,59 +1,38 @@
 //! The audit log. An entry is written in the transaction of the change that it records.
 use super::db::walk::{Rows, Walks};
-use super::db::{FromRow, Row, Tx, Value, params, text_enums};
+use super::db::{FromRow, ToRow, Tx, Value, json_texts, params, stored, text_enums};
 use super::listing::Conditions;
 use super::{Error, Result, Store};
-use crate::model::audit::{Actor, ActorKind, AuditEntry, AuditFilter, Audited, Snapshot};
+use crate::model::audit::{Actor, ActorKind, AuditEntry, AuditFilter, Audited, Change, Snapshot};
 use crate::model::fair_share::FairShare;
 use crate::model::id::{AuditId, Id, TeamId};
 use crate::model::page::{Page, Window};
 use crate::model::period::day_of;
 use crate::model::time::Time;
-use serde::de::DeserializeOwned;
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-const COLUMNS: &str =
-    "id, team_id, actor, actor_kind, action, target, target_name, created_at, changes, details";
+const COLUMNS: &str = AuditEntry::COLUMNS;
 /// What a team's accounts may add in a day. They share it as teams share things, so one cannot lock out another.
 const BYTES_IN_A_DAY: usize = 2 << 20;
 /// About what a row takes besides its changes and details.
 const ROW_BYTES: usize = 256;
 
 text_enums!(ActorKind);
-
-fn from_json<T: DeserializeOwned>(text: String) -> Result<T> {
-    serde_json::from_str(&text).map_err(|_| Error::Failed("an audit entry is damaged".into()))
-}
-
-impl FromRow for AuditEntry {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, team_id, actor, actor_kind, action, target, target_name, created_at) =
-            FromRow::from_row(row)?;
-        let (changes, details) = (from_json(row.take()?)?, from_json(row.take()?)?);
-        Ok(Self { id, team_id, actor, actor_kind, action, target, target_name, created_at, changes, details })
-    }
-}
-
-fn values(entry: &AuditEntry) -> Vec<Value> {
-    let AuditEntry { id, team_id, actor, actor_kind, action, target, target_name, created_at, .. } = entry;
-    let [changes, details] =
-        [serde_json::json!(entry.changes), serde_json::json!(entry.details)].map(|object| object.to_string());
-    let bytes = ROW_BYTES + changes.len() + details.len();
-    params![
-        *id,
-        *team_id,
-        actor,
-        *actor_kind,
-        action,
-        *target,
-        *target_name,
-        *created_at,
-        changes,
-        details,
-        bytes
-    ]
-}
+json_texts!(BTreeMap<String, Change>, BTreeMap<String, serde_json::Value>);
+stored!(AuditEntry {
+    id,
+    team_id,
+    actor,
+    actor_kind,
+    action,
+    target,
+    target_name,
+    created_at,
+    changes,
+    details
+});
 
 /// Whose entries a list holds.
 #[derive(Clone, Copy)]
@@ -114,11 +93,14 @@ impl Store {
                 (team, all.and("team_id =", team).always("action NOT LIKE 'team.%'"))
             }
         };
+        // An ID begins with its creation time, so times are bounds on the index that orders the list.
+        let before = window.after.into_iter().chain(filter.until.map(AuditId::first_at)).min();
         let (page, params) = conditions
             .and_some("actor =", filter.actor.as_ref())
             .and_some("action =", filter.action.as_ref())
             .and_some("target =", filter.target.as_ref())
-            .page_between(window, filter.since, filter.until);
+            .and_some("id >=", filter.since.map(AuditId::first_at))
+            .page(Window { after: before, ..window });
         let _turn = self.history_turns.take(team).await?;
         let sizes: Vec<(AuditId, usize)> =
             self.history.all(&format!("SELECT id, bytes FROM outhook.audit {page}"), params).await?;
@@ -150,10 +132,11 @@ impl Tx {
             }
         }
         let insert = format!(
-            "INSERT INTO outhook.audit ({COLUMNS}, bytes) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+            "INSERT INTO outhook.audit ({COLUMNS}, bytes)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, {ROW_BYTES} + octet_length($9) + octet_length($10))
              ON CONFLICT (id) DO UPDATE SET details = excluded.details"
         );
-        self.execute_each(&insert, entries.iter().map(values).collect()).await.map(drop)
+        self.execute_each(&insert, entries.iter().map(|entry| params![..*entry]).collect()).await.map(drop)
     }
 
     /// Refuses the change rather than drop old entries, which would let a person erase their own tracks.

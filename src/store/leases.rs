@@ -1,6 +1,6 @@
 //! Who may send: the holder of a lease row on PostgreSQL, or of a file lock on SQLite.
 use super::db::postgres::silent::end_silent_transactions;
-use super::db::{Db, FromRow, Row, Value, from_row, params};
+use super::db::{Db, Value, from_cell, from_row, params};
 use super::location::beside;
 use super::{Error, Result, Store};
 use crate::model::leader::Leader;
@@ -143,10 +143,6 @@ fn last_leader(lock_file: &Path) -> Option<Leader> {
 }
 
 from_row!(Leader { partition, node, term });
-
-impl FromRow for Lease {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let term = Term { partition: row.take()?, partitions: row.take()?, number: row.take()? };
-        Ok(Self { term, remaining: Some(Duration::from_millis(row.take()?)), is_surplus: row.take()? })
-    }
-}
+from_row!(Term { partition, partitions, number });
+from_row!(Lease { term, remaining, is_surplus });
+from_cell!(Duration => u64: |millis| Some(Duration::from_millis(millis)));

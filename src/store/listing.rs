@@ -2,7 +2,6 @@
 use super::db::{ToValue, Value};
 use crate::model::id::Id;
 use crate::model::page::{Scan, Window};
-use crate::model::time::Time;
 
 /// Conditions joined by `AND`. Only filters in use appear, since `$1 IS NULL OR …` hides an index from SQLite.
 #[derive(Default)]
@@ -42,6 +41,10 @@ impl Conditions {
         self.always(&clause)
     }
 
+    pub fn into_clause(self) -> (String, Vec<Value>) {
+        (self.clauses.join(" AND "), self.params)
+    }
+
     /// `WHERE` to `LIMIT`, for the first rows in this order.
     pub fn first(self, order: &str, limit: impl ToValue) -> (String, Vec<Value>) {
         let (clause, mut params) = self.always("TRUE").into_clause();
@@ -49,33 +52,16 @@ impl Conditions {
         (format!("WHERE {clause} ORDER BY {order} LIMIT ${}", params.len()), params)
     }
 
-    /// `WHERE` to `LIMIT`, for a page in either direction of rows keyed by the column `key`.
-    pub fn scan<I: Id>(self, key: &str, Scan { window, ascending }: Scan<I>) -> (String, Vec<Value>) {
+    /// `WHERE` to `LIMIT`, for a page of rows keyed by `id`.
+    pub fn scan<I: Id>(self, Scan { window, ascending }: Scan<I>) -> (String, Vec<Value>) {
         let (direction, beyond) = direction(ascending);
-        self.and_some(&format!("{key} {beyond}"), window.after)
-            .first(&format!("{key} {direction}"), window.rows_to_read())
+        self.and_some(&format!("id {beyond}"), window.after)
+            .first(&format!("id {direction}"), window.rows_to_read())
     }
 
-    pub fn into_clause(self) -> (String, Vec<Value>) {
-        (self.clauses.join(" AND "), self.params)
-    }
-
-    /// `WHERE` to `LIMIT`, for a page of rows keyed by `id`, newest first.
+    /// The same, newest first.
     pub fn page<I: Id>(self, window: Window<I>) -> (String, Vec<Value>) {
-        self.page_between(window, None, None)
-    }
-
-    /// An ID begins with its creation time, so times are bounds on the index that orders the list.
-    pub fn page_between<I: Id>(
-        self,
-        window: Window<I>,
-        since: Option<Time>,
-        until: Option<Time>,
-    ) -> (String, Vec<Value>) {
-        let before = window.after.into_iter().chain(until.map(I::first_at)).min();
-        self.and_some("id >=", since.map(I::first_at))
-            .and_some("id <", before)
-            .first("id DESC", window.rows_to_read())
+        self.scan(Scan::newest_first(window))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which teams a leader serves. The random digits of a team's ID are its key, and a partition is a range of keys,
 //! so a leader reads only its own part of an index whatever the number of partitions.
-use super::db::{Cell, FromCell, ToValue, Value};
+use super::db::{from_cell, to_value};
 use super::leases::Term;
 use crate::model::id::{DIGITS, DestinationId, Id, TIME_DIGITS, TeamId};
 
@@ -22,18 +22,8 @@ impl TeamKey {
     }
 }
 
-impl ToValue for TeamKey {
-    const NULL: Value = Value::Text(None);
-    fn to_value(&self) -> Value {
-        self.as_str().to_value()
-    }
-}
-
-impl FromCell for TeamKey {
-    fn from_cell(cell: Cell) -> Option<Self> {
-        Vec::from_cell(cell).filter(|key| key.is_ascii())?.try_into().ok().map(Self)
-    }
-}
+to_value!(TeamKey => Text(|key: &TeamKey| key.as_str().into()));
+from_cell!(TeamKey => Vec<u8>: |key| key.try_into().ok().filter(|key: &[u8; _]| key.is_ascii()).map(TeamKey));
 
 /// What the queue is ordered by: the destination, behind enough of its team's key to place it in a partition.
 pub(super) const LANE: &str = "(substr(team_id, 9, 2) || destination_id)";

@@ -1,6 +1,6 @@
 //! Noticing that the database came from a backup, and holding it. A hold is the suspension of all teams, together
 //! with a row in `holds`.
-use super::db::{Db, FromRow, Row, Tx, params};
+use super::db::{Db, Tx, from_row, params};
 use super::{Result, Store};
 use crate::model::audit::Actor;
 use crate::model::hold::{Hold, Holds, Restored};
@@ -22,12 +22,8 @@ pub(super) fn is_unfamiliar(db: &Db) -> &'static str {
     )
 }
 
-impl FromRow for Hold {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (began_at, ends_at, data_as_of) = FromRow::from_row(row)?;
-        Ok(Self { began_at, ends_at, restored: Restored { data_as_of } })
-    }
-}
+from_row!(Hold { began_at, ends_at, restored });
+from_row!(Restored { data_as_of });
 
 impl Store {
     /// For a copy that Outhook cannot tell from the original.

@@ -124,11 +124,12 @@ impl Service {
             }
         }
         change.metadata.iter().flatten().try_for_each(check_metadata)?;
-        if !self
-            .store
-            .update_team(&caller.actor(), team.id, name, external_id, change.metadata, self.now())
-            .await?
-        {
+        let edit = |team: &mut Team| {
+            name.iter().for_each(|name| team.name.clone_from(name));
+            external_id.iter().for_each(|external_id| team.external_id.clone_from(external_id));
+            change.metadata.iter().for_each(|metadata| team.metadata.clone_from(metadata));
+        };
+        if !self.store.update_team(&caller.actor(), team.id, &edit).await? {
             return Err(external_id_taken());
         }
         self.team(caller, &team.id.into()).await

@@ -30,7 +30,7 @@ impl Service {
     pub async fn create_key(&self, caller: &Caller, new: NewKey) -> Result<(Key, Token)> {
         caller.require(Scope::Operator)?;
         let (key, token) = Key::issue(parse_name(&new.name)?, new.scope, self.now());
-        self.store.insert_key(&caller.actor(), &key, &token.hash()).await?;
+        self.store.insert_token(&caller.actor(), &key, &token.hash()).await?;
         Ok((key, token))
     }
 
@@ -84,7 +84,7 @@ impl Service {
             created_at: now,
             expires_at: new.expires_at,
         };
-        self.store.insert_access_token(&caller.actor(), &access, &token.hash()).await?;
+        self.store.insert_token(&caller.actor(), &access, &token.hash()).await?;
         Ok((access, token))
     }
 

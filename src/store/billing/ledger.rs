@@ -7,7 +7,7 @@ use crate::model::money::Currency;
 use crate::model::period::Period;
 use crate::model::time::Time;
 use crate::store::Result;
-use crate::store::db::{Cell, FromCell, FromRow, Readable, Row, Tx, Value, params, placeholders};
+use crate::store::db::{FromRow, Readable, Row, Tx, Value, from_cell, params, placeholders, to_value};
 use serde_json::json;
 use std::collections::BTreeMap;
 
@@ -26,11 +26,8 @@ pub(super) struct Opened {
     caught_up: Billing,
 }
 
-impl FromCell for Currency {
-    fn from_cell(cell: Cell) -> Option<Self> {
-        String::from_cell(cell)?.parse().ok()
-    }
-}
+to_value!(Currency => Text(|currency: &Currency| currency.code().into()));
+from_cell!(Currency => String: |code| code.parse().ok());
 
 impl FromRow for Billing {
     fn from_row(row: &mut Row) -> Result<Self> {
@@ -62,13 +59,13 @@ fn settings(team: TeamId, billing: &Billing) -> Vec<Value> {
     params![
         team,
         plan.billed,
-        plan.currency.code(),
+        plan.currency,
         plan.monthly_credit_minor,
         plan.period_start_day,
         billing.has_plan,
         next.map(|next| next.starts_at),
         next.map(|next| next.plan.billed),
-        next.map(|next| next.plan.currency.code()),
+        next.map(|next| next.plan.currency),
         next.map(|next| next.plan.monthly_credit_minor),
         next.map(|next| next.plan.period_start_day),
         budget.budget_minor,
@@ -76,7 +73,7 @@ fn settings(team: TeamId, billing: &Billing) -> Vec<Value> {
         billing.budget_by_operator,
         billing.had_budget,
         cleared_budget.map(|cleared| cleared.budget_minor),
-        cleared_budget.map(|cleared| cleared.currency.code())
+        cleared_budget.map(|cleared| cleared.currency)
     ]
 }
 
@@ -98,10 +95,10 @@ fn period_row(team: TeamId, entry: &Entry) -> Vec<Value> {
         team,
         entry.period.start,
         entry.period.end,
-        entry.currency.code(),
-        i64::from(entry.has_usage),
-        i64::from(entry.is_unchecked),
-        entry.ended_with.map(|terms| i64::from(terms.billed)),
+        entry.currency,
+        entry.has_usage,
+        entry.is_unchecked,
+        entry.ended_with.map(|terms| terms.billed),
         entry.ended_with.map(|terms| terms.credit_minor),
         entry.ended_with.and_then(|terms| terms.budget_minor)
     ]

@@ -213,7 +213,7 @@ impl Tx {
     ) -> Result<()> {
         let mark = "UPDATE outhook.usage SET former_currency = $4
             WHERE team_id = $1 AND occurred_at >= $2 AND occurred_at < $3 AND former_currency IS NULL";
-        self.execute(mark, params![team, period.start, period.end, currency.code()]).await?;
+        self.execute(mark, params![team, period.start, period.end, currency]).await?;
         for (table, time) in [("usage_days", "day"), ("spend_alerts", "period_start")] {
             let delete =
                 format!("DELETE FROM outhook.{table} WHERE team_id = $1 AND {time} >= $2 AND {time} < $3");

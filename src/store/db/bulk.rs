@@ -18,15 +18,9 @@ impl Tx {
     pub async fn upsert_rows(&mut self, into: &str, rows: Rows, conflicts: &str) -> Result<()> {
         let Some(width) = rows.first().map(Vec::len) else { return Ok(()) };
         let params = placeholders(1..=width);
-        if let Self::Sqlite(_) = self {
-            return self
-                .execute_each(&format!("INSERT INTO {into} VALUES ({params}) {conflicts}"), rows)
-                .await
-                .map(drop);
-        }
-        self.execute(&format!("INSERT INTO {into} SELECT * FROM unnest({params}) {conflicts}"), columns(rows))
-            .await
-            .map(drop)
+        let source = if let Self::Sqlite(_) = self { "VALUES " } else { "SELECT * FROM unnest" };
+        let insert = format!("INSERT INTO {into} {source}({params}) {conflicts}");
+        self.change_rows(&insert, &insert, rows).await
     }
 
     /// Leaves out the rows whose key is taken, and gives the columns `returning` of the others.
@@ -43,26 +37,14 @@ impl Tx {
         self.select_for_rows(&for_sqlite, &for_postgres, rows).await
     }
 
-    /// Whether each row's parameters changed anything. PostgreSQL's statement returns their places, counted from 1.
-    pub async fn change_rows(
-        &mut self,
-        for_sqlite: &str,
-        for_postgres: &str,
-        rows: Rows,
-    ) -> Result<Vec<bool>> {
-        if rows.is_empty() || matches!(self, Self::Sqlite(_)) {
-            return Ok(self
-                .execute_each(for_sqlite, rows)
-                .await?
-                .into_iter()
-                .map(|count| count > 0)
-                .collect());
+    /// Runs a statement that each engine spells in its own way, with each row's parameters.
+    pub async fn change_rows(&mut self, for_sqlite: &str, for_postgres: &str, rows: Rows) -> Result<()> {
+        match self {
+            Self::Postgres(_) if !rows.is_empty() => {
+                self.execute(for_postgres, columns(rows)).await.map(drop)
+            }
+            _ => self.execute_each(for_sqlite, rows).await.map(drop),
         }
-        let mut changed = vec![false; rows.len()];
-        for place in self.all::<usize>(for_postgres, columns(rows)).await? {
-            changed[place - 1] = true;
-        }
-        Ok(changed)
     }
 
     /// What `select` finds with each row's parameters, all together. The `OFFSET` keeps PostgreSQL to a probe for each.
@@ -146,7 +128,7 @@ pub fn placeholders(places: RangeInclusive<usize>) -> String {
 
 fn columns(rows: Rows) -> Vec<Value> {
     let column = |cell: &Value| match cell {
-        Value::Int(_) => Value::Ints(Vec::with_capacity(rows.len())),
+        Value::Int(_) | Value::Bool(_) => Value::Ints(Vec::with_capacity(rows.len())),
         _ => Value::Texts(Vec::with_capacity(rows.len())),
     };
     let mut columns: Vec<_> = rows.iter().take(1).flatten().map(column).collect();
@@ -154,6 +136,7 @@ fn columns(rows: Rows) -> Vec<Value> {
         for pair in columns.iter_mut().zip(row) {
             match pair {
                 (Value::Ints(column), Value::Int(int)) => column.push(int),
+                (Value::Ints(column), Value::Bool(flag)) => column.push(flag.map(i64::from)),
                 (Value::Texts(column), Value::Text(text)) => column.push(text),
                 _ => unreachable!("each column of a bulk statement holds numbers or holds texts"),
             }

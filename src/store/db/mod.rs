@@ -4,17 +4,19 @@
 //! SQLite. Parameters come from [`params!`], and rows are read by position into any [`FromRow`].
 mod bulk;
 mod checkpoint;
-mod json;
 pub mod pace;
 pub mod postgres;
+mod row;
 pub mod sqlite;
 mod statistics;
 mod value;
 pub mod walk;
 
 pub use bulk::{Bounds, placeholders};
-pub use value::{Cell, FromCell, FromRow, Readable, Row, ToValue, Value};
-pub(super) use value::{from_row, params, text_enums};
+pub use row::{FromRow, Readable, Row, ToRow};
+pub(super) use row::{from_row, stored};
+pub use value::{Cell, FromCell, ToValue, Value};
+pub(super) use value::{from_cell, json_texts, params, text_enums, to_value};
 
 use super::{Error, Location, Result};
 use std::time::Duration;

@@ -1,12 +1,13 @@
-//! Rust values on their way into a statement, and out of a row.
+//! How each Rust type is kept in one column.
 use crate::model::destination::{DisabledThrough, Format, Kind, Shape};
 use crate::model::error_code::ErrorCode;
-use crate::model::id::Id;
+use crate::model::id::{DestinationId, Id};
+use crate::model::labels::Metadata;
 use crate::model::retry::RetryPolicy;
 use crate::model::standing::Standing;
 use crate::model::time::Time;
 use crate::model::trace::TraceParent;
-use crate::store::{Error, Result};
+use std::str::FromStr;
 
 /// A parameter. Even NULL has a type, so that PostgreSQL need not be asked for one.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,21 +38,26 @@ pub trait ToValue {
     fn to_value(&self) -> Value;
 }
 
+/// A statement's parameters. A leading `..thing` stands for all the columns of a [`ToRow`](super::ToRow).
 macro_rules! params {
+    (..$row:expr $(, $param:expr)*) => {
+        Vec::from_iter($crate::store::db::ToRow::values(&$row).chain([$($crate::store::db::ToValue::to_value(&$param)),*]))
+    };
     ($($param:expr),* $(,)?) => { vec![$($crate::store::db::ToValue::to_value(&$param)),*] };
 }
 pub(crate) use params;
 
 macro_rules! to_value {
     ($($type:ty => $variant:ident($convert:expr)),* $(,)?) => {$(
-        impl ToValue for $type {
-            const NULL: Value = Value::$variant(None);
-            fn to_value(&self) -> Value {
-                Value::$variant(Some($convert(self)))
+        impl $crate::store::db::ToValue for $type {
+            const NULL: $crate::store::db::Value = $crate::store::db::Value::$variant(None);
+            fn to_value(&self) -> $crate::store::db::Value {
+                $crate::store::db::Value::$variant(Some($convert(self)))
             }
         }
     )*};
 }
+pub(crate) use to_value;
 
 to_value! {
     bool => Bool(bool::clone),
@@ -108,13 +114,14 @@ pub trait FromCell: Sized {
 
 macro_rules! from_cell {
     ($($type:ty => $from:ty: $convert:expr),* $(,)?) => {$(
-        impl FromCell for $type {
-            fn from_cell(cell: Cell) -> Option<Self> {
-                <$from>::from_cell(cell).and_then($convert)
+        impl $crate::store::db::FromCell for $type {
+            fn from_cell(cell: $crate::store::db::Cell) -> Option<Self> {
+                <$from as $crate::store::db::FromCell>::from_cell(cell).and_then($convert)
             }
         }
     )*};
 }
+pub(crate) use from_cell;
 
 from_cell! {
     bool => i64: |int| Some(int != 0),
@@ -126,6 +133,15 @@ from_cell! {
     Time => i64: |int| Some(Time::from_millis(int)),
     // An application can put any bytes into SQLite's text, and one such row must not fail a whole list.
     String => Vec<u8>: |bytes| Some(String::from_utf8_lossy(&bytes).into_owned()),
+    // A SQL publish stores whatever text it is given.
+    Option<TraceParent> => Option<String>: |text| Some(text.as_deref().and_then(TraceParent::parse)),
+    Vec<i64> => String: words,
+    Vec<DestinationId> => String: words,
+}
+
+/// Values with a space between each two.
+fn words<T: FromStr>(text: String) -> Option<Vec<T>> {
+    text.split_ascii_whitespace().map(|word| word.parse().ok()).collect()
 }
 
 impl FromCell for i64 {
@@ -154,85 +170,22 @@ impl<T: FromCell> FromCell for Option<T> {
 
 /// Stores enums by the names that strum's `EnumString` and `IntoStaticStr` give them.
 macro_rules! text_enums {
-    ($($type:ty),*) => {$(
-        impl $crate::store::db::ToValue for $type {
-            const NULL: $crate::store::db::Value = $crate::store::db::Value::Text(None);
-            fn to_value(&self) -> $crate::store::db::Value {
-                $crate::store::db::Value::Text(Some(<&str>::from(self).into()))
-            }
-        }
-
-        impl $crate::store::db::FromCell for $type {
-            fn from_cell(cell: $crate::store::db::Cell) -> Option<Self> {
-                <String as $crate::store::db::FromCell>::from_cell(cell)?.parse().ok()
-            }
-        }
-    )*};
+    ($($type:ty),*) => {
+        $crate::store::db::to_value!($($type => Text(|name: &$type| <&str>::from(name).into())),*);
+        $crate::store::db::from_cell!($($type => String: |name| name.parse().ok()),*);
+    };
 }
 pub(crate) use text_enums;
 
 text_enums!(DisabledThrough, ErrorCode, Kind, Format, Shape, RetryPolicy, Standing);
 
-/// A row's columns, taken from left to right.
-pub struct Row(std::vec::IntoIter<Cell>);
-
-impl Row {
-    /// A SQL publish stores whatever text it is given.
-    pub fn take_traceparent(&mut self) -> Result<Option<TraceParent>> {
-        Ok(self.take::<Option<String>>()?.as_deref().and_then(TraceParent::parse))
-    }
-
-    pub fn new(cells: Vec<Cell>) -> Self {
-        Self(cells.into_iter())
-    }
-
-    pub fn take<T: FromCell>(&mut self) -> Result<T> {
-        let unreadable = || Error::Failed(format!("a column does not hold a {}", std::any::type_name::<T>()));
-        self.0.next().and_then(T::from_cell).ok_or_else(unreadable)
-    }
-}
-
-/// A single column, a struct that takes several, or a tuple of those.
-pub trait FromRow: Sized {
-    fn from_row(row: &mut Row) -> Result<Self>;
-}
-
-impl<T: FromCell> FromRow for T {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        row.take()
-    }
-}
-
-/// Derives [`FromRow`] for a struct whose fields are columns, in the order named. Those after `;` are not stored.
-macro_rules! from_row {
-    ($type:ty { $($field:ident),* $(; $($other:ident: $value:expr),*)? }) => {
-        impl $crate::store::db::FromRow for $type {
-            fn from_row(row: &mut $crate::store::db::Row) -> $crate::store::Result<Self> {
-                Ok(Self { $($field: $crate::store::db::FromRow::from_row(row)?,)* $($($other: $value),*)? })
-            }
-        }
+/// Both engines keep these as JSON text.
+macro_rules! json_texts {
+    ($($type:ty),*) => {
+        $crate::store::db::to_value!($($type => Text(|it| serde_json::to_string(it).expect("it is plain JSON"))),*);
+        $crate::store::db::from_cell!($($type => String: |json| serde_json::from_str(&json).ok()),*);
     };
 }
-pub(crate) use from_row;
+pub(crate) use json_texts;
 
-/// The rest of a row, kept apart so that one which cannot be read fails alone.
-pub struct Readable<T>(pub Result<T>);
-
-impl<T: FromRow> FromRow for Readable<T> {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self(T::from_row(row)))
-    }
-}
-
-macro_rules! tuples {
-    ($last:ident) => {};
-    ($first:ident $($rest:ident)*) => {
-        impl<$first: FromRow, $($rest: FromRow),*> FromRow for ($first, $($rest),*) {
-            fn from_row(row: &mut Row) -> Result<Self> {
-                Ok(($first::from_row(row)?, $($rest::from_row(row)?),*))
-            }
-        }
-        tuples!($($rest)*);
-    };
-}
-tuples!(A B C D E F G H);
+json_texts!(Vec<String>, Metadata);

@@ -6,9 +6,11 @@ use crate::model::attempt::Attempt;
 use crate::model::history::{AttemptKey, HistoryQuery, PlacedAttempt};
 use crate::model::id::{AttemptId, DeliveryId, Id, TeamId};
 use crate::model::page::{Page, Scan, Window};
-use crate::store::db::params;
+use crate::store::db::{from_row, params};
 use crate::store::listing::{Conditions, direction};
 use crate::store::{Result, Store};
+
+from_row!(PlacedAttempt { delivery, event, destination, attempt; url: None });
 
 impl Store {
     pub async fn attempts(&self, delivery: DeliveryId, window: Window<AttemptId>) -> Result<Page<Attempt>> {
@@ -55,7 +57,7 @@ impl Store {
              WHERE delivery_id = listed.id AND {matching} AND {key} >= :low AND {key} < :high
              ORDER BY {by_delivery} a.id {direction}"
         );
-        let created_at = |(delivery, ..): &(DeliveryId, _, _, _)| delivery.created_at();
+        let created_at = |placed: &PlacedAttempt| placed.delivery.created_at();
         let search = Search {
             team,
             ascending,
@@ -67,14 +69,7 @@ impl Store {
         // A delivery may be tried long after it was made.
         let created = HistoryQuery { since: None, ..query.clone() }.created();
         let created = search.onward(created, cursor.map(DeliveryId::created_at));
-        let rows = search.first(&mut tx, created, window.limit + 1).await?.into_iter();
-        let place = |(delivery, event, destination, attempt)| PlacedAttempt {
-            delivery,
-            event,
-            destination,
-            attempt,
-            url: None,
-        };
-        Ok(window.page(rows.map(place).collect(), PlacedAttempt::key))
+        let rows = search.first(&mut tx, created, window.limit + 1).await?;
+        Ok(window.page(rows, PlacedAttempt::key))
     }
 }

@@ -1,7 +1,10 @@
 //! The destinations that an operator may need to look at.
 use crate::model::health::{Condition, TroubledDestination};
-use crate::store::db::params;
+use crate::store::db::{from_row, params};
 use crate::store::{Result, Store};
+
+from_row!(TroubledDestination { id, name, team_id, team_name, pending, condition });
+from_row!(Condition { disabled, held_until, failing_since });
 
 impl Store {
     /// The `limit` largest backlogs and the `limit` latest to start failing, in no order.
@@ -20,10 +23,6 @@ impl Store {
             SELECT d.id, d.name, d.team_id, t.name, coalesce(b.pending, 0), d.disabled, d.held_until, d.failing_since
             FROM listed JOIN outhook.destinations AS d ON d.id = listed.id JOIN outhook.teams AS t ON t.id = d.team_id
             LEFT JOIN backlogs AS b ON b.id = d.id";
-        let named = |((id, name, team_id, team_name, pending), (disabled, held_until, failing_since))| {
-            let condition = Condition { disabled, held_until, failing_since };
-            TroubledDestination { id, name, team_id, team_name, condition, pending }
-        };
-        Ok(self.history.all(read, params![limit]).await?.into_iter().map(named).collect())
+        self.history.all(read, params![limit]).await
     }
 }

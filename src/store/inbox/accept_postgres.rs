@@ -1,5 +1,4 @@
 //! Publishing on PostgreSQL: any number of requests in one call.
-use super::entries::words;
 use super::{Accepted, Publication, Receipt, Request, Ticket};
 use crate::model::id::{DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
@@ -72,7 +71,8 @@ impl FromRow for Answer {
         Ok(match FromRow::from_row(row)? {
             (Some(first), _, _) => Self::Duplicate(first),
             (None, Some(team), Some(ticket)) => {
-                Self::Stored(team, ticket, words(row)?.into_iter().zip(words(row)?).collect())
+                let (recipients, versions): (Vec<DestinationId>, Vec<i64>) = FromRow::from_row(row)?;
+                Self::Stored(team, ticket, recipients.into_iter().zip(versions).collect())
             }
             _ => Self::UnknownTeam,
         })

@@ -2,10 +2,10 @@
 use crate::model::id::{DestinationId, EventId, TeamId};
 use crate::model::time::Time;
 use crate::model::trace::TraceParent;
-use crate::store::db::{FromRow, Readable, Row, Tx, params};
+use crate::store::db::{Readable, Tx, Value, from_row, params};
 use crate::store::leases::Term;
-use crate::store::queue::Pending;
-use crate::store::{Error, Result, Store, TeamKey};
+use crate::store::queue::{Pending, is_pulled};
+use crate::store::{Result, Store, TeamKey};
 use std::collections::{BTreeMap, HashSet};
 
 /// Rises in the order of publishing, though transactions may commit in another.
@@ -35,7 +35,7 @@ pub enum EntryKind {
 }
 
 impl Entry {
-    /// What [`FromRow`] reads.
+    /// What it is read from.
     pub(in crate::store) const COLUMNS: &str =
         "ticket, team_id, event_id, bytes, accepted_at, recipients, from_sql, traceparent";
 
@@ -97,14 +97,15 @@ impl Store {
     /// For each team in turn, the first `each` of its entries that name an ordered or pulled destination.
     pub async fn awaited_entries(&self, teams: &[TeamId], each: usize) -> Result<Vec<Entry>> {
         let select = format!("SELECT {} FROM outhook.inbox WHERE event_id IS NOT NULL AND", Entry::COLUMNS);
-        let awaiting = "SELECT id FROM outhook.destinations WHERE (ordered OR kind = 'pull') AND team_id =";
+        let (awaiting, pulled) = ("SELECT id FROM outhook.destinations WHERE", is_pulled());
         let for_sqlite = format!(
-            "WITH awaiting AS MATERIALIZED ({awaiting} $1)
+            "WITH awaiting AS MATERIALIZED ({awaiting} (ordered OR {pulled}) AND team_id = $1)
             {select} team_key = substr($1, 9) AND EXISTS (SELECT 1 FROM awaiting WHERE instr(recipients, id))
             ORDER BY ticket LIMIT (SELECT $2 * EXISTS (SELECT 1 FROM awaiting))"
         );
         let for_postgres = format!(
-            "SELECT entry.* FROM (SELECT *, ARRAY({awaiting} team) AS ids FROM unnest($1, $2) AS given (team, most) OFFSET 0) AS wanted,
+            "SELECT entry.* FROM (SELECT *, ARRAY({awaiting} (ordered OR {pulled}) AND team_id = team) AS ids
+                FROM unnest($1, $2) AS given (team, most) OFFSET 0) AS wanted,
             LATERAL (
                 {select} team_key = substr(team, 9) AND ids != '{{}}' AND string_to_array(recipients, ' ') && ids ORDER BY ticket LIMIT most
             ) AS entry"
@@ -132,37 +133,21 @@ impl Tx {
         entries: impl Iterator<Item = (TeamKey, Ticket)>,
     ) -> Result<HashSet<Ticket>> {
         let entries = BTreeMap::from_iter(entries.map(|(team, ticket)| (ticket, team)));
-        let taken = self.change_rows(
-            "DELETE FROM outhook.inbox WHERE ticket = $2 AND team_key = $1",
-            "DELETE FROM outhook.inbox USING unnest($1, $2) WITH ORDINALITY AS given (team, number, place)
-             WHERE team_key = ANY(ARRAY[team]) AND ticket = number RETURNING place",
-            entries.iter().map(|(ticket, team)| params![*team, *ticket]).collect(),
-        );
-        Ok(taken
-            .await?
-            .into_iter()
-            .zip(entries.into_keys())
-            .filter_map(|(taken, ticket)| taken.then_some(ticket))
-            .collect())
+        if let Self::Postgres(_) = self
+            && !entries.is_empty()
+        {
+            let take = "DELETE FROM outhook.inbox USING unnest($1, $2) AS given (team, number)
+                WHERE team_key = ANY(ARRAY[team]) AND ticket = number RETURNING ticket";
+            let columns = vec![Value::texts(entries.values().copied()), Value::ints(entries.into_keys())];
+            return self.all(take, columns).await.map(HashSet::from_iter);
+        }
+        // With `RETURNING`, SQLite would need a temporary table for each.
+        let take = "DELETE FROM outhook.inbox WHERE ticket = $2 AND team_key = $1";
+        let rows = entries.iter().map(|(ticket, team)| params![*team, *ticket]).collect();
+        let counts = entries.into_keys().zip(self.execute_each(take, rows).await?);
+        Ok(counts.filter_map(|(ticket, count)| (count > 0).then_some(ticket)).collect())
     }
 }
 
-/// A column of values with a space between each two.
-pub(super) fn words<T: std::str::FromStr>(row: &mut Row) -> Result<Vec<T>> {
-    let unreadable = |_| Error::Failed(format!("a column does not list {}", std::any::type_name::<T>()));
-    row.take::<String>()?.split_ascii_whitespace().map(|word| word.parse().map_err(unreadable)).collect()
-}
-
-impl FromRow for Listed {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self { team: row.take()?, tickets: words(row)? })
-    }
-}
-
-impl FromRow for Entry {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (ticket, team, event_id, bytes, accepted_at) = FromRow::from_row(row)?;
-        let (recipients, from_sql, traceparent) = (words(row)?, row.take()?, row.take_traceparent()?);
-        Ok(Self { ticket, team, event_id, bytes, accepted_at, recipients, from_sql, traceparent })
-    }
-}
+from_row!(Listed { team, tickets });
+from_row!(Entry { ticket, team, event_id, bytes, accepted_at, recipients, from_sql, traceparent });

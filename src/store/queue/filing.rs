@@ -134,29 +134,12 @@ impl Tx {
         let mut has_head = had_head.clone();
 
         pending.sort_by_cached_key(|delivery| place(delivery).map(|(_, ticket)| ticket));
-        let row = |delivery: Pending| {
-            let Pending {
-                id, event_id, team, destination, bytes, due_at, started_at, tries, generation, ..
-            } = delivery;
-            let (key, ticket) = place(&delivery).unzip();
-            let due_at = if key.is_some_and(|key| !has_head.insert((destination, key))) {
-                BEHIND_ANOTHER
-            } else {
-                due_at
-            };
-            params![
-                id,
-                event_id,
-                team,
-                destination,
-                bytes,
-                due_at,
-                started_at,
-                tries,
-                generation,
-                key,
-                ticket
-            ]
+        let row = |mut delivery: Pending| {
+            (delivery.order_key, delivery.ticket) = place(&delivery).unzip();
+            if delivery.order_key.is_some_and(|key| !has_head.insert((delivery.destination, key))) {
+                delivery.due_at = BEHIND_ANOTHER;
+            }
+            params![..delivery, delivery.ticket]
         };
         let rows = pending.into_iter().map(row).collect();
         self.insert_rows(&format!("outhook.queue ({COLUMNS}, ticket)"), rows, false).await.map(|()| had_head)

@@ -30,7 +30,7 @@ fn values(destination: DestinationId, succeeded_at: Time, failed: Option<Failed>
         destination,
         succeeded_at,
         error,
-        code.map(<&str>::from),
+        code,
         status,
         delivery,
         attempt,

@@ -17,10 +17,11 @@ mod replay_missing;
 
 pub use effects::Effects;
 pub use order::{OrderKey, Successors};
+pub(super) use pull::is_pulled;
 pub use pull::{PullQueue, page_length};
 pub use record::{Batch, Fate, Outcome, Recording};
 
-use super::db::{Db, Readable, Value, from_row, log_unreadable, params};
+use super::db::{Db, Readable, ToRow, Value, from_row, log_unreadable, params, stored};
 use super::inbox::Ticket;
 use super::leases::Term;
 use super::partition::{LANE, lane};
@@ -28,9 +29,7 @@ use super::{Result, Store};
 use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId};
 use crate::model::time::Time;
 
-/// What a [`Pending`] is read from.
-const COLUMNS: &str =
-    "id, event_id, team_id, destination_id, bytes, due_at, started_at, tries, generation, order_key";
+const COLUMNS: &str = Pending::COLUMNS;
 
 /// A delivery and whose it is.
 type Addressed = (DeliveryId, TeamId, DestinationId);
@@ -179,8 +178,8 @@ impl Store {
     }
 }
 
-from_row!(Pending {
-    id, event_id, team, destination, bytes, due_at, started_at, tries, generation, order_key;
+stored!(Pending {
+    id, event_id, team as team_id, destination as destination_id, bytes, due_at, started_at, tries, generation, order_key;
     ticket: None
 });
 

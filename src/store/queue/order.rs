@@ -124,10 +124,10 @@ impl Tx {
         self.change_rows(
             "UPDATE outhook.queue SET order_key = $2, ticket = $3, due_at = $4, generation = generation + 1 WHERE id = $1",
             "UPDATE outhook.queue SET order_key = key, ticket = number, due_at = behind, generation = generation + 1
-             FROM unnest($1, $2, $3, $4) WITH ORDINALITY AS given (delivery, key, number, behind, place)
-             WHERE id = ANY(ARRAY[delivery]) RETURNING place",
+             FROM unnest($1, $2, $3, $4) AS given (delivery, key, number, behind)
+             WHERE id = ANY(ARRAY[delivery])",
             changes,
-        ).await.map(|_| keys)
+        ).await.map(|()| keys)
     }
 
     /// After deliveries of earlier events were added to these keys: a head that was never tried gives way to them.
@@ -151,11 +151,11 @@ impl Tx {
         );
         let for_postgres = format!(
             "UPDATE outhook.queue SET due_at = freed_at
-             FROM unnest($1, $2, $3) WITH ORDINALITY AS given (destination, key, freed_at, place),
+             FROM unnest($1, $2, $3) AS given (destination, key, freed_at),
                  LATERAL (SELECT id AS head, due_at AS head_due_at {OF_EACH_KEY} LIMIT 1) AS first
-             WHERE id = ANY(ARRAY[head]) AND head_due_at = {behind} RETURNING place"
+             WHERE id = ANY(ARRAY[head]) AND head_due_at = {behind}"
         );
         let rows = keys.iter().map(|&(destination, key)| params![destination, key, now]).collect();
-        self.change_rows(&for_sqlite, &for_postgres, rows).await.map(drop)
+        self.change_rows(&for_sqlite, &for_postgres, rows).await
     }
 }

@@ -9,6 +9,7 @@ use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
 use crate::model::fair_share::Share;
 use crate::model::id::{AttemptId, DeliveryId, DestinationId, EventId, Id, TeamId};
+use crate::model::kinds::{Field, Kind};
 use crate::model::time::Time;
 use crate::store::TeamKey;
 use crate::store::db::{Tx, Value, params};
@@ -16,8 +17,9 @@ use crate::store::inbox::Ticket;
 use crate::store::turns::Turns;
 use crate::store::{LONG_STATEMENT_TIMEOUT, Result, Store};
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
+use strum::VariantArray;
 use tokio::sync::Semaphore;
 
 const CONNECTIONS: usize = 4;
@@ -35,6 +37,15 @@ pub struct PullQueue {
     /// On SQLite a publish waits behind at most one of all the consumers' writes.
     writers: Semaphore,
     clock: Clock,
+}
+
+/// [`Destination::is_pulled`], as a condition on a destination's row.
+pub(in crate::store) fn is_pulled() -> &'static str {
+    static CONDITION: LazyLock<String> = LazyLock::new(|| {
+        let pulled = Kind::VARIANTS.iter().filter(|kind| !kind.takes(Field::Url));
+        format!("kind IN ('{}')", Vec::from_iter(pulled.map(<&str>::from)).join("', '"))
+    });
+    &CONDITION
 }
 
 /// How many of the first of these fit in a page of `limit` items.

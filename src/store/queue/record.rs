@@ -130,8 +130,7 @@ impl Tx {
         self.deliver_late(&unapplied).await?;
 
         let ended = filed.iter().chain(&applied).filter(|outcome| matches!(outcome.fate, Fate::Failed(_)));
-        self.note_given_up(ended.map(|outcome| (outcome.delivery.team, outcome.delivery.destination)), now)
-            .await?;
+        self.note_given_up(ended.map(|outcome| outcome.delivery.lane()), now).await?;
         let cancelled = filed.iter().chain(&applied).filter(|outcome| outcome.fate == Fate::Cancelled);
         self.mark_cancelled(
             cancelled.map(|one| (one.delivery.id, one.delivery.team, one.delivery.destination)).collect(),
@@ -147,10 +146,7 @@ impl Tx {
         let failures =
             unapplied.iter().filter(|one| one.fate != Fate::Delivered || one.delivery.order_key.is_some());
         let freeing = applied.iter().filter(|outcome| freed.contains(&outcome.delivery.destination));
-        Ok(failures
-            .chain(freeing)
-            .map(|outcome| (outcome.delivery.team, outcome.delivery.destination))
-            .collect())
+        Ok(failures.chain(freeing).map(|outcome| outcome.delivery.lane()).collect())
     }
 
     /// Returns those that applied, the rest, and the keys of those that ended.

@@ -5,21 +5,20 @@ use crate::model::id::{AccountId, Id};
 use crate::model::page::{Page, Window};
 use crate::model::team::{Account, Member};
 use crate::model::time::Time;
-use crate::store::db::{ToValue, Tx, from_row, params};
+use crate::store::db::{ToRow, ToValue, Tx, params, stored};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store, unless_duplicate};
 
-const COLUMNS: &str = "id, email, verified, created_at";
+const COLUMNS: &str = Account::COLUMNS;
 
-from_row!(Account { id, email, verified, created_at });
+stored!(Account { id, email, verified, created_at });
 
 impl Store {
     /// False if another account has its email.
     pub async fn insert_account(&self, actor: &Actor, account: &Account) -> Result<bool> {
         let sql = format!("INSERT INTO outhook.accounts ({COLUMNS}) VALUES ($1, $2, $3, $4)");
-        let params = params![account.id, account.email, account.verified, account.created_at];
         let mut tx = self.db.begin().await?;
-        if !unless_duplicate(tx.execute(&sql, params).await)? {
+        if !unless_duplicate(tx.execute(&sql, params![..*account]).await)? {
             return Ok(false);
         }
         self.audit_change(&mut tx, actor, None, Some(account)).await?;

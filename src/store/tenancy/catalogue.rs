@@ -1,22 +1,15 @@
 //! The event types that the operator has described.
 use crate::model::audit::{Actor, Audited};
 use crate::model::catalogue::{EventType, Saved};
-use crate::store::db::{FromRow, Row, Value, params};
-use crate::store::{Error, Result, Store};
+use crate::store::db::{ToRow, Value, json_texts, params, stored};
+use crate::store::{Result, Store};
 use serde_json::value::RawValue;
 use std::collections::HashMap;
 
-const COLUMNS: &str = "name, description, example, json_schema, archived";
+const COLUMNS: &str = EventType::COLUMNS;
 
-impl FromRow for EventType {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let json = |text: Option<String>| {
-            text.map(RawValue::from_string).transpose().map_err(|error| Error::Failed(error.to_string()))
-        };
-        let (name, description, example, schema, archived) = FromRow::from_row(row)?;
-        Ok(Self { name, description, example: json(example)?, schema: json(schema)?, archived })
-    }
-}
+json_texts!(Box<RawValue>);
+stored!(EventType { name, description, example, schema as json_schema, archived });
 
 fn named() -> String {
     format!("SELECT {COLUMNS} FROM outhook.event_types WHERE name = ANY($1)")
@@ -49,9 +42,7 @@ impl Store {
                 outcomes.push(Saved::Unchanged);
                 continue;
             };
-            let [example, schema] =
-                [&new.example, &new.schema].map(|json| json.as_deref().map(RawValue::get));
-            rows.push(params![new.name, new.description, example, schema, new.archived]);
+            rows.push(params![..*new]);
             outcomes.push(if old.is_some() { Saved::Updated } else { Saved::Created });
             entries.push(entry);
         }

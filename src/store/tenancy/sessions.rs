@@ -5,8 +5,10 @@ use crate::model::id::TeamId;
 use crate::model::team::Role;
 use crate::model::time::Time;
 use crate::model::token::TokenHash;
-use crate::store::db::{Cell, FromCell, FromRow, Row, params, text_enums};
+use crate::store::db::{FromRow, Row, ToRow, from_cell, from_row, params, stored, text_enums};
 use crate::store::{Error, Result, Store};
+
+const OPTIONS: &str = LinkOptions::COLUMNS;
 
 pub struct StoredSession {
     pub grant: Grant,
@@ -15,22 +17,17 @@ pub struct StoredSession {
 }
 
 text_enums!(Language, Theme);
+from_cell!(TokenHash => Vec<u8>: |hash| hash.try_into().ok().map(TokenHash));
+stored!(LinkOptions { return_url, embed, theme, language, page });
+from_row!(StoredSession { grant, options, notice_page });
 
-impl FromCell for TokenHash {
-    fn from_cell(cell: Cell) -> Option<Self> {
-        Vec::from_cell(cell)?.try_into().ok().map(Self)
-    }
-}
-
-impl FromRow for StoredSession {
+impl FromRow for Grant {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let grant = match FromRow::from_row(row)? {
-            (Some(account), Some(team), _) => Grant::Member(account, team),
-            (_, _, Some(token)) => Grant::Token(token),
-            _ => return Err(Error::Failed("a session has neither a member nor a token".into())),
-        };
-        let (return_url, embed, theme, language, page, notice_page) = FromRow::from_row(row)?;
-        Ok(Self { grant, options: LinkOptions { return_url, embed, theme, language, page }, notice_page })
+        match FromRow::from_row(row)? {
+            (Some(account), Some(team), _) => Ok(Self::Member(account, team)),
+            (_, _, Some(token)) => Ok(Self::Token(token)),
+            _ => Err(Error::Failed("a session has neither a member nor a token".into())),
+        }
     }
 }
 
@@ -49,22 +46,12 @@ impl Store {
         let mut tx = self.db.begin().await?;
         let account = self.put_verified_account(&mut tx, actor, link.email, now).await?;
         self.set_role(&mut tx, actor, (link.team, account.id), link.role, now).await?;
-        let insert = "INSERT INTO outhook.sessions
-                (hash, is_link, account_id, team_id, expires_at, return_url, embed, theme, language, page)
-            VALUES ($1, TRUE, $2, $3, $4, $5, $6, $7, $8, $9)";
-        let LinkOptions { return_url, embed, theme, language, page } = link.options;
-        let values = params![
-            link.hash,
-            account.id,
-            link.team,
-            link.expires_at,
-            return_url,
-            embed,
-            theme,
-            language,
-            page
-        ];
-        tx.execute(insert, values).await?;
+        let insert = format!(
+            "INSERT INTO outhook.sessions ({OPTIONS}, hash, account_id, team_id, expires_at, is_link)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, TRUE)"
+        );
+        tx.execute(&insert, params![..link.options, link.hash, account.id, link.team, link.expires_at])
+            .await?;
         tx.sweep("sessions", "hash", now).await?;
         tx.commit().await
     }
@@ -93,10 +80,11 @@ impl Store {
     }
 
     async fn unexpired(&self, hash: TokenHash, is_link: bool, now: Time) -> Result<Option<StoredSession>> {
-        let read =
-            "SELECT account_id, team_id, token_hash, return_url, embed, theme, language, page, notice_page
-            FROM outhook.sessions WHERE hash = $1 AND is_link = $2 AND expires_at > $3";
-        self.db.optional(read, params![hash, is_link, now]).await
+        let read = format!(
+            "SELECT account_id, team_id, token_hash, {OPTIONS}, notice_page
+             FROM outhook.sessions WHERE hash = $1 AND is_link = $2 AND expires_at > $3"
+        );
+        self.db.optional(&read, params![hash, is_link, now]).await
     }
 
     pub async fn replace_link(&self, link: TokenHash, new: TokenHash) -> Result<bool> {

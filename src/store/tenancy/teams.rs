@@ -2,7 +2,6 @@
 //! for longer, so that a late SQL publish does not make the team again.
 use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{TeamId, TeamRef};
-use crate::model::labels::Metadata;
 use crate::model::page::{Page, Scan, Window};
 use crate::model::team::Team;
 use crate::model::time::Time;
@@ -53,42 +52,53 @@ impl Store {
 
     /// False if another team has its external ID.
     pub async fn insert_team(&self, actor: &Actor, team: &Team) -> Result<bool> {
-        self.naming_team(|mut tx| async move {
-            if !unless_duplicate(tx.execute(INSERT, values(team)).await)? {
-                return Ok(false);
-            }
-            tx.free_external_id(team).await?;
-            self.audit_change(&mut tx, actor, None, Some(team)).await?;
-            tx.commit().await.map(|()| true)
-        })
-        .await
+        let insert = |mut tx: Tx| async move {
+            tx.execute(INSERT, values(team)).await?;
+            self.commit_team(tx, actor, None, team).await
+        };
+        unless_duplicate(self.naming_team(insert).await)
     }
 
     /// Inserts the team, or gives its name and any metadata to the one that has its external ID.
     /// Returns what is stored.
     pub async fn upsert_team(&self, actor: &Actor, team: &Team) -> Result<Team> {
         self.naming_team(|mut tx| async move {
-            // This also waits for another request that is creating it, which the read then sees.
-            let insert = format!("{INSERT} ON CONFLICT (external_id) DO NOTHING");
-            let is_new = tx.execute(&insert, values(team)).await? > 0;
+            // The update changes nothing. It waits for another request that is creating the team, and locks its row.
+            let insert =
+                format!("{INSERT} ON CONFLICT (external_id) DO UPDATE SET name = t.name WHERE FALSE");
+            if tx.execute(&insert, values(team)).await? > 0 {
+                return self.commit_team(tx, actor, None, team).await.map(|()| team.clone());
+            }
             let read =
                 format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE t.external_id = $1 FOR UPDATE");
-            let before =
-                if is_new { None } else { tx.optional::<Team>(&read, params![team.external_id]).await? };
-            let changed = "($2, coalesce($4, t.metadata))";
-            let upsert = format!(
-            "{INSERT} ON CONFLICT (external_id) DO UPDATE SET (name, metadata) = {changed}, updated_at = $5
-                 WHERE (t.name, t.metadata) IS DISTINCT FROM {changed}"
-        );
-            tx.execute(&upsert, values(team)).await?;
-            let stored = tx.one(&read, params![team.external_id]).await?;
-            if is_new {
-                tx.free_external_id(team).await?;
-            }
-            self.audit_change(&mut tx, actor, before.as_ref(), Some(&stored)).await?;
-            tx.commit().await.map(|()| stored)
+            let before: Team = tx.one(&read, params![team.external_id]).await?;
+            let metadata = team.metadata.clone().or(before.metadata.clone());
+            let after = Team { name: team.name.clone(), metadata, ..before.clone() };
+            self.replace_team(tx, actor, before, after).await
         })
         .await
+    }
+
+    /// Writes nothing if the two are alike. Returns what is stored.
+    async fn replace_team(&self, mut tx: Tx, actor: &Actor, before: Team, mut after: Team) -> Result<Team> {
+        if values(&before) == values(&after) {
+            return tx.commit().await.map(|()| before);
+        }
+        after.updated_at = self.clock.now();
+        let write = "UPDATE outhook.teams SET name = $2, external_id = $3, metadata = $4, updated_at = $5 WHERE id = $1";
+        tx.execute(write, params![after.id, after.name, after.external_id, after.metadata, after.updated_at])
+            .await?;
+        self.commit_team(tx, actor, Some(&before), &after).await.map(|()| after)
+    }
+
+    /// After `team` has taken its external ID, for which it waited until any deletion of the last holder was committed.
+    async fn commit_team(&self, mut tx: Tx, actor: &Actor, before: Option<&Team>, team: &Team) -> Result<()> {
+        if let Some(external_id) = &team.external_id {
+            let free = "DELETE FROM outhook.deleted_external_ids WHERE external_id = $1";
+            tx.execute(free, params![external_id]).await?;
+        }
+        self.audit_change(&mut tx, actor, before, Some(team)).await?;
+        tx.commit().await
     }
 
     pub async fn team(&self, team: &TeamRef) -> Result<Option<Team>> {
@@ -122,50 +132,25 @@ impl Store {
     /// All but the built-in one.
     pub async fn scan_teams(&self, scan: Scan<TeamId>) -> Result<Page<Team>> {
         let live = Conditions::default().always("deleted_at IS NULL").and("id !=", TeamId::OPERATOR);
-        let (page, params) = live.scan("id", scan);
+        let (page, params) = live.scan(scan);
         let teams = self.db.all(&format!("SELECT {COLUMNS} FROM outhook.teams AS t {page}"), params).await?;
         Ok(scan.window.page(teams, |team: &Team| team.id))
     }
 
-    /// Changes what is given. False if another team has the external ID.
+    /// Applies `edit` under the row's lock. False if another team has the external ID that it gives.
     pub async fn update_team(
         &self,
         actor: &Actor,
         id: TeamId,
-        name: Option<String>,
-        external_id: Option<Option<String>>,
-        metadata: Option<Option<Metadata>>,
-        now: Time,
+        edit: &(impl Fn(&mut Team) + Sync),
     ) -> Result<bool> {
-        let fields = "(name, external_id, metadata)";
-        let changed = "(coalesce($2, name), CASE WHEN $3 THEN $4 ELSE external_id END,
-            CASE WHEN $5 THEN $6 ELSE metadata END)";
-        let sql = &format!(
-            "UPDATE outhook.teams SET {fields} = {changed}, updated_at = $7
-             WHERE id = $1 AND deleted_at IS NULL AND {fields} IS DISTINCT FROM {changed}"
-        );
-        let params = &params![
-            id,
-            name,
-            external_id.is_some(),
-            external_id.flatten(),
-            metadata.is_some(),
-            metadata.flatten(),
-            now
-        ];
-        self.naming_team(|mut tx| async move {
-            let before = tx.lock_team(id).await?;
-            if !unless_duplicate(tx.execute(sql, params.clone()).await)? {
-                return Ok(false);
-            }
-            let after = tx.lock_team(id).await?;
-            if let Some(team) = &after {
-                tx.free_external_id(team).await?;
-            }
-            self.audit_change(&mut tx, actor, before.as_ref(), after.as_ref()).await?;
-            tx.commit().await.map(|()| true)
-        })
-        .await
+        let update = |mut tx: Tx| async move {
+            let Some(before) = tx.lock_team(id).await? else { return Ok(()) };
+            let mut after = before.clone();
+            edit(&mut after);
+            self.replace_team(tx, actor, before, after).await.map(drop)
+        };
+        unless_duplicate(self.naming_team(update).await)
     }
 
     pub async fn delete_team(&self, actor: &Actor, id: TeamId, now: Time) -> Result<()> {
@@ -208,13 +193,6 @@ impl Store {
 }
 
 impl Tx {
-    /// After `team` has taken its external ID, for which it waited until any deletion of the last holder was committed.
-    async fn free_external_id(&mut self, team: &Team) -> Result<()> {
-        let Some(external_id) = &team.external_id else { return Ok(()) };
-        let free = "DELETE FROM outhook.deleted_external_ids WHERE external_id = $1";
-        self.execute(free, params![external_id]).await.map(drop)
-    }
-
     async fn lock_team(&mut self, id: TeamId) -> Result<Option<Team>> {
         let (is_named, name) = named(&id.into());
         let sql = format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE {is_named} FOR UPDATE");

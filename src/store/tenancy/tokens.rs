@@ -6,12 +6,12 @@ use crate::model::team::Account;
 use crate::model::time::Time;
 use crate::model::token::{AccessToken, Key, Scope, TokenHash};
 use crate::store::db::walk::{Changed, Rows, Walks, ids_after};
-use crate::store::db::{FromRow, Row, ToValue, Tx, Value, from_row, params, text_enums};
+use crate::store::db::{FromRow, Row, ToRow, Tx, Value, params, placeholders, stored, text_enums, to_value};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
 
-const KEY: &str = "id, name, scope, created_at";
-const ACCESS_TOKEN: &str = "id, account_id, name, created_at, expires_at";
+const KEY: &str = Key::COLUMNS;
+const ACCESS_TOKEN: &str = AccessToken::COLUMNS;
 
 /// Whose a token is.
 pub enum Holder {
@@ -22,13 +22,9 @@ pub enum Holder {
 }
 
 text_enums!(Scope);
-
-impl ToValue for TokenHash {
-    const NULL: Value = Value::Bytes(None);
-    fn to_value(&self) -> Value {
-        self.0[..].to_value()
-    }
-}
+to_value!(TokenHash => Bytes(|hash: &TokenHash| hash.0.to_vec()));
+stored!(Key { id, name, scope, created_at });
+stored!(AccessToken { id, account_id, name, created_at, expires_at });
 
 impl FromRow for Holder {
     fn from_row(row: &mut Row) -> Result<Self> {
@@ -39,10 +35,6 @@ impl FromRow for Holder {
         }
     }
 }
-
-from_row!(Key { id, name, scope, created_at });
-
-from_row!(AccessToken { id, account_id, name, created_at, expires_at });
 
 impl Store {
     /// None for a token that is unknown, revoked or expired.
@@ -55,8 +47,14 @@ impl Store {
         self.db.optional(sql, params![*hash, now]).await
     }
 
-    pub async fn insert_key(&self, actor: &Actor, key: &Key, hash: &TokenHash) -> Result<()> {
-        self.commit_key(self.db.begin().await?, actor, key, hash).await
+    /// A key or an access token.
+    pub async fn insert_token(
+        &self,
+        actor: &Actor,
+        token: &(impl Audited + ToRow),
+        hash: &TokenHash,
+    ) -> Result<()> {
+        self.commit_token(self.db.begin().await?, actor, token, hash).await
     }
 
     /// Stores the key unless there is one of its scope already, and says whether it did.
@@ -68,13 +66,21 @@ impl Store {
         if tx.optional::<i64>(any, params![key.scope]).await?.is_some() {
             return Ok(false);
         }
-        self.commit_key(tx, &Actor::SYSTEM, key, hash).await.map(|()| true)
+        self.commit_token(tx, &Actor::SYSTEM, key, hash).await.map(|()| true)
     }
 
-    async fn commit_key(&self, mut tx: Tx, actor: &Actor, key: &Key, hash: &TokenHash) -> Result<()> {
-        let insert = format!("INSERT INTO outhook.tokens ({KEY}, hash) VALUES ($1, $2, $3, $4, $5)");
-        tx.execute(&insert, params![key.id, key.name, key.scope, key.created_at, *hash]).await?;
-        self.audit_change(&mut tx, actor, None, Some(key)).await?;
+    async fn commit_token<T: Audited + ToRow>(
+        &self,
+        mut tx: Tx,
+        actor: &Actor,
+        token: &T,
+        hash: &TokenHash,
+    ) -> Result<()> {
+        let params = params![..*token, *hash];
+        let (columns, values) = (T::COLUMNS, placeholders(1..=params.len()));
+        tx.execute(&format!("INSERT INTO outhook.tokens ({columns}, hash) VALUES ({values})"), params)
+            .await?;
+        self.audit_change(&mut tx, actor, None, Some(token)).await?;
         tx.commit().await
     }
 
@@ -93,22 +99,6 @@ impl Store {
     pub async fn delete_key(&self, actor: &Actor, id: TokenId) -> Result<bool> {
         let sql = format!("DELETE FROM outhook.tokens WHERE id = $1 AND account_id IS NULL RETURNING {KEY}");
         self.delete_audited::<Key>(actor, &sql, params![id]).await
-    }
-
-    pub async fn insert_access_token(
-        &self,
-        actor: &Actor,
-        token: &AccessToken,
-        hash: &TokenHash,
-    ) -> Result<()> {
-        let sql =
-            format!("INSERT INTO outhook.tokens ({ACCESS_TOKEN}, hash) VALUES ($1, $2, $3, $4, $5, $6)");
-        let params =
-            params![token.id, token.account_id, token.name, token.created_at, token.expires_at, *hash];
-        let mut tx = self.db.begin().await?;
-        tx.execute(&sql, params).await?;
-        self.audit_change(&mut tx, actor, None, Some(token)).await?;
-        tx.commit().await
     }
 
     pub async fn access_tokens(

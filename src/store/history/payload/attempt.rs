@@ -3,14 +3,17 @@ use super::Payload;
 use crate::model::attempt::Attempt;
 use crate::model::id::{DeliveryId, EventId};
 use crate::store::Result;
-use crate::store::db::{Tx, Value, from_row, params};
+use crate::store::db::{ToRow, Tx, Value, params, stored};
 use crate::store::history::transformed;
 use crate::store::vault::Vault;
 use std::collections::{HashMap, HashSet};
 
-/// What an [`Attempt`] is read from.
-pub const ATTEMPT_COLUMNS: &str =
-    "id, started_at, duration_ms, status, error, error_code, url_number, shape, signed_with, response";
+pub const ATTEMPT_COLUMNS: &str = Attempt::COLUMNS;
+
+stored!(Attempt {
+    id, started_at, duration_ms, status, error, error_code, url_number, shape, signed_with, response;
+    transformed: None
+});
 
 impl Tx {
     /// For deliveries that this transaction found pending, and holds. An erasure waits for it.
@@ -56,28 +59,10 @@ impl Tx {
         may_exist: bool,
     ) -> Result<()> {
         let row = |&(delivery, attempt): &(DeliveryId, &Attempt)| {
-            params![
-                delivery,
-                attempt.id,
-                attempt.started_at,
-                attempt.duration_ms,
-                attempt.status,
-                attempt.error,
-                attempt.error_code,
-                attempt.url_number,
-                attempt.shape,
-                attempt.signed_with,
-                attempt.response,
-                attempt.transformed.as_deref().map(transformed::digest)
-            ]
+            params![..*attempt, delivery, attempt.transformed.as_deref().map(transformed::digest)]
         };
-        let into = format!("outhook.attempts (delivery_id, {ATTEMPT_COLUMNS}, request_digest)");
+        let into = format!("outhook.attempts ({ATTEMPT_COLUMNS}, delivery_id, request_digest)");
         self.insert_transformed(vault, attempts).await?;
         self.insert_rows(&into, attempts.iter().map(row).collect(), may_exist).await
     }
 }
-
-from_row!(Attempt {
-    id, started_at, duration_ms, status, error, error_code, url_number, shape, signed_with, response;
-    transformed: None
-});
