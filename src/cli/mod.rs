@@ -13,6 +13,7 @@ mod upkeep;
 use crate::config::{self, Config, Database};
 use clap::error::ContextKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
+use remote::Remote;
 use std::process::ExitCode;
 
 /// Outhook delivers a platform's events to its customers' webhooks, Slack and Discord.
@@ -30,19 +31,19 @@ enum Command {
     /// List, add, change and delete teams
     Teams(remote::teams::Args),
     /// Manage a team's destinations
-    Webhooks(remote::webhooks::Args),
+    Webhooks(Remote<remote::webhooks::Action>),
     /// Publish one event
     Publish(remote::publish::Args),
     /// Find and show a team's events
-    Events(remote::events::Args),
+    Events(Remote<remote::events::Action>),
     /// Inspect, retry and cancel deliveries
-    Deliveries(remote::deliveries::Args),
+    Deliveries(Remote<remote::deliveries::Action>),
     /// List and describe event types
-    EventTypes(remote::event_types::Args),
+    EventTypes(Remote<remote::event_types::Action>),
     /// Report usage from a file
-    Usage(remote::usage::Args),
+    Usage(Remote<remote::usage::Action>),
     /// List, add and revoke keys
-    Keys(remote::keys::Args),
+    Keys(Remote<remote::keys::Action>),
     /// Print a link that signs someone in to a team's console
     ConsoleLink(remote::console_link::Args),
     /// List who changed what, newest first
@@ -91,13 +92,13 @@ async fn execute(command: Command) -> anyhow::Result<()> {
         Command::Listen(args) => listen::run(*args).await,
         Command::Status(args) => remote::status::run(args).await,
         Command::Teams(args) => remote::teams::run(args).await,
-        Command::Webhooks(args) => remote::webhooks::run(args).await,
+        Command::Webhooks(Remote { action, api }) => remote::webhooks::run(action, api).await,
         Command::Publish(args) => remote::publish::run(args).await,
-        Command::Events(args) => remote::events::run(args).await,
-        Command::Deliveries(args) => remote::deliveries::run(args).await,
-        Command::EventTypes(args) => remote::event_types::run(args).await,
-        Command::Usage(args) => remote::usage::run(args).await,
-        Command::Keys(args) => remote::keys::run(args).await,
+        Command::Events(Remote { action, api }) => remote::events::run(action, api).await,
+        Command::Deliveries(Remote { action, api }) => remote::deliveries::run(action, api).await,
+        Command::EventTypes(Remote { action, api }) => remote::event_types::run(action, api).await,
+        Command::Usage(Remote { action, api }) => remote::usage::run(action, api).await,
+        Command::Keys(Remote { action, api }) => remote::keys::run(action, api).await,
         Command::ConsoleLink(args) => remote::console_link::run(args).await,
         Command::Audit(args) => remote::audit::run(args).await,
         Command::Suspend(args) => remote::suspension::suspend(args).await,

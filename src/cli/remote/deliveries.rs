@@ -26,16 +26,8 @@ const FIELDS: [&str; 11] = [
 const ATTEMPT_COLUMNS: [&str; 7] =
     ["started_at", "duration_ms", "url", "status", "error_code", "error", "response"];
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    api: Api,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// List a team's deliveries, newest first
     List {
         #[command(flatten)]
@@ -69,7 +61,7 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Delivery {
+pub struct Delivery {
     #[command(flatten)]
     team: OfTeam,
     /// The delivery's ID
@@ -83,7 +75,7 @@ impl Delivery {
 }
 
 #[derive(clap::Args, Serialize)]
-struct Filter {
+pub struct Filter {
     /// Only those in this state
     #[arg(long, value_parser = one_of::<DeliveryStatus>())]
     status: Option<String>,
@@ -105,7 +97,7 @@ struct Filter {
     page: Page,
 }
 
-pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
+pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
     match action {
         Action::List { team, filter } => {
             api.get(&team.route().join("deliveries"), filter).await?.list(&COLUMNS, "No deliveries.");

@@ -7,16 +7,8 @@ use serde_json::value::RawValue;
 
 const COLUMNS: [&str; 3] = ["name", "archived", "description"];
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    api: Api,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// List the catalogue
     List(Filter),
     /// Add a type, or replace all that is stored of it
@@ -29,7 +21,7 @@ enum Action {
 }
 
 #[derive(clap::Args, Serialize)]
-struct Filter {
+pub struct Filter {
     /// Also list the archived types
     #[arg(long)]
     include_archived: bool,
@@ -39,7 +31,7 @@ struct Filter {
 }
 
 #[derive(clap::Args, Serialize)]
-struct EventType {
+pub struct EventType {
     /// What it means, in Markdown
     description: String,
     /// The data of such an event
@@ -54,7 +46,7 @@ struct EventType {
     archived: bool,
 }
 
-pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
+pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
     let types = Route::top("event-types");
     match action {
         Action::List(filter) => api.get(&types, filter).await?.list(&COLUMNS, "No event types."),

@@ -18,16 +18,8 @@ const FIELDS: [&str; 10] = [
     "data",
 ];
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    api: Api,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// List a team's events, newest first
     List {
         #[command(flatten)]
@@ -45,7 +37,7 @@ enum Action {
 }
 
 #[derive(clap::Args, Serialize)]
-struct Filter {
+pub struct Filter {
     /// Only those of this type
     #[arg(long = "type", value_name = "TYPE")]
     #[serde(rename = "type")]
@@ -67,7 +59,7 @@ struct Filter {
     page: Page,
 }
 
-pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
+pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
     match action {
         Action::List { team, filter } => {
             api.get(&team.route().join("events"), filter).await?.list(&COLUMNS, "No events.")

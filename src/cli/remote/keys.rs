@@ -5,16 +5,8 @@ use crate::model::token::Scope;
 use hyper::Method;
 use serde::Serialize;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    api: Api,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// List keys, newest first
     List(Page),
     /// Add a key, and print its token, this once
@@ -27,7 +19,7 @@ enum Action {
 }
 
 #[derive(clap::Args, Serialize)]
-struct NewKey {
+pub struct NewKey {
     /// What the audit log calls it
     name: String,
     /// What it may do
@@ -35,7 +27,7 @@ struct NewKey {
     scope: String,
 }
 
-pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
+pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
     let keys = Route::top("keys");
     match action {
         Action::List(page) => {

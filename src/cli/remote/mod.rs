@@ -22,14 +22,23 @@ use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::json::in_plain_words;
 use crate::model::time::Time;
 use clap::builder::PossibleValuesParser;
-use client::Route;
+use client::{Api, Route};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use strum::VariantNames;
 
+/// A command that has several actions.
 #[derive(clap::Args)]
-struct OfTeam {
+pub struct Remote<A: clap::Subcommand> {
+    #[command(subcommand)]
+    pub action: A,
+    #[command(flatten)]
+    pub api: Api,
+}
+
+#[derive(clap::Args)]
+pub struct OfTeam {
     /// The team's ID, or ext: and its external ID
     #[arg(value_parser = parse_team)]
     team: TeamRef,
@@ -85,7 +94,7 @@ fn as_object<S: Serializer>(pairs: &[(String, String)], serializer: S) -> Result
 }
 
 #[derive(clap::Args, Serialize)]
-struct Span {
+pub struct Span {
     /// Created at or after this: a time, or an age such as 2h
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     since: Option<Time>,
@@ -101,7 +110,7 @@ fn parse_time(text: &str) -> Result<Time, &'static str> {
 }
 
 #[derive(clap::Args, Default, Serialize)]
-struct Page {
+pub struct Page {
     /// How many to list, up to 250 [default: 50]
     #[arg(long, value_name = "COUNT")]
     limit: Option<u32>,

@@ -22,16 +22,8 @@ const COLUMNS: Columns<7> = Columns {
 /// Below the server's limit on a body, with room for a longer spelling of each team.
 const MAX_REPORT_BYTES: usize = 240 << 10;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    api: Api,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// Send a billing system's export; safe to run again
     Report {
         /// CSV or JSON with team_id, id, category and amount_minor, and optionally occurred_at, revision and currency
@@ -53,7 +45,7 @@ struct Tally {
     bad: Vec<(usize, String)>,
 }
 
-pub async fn run(Args { action: Action::Report { file }, api }: Args) -> Result<()> {
+pub async fn run(Action::Report { file }: Action, api: Api) -> Result<()> {
     let table = file::load(&file).and_then(|bytes| COLUMNS.read(&bytes));
     let file::Table { rows, ignored, has_semicolons } =
         table.with_context(|| format!("cannot report {}", file.display()))?;

@@ -26,16 +26,8 @@ macro_rules! fields {
 }
 with_options!(fields);
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    api: Api,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub enum Action {
     /// List a team's destinations
     List {
         #[command(flatten)]
@@ -138,7 +130,7 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Webhook {
+pub struct Webhook {
     #[command(flatten)]
     team: OfTeam,
     /// The destination's ID, or ext: and its external ID
@@ -152,7 +144,7 @@ impl Webhook {
     }
 }
 
-pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
+pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
     let post =
         async |webhook: Webhook, verb, body| api.send(Method::POST, &webhook.route().join(verb), body).await;
     let set_disabled = async |webhook: Webhook, disabled: bool| {
