@@ -139,6 +139,16 @@ impl NewEvent {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ToSchema)]
+pub struct Receipt {
+    /// For a duplicate, the first event's ID
+    pub id: EventId,
+    pub duplicate: bool,
+    /// None for a duplicate.
+    #[serde(skip)]
+    pub stored_for: Option<TeamId>,
+}
+
 /// A stored event. `data` and `message` are bytes because a SQLite publisher can store any.
 #[derive(Clone, Debug)]
 pub struct Event {

@@ -1,11 +1,11 @@
 //! Requests that act once, however often they are sent under one idempotency key.
 use super::{Caller, Error, Result, Service};
-use crate::model::event::{KeyedEvent, NewEvent};
+use crate::model::event::{KeyedEvent, NewEvent, Receipt};
 use crate::model::id::{EventId, TeamId, TeamRef};
 use crate::model::invalid::check_text;
 use crate::model::token::Scope;
 use crate::store::idempotency::Claim;
-use crate::store::inbox::{Publication, Receipt};
+use crate::store::inbox::Publication;
 use aws_lc_rs::digest::{Context, SHA256};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use std::time::Duration;

@@ -7,20 +7,14 @@ use crate::model::id::{EventId, TeamId, TeamRef};
 use crate::model::json::read_leniently;
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
-use crate::service::Service;
 use axum::http::StatusCode;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
-use utoipa_axum::{router::OpenApiRouter, routes};
-
-pub fn routes() -> OpenApiRouter<Service> {
-    OpenApiRouter::new().routes(routes!(list_events)).routes(routes!(get_event, erase_event))
-}
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Event)]
-struct EventReply {
+pub struct EventReply {
     id: EventId,
     team_id: TeamId,
     #[serde(rename = "type")]
@@ -69,7 +63,7 @@ impl From<KeyedEvent> for EventReply {
 /// Any role. The last published comes first, also within a batch or a transaction. A page ends early once its payloads reach 4 MiB.
 #[utoipa::path(get, path = "/v1/teams/{team}/events", tag = "Events", params(EventFilter, Paging),
     responses((status = 200, body = Page<EventReply>)))]
-async fn list_events(
+pub async fn list_events(
     Call(service, caller): Call,
     Path(team): Path<TeamRef>,
     Listing(filter, paging): Listing<EventFilter>,
@@ -82,7 +76,7 @@ async fn list_events(
 /// Any role.
 #[utoipa::path(get, path = "/v1/teams/{team}/events/{id}", tag = "Events",
     responses((status = 200, body = EventReply)))]
-async fn get_event(
+pub async fn get_event(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, EventId)>,
 ) -> Result<Json<EventReply>> {
@@ -93,7 +87,7 @@ async fn get_event(
 ///
 /// Operator only. Its deliveries and attempts go with it, and its dedupe key is free again.
 #[utoipa::path(delete, path = "/v1/teams/{team}/events/{id}", tag = "Events", responses((status = 204)))]
-async fn erase_event(
+pub async fn erase_event(
     Call(service, caller): Call,
     Path((team, id)): Path<(TeamRef, EventId)>,
 ) -> Result<StatusCode> {

@@ -2,12 +2,11 @@
 use super::error::Result;
 use super::extract::{Call, Json, Path};
 use crate::api::traceparent;
-use crate::model::event::{Labels, Message, NewEvent};
-use crate::model::id::{EventId, TeamRef};
+use crate::model::event::{Labels, Message, NewEvent, Receipt};
+use crate::model::id::TeamRef;
 use crate::model::invalid::Invalid;
 use crate::model::time::Time;
 use crate::model::token::Scope;
-use crate::service::queue::publish;
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
@@ -71,19 +70,6 @@ struct Batch {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Receipt {
-    /// For a duplicate, the first event's ID
-    id: EventId,
-    duplicate: bool,
-}
-
-impl From<publish::Receipt> for Receipt {
-    fn from(publish::Receipt { id, duplicate, .. }: publish::Receipt) -> Self {
-        Self { id, duplicate }
-    }
-}
-
-#[derive(Serialize, ToSchema)]
 pub struct Receipts {
     /// In the order of `events`
     items: Vec<Receipt>,
@@ -109,7 +95,7 @@ pub async fn publish_event(
     for header in head.headers.get_all("idempotency-key") {
         adopt_key(&mut event, header)?;
     }
-    let receipt = Receipt::from(service.publish(&caller, team, event).await?);
+    let receipt = service.publish(&caller, team, event).await?;
     Ok((if receipt.duplicate { StatusCode::OK } else { StatusCode::ACCEPTED }, Json(receipt)))
 }
 
@@ -138,6 +124,6 @@ pub async fn publish_batch(
     let batch = Json::<Batch>::read(request.into_body()).await?;
     let traced = |event: BatchEvent| (event.team_id.clone(), NewEvent { traceparent, ..event.into() });
     let events = batch.events.into_iter().map(traced).collect();
-    let items = service.publish_batch(&caller, events).await?.into_iter().map(Into::into).collect();
+    let items = service.publish_batch(&caller, events).await?;
     Ok((StatusCode::ACCEPTED, Json(Receipts { items })))
 }

@@ -1,11 +1,10 @@
 //! Publishing. For a key this reads nothing: the store finds the team as it commits.
-use crate::model::event::NewEvent;
+use crate::model::event::{NewEvent, Receipt};
 use crate::model::id::TeamRef;
 use crate::model::invalid::Invalid;
 use crate::model::token::Scope;
 use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::inbox::Publication;
-pub use crate::store::inbox::Receipt;
 use crate::telemetry::TracedEvent;
 
 const MAX_BATCH: usize = 1000;

@@ -12,7 +12,7 @@ pub(super) use intake::Intake;
 
 use super::db::{Tx, params};
 use super::{Error, Result, Store};
-use crate::model::event::{Event, Message, NewEvent};
+use crate::model::event::{Event, Message, NewEvent, Receipt};
 use crate::model::id::{DestinationId, EventId, TeamId, TeamRef};
 use crate::model::time::Time;
 use std::sync::Arc;
@@ -24,14 +24,6 @@ const LEAVE_NOTE: &str =
 
 /// Events that are stored together or not at all.
 type Request = Arc<[(TeamRef, NewEvent)]>;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Receipt {
-    pub id: EventId,
-    pub duplicate: bool,
-    /// None for a duplicate.
-    pub stored_for: Option<TeamId>,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Publication {
