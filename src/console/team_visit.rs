@@ -7,7 +7,7 @@ use crate::model::destination::Destination;
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::suspension::Suspension;
 use crate::model::team::{Membership, Role, Team};
-use crate::service::{Caller, Me, Need};
+use crate::service::{Ability, Caller, Me, Need};
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use std::ops::Deref;
@@ -21,6 +21,7 @@ pub struct TeamVisit {
     pub at: TeamRef,
     pub role: Option<Role>,
     pub may_write: bool,
+    abilities: Vec<Ability>,
     pub billing: Billing,
     /// By its budget and spend as they are now. The team's own mark follows a change a moment later.
     pub is_paused: bool,
@@ -46,7 +47,7 @@ impl<S: Send + Sync> FromRequestParts<S> for TeamVisit {
             Path::<TeamPath>::from_request_parts(parts, state).await.or(Err(Problem::NotFound))?;
         let at = path.team.parse().or(Err(Problem::NotFound))?;
         // The operations check this too. Here it also comes before any complaint about a form's fields.
-        let need = if visit.method.is_safe() { Need::Read } else { Need::Write };
+        let need = if visit.method.is_safe() { Need::Read } else { caller.need_to_change() };
         let access = visit.service.authorize(&caller, &at, need).await?;
         let memberships = match visit.service.me(&caller).await? {
             Me::Account { teams, .. } => teams,
@@ -64,6 +65,7 @@ impl<S: Send + Sync> FromRequestParts<S> for TeamVisit {
             team: access.team,
             role: access.role,
             may_write: access.may_write,
+            abilities: access.abilities,
             item: path.id,
             caller,
             visit,
@@ -72,6 +74,10 @@ impl<S: Send + Sync> FromRequestParts<S> for TeamVisit {
 }
 
 impl TeamVisit {
+    pub fn may(&self, ability: Ability) -> bool {
+        self.abilities.contains(&ability)
+    }
+
     /// The address of one of the team's pages.
     pub fn path(&self, page: impl std::fmt::Display) -> String {
         self.team_url(self.team.id, page)

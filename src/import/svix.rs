@@ -35,6 +35,8 @@ struct Page<T> {
     done: bool,
 }
 
+type Read<T> = fn(&[&str], Response<Bytes>) -> Result<Option<T>>;
+
 impl Source {
     pub fn new(mut base: Url, token: &Credential, ca_file: Option<&Path>) -> Result<Self> {
         let root = base.path().trim_end_matches('/').trim_end_matches("/api/v1");
@@ -46,11 +48,19 @@ impl Source {
 
     /// Every page of a list. None if what it belongs to has been deleted meanwhile.
     pub async fn list<T: DeserializeOwned>(&self, path: &[&str], query: &str) -> Result<Option<Vec<T>>> {
+        self.pages(path, query, read).await
+    }
+
+    pub async fn list_if_offered<T: DeserializeOwned>(&self, path: &[&str]) -> Result<Vec<T>> {
+        Ok(self.pages(path, "", read_if_offered).await?.unwrap_or_default())
+    }
+
+    async fn pages<T>(&self, path: &[&str], query: &str, read: Read<Page<T>>) -> Result<Option<Vec<T>>> {
         let (mut all, mut iterator) = (Vec::new(), None);
         loop {
             let place =
                 serde_urlencoded::to_string([("limit", Some("250")), ("iterator", iterator.as_deref())])?;
-            let Some(page) = self.get::<Page<T>>(path, &format!("{place}{query}")).await? else {
+            let Some(page) = read(path, self.fetch(path, &format!("{place}{query}")).await?)? else {
                 return Ok(None);
             };
             all.extend(page.data);
@@ -71,10 +81,8 @@ impl Source {
         read(path, self.fetch(path, query).await?)
     }
 
-    /// For what the open-source server, or a hosted plan, may not offer.
     pub async fn get_if_offered<T: DeserializeOwned>(&self, path: &[&str]) -> Result<Option<T>> {
-        let reply = self.fetch(path, "").await?;
-        if matches!(reply.status().as_u16(), 402 | 403 | 405 | 501) { Ok(None) } else { read(path, reply) }
+        read_if_offered(path, self.fetch(path, "").await?)
     }
 
     async fn fetch(&self, path: &[&str], query: &str) -> Result<Response<Bytes>> {
@@ -114,6 +122,11 @@ impl Source {
         let body = Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?;
         Ok(Response::from_parts(head, body.to_bytes()))
     }
+}
+
+/// For what the open-source server, or a hosted plan, may not offer.
+fn read_if_offered<T: DeserializeOwned>(path: &[&str], reply: Response<Bytes>) -> Result<Option<T>> {
+    if matches!(reply.status().as_u16(), 402 | 403 | 405 | 501) { Ok(None) } else { read(path, reply) }
 }
 
 fn read<T: DeserializeOwned>(path: &[&str], reply: Response<Bytes>) -> Result<Option<T>> {

@@ -24,6 +24,12 @@ impl SigningSecret {
         format!("{PREFIX}{}", BASE64_STANDARD.encode(key)).into()
     }
 
+    /// Puts `whsec_` before a key in bare base64, and leaves any other text as it is.
+    pub fn prefixed(self) -> Self {
+        let prefixed = Self::from(format!("{PREFIX}{}", self.expose()));
+        if prefixed.decoded_key().is_some() { prefixed } else { self }
+    }
+
     pub fn expose(&self) -> &str {
         self.0.expose()
     }

@@ -8,6 +8,7 @@ use crate::model::token::{Scope, TokenHash};
 use crate::store::tenancy::tokens::Holder;
 use serde::Serialize;
 use std::time::Instant;
+use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
 #[derive(Clone, Debug)]
@@ -27,8 +28,29 @@ impl Caller {
     /// Whoever runs a command on the database itself.
     pub const OPERATOR: Self = Self::Key(Scope::Operator, Actor::COMMAND);
 
-    /// Of the accounts that stand for the visitors of Svix's portal.
-    pub const SVIX_PORTAL_DOMAIN: &str = "@app-portal.invalid";
+    const SVIX_PORTAL_DOMAIN: &str = "@app-portal.invalid";
+
+    /// Svix is not told who visits its portal. So one account stands for each kind of access, and is named after it.
+    pub fn svix_portal_account(abilities: &[Ability]) -> (String, Role) {
+        let granted = Ability::ALL.iter().filter(|ability| abilities.contains(ability));
+        let names: Vec<&str> = granted.map(Into::into).collect();
+        let role = if names.is_empty() { Role::Member } else { Role::Owner };
+        let is_partial = (1..Ability::ALL.len()).contains(&names.len());
+        let name = if is_partial { names.join("+") } else { <&str>::from(role).into() };
+        (name + Self::SVIX_PORTAL_DOMAIN, role)
+    }
+
+    /// All that it may change, if that is less than its role allows.
+    fn only_abilities(&self) -> Option<Vec<Ability>> {
+        let Self::Account { account, .. } = self else { return None };
+        let names = account.email.strip_suffix(Self::SVIX_PORTAL_DOMAIN)?.split('+');
+        names.map(|name| name.parse().ok()).collect()
+    }
+
+    /// What it has to meet to make any change at all.
+    pub fn need_to_change(&self) -> Need {
+        self.only_abilities().and_then(|mut only| only.pop()).map_or(Need::Write, Need::Part)
+    }
 
     /// Who the audit log says made this caller's changes.
     pub fn actor(&self) -> Actor {
@@ -80,6 +102,8 @@ pub enum Need {
     Read,
     /// A verified `owner` or `billing`.
     Write,
+    /// As `Write`, or a visitor of Svix's portal who was given this much of it.
+    Part(Ability),
     /// A `publish` key.
     Publish,
     /// A `console` key.
@@ -88,12 +112,42 @@ pub enum Need {
     Operate,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Ability {
+    /// Adding, changing and deleting them, but for their scripts.
+    Destinations,
+    Secrets,
+    Scripts,
+    /// Tests, retries, recoveries and replays.
+    Attempts,
+}
+
+impl Ability {
+    pub const ALL: [Self; 4] = [Self::Destinations, Self::Secrets, Self::Scripts, Self::Attempts];
+}
+
 #[derive(Clone, Debug)]
 pub struct TeamAccess {
     pub team: Team,
     /// A key has none.
     pub role: Option<Role>,
+    /// It meets [`Need::Write`].
     pub may_write: bool,
+    pub abilities: Vec<Ability>,
+}
+
+impl TeamAccess {
+    fn new(team: Team, role: Option<Role>, writes: bool, only: Option<Vec<Ability>>) -> Self {
+        let may_write = writes && only.is_none();
+        let abilities = if writes { only.unwrap_or(Ability::ALL.into()) } else { Vec::new() };
+        Self { team, role, may_write, abilities }
+    }
+
+    /// Scripts and URLs' queries often hold a key, so only those who may change one of them read them.
+    pub(super) fn reads_keys(&self) -> bool {
+        self.abilities.iter().any(|ability| matches!(ability, Ability::Destinations | Ability::Scripts))
+    }
 }
 
 /// Who a token stands for.
@@ -140,21 +194,25 @@ impl Service {
         let Caller::Account { account, only_team } = caller else {
             caller.require(scope)?;
             let team = self.store.team(team).await?.ok_or(Error::NotFound("team"))?;
-            return Ok(TeamAccess { team, role: None, may_write: caller.is_operator() });
+            return Ok(TeamAccess::new(team, None, caller.is_operator(), None));
         };
         let membership = self.store.membership(team, account.id).await?;
         let Membership { team, role } = membership
             .filter(|membership| only_team.is_none_or(|only| only == membership.team.id))
             .ok_or(Error::NotFound("team"))?;
+        let access =
+            TeamAccess::new(team, Some(role), role.writes() && account.verified, caller.only_abilities());
         match need {
-            Need::Publish | Need::Link | Need::Operate => caller.require(scope)?,
-            Need::Write if !role.writes() => {
-                return Err(Error::Forbidden("ask someone with the role owner or billing to do this"));
+            Need::Publish | Need::Link | Need::Operate => caller.require(scope).map(|()| access),
+            Need::Read => Ok(access),
+            Need::Write if access.may_write => Ok(access),
+            Need::Part(ability) if access.abilities.contains(&ability) => Ok(access),
+            _ if !role.writes() => {
+                Err(Error::Forbidden("ask someone with the role owner or billing to do this"))
             }
-            Need::Write if !account.verified => return Err(Error::Unverified),
-            Need::Read | Need::Write => {}
+            _ if !account.verified => Err(Error::Unverified),
+            _ => Err(Error::Forbidden("ask for portal access with more capabilities")),
         }
-        Ok(TeamAccess { team, role: Some(role), may_write: role.writes() && account.verified })
     }
 
     /// Whose share of memory a request takes. `team` is as its path has it, and counts only for who has a role there.
@@ -165,7 +223,7 @@ impl Service {
         team: Option<&str>,
         only_reads: bool,
     ) -> Payer {
-        let need = if only_reads { Need::Read } else { Need::Write };
+        let need = if only_reads { Need::Read } else { caller.need_to_change() };
         match caller {
             Caller::Consumer { team, .. } => Payer::Team(*team),
             Caller::Key(Scope::Monitor, _) => Payer::Key(token, None),

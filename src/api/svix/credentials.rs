@@ -4,7 +4,7 @@ use super::error::Result;
 use super::extract::{Body, Call, Endpoint};
 use super::idempotency::About;
 use crate::model::credential::Credential;
-use crate::model::destination::Destination;
+use crate::model::destination::{Destination, Format};
 use crate::model::secret::SigningSecret;
 use crate::service::destinations::{DestinationChange, Rotation};
 use axum::http::StatusCode;
@@ -47,16 +47,17 @@ struct RotateIn {
     grace_period_seconds: Option<u32>,
 }
 
-/// Svix's own server sends no body, but its newest SDKs fail without the key.
 async fn rotate_secret(call: Call, Body(given): Body<RotateIn>) -> Result<impl IntoResponse> {
-    let Endpoint { team, name, .. } = call.endpoint().await?;
+    let Endpoint { team, name, destination } = call.endpoint().await?;
+    // Format nn signs with a secret's very text.
+    let is_text = destination.format == Some(Format::Nn);
     let rotation = Rotation {
-        secret: given.key,
+        secret: given.key.map(|key| if is_text { key } else { key.prefixed() }),
         overlap: given.grace_period_seconds.map(|seconds| format!("{seconds}s")),
         ..Rotation::default()
     };
     let destination = call.service.rotate_secret(&call.caller, &team, &name, rotation).await?;
-    Ok((Extension(About(destination.team_id)), secret_of(&destination)))
+    Ok(call.reply_since((2, 7), (Extension(About(destination.team_id)), secret_of(&destination))))
 }
 
 async fn read_headers(call: Call) -> Result<Json<Value>> {

@@ -52,7 +52,7 @@ fn either<T>(new: Option<Option<T>>, old: Option<Option<T>>) -> Option<Option<T>
 
 impl EndpointIn {
     pub fn into_new(mut self) -> Result<NewDestination> {
-        let (secret, url) = (self.secret.take(), self.required_url()?);
+        let (secret, url) = (self.secret.take().map(SigningSecret::prefixed), self.required_url()?);
         let (url, auth) = split_credentials(url);
         let name = name_for(self.description.as_deref().unwrap_or_default(), &url);
         let DestinationChange {
@@ -161,8 +161,8 @@ pub struct EndpointOut {
     metadata: Metadata,
     event_types: Option<Vec<String>>,
     filter_types: Option<Vec<String>>,
-    throttle_rate: Option<u32>,
-    rate_limit: Option<u32>,
+    throttle_rate: Option<u16>,
+    rate_limit: Option<u16>,
     version: u8,
     created_at: Time,
     updated_at: Time,
@@ -170,6 +170,8 @@ pub struct EndpointOut {
 
 impl EndpointOut {
     pub fn new(destination: Destination, former_ids: &FormerIds<DestinationId>) -> Self {
+        // The typed SDKs refuse a whole list in which one rate has more than 16 bits.
+        let rate_limit = destination.rate_limit.map(|rate| rate.try_into().unwrap_or(u16::MAX));
         Self {
             id: former_ids.shown(destination.id),
             // Svix's libraries refuse a whole list in which one is null.
@@ -181,8 +183,8 @@ impl EndpointOut {
             metadata: destination.metadata.unwrap_or_default(),
             filter_types: destination.event_types.clone(),
             event_types: destination.event_types,
-            throttle_rate: destination.rate_limit,
-            rate_limit: destination.rate_limit,
+            throttle_rate: rate_limit,
+            rate_limit,
             version: 1,
             created_at: destination.created_at,
             updated_at: destination.updated_at,

@@ -8,7 +8,9 @@ use crate::service::destinations::DestinationChange;
 use crate::service::{self, Caller, Service};
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::StatusCode;
+use axum::http::header::USER_AGENT;
 use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 
 /// A request whose token is valid. Each operation checks what that token may do.
@@ -16,6 +18,18 @@ pub struct Call {
     pub service: Service,
     pub caller: Caller,
     path: RawPathParams,
+    strict_sdk: Option<SdkVersion>,
+}
+
+/// Major and minor.
+type SdkVersion = (u32, u32);
+
+/// The SDKs for Java, Kotlin and C# throw on a body where they expect none. They say `svix-libs/VERSION/LANGUAGE`.
+fn strict_sdk(parts: &Parts) -> Option<SdkVersion> {
+    let agent = parts.headers.get(USER_AGENT)?.to_str().ok()?;
+    let mut words = agent.strip_prefix("svix-libs/")?.split(['/', ' ']);
+    let mut numbers = words.next()?.split('.').map(|number| number.parse().ok());
+    ["java", "kotlin", "csharp"].contains(&words.next()?).then_some((numbers.next()??, numbers.next()??))
 }
 
 impl FromRequestParts<Service> for Call {
@@ -27,6 +41,7 @@ impl FromRequestParts<Service> for Call {
         Ok(Self {
             service: service.clone(),
             caller,
+            strict_sdk: strict_sdk(parts),
             path: path.map_err(|_| service::Error::NotFound("path"))?,
         })
     }
@@ -36,6 +51,14 @@ impl Call {
     /// What the path has in the place of `{name}`.
     pub fn named(&self, name: &str) -> &str {
         self.path.iter().find(|(other, _)| *other == name).map_or("", |(_, value)| value)
+    }
+
+    /// For a reply that the SDKs have read only since `version`. Earlier ones that would throw on it get 204.
+    pub fn reply_since(&self, version: SdkVersion, reply: impl IntoResponse) -> Response {
+        match self.strict_sdk {
+            Some(sdk) if sdk < version => StatusCode::NO_CONTENT.into_response(),
+            _ => reply.into_response(),
+        }
     }
 
     pub async fn team(&self) -> Result<TeamRef> {

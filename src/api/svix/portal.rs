@@ -3,22 +3,38 @@ use super::Routes;
 use super::applications::ApplicationIn;
 use super::error::{Error, Result};
 use super::extract::{Body, Call};
-use crate::model::team::Role;
 use crate::model::token::TokenHash;
 use crate::service::tenancy::sessions::{NewConsoleLink, SESSION_LIFE};
-use crate::service::{self, Caller, Service};
+use crate::service::{self, Ability, Caller, Service};
 use axum::Json;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::StatusCode;
 use axum::routing::post;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
 
-const VIEW: &str = "ViewBase";
-/// What an owner can do in the console besides. It cannot read a secret again, so it needs no `ViewEndpointSecret`.
-const MANAGE: [&str; 4] =
-    ["ManageEndpoint", "ManageEndpointSecret", "ManageTransformations", "CreateAttempts"];
+#[derive(Deserialize)]
+enum Capability {
+    ViewBase,
+    ViewEndpointSecret,
+    ManageEndpoint,
+    ManageEndpointSecret,
+    ManageTransformations,
+    CreateAttempts,
+}
+
+impl Capability {
+    fn abilities(&self) -> &'static [Ability] {
+        match self {
+            // The console shows a secret only when it is made.
+            Self::ViewBase | Self::ViewEndpointSecret => &[],
+            Self::ManageEndpoint => &[Ability::Destinations, Ability::Secrets],
+            Self::ManageEndpointSecret => &[Ability::Secrets],
+            Self::ManageTransformations => &[Ability::Scripts],
+            Self::CreateAttempts => &[Ability::Attempts],
+        }
+    }
+}
 
 pub fn routes() -> Routes {
     vec![
@@ -34,7 +50,7 @@ pub fn routes() -> Routes {
 struct AccessIn {
     application: Option<ApplicationIn>,
     read_only: Option<bool>,
-    capabilities: Option<BTreeSet<String>>,
+    capabilities: Option<Vec<Capability>>,
     feature_flags: Option<Vec<String>>,
     expiry: Option<u64>,
     session_id: Option<String>,
@@ -42,7 +58,7 @@ struct AccessIn {
 
 impl AccessIn {
     /// Refuses whatever asks for less access than the link would give.
-    fn role(&self) -> Result<Role> {
+    fn abilities(&self) -> Result<Vec<Ability>> {
         if self.feature_flags.as_ref().is_some_and(|flags| !flags.is_empty()) {
             return Err(Error::unsupported("featureFlags", "every event type is shown to everyone"));
         }
@@ -52,25 +68,18 @@ impl AccessIn {
         if self.session_id.is_some() {
             return Err(Error::unsupported("sessionId", "Outhook cannot end sessions by such an ID"));
         }
-        let granted = |all: &BTreeSet<String>| MANAGE.iter().filter(|name| all.contains(**name)).count();
-        match self.capabilities.as_ref().map(granted) {
-            _ if self.read_only == Some(true) => Ok(Role::Member),
-            Some(0) => Ok(Role::Member),
-            Some(some) if some < MANAGE.len() => Err(Error::invalid(
-                "capabilities",
-                format!("give {VIEW} alone, or with all of {}", MANAGE.join(", ")),
-            )),
-            _ => Ok(Role::Owner),
-        }
+        Ok(match &self.capabilities {
+            _ if self.read_only == Some(true) => Vec::new(),
+            Some(capabilities) => capabilities.iter().flat_map(Capability::abilities).copied().collect(),
+            None => Ability::ALL.into(),
+        })
     }
 }
 
-/// Svix is not told who the visitor is. So one account stands for each role, and a link confines it to its team.
 async fn open(call: Call, Body(access): Body<AccessIn>) -> Result<Json<Value>> {
-    let role = access.role()?;
+    let (email, role) = Caller::svix_portal_account(&access.abilities()?);
     let create = async || {
-        let email = format!("{}{}", <&str>::from(role), Caller::SVIX_PORTAL_DOMAIN);
-        let link = NewConsoleLink { embed: Some(true), ..NewConsoleLink::new(email, role) };
+        let link = NewConsoleLink { embed: Some(true), ..NewConsoleLink::new(&email, role) };
         call.service
             .create_console_link(&call.caller, &call.service.team_known_as(call.named("app")).await?, link)
             .await

@@ -16,7 +16,11 @@ use axum::response::IntoResponse;
 use axum::routing::post;
 use axum::{Extension, Json};
 use serde::Deserialize;
+use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
+
+/// An example that needs no entry in the catalogue.
+const PING: &str = "svix.ping";
 
 type Accepted = (StatusCode, Json<Value>);
 
@@ -29,7 +33,7 @@ pub fn routes() -> Routes {
     ]
 }
 
-async fn resend(call: Call) -> Result<Accepted> {
+async fn resend(call: Call) -> Result<impl IntoResponse> {
     let (Call { service, caller, .. }, endpoint, message) =
         (&call, call.endpoint().await?, call.message().await?);
     let filter = DeliveryFilter {
@@ -39,7 +43,7 @@ async fn resend(call: Call) -> Result<Accepted> {
     };
     let found = service.list_deliveries(caller, &endpoint.team, &filter, &Paging::default()).await?;
     service.retry(caller, &endpoint.team, found.items.first().ok_or(NotFound("delivery"))?.id, true).await?;
-    Ok((StatusCode::ACCEPTED, Json(json!({}))))
+    Ok(call.reply_since((1, 82), (StatusCode::ACCEPTED, Json(json!({})))))
 }
 
 #[derive(Deserialize)]
@@ -86,10 +90,12 @@ async fn send_example(call: Call, Body(example): Body<ExampleIn>) -> Result<impl
     if example.example_index.is_some_and(|index| index > 0) {
         return Err(Error::unsupported("exampleIndex", "Outhook keeps the first example alone"));
     }
-    let (event_type, data) = service.example_of(caller, &example.event_type).await?;
-    let sent = service
-        .test_destination(caller, &team, &name, TestRequest { event_type: Some(example.event_type) })
-        .await?;
+    let (event_type, data) = match example.event_type.as_str() {
+        PING => (PING.into(), to_raw_value(&json!({"success": true})).expect("this is plain data")),
+        other => service.example_of(caller, other).await?,
+    };
+    let request = TestRequest { event_type: Some(event_type.clone()), data: Some(data.clone()) };
+    let sent = service.test_destination(caller, &team, &name, request).await?;
     let message = MessageOut::new(sent.event_id, NewEvent::new(event_type, data), true);
     Ok((StatusCode::ACCEPTED, Extension(About(destination.team_id)), Json(message)))
 }

@@ -15,6 +15,7 @@ use crate::model::delivery::{Delivery, DeliveryStatus, WaitingFor};
 use crate::model::destination::Destination;
 use crate::model::event::KeyedEvent;
 use crate::model::id::DeliveryId;
+use crate::service::Ability;
 use crate::service::history::SentAttempt;
 use axum::response::Response;
 use maud::{Markup, html};
@@ -41,7 +42,8 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
         (card(language, "card-attempts", timeline))
         (event::payload_card(language, &event.event))
     };
-    let actions = html! { @if visit.may_write && destination.is_some() { (buttons(&visit, &delivery)) } };
+    let actions =
+        html! { @if visit.may(Ability::Attempts) && destination.is_some() { (buttons(&visit, &delivery)) } };
     Ok(layout::detail_page(&visit, Tab::DELIVERIES, &delivery.event_type, actions, content))
 }
 
@@ -78,7 +80,7 @@ fn buttons(visit: &TeamVisit, delivery: &Delivery) -> Markup {
         visit.form(&visit.path(format!("deliveries/{}/{action}", delivery.id)), "", content)
     };
     html! {
-        @if delivery.status == DeliveryStatus::Pending { (button("cancel", "", "action-cancel-delivery")) }
+        @if visit.may_write && delivery.status == DeliveryStatus::Pending { (button("cancel", "", "action-cancel-delivery")) }
         (button("retry", "primary", if is_delivered { "action-send-again" } else { "action-retry" }))
     }
 }

@@ -13,6 +13,7 @@ use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
 use crate::model::health::DayTally;
 use crate::model::time::Time;
+use crate::service::Ability;
 use crate::service::destinations::Loss;
 use crate::service::destinations::test_sends::TestRequest;
 use axum::response::{IntoResponse, Response};
@@ -52,7 +53,7 @@ async fn posted_page(visit: &TeamVisit, form: Form) -> Result<Markup, Problem> {
 
 pub async fn test(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
-    let request = TestRequest { event_type: visit.values.filled("type").map(Into::into) };
+    let request = TestRequest { event_type: visit.values.filled("type").map(Into::into), data: None };
     let sent =
         visit.service.test_destination(&visit.caller, &visit.at, &destination.id.into(), request).await;
     let notice = sent.map(|sent| sent.attempt).map(|attempt| Notice::Tested {
@@ -93,7 +94,7 @@ pub async fn page_with(
     let (language, offered) = (visit.language, visit.offered_types().await?);
     let summary = html! {
         (facts(visit, destination))
-        @if visit.may_write && !offered.is_empty() && !destination.is_pulled() { (example_test(visit, destination, &offered)) }
+        @if visit.may(Ability::Attempts) && !offered.is_empty() && !destination.is_pulled() { (example_test(visit, destination, &offered)) }
     };
     let content = html! {
         @if let Some(reason) = &destination.disabled_reason {
@@ -110,13 +111,12 @@ pub async fn page_with(
         (rotation::secret_card(visit, destination))
     };
     let actions = html! {
-        @if visit.may_write {
+        @if visit.may(Ability::Destinations) {
             (webhooks::delete_button(visit, Tab::WEBHOOKS, destination, ""))
-            @if destination.is_pulled() {
-                (rotation::token_button(visit, destination))
-            } @else {
-                (post_button(visit, &path(visit, destination, "/test"), "primary", "action-test"))
-            }
+            @if destination.is_pulled() { (rotation::token_button(visit, destination)) }
+        }
+        @if visit.may(Ability::Attempts) && !destination.is_pulled() {
+            (post_button(visit, &path(visit, destination, "/test"), "primary", "action-test"))
         }
     };
     Ok(layout::detail_page(visit, Tab::WEBHOOKS, &destination.name, actions, content))
@@ -153,10 +153,10 @@ fn settings(
                 input type="hidden" name=(WARNED_OF) value=(Vec::from_iter(losses.iter().map(key)).join(" "));
             }
         }
-        fieldset.fields disabled[!visit.may_write] {
+        fieldset.fields disabled[!visit.may(Ability::Destinations)] {
             (destination_form::fields_to_edit(language, &form, destination, offered, is_posted))
         }
-        @if visit.may_write { (submit(visit, "action-save")) } @else { (read_only(visit)) }
+        @if visit.may(Ability::Destinations) { (submit(visit, "action-save")) } @else { (read_only(visit)) }
     };
     card(language, "card-settings", visit.form(&path(visit, destination, ""), "fields", fields))
 }
@@ -232,7 +232,7 @@ async fn history(visit: &TeamVisit, destination: &Destination) -> Result<Markup,
                 (chart::outcomes(language, &days, of_day))
             }
         }
-        @if visit.may_write {
+        @if visit.may(Ability::Attempts) {
             @if pending + failed > 0 { (recovery::form(visit, std::slice::from_ref(destination), destination.id)) }
             footer { a href=(path(visit, destination, "/replay")) { (visit.text("card-replay")) } }
         }

@@ -9,6 +9,7 @@ use crate::console::view::form::{Form, Values};
 use crate::console::view::parts::{card_with, duration, fact, time};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
+use crate::service::Ability;
 use crate::service::destinations::Rotation;
 use axum::response::Response;
 use maud::{Markup, html};
@@ -84,5 +85,5 @@ pub fn secret_card(visit: &TeamVisit, destination: &Destination) -> Markup {
     };
     let (action, question) = (path(visit, destination, "/rotate-secret"), visit.text("confirm-rotate"));
     let button = Confirmation { action, label: "action-rotate", question, detail }.button(visit, "");
-    card_with(language, "card-signing", html! { @if visit.may_write { (button) } }, facts)
+    card_with(language, "card-signing", html! { @if visit.may(Ability::Secrets) { (button) } }, facts)
 }

@@ -13,6 +13,7 @@ use crate::model::destination::{Destination, Field};
 use crate::model::invalid::Invalid;
 use crate::model::page::Paging;
 use crate::model::version::Version;
+use crate::service::Ability;
 use crate::service::Error;
 use crate::service::destinations::DestinationChange;
 use crate::service::destinations::transformations::{Preview, PreviewRequest, PreviewedRequest};
@@ -117,7 +118,7 @@ pub async fn card_of(
 ) -> Result<Markup, Problem> {
     let (language, stored) = (visit.language, destination.transformation.as_ref().map(Credential::expose));
     let is_on = visit.service.settings().transformations;
-    let may_edit = is_on && visit.may_write && destination.kind().takes(Field::Transformation);
+    let may_edit = is_on && visit.may(Ability::Scripts) && destination.kind().takes(Field::Transformation);
     let (is_open, action) = (posted.is_some(), path(visit, destination, "/transformation"));
     let (version, fresh) =
         (visit.service.version(destination), Values::default().with(FIELD, stored.unwrap_or(STARTER)));
@@ -130,7 +131,7 @@ pub async fn card_of(
         _ if may_edit || (is_open && visit.values.has(FIELD)) => {
             editor(visit, &action, &form, &version, preview).await?
         }
-        Some(_) if !visit.may_write => html! { p { (visit.text("note-transformation-hidden")) } },
+        Some(_) if !visit.may(Ability::Scripts) => html! { p { (visit.text("note-transformation-hidden")) } },
         Some(script) => code(language, "script", &visit.text("field-transformation"), script),
         None => return Ok(html! {}),
     };
@@ -146,7 +147,7 @@ pub async fn card_of(
             div.fields {
                 (form.general_fault())
                 (content)
-                @if visit.may_write && stored.is_some() { (visit.form(&action, "", removal)) }
+                @if visit.may(Ability::Scripts) && stored.is_some() { (visit.form(&action, "", removal)) }
             }
         }
     };

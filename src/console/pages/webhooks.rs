@@ -11,6 +11,7 @@ use crate::console::view::{destination_form, event_type_picker, outcome};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
 use crate::model::version::Precondition;
+use crate::service::Ability;
 use crate::service::{self, destinations::Issued};
 use axum::response::Response;
 use maud::{Markup, html};
@@ -69,7 +70,7 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
     let headings = ["label-destination", "field-kind", "label-status", "label-actions"];
     let list = html! {
         (table_or_empty(language, &headings, rows, (Icon::Plug, "empty-destinations")))
-        @if !visit.may_write { (read_only(visit)) }
+        @if !visit.may(Ability::Destinations) { (read_only(visit)) }
     };
     let is_full = form.is_none() && destinations.len() >= settings.max_destinations;
     let form = form
@@ -89,7 +90,7 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
             (warning)
         }
         (card_with(language, "card-destinations", html! { span.muted { (used) } }, list))
-        @if visit.may_write {
+        @if visit.may(Ability::Destinations) {
             (card_with(language, "card-add-destination", guide, form))
         }
     })
@@ -104,7 +105,7 @@ fn row(visit: &TeamVisit, tab: Tab, destination: &Destination) -> Markup {
             }
             td.short { (visit.language.name("kind", destination.kind())) }
             td { (outcome::health(visit, destination.condition())) }
-            td { @if visit.may_write { div.actions { (delete_button(visit, tab, destination, "small")) } } }
+            td { @if visit.may(Ability::Destinations) { div.actions { (delete_button(visit, tab, destination, "small")) } } }
         }
     }
 }

@@ -52,10 +52,12 @@ impl Confirmation<'_> {
 
 /// Stands where a form would, for those who may not use it.
 pub fn read_only(visit: &TeamVisit) -> Markup {
-    let unverified = visit.role.is_some_and(|role| role.writes());
-    html! {
-        p.muted { (visit.text(if unverified { "problem-unverified.about" } else { "problem-read-only" })) }
-    }
+    let why = match visit.role {
+        _ if visit.caller.is_in_svix_portal() => "problem-not-granted",
+        Some(role) if role.writes() => "problem-unverified.about",
+        _ => "problem-read-only",
+    };
+    html! { p.muted { (visit.text(why)) } }
 }
 
 /// The page of a list that the query asks for.

@@ -14,7 +14,7 @@ use crate::model::token::Token;
 use crate::model::version::Precondition;
 use crate::service::access::TeamAccess;
 use crate::service::tenancy::teams::check_same_external_id;
-use crate::service::{Caller, Error, Need, Result, Service, Written, found};
+use crate::service::{Ability, Caller, Error, Need, Result, Service, Written, found};
 use crate::store::{self, tenancy::destinations::Creation};
 pub use requests::{DestinationChange, Loss, NewDestination, Rotation};
 
@@ -27,7 +27,7 @@ pub struct Issued {
 
 impl TeamAccess {
     pub(super) fn view(&self, mut destination: Destination) -> Destination {
-        if !self.may_write {
+        if !self.reads_keys() {
             destination.conceal();
         }
         destination
@@ -53,7 +53,8 @@ impl Service {
         team: &TeamRef,
         new: NewDestination,
     ) -> Result<Issued> {
-        self.add_destination(caller, self.team_id(caller, team, Need::Write).await?, new).await
+        let need = new.clone().into_change().need(caller);
+        self.add_destination(caller, self.team_id(caller, team, need).await?, new).await
     }
 
     async fn add_destination(
@@ -193,7 +194,8 @@ impl Service {
         name: &DestinationRef,
         change: DestinationChange,
     ) -> Result<Destination> {
-        self.change(caller, &self.find_destination(caller, team, name, Need::Write).await?, change).await
+        self.change(caller, &self.find_destination(caller, team, name, change.need(caller)).await?, change)
+            .await
     }
 
     async fn change(
@@ -244,7 +246,7 @@ impl Service {
         name: &DestinationRef,
         precondition: &Precondition,
     ) -> Result<()> {
-        let team = self.team_id(caller, team, Need::Write).await?;
+        let team = self.team_id(caller, team, Need::Part(Ability::Destinations)).await?;
         let id = self.destination_id(team, name).await?.ok_or(Error::NotFound("destination"))?;
         found(
             self.store.delete_destination(&caller.actor(), team, id, precondition, self.now()).await?,
@@ -275,7 +277,8 @@ impl Service {
     ) -> Result<Destination> {
         let access = self.authorize(caller, team, need).await?;
         let found = self.store.destination(access.team.id, name.clone()).await?;
-        Ok(access.view(found.ok_or(Error::NotFound("destination"))?))
+        let found = found.ok_or(Error::NotFound("destination"))?;
+        Ok(if need == Need::Read { access.view(found) } else { found })
     }
 
     /// Applies `edit` to the destination as it is now, which may no longer be as `found` has it.

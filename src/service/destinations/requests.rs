@@ -8,6 +8,7 @@ use crate::model::time::Time;
 use crate::model::tls::TlsPem;
 use crate::model::version::Precondition;
 use crate::service::nullable;
+use crate::service::{Ability, Caller, Need};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use url::Url;
@@ -115,6 +116,17 @@ macro_rules! requests {
         }
 
         impl DestinationChange {
+            pub(super) fn need(&self, caller: &Caller) -> Need {
+                let Self { name, url, headers, auth, tls, .. } = self;
+                let others = [name.is_some(), url.is_some(), headers.is_some(), auth.is_some(), tls.is_some(), $(self.$option.is_some()),*];
+                match (others.contains(&true), self.transformation.is_some()) {
+                    (true, true) => Need::Write,
+                    (true, false) => Need::Part(Ability::Destinations),
+                    (false, true) => Need::Part(Ability::Scripts),
+                    (false, false) => caller.need_to_change(),
+                }
+            }
+
             /// Copies what is given, except for the URL and `tls`. It checks nothing.
             pub(super) fn copy_to(self, destination: &mut Destination) {
                 set(&mut destination.name, self.name.map(|name| name.trim().into()));

@@ -4,7 +4,7 @@ use crate::model::destination::Destination;
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::secret::SigningSecret;
 use crate::model::version::Precondition;
-use crate::service::{Caller, Error, Need, Result, Service};
+use crate::service::{Ability, Caller, Error, Need, Result, Service};
 use std::time::Duration;
 
 pub(in crate::service) const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 3600);
@@ -17,7 +17,7 @@ impl Service {
         name: &DestinationRef,
         rotation: Rotation,
     ) -> Result<Destination> {
-        let before = self.find_destination(caller, team, name, Need::Write).await?;
+        let before = self.find_destination(caller, team, name, Need::Part(Ability::Secrets)).await?;
         if !before.kind().signs() {
             let fix = "a chat destination has no signing secret; change its url instead";
             return Err(Error::invalid("secret", "webhook-only", fix));
@@ -48,7 +48,7 @@ impl Service {
         name: &DestinationRef,
         precondition: &Precondition,
     ) -> Result<Issued> {
-        let before = self.find_destination(caller, team, name, Need::Write).await?;
+        let before = self.find_destination(caller, team, name, Need::Part(Ability::Destinations)).await?;
         if !before.is_pulled() {
             return Err(Error::conflict("", "pull-only", "only a destination of kind pull has a token"));
         }

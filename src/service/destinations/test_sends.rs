@@ -7,7 +7,7 @@ use crate::model::id::{DeliveryId, DestinationRef, EventId, Id, TeamId, TeamRef}
 use crate::model::time::Time;
 use crate::send::Sent;
 use crate::service::history::SentAttempt;
-use crate::service::{Caller, Error, Need, Result, Service};
+use crate::service::{Ability, Caller, Error, Need, Result, Service};
 use crate::store::queue::Effects;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -28,6 +28,9 @@ pub struct TestRequest {
     #[serde(rename = "type")]
     #[schema(example = "order.paid")]
     pub event_type: Option<String>,
+    /// With `event_type`: sent in place of the catalogue's example.
+    #[serde(skip)]
+    pub data: Option<Box<RawValue>>,
 }
 
 /// The tests that this process sent in the last minute, oldest first.
@@ -56,10 +59,11 @@ impl Service {
         name: &DestinationRef,
         request: TestRequest,
     ) -> Result<SentAttempt> {
-        let mut destination = self.find_destination(caller, team, name, Need::Write).await?;
-        let example = match request.event_type {
-            Some(name) => Some(self.example_of(caller, &name).await?),
-            None => None,
+        let mut destination =
+            self.find_destination(caller, team, name, Need::Part(Ability::Attempts)).await?;
+        let example = match (request.event_type, request.data) {
+            (Some(name), None) => Some(self.example_of(caller, &name).await?),
+            (name, data) => name.zip(data),
         };
         if example.is_some() {
             destination.headers.insert("webhook-test".into(), "true".into());

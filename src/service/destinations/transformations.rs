@@ -8,7 +8,7 @@ use crate::model::invalid::Invalid;
 use crate::model::target::show_url;
 use crate::model::transformation::{Method, Transformed, check_script};
 use crate::send::Unsent;
-use crate::service::{Caller, Error, Need, Result, Service};
+use crate::service::{Ability, Caller, Error, Need, Result, Service};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
@@ -79,7 +79,7 @@ impl Service {
         name: &DestinationRef,
         mut request: PreviewRequest,
     ) -> Result<Preview> {
-        let mut destination = self.find_destination(caller, team, name, Need::Write).await?;
+        let mut destination = self.find_destination(caller, team, name, Need::Part(Ability::Scripts)).await?;
         if let Some(script) = request.transformation.take().filter(|script| !script.is_mask()) {
             self.vet_transformation(&destination, &script).await?;
             destination.transformation = Some(script);

@@ -4,7 +4,7 @@ use crate::model::delivery::Delivery;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::selection::Selection;
 use crate::model::time::Time;
-use crate::service::{Caller, Error, Need, Result, Service};
+use crate::service::{Ability, Caller, Error, Need, Result, Service};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -48,7 +48,8 @@ impl Service {
         name: &DestinationRef,
         replay: Replay,
     ) -> Result<u64> {
-        let (destination, now) = (self.find_destination(caller, team, name, Need::Write).await?, self.now());
+        let (destination, now) =
+            (self.find_destination(caller, team, name, Need::Part(Ability::Attempts)).await?, self.now());
         let selection = Selection::new(replay.since, replay.until, replay.types, now)?;
         let subject = destination.snapshot().subject;
         let entry =
@@ -64,7 +65,7 @@ impl Service {
         id: DeliveryId,
         even_delivered: bool,
     ) -> Result<Delivery> {
-        let team = self.team_id(caller, team, Need::Write).await?;
+        let team = self.team_id(caller, team, Need::Part(Ability::Attempts)).await?;
         let delivery = self.find_delivery(team, id).await?;
         if self.store.destination(team, delivery.webhook_id).await?.is_none() {
             let fix = "this delivery's destination is deleted; publish the event again for a new one";
@@ -90,7 +91,7 @@ impl Service {
         name: &DestinationRef,
         recovery: Recovery,
     ) -> Result<u64> {
-        let destination = self.find_destination(caller, team, name, Need::Write).await?;
+        let destination = self.find_destination(caller, team, name, Need::Part(Ability::Attempts)).await?;
         let Recovery { since, until, dry_run, failed_since } = recovery;
         let (now, to) = (self.now(), (destination.team_id, destination.id));
         let selection = Selection::new(since, until, None, now)?;

@@ -214,7 +214,67 @@ async fn a_portal_link_opens_the_embedded_console_of_one_application() {
         assert_eq!(page.contains(r#"name="url""#), may_write);
         assert_eq!(guest.get(&landing.replace(&team.id, &other.id)).await.status, 404);
     }
-    for narrower in [json!({"capabilities": ["ViewBase", "CreateAttempts"]}), json!({"expiry": 3600})] {
+    for narrower in [json!({"capabilities": ["ViewLess"]}), json!({"expiry": 3600})] {
         app.api.post("/api/v1/auth/app-portal-access/shop", narrower).await.expect(422);
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_portal_session_can_do_what_its_capabilities_say_and_no_more() {
+    let app = start(Engine::Sqlite).await;
+    let (team, _) = with_history(&app).await;
+    let delivery = text(&team.deliveries("").await[0]["id"]);
+    let (script, url) = ("function handler(webhook) { return webhook; }", app.receiver.url("/added"));
+    let grants: [(&[&str], &[&str]); 5] = [
+        (&["ManageEndpoint"], &["add", "edit", "rotate", "delete"]),
+        (&["ManageEndpointSecret"], &["rotate"]),
+        (&["ManageTransformations"], &["script", "preview"]),
+        (&["CreateAttempts", "ViewEndpointSecret"], &["test", "retry", "recover", "replay"]),
+        (&["CreateAttempts", "ManageEndpointSecret"], &["rotate", "test", "retry", "recover", "replay"]),
+    ];
+    for (capabilities, allowed) in grants {
+        let hook = team.webhook("/keyed?key=in-the-query").await;
+        let access = json!({"capabilities": ([&["ViewBase"][..], capabilities].concat())});
+        let access = app.api.post("/api/v1/auth/app-portal-access/shop", access).await.expect(200);
+        let mut guest = Guest::without_cookies(&app);
+        let (landing, _) = guest.enter(&text(&access["url"])).await;
+        let (base, own) = (landing.strip_suffix("/webhooks").unwrap(), format!("/webhooks/{}", hook.id));
+        let page = guest.read(&format!("{base}{own}")).await;
+        assert_eq!(page.contains("in-the-query"), allowed.contains(&"edit") || allowed.contains(&"script"));
+        for (name, control) in [
+            ("rotate", "/rotate-secret"),
+            ("test", "/test\""),
+            ("script", "/transformation"),
+            ("delete", "/delete"),
+        ] {
+            assert_eq!(page.contains(control), allowed.contains(&name), "{capabilities:?} {name}");
+        }
+
+        let (id, renamed) = (hook.id.as_str(), [("name", "Renamed"), ("url", url.as_str())]);
+        let actions: [(&str, String, &[(&str, &str)]); 12] = [
+            ("test", format!("{own}/test"), &[]),
+            ("add", "/webhooks".into(), &[("kind", "webhook"), ("name", "Added"), ("url", url.as_str())]),
+            ("edit", own.clone(), &renamed),
+            ("rotate", format!("{own}/rotate-secret"), &[]),
+            ("script", format!("{own}/transformation"), &[("transformation", script)]),
+            ("preview", format!("{own}/transformation/preview"), &[("transformation", script)]),
+            ("retry", format!("/deliveries/{delivery}/retry"), &[("delivered", "on")]),
+            ("recover", "/failed".into(), &[("destination", id)]),
+            ("replay", format!("{own}/replay"), &[("since", "2020-01-01T00:00")]),
+            ("cancel", format!("/deliveries/{delivery}/cancel"), &[]),
+            ("budget", "/billing".into(), &[("budget", "5")]),
+            ("delete", format!("{own}/delete"), &[]),
+        ];
+        for (name, path, fields) in actions {
+            let path = format!("{base}{path}");
+            let status = match name {
+                "edit" if allowed.contains(&name) => guest.edit(&path, fields).await.status,
+                _ => guest.post(&path, fields).await.status,
+            };
+            let is_right = if allowed.contains(&name) { status < 400 } else { status == 403 };
+            assert!(is_right, "{capabilities:?} {name}: {status}");
+        }
+    }
+    // Who may not read the query still sends to it.
+    assert!(app.receiver.count("/keyed?key=in-the-query") >= 2);
 }

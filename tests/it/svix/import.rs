@@ -1,12 +1,14 @@
 //! `outhook import svix`
 use super::stand_in::{StandIn, TOKEN};
 use super::{SECRET, start};
+use crate::harness::certificates::Identity;
 use crate::harness::*;
 use std::process::Command;
 
 on_both_engines!(
     a_receiver_goes_on_verifying_and_a_second_run_changes_what_changed,
     what_cannot_be_carried_is_named_and_never_widens_an_endpoint,
+    an_authority_is_carried_and_each_other_destination_is_named,
     an_import_that_breaks_off_is_finished_by_the_next,
     an_endpoint_that_was_given_a_secret_stays_enabled,
     a_second_run_enables_only_what_the_first_disabled,
@@ -111,6 +113,7 @@ async fn what_cannot_be_carried_is_named_and_never_widens_an_endpoint(engine: En
             json!({"headers": {"headers": {"Via": "x"}, "sensitive": []}}),
             "imported disabled: its header Via",
         ),
+        ("ep_ca", json!({}), json!({"ca": {"cert": "no PEM"}}), "imported disabled: its tls.ca"),
         ("ep_key", json!({}), json!({"secret": {"key": "whpk_AAAA"}}), "imported disabled: it signs with"),
         (
             "ep_script",
@@ -154,6 +157,40 @@ async fn what_cannot_be_carried_is_named_and_never_widens_an_endpoint(engine: En
     }
     publish(&app, "eu").await;
     assert_eq!(app.receiver.first("/ep_hidden").await.header("authorization"), "Bearer hidden");
+}
+
+async fn an_authority_is_carried_and_each_other_destination_is_named(engine: Engine) {
+    let (app, svix) = (start(engine).await, with_shop().await);
+    let authority = |name| json!({"cert": Identity::authority(name, None).pem()});
+    let bank = json!({"id": "ep_bank", "uid": "bank", "url": "https://bank.receiver.test/"});
+    svix.add_endpoint("app_1", bank, json!({"ca": authority("First"), "mtls-config": {"enabled": true}}));
+    for number in 0..=100 {
+        svix.add("app/app_1/destination", json!({"id": format!("sink_{number}"), "type": "amazonS3"}));
+    }
+    let (path, first) = ("/v1/teams/ext:shop/webhooks/ext:bank", import(&app, &svix, &[]).await);
+    assert_contains(&first.stdout, "Endpoints: 1 new, 0 changed, 0 unchanged, 101 left out");
+    assert_contains(
+        &first.failure(),
+        "sink_100: not imported: app_1 has it as a destination of type amazonS3",
+    );
+    assert_contains(&app.api.get(path).await.expect(200)["tls"]["ca"].to_string(), "First");
+
+    // The authority must not pass for the client certificate that is still missing.
+    svix.state().documents.remove("app/app_1/destination");
+    assert_contains(
+        &import(&app, &svix, &[]).await.failure(),
+        "ep_bank: imported disabled: it uses mutual TLS",
+    );
+    let client = Identity::authority("Client", None);
+    let tls = json!({"client_certificate": client.pem(), "client_key": client.key_pem()});
+    app.api.patch(path, json!({"tls": tls})).await.expect(200);
+    svix.state().documents.insert("app/app_1/endpoint/ep_bank/ca".into(), authority("Second"));
+    import(&app, &svix, &[]).await.success();
+    let shown = app.api.get(path).await.expect(200);
+    assert_contains(&shown["tls"]["ca"].to_string(), "Second");
+    assert_contains(&shown["tls"]["client_certificate"].to_string(), "Client");
+    assert_eq!(endpoint(&app, "ep_bank").await["disabled"], false);
+    assert_contains(&import(&app, &svix, &[]).await.success(), "0 changed, 1 unchanged");
 }
 
 /// `OUTHOOK_TEST_APPLICATIONS=3000` with `--nocapture` shows how long a large one takes.

@@ -3,6 +3,7 @@ mod access;
 mod defaults;
 mod import;
 mod messages;
+mod sdks;
 mod stand_in;
 
 use crate::harness::*;

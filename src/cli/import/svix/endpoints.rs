@@ -8,6 +8,7 @@ use crate::model::headers::check_headers;
 use crate::model::id::TeamId;
 use crate::model::labels::{Metadata, check_channels};
 use crate::model::secret::SigningSecret;
+use crate::model::tls::TlsPem;
 use crate::service::destinations::{DestinationChange, NewDestination};
 use crate::service::{self, Caller};
 use anyhow::Result;
@@ -32,6 +33,18 @@ struct Endpoint {
     filter_types: Option<Vec<String>>,
     throttle_rate: Option<u32>,
     rate_limit: Option<u32>,
+}
+
+/// A queue, a bucket, a poller or the like. The hosted service lists these apart from endpoints.
+#[derive(Deserialize)]
+struct Sink {
+    id: String,
+    r#type: String,
+}
+
+#[derive(Deserialize)]
+struct Authority {
+    cert: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -65,6 +78,10 @@ struct Draft {
 impl Import {
     /// `team` is none for an application that could not be imported.
     pub(super) async fn copy_endpoints(&self, application: &str, team: Option<TeamId>) -> Result<()> {
+        for Sink { id, r#type } in self.source.list_if_offered(&["app", application, "destination"]).await? {
+            let why = format!("{application} has it as a destination of type {type}; replace it by hand");
+            self.report.count(ENDPOINTS, &id, Err(service::Error::conflict("", "malformed", why)))?;
+        }
         let endpoints: Vec<Endpoint> =
             self.source.list(&["app", application, "endpoint"], "").await?.unwrap_or_default();
         let Some(team) = team else {
@@ -132,6 +149,8 @@ impl Import {
             )
         };
         draft.carry_script(enabled("transformation").await?);
+        let authority: Option<Authority> = self.source.get_if_offered(&route("ca")).await?;
+        draft.carry_authority(authority.and_then(|it| it.cert).filter(|pem| !pem.is_empty()));
         draft.note_unreadable(
             enabled("oauth-config").await?.is_some(),
             enabled("mtls-config").await?.is_some(),
@@ -196,6 +215,7 @@ fn drop_field(new: &mut NewDestination, field: &str) -> bool {
     match field.split('.').next() {
         Some("transformation") => new.transformation.take().is_some(),
         Some("auth") => new.auth.take().is_some(),
+        Some("tls") => new.tls.take().is_some(),
         Some("rate_limit") => new.rate_limit.take().is_some(),
         _ => false,
     }
@@ -227,13 +247,26 @@ impl Draft {
         keeps_its_own
     }
 
-    /// A hidden value comes from Svix's database, or else from the earlier copy unless the origin has changed.
-    fn carry_headers(&mut self, shown: ShownHeaders, stored: Headers, header_prefix: &str) {
+    /// The earlier copy, whose credentials hold only for the origin that they were entered for.
+    fn at_same_origin(&self) -> Option<&Destination> {
         let origin =
             self.new.url.as_ref().and_then(|url| Url::parse(url.expose()).ok()).map(|url| url.origin());
-        let earlier =
-            self.before.iter().filter(|copy| copy.target.origin() == origin).flat_map(|copy| &copy.headers);
-        let known: Vec<_> = stored.iter().chain(earlier).collect();
+        self.before.as_ref().filter(|copy| copy.target.origin() == origin)
+    }
+
+    /// A client certificate that was entered here stays beside it.
+    fn carry_authority(&mut self, ca: Option<String>) {
+        let earlier = self.at_same_origin().and_then(|copy| copy.tls.as_ref());
+        let earlier = earlier.map(|tls| tls.pem.clone()).unwrap_or_default();
+        if ca.is_some() && ca != earlier.ca {
+            self.new.tls = Some(Some(TlsPem { ca, ..earlier }));
+        }
+    }
+
+    /// A hidden value comes from Svix's database, or else from the earlier copy unless the origin has changed.
+    fn carry_headers(&mut self, shown: ShownHeaders, stored: Headers, header_prefix: &str) {
+        let earlier = self.at_same_origin().map(|copy| copy.headers.clone()).unwrap_or_default();
+        let known: Vec<_> = stored.iter().chain(&earlier).collect();
         let mut headers = shown.headers;
         for name in shown.sensitive {
             match known.iter().find(|(other, _)| other.eq_ignore_ascii_case(&name)) {
@@ -264,11 +297,14 @@ impl Draft {
 
     /// Svix gives out neither a client secret nor a private key.
     fn note_unreadable(&mut self, has_oauth: bool, has_mtls: bool) {
-        let before = self.before.as_ref();
-        if has_oauth && before.is_none_or(|copy| copy.auth.is_none()) {
+        let before = self.at_same_origin();
+        let has_auth = before.is_some_and(|copy| copy.auth.is_some());
+        let has_identity =
+            before.and_then(|copy| copy.tls.as_ref()).is_some_and(|tls| tls.identity.is_some());
+        if has_oauth && !has_auth {
             self.faults.push("it uses OAuth; enter its client secret as auth".into());
         }
-        if has_mtls && before.is_none_or(|copy| copy.tls.is_none()) {
+        if has_mtls && !has_identity {
             self.faults.push("it uses mutual TLS; enter its certificate and key as tls".into());
         }
     }

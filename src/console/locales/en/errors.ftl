@@ -12,6 +12,7 @@ problem-no-team = You are in no team
     .about = Ask a team’s owner to add you, then open the console again.
 problem-not-found = Not found
     .about = This page does not exist, was deleted, or belongs to another team.
+problem-not-granted = Your access does not include changing this.
 problem-read-only = Only an owner or a billing member can make changes.
 problem-refused = That could not be done
 problem-stale-form = This form has expired

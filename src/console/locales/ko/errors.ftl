@@ -12,6 +12,7 @@ problem-no-team = 소속된 팀이 없습니다
     .about = 팀 소유자에게 추가를 요청한 뒤 콘솔을 다시 열어 주세요.
 problem-not-found = 페이지를 찾을 수 없습니다
     .about = 존재하지 않거나 삭제된 페이지, 또는 다른 팀의 페이지입니다.
+problem-not-granted = 이 항목을 변경할 권한이 없습니다.
 problem-read-only = 소유자와 결제 담당자만 변경할 수 있습니다.
 problem-refused = 요청을 처리할 수 없습니다
 problem-stale-form = 만료된 양식입니다
