@@ -44,16 +44,23 @@
 
   // Unicode's default order, in which Hangul syllables come later and by code point. Case only breaks a tie.
   const ORDER = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz";
+  const unsortable = () =>
+    refuse("localeCompare", "only ASCII and Hangul in en-US work, with no options; compare with < and >");
+  // A sort compares each text many times, within the script's 50 ms.
+  const keys = new Map();
   /** @type {(text: string) => string} */
-  const sortKey = (text) =>
-    text.toLowerCase().replace(/[^가-힣]/g, (letter) => String.fromCharCode(ORDER.indexOf(letter) + 1)) +
-    "\0" +
-    text.replace(/[^A-Z]/g, "0");
-  replace(String, "localeCompare", (text, _, [other, locales, options]) => {
-    if (!isDefault(locales, options) || /[^\t\n\r -~가-힣]/.test(`${text}${other}`)) {
-      refuse("localeCompare", "only ASCII and Hangul in en-US work, with no options; compare with < and >");
+  const sortKey = (text) => {
+    if (!keys.has(text)) {
+      if (/[^\t\n\r -~가-힣]/.test(text)) unsortable();
+      const ranks = text.toLowerCase().replace(/[^가-힣]/g, (letter) => String.fromCharCode(ORDER.indexOf(letter) + 1));
+      keys.set(text, `${ranks}\0${text.replace(/[^A-Z]/g, "0")}`);
     }
-    const [one, two] = [sortKey(`${text}`), sortKey(`${other}`)];
-    return one < two ? -1 : Number(one > two);
+    return keys.get(text);
+  };
+  replace(String, "localeCompare", (text, _, given) => {
+    if (given.length > 1 && !isDefault(given[1], given[2])) unsortable();
+    const one = sortKey(`${text}`);
+    const other = sortKey(`${given[0]}`);
+    return one < other ? -1 : Number(one > other);
   });
 }
