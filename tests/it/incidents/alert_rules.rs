@@ -53,6 +53,9 @@ async fn each_alert_rule_fires_in_time_and_alone() {
         let series = BTreeMap::from_iter(HEALTHY.iter().chain(amiss).copied()).into_iter().map(
             |(metric, values)| json!({"series": format!(r#"{metric}{{job="outhook",instance="a"}}"#), "values": values}),
         );
+        // One healthy process must not hide another, unless the case is that all are gone.
+        let other = json!({"series": r#"up{job="outhook",instance="b"}"#, "values": "1+0x400"});
+        let series = series.chain((amiss != [("up", "1 stale")]).then_some(other));
         let firing = |minute, samples| {
             let expr = r#"group by (alertname) (ALERTS{alertstate="firing"})"#;
             json!({"expr": expr, "eval_time": format!("{minute}m"), "exp_samples": samples})
