@@ -3,11 +3,8 @@ use crate::model::alert::Report;
 use crate::model::console;
 use crate::model::event::{Field, Message, NewEvent};
 use crate::model::id::{DestinationId, TeamId};
-use crate::model::time::Time;
 use crate::store::tenancy::alerts::AlertDetails;
-use crate::store::{Result, Store};
 use serde::Serialize;
-use std::time::Duration;
 use url::Url;
 
 #[derive(Serialize)]
@@ -23,22 +20,7 @@ struct Data<'a> {
     report: &'a Report,
 }
 
-/// Reviews up to `limit` cases, and returns how many.
-pub async fn run_once(
-    store: &Store,
-    public_url: &Url,
-    failing_after: Duration,
-    now: Time,
-    limit: usize,
-) -> Result<usize> {
-    let reviewed = store.review_alerts(limit, now, |details, case| {
-        let (report, next) = case.review(failing_after, now);
-        (report.map(|report| event(details, &report, public_url)), next)
-    });
-    reviewed.await
-}
-
-fn event(details: &AlertDetails, report: &Report, public_url: &Url) -> NewEvent {
+pub fn event(details: &AlertDetails, report: &Report, public_url: &Url) -> NewEvent {
     let (event_type, title, text) = match report {
         Report::Failed { deliveries } => (
             "outhook.delivery.failed",

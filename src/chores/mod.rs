@@ -9,6 +9,7 @@ use crate::clock::Clock;
 use crate::health::Health;
 use crate::model::retry::Schedule;
 use crate::model::usage::USAGE_KEPT_FOR;
+use crate::store::billing::Finding;
 use crate::store::db::pace::Pace;
 use crate::store::db::walk::Walks;
 use crate::store::{Outage, Result, Store};
@@ -119,7 +120,9 @@ impl Chores {
             }
             Chore::Statistics => store.forget_statistics().await.map(|()| false),
             Chore::Spend => {
-                paced(&mut self.spend, |limit| spend::run_once(store, &settings.public_url, now, limit)).await
+                let public_url = settings.public_url.clone();
+                let tell = move |finding: Finding| spend::tell(&finding, &public_url);
+                paced(&mut self.spend, |limit| store.check_spend(limit, now, tell)).await
             }
             Chore::Orphans => store.fail_orphans(walks, now).await,
             Chore::Reordering => store.reorder(walks, now).await,
@@ -128,9 +131,9 @@ impl Chores {
             _ if hold.is_some() => Ok(false),
             Chore::Expiry => expiry::run_once(walks, store, &self.health, &settings.schedule, now).await,
             Chore::Alerts => {
-                let review =
-                    |limit| alerts::run_once(store, &settings.public_url, settings.failing_after, now, limit);
-                paced(&mut self.alerts, review).await
+                let tell = |details: &_, report: &_| alerts::event(details, report, &settings.public_url);
+                paced(&mut self.alerts, |limit| store.review_alerts(limit, settings.failing_after, now, tell))
+                    .await
             }
             Chore::Retention => {
                 store.delete_old_events(walks, kept_from, now - settings.show_failed_for, now).await

@@ -5,18 +5,11 @@ use crate::model::id::TeamId;
 use crate::model::money::Currency;
 use crate::model::time::{MILLISECOND, Time};
 use crate::store::billing::{Alert, Finding, News};
-use crate::store::{Result, Store};
 use serde::Serialize;
 use url::Url;
 
-/// Checks up to `limit` teams, and returns how many. With none due it writes nothing.
-pub async fn run_once(store: &Store, public_url: &Url, now: Time, limit: usize) -> Result<usize> {
-    let public_url = public_url.clone();
-    store.check_spend(limit, now, move |finding| tell(&finding, &public_url)).await
-}
-
 /// A team hears of its thresholds, and the operator of its pauses.
-fn tell(team: &Finding, public_url: &Url) -> (TeamId, NewEvent) {
+pub fn tell(team: &Finding, public_url: &Url) -> (TeamId, NewEvent) {
     let page = console::url(public_url, format_args!("teams/{}/billing", team.team_id));
     match team.news {
         News::Threshold(reached) => (team.team_id, alert(team.name, reached, page)),

@@ -1,5 +1,5 @@
 //! How long a read may stand in for its row. An edit made through this process ends that at once.
-use super::db::Tx;
+use super::db::{Tx, Work};
 use super::{Result, Store};
 use crate::model::id::TeamId;
 use std::collections::HashMap;
@@ -22,11 +22,7 @@ impl Store {
     }
 
     /// The same for a whole transaction, as [`Tx::transact`] runs it.
-    pub(super) async fn edit<T: Send + 'static, F: Future<Output = Result<(Tx, T)>>>(
-        &self,
-        team: TeamId,
-        work: impl FnOnce(Tx) -> F + Send + 'static,
-    ) -> Result<T> {
+    pub(super) async fn edit<T: Send + 'static>(&self, team: TeamId, work: impl Work<T>) -> Result<T> {
         let done = self.db.write().await?.transact(work).await;
         self.edits.note([team]);
         done

@@ -1,5 +1,4 @@
 //! Encrypting everything afresh under the current key, while servers run.
-use super::db::walk::Changed;
 use super::db::{Db, ToValue, Tx, Value, params};
 use super::sealed_columns::{Loss, Owner, SEALED_COLUMNS, SealedColumn};
 use super::vault::Vault;
@@ -52,7 +51,7 @@ impl Store {
         let change =
             format!("UPDATE outhook.{table} SET {name} = {} WHERE ({key}) = ({first})", &second[..2]);
         let vault = self.vault.clone();
-        let write = move |mut tx: Tx, keys: Vec<RowKey>, _| async move {
+        let write = async move |tx: &mut Tx, keys: Vec<RowKey>| {
             let ends = [&keys[0], &keys[keys.len() - 1]].map(|key| key_of(column, key)).concat();
             let rows: Vec<(RowKey, Vec<u8>)> = tx.all(&lock, ends).await?;
             let (sealer, mut sets) = (tx.sealer(&vault).await?, Vec::new());
@@ -74,9 +73,9 @@ impl Store {
                     None => {}
                 }
             }
-            tx.execute_each(&change, sets).await.map(|_| (tx, Changed::new()))
+            tx.execute_each(&change, sets).await.map(drop)
         };
-        self.walk().finish(read, write).await.map(drop)
+        self.walk().finish(read, write).await
     }
 }
 

@@ -60,7 +60,7 @@ impl Store {
             return Ok(0);
         }
         let clock = self.clock.clone();
-        let check = move |mut tx: Tx| async move {
+        let check = async move |tx: &mut Tx| {
             // Skipping locked rows would starve a team whose usage never stops coming.
             let claim = "SELECT team_id, must_restate FROM outhook.billing
                 WHERE team_id = ANY($1) ORDER BY team_id FOR UPDATE";
@@ -79,8 +79,7 @@ impl Store {
                 Some(tell(Finding { team_id, name, external_id: external_id.as_deref(), news }))
             };
             let events = news.into_iter().filter_map(event).collect();
-            tx.publish(events, now).await?;
-            Ok((tx, teams.len()))
+            tx.publish(events, now).await.map(|()| teams.len())
         };
         self.db.write().await?.transact(check).await
     }

@@ -60,8 +60,7 @@ impl Store {
             {
                 part.extend(records);
             }
-            let add =
-                move |mut tx: Tx| async move { tx.add_usage(part, clock).await.map(|added| (tx, added)) };
+            let add = async move |tx: &mut Tx| tx.add_usage(part, clock).await;
             let Some(added) = self.db.write().await?.transact(add).await? else { return Ok(None) };
             added.into_iter().for_each(|(place, outcome)| outcomes[place] = outcome);
         }

@@ -155,14 +155,11 @@ impl Tx {
     }
 
     /// A whole transaction on a connection from [`Db::write`], which finds every row by an index. `work` may await
-    /// nothing but the transaction, which it gives back to be committed.
-    pub async fn transact<T: Send + 'static, F: Future<Output = Result<(Self, T)>>>(
-        self,
-        work: impl FnOnce(Self) -> F + Send + 'static,
-    ) -> Result<T> {
+    /// nothing but the transaction.
+    pub async fn transact<T: Send + 'static>(self, work: impl Work<T>) -> Result<T> {
         let transaction = move |writer: Self| async move {
-            let (tx, result) =
-                work(writer.begin("BEGIN IMMEDIATE", &[postgres::BEGIN, BY_KEY_ALONE]).await?).await?;
+            let mut tx = writer.begin("BEGIN IMMEDIATE", &[postgres::BEGIN, BY_KEY_ALONE]).await?;
+            let result = work(&mut tx).await?;
             tx.commit().await.map(|()| result)
         };
         match self {
@@ -228,6 +225,11 @@ impl Tx {
         }
     }
 }
+
+/// What [`Tx::transact`] runs. On SQLite it moves to another thread.
+pub trait Work<T>: AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static {}
+
+impl<T, F: AsyncFnOnce(&mut Tx) -> Result<T> + Send + 'static> Work<T> for F {}
 
 fn readable<T>(rows: Vec<Readable<T>>) -> Vec<T> {
     rows.into_iter().filter_map(|Readable(row)| row.inspect_err(log_unreadable).ok()).collect()

@@ -5,13 +5,12 @@
 //! checks again, under [its locks](crate::store::queue::locks), whatever it relies on.
 use super::pace::Pace;
 use super::{Db, Tx, Value, params};
+use crate::model::audit::AuditEntry;
 use crate::model::id::TeamId;
 use crate::model::time::Time;
-use crate::store::edits::Edits;
 use crate::store::{Error, Result, Store};
 use std::collections::{HashMap, VecDeque};
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// Changing a narrow row costs about as much as changing this many bytes of a wide one.
@@ -27,72 +26,90 @@ const SWEPT_AT_ONCE: usize = 16;
 /// Rows in the walk's order, each with the bytes that hang on it, or with None if it is to be left alone.
 /// An empty page ends the walk.
 pub(in crate::store) type Page<T> = Vec<(T, Option<usize>)>;
-/// The team of each delivery that a step changed.
-pub type Changed = Vec<TeamId>;
+
+/// Changes some rows in one transaction, and may await nothing but that.
+pub trait Step<T, R>: AsyncFnOnce(&mut Tx, Vec<T>) -> Result<R> + Send + 'static {}
+
+impl<T, R, F: AsyncFnOnce(&mut Tx, Vec<T>) -> Result<R> + Send + 'static> Step<T, R> for F {}
 
 pub(in crate::store) struct Walk<T> {
     db: Db,
-    edits: Arc<Edits>,
     reads: Pace,
     writes: Pace,
     /// The last row that was read.
     after: Option<T>,
     /// Those still to be changed, with their weights.
     waiting: VecDeque<(T, usize)>,
-    changed: u64,
     left_alone: u32,
 }
 
 impl Store {
     /// For a caller that waits for the end.
     pub(in crate::store) fn walk<T: Clone + Send + 'static>(&self) -> Walk<T> {
-        Walk::new(&self.bulk, &self.edits)
+        Walk::new(&self.bulk)
+    }
+
+    /// A walk that changes deliveries at a person's request. `write` gives the team of each, and every step brings
+    /// the count in `entry` up to date. Returns that count, or for a dry run how many rows it would take up.
+    pub(in crate::store) async fn bulk_action<
+        T: Clone + Send + 'static,
+        F: Future<Output = Result<Page<T>>>,
+    >(
+        &self,
+        entry: &AuditEntry,
+        is_dry_run: bool,
+        read: impl Fn(Option<T>, usize) -> F,
+        write: impl Step<T, Vec<TeamId>> + Clone,
+    ) -> Result<u64> {
+        let (mut walk, mut count) = (self.walk(), 0);
+        if is_dry_run {
+            while walk.read_page(&read).await? {
+                count += walk.waiting.drain(..).count() as u64;
+            }
+            return Ok(count);
+        }
+        loop {
+            let (write, entry) = (write.clone(), entry.clone());
+            let audited = async move |tx: &mut Tx, rows| {
+                let teams = write(tx, rows).await?;
+                tx.audit(entry.counting(count + teams.len() as u64)).await.map(|()| teams)
+            };
+            let Some(teams) = walk.step(&read, audited).await? else { return Ok(count) };
+            count += teams.len() as u64;
+            self.edits.note(teams);
+        }
     }
 }
 
 impl<T: Clone + Send + 'static> Walk<T> {
-    pub fn new(db: &Db, edits: &Arc<Edits>) -> Self {
+    pub fn new(db: &Db) -> Self {
         Self {
-            edits: edits.clone(),
             db: db.clone(),
             reads: Pace::new(db, ROWS_IN_A_PAGE),
             writes: Pace::new(db, WEIGHT_OF_A_STEP),
             after: None,
             waiting: VecDeque::new(),
-            changed: 0,
             left_alone: 0,
         }
     }
 
-    /// Takes every step, and returns how many deliveries they changed.
-    pub async fn finish<R: Future<Output = Result<Page<T>>>, W: Future<Output = Result<(Tx, Changed)>>>(
+    /// Takes every step.
+    pub async fn finish<F: Future<Output = Result<Page<T>>>>(
         mut self,
-        read: impl Fn(Option<T>, usize) -> R,
-        write: impl FnOnce(Tx, Vec<T>, u64) -> W + Clone + Send + 'static,
-    ) -> Result<u64> {
+        read: impl Fn(Option<T>, usize) -> F,
+        write: impl Step<T, ()> + Clone,
+    ) -> Result<()> {
         while self.step(&read, write.clone()).await?.is_some() {}
-        Ok(self.changed)
+        Ok(())
     }
 
-    /// How many rows [`Self::finish`] would take up.
-    pub async fn count<R: Future<Output = Result<Page<T>>>>(
-        mut self,
-        read: impl Fn(Option<T>, usize) -> R,
-    ) -> Result<u64> {
-        let mut count = 0;
-        while self.read_page(&read).await? {
-            count += self.waiting.drain(..).count() as u64;
-        }
-        Ok(count)
-    }
-
-    /// `read` takes the row to go on after, and about how many to give. `write` takes its rows and how many deliveries
-    /// the steps before it changed, and may await nothing but its transaction. None at the end.
-    async fn step<R: Future<Output = Result<Page<T>>>, W: Future<Output = Result<(Tx, Changed)>>>(
+    /// `read` takes the row to go on after, and about how many to give. Gives what `write` does, or the default if
+    /// nothing was written. None at the end.
+    async fn step<R: Default + Send + 'static, F: Future<Output = Result<Page<T>>>>(
         &mut self,
-        read: impl FnOnce(Option<T>, usize) -> R,
-        write: impl FnOnce(Tx, Vec<T>, u64) -> W + Send + 'static,
-    ) -> Result<Option<Changed>> {
+        read: impl FnOnce(Option<T>, usize) -> F,
+        write: impl Step<T, R>,
+    ) -> Result<Option<R>> {
         if self.waiting.is_empty() && !self.read_page(read).await? {
             return Ok(None);
         }
@@ -104,19 +121,17 @@ impl<T: Clone + Send + 'static> Walk<T> {
             rows.push(row.clone());
             weight += more;
         }
-        let (count, before) = (rows.len(), self.changed);
+        let count = rows.len();
         if count == 0 {
-            return Ok(Some(Changed::new()));
+            return Ok(Some(R::default()));
         }
         // The wait for a turn says nothing about the step's size.
         let (writer, started) = (self.db.write().await?, Instant::now());
-        let written = writer.transact(move |tx| write(tx, rows, before)).await;
+        let written = writer.transact(async move |tx: &mut Tx| write(tx, rows).await).await;
         self.writes.note(weight, started.elapsed(), &written);
-        let Some(changed) = unless_halved(written, count)? else { return Ok(Some(Changed::new())) };
+        let Some(result) = unless_halved(written, count)? else { return Ok(Some(R::default())) };
         self.waiting.drain(..count);
-        self.changed += changed.len() as u64;
-        self.edits.note(changed.iter().copied());
-        Ok(Some(changed))
+        Ok(Some(result))
     }
 
     /// False at the end.
@@ -183,29 +198,28 @@ pub(in crate::store) struct Rows<'a> {
 
 impl Walks {
     /// One step of the walk of this name, whose pages come from [`ids_after`]. None at its end, and while it rests.
-    pub(in crate::store) async fn step<W: Future<Output = Result<(Tx, Changed)>>>(
+    pub(in crate::store) async fn step<R: Default + Send + 'static>(
         &mut self,
         store: &Store,
         name: impl Into<String>,
         (select, params): (&str, Vec<Value>),
-        write: impl FnOnce(Tx, Vec<String>) -> W + Send + 'static,
-    ) -> Result<Option<Changed>> {
+        write: impl Step<String, R>,
+    ) -> Result<Option<R>> {
         let now = store.clock.now();
         self.0.retain(|_, paused| now < paused.stepped_at + FORGOTTEN_AFTER);
-        let new =
-            || Paused { walk: Walk::new(&store.db, &store.edits), goes_on_at: Time::EPOCH, stepped_at: now };
+        let new = || Paused { walk: Walk::new(&store.db), goes_on_at: Time::EPOCH, stepped_at: now };
         let Paused { walk, goes_on_at, stepped_at } = self.0.entry(name.into()).or_insert_with(new);
         if now < *goes_on_at {
             return Ok(None);
         }
         *stepped_at = now;
         let read = |after, limit| ids_after(&store.db, select, params, after, limit);
-        let changed = walk.step(read, |tx, ids, _| write(tx, ids)).await?;
-        if changed.is_none() {
+        let result = walk.step(read, write).await?;
+        if result.is_none() {
             walk.after = None;
             *goes_on_at = now + REST_FOR_EACH_ROW_LEFT * std::mem::take(&mut walk.left_alone);
         }
-        Ok(changed)
+        Ok(result)
     }
 
     /// One step of deleting. Returns whether more may be waiting.
@@ -224,9 +238,8 @@ impl Walks {
             "DELETE FROM outhook.{table} AS old WHERE ({key}) IN (SELECT {key} {first}) AND ({condition}) IS TRUE"
         );
         let given = params.clone();
-        let write = move |mut tx: Tx, rows: Vec<String>| async move {
-            tx.execute(&delete, [params!["", rows.len()], given].concat()).await?;
-            Ok((tx, Changed::new()))
+        let write = async move |tx: &mut Tx, rows: Vec<String>| {
+            tx.execute(&delete, [params!["", rows.len()], given].concat()).await
         };
         Ok(self.step(store, &select, (&select, params), write).await?.is_some())
     }

@@ -4,7 +4,7 @@ use super::summaries::{Labelled, SummaryChanges, block_of};
 use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{EventId, Id, TeamId};
 use crate::model::time::Time;
-use crate::store::db::walk::{Changed, ROW_BYTES, Rows, Walks};
+use crate::store::db::walk::{ROW_BYTES, Rows, Walks};
 use crate::store::db::{Tx, Value, params};
 use crate::store::inbox::Ticket;
 use crate::store::{Result, Store, TeamKey};
@@ -30,9 +30,9 @@ impl Store {
         let before =
             Snapshot::new("event", Subject::new(Some(team), id, &event_type), json!({"type": event_type}));
         let entry = self.entry(actor, Some(before), None);
-        let write = move |mut tx: Tx| async move {
+        let write = async move |tx: &mut Tx| {
             let is_erased = tx.erase_events(Value::texts([id]), now).await? > 0;
-            tx.audit(entry.filter(|_| is_erased)).await.map(|()| (tx, is_erased))
+            tx.audit(entry.filter(|_| is_erased)).await.map(|()| is_erased)
         };
         self.edit(team, write).await
     }
@@ -49,7 +49,7 @@ impl Store {
             "SELECT id, CASE WHEN {IS_SETTLED} THEN {} END FROM outhook.events AS e WHERE id > $1 AND id < $4 ORDER BY id LIMIT $2",
             bytes_of_event()
         );
-        let write = move |mut tx: Tx, ids| async move {
+        let write = async move |tx: &mut Tx, ids| {
             // A retry locks its event too, so what the second look sees stays so.
             let (lock, ids) =
                 ("SELECT 1 FROM outhook.events WHERE id = ANY($1) ORDER BY id FOR UPDATE", Value::texts(ids));
@@ -57,7 +57,7 @@ impl Store {
             let again = format!("SELECT id FROM outhook.events AS e WHERE id = ANY($1) AND {IS_SETTLED}")
                 .replace("$3", "$2");
             let settled: Vec<EventId> = tx.all(&again, params![ids, failed_before]).await?;
-            tx.erase_events(Value::texts(settled), now).await.map(|_| (tx, Changed::new()))
+            tx.erase_events(Value::texts(settled), now).await
         };
         let params = params![failed_before, EventId::first_at(created_before)];
         Ok(walks.step(self, "retention", (&old, params), write).await?.is_some())
@@ -76,9 +76,7 @@ impl Store {
              WHERE team_id = $3 AND id > $1 ORDER BY id LIMIT $2",
             bytes_of_event()
         );
-        let write = move |mut tx: Tx, ids| async move {
-            tx.erase_events(Value::texts(ids), now).await.map(|_| (tx, Changed::new()))
-        };
+        let write = async move |tx: &mut Tx, ids| tx.erase_events(Value::texts(ids), now).await;
         if walks.step(self, format!("events of {team}"), (&events, params![team]), write).await?.is_some() {
             return Ok(true);
         }

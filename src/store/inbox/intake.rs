@@ -141,11 +141,7 @@ impl Shared {
         let (publications, accepted) = match turn? {
             // One statement is a transaction by itself.
             mut alone @ Tx::Postgres(_) => alone.accept(requests, now).await?,
-            writer => {
-                writer
-                    .transact(async move |mut tx| tx.accept(requests, now).await.map(|done| (tx, done)))
-                    .await?
-            }
+            writer => writer.transact(async move |tx: &mut Tx| tx.accept(requests, now).await).await?,
         };
         // Nobody listens in a process that does not lead.
         let _ = self.handovers.send(Handover { began_at, accepted }.into());

@@ -3,28 +3,31 @@ use super::{Addressed, OrderKey};
 use crate::model::id::{DeliveryId, DestinationId, Id, TeamId};
 use crate::model::retry::DESTINATION_DELETED;
 use crate::model::time::Time;
-use crate::store::db::walk::{Changed, Walks};
+use crate::store::db::walk::Walks;
 use crate::store::db::{Readable, Tx, Value, params};
 use crate::store::{Result, Store};
-use std::collections::BTreeSet;
 
 impl Store {
-    /// One step of failing the deliveries created by `cutoff` that nobody started afresh since. None at the end.
+    /// One step of failing the deliveries created by `cutoff` that nobody started afresh since. Gives the team of
+    /// each, or None at the end.
     pub async fn expire(
         &self,
         walks: &mut Walks,
         cutoff: Time,
         reason: String,
         now: Time,
-    ) -> Result<Option<Changed>> {
+    ) -> Result<Option<Vec<TeamId>>> {
         let old = "SELECT id, CASE WHEN started_at <= $4 THEN 0 END FROM outhook.queue
             WHERE id > $1 AND id < $3 ORDER BY id LIMIT $2";
-        let write = move |mut tx: Tx, ids| async move {
+        let write = async move |tx: &mut Tx, ids| {
             let failed = tx.fail(Value::texts(ids), cutoff, &reason, now).await?;
             tx.note_given_up(failed.iter().copied(), now).await?;
-            Ok((tx, failed.into_iter().map(|(team, _)| team).collect()))
+            Ok(Vec::from_iter(failed.into_iter().map(|(team, _)| team)))
         };
-        walks.step(self, "expiry", (old, params![DeliveryId::first_at(cutoff), cutoff]), write).await
+        let teams =
+            walks.step(self, "expiry", (old, params![DeliveryId::first_at(cutoff), cutoff]), write).await?;
+        self.edits.note(teams.iter().flatten().copied());
+        Ok(teams)
     }
 
     /// One step of failing a deleted destination's pending deliveries, after which it is forgotten. One that is
@@ -40,9 +43,8 @@ impl Store {
         };
         let pending = "SELECT id, 0 FROM outhook.queue WHERE team_id = $3 AND id > $1 AND destination_id = $4
             ORDER BY id LIMIT $2";
-        let write = move |mut tx: Tx, ids| async move {
-            tx.fail(Value::texts(ids), Time::MAX, DESTINATION_DELETED, now).await?;
-            Ok((tx, Changed::new()))
+        let write = async move |tx: &mut Tx, ids| {
+            tx.fail(Value::texts(ids), Time::MAX, DESTINATION_DELETED, now).await
         };
         if walks.step(self, format!("orphans of {id}"), (pending, params![team, id]), write).await?.is_none()
         {
@@ -97,9 +99,7 @@ impl Tx {
             rows.into_iter().filter_map(|(_, Readable(ended))| ended.ok()).collect();
         let keyed = || ended.iter().filter_map(|&((_, team, to), key)| Some((team, to, key?)));
         self.free_keys(&keyed().map(|(_, to, key)| (to, key)).collect(), now).await?;
-        for (team, destination) in BTreeSet::from_iter(keyed().map(|(team, to, _)| (team, to))) {
-            self.leave_note(team, destination).await?;
-        }
+        self.leave_notes(keyed().map(|(team, to, _)| (team, to)).collect()).await?;
         Ok((ids, ended.into_iter().map(|(delivery, _)| delivery).collect()))
     }
 }

@@ -4,7 +4,7 @@ use crate::model::audit::AuditEntry;
 use crate::model::id::{DeliveryId, Id, TeamId};
 use crate::model::selection::Selection;
 use crate::model::time::Time;
-use crate::store::db::walk::{Changed, ids_after};
+use crate::store::db::walk::ids_after;
 use crate::store::db::{Tx, Value, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
@@ -27,8 +27,11 @@ impl Store {
     ) -> Result<()> {
         self.ensure_filed(team, id, now).await?;
         let (_turn, entry) = (self.edit_turns.take(team).await?, entry.clone());
-        let write = move |tx: Tx| cancel(tx, Value::texts([id]), Reach::Delivery, entry, 0, now);
-        self.edit(team, write).await.map(drop)
+        let write = async move |tx: &mut Tx| {
+            let teams = tx.cancel(Value::texts([id]), Reach::Delivery, now).await?;
+            tx.audit(entry.counting(teams.len() as u64)).await
+        };
+        self.edit(team, write).await
     }
 
     /// Cancels the selected pending deliveries of one team or of all, and returns how many. Each step commits by
@@ -62,18 +65,17 @@ impl Store {
                 .map(|(id, event_type)| (id, selection.takes(&event_type).then_some(0)))
                 .collect())
         };
-        let entry = entry.clone();
-        let write = move |tx, ids, before| cancel(tx, Value::texts(ids), Reach::Event, entry, before, now);
-        if is_dry_run { self.walk().count(read).await } else { self.walk().finish(read, write).await }
+        let write = async move |tx: &mut Tx, ids| tx.cancel(Value::texts(ids), Reach::Event, now).await;
+        self.bulk_action(entry, is_dry_run, read, write).await
     }
 
     /// Their events can still be replayed. It is for a database that no server uses.
     pub(in crate::store) async fn cancel_all_pending(&self, entry: &AuditEntry, now: Time) -> Result<u64> {
         self.file_ahead(None, now).await?;
-        let (all, entry) =
-            ("SELECT id, 0 FROM outhook.queue WHERE id > $1 ORDER BY id LIMIT $2", entry.clone());
-        let write = move |tx, ids, before| cancel(tx, Value::texts(ids), Reach::Delivery, entry, before, now);
-        self.walk().finish(|after, limit| ids_after(&self.bulk, all, params![], after, limit), write).await
+        let all = "SELECT id, 0 FROM outhook.queue WHERE id > $1 ORDER BY id LIMIT $2";
+        let read = |after, limit| ids_after(&self.bulk, all, params![], after, limit);
+        let write = async move |tx: &mut Tx, ids| tx.cancel(Value::texts(ids), Reach::Delivery, now).await;
+        self.bulk_action(entry, false, read, write).await
     }
 
     /// Those of `ids` that are cancelled.
@@ -84,25 +86,17 @@ impl Store {
     }
 }
 
-/// The leader needs no note: it soon reads again whatever it is about to send.
-async fn cancel(
-    mut tx: Tx,
-    ids: Value,
-    reach: Reach,
-    entry: AuditEntry,
-    before: u64,
-    now: Time,
-) -> Result<(Tx, Changed)> {
-    let (ids, ended) = tx.dequeue(ids, Time::MAX, now).await?;
-    let teams: Changed = ended.iter().map(|(_, team, _)| *team).collect();
-    if reach == Reach::Event {
-        tx.mark_withdrawn(ids, true).await?;
-    }
-    tx.mark_cancelled(ended).await?;
-    tx.audit(entry.counting(before + teams.len() as u64)).await.map(|()| (tx, teams))
-}
-
 impl Tx {
+    /// Gives the team of each. The leader needs no note: it soon reads again whatever it is about to send.
+    async fn cancel(&mut self, ids: Value, reach: Reach, now: Time) -> Result<Vec<TeamId>> {
+        let (ids, ended) = self.dequeue(ids, Time::MAX, now).await?;
+        let teams = ended.iter().map(|(_, team, _)| *team).collect();
+        if reach == Reach::Event {
+            self.mark_withdrawn(ids, true).await?;
+        }
+        self.mark_cancelled(ended).await.map(|()| teams)
+    }
+
     /// For deliveries that have no row in the queue.
     pub(super) async fn mark_cancelled(&mut self, each: Vec<Addressed>) -> Result<()> {
         let rows = each.into_iter().map(|(id, team, destination)| params![id, team, destination]).collect();

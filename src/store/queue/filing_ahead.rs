@@ -1,12 +1,12 @@
 //! Filing entries in the leader's place, so that a person can act on deliveries that would have no rows yet.
 use crate::model::id::{DeliveryId, TeamId};
 use crate::model::time::Time;
-use crate::store::db::walk::{Changed, ROW_BYTES};
+use crate::store::db::walk::ROW_BYTES;
 use crate::store::db::{ToValue, Tx, params};
 use crate::store::history::summaries::SummaryChanges;
 use crate::store::inbox::{Entry, Ticket};
 use crate::store::{Result, Store, TeamKey};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 impl Store {
     pub(super) async fn ensure_filed(&self, team: TeamId, delivery: DeliveryId, now: Time) -> Result<()> {
@@ -39,17 +39,13 @@ impl Store {
                 entries.iter().map(|entry| Some(entry.recipients.len() * ROW_BYTES)).collect();
             Ok(entries.into_iter().zip(bytes).collect())
         };
-        let write = move |mut tx: Tx, entries: Vec<Entry>, _| async move {
+        let write = async move |tx: &mut Tx, entries: Vec<Entry>| {
             let mut summaries = SummaryChanges::default();
             tx.file(&entries, &mut HashMap::new(), Vec::new(), &mut summaries, now).await?;
-            for (team, destination) in
-                BTreeSet::from_iter(entries.iter().flat_map(Entry::deliveries).map(|it| it.lane()))
-            {
-                tx.leave_note(team, destination).await?;
-            }
-            tx.summarise(summaries).await.map(|()| (tx, Changed::new()))
+            tx.leave_notes(entries.iter().flat_map(Entry::deliveries).map(|it| it.lane()).collect()).await?;
+            tx.summarise(summaries).await
         };
-        self.walk().finish(read, write).await.map(drop)
+        self.walk().finish(read, write).await
     }
 }
 

@@ -7,7 +7,7 @@ use super::{COLUMNS, Pending};
 use crate::model::delivery::BEHIND_ANOTHER;
 use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId};
 use crate::model::time::Time;
-use crate::store::db::walk::{Changed, Walks};
+use crate::store::db::walk::Walks;
 use crate::store::db::{Readable, Tx, Value, params};
 use crate::store::{Result, Store};
 use aws_lc_rs::digest::{SHA256, digest};
@@ -24,6 +24,11 @@ const OF_A_KEY: &str =
     "FROM outhook.queue WHERE destination_id = $1 AND order_key = $2 ORDER BY due_at, ticket";
 const OF_EACH_KEY: &str =
     "FROM outhook.queue WHERE destination_id = destination AND order_key = key ORDER BY due_at, ticket";
+
+/// The parameters of a statement that gives a delivery of each key this due time.
+fn rows_of(keys: &Keys, due_at: Time) -> Vec<Vec<Value>> {
+    keys.iter().map(|&(destination, key)| params![destination, key, due_at]).collect()
+}
 
 impl Store {
     /// For each head, up to `each` of the deliveries that wait behind it, in order.
@@ -53,23 +58,18 @@ impl Store {
         };
         let backlog = "SELECT id, CASE WHEN (order_key IS NULL) = $5 THEN 0 END FROM outhook.queue
             WHERE team_id = $3 AND id > $1 AND destination_id = $4 ORDER BY id LIMIT $2";
-        let write = move |mut tx: Tx, ids| async move {
+        let write = async move |tx: &mut Tx, ids| {
             if tx.lock_destinations([id], []).await?.is_ordered(id) {
                 let keys = tx.put_behind(Value::texts(ids)).await?;
                 // An earlier step may have made a head of one that is not the earliest.
                 let demote = "UPDATE outhook.queue SET due_at = $3 WHERE destination_id = $1 AND order_key = $2 AND due_at < $3";
-                tx.execute_each(
-                    demote,
-                    keys.iter().map(|&(id, key)| params![id, key, BEHIND_ANOTHER]).collect(),
-                )
-                .await?;
-                tx.free_keys(&keys, now).await?;
+                tx.execute_each(demote, rows_of(&keys, BEHIND_ANOTHER)).await?;
+                tx.free_keys(&keys, now).await
             } else {
                 let unorder = "UPDATE outhook.queue
                     SET order_key = NULL, ticket = NULL, due_at = CASE WHEN due_at = $2 THEN $3 ELSE due_at END WHERE id = ANY($1)";
-                tx.execute(unorder, params![Value::texts(ids), BEHIND_ANOTHER, now]).await?;
+                tx.execute(unorder, params![Value::texts(ids), BEHIND_ANOTHER, now]).await.map(drop)
             }
-            Ok((tx, Changed::new()))
         };
         // An edit may have switched it again, so each version has a walk of its own.
         let name = format!("order of {id} at {version}");
@@ -138,8 +138,7 @@ impl Tx {
                 SELECT ticket FROM outhook.queue WHERE destination_id = $1 AND order_key = $2 AND due_at = $3
                 ORDER BY ticket LIMIT 1
             )";
-        self.execute_each(demote, keys.iter().map(|&(id, key)| params![id, key, BEHIND_ANOTHER]).collect())
-            .await?;
+        self.execute_each(demote, rows_of(keys, BEHIND_ANOTHER)).await?;
         self.free_keys(keys, now).await
     }
 
@@ -155,7 +154,6 @@ impl Tx {
                  LATERAL (SELECT id AS head, due_at AS head_due_at {OF_EACH_KEY} LIMIT 1) AS first
              WHERE id = ANY(ARRAY[head]) AND head_due_at = {behind}"
         );
-        let rows = keys.iter().map(|&(destination, key)| params![destination, key, now]).collect();
-        self.change_rows(&for_sqlite, &for_postgres, rows).await
+        self.change_rows(&for_sqlite, &for_postgres, rows_of(keys, now)).await
     }
 }

@@ -130,7 +130,7 @@ impl PullQueue {
         hide_for: Duration,
     ) -> Result<Vec<Pending>> {
         let (mut wanted, attempt, vault) = (wanted.to_vec(), attempt.clone(), self.store.vault.clone());
-        self.write(move |mut tx, now| async move {
+        self.write(async move |tx: &mut Tx, now| {
             let lock = "SELECT id, tries FROM outhook.queue WHERE id = ANY($1) AND due_at <= $2 FOR UPDATE SKIP LOCKED";
             let tries: HashMap<DeliveryId, u32> =
                 tx.all(lock, params![ids(&wanted), now]).await?.into_iter().collect();
@@ -146,7 +146,7 @@ impl PullQueue {
             let own: Vec<_> = wanted.iter().map(|_| Attempt { id: AttemptId::new(now), ..attempt.clone() }).collect();
             let attempts: Vec<_> = wanted.iter().map(|delivery| delivery.id).zip(&own).collect();
             tx.insert_attempts(&vault, &attempts).await?;
-            Ok((tx, wanted))
+            Ok(wanted)
         })
         .await
     }
@@ -154,17 +154,16 @@ impl PullQueue {
     /// Fails those that were started by `started_by`.
     pub async fn give_up(&self, deliveries: &[Pending], started_by: Time, reason: String) -> Result<()> {
         let deliveries = ids(deliveries);
-        self.write(move |mut tx, now| async move {
+        self.write(async move |tx: &mut Tx, now| {
             let failed = tx.fail(deliveries, started_by, &reason, now).await?;
-            tx.note_given_up(failed.into_iter(), now).await?;
-            Ok((tx, ()))
+            tx.note_given_up(failed.into_iter(), now).await
         })
         .await
     }
 
     /// Fails one that was handed out but could not be rendered, so that no consumer has it.
     pub async fn give_up_unusable(&self, delivery: Pending, reason: String) -> Result<()> {
-        self.write(move |mut tx, now| async move {
+        self.write(async move |tx: &mut Tx, now| {
             let failed = tx.fail(ids(&[delivery]), Time::MAX, &reason, now).await?;
             let correct = format!(
                 "UPDATE outhook.attempts SET error = $3, error_code = $4 WHERE {LAST_UNACKNOWLEDGED}"
@@ -174,8 +173,7 @@ impl PullQueue {
                 params![ids(&[delivery]), ErrorCode::Unacknowledged, reason, ErrorCode::Unusable],
             )
             .await?;
-            tx.note_given_up(failed.into_iter(), now).await?;
-            Ok((tx, ()))
+            tx.note_given_up(failed.into_iter(), now).await
         })
         .await
     }
@@ -183,7 +181,7 @@ impl PullQueue {
     /// Delivers those of the destination's that were handed out, even if they expired or were cancelled since.
     /// Returns how many.
     pub async fn acknowledge(&self, destination: DestinationId, given: Vec<DeliveryId>) -> Result<usize> {
-        self.write(move |mut tx, now| async move {
+        self.write(async move |tx: &mut Tx, now| {
             tx.lock_destinations([], [destination]).await?;
             // With `coalesce`, no other index can stand in for the key.
             let dequeue = "DELETE FROM outhook.queue
@@ -212,18 +210,18 @@ impl PullQueue {
             if !done.is_empty() {
                 tx.note_success(destination, now).await?;
             }
-            Ok((tx, done.len()))
+            Ok(done.len())
         })
         .await
     }
 
     /// One transaction. `work` gets the time at which it began, however long it had to wait for that.
-    async fn write<T: Send + 'static, F: Future<Output = Result<(Tx, T)>>>(
+    async fn write<T: Send + 'static>(
         &self,
-        work: impl FnOnce(Tx, Time) -> F + Send + 'static,
+        work: impl AsyncFnOnce(&mut Tx, Time) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (_writer, clock) = (self.writers.acquire().await, self.clock.clone());
-        self.store.db.write().await?.transact(move |tx| work(tx, clock.now())).await
+        self.store.db.write().await?.transact(async move |tx: &mut Tx| work(tx, clock.now()).await).await
     }
 }
 

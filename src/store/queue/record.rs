@@ -81,21 +81,17 @@ impl Store {
     /// With no term, for outcomes of requests that were still in flight when it was handed over. The next leader is told.
     pub async fn record(&self, term: Option<Term>, batch: &Arc<Batch>, now: Time) -> Result<Recording> {
         let (shared, vault) = (batch.clone(), self.vault.clone());
-        let write = move |mut tx: Tx| async move {
+        let write = async move |tx: &mut Tx| {
             if let Some(term) = term
                 && !tx.hold_term(term).await?
             {
-                return Ok((tx, Recording::Refused));
+                return Ok(Recording::Refused);
             }
             let to_read_again = tx.record(&shared, &vault, now).await?;
             if term.is_none() {
-                for (team, destination) in
-                    HashSet::<_>::from_iter(shared.outcomes.iter().map(|one| one.delivery.lane()))
-                {
-                    tx.leave_note(team, destination).await?;
-                }
+                tx.leave_notes(shared.outcomes.iter().map(|one| one.delivery.lane()).collect()).await?;
             }
-            Ok((tx, Recording::Written { to_read_again }))
+            Ok(Recording::Written { to_read_again })
         };
         let recording = self.db.write().await?.transact(write).await;
         self.edits.note(batch.effects.iter().map(|(team, ..)| *team));

@@ -31,11 +31,9 @@ impl Store {
     ) -> Result<bool> {
         self.ensure_filed(team, delivery, now).await?;
         let _turn = self.edit_turns.take(team).await?;
-        let write = move |mut tx: Tx| async move {
-            let (ids, replay) = (Value::texts([delivery]), Replay::Retry { even_delivered });
-            tx.requeue((team, destination), ids, replay, now).await.map(|count| (tx, count > 0))
-        };
-        self.edit(team, write).await
+        let (ids, replay) = (Value::texts([delivery]), Replay::Retry { even_delivered });
+        let write = async move |tx: &mut Tx| tx.requeue((team, destination), ids, replay, now).await;
+        Ok(self.edit(team, write).await? > 0)
     }
 
     /// Retries a destination's pending and failed deliveries of this period, and returns how many.
@@ -56,7 +54,7 @@ impl Store {
                  AND (SELECT NOT {} FROM outhook.events WHERE id = d.event_id)",
             Payload::IS_ERASED
         );
-        let (created, entry) = (&created, entry.clone());
+        let created = &created;
         let read = |after, limit| async move {
             let rows = "outhook.deliveries AS listed WHERE team_id = $6 AND destination_id = $7";
             let listing = Listing { rows, params: params![team, destination], event_id: "event_id", created };
@@ -65,11 +63,11 @@ impl Store {
             let wanted = tx.all(undelivered, params![ids(&rows), failed_since]).await?;
             Ok(page_of(rows, wanted))
         };
-        let write = move |mut tx: Tx, rows: Vec<Placed>, before| async move {
+        let write = async move |tx: &mut Tx, rows: Vec<Placed>| {
             let count = tx.requeue((team, destination), ids(&rows), Replay::Recovery, now).await?;
-            tx.audit(entry.counting(before + count)).await.map(|()| (tx, vec![team; count as usize]))
+            Ok(vec![team; count as usize])
         };
-        if is_dry_run { self.walk().count(read).await } else { self.walk().finish(read, write).await }
+        self.bulk_action(entry, is_dry_run, read, write).await
     }
 }
 

@@ -27,12 +27,10 @@ impl Store {
         let _turn = self.bulk_turns.take(to.team_id).await?;
         self.file_ahead(Some(to.team_id), now).await?;
         let read = |after, limit| self.next_missed(to, selection, after, limit);
-        let (entry, to) = (entry.clone(), (to.team_id, to.id));
-        let write = move |mut tx: Tx, missed, before| async move {
-            let added = tx.add_deliveries(to, missed, now).await?;
-            tx.audit(entry.counting(before + added as u64)).await.map(|()| (tx, vec![to.0; added]))
-        };
-        if is_dry_run { self.walk().count(read).await } else { self.walk().finish(read, write).await }
+        let to = (to.team_id, to.id);
+        let write =
+            async move |tx: &mut Tx, missed| Ok(vec![to.0; tx.add_deliveries(to, missed, now).await?]);
+        self.bulk_action(entry, is_dry_run, read, write).await
     }
 
     async fn next_missed(

@@ -1,11 +1,12 @@
 //! Alerts for the operator, kept in the table `troubles` as one row for each destination and kind.
 use super::destination_row::{COLUMNS, Sealed};
-use crate::model::alert::{AlertKind, Case, Next};
+use crate::model::alert::{AlertKind, Case, Next, Report};
 use crate::model::event::NewEvent;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{Readable, Value, from_row, params, text_enums};
 use crate::store::{Result, Store};
+use std::time::Duration;
 
 text_enums!(AlertKind);
 
@@ -32,12 +33,13 @@ pub struct AlertDetails {
 }
 
 impl Store {
-    /// Reviews up to `limit` cases and returns how many. An event that `review` gives commits with its decision.
+    /// Reviews up to `limit` cases and returns how many. `tell` makes each report's event, which commits with it.
     pub async fn review_alerts(
         &self,
         limit: usize,
+        failing_after: Duration,
         now: Time,
-        review: impl Fn(&AlertDetails, &Case) -> (Option<NewEvent>, Next),
+        tell: impl Fn(&AlertDetails, &Report) -> NewEvent,
     ) -> Result<usize> {
         let due = "SELECT destination_id, kind FROM outhook.troubles
             WHERE review_at <= $1 ORDER BY review_at LIMIT $2";
@@ -66,7 +68,9 @@ impl Store {
         for &(id, kind) in &due {
             // A deleted destination raises no alert.
             let case = cases.iter().find(|(details, case)| (details.destination_id, case.kind) == (id, kind));
-            let (event, next) = case.map_or((None, Next::Close), |(details, case)| review(details, case));
+            let (report, next) =
+                case.map_or((None, Next::Close), |(_, case)| case.review(failing_after, now));
+            let event = case.zip(report).map(|((details, _), report)| tell(details, &report));
             let reported_at = event.is_some().then_some(now);
             match next {
                 Next::Close => closed.push(params![id, kind]),

@@ -5,7 +5,7 @@ use crate::model::page::{Page, Window};
 use crate::model::team::Account;
 use crate::model::time::Time;
 use crate::model::token::{AccessToken, Key, Scope, TokenHash};
-use crate::store::db::walk::{Changed, Rows, Walks, ids_after};
+use crate::store::db::walk::{Rows, Walks, ids_after};
 use crate::store::db::{FromRow, Row, ToRow, Tx, Value, params, placeholders, stored, text_enums, to_value};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
@@ -133,14 +133,10 @@ impl Store {
     pub(super) async fn delete_access_tokens(&self, actor: &Actor, account: AccountId) -> Result<()> {
         let all = "SELECT id, 0 FROM outhook.tokens WHERE account_id = $3 AND id > $1 ORDER BY id LIMIT $2";
         let (store, actor) = (self.clone(), actor.clone());
-        let write = move |mut tx: Tx, ids, _| async move {
-            store
-                .revoke(&mut tx, &actor, "id = ANY($1)", Value::texts(ids))
-                .await
-                .map(|()| (tx, Changed::new()))
-        };
+        let write =
+            async move |tx: &mut Tx, ids| store.revoke(tx, &actor, "id = ANY($1)", Value::texts(ids)).await;
         let read = |after, limit| ids_after(&self.bulk, all, params![account], after, limit);
-        self.walk().finish(read, write).await.map(drop)
+        self.walk().finish(read, write).await
     }
 
     /// Deletes the access tokens that meet `condition`. One that has expired takes nobody's access away, and so

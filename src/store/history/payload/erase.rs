@@ -21,9 +21,9 @@ impl Store {
         now: Time,
     ) -> Result<bool> {
         let entry = entry.clone();
-        let write = move |mut tx: Tx| async move {
+        let write = async move |tx: &mut Tx| {
             let is_erased = tx.erase_payload(team, id, now).await?;
-            tx.audit(is_erased.then_some(entry)).await.map(|()| (tx, is_erased))
+            tx.audit(is_erased.then_some(entry)).await.map(|()| is_erased)
         };
         self.edit(team, write).await
     }

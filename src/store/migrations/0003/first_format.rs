@@ -3,7 +3,7 @@
 //! Tickets are given newest first and count down from -1, since those from 1 on are taken.
 use crate::model::id::TeamId;
 use crate::store::Result;
-use crate::store::db::walk::{Changed, ROW_BYTES, Walk};
+use crate::store::db::walk::{ROW_BYTES, Walk};
 use crate::store::db::{Db, Readable, Tx, Value, params};
 use crate::store::history::payload::Payload;
 use crate::store::history::summaries::{Labelled, SummaryChanges, block_of};
@@ -49,9 +49,8 @@ pub async fn upgrade(db: &Db) -> Result<()> {
         };
         Ok(events.into_iter().map(place).collect())
     };
-    let write =
-        |mut tx: Tx, events, _| async move { tx.give_tickets(events).await.map(|()| (tx, Changed::new())) };
-    Walk::new(db, &Default::default()).finish(read, write).await?;
+    let write = async |tx: &mut Tx, events| tx.give_tickets(events).await;
+    Walk::new(db).finish(read, write).await?;
     let left_over = "DELETE FROM outhook.summaries WHERE block = (SELECT min(block) FROM outhook.summaries) AND block < $1";
     while db.execute(left_over, params![block_of(lowest.load(Relaxed))]).await? > 0 {}
     db.execute("UPDATE outhook.installation SET rows_format = 2 WHERE rows_format = 1", params![])

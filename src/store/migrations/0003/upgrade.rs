@@ -5,7 +5,7 @@ use crate::model::id::{EventId, TeamId};
 use crate::model::kinds::Kind;
 use crate::model::target::{Target, conceal_url};
 use crate::model::time::Time;
-use crate::store::db::walk::{Changed, ids_after};
+use crate::store::db::walk::ids_after;
 use crate::store::db::{self, Db, FromRow, Tx, params};
 use crate::store::key_use::Sealer;
 use crate::store::vault::Vault;
@@ -117,7 +117,7 @@ impl Store {
     async fn finish_erasures(&self) -> Result<()> {
         let erased = "SELECT id, 0 FROM outhook.audit WHERE action = 'event.payload_erased' AND id > $1 ORDER BY id LIMIT $2";
         let read = |after, limit| ids_after(&self.bulk, erased, params![], after, limit);
-        let write = |mut tx: Tx, ids, _| async move {
+        let write = async move |tx: &mut Tx, ids| {
             // Each erasure takes its locks in order, but several do not. So processes that start together take turns.
             tx.lock_installation().await?;
             let entries = "SELECT team_id, target, created_at FROM outhook.audit WHERE id = ANY($1)";
@@ -125,9 +125,9 @@ impl Store {
             for (team, event, erased_at) in entries {
                 tx.erase_payload(team, event, erased_at).await?;
             }
-            Ok((tx, Changed::new()))
+            Ok(())
         };
-        self.walk().finish(read, write).await.map(drop)
+        self.walk().finish(read, write).await
     }
 
     /// `rows` selects an ID and the rest of a row, which weighs what its `largest` column does.
@@ -143,13 +143,13 @@ impl Store {
         let read = |after, limit| ids_after(&self.bulk, page, params![], after, limit);
         let lock = format!("SELECT * FROM ({rows}) AS found WHERE id = ANY($1) ORDER BY id FOR UPDATE");
         let vault = self.vault.clone();
-        let write = move |mut tx: Tx, ids, _| async move {
+        let write = async move |tx: &mut Tx, ids| {
             let rows: Vec<(String, T)> = tx.all(&lock, vec![db::Value::texts(ids)]).await?;
             let sealer = tx.sealer(&vault).await?;
             let sets = rows.into_iter().filter_map(|(id, row)| change(&vault, &sealer, &id, row).transpose());
-            tx.execute_each(update, sets.collect::<Result<_>>()?).await.map(|_| (tx, Changed::new()))
+            tx.execute_each(update, sets.collect::<Result<_>>()?).await.map(drop)
         };
-        self.walk().finish(read, write).await.map(drop)
+        self.walk().finish(read, write).await
     }
 }
 
