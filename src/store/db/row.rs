@@ -6,10 +6,6 @@ use crate::store::{Error, Result};
 pub struct Row(std::vec::IntoIter<Cell>);
 
 impl Row {
-    pub fn take_traceparent(&mut self) -> Result<Option<crate::model::trace::TraceParent>> {
-        self.take()
-    }
-
     pub fn new(cells: Vec<Cell>) -> Self {
         Self(cells.into_iter())
     }

@@ -1,60 +1,28 @@
 //! Reading a team's events.
-use super::payload::Payload;
+use super::payload::{EVENT_COLUMNS, Payload};
 use super::search::{Search, of_event};
 use crate::model::event::{Event, KeyedEvent, Labels};
 use crate::model::history::{EventKey, HistoryQuery};
 use crate::model::id::{EventId, TeamId};
 use crate::model::json::read_leniently;
 use crate::model::page::{Page, Scan, Window};
-use crate::store::db::{FromRow, Row, Tx, Value, params};
+use crate::store::db::{FromRow, Row, Tx, Value, from_row, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
 use std::collections::HashMap;
 
-/// What an [`Event`] is read from.
-fn event_columns() -> String {
-    let payload = Payload::COLUMNS;
+fn events_where(condition: &str) -> String {
     format!(
-        "id, team_id, type, created_at, occurred_at, {payload}, from_sql, ordering_key, traceparent, content_type"
+        "SELECT {EVENT_COLUMNS}, dedupe_key, channels, tags, ordering_key FROM outhook.events WHERE {condition}"
     )
 }
 
-fn events_where(condition: &str) -> String {
-    let event = event_columns();
-    format!("SELECT {event}, dedupe_key, channels, tags, ordering_key FROM outhook.events WHERE {condition}")
-}
+from_row!(KeyedEvent { event, dedupe_key, labels });
 
-impl FromRow for Event {
+impl FromRow for Labels {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, team_id, event_type, created_at, occurred_at, Payload { data, message }, from_sql) =
-            FromRow::from_row(row)?;
-        let (ordering_key, traceparent) = (row.take()?, row.take_traceparent()?);
-        Ok(Self {
-            is_test: false,
-            id,
-            team_id,
-            event_type,
-            created_at,
-            occurred_at,
-            data,
-            message,
-            from_sql,
-            ordering_key,
-            traceparent,
-            content_type: row.take()?,
-        })
-    }
-}
-
-impl FromRow for KeyedEvent {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (event, dedupe_key, channels, tags, ordering_key) = FromRow::from_row(row)?;
         let list = |json: Option<String>| read_leniently(json?.as_bytes());
-        Ok(Self {
-            event,
-            dedupe_key,
-            labels: Labels { channels: list(channels), tags: list(tags), ordering_key },
-        })
+        Ok(Self { channels: list(row.take()?), tags: list(row.take()?), ordering_key: row.take()? })
     }
 }
 
@@ -65,7 +33,7 @@ impl Store {
 
     /// Those that are not deleted and can be read, whatever their team.
     pub async fn events_to_send(&self, ids: impl IntoIterator<Item = EventId>) -> Result<Vec<Event>> {
-        let sql = format!("SELECT {} FROM outhook.events WHERE id = ANY($1)", event_columns());
+        let sql = format!("SELECT {EVENT_COLUMNS} FROM outhook.events WHERE id = ANY($1)");
         self.db.readable_by_ids(&sql, Value::texts(ids)).await
     }
 

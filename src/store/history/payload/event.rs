@@ -1,5 +1,5 @@
 //! An event's data and message.
-use crate::model::event::{Message, NewEvent};
+use crate::model::event::{Event, Message, NewEvent};
 use crate::store::db::from_row;
 
 /// The columns `data` and `message` of an event that is being published.
@@ -19,18 +19,19 @@ impl<'a> NewPayload<'a> {
     }
 }
 
-pub struct Payload {
-    pub data: Vec<u8>,
-    pub message: Option<Vec<u8>>,
-}
+/// What an [`Event`] is read from. No other statement selects its data or message.
+pub const EVENT_COLUMNS: &str = "id, team_id, type, created_at, occurred_at, data, message, from_sql, ordering_key, traceparent, content_type";
 
-/// Each is about a row of `events`. Neither engine reads a value in order to measure it.
+from_row!(Event {
+    id, team_id, event_type, created_at, occurred_at, data, message, from_sql, ordering_key, traceparent, content_type;
+    is_test: false
+});
+
+/// SQL about a row of `events`. Neither engine reads a value in order to measure it.
+pub struct Payload;
+
 impl Payload {
-    /// What it is read from.
-    pub const COLUMNS: &str = "data, message";
     pub const BYTES: &str = "octet_length(data) + coalesce(octet_length(message), 0)";
     pub const IS_ERASED: &str = "(octet_length(data) = 0)";
     pub(super) const ERASE: &str = "data = '', message = NULL";
 }
-
-from_row!(Payload { data, message });

@@ -2,8 +2,8 @@
 //!
 //! | What | In | Out |
 //! |---|---|---|
-//! | An event's data and message | [`NewPayload`], or the schema's own publish | [`Payload`] |
-//! | A receiver's reply, and an error in a script's words | [`Tx::insert_attempts`] | `Attempt`'s row |
+//! | An event's data and message | [`NewPayload`], or the schema's own publish | [`EVENT_COLUMNS`] |
+//! | A receiver's reply, and an error in a script's words | [`Tx::insert_attempts`] | [`ATTEMPT_COLUMNS`] |
 //! | A request that a script made | the same, through `transformed.rs` | [`Store::open_transformed`] |
 //!
 //! Nothing else holds a copy, so all of it goes with its event. What outlives an event, such as a destination's last
@@ -20,4 +20,4 @@ mod erase;
 mod event;
 
 pub(in crate::store) use attempt::ATTEMPT_COLUMNS;
-pub(in crate::store) use event::{NewPayload, Payload};
+pub(in crate::store) use event::{EVENT_COLUMNS, NewPayload, Payload};
