@@ -68,7 +68,7 @@ impl Tried<'_> {
     pub fn health_changes(&self, standing: Standing, failed_before: bool) -> Effects {
         let &Self { recipient, attempt, now, .. } = self;
         let was_failing = recipient.destination.failing_since.is_some();
-        let sets_own_pace = !attempt.succeeded() || recipient.destination.rate_limit.is_some();
+        let sets_own_pace = !attempt.succeeded() || recipient.destination.pace().is_some();
         let is_noted = recipient.tried_at.is_some_and(|tried_at| now < tried_at + NOTE_A_TRY_EVERY);
         // The operator may have heard that the URL before this one was failing.
         let is_new_url = recipient.destination.url_number > 0 && recipient.standing == Standing::Unproven;

@@ -186,7 +186,7 @@ fn admit(
         Some(Ok(recipient)) => {
             let limits = Limits {
                 url_number: recipient.destination.url_number,
-                rate_limit: recipient.destination.rate_limit,
+                pace: recipient.destination.pace(),
                 most_in_flight: sender.most_in_flight(&recipient.destination),
                 extra_slots: recipient.bytes / BYTES_IN_A_SLOT,
                 source: match &recipient.destination {

@@ -6,6 +6,8 @@ use crate::model::exchange::Reply;
 use futures_util::future::{MaybeDone, maybe_done};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -17,17 +19,26 @@ const BODY_PATIENCE: Duration = Duration::from_secs(1);
 pub trait Stream: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<S: AsyncRead + AsyncWrite + Unpin + Send> Stream for S {}
 
-pub struct Connection(Box<dyn Stream>);
+pub struct Connection {
+    stream: Box<dyn Stream>,
+    renegotiates: Option<Arc<AtomicBool>>,
+}
 
 impl Connection {
     pub fn new(stream: impl Stream + 'static) -> Self {
-        Self(Box::new(stream))
+        Self { stream: Box::new(stream), renegotiates: None }
+    }
+
+    /// `renegotiates` gets set if the receiver asks for that.
+    pub fn watched(mut self, renegotiates: Arc<AtomicBool>) -> Self {
+        self.renegotiates = Some(renegotiates);
+        self
     }
 
     /// False once the receiver has closed it, or has sent something that nobody asked for.
     pub fn is_idle(&mut self) -> bool {
         let mut context = Context::from_waker(Waker::noop());
-        Pin::new(&mut self.0).poll_read(&mut context, &mut ReadBuf::new(&mut [0])).is_pending()
+        Pin::new(&mut self.stream).poll_read(&mut context, &mut ReadBuf::new(&mut [0])).is_pending()
     }
 
     /// Gives the reply, and the connection if it can serve again.
@@ -39,11 +50,17 @@ impl Connection {
         patience: Duration,
     ) -> Result<(Reply, Option<Self>), Failure> {
         let (reply, is_reusable) = {
-            let (reader, mut writer) = tokio::io::split(&mut self.0);
+            let (reader, mut writer) = tokio::io::split(&mut self.stream);
             let (mut reader, writing) = (Reader::new(reader), pin!(request::write(outgoing, &mut writer)));
             let mut writing = maybe_done(writing);
             let head = timeout_at(end, beside(&mut writing, reader.head())).await;
-            let mut reply = head.map_err(|_| Failure::ReplyTimeout(patience))???;
+            // A receiver may answer though it was refused, so its asking only explains a failure.
+            let mut reply = match head.unwrap_or(Err(Failure::ReplyTimeout(patience))).flatten() {
+                Err(failure) if self.renegotiates.as_ref().is_some_and(|asked| asked.load(Relaxed)) => {
+                    return Err(Failure::Renegotiation { timed_out: failure.is_timeout() });
+                }
+                head => head?,
+            };
             let body = beside(&mut writing, reader.body(&mut reply.body));
             let is_whole =
                 matches!(timeout_at(end.min(Instant::now() + BODY_PATIENCE), body).await, Ok(Ok(true)));
@@ -60,7 +77,7 @@ impl Connection {
 /// Ends TLS properly if that takes no waiting, since receivers log an error for a connection that just stops.
 impl Drop for Connection {
     fn drop(&mut self) {
-        let _ = Pin::new(&mut self.0).poll_shutdown(&mut Context::from_waker(Waker::noop()));
+        let _ = Pin::new(&mut self.stream).poll_shutdown(&mut Context::from_waker(Waker::noop()));
     }
 }
 

@@ -29,6 +29,11 @@ pub enum Failure {
     NoSharedCipher,
     #[error("TLS handshake failed: the receiver demands a client certificate, and got none that it accepts")]
     CertificateRefused,
+    #[error(
+        "the receiver asked to renegotiate TLS, most likely to get a client certificate, and that is not supported; \
+         have it ask for the certificate in the first handshake"
+    )]
+    Renegotiation { timed_out: bool },
     #[error("timed out: no connection within {0:?}")]
     ConnectTimeout(Duration),
     #[error("timed out: the receiver read nothing of the request for {0:?}")]
@@ -51,6 +56,7 @@ impl Failure {
             Self::Connect(_) | Self::BeyondProxy(_) => ErrorCode::Connect,
             Self::ProxyDown(_) => ErrorCode::ProxyDown,
             Self::CertificateRefused => ErrorCode::CertificateRefused,
+            Self::Renegotiation { .. } => ErrorCode::Renegotiation,
             Self::Tls(_) => ErrorCode::Tls,
             Self::NoSharedCipher => ErrorCode::NoSharedCipher,
             Self::ConnectTimeout(_) => ErrorCode::ConnectTimeout,
@@ -63,6 +69,7 @@ impl Failure {
 
     pub fn is_timeout(&self) -> bool {
         matches!(self.code(), ErrorCode::ConnectTimeout | ErrorCode::Timeout)
+            || matches!(self, Self::Renegotiation { timed_out: true })
     }
 
     /// A receiver that shares no cipher with us says only "handshake failure", which reads like a bad certificate.

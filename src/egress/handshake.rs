@@ -1,6 +1,7 @@
 //! The client's side of TLS, for all destinations or for one that has certificates of its own.
 use super::Failure;
 use super::connection::Connection;
+use super::renegotiation::Watched;
 use super::request::WRITE_BYTES;
 use crate::model::tls::Tls;
 use crate::tls::{Trust, Verifier};
@@ -40,8 +41,10 @@ impl TlsClient {
         };
         let connector =
             TlsConnector::from(own.map_or_else(|| self.shared.clone(), |own| self.with(own).into()));
+        let tcp = Watched::new(tcp);
+        let renegotiates = tcp.was_asked.clone();
         let handshake = connector.connect_with(name, tcp, |tls| tls.set_buffer_limit(Some(WRITE_BYTES)));
-        Ok(Connection::new(handshake.await.map_err(Failure::of_handshake)?))
+        Ok(Connection::new(handshake.await.map_err(Failure::of_handshake)?).watched(renegotiates))
     }
 
     /// Made for each new connection out of shared parts, which costs far less than its handshake and keeps nothing.

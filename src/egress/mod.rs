@@ -10,6 +10,7 @@ mod guard;
 mod handshake;
 mod pool;
 mod proxy;
+mod renegotiation;
 pub mod reply;
 mod request;
 
@@ -120,7 +121,7 @@ impl Egress {
                     return Ok(Posted { reply: Ok(reply), opened_connection });
                 }
                 // The receiver may have closed it just as we wrote, which says nothing about its health.
-                Err(Failure::Closed) if !opened_connection => {}
+                Err(Failure::Closed | Failure::Renegotiation { timed_out: false }) if !opened_connection => {}
                 Err(failure) => break (failure, opened_connection),
             }
         };

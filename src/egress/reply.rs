@@ -12,8 +12,10 @@ const READ_BYTES: usize = 1024;
 const MOST_BYTES: u64 = 384 << 10;
 /// Enough for the excerpt that is kept, and for a credential that straddles its end.
 pub const MOST_BODY_BYTES: u64 = 16 << 10;
-/// No line that matters is longer.
+/// No line that matters is longer, but for `Location`.
 const LINE_BYTES: usize = 128;
+/// Room for any URL that a destination may have.
+const LOCATION_LINE_BYTES: usize = 2100;
 
 /// How a body ends.
 #[derive(Clone, Copy, PartialEq)]
@@ -155,7 +157,9 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         while let Ok(ready @ [_, ..]) = self.stream.fill_buf().await.map_err(&mut note) {
             let end = ready.iter().position(|b| *b == b'\n');
             let length = end.unwrap_or(ready.len());
-            self.line.extend_from_slice(&ready[..length.min(LINE_BYTES - self.line.len())]);
+            let start = self.line.iter().chain(ready).take(9).map(u8::to_ascii_lowercase);
+            let most = if start.eq(*b"location:") { LOCATION_LINE_BYTES } else { LINE_BYTES };
+            self.line.extend_from_slice(&ready[..length.min(most - self.line.len())]);
             self.stream.consume(length + usize::from(end.is_some()));
             if end.is_some() {
                 while self.line.pop_if(|b| *b == b'\r').is_some() {}

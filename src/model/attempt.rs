@@ -11,6 +11,9 @@ use std::time::Duration;
 pub const GONE: &str = "the receiver answered 410 Gone";
 pub const FAILED_TOO_LONG: &str = "every attempt failed for too long";
 
+/// In a redirect's error, what comes before its `Location`.
+pub const POINTS_TO: &str = ". It points to ";
+
 /// Stands in for a reply that the operator has erased.
 pub const ERASED_RESPONSE: &str = "[erased]";
 

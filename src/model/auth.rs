@@ -4,12 +4,16 @@ use super::destination::{Destination, Field, Kind};
 use super::invalid::{Invalid, check_text};
 use super::target::{Target, conceal_url};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
 const MAX_NAME: usize = 1024;
 const MAX_SECRET: usize = 4096;
 const MAX_SCOPES: usize = 50;
 const MAX_SCOPE: usize = 255;
+const MAX_PARAMS: usize = 20;
+/// Outhook writes these itself, and a token endpoint refuses a parameter that comes twice.
+const OWN_PARAMS: [&str; 5] = ["grant_type", "client_id", "client_secret", "scope", "audience"];
 
 /// Credentials for the receiver. The password or secret is never shown again.
 #[derive(Clone, Debug, Deserialize, ToSchema)]
@@ -31,6 +35,8 @@ pub enum Auth {
         client_secret: Credential,
         scopes: Option<Vec<String>>,
         audience: Option<String>,
+        /// Up to 20 more parameters for the token request, such as `resource`
+        params: Option<BTreeMap<String, String>>,
     },
     /// An access key of AWS, for kind `sqs`
     Aws {
@@ -55,6 +61,9 @@ pub enum AuthSummary {
         scopes: Option<Vec<String>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         audience: Option<String>,
+        /// Only those who may change the destination read the values
+        #[serde(skip_serializing_if = "Option::is_none")]
+        params: Option<BTreeMap<String, String>>,
     },
     Aws {
         access_key_id: String,
@@ -65,8 +74,8 @@ impl Auth {
     pub fn summary(&self) -> AuthSummary {
         match self.clone() {
             Self::Basic { username, .. } => AuthSummary::Basic { username },
-            Self::OAuth2 { token_url, client_id, scopes, audience, .. } => {
-                AuthSummary::OAuth2 { token_url, client_id, scopes, audience }
+            Self::OAuth2 { token_url, client_id, scopes, audience, params, .. } => {
+                AuthSummary::OAuth2 { token_url, client_id, scopes, audience, params }
             }
             Self::Aws { access_key_id, .. } => AuthSummary::Aws { access_key_id },
         }
@@ -92,7 +101,10 @@ impl Auth {
         match self {
             // Some receivers take their key as the user's name, with no password or with any.
             Self::Basic { username, .. } => *username = MASK.into(),
-            Self::OAuth2 { token_url, .. } => *token_url = conceal_url(token_url),
+            Self::OAuth2 { token_url, params, .. } => {
+                *token_url = conceal_url(token_url);
+                params.iter_mut().flatten().for_each(|(_, value)| *value = MASK.into());
+            }
             Self::Aws { .. } => {}
         }
     }
@@ -141,8 +153,9 @@ impl Auth {
                     return Ok(());
                 }
             }
-            Self::OAuth2 { token_url, client_id, scopes, audience, .. } => {
+            Self::OAuth2 { token_url, client_id, scopes, audience, params, .. } => {
                 check_token_url(token_url, allow_http)?;
+                params.as_ref().map_or(Ok(()), check_params)?;
                 check_line("client_id", client_id, MAX_NAME)?;
                 scopes.as_deref().map_or(Ok(()), check_scopes)?;
                 audience.as_ref().map_or(Ok(()), |audience| check_line("audience", audience, MAX_NAME))?;
@@ -173,6 +186,26 @@ fn check_token_url(text: &str, allow_http: bool) -> Result<(), Invalid> {
         return Err(Invalid::new("token_url", "token-url-chat", "give a token endpoint, not a chat URL"));
     }
     Ok(())
+}
+
+fn check_params(params: &BTreeMap<String, String>) -> Result<(), Invalid> {
+    if let Some(name) = OWN_PARAMS.into_iter().find(|name| params.contains_key(*name)) {
+        let fix = format!("leave {name} out of params: it is written from the other fields of auth");
+        return Err(Invalid::new("params", "param-reserved", fix));
+    }
+    if params.values().any(|value| value == MASK) {
+        return Err(Invalid::mask("params"));
+    }
+    let is_param = |(name, value): (&String, &String)| {
+        !name.contains([' ', '=']) && [name, value].iter().all(|text| check_line("", text, MAX_NAME).is_ok())
+    };
+    if params.len() <= MAX_PARAMS && params.iter().all(is_param) {
+        return Ok(());
+    }
+    let fix = format!(
+        "give up to {MAX_PARAMS} params, each a name with no space or = and a value, of 1 to {MAX_NAME} characters on one line"
+    );
+    Err(Invalid::new("params", "params-malformed", fix))
 }
 
 /// The characters are those of RFC 6749, section 3.3.

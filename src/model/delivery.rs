@@ -22,7 +22,7 @@ pub enum DeliveryStatus {
     Cancelled,
 }
 
-/// Why a pending delivery has not gone yet. `retry_after` is the hold that a 429 asked for.
+/// Why a pending delivery has not gone yet. `retry_after` is the hold after a 429 or AWS's throttling.
 /// A pull destination's waits for a `consumer`, and once pulled for its `acknowledgement`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -37,6 +37,7 @@ pub enum WaitingFor {
     Acknowledgement,
     Order,
     Suspended,
+    Proxy,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -85,6 +86,11 @@ impl Delivery {
             started_at: Some(wait.started_at),
             ..self
         }
+    }
+
+    /// Nothing but its turn stands between it and a request.
+    pub fn is_free_to_go(&self) -> bool {
+        matches!(self.waiting_for, Some(WaitingFor::Capacity | WaitingFor::RateLimit))
     }
 
     /// A suspension comes before whatever else a pending delivery waits for.

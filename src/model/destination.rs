@@ -5,7 +5,7 @@ use super::event::check_type;
 use super::headers::check_headers;
 use super::id::{DestinationId, Id, MAX_EXTERNAL_ID, TeamId};
 use super::invalid::{Invalid, check_text};
-pub use super::kinds::{Field, Kind};
+pub use super::kinds::{Field, Kind, Pace};
 use super::labels::{check_channels, check_metadata};
 use super::options::with_options;
 use super::retry::RetryPolicy;
@@ -187,6 +187,10 @@ impl Destination {
     pub fn shape(&self) -> Shape {
         let kind = self.kind();
         if kind.signs() { Shape::Signed(self.format.unwrap_or(Format::Standard)) } else { Shape::Chat(kind) }
+    }
+
+    pub fn pace(&self) -> Option<Pace> {
+        self.rate_limit.map(Pace::per_second).or(self.kind().row().pace)
     }
 
     pub fn retry_policy(&self) -> RetryPolicy {

@@ -16,6 +16,9 @@ use utoipa::ToSchema;
 pub enum ErrorCode {
     HttpStatus,
     Redirect,
+    Throttled,
+    AccessDenied,
+    KmsDenied,
     Blocked,
     Dns,
     Connect,
@@ -24,6 +27,7 @@ pub enum ErrorCode {
     NoSharedCipher,
     CertificateRefused,
     CertificateExpired,
+    Renegotiation,
     NoToken,
     ProxyDown,
     Timeout,
@@ -45,8 +49,9 @@ pub enum ErrorCode {
 }
 
 impl ErrorCode {
-    /// The errors whose words a script can write, and which may so quote an event. Each with what is left without them.
-    pub const QUOTING: [(Self, &str); 2] = [
+    /// The errors whose words a script or a receiver can write, and which may so quote an event. Each with what is left without them.
+    pub const QUOTING: [(Self, &str); 3] = [
+        (Self::Redirect, "the receiver answered with a redirect, which is not followed"),
         (Self::TransformationThrew, "the transformation failed"),
         (Self::TransformationForbidden, "the transformation's result is not allowed"),
     ];

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use url::{Position, Url};
 
 /// A reply's other headers are dropped as they are read.
-pub const KEPT_HEADERS: [&str; 5] = [
+pub const KEPT_HEADERS: [&str; 6] = [
+    "location",
     "proxy-authenticate",
     "retry-after",
     "x-ratelimit-remaining",

@@ -12,7 +12,7 @@ pub use transform::{Transformer, Unsent};
 
 use crate::clock::Clock;
 use crate::egress::{Egress, Outgoing, Proxy};
-use crate::model::attempt::{Attempt, Signal};
+use crate::model::attempt::{Attempt, POINTS_TO, Signal};
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
 use crate::model::event::Event;
@@ -21,6 +21,7 @@ use crate::model::fair_share::Share;
 use crate::model::id::{AttemptId, DeliveryId, Id};
 use crate::model::invalid::Invalid;
 use crate::model::retry::retry_after;
+use crate::model::target::conceal_url;
 use crate::model::time::Time;
 use crate::model::transformation::Transformed;
 use auth::Tokens;
@@ -31,6 +32,7 @@ use render::NO_URL;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
+use url::Url;
 
 pub struct Sent {
     pub attempt: Attempt,
@@ -162,11 +164,14 @@ impl Sender {
             Ok(reply) => {
                 let protocol = kinds::protocol(destination.kind());
                 attempt.status = Some(reply.status.as_u16());
-                if let Some((code, words)) = complaint(&reply, protocol.explain(&reply)) {
+                let redact =
+                    |text: &[u8]| excerpt(text, destination, transformed.as_ref(), &posted.credentials);
+                let asked_url = transformed.as_ref().and_then(|made| made.url.as_ref()).unwrap_or(url);
+                let redirect = || redact(location(&reply, asked_url)?.as_bytes());
+                if let Some((code, words)) = complaint(&reply, protocol.explain(&reply), redirect) {
                     attempt.fail(code, words);
                 }
-                attempt.response =
-                    excerpt(&reply.body, destination, transformed.as_ref(), &posted.credentials);
+                attempt.response = redact(&reply.body);
                 if discord::is_rejection(&reply) && discord::risks_a_ban(destination) {
                     self.rejections().note(destination, self.0.clock.now());
                 }
@@ -219,14 +224,28 @@ fn attempt_at(now: Time, destination: &Destination) -> Attempt {
     }
 }
 
-fn complaint(reply: &Reply, explanation: Option<&str>) -> Option<(ErrorCode, String)> {
-    if reply.status.is_success() {
-        return None;
-    }
-    let redirected =
-        reply.status.is_redirection().then_some("redirects are not followed, so give the final URL");
-    let advice = explanation.or(redirected).map(|advice| format!("; {advice}")).unwrap_or_default();
-    let code = if redirected.is_some() { ErrorCode::Redirect } else { ErrorCode::HttpStatus };
+fn complaint(
+    reply: &Reply,
+    explanation: Option<(ErrorCode, String)>,
+    location: impl FnOnce() -> Option<String>,
+) -> Option<(ErrorCode, String)> {
+    let (code, advice) = match explanation {
+        _ if reply.status.is_success() => return None,
+        Some((code, advice)) => (code, format!("; {advice}")),
+        None if reply.status.is_redirection() => {
+            let location = location().map(|url| format!("{POINTS_TO}{url}")).unwrap_or_default();
+            (ErrorCode::Redirect, format!("; redirects are not followed, so give the final URL{location}"))
+        }
+        None => (ErrorCode::HttpStatus, String::new()),
+    };
     let reason = reply.status.canonical_reason().unwrap_or("(unknown status)");
     Some((code, format!("the receiver answered {} {reason}{advice}", reply.status.as_u16())))
+}
+
+/// Where a redirect points, as any member of the team may see it.
+fn location(reply: &Reply, asked: &Url) -> Option<String> {
+    let mut url = asked.join(reply.header("location")?).ok()?;
+    url.set_fragment(None);
+    url.set_username("").and(url.set_password(None)).ok()?;
+    Some(conceal_url(url.as_str()))
 }

@@ -29,6 +29,9 @@ pub struct Credentials {
     /// The OAuth2 audience to ask for
     #[arg(long, value_name = "NAME", requires = "token_url")]
     audience: Option<String>,
+    /// Another parameter for the token request, such as resource; repeat it for more
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_pair, requires = "token_url")]
+    token_param: Vec<(String, String)>,
     /// Use this access key of AWS, for kind sqs
     #[arg(long, value_name = "ID", group = "auth")]
     access_key_id: Option<String>,
@@ -86,6 +89,9 @@ impl Credentials {
             (.., Some(id)) => (json!({"type": "aws", "access_key_id": id}), "secret_access_key"),
             (None, None, None) => return Ok(None),
         };
+        if !self.token_param.is_empty() {
+            auth["params"] = json!(BTreeMap::from_iter(self.token_param.clone()));
+        }
         let given = secret("AUTH_SECRET", &self.auth_secret, &self.auth_secret_file)?;
         let missing = || format!("give the {secret_field} in OUTHOOK_AUTH_SECRET or with --auth-secret-file");
         auth[secret_field] = given.with_context(missing)?.expose().into();

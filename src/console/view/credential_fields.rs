@@ -34,6 +34,7 @@ pub fn for_webhook(language: Language, form: &Form, has_tls: bool) -> Markup {
             (form.password("auth.client_secret", "field-client-secret"))
             (form.input("auth.scopes", "field-scopes"))
             (form.input("auth.audience", "field-audience"))
+            (form.textarea("auth.params", "field-params", 2))
         }
         div.columns {
             (certificates(form, "tls.client_certificate", "field-client-certificate"))
@@ -104,12 +105,13 @@ pub fn fill(values: Values, destination: &Destination) -> Values {
         Some(AuthSummary::Basic { username }) => {
             values.with("auth.type", "basic").with("auth.username", username)
         }
-        Some(AuthSummary::OAuth2 { token_url, client_id, scopes, audience }) => values
+        Some(AuthSummary::OAuth2 { token_url, client_id, scopes, audience, params }) => values
             .with("auth.type", "oauth2")
             .with("auth.token_url", token_url)
             .with("auth.client_id", client_id)
             .with("auth.scopes", scopes.unwrap_or_default().join(" "))
-            .with("auth.audience", audience.unwrap_or_default()),
+            .with("auth.audience", audience.unwrap_or_default())
+            .with("auth.params", param_lines(params.unwrap_or_default())),
         Some(AuthSummary::Aws { access_key_id }) => values.with("auth.access_key_id", access_key_id),
     }
 }
@@ -150,9 +152,24 @@ pub fn read_auth(values: &Values, kind: Kind) -> Option<Auth> {
             client_secret: field("client_secret").into(),
             scopes: values.names("auth.scopes"),
             audience: values.filled("auth.audience").map(Into::into),
+            params: values.filled("auth.params").map(read_params),
         }),
         _ => None,
     }
+}
+
+fn param_lines(params: BTreeMap<String, String>) -> String {
+    Vec::from_iter(params.iter().map(|(name, value)| format!("{name}={value}"))).join("\r\n")
+}
+
+/// A name that has no value, or two, gets an empty one, which the rules refuse.
+fn read_params(lines: &str) -> BTreeMap<String, String> {
+    let mut params = BTreeMap::new();
+    for line in lines.lines().filter(|line| !line.trim().is_empty()) {
+        let (name, value) = line.split_once('=').unwrap_or((line, ""));
+        params.entry(name.trim().into()).and_modify(String::clear).or_insert(value.trim().into());
+    }
+    params
 }
 
 pub fn read_tls(values: &Values) -> Option<TlsPem> {

@@ -2,7 +2,7 @@
 use super::parts::{Tone, alarm, badge};
 use crate::console::i18n::{Language, t};
 use crate::console::visit::Visit;
-use crate::model::attempt::{FAILED_TOO_LONG, GONE, Signal};
+use crate::model::attempt::{FAILED_TOO_LONG, GONE, POINTS_TO, Signal};
 use crate::model::delivery::{Delivery, DeliveryStatus};
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
@@ -22,6 +22,9 @@ pub fn describe(
             None => language.text("cause-acknowledged"),
         };
     };
+    if let Some((_, url)) = error.split_once(POINTS_TO).filter(|_| code == Some(ErrorCode::Redirect)) {
+        return t!(language, "cause-redirect-to", status = status.unwrap_or_default(), url = url);
+    }
     let name = code.map_or("other", <&str>::from);
     t!(language, &format!("cause-{name}"), status = status.unwrap_or_default(), cause = error)
 }

@@ -3,6 +3,7 @@ use super::Job;
 use super::chains::Chains;
 use super::pool::Class;
 use super::window::Window;
+use crate::model::destination::Pace;
 use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::standing::Standing;
 use crate::model::time::Time;
@@ -22,7 +23,7 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Limits {
     pub url_number: u32,
-    pub rate_limit: Option<u32>,
+    pub pace: Option<Pace>,
     /// Until a reply says how many more its service will take.
     pub most_in_flight: Option<usize>,
     /// What each request takes besides its own, for keeping a large destination in memory until the reply.
@@ -170,9 +171,9 @@ impl Lane {
         self.waiting[source(&job)].pop_front();
         self.turn = 1 - source(&job);
         self.window.start(now, self.limits.source == Source::Queue);
-        if let Some(rate) = self.limits.rate_limit {
+        if let Some(Pace { requests, period }) = self.limits.pace {
             self.next_start =
-                self.next_start.max(now.since(Time::EPOCH)) + (Duration::from_secs(1) + PACING_SLACK) / rate;
+                self.next_start.max(now.since(Time::EPOCH)) + (period + PACING_SLACK) / requests;
         }
         job
     }

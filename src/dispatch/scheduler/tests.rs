@@ -1,6 +1,7 @@
 //! A model of the world around the scheduler: a queue, receivers that take their time, writes that are refused
 //! for a while, and a clock.
 use super::*;
+use crate::model::destination::Pace;
 use crate::model::fair_share::{Budget, Share};
 use crate::model::id::{DeliveryId, EventId, Id};
 use crate::store::queue::{Cursor, OrderKey};
@@ -36,13 +37,8 @@ const INSTANT: Receiver = Receiver {
     keys: None,
     refused_for: Duration::ZERO,
 };
-const NO_LIMITS: Limits = Limits {
-    url_number: 0,
-    rate_limit: None,
-    most_in_flight: None,
-    extra_slots: 0,
-    source: Source::InboxAndQueue,
-};
+const NO_LIMITS: Limits =
+    Limits { url_number: 0, pace: None, most_in_flight: None, extra_slots: 0, source: Source::InboxAndQueue };
 const HANGING: Receiver = Receiver { takes: TIMEOUT, ..INSTANT };
 
 struct World {
@@ -284,7 +280,11 @@ fn teams(
 ) -> impl Strategy<Value = Teams> + use<> {
     use prop::{option::weighted, sample::select};
     let limits = (weighted(0.2, 1..20_u32), select(&[0, 0, 40][..]));
-    let limits = limits.prop_map(|(rate_limit, extra_slots)| Limits { rate_limit, extra_slots, ..NO_LIMITS });
+    let limits = limits.prop_map(|(rate, extra_slots)| Limits {
+        pace: rate.map(Pace::per_second),
+        extra_slots,
+        ..NO_LIMITS
+    });
     let time = |all_ms: &[u64]| select(all_ms.to_vec()).prop_map(Duration::from_millis);
     let bytes = select(&[1000, 1000, 140_000, 1_000_000][..]);
     let receiver =
@@ -414,7 +414,7 @@ fn a_hundred_prompt_teams_that_stop_answering_one_after_another_leave_room() {
 fn a_backlog_drains_while_new_work_comes_faster_than_it_can_be_sent() {
     let mut world = World::new(13_000);
     let paced = world.team(
-        &[Receiver { limits: Limits { rate_limit: Some(20), ..NO_LIMITS }, ..INSTANT }],
+        &[Receiver { limits: Limits { pace: Some(Pace::per_second(20)), ..NO_LIMITS }, ..INSTANT }],
         Standing::Prompt,
     );
     world.publish(&paced, 100);

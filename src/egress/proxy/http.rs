@@ -18,6 +18,7 @@ pub async fn tunnel(
         ask(tcp, &format!("CONNECT {host}:{port} HTTP/1.1\r\nHost: {host}:{port}"), credentials).await?;
     match reply.status.as_u16() {
         200..300 => Ok(()),
+        429 => Err(Failure::ProxyDown(Outage::Throttling)),
         400..500 => Err(Failure::BeyondProxy("the sender's proxy does not allow this host or port")),
         _ => Err(Failure::BeyondProxy("the sender's proxy could not reach the host")),
     }

@@ -21,8 +21,10 @@ use tokio::time::{Instant, timeout};
 use url::Host;
 
 const HUNG_UP: Failure = Failure::BeyondProxy("the sender's proxy closed the connection");
-/// Some proxies check credentials only for a tunnel, so a greeting does not overrule a refusal this recent.
+/// A proxy may check credentials and its rate limit only for a tunnel, so a greeting does not overrule a refusal this recent.
 const REFUSAL_STANDS_FOR: Duration = Duration::from_secs(30);
+/// How old a finding may be that tells a reader what deliveries wait for.
+const FINDING_STANDS_FOR: Duration = Duration::from_secs(10);
 
 /// What is wrong with the proxy, in words for the operator.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -37,6 +39,8 @@ pub enum Outage {
     Garbled,
     #[error("it refuses the credentials in OUTHOOK_PROXY_URL, or wants some")]
     Credentials,
+    #[error("it answers 429, so its rate limit is too low")]
+    Throttling,
 }
 
 pub struct Proxy {
@@ -64,7 +68,10 @@ impl Proxy {
             Protocol::Http => http::tunnel(&mut tcp, credentials, &host, port).await?,
             Protocol::Socks5 => socks::tunnel(&mut tcp, credentials, &host, port).await?,
         }
-        self.note(None);
+        // A rate limit lets some through all along.
+        if self.recent(REFUSAL_STANDS_FOR) != Some(Outage::Throttling) {
+            self.note(None);
+        }
         Ok(tcp)
     }
 
@@ -84,6 +91,20 @@ impl Proxy {
         self.noted().map(|(outage, _)| outage)
     }
 
+    /// For frequent readers, of whom one now and then waits for a greeting: a process that does not lead has no other
+    /// way to know.
+    pub async fn seems_down(&self) -> bool {
+        let is_stale = self.greeted.try_lock().is_ok_and(|greeted| greeted.0.elapsed() > FINDING_STANDS_FOR);
+        if is_stale && self.recent(FINDING_STANDS_FOR).is_none() {
+            self.greet().await;
+        }
+        self.noted().is_some()
+    }
+
+    fn recent(&self, within: Duration) -> Option<Outage> {
+        self.noted().filter(|(_, at)| at.elapsed() < within).map(|(outage, _)| outage)
+    }
+
     /// One greeting at a time serves all who wait. Good news counts only if it began after they asked.
     async fn greet(&self) -> Option<Outage> {
         let asked_at = Instant::now();
@@ -100,7 +121,7 @@ impl Proxy {
         };
         *greeted = (if outage.is_some() { Instant::now() } else { started_at }, outage);
         let was_refused =
-            matches!(*self.noted(), Some((Outage::Credentials, at)) if at.elapsed() < REFUSAL_STANDS_FOR);
+            matches!(self.recent(REFUSAL_STANDS_FOR), Some(Outage::Credentials | Outage::Throttling));
         if outage.is_some() || !was_refused {
             self.note(outage);
         }

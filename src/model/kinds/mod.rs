@@ -4,6 +4,7 @@ mod urls;
 
 use super::invalid::Invalid;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 use strum::{EnumString, IntoStaticStr, VariantArray, VariantNames};
 use url::Url;
 use utoipa::ToSchema;
@@ -41,6 +42,19 @@ pub enum Field {
     AwsAuth,
 }
 
+/// So many requests in so long, evenly spaced.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pace {
+    pub requests: u32,
+    pub period: Duration,
+}
+
+impl Pace {
+    pub fn per_second(requests: u32) -> Self {
+        Self { requests, period: Duration::from_secs(1) }
+    }
+}
+
 pub struct Row {
     fields: &'static [Field],
     /// The reason code and the words for refusing any other field.
@@ -54,6 +68,8 @@ pub struct Row {
     pub owns: fn(&Url) -> bool,
     /// Whether the service keeps messages in the order of their arrival, which is of use only if they arrive in order.
     pub keeps_order: fn(&Url) -> bool,
+    /// For a destination with no `rate_limit`, if the service does not tell a sender to slow down.
+    pub pace: Option<Pace>,
     /// Svix's API shows it as an endpoint.
     pub is_endpoint: bool,
 }
@@ -66,6 +82,7 @@ const CHAT: Row = Row {
     credential: |_| None,
     owns: |_| false,
     keeps_order: |_| false,
+    pace: None,
     is_endpoint: false,
 };
 
@@ -91,9 +108,13 @@ impl Kind {
                 ..CHAT
             },
             // It owns no URL, as many a plain webhook is a workflow's trigger too.
-            Self::Msteams => {
-                Row { check_url: urls::check_msteams, credential: urls::msteams_credential, ..CHAT }
-            }
+            Self::Msteams => Row {
+                check_url: urls::check_msteams,
+                credential: urls::msteams_credential,
+                // A workflow answers 202, and then drops what is over this.
+                pace: Some(Pace { requests: 25, period: Duration::from_mins(5) }),
+                ..CHAT
+            },
             Self::Sqs => Row {
                 fields: &[Url, Retry, RateLimit, Format, Secret, AwsAuth],
                 refusal: ("not-for-sqs", "kind sqs does not take it"),

@@ -4,8 +4,18 @@ use url::Url;
 
 const SLACK_HOSTS: [&str; 2] = ["hooks.slack.com", "hooks.slack-gov.com"];
 const DISCORD_HOSTS: [&str; 4] = ["discord.com", "discordapp.com", "ptb.discord.com", "canary.discord.com"];
-const WORKFLOW_DOMAINS: [&str; 4] =
-    [".logic.azure.com", ".logic.azure.us", ".powerplatform.com", ".powerplatform.microsoft.us"];
+/// Those of Logic Apps and then of the Power Platform, in the public cloud, the US government's and China's.
+const WORKFLOW_DOMAINS: [&str; 9] = [
+    ".logic.azure.com",
+    ".logic.azure.us",
+    ".logic.azure.cn",
+    ".powerplatform.com",
+    ".powerplatform.microsoft.us",
+    ".api.appsplatform.us",
+    ".powerplatform.eaglex.ic.gov",
+    ".powerplatform.microsoft.scloud",
+    ".powerplatform.partner.microsoftonline.cn",
+];
 
 pub fn check_slack(url: &Url) -> Result<(), Invalid> {
     let Some(path) = at_service(url, slack_webhook(url)) else {

@@ -8,6 +8,26 @@ use aws_sigv4::http_request::{self, SignableBody, SignableRequest, SigningSettin
 use aws_sigv4::sign::v4::SigningParams;
 use std::time::UNIX_EPOCH;
 
+/// Each partition's, and its dual-stack one.
+const DOMAINS: [&str; 14] = [
+    ".amazonaws.com",
+    ".api.aws",
+    ".amazonaws.com.cn",
+    ".api.amazonwebservices.com.cn",
+    ".amazonaws.eu",
+    ".api.amazonwebservices.eu",
+    ".c2s.ic.gov",
+    ".api.aws.ic.gov",
+    ".sc2s.sgov.gov",
+    ".api.aws.scloud",
+    ".cloud.adc-e.uk",
+    ".api.cloud-aws.adc-e.uk",
+    ".csp.hci.ic.gov",
+    ".api.aws.hci.ic.gov",
+];
+/// That of AWS's hosts that name none. Services that imitate AWS take any.
+const DEFAULT_REGION: &str = "us-east-1";
+
 /// For a request with its final method, path and body. It gains `headers`, which the signature covers.
 pub fn sign<'a>(
     request: &mut Request<'a>,
@@ -33,7 +53,7 @@ fn authorize<'a>(
     let identity = key.into();
     let params = SigningParams::builder()
         .identity(&identity)
-        .region(region(request.url.host_str()?, service))
+        .region(region(request.url.host_str()?).unwrap_or(DEFAULT_REGION))
         .name(service)
         .time(UNIX_EPOCH + now.since(Time::EPOCH))
         .settings(SigningSettings::default());
@@ -49,16 +69,12 @@ fn authorize<'a>(
     Some(())
 }
 
-/// Services that imitate AWS have no region in their host, and take any.
-fn region<'a>(host: &'a str, service: &str) -> &'a str {
-    let is_at_aws = [".amazonaws.com", ".amazonaws.com.cn", ".api.aws"].iter().any(|end| host.ends_with(end));
-    let labels: Vec<_> = host.split('.').collect();
-    let region = labels.windows(2).find_map(|pair| match *pair {
-        [name, region] if name.trim_end_matches("-fips") == service => Some(region),
-        [region, "queue"] => Some(region),
-        _ => None,
-    });
-    region.filter(|_| is_at_aws).unwrap_or("us-east-1")
+/// For every service it comes last before the domain. What stands further left may be a customer's name.
+fn region(host: &str) -> Option<&str> {
+    let rest = DOMAINS.iter().find_map(|domain| host.trim_end_matches('.').strip_suffix(domain))?;
+    let label = rest.rsplit('.').find(|label| !["vpce", "queue"].contains(label))?;
+    let region = label.trim_start_matches("s3-").trim_start_matches("fips-");
+    (region.split('-').count() > 2 && region.ends_with(|c: char| c.is_ascii_digit())).then_some(region)
 }
 
 #[cfg(test)]
@@ -74,10 +90,14 @@ mod tests {
             ("sqs.ap-northeast-2.api.aws", "ap-northeast-2"),
             ("vpce-0a1b.sqs.eu-west-2.vpce.amazonaws.com", "eu-west-2"),
             ("eu-west-3.queue.amazonaws.com", "eu-west-3"),
+            ("sqs.us-isob-east-1.sc2s.sgov.gov.", "us-isob-east-1"),
+            ("my-logs-1.s3.dualstack.eu-west-1.amazonaws.com", "eu-west-1"),
+            ("logs.s3-us-west-2.amazonaws.com", "us-west-2"),
+            ("my-logs-1.s3.amazonaws.com", "us-east-1"),
             ("queue.amazonaws.com", "us-east-1"),
             ("sqs.shop.example.com", "us-east-1"),
         ] {
-            assert_eq!(region(host, "sqs"), expected, "{host}");
+            assert_eq!(region(host).unwrap_or(DEFAULT_REGION), expected, "{host}");
         }
     }
 }

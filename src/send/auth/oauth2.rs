@@ -7,6 +7,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper::StatusCode;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+use std::collections::BTreeMap;
 use std::future;
 use std::time::Duration;
 use url::Url;
@@ -48,10 +49,13 @@ pub struct Grant {
 }
 
 /// Where a token request carries the client's ID and secret. Servers differ in which they take.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum SecretIn {
+    /// Percent-encoded, as the standard says.
     #[default]
     Header,
+    /// As they are, for the many servers that do not decode them.
+    PlainHeader,
     Body,
 }
 
@@ -61,11 +65,12 @@ pub struct Client<'a> {
     secret: &'a str,
     scopes: &'a [String],
     audience: Option<&'a str>,
+    params: Option<&'a BTreeMap<String, String>>,
 }
 
 impl<'a> Client<'a> {
     pub fn of(auth: &'a Auth) -> Option<Self> {
-        let Auth::OAuth2 { token_url, client_id, client_secret, scopes, audience } = auth else {
+        let Auth::OAuth2 { token_url, client_id, client_secret, scopes, audience, params } = auth else {
             return None;
         };
         Some(Self {
@@ -74,6 +79,7 @@ impl<'a> Client<'a> {
             secret: client_secret.expose(),
             scopes: scopes.as_deref().unwrap_or_default(),
             audience: audience.as_deref(),
+            params: params.as_ref(),
         })
     }
 
@@ -81,7 +87,7 @@ impl<'a> Client<'a> {
         self.token_url.trim().parse().map_err(|_| NoToken::Request(Failure::BadUrl))
     }
 
-    /// A server that does not know the client one way is asked the other, and `place` is left as it worked.
+    /// A server that does not know the client one way is asked the others, and `place` is left as it worked.
     pub async fn fetch(
         &self,
         egress: &Egress,
@@ -92,11 +98,29 @@ impl<'a> Client<'a> {
             Err(refusal) if refusal.may_be_about_the_client() => refusal,
             answer => return answer,
         };
-        let other = if let SecretIn::Header = place { SecretIn::Body } else { SecretIn::Header };
-        match self.ask(egress, route, other).await {
-            Err(again) if again.may_be_about_the_client() => Err(refusal),
-            answer => answer.inspect(|_| *place = other),
+        for other in [SecretIn::Header, SecretIn::PlainHeader, SecretIn::Body] {
+            // Most secrets read the same in both headers, and a needless refusal may count towards a lockout.
+            let is_repeat =
+                other == SecretIn::PlainHeader && self.basic(other) == self.basic(SecretIn::Header);
+            if is_repeat || other == *place {
+                continue;
+            }
+            match self.ask(egress, route, other).await {
+                Err(again) if again.may_be_about_the_client() => {}
+                answer => return answer.inspect(|_| *place = other),
+            }
         }
+        Err(refusal)
+    }
+
+    fn basic(&self, place: SecretIn) -> Option<String> {
+        let encode = |part| utf8_percent_encode(part, ESCAPED);
+        let pair = match place {
+            SecretIn::Header => format!("{}:{}", encode(self.id), encode(self.secret)),
+            SecretIn::PlainHeader => format!("{}:{}", self.id, self.secret),
+            SecretIn::Body => return None,
+        };
+        Some(format!("Basic {}", BASE64_STANDARD.encode(pair)))
     }
 
     async fn ask(&self, egress: &Egress, route: Route<'_>, place: SecretIn) -> Result<Grant, NoToken> {
@@ -105,11 +129,8 @@ impl<'a> Client<'a> {
         request.set_header("User-Agent", concat!("Outhook/", env!("CARGO_PKG_VERSION")));
         request.set_header("Accept", "application/json");
         request.set_header("Content-Type", "application/x-www-form-urlencoded");
-        if let SecretIn::Header = place {
-            let [id, secret] =
-                [self.id, self.secret].map(|part| utf8_percent_encode(part, ESCAPED).to_string());
-            request
-                .set_header("Authorization", format!("Basic {}", BASE64_STANDARD.encode(id + ":" + &secret)));
+        if let Some(basic) = self.basic(place) {
+            request.set_header("Authorization", basic);
         }
         let make = || future::ready(Ok::<_, NoToken>(Outgoing { request: request.clone(), charge: None }));
         read_grant(&egress.post(&url, make, route).await?.reply.map_err(NoToken::Request)?)
@@ -122,6 +143,7 @@ impl<'a> Client<'a> {
             form.append_pair("scope", &self.scopes.join(" "));
         }
         form.extend_pairs(self.audience.map(|audience| ("audience", audience)));
+        form.extend_pairs(self.params.into_iter().flatten());
         if let SecretIn::Body = place {
             form.append_pair("client_id", self.id).append_pair("client_secret", self.secret);
         }

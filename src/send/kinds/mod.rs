@@ -1,4 +1,5 @@
 //! A file for each kind of destination: what it is sent, and what its replies mean.
+mod aws_refusal;
 mod chat;
 pub mod discord;
 mod markdown;
@@ -10,6 +11,7 @@ mod webhook;
 use super::format;
 use crate::model::attempt::Signal;
 use crate::model::destination::{Destination, Format, Kind};
+use crate::model::error_code::ErrorCode;
 use crate::model::event::Event;
 use crate::model::exchange::{Reply, Request};
 use crate::model::id::DeliveryId;
@@ -48,7 +50,7 @@ pub trait Protocol: Sync {
     }
 
     /// What a refusal means, where its status does not say.
-    fn explain(&self, _: &Reply) -> Option<&'static str> {
+    fn explain(&self, _: &Reply) -> Option<(ErrorCode, String)> {
         None
     }
 

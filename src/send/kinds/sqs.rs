@@ -1,6 +1,8 @@
 //! Amazon SQS: a webhook's body as a message, and the headers that sign it as the message's attributes.
+use super::aws_refusal::Refusal;
 use super::{NOT_JSON, Protocol, Sending, Unusable};
 use crate::model::attempt::Signal;
+use crate::model::error_code::ErrorCode;
 use crate::model::exchange::{Reply, Request};
 use crate::model::id::Id;
 use crate::send::auth::aws;
@@ -27,11 +29,17 @@ impl Protocol for Sqs {
     }
 
     fn classify_reply(&self, reply: &Reply, hold: Option<Signal>) -> Option<Signal> {
-        is_too_large(reply).then_some(Signal::Unusable).or(hold)
+        is_too_large(reply).then_some(Signal::Unusable).or(hold).or_else(|| Refusal::of(reply)?.signal())
     }
 
-    fn explain(&self, reply: &Reply) -> Option<&'static str> {
-        is_too_large(reply).then_some("the message is larger than the queue's MaximumMessageSize")
+    fn explain(&self, reply: &Reply) -> Option<(ErrorCode, String)> {
+        if is_too_large(reply) {
+            return Some((
+                ErrorCode::HttpStatus,
+                "the message is larger than the queue's MaximumMessageSize".into(),
+            ));
+        }
+        Some(Refusal::of(reply)?.explain("sqs:SendMessage"))
     }
 }
 

@@ -3,7 +3,7 @@ mod erasure;
 pub mod health;
 
 use crate::model::attempt::Attempt;
-use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter};
+use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter, WaitingFor};
 use crate::model::error_code::ErrorCode;
 use crate::model::event::{Event, KeyedEvent, check_type};
 use crate::model::history::{AttemptKey, EventCursor, EventKey, HistoryQuery, PlacedAttempt};
@@ -97,7 +97,18 @@ impl Service {
         query.check()?;
         let page = self.store.deliveries(team, query, scan, self.now()).await?;
         let (suspensions, now) = (self.store.read_suspensions().await?, self.now());
-        Ok(page.map(|delivery| delivery.under(&suspensions, team, now)))
+        let mut page = page.map(|delivery| delivery.under(&suspensions, team, now));
+        self.note_proxy_outage(&mut page.items).await;
+        Ok(page)
+    }
+
+    /// No row tells of one, since a try that the proxy fails is not recorded.
+    async fn note_proxy_outage(&self, deliveries: &mut [Delivery]) {
+        let Some(proxy) = self.sender.proxy() else { return };
+        if deliveries.iter().any(Delivery::is_free_to_go) && proxy.seems_down().await {
+            let held_up = deliveries.iter_mut().filter(|delivery| delivery.is_free_to_go());
+            held_up.for_each(|delivery| delivery.waiting_for = Some(WaitingFor::Proxy));
+        }
     }
 
     pub async fn delivery(&self, caller: &Caller, team: &TeamRef, id: DeliveryId) -> Result<Delivery> {
@@ -106,7 +117,9 @@ impl Service {
 
     pub(super) async fn find_delivery(&self, team: TeamId, id: DeliveryId) -> Result<Delivery> {
         let delivery = self.store.delivery(team, id, self.now()).await?.ok_or(Error::NotFound("delivery"))?;
-        Ok(delivery.under(&*self.store.read_suspensions().await?, team, self.now()))
+        let mut delivery = delivery.under(&*self.store.read_suspensions().await?, team, self.now());
+        self.note_proxy_outage(std::slice::from_mut(&mut delivery)).await;
+        Ok(delivery)
     }
 
     /// A body is stored only if a script changed it. Any other is rendered again from the event.

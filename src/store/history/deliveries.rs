@@ -1,6 +1,7 @@
 //! Reading a team's deliveries.
 use super::search::{Search, of_event};
 use crate::model::delivery::{Delivery, DeliveryStatus, Wait};
+use crate::model::destination::Kind;
 use crate::model::error_code::ErrorCode;
 use crate::model::history::HistoryQuery;
 use crate::model::id::{DeliveryId, TeamId};
@@ -171,8 +172,7 @@ impl Tx {
 }
 
 /// What may keep a delivery to the destination `w` waiting. That may be deleted.
-const HOLDS: &str =
-    "coalesce(w.disabled, FALSE), w.held_until, w.rate_limit IS NOT NULL, coalesce(w.kind = 'pull', FALSE)";
+const HOLDS: &str = "coalesce(w.disabled, FALSE), w.held_until, w.rate_limit IS NOT NULL, w.kind";
 
 /// A delivery as if it were finished, and its wait if it is not.
 struct Described(Delivery, Option<Wait>);
@@ -184,7 +184,10 @@ impl FromRow for Described {
         let (attempts, last_attempt_at, last_status) = FromRow::from_row(row)?;
         let (error, code): (Option<String>, _) = FromRow::from_row(row)?;
         let (started_at, due_at): (Option<Time>, Option<Time>) = FromRow::from_row(row)?;
-        let (disabled, held_until, rate_limited, pulled) = FromRow::from_row(row)?;
+        let (disabled, held_until, has_rate_limit, kind): (_, _, bool, Option<Kind>) =
+            FromRow::from_row(row)?;
+        let rate_limited = has_rate_limit || kind.is_some_and(|kind| kind.row().pace.is_some());
+        let pulled = kind == Some(Kind::Pull);
         let delivery = Delivery {
             id,
             event_id,

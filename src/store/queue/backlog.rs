@@ -1,10 +1,12 @@
 //! How much is waiting to be sent.
 use super::with_heads;
+use crate::model::destination::Kind;
 use crate::model::id::TeamId;
 use crate::model::time::Time;
 use crate::store::db::params;
 use crate::store::{Result, Store};
 use std::time::Duration;
+use strum::VariantArray;
 
 const MOST_DESTINATIONS: usize = 20_000;
 /// A failing or paced destination that was tried this lately is setting its own pace.
@@ -24,6 +26,13 @@ pub struct OperatorBacklog {
     pub oldest_started_at: Option<Time>,
 }
 
+/// The condition that a row of `destinations` has a pace, its own or its kind's.
+fn is_paced() -> String {
+    let kinds = Kind::VARIANTS.iter().filter(|kind| kind.row().pace.is_some());
+    let kinds: String = kinds.map(|kind| format!(" OR kind = '{}'", <&str>::from(kind))).collect();
+    format!("(rate_limit IS NOT NULL{kinds})")
+}
+
 impl Store {
     pub async fn operator_backlog(&self) -> Result<OperatorBacklog> {
         let sql =
@@ -36,6 +45,7 @@ impl Store {
 
     pub async fn backlog(&self, now: Time) -> Result<Backlog> {
         let latest = self.db.either("max", "greatest");
+        let is_paced = is_paced();
         let resumed_at = "coalesce((
             SELECT max(ends_at) FROM outhook.suspensions WHERE scope IN ('all', waiting.team_id) AND waiting.team_id != $6
         ), 0), coalesce((SELECT max(ends_at) FROM outhook.holds), 0)";
@@ -49,7 +59,7 @@ impl Store {
                  UNION ALL
                  SELECT (
                      SELECT {latest}(due_at, coalesce(held_until, 0), {resumed_at}, CASE
-                         WHEN failing_since IS NULL AND rate_limit IS NULL THEN 0 ELSE coalesce(tried_at + $5, 0)
+                         WHEN failing_since IS NULL AND NOT {is_paced} THEN 0 ELSE coalesce(tried_at + $5, 0)
                      END)
                      FROM outhook.destinations WHERE id = destination_id AND NOT disabled AND kind != 'pull'
                  ) FROM heads AS waiting

@@ -150,6 +150,8 @@ async fn teams_gets_a_card_that_passes_the_published_schema() {
         "fields": [{"name": "Total", "value": "$7"}]});
     team.publish_event(json!({"type": "order.paid", "data": {}, "message": message})).await;
     team.publish("order.shipped", json!({"order": 7})).await;
+    app.receiver.first("/workflows").await;
+    app.advance(MINUTE);
 
     let check = async |card: &Value| {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/delivery/check_card.py");

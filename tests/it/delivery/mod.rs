@@ -7,6 +7,7 @@ mod durability;
 mod formats;
 mod inbox;
 mod isolation;
+mod msteams;
 mod network;
 mod options;
 mod order;

@@ -127,3 +127,67 @@ async fn a_queue_that_becomes_fifo_is_ordered_unless_its_owner_says_otherwise() 
         assert_eq!(app.api.patch(&hook.path, change).await.expect(200)["ordered"], ordered);
     }
 }
+
+fn queue_at(url: &str) -> Value {
+    json!({"kind": "sqs", "url": url, "auth": {"type": "aws", "access_key_id": "AKIA", "secret_access_key": "secret"}})
+}
+
+#[tokio::test]
+async fn a_request_is_signed_for_its_region_in_every_partition() {
+    let app = App::start(Engine::Sqlite).await;
+    let hosts = [
+        "sqs.eusc-de-east-1.amazonaws.eu",
+        "sqs.eusc-de-east-1.api.amazonwebservices.eu",
+        "sqs.cn-north-1.api.amazonwebservices.com.cn",
+        "sqs.us-gov-west-1.amazonaws.com",
+        "sqs.us-iso-east-1.c2s.ic.gov",
+        "sqs.us-iso-east-1.api.aws.ic.gov",
+        "sqs.us-isob-east-1.sc2s.sgov.gov",
+        "sqs.us-isob-east-1.api.aws.scloud",
+        "sqs.eu-isoe-west-1.cloud.adc-e.uk",
+        "sqs.eu-isoe-west-1.api.cloud-aws.adc-e.uk",
+        "sqs.us-isof-south-1.csp.hci.ic.gov",
+        "sqs.us-isof-south-1.api.aws.hci.ic.gov",
+    ];
+    let aws = Receiver::named("127.0.0.1", &hosts).await;
+    for (n, host) in hosts.into_iter().enumerate() {
+        app.dns.set(host, &["127.0.0.1"]);
+        let team = app.team(host).await;
+        team.webhook_with("", queue_at(&format!("https://{host}:{}/1/orders", aws.address.port()))).await;
+        team.publish("ping", json!({})).await;
+        let scope = format!("/{}/sqs/aws4_request", host.split('.').nth(1).unwrap());
+        assert_contains(aws.wait_for("/", n + 1).await[n].header("authorization"), &scope);
+    }
+}
+
+#[tokio::test]
+async fn aws_throttling_holds_the_queue_and_a_missing_right_is_named() {
+    let app = App::start(Engine::Sqlite).await;
+    let json = |code: &str| json!({"__type": code, "message": "No"}).to_string();
+    let xml =
+        "<Error><Code>AccessDenied</Code><Message>not authorized to perform: kms:Decrypt</Message></Error>";
+    let cases = [
+        (json("com.amazonaws.sqs#RequestThrottled"), "throttled", "throttling", "속도를 제한"),
+        (json("com.amazonaws.sqs#KmsThrottled"), "throttled", "throttling", "속도를 제한"),
+        (json("KMS.ThrottlingException"), "throttled", "throttling", "속도를 제한"),
+        (json("com.amazonaws.sqs#KmsAccessDenied"), "kms_denied", "kms:GenerateDataKey", "KMS 키"),
+        (xml.into(), "kms_denied", "kms:GenerateDataKey", "KMS 키"),
+        (
+            json("com.amazon.coral.service#AccessDeniedException"),
+            "access_denied",
+            "sqs:SendMessage",
+            "전송 권한",
+        ),
+        (json("com.amazonaws.sqs#QueueDoesNotExist"), "http_status", "400", "400 오류"),
+    ];
+    for (n, (body, code, words, in_korean)) in cases.into_iter().enumerate() {
+        let (aws, team) = (Receiver::start("127.0.0.1").await, app.team(&format!("team-{n}")).await);
+        aws.answer("/", Answer::reply(400, &[], body));
+        team.webhook_with("", queue_at(&aws.url("/1/orders"))).await;
+        let delivery = team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
+        let waiting_for = if code == "throttled" { "retry_after" } else { "backoff" };
+        assert_eq!([&delivery["waiting_for"], &delivery["last_error_code"]], [waiting_for, code]);
+        assert_contains(&text(&delivery["last_error"]), words);
+        assert_contains(&crate::egress::delivery_pages(&app, &team, &delivery).await, in_korean);
+    }
+}

@@ -119,9 +119,9 @@ async fn credentials_can_be_set_from_the_shell() {
         [&format!("Basic {ENCODED}"), "k=1"]
     );
 
-    let flags =
-        "--remove tls --token-url https://receiver.test/t --client-id me --scopes a,b --auth-secret-file pw";
+    let flags = "--remove tls --token-url https://receiver.test/t --client-id me --scopes a,b --token-param resource=r=1 --auth-secret-file pw";
     let changed = run(&format!("set-credentials ext:acme ext:b {flags}")).await.json();
     assert_eq!([&changed["auth"]["scopes"], &changed["headers"]], [&json!(["a", "b"]), &json!(["X-Key"])]);
+    assert_eq!(changed["auth"]["params"], json!({"resource": "r=1"}));
     assert!(changed.get("tls").is_none());
 }

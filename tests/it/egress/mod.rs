@@ -2,8 +2,10 @@
 mod auth;
 mod oauth2;
 mod proxy;
+mod redirects;
 mod tls;
 
+use crate::console::guest::Guest;
 use crate::harness::*;
 
 /// Sends a test event, and gives the attempt.
@@ -26,4 +28,18 @@ async fn everything_shown(app: &App, team: &Team) -> String {
         shown += &app.sql().await.rows(&format!("SELECT * FROM outhook.{table}")).await.concat().concat();
     }
     shown
+}
+
+/// The team's owner, in the console.
+async fn owner(app: &App, team: &Team) -> Guest {
+    let person = json!({"email": "owner@example.com", "role": "owner"});
+    let link = app.api.post(&team.path("/console-links"), person).await.expect(201);
+    Guest::with_link(app, &text(&link["url"])).await
+}
+
+/// A delivery's page in English, and then in Korean.
+pub async fn delivery_pages(app: &App, team: &Team, delivery: &Value) -> String {
+    let path = format!("/console/teams/{}/deliveries/{}", team.id, text(&delivery["id"]));
+    let mut owner = owner(app, team).await;
+    owner.read(&path).await + &owner.in_korean().read(&path).await
 }

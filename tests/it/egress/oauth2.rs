@@ -1,6 +1,7 @@
 //! OAuth2 client credentials, against Authlib and against token endpoints that misbehave.
-use super::{everything_shown, test_send};
+use super::{everything_shown, owner, refusal, test_send};
 use crate::harness::*;
+use base64::{Engine as _, prelude::BASE64_STANDARD};
 use std::process::Command;
 use std::time::Instant;
 
@@ -194,4 +195,66 @@ async fn a_token_url_that_turns_private_gets_no_connection() {
         "OAuth2 token: blocked by the address guard",
     );
     assert_eq!(inside.connections(), 0);
+}
+
+#[tokio::test]
+async fn a_secret_is_tried_three_ways_and_the_one_that_worked_is_remembered() {
+    let app = App::start(Engine::Sqlite).await;
+    let (team, encoded, plain) = (app.team("acme").await, "shop:a%2Bb%2Fc%3D%3D", "shop:a+b/c==");
+    for (path, secret, ways) in [
+        ("/plain", "a+b/c==", &[encoded, plain, plain][..]),
+        ("/form", "a+b/c==", &[encoded, plain, "", ""]),
+        ("/simple", "abc", &["shop:abc", "", ""]),
+    ] {
+        let refusals = vec![Answer::reply(401, &[], r#"{"error": "invalid_client"}"#); ways.len() - 2];
+        app.receiver.answer_in_turn(path, refusals.into_iter().chain([grant("token")]));
+        let mut fields = client_of(&app.receiver.url(path));
+        (fields["auth"]["client_id"], fields["auth"]["client_secret"]) = (json!("shop"), json!(secret));
+        let hook = team.webhook_with("/hook", fields).await;
+        for _ in 0..2 {
+            assert_eq!(test_send(&app, &hook).await["status"], 200);
+            app.advance(HOUR);
+        }
+        let basic = |request: &Request| {
+            let header = request.headers.get("authorization").map_or(&[][..], |it| &it.as_bytes()[6..]);
+            String::from_utf8(BASE64_STANDARD.decode(header).unwrap()).unwrap()
+        };
+        assert_eq!(Vec::from_iter(app.receiver.requests(path).iter().map(basic)), ways);
+    }
+}
+
+#[tokio::test]
+async fn extra_parameters_reach_the_token_endpoint_and_no_mere_member() {
+    let app = App::start(Engine::Sqlite).await;
+    let team = app.team("acme").await;
+    app.receiver.answer("/token", grant("token"));
+    let with = |params: Value| {
+        let mut fields = client_of(&app.receiver.url("/token"));
+        fields["auth"]["params"] = params;
+        fields
+    };
+    let hook = team.webhook_with("/hook", with(json!({"resource": "api://a&b"}))).await;
+    test_send(&app, &hook).await;
+    assert_eq!(
+        app.receiver.first("/token").await.body,
+        "grant_type=client_credentials&resource=api%3A%2F%2Fa%26b"
+    );
+    let shown = app.member(&team.id, "member", true).await.get(&hook.path).await.expect(200);
+    assert_eq!(shown["auth"]["params"], json!({"resource": "[hidden]"}));
+
+    let too_many = (0..21).map(|n| (format!("p{n}"), json!("x"))).collect();
+    for params in [json!({"grant_type": "password"}), json!({"a": ""}), json!({"a": "[hidden]"}), too_many] {
+        assert_eq!(refusal(&app, &team, with(params)).await.0, "auth.params");
+    }
+
+    let (mut owner, page) =
+        (owner(&app, &team).await, format!("/console/teams/{}/webhooks/{}", team.id, hook.id));
+    assert_contains(&owner.read(&page).await, "resource=api://a&amp;b");
+    let typed = |params| [("auth.params", params), ("auth.client_secret", "again")];
+    assert_contains(&owner.edit(&page, &typed("a=1\r\na=2")).await.body, "each once");
+    owner.edit(&page, &typed("resource = b=1\r\ntenant=t")).await;
+    assert_eq!(
+        app.api.get(&hook.path).await.expect(200)["auth"]["params"],
+        json!({"resource": "b=1", "tenant": "t"})
+    );
 }

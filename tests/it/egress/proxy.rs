@@ -1,10 +1,11 @@
 //! Sending through tinyproxy and microsocks.
 use super::oauth2::{client_of, grant};
-use super::test_send;
+use super::{delivery_pages, test_send};
 use crate::harness::*;
 use std::net::SocketAddr;
 use std::process::Command;
-use tokio::net::TcpSocket;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpSocket};
 
 on_both_engines!(deliveries_wait_unharmed_for_an_http_proxy, deliveries_wait_unharmed_for_a_socks_proxy);
 
@@ -194,6 +195,8 @@ async fn deliveries_wait_unharmed(engine: Engine, scheme: &'static str) {
         until_postponed_again(&app, MINUTE).await;
     }
     assert_contains(&app.server.logs(), "the proxy is down");
+    let waiting = team.deliveries(&format!("webhook_id={}", hook.id)).await;
+    assert_eq!(Vec::from_iter(waiting.iter().map(|it| &it["waiting_for"])), ["proxy"; 3]);
     assert_contains(&text(&app.server.status().await["proxy"]["error"]), "could not connect");
     assert_eq!(metric(&app, "proxy_up").await, 0.0);
     assert_contains(&text(&test_send(&app, &hook).await["error"]), "proxy is down");
@@ -245,4 +248,28 @@ async fn a_bad_proxy_setting_stops_start_up_and_shows_no_password() {
         let error = site.run(&["serve"]).await.failure();
         assert!(error.contains("OUTHOOK_PROXY_URL: write") && !error.contains("sesame"), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_proxys_own_429_uses_up_no_attempt() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        while let Ok((mut socket, _)) = listener.accept().await {
+            if socket.read(&mut [0; 1024]).await.is_ok() {
+                socket.write_all(b"HTTP/1.1 429 Too Many Requests\r\n\r\n").await.ok();
+            }
+        }
+    });
+    let app = Site::new(Engine::Sqlite).await.with("PROXY_URL", &url).start().await;
+    let team = app.team("acme").await;
+    let hook = team.webhook("/hook").await;
+    assert_eq!(test_send(&app, &hook).await["error_code"], "proxy_down");
+    let event = team.publish("ping", json!({})).await;
+    until_postponed_again(&app, MINUTE).await;
+    let delivery = team.delivery_with(&event, "waiting_for", "proxy").await;
+    assert_nobody_is_blamed(&app).await;
+    assert_contains(&text(&app.server.status().await["proxy"]["error"]), "429");
+    let pages = delivery_pages(&app, &team, &delivery).await;
+    assert!(pages.contains("down or overloaded") && pages.contains("프록시의 중단"));
 }

@@ -218,3 +218,20 @@ async fn each_fault_in_the_pem_has_its_own_message() {
     let pulled = json!({"kind": "pull", "url": null, "tls": pem(&good)});
     assert_eq!(refusal(&bank.app, &team, pulled).await.0, "tls");
 }
+
+#[tokio::test]
+async fn a_receiver_that_renegotiates_for_the_certificate_is_understood() {
+    let app = Site::new(Engine::Sqlite).await.with("REQUEST_TIMEOUT", "5s").start().await;
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/egress/renegotiating.mjs");
+    let mut server = Process::spawn(Command::new("node").arg(script).args(app.receiver_certificate()));
+    let (port, team) = (server.line_after("Listening on port ").await, app.team("acme").await);
+    let tls = pem(&Identity::new("Acme", None, |_| {}));
+    for (path, code, words) in
+        [("late", "renegotiation", "first handshake"), ("closes", "closed", "before a reply")]
+    {
+        let fields = json!({"url": format!("https://receiver.test:{port}/{path}"), "tls": tls});
+        let attempt = test_send(&app, &team.webhook_with("", fields).await).await;
+        assert_eq!(attempt["error_code"], code, "{attempt}");
+        assert_contains(&text(&attempt["error"]), words);
+    }
+}

@@ -105,7 +105,11 @@ struct State {
 impl Receiver {
     /// Its certificate is good for `receiver.test`, `*.receiver.test`, `127.0.0.1` and the chat hosts.
     pub async fn start(ip: &str) -> Self {
-        let tls = certificates::tls_acceptor(&[&[HOST, "*.receiver.test", ip], &CHAT_HOSTS[..]].concat());
+        Self::named(ip, &[&[HOST, "*.receiver.test", ip], &CHAT_HOSTS[..]].concat()).await
+    }
+
+    pub async fn named(ip: &str, names: &[&str]) -> Self {
+        let tls = certificates::tls_acceptor(names);
         let listener = TcpListener::bind((ip, 0)).await.unwrap();
         let (address, shared) = (listener.local_addr().unwrap(), Arc::<Shared>::default());
         let task = tokio::spawn(shared.clone().accept(listener, tls));

@@ -22,6 +22,8 @@ field-client-secret = Client secret
     .hint = It is never shown again.
 field-headers = Extra headers
     .hint = One on each line, as Name: value. Values are never shown again; a name with no value keeps the stored one.
+field-params = More parameters
+    .hint = Optional. One on each line, as name=value, such as resource=https://api.example.com.
 field-password = Password
     .hint = It is never shown again.
 field-remove-tls = Remove the stored certificates and key

@@ -22,6 +22,8 @@ field-client-secret = 클라이언트 시크릿
     .hint = 저장한 뒤에는 다시 표시되지 않습니다.
 field-headers = 추가 헤더
     .hint = 한 줄에 하나씩 “이름: 값”으로 입력하세요. 값은 다시 표시되지 않으며, 값 없이 이름만 두면 저장된 값을 유지합니다.
+field-params = 추가 매개변수
+    .hint = 선택 사항입니다. resource=https://api.example.com 처럼 한 줄에 하나씩 “이름=값”으로 입력하세요.
 field-password = 비밀번호
     .hint = 저장한 뒤에는 다시 표시되지 않습니다.
 field-remove-tls = 저장된 인증서와 키 삭제
