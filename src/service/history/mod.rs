@@ -141,7 +141,7 @@ impl Service {
         let urls = self.urls_by_number(&access, delivery.webhook_id, numbers).await?;
         Ok(attempts.map(|attempt| {
             let url = attempt.url_number.and_then(|number| urls.get(&number)).cloned();
-            if access.may_write {
+            if access.reads_keys() {
                 return self.with_request(attempt, url, &event);
             }
             // What a script made may hold the script's key.
@@ -200,7 +200,7 @@ impl Service {
         let destination = self.store.destination(access.team.id, id).await.ok().flatten();
         let mut urls = self.store.past_urls(id, numbers).await?;
         urls.extend(destination.and_then(|now| Some((now.url_number, now.shown_url()?))));
-        let show = if access.may_write { show_url } else { conceal_url };
+        let show = if access.reads_keys() { show_url } else { conceal_url };
         Ok(urls.into_iter().map(|(number, url)| (number, show(&url))).collect())
     }
 
