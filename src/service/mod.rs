@@ -94,7 +94,7 @@ impl Deref for Service {
 impl Service {
     pub fn new(store: Store, sender: Sender, clock: Clock, settings: Settings, health: Health) -> Self {
         let (known_keys, recent_tests, team_guesses) = Default::default();
-        let pull_queue = Arc::new(PullQueue::new(&store, clock.clone()));
+        let pull_queue = Arc::new(PullQueue::new(&store));
         let waiting_pulls = WaitingPulls::new(pull_queue.clone(), settings.most_waiting_pulls);
         Self(Arc::new(Parts {
             store,

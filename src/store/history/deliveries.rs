@@ -1,15 +1,14 @@
 //! Reading a team's deliveries.
 use super::search::{Search, of_event};
 use crate::model::delivery::{Delivery, DeliveryStatus, Wait};
-use crate::model::destination::Kind;
 use crate::model::error_code::ErrorCode;
 use crate::model::history::HistoryQuery;
 use crate::model::id::{DeliveryId, TeamId};
 use crate::model::page::{Page, Scan};
 use crate::model::time::{MILLISECOND, Time};
-use crate::store::db::{FromRow, Row, Tx, Value, params, text_enums};
+use crate::store::db::{Tx, Value, from_row, params, text_enums};
 use crate::store::listing::{Conditions, direction};
-use crate::store::queue::Pending;
+use crate::store::queue::{Pending, is_paced, is_pulled};
 use crate::store::{Result, Store};
 
 text_enums!(DeliveryStatus);
@@ -144,69 +143,58 @@ impl Tx {
         let sql = format!("SELECT d.id, d.event_id, e.type, e.created_at, d.destination_id,
                 CASE WHEN d.failed_at IS NOT NULL THEN 'failed' ELSE coalesce(
                     (SELECT 'cancelled' FROM outhook.cancelled_deliveries WHERE id = d.id), 'delivered'
-                ) END, d.failure,
+                ) END,
                 (SELECT count(*) FROM outhook.attempts WHERE delivery_id = d.id), a.started_at, a.status, a.error,
-                a.error_code, q.started_at, q.due_at, {HOLDS}
+                a.error_code, d.failure, q.id IS NOT NULL, coalesce(q.started_at, 0), coalesce(q.due_at, 0), {}
             FROM outhook.deliveries AS d
             JOIN outhook.events AS e ON e.id = d.event_id
             LEFT JOIN outhook.queue AS q ON q.id = d.id
             LEFT JOIN outhook.destinations AS w ON w.id = d.destination_id
             LEFT JOIN outhook.attempts AS a
                 ON a.delivery_id = d.id AND a.id = (SELECT max(id) FROM outhook.attempts WHERE delivery_id = d.id)
-            WHERE d.id = ANY($1) AND coalesce(d.team_id, '') = $2");
+            WHERE d.id = ANY($1) AND coalesce(d.team_id, '') = $2", holds());
         let rows = self.all(&sql, params![Value::texts(ids), team]).await?;
-        Ok(rows.into_iter().map(|Described(delivery, wait)| delivery.waiting(wait, now)).collect())
+        Ok(rows.into_iter().map(|row| describe(row, now)).collect())
     }
 
     /// The same for those that are not filed, and so have no attempts.
     async fn describe_unfiled(&mut self, pending: &[Pending], now: Time) -> Result<Vec<Delivery>> {
         let sql = format!(
-            "SELECT $1, e.id, e.type, $4, $3, 'pending', NULL, 0, NULL, NULL, NULL, NULL, $4, $5, {HOLDS}
-             FROM outhook.events AS e LEFT JOIN outhook.destinations AS w ON w.id = $3 WHERE e.id = $2"
+            "SELECT $1, e.id, e.type, $4, $3, 'pending', 0, NULL, NULL, NULL, NULL, NULL, TRUE, $4, $5, {}
+             FROM outhook.events AS e LEFT JOIN outhook.destinations AS w ON w.id = $3 WHERE e.id = $2",
+            holds()
         );
         let rows =
             pending.iter().map(|it| params![it.id, it.event_id, it.destination, it.started_at, it.due_at]);
         let rows = self.look_up(&sql, rows.collect()).await?;
-        Ok(rows.into_iter().map(|Described(delivery, wait)| delivery.waiting(wait, now)).collect())
+        Ok(rows.into_iter().map(|row| describe(row, now)).collect())
     }
 }
 
 /// What may keep a delivery to the destination `w` waiting. That may be deleted.
-const HOLDS: &str = "coalesce(w.disabled, FALSE), w.held_until, w.rate_limit IS NOT NULL, w.kind";
+fn holds() -> String {
+    format!(
+        "coalesce(disabled, FALSE), held_until, coalesce({}, FALSE), coalesce({}, FALSE)",
+        is_paced(),
+        is_pulled()
+    )
+}
 
-/// A delivery as if it were finished, and its wait if it is not.
-struct Described(Delivery, Option<Wait>);
+from_row!(Delivery {
+    id, event_id, event_type, created_at, webhook_id, status,
+    attempts, last_attempt_at, last_status, last_error, last_error_code;
+    next_attempt_at: None, waiting_for: None, started_at: None, error_before: None
+});
+from_row!(Wait { started_at, due_at, disabled, held_until, rate_limited, pulled });
 
-impl FromRow for Described {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, event_id, event_type, created_at, webhook_id, status) = FromRow::from_row(row)?;
-        let failure: Option<String> = row.take()?;
-        let (attempts, last_attempt_at, last_status) = FromRow::from_row(row)?;
-        let (error, code): (Option<String>, _) = FromRow::from_row(row)?;
-        let (started_at, due_at): (Option<Time>, Option<Time>) = FromRow::from_row(row)?;
-        let (disabled, held_until, has_rate_limit, kind): (_, _, bool, Option<Kind>) =
-            FromRow::from_row(row)?;
-        let rate_limited = has_rate_limit || kind.is_some_and(|kind| kind.row().pace.is_some());
-        let pulled = kind == Some(Kind::Pull);
-        let delivery = Delivery {
-            id,
-            event_id,
-            event_type,
-            webhook_id,
-            status,
-            attempts,
-            created_at,
-            last_attempt_at,
-            next_attempt_at: None,
-            last_status,
-            last_error_code: failure.as_deref().map(ErrorCode::of_giving_up).or(code),
-            error_before: error.clone().filter(|_| failure.is_some()).map(|error| (code, error)),
-            last_error: failure.or(error),
-            waiting_for: None,
-            started_at: None,
-        };
-        let wait =
-            |(started_at, due_at)| Wait { started_at, due_at, disabled, held_until, rate_limited, pulled };
-        Ok(Self(delivery, started_at.zip(due_at).map(wait)))
+/// Takes a delivery as its last attempt left it, why it was given up, and its wait, which counts only if it is queued.
+fn describe(
+    (mut delivery, failure, is_queued, wait): (Delivery, Option<String>, bool, Wait),
+    now: Time,
+) -> Delivery {
+    if let Some(failure) = failure {
+        let code = delivery.last_error_code.replace(ErrorCode::of_giving_up(&failure));
+        delivery.error_before = delivery.last_error.replace(failure).map(|error| (code, error));
     }
+    delivery.waiting(is_queued.then_some(wait), now)
 }

@@ -6,7 +6,7 @@ use crate::store::db::{Readable, Tx, Value, from_row, params};
 use crate::store::leases::Term;
 use crate::store::queue::{Pending, is_pulled};
 use crate::store::{Result, Store, TeamKey};
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 /// Rises in the order of publishing, though transactions may commit in another.
 pub type Ticket = i64;
@@ -127,17 +127,6 @@ impl Store {
 }
 
 impl Tx {
-    /// [`Self::leave_note`] once for each of these.
-    pub(in crate::store) async fn leave_notes(
-        &mut self,
-        each: BTreeSet<(TeamId, DestinationId)>,
-    ) -> Result<()> {
-        for (team, destination) in each {
-            self.leave_note(team, destination).await?;
-        }
-        Ok(())
-    }
-
     /// Deletes entries, and returns the tickets of those that were still there.
     pub(in crate::store) async fn take_entries(
         &mut self,

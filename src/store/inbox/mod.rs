@@ -15,6 +15,7 @@ use super::{Error, Result, Store};
 use crate::model::event::{Event, Message, NewEvent, Receipt};
 use crate::model::id::{DestinationId, EventId, TeamId, TeamRef};
 use crate::model::time::Time;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 use tokio::sync::broadcast;
@@ -136,6 +137,14 @@ impl Tx {
     /// Has the team's leader read the destination and its part of the queue again, once this commits.
     pub(super) async fn leave_note(&mut self, team: TeamId, destination: DestinationId) -> Result<()> {
         self.execute(LEAVE_NOTE, params![team, destination]).await.map(drop)
+    }
+
+    /// The same, once for each of these.
+    pub(super) async fn leave_notes(&mut self, each: BTreeSet<(TeamId, DestinationId)>) -> Result<()> {
+        for (team, destination) in each {
+            self.leave_note(team, destination).await?;
+        }
+        Ok(())
     }
 
     /// Has the team's leader read its events again, once this commits. Such a note names no destination.

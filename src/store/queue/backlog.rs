@@ -1,12 +1,10 @@
 //! How much is waiting to be sent.
-use super::with_heads;
-use crate::model::destination::Kind;
+use super::{is_paced, is_pulled, with_heads};
 use crate::model::id::TeamId;
 use crate::model::time::Time;
 use crate::store::db::params;
 use crate::store::{Result, Store};
 use std::time::Duration;
-use strum::VariantArray;
 
 const MOST_DESTINATIONS: usize = 20_000;
 /// A failing or paced destination that was tried this lately is setting its own pace.
@@ -24,13 +22,6 @@ pub struct OperatorBacklog {
     /// Those that fail, and those that Outhook has disabled.
     pub failing_destinations: u64,
     pub oldest_started_at: Option<Time>,
-}
-
-/// The condition that a row of `destinations` has a pace, its own or its kind's.
-fn is_paced() -> String {
-    let kinds = Kind::VARIANTS.iter().filter(|kind| kind.row().pace.is_some());
-    let kinds: String = kinds.map(|kind| format!(" OR kind = '{}'", <&str>::from(kind))).collect();
-    format!("(rate_limit IS NOT NULL{kinds})")
 }
 
 impl Store {
@@ -61,10 +52,10 @@ impl Store {
                      SELECT {latest}(due_at, coalesce(held_until, 0), {resumed_at}, CASE
                          WHEN failing_since IS NULL AND NOT {is_paced} THEN 0 ELSE coalesce(tried_at + $5, 0)
                      END)
-                     FROM outhook.destinations WHERE id = destination_id AND NOT disabled AND kind != 'pull'
+                     FROM outhook.destinations WHERE id = destination_id AND NOT disabled AND NOT {}
                  ) FROM heads AS waiting
              ) AS free WHERE since <= $4",
-            with_heads(&self.history)
+            with_heads(&self.history), is_pulled()
         );
         let params = params!["", "~", MOST_DESTINATIONS, now, Time::EPOCH + TRIED_LATELY, TeamId::OPERATOR];
         let (pending, oldest_due_at) = self.history.one(&sql, params).await?;

@@ -17,7 +17,6 @@ mod replay_missing;
 
 pub use effects::Effects;
 pub use order::{OrderKey, Successors};
-pub(super) use pull::is_pulled;
 pub use pull::{PullQueue, page_length};
 pub use record::{Batch, Fate, Outcome, Recording};
 
@@ -27,7 +26,10 @@ use super::leases::Term;
 use super::partition::{LANE, lane};
 use super::{Result, Store};
 use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId};
+use crate::model::kinds::{Field, Kind};
 use crate::model::time::Time;
+use std::sync::LazyLock;
+use strum::VariantArray;
 
 const COLUMNS: &str = Pending::COLUMNS;
 
@@ -114,6 +116,23 @@ pub struct Head {
     pub team: TeamId,
     pub destination: DestinationId,
     pub due_at: Time,
+}
+
+/// The condition that a row of `destinations` is of a kind that passes `test`.
+fn has_kind(test: fn(&Kind) -> bool) -> String {
+    let names = Kind::VARIANTS.iter().copied().filter(test).map(<&str>::from);
+    format!("kind IN ('{}')", Vec::from_iter(names).join("', '"))
+}
+
+/// The condition that its consumer fetches its deliveries. The leader asks this often.
+pub(super) fn is_pulled() -> &'static str {
+    static CONDITION: LazyLock<String> = LazyLock::new(|| has_kind(|kind| !kind.takes(Field::Url)));
+    &CONDITION
+}
+
+/// The condition that it has a pace, its own or its kind's.
+pub(super) fn is_paced() -> String {
+    format!("(rate_limit IS NOT NULL OR {})", has_kind(|kind| kind.row().pace.is_some()))
 }
 
 /// Names `heads`: the first delivery of up to `$3` destinations between `$1` and `$2`, at one probe for each.

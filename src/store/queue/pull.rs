@@ -3,13 +3,11 @@
 //! Handing out moves `due_at` to the end of the hold, and records an attempt that counts as failed until it is
 //! acknowledged. So when a consumer or a process dies, nothing has to be undone.
 use super::{Cursor, OrderKey, Pending, Stretch};
-use crate::clock::Clock;
 use crate::model::attempt::Attempt;
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
 use crate::model::fair_share::Share;
 use crate::model::id::{AttemptId, DeliveryId, DestinationId, EventId, Id, TeamId};
-use crate::model::kinds::{Field, Kind};
 use crate::model::time::Time;
 use crate::store::TeamKey;
 use crate::store::db::{Tx, Value, params};
@@ -17,9 +15,8 @@ use crate::store::inbox::Ticket;
 use crate::store::turns::Turns;
 use crate::store::{LONG_STATEMENT_TIMEOUT, Result, Store};
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
-use strum::VariantArray;
 use tokio::sync::Semaphore;
 
 const CONNECTIONS: usize = 4;
@@ -36,16 +33,6 @@ pub struct PullQueue {
     turns: Arc<Turns>,
     /// On SQLite a publish waits behind at most one of all the consumers' writes.
     writers: Semaphore,
-    clock: Clock,
-}
-
-/// [`Destination::is_pulled`], as a condition on a destination's row.
-pub(in crate::store) fn is_pulled() -> &'static str {
-    static CONDITION: LazyLock<String> = LazyLock::new(|| {
-        let pulled = Kind::VARIANTS.iter().filter(|kind| !kind.takes(Field::Url));
-        format!("kind IN ('{}')", Vec::from_iter(pulled.map(<&str>::from)).join("', '"))
-    });
-    &CONDITION
 }
 
 /// How many of the first of these fit in a page of `limit` items.
@@ -60,12 +47,11 @@ pub fn page_length(deliveries: &[Pending], limit: usize) -> usize {
 }
 
 impl PullQueue {
-    pub fn new(store: &Store, clock: Clock) -> Self {
+    pub fn new(store: &Store) -> Self {
         Self {
             store: store.reserve(CONNECTIONS, LONG_STATEMENT_TIMEOUT),
             turns: Turns::new(CONNECTIONS / 2),
             writers: Semaphore::new(store.db.either(1, CONNECTIONS)),
-            clock,
         }
     }
 
@@ -80,10 +66,10 @@ impl PullQueue {
         destinations: impl Iterator<Item = (TeamId, DestinationId)>,
     ) -> Result<Vec<DestinationId>> {
         let suspensions = self.store.suspensions().await?;
-        let began_at = self.clock.now();
+        let began_at = self.store.clock.now();
         let served = destinations.filter(|(team, _)| suspensions.affecting(*team, began_at).is_none());
         let heads: Vec<_> = served.map(|destination| first(1, destination)).collect();
-        let (heads, now) = (self.store.queued(&heads).await?, self.clock.now());
+        let (heads, now) = (self.store.queued(&heads).await?, self.store.clock.now());
         Ok(heads.into_iter().filter(|(_, head, _)| head.due_at <= now).map(|(id, ..)| id).collect())
     }
 
@@ -101,7 +87,8 @@ impl PullQueue {
     /// Due deliveries, oldest first. The first page is also in order within each millisecond.
     pub async fn due(&self, destination: (TeamId, DestinationId), limit: usize) -> Result<Vec<Pending>> {
         let read = async |count| {
-            let (rows, now) = (self.store.queued(&[first(count, destination)]).await?, self.clock.now());
+            let (rows, now) =
+                (self.store.queued(&[first(count, destination)]).await?, self.store.clock.now());
             Result::<_>::Ok(Vec::from_iter(rows.into_iter().filter(|(_, cursor, _)| cursor.due_at <= now)))
         };
         let mut rows = read(limit + 1).await?;
@@ -220,7 +207,7 @@ impl PullQueue {
         &self,
         work: impl AsyncFnOnce(&mut Tx, Time) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (_writer, clock) = (self.writers.acquire().await, self.clock.clone());
+        let (_writer, clock) = (self.writers.acquire().await, self.store.clock.clone());
         self.store.db.write().await?.transact(async move |tx: &mut Tx| work(tx, clock.now()).await).await
     }
 }
