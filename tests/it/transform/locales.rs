@@ -18,6 +18,7 @@ async fn a_locale_method_follows_its_arguments_or_throws() {
         "date.toLocaleDateString('en-US'), date.toLocaleTimeString(['en'], {timeZone: 'UTC'})",
         "date.toLocaleString('en-US'), new Date(0).toLocaleString('en-US'), new Date(NaN).toLocaleString('en')",
         "['b', 'A', 'a', 'B', 'aB', 'Ab', 'a b', 'a10', 'a2', '', '각', '가나', '가a'].sort((a, b) => a.localeCompare(b))",
+        "'z Émile è e é ê Eva Zoë Søren Sp So Straße Strasse Łódź Ma я Б ω'.split(' ').sort((a, b) => a.localeCompare(b))",
         "Array.from({length: 95}, (_, i) => String.fromCharCode(32 + i)).sort((a, b) => a.localeCompare(b, 'en'))",
         "'Iß'.toLocaleUpperCase('de-DE'), 'I'.toLocaleLowerCase(), (7).toLocaleString(), [1, 2n].toLocaleString()",
     ] {
@@ -41,7 +42,6 @@ async fn a_locale_method_follows_its_arguments_or_throws() {
         "new Float64Array(1).toLocaleString('de')",
         "'I'.toLocaleLowerCase('tr-TR')",
         "'i'.toLocaleUpperCase(['az'])",
-        "'é'.localeCompare('z')",
         "'ch'.localeCompare('d', 'cs')",
         "'a2'.localeCompare('a10', undefined, {numeric: true})",
     ] {

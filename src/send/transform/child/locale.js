@@ -42,23 +42,31 @@
     );
   }
 
-  // Unicode's default order, in which Hangul syllables come later and by code point. Case only breaks a tie.
-  const ORDER = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz";
-  const unsortable = () =>
-    refuse("localeCompare", "only ASCII and Hangul in en-US work, with no options; compare with < and >");
+  // Unicode's default order: by letter, then by accent, then by case. No text throws, as one event's would fail for days.
+  const LETTERS = "\t\n\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz";
+  const ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304";
+  /** @type {Record<string, string>} */
+  const SPELLED = { ß: "ss\u0338", æ: "ae\u0338", œ: "oe\u0338", ø: "o\u0338", đ: "d\u0338", ł: "l\u0338" };
+  /** @type {(order: string, text: string) => string} */
+  const ranks = (order, text) =>
+    text.replace(/[^]/g, (one) => (order.includes(one) ? String.fromCharCode(order.indexOf(one) + 1) : one));
   // A sort compares each text many times, within the script's 50 ms.
   const keys = new Map();
   /** @type {(text: string) => string} */
   const sortKey = (text) => {
     if (!keys.has(text)) {
-      if (/[^\t\n\r -~가-힣]/.test(text)) unsortable();
-      const ranks = text.toLowerCase().replace(/[^가-힣]/g, (letter) => String.fromCharCode(ORDER.indexOf(letter) + 1));
-      keys.set(text, `${ranks}\0${text.replace(/[^A-Z]/g, "0")}`);
+      const apart = text.normalize("NFD");
+      const lower = apart.toLowerCase().replace(/[ßæœøđł]/g, (letter) => SPELLED[letter]);
+      const letters = ranks(LETTERS, lower.replace(/[\u0300-\u036f]/g, ""));
+      const accents = ranks(`\0${ACCENTS}`, lower.replace(/[^\u0300-\u036f]/g, "\0"));
+      keys.set(text, [letters, accents, apart.replace(/\P{Lu}/gu, "0")].join("\0"));
     }
     return keys.get(text);
   };
   replace(String, "localeCompare", (text, _, given) => {
-    if (given.length > 1 && !isDefault(given[1], given[2])) unsortable();
+    if (given.length > 1 && !isDefault(given[1], given[2])) {
+      refuse("localeCompare", "only en-US works, with no options; compare with < and >");
+    }
     const one = sortKey(`${text}`);
     const other = sortKey(`${given[0]}`);
     return one < other ? -1 : Number(one > other);
