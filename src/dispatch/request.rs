@@ -121,7 +121,7 @@ pub fn give_up(dispatcher: &Dispatcher, claim: Claim, reason: String) {
 
 fn end_unsent(leadership: &Leadership, claim: Claim, fate: Fate) {
     let outcome = Outcome { delivery: claim.job.delivery, attempt: None, fate };
-    leadership.dispatcher.schedule(|scheduler, now| scheduler.finish(claim, None, now));
+    leadership.dispatcher.schedule(|scheduler, now| scheduler.finish_unsent(claim, now));
     leadership.unfiled().add_outcome(outcome, Effects::default());
 }
 

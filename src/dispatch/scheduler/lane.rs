@@ -10,6 +10,7 @@ use crate::model::time::Time;
 use crate::store::inbox::Ticket;
 use crate::store::queue::{Cursor, Pending, Stretch};
 use std::collections::{HashSet, VecDeque};
+use std::ops::Range;
 use std::time::Duration;
 
 /// The places in [`Lane::waiting`].
@@ -80,6 +81,7 @@ pub struct Lane {
     /// By its row, and by a reply that its row does not show yet.
     closed_until: Time,
     held_until: Time,
+    paused_until: Time,
     /// Since 1970, and finer than a [`Time`].
     next_start: Duration,
     last_used: Time,
@@ -147,7 +149,7 @@ impl Lane {
     }
 
     pub(super) fn pause(&mut self, until: Time) {
-        self.next_start = self.next_start.max(until.since(Time::EPOCH) + PACING_SLACK);
+        self.paused_until = self.paused_until.max(until);
     }
 
     /// The destination's row now tells of the hold, so a person can lift it.
@@ -166,16 +168,25 @@ impl Lane {
         self.limits = limits;
     }
 
-    pub(super) fn start(&mut self, now: Time) -> Job {
+    /// Also returns how far that has put off the next start.
+    pub(super) fn start(&mut self, now: Time) -> (Job, Range<Duration>) {
         let job = *self.next_job().expect("a lane in a pool has a job");
         self.waiting[source(&job)].pop_front();
         self.turn = 1 - source(&job);
         self.window.start(now, self.limits.source == Source::Queue);
+        let before = self.next_start;
         if let Some(Pace { requests, period }) = self.limits.pace {
             self.next_start =
                 self.next_start.max(now.since(Time::EPOCH)) + (period + PACING_SLACK) / requests;
         }
-        job
+        (job, before..self.next_start)
+    }
+
+    /// For a start that led to no request. After a later start it is too late, as two would then go at once.
+    pub(super) fn refund(&mut self, put_off: &Range<Duration>) {
+        if self.next_start == put_off.end {
+            self.next_start = put_off.start;
+        }
     }
 
     pub(super) fn end_claim(&mut self, now: Time) {
@@ -286,7 +297,7 @@ impl Lane {
     }
 
     fn paced_until(&self) -> Time {
-        Time::EPOCH + self.next_start.saturating_sub(PACING_SLACK)
+        self.paused_until.max(Time::EPOCH + self.next_start.saturating_sub(PACING_SLACK))
     }
 
     fn next_job(&self) -> Option<&Job> {

@@ -30,7 +30,8 @@ use crate::store::leases::Term;
 use crate::store::queue::{Pending, Stretch};
 use pool::{Class, Pools};
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
-use std::time::Instant;
+use std::ops::Range;
+use std::time::{Duration, Instant};
 
 /// A handshake takes about as much of the processor as this many requests.
 const HANDSHAKE_COST: usize = 16;
@@ -51,6 +52,8 @@ pub struct Claim {
     limits: Limits,
     /// Its lane's, when it was granted.
     edit_count: u32,
+    /// How far it moved its lane's next start.
+    put_off: Range<Duration>,
 }
 
 impl Claim {
@@ -127,9 +130,9 @@ impl Scheduler {
             let shakes_hands =
                 !lane.has_connection && class != Class::Unread && group == WorkerGroup::Answering;
             effort = effort.saturating_sub(if shakes_hands { HANDSHAKE_COST } else { 1 });
-            let (job, limits, edit_count) = (lane.start(now), lane.limits, lane.edit_count);
+            let ((job, put_off), limits, edit_count) = (lane.start(now), lane.limits, lane.edit_count);
             self.pools.take_extra(class, job.delivery.team, limits.extra_slots);
-            claims.push(Claim { job, term: *term, class, limits, edit_count });
+            claims.push(Claim { job, term: *term, class, limits, edit_count, put_off });
             *pool = None;
             self.place(id, now);
         }
@@ -144,13 +147,13 @@ impl Scheduler {
                 return Some(claim);
             }
         }
-        self.give_back(&claim, now, |lane| lane.put_back(claim.job));
+        self.give_back_unsent(&claim, now, |lane| lane.put_back(claim.job));
         None
     }
 
     /// It was not sent, and nothing may go to its destination until then.
     pub fn close(&mut self, claim: Claim, until: Time, now: Time) {
-        self.give_back(&claim, now, |lane| {
+        self.give_back_unsent(&claim, now, |lane| {
             lane.close(until, claim.edit_count);
             lane.put_back(claim.job);
         });
@@ -158,7 +161,7 @@ impl Scheduler {
 
     /// It was not sent. Its lane keeps what waits in it, and starts nothing until then.
     pub fn pause(&mut self, claim: Claim, until: Time, now: Time) {
-        self.give_back(&claim, now, |lane| {
+        self.give_back_unsent(&claim, now, |lane| {
             lane.pause(until);
             lane.put_back(claim.job);
         });
@@ -174,10 +177,15 @@ impl Scheduler {
 
     /// It was not sent. If it is still due, it is read again.
     pub fn release(&mut self, claim: Claim, now: Time) {
-        self.give_back(&claim, now, |lane| lane.drop_job(&claim.job));
+        self.give_back_unsent(&claim, now, |lane| lane.drop_job(&claim.job));
     }
 
-    /// There is an outcome to record. Returns whether the destination's attempt before this one had failed.
+    /// It was not sent, and yet there is an outcome to record.
+    pub fn finish_unsent(&mut self, claim: Claim, now: Time) {
+        self.give_back_unsent(&claim, now, |lane| lane.finish(&claim.job, claim.limits.url_number, None));
+    }
+
+    /// There is an attempt to record. Returns whether the destination's attempt before this one had failed.
     pub fn finish(&mut self, claim: Claim, report: Option<Report>, now: Time) -> bool {
         let failed_before = self.lane_of(&claim).is_some_and(|lane| lane.failed_last);
         self.give_back(&claim, now, |lane| lane.finish(&claim.job, claim.limits.url_number, report));
@@ -218,6 +226,14 @@ impl Scheduler {
     fn lane_of(&mut self, claim: &Claim) -> Option<&mut Lane> {
         let placed = self.lanes.get_mut(&claim.job.delivery.destination)?;
         (placed.term == claim.term).then_some(&mut placed.lane)
+    }
+
+    /// A pace counts requests, so this one's turn goes to the next.
+    fn give_back_unsent(&mut self, claim: &Claim, now: Time, change: impl FnOnce(&mut Lane)) {
+        self.give_back(claim, now, |lane| {
+            lane.refund(&claim.put_off);
+            change(lane);
+        });
     }
 
     fn give_back(&mut self, claim: &Claim, now: Time, change: impl FnOnce(&mut Lane)) {

@@ -39,6 +39,8 @@ const INSTANT: Receiver = Receiver {
 };
 const NO_LIMITS: Limits =
     Limits { url_number: 0, pace: None, most_in_flight: None, extra_slots: 0, source: Source::InboxAndQueue };
+const EVERY_12_SECONDS: Limits =
+    Limits { pace: Some(Pace { requests: 5, period: Duration::from_mins(1) }), ..NO_LIMITS };
 const HANGING: Receiver = Receiver { takes: TIMEOUT, ..INSTANT };
 
 struct World {
@@ -423,6 +425,40 @@ fn a_backlog_drains_while_new_work_comes_faster_than_it_can_be_sent() {
     world.run(Duration::from_secs(11), |world| world.publish(&paced, 3));
     assert!(backlog.iter().all(|id| world.finished.contains(id)));
     assert!((200..=223).contains(&world.finished.len()), "{} sent", world.finished.len());
+}
+
+#[test]
+fn a_claim_that_sends_nothing_uses_up_no_turn_of_a_pace() {
+    let ways: [fn(&mut Scheduler, Claim, Time); 5] = [
+        |scheduler, claim, now| assert!(scheduler.admit(claim, Standing::Prompt, NO_LIMITS, now).is_none()),
+        |scheduler, claim, now| scheduler.close(claim, now, now),
+        |scheduler, claim, now| scheduler.pause(claim, now, now),
+        Scheduler::release,
+        Scheduler::finish_unsent,
+    ];
+    let sent = ways.map(|give_back| {
+        let mut world = World::new(4000);
+        let paced = world.team(&[Receiver { limits: EVERY_12_SECONDS, ..INSTANT }], Standing::Prompt);
+        world.publish(&paced, 4);
+        world.run(Duration::from_secs(1), |_| {});
+        world.now = world.now + Duration::from_secs(12);
+        let claim = world.scheduler.grant(WorkerGroup::Answering, usize::MAX, world.now).remove(0);
+        give_back(&mut world.scheduler, claim, world.now);
+        world.run(Duration::from_secs(11), |_| {});
+        world.finished.len()
+    });
+    assert_eq!(sent, [2; 5]);
+}
+
+#[test]
+fn a_slow_pace_is_kept_while_its_lane_is_idle() {
+    let mut world = World::new(4000);
+    let paced = world.team(&[Receiver { limits: EVERY_12_SECONDS, ..INSTANT }], Standing::Prompt);
+    for (seconds, sent) in [(8, 1), (3, 1), (2, 2)] {
+        world.publish(&paced, 1);
+        world.run(Duration::from_secs(seconds), |_| {});
+        assert_eq!(world.finished.len(), sent);
+    }
 }
 
 #[test]
