@@ -21,6 +21,7 @@ pub struct TeamVisit {
     pub at: TeamRef,
     pub role: Option<Role>,
     pub may_write: bool,
+    pub reads_audit: bool,
     abilities: Vec<Ability>,
     pub billing: Billing,
     /// By its budget and spend as they are now. The team's own mark follows a change a moment later.
@@ -65,6 +66,7 @@ impl<S: Send + Sync> FromRequestParts<S> for TeamVisit {
             team: access.team,
             role: access.role,
             may_write: access.may_write,
+            reads_audit: access.reads_audit,
             abilities: access.abilities,
             item: path.id,
             caller,

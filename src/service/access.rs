@@ -135,13 +135,16 @@ pub struct TeamAccess {
     /// It meets [`Need::Write`].
     pub may_write: bool,
     pub abilities: Vec<Ability>,
+    /// The log names people, and no single capability of Svix's portal covers it.
+    pub reads_audit: bool,
 }
 
 impl TeamAccess {
     fn new(team: Team, role: Option<Role>, writes: bool, only: Option<Vec<Ability>>) -> Self {
         let may_write = writes && only.is_none();
+        let reads_audit = role.is_none_or(|role| role == Role::Owner) && only.is_none();
         let abilities = if writes { only.unwrap_or(Ability::ALL.into()) } else { Vec::new() };
-        Self { team, role, may_write, abilities }
+        Self { team, role, may_write, abilities, reads_audit }
     }
 
     /// Scripts and URLs' queries often hold a key, so only those who may change one of them read them.

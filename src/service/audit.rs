@@ -4,7 +4,6 @@ use crate::model::audit::{AuditEntry, AuditFilter};
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging};
-use crate::model::team::Role;
 use crate::model::token::Scope;
 use crate::store::audit::AuditView;
 use std::str::FromStr;
@@ -29,9 +28,11 @@ impl Service {
     ) -> Result<Page<AuditEntry>> {
         let access = self.authorize(caller, team, Need::Read).await?;
         let view = match access.role {
+            _ if !access.reads_audit => {
+                return Err(Error::Forbidden("ask someone with the role owner to do this"));
+            }
             None => AuditView::Team(access.team.id),
-            Some(Role::Owner) => AuditView::TeamForOwner(access.team.id),
-            Some(_) => return Err(Error::Forbidden("ask someone with the role owner to do this")),
+            Some(_) => AuditView::TeamForOwner(access.team.id),
         };
         let mut filter = filter.clone();
         if let Some(Ok(name)) = filter.target.as_deref().map(DestinationRef::from_str)

@@ -5,7 +5,6 @@ use super::parts::alarm;
 use super::trouble;
 use crate::console::i18n::{Language, t};
 use crate::console::visit::{TeamVisit, Visit};
-use crate::model::team::Role;
 use crate::service::Caller;
 use maud::{DOCTYPE, Markup, html};
 
@@ -68,7 +67,7 @@ fn team_frame(visit: &TeamVisit, current: Tab, title: &str, heading: Markup, con
         Some(Tab::EVENTS),
         visit.billing.has_plan.then_some(Tab::BILLING),
         Some(Tab::CATALOGUE),
-        visit.role.is_none_or(|role| role == Role::Owner).then_some(Tab::AUDIT),
+        visit.reads_audit.then_some(Tab::AUDIT),
         Some(Tab::GUIDE),
     ];
     let return_url = visit.session.as_ref().and_then(|session| session.options.return_url.as_ref());

@@ -278,3 +278,40 @@ async fn a_portal_session_can_do_what_its_capabilities_say_and_no_more() {
     // Who may not read the query still sends to it.
     assert!(app.receiver.count("/keyed?key=in-the-query") >= 2);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_portal_session_reads_what_its_capabilities_say_and_no_more() {
+    let app = start(Engine::Sqlite).await;
+    let team = shop(&app).await;
+    let script = "function handler(webhook) { webhook.payload.key = 'in-the-body'; return webhook; }";
+    let hook = team.webhook_with("/keyed?key=in-the-query", json!({"transformation": script})).await;
+    team.publish("a", json!({})).await;
+    team.settled().await;
+    let delivery = text(&team.deliveries(&format!("webhook_id={}", hook.id)).await[0]["id"]);
+    for (capabilities, reads_keys, reads_audit) in [
+        (json!(["ViewBase"]), false, false),
+        (json!(["ViewBase", "CreateAttempts", "ManageEndpointSecret"]), false, false),
+        (json!(["ViewBase", "ManageEndpoint"]), true, false),
+        (json!(["ViewBase", "ManageTransformations"]), true, false),
+        (Value::Null, true, true),
+    ] {
+        let access = json!({"capabilities": capabilities});
+        let access = app.api.post("/api/v1/auth/app-portal-access/shop", access).await.expect(200);
+        let mut guest = Guest::without_cookies(&app);
+        let (landing, _) = guest.enter(&text(&access["url"])).await;
+        let base = landing.strip_suffix("/webhooks").unwrap();
+        let page = guest.read(&format!("{base}/deliveries/{delivery}")).await;
+        assert_contains(&page, "/keyed?");
+        assert_eq!(
+            ["in-the-query", "in-the-body"].map(|key| page.contains(key)),
+            [reads_keys; 2],
+            "{capabilities}"
+        );
+        let status = guest.get(&format!("{base}/audit")).await.status;
+        assert_eq!(
+            (page.contains("/audit"), status),
+            (reads_audit, if reads_audit { 200 } else { 403 }),
+            "{capabilities}"
+        );
+    }
+}
