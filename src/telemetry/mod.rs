@@ -65,6 +65,12 @@ fn export<T>(signal: &str, start: impl FnOnce(Collector) -> anyhow::Result<T>) -
         || variable(&format!("OTEL_{signal}_EXPORTER"))
             .is_some_and(|exporters| !exporters.to_lowercase().contains("otlp"));
     setting("ENDPOINT").filter(|_| !is_off)?;
+    if setting("COMPRESSION").is_some_and(|name| !["gzip", "none"].contains(&&*name.to_lowercase())) {
+        tracing::warn!(
+            signal,
+            "ignoring a compression that is not supported; set OTEL_EXPORTER_OTLP_COMPRESSION to gzip or none"
+        );
+    }
     let started = match setting("PROTOCOL").is_none_or(|name| name.eq_ignore_ascii_case("http/protobuf")) {
         true => Collector::new(setting("CERTIFICATE"), setting("TIMEOUT")).and_then(start),
         false => Err(anyhow!("set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, whose usual port is 4318")),

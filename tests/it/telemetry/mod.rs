@@ -167,6 +167,7 @@ async fn variables_mean_what_the_specification_says() {
                 wrong.push((variables, field));
             }
         }
+        assert_eq!(server.logs().contains("COMPRESSION to gzip or none"), variables.contains("zstd"));
     }
     assert_eq!(wrong, []);
 }
