@@ -83,6 +83,9 @@ async fn a_detached_destination_needs_a_url_before_it_is_enabled(engine: Engine)
     let auth = json!({"type": "aws", "access_key_id": "AKIA", "secret_access_key": "secret"});
     let queue = team.webhook_with("/1/orders", json!({"kind": "sqs", "auth": auth})).await;
     let hooks = [team.webhook("/hook").await, team.slack("token").await, queue];
+    for _ in 0..3 {
+        app.api.post(&format!("{}/rotate-secret", hooks[0].path), json!({})).await.expect(200);
+    }
     app.server.terminate().await.success();
     detach(&app).await;
     app.restart().await;
@@ -108,7 +111,9 @@ async fn a_detached_destination_needs_a_url_before_it_is_enabled(engine: Engine)
 
     let url = app.receiver.url("/new");
     assert_eq!(operator.edit(&page(&hooks[0]), &[("url", &url), ("disabled", "")]).await.status, 303);
-    assert_eq!(app.receiver.first("/new").await.json()["id"], event);
+    let request = app.receiver.first("/new").await;
+    assert_eq!(request.json()["id"], event);
+    assert_eq!(request.header("webhook-signature").split(' ').count(), 1, "no old secret is left");
     assert_eq!(["/hook", "/services", "/1/orders"].map(|path| app.receiver.count(path)), [0; 3]);
 }
 

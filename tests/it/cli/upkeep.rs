@@ -32,6 +32,12 @@ async fn old_destinations_still_sign_after_a_rekey(engine: Engine) {
     let team = app.team("acme").await;
     let old = team.webhook_with("/old", json!({"headers": {"x-api-key": "kept"}})).await;
     team.slack("token").await;
+    let mut secrets = vec![old.secret().to_owned()];
+    for _ in 0..3 {
+        secrets.push(text(
+            &app.api.post(&format!("{}/rotate-secret", old.path), json!({})).await.expect(200)["secret"],
+        ));
+    }
 
     app.set("SECRET_KEY", NEW_KEY);
     assert!(app.run(&["rekey"]).await.failure().contains("OUTHOOK_PREVIOUS_SECRET_KEY"));
@@ -44,7 +50,9 @@ async fn old_destinations_still_sign_after_a_rekey(engine: Engine) {
 
     team.publish("order.paid", json!({})).await;
     let request = app.receiver.first("/old").await;
-    assert!(request.is_signed_with(old.secret()) && request.header("x-api-key") == "kept");
+    assert!(
+        secrets.iter().all(|secret| request.is_signed_with(secret)) && request.header("x-api-key") == "kept"
+    );
     assert!(app.receiver.first("/new").await.is_signed_with(new.secret()));
     app.receiver.first("/services/T1/B1/token").await;
     app.set("SECRET_KEY", OLD_KEY);
