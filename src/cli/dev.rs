@@ -4,8 +4,9 @@ use super::serve;
 use super::terminal::{BOLD, DIM, clean, print_indented};
 use crate::config::{self, Config, Database};
 use crate::model::billing::{Budget, NewPlan};
-use crate::model::destination::{Format, Kind};
+use crate::model::destination::Kind;
 use crate::model::event::{Message, NewEvent};
+use crate::model::format::FormatName;
 use crate::model::id::{EventId, TeamRef};
 use crate::model::money::Amount;
 use crate::model::secret::SigningSecret;
@@ -97,7 +98,7 @@ impl Tour {
             (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, SigningSecret::generate());
         let url = format!("http://{}/hooks", listener.local_addr()?);
         let destination = NewDestination {
-            format: Some(Some(Format::Standard)),
+            format: Some(Some(FormatName::STANDARD)),
             external_id: Some(Some(RECEIVER_ID.into())),
             secret: Some(secret.clone()),
             ..NewDestination::new(Kind::Webhook, "Built-in receiver", Some(&url))

@@ -4,7 +4,7 @@ use crate::config::{Config, Database, LogFormat};
 use crate::dispatch::{self, Dispatcher};
 use crate::egress::{self, Egress, Guard};
 use crate::health::Health;
-use crate::model::destination::Format;
+use crate::model::format::FormatName;
 use crate::model::token::TokenHash;
 use crate::open_files::OpenFiles;
 use crate::send::{Identity, Sender, Transformer};
@@ -195,8 +195,8 @@ fn service_settings(config: &Config, public_url: Url) -> Result<service::Setting
         login_url: server.login_url.clone(),
         brand: server.brand.clone(),
         languages: config.console.languages.clone(),
-        default_format: server.default_format.unwrap_or(Format::Standard),
-        portal_format: server.default_format.unwrap_or(Format::Svix),
+        default_format: server.default_format.unwrap_or(FormatName::STANDARD),
+        portal_format: server.default_format.unwrap_or(FormatName::SVIX),
         header_prefix: server.header_prefix.clone(),
         max_destinations: server.max_destinations.into(),
         allow_http: config.network.allow_http,

@@ -13,7 +13,7 @@ pub use near_misses::refuse_near_misses;
 pub use sources::{matches, secret, variable};
 
 use crate::model::credential::Credential;
-use crate::model::destination::Format;
+use crate::model::format::FormatName;
 use anyhow::{Result, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Args, ValueEnum, value_parser};
@@ -79,10 +79,10 @@ pub struct Server {
     /// The platform's name in Discord, the console and User-Agent
     #[arg(long, env = "OUTHOOK_BRAND", value_name = "NAME", default_value = "Outhook", value_parser = parse::brand)]
     pub brand: String,
-    /// The format of a new webhook destination that names none: standard, nn or svix [default: standard, or svix in
+    /// The format of a new webhook destination that names none: standard, nn, svix or one of your own [default: standard, or svix in
     /// Svix's portal]
-    #[arg(long, env = "OUTHOOK_DEFAULT_FORMAT", value_name = "FORMAT", value_parser = parse::format)]
-    pub default_format: Option<Format>,
+    #[arg(long, env = "OUTHOOK_DEFAULT_FORMAT", value_name = "FORMAT")]
+    pub default_format: Option<FormatName>,
     /// What the headers of format nn start with
     #[arg(long, env = "OUTHOOK_HEADER_PREFIX", value_name = "PREFIX", default_value = "NN", value_parser = parse::header_prefix)]
     pub header_prefix: String,

@@ -52,7 +52,3 @@ pub fn header_prefix(text: &str) -> Result<String, &'static str> {
         (1..=64).contains(&prefix.len()) && prefix.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
     is_token.then(|| prefix.into()).ok_or("write letters, digits and -, such as X-Acme")
 }
-
-pub fn format(text: &str) -> Result<crate::model::destination::Format, &'static str> {
-    text.parse().map_err(|_| "write standard, nn or svix")
-}

@@ -65,6 +65,7 @@ impl Attempt {
             error: self.unquoted_error().map(str::to_owned),
             response: self.response.as_ref().map(erase),
             transformed: Transformed { method, ..Transformed::default() }.into_kept(),
+            shape: self.shape.clone(),
             signed_with: self.signed_with.clone(),
             ..*self
         }

@@ -2,43 +2,34 @@
 use super::auth::Auth;
 use super::credential::{Credential, MASK};
 use super::event::check_type;
+use super::format::{Format, FormatName};
 use super::headers::check_headers;
-use super::id::{DestinationId, Id, MAX_EXTERNAL_ID, TeamId};
+use super::id::{DestinationId, FormatId, Id, MAX_EXTERNAL_ID, TeamId};
 use super::invalid::{Invalid, check_text};
 pub use super::kinds::{Field, Kind, Pace};
 use super::labels::{check_channels, check_metadata};
 use super::options::with_options;
 use super::retry::RetryPolicy;
-use super::secret::{MAX_OLD_SECRETS, OldSecret, SigningSecret};
+use super::secret::{KeyType, MAX_OLD_SECRETS, OldSecret, SigningSecret};
 use super::target::Target;
 use super::time::Time;
 use super::tls::Tls;
 use super::token::{Token, TokenHash};
 use super::transformation::check_script;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
-use strum::{EnumString, IntoStaticStr, VariantNames};
+use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
 pub const MAX_NAME: usize = 64;
 const MAX_EVENT_TYPES: usize = 256;
 pub const MAX_DESCRIPTION: usize = 1024;
 const MAX_SECRET: usize = 1024;
-const MIN_KEY_BYTES: usize = 16;
 const MAX_RATE_LIMIT: u32 = 100_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[derive(EnumString, IntoStaticStr, VariantNames)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Format {
-    Standard,
-    Nn,
-    Svix,
-}
 
 /// The ways of disabling a destination that follow Svix, where it misses the events that come meanwhile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, EnumString, IntoStaticStr)]
@@ -50,26 +41,36 @@ pub enum DisabledThrough {
 }
 
 /// How a request's body was written, which is all that it takes to write it again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Shape {
-    Signed(Format),
+    BuiltIn(FormatName),
     Chat(Kind),
+    /// By ID, since its name may be a kind's too, or be given to another. With the team's external ID as it was
+    /// then, if the format uses it.
+    Own(FormatId, Option<Arc<str>>),
 }
 
-impl From<&Shape> for &'static str {
-    fn from(shape: &Shape) -> Self {
-        match shape {
-            Shape::Signed(format) => format.into(),
-            Shape::Chat(kind) => kind.into(),
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BuiltIn(name) => f.write_str(name.as_str()),
+            Self::Chat(kind) => f.write_str(kind.into()),
+            Self::Own(id, None) => write!(f, "own:{id}"),
+            Self::Own(id, Some(team)) => write!(f, "own:{id}:{team}"),
         }
     }
 }
 
 impl FromStr for Shape {
-    type Err = strum::ParseError;
+    type Err = ();
 
-    fn from_str(name: &str) -> Result<Self, Self::Err> {
-        name.parse().map(Self::Signed).or_else(|_| name.parse().map(Self::Chat))
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let mut parts = text.splitn(3, ':').skip(1);
+        if let Some(id) = parts.next() {
+            return Ok(Self::Own(id.parse().map_err(drop)?, parts.next().map(Into::into)));
+        }
+        let built_in = text.parse().ok().filter(|name: &FormatName| name.is_built_in());
+        built_in.map(Self::BuiltIn).or_else(|| text.parse().ok().map(Self::Chat)).ok_or(())
     }
 }
 
@@ -89,6 +90,10 @@ macro_rules! destination {
             /// When a caller last changed it.
             pub updated_at: Time,
             $($(#[$doc])* pub $option: $type,)*
+            /// What `format` names, unless that is built in.
+            pub own_format: Option<Arc<Format>>,
+            /// Read only for a format that uses it.
+            pub team_external_id: Option<Arc<str>>,
             /// JavaScript that changes each request. It often holds a key.
             pub transformation: Option<Credential>,
             /// A script that was switched off through Svix's API, which can switch it on again.
@@ -128,6 +133,8 @@ macro_rules! destination {
                     created_at: now,
                     updated_at: now,
                     $($option: Default::default(),)*
+own_format: None,
+                    team_external_id: None,
                     transformation: None,
                     disabled_transformation: None,
                     headers: BTreeMap::new(),
@@ -185,8 +192,51 @@ impl Destination {
     }
 
     pub fn shape(&self) -> Shape {
-        let kind = self.kind();
-        if kind.signs() { Shape::Signed(self.format.unwrap_or(Format::Standard)) } else { Shape::Chat(kind) }
+        match self.format().id {
+            _ if !self.kind().signs() => Shape::Chat(self.kind()),
+            Some(id) => Shape::Own(id, self.team_external_id.clone()),
+            None => Shape::BuiltIn(self.format_name()),
+        }
+    }
+
+    pub fn format_name(&self) -> FormatName {
+        self.format.unwrap_or(FormatName::STANDARD)
+    }
+
+    pub fn format(&self) -> &Format {
+        self.own_format
+            .as_deref()
+            .or_else(|| Format::built_in(self.format_name()))
+            .unwrap_or(Format::standard())
+    }
+
+    /// Old secrets that do not suit the new format stop signing. So do private keys, which no receiver holds.
+    pub fn set_format(&mut self, name: Option<FormatName>, own: Option<Arc<Format>>) {
+        let had_pairs = self.format().quirks.key_pairs.is_some();
+        (self.format, self.own_format) = (name, own);
+        let mut old_secrets = std::mem::take(&mut self.old_secrets);
+        let (format, loses_pairs) = (self.format(), had_pairs && self.format().quirks.key_pairs.is_none());
+        old_secrets
+            .retain(|old| format.key(&old.secret).is_some() && !(loses_pairs && old.secret.is_private_key()));
+        self.old_secrets = old_secrets;
+    }
+
+    pub fn key_type(&self) -> KeyType {
+        self.secret.as_ref().map(|secret| self.format().key_type(secret)).unwrap_or_default()
+    }
+
+    pub fn public_key(&self) -> Option<String> {
+        self.secret.as_ref().filter(|_| self.key_type() == KeyType::Ed25519)?.public_key()
+    }
+
+    /// The secret, unless it is a private key, which is shown to nobody.
+    pub fn shared_secret(&self) -> Option<&str> {
+        self.secret.as_ref().filter(|_| self.key_type() == KeyType::Hmac).map(SigningSecret::expose)
+    }
+
+    /// What its receiver verifies with.
+    pub fn receivers_key(&self) -> Option<String> {
+        self.shared_secret().map(Into::into).or_else(|| self.public_key())
     }
 
     pub fn pace(&self) -> Option<Pace> {
@@ -194,14 +244,12 @@ impl Destination {
     }
 
     pub fn retry_policy(&self) -> RetryPolicy {
-        let default =
-            if self.format == Some(Format::Nn) { RetryPolicy::Stepped } else { RetryPolicy::Exponential };
-        self.retry.unwrap_or(default)
+        self.retry.or(self.format().quirks.retry).unwrap_or(RetryPolicy::Exponential)
     }
 
     /// Whether its format has room for more than one signature.
     pub fn can_overlap(&self) -> bool {
-        self.format != Some(Format::Nn)
+        self.format().can_overlap()
     }
 
     /// The secrets that sign a request at `now`, newest first.
@@ -297,7 +345,23 @@ impl Destination {
         self.check_kind()?;
         check_headers(&self.headers, header_prefix)?;
         self.auth.as_ref().map_or(Ok(()), |auth| auth.check_use(self))?;
-        self.check_secret(1)
+        self.check_format()
+    }
+
+    fn check_format(&self) -> Result<(), Invalid> {
+        let format = self.format();
+        if let Some(fault) = (self.kind().row().format_fault)(format) {
+            return Err(Invalid::new("format", "format-unfit", format!("choose another format: {fault}")));
+        }
+        format.check_other_headers(self.headers.keys())?;
+        if self.auth.is_some() && self.kind().takes(Field::HttpAuth) && format.owns_header("authorization") {
+            return Err(Invalid::new(
+                "auth",
+                "auth-and-header",
+                "leave out auth: the format sets Authorization",
+            ));
+        }
+        self.secret.as_ref().map_or(Ok(()), |secret| format.check_secret(secret, false))
     }
 
     /// A mask stands for a stored value, so with none behind it there is nothing to keep.
@@ -330,24 +394,12 @@ impl Destination {
 
     /// The stricter rule for a secret that a caller has just brought. An imported one may have any length.
     pub fn check_brought_secret(&self) -> Result<(), Invalid> {
-        if let Some(secret) = &self.secret {
-            check_text("secret", secret.expose(), MAX_SECRET)?;
-            if secret.expose() == MASK {
-                return Err(Invalid::mask("secret"));
-            }
+        let Some(secret) = &self.secret else { return Ok(()) };
+        check_text("secret", secret.expose(), MAX_SECRET)?;
+        if secret.expose() == MASK {
+            return Err(Invalid::mask("secret"));
         }
-        self.check_secret(MIN_KEY_BYTES)
-    }
-
-    fn check_secret(&self, min_key_bytes: usize) -> Result<(), Invalid> {
-        let has_key =
-            |secret: &SigningSecret| secret.decoded_key().is_some_and(|key| key.len() >= min_key_bytes);
-        if self.format == Some(Format::Nn) || self.secret.as_ref().is_none_or(has_key) {
-            return Ok(());
-        }
-        let fix =
-            format!("this format needs a secret of whsec_ and the base64 of at least {MIN_KEY_BYTES} bytes");
-        Err(Invalid::new("secret", "secret-malformed", fix))
+        self.format().check_secret(secret, true)
     }
 }
 

@@ -10,6 +10,8 @@ use utoipa::ToSchema;
 
 pub const MAX_DATA_BYTES: usize = 1 << 20;
 pub const MAX_MESSAGE_BYTES: usize = 256 << 10;
+/// Of a dedupe key that was made of a request's idempotency key.
+pub const REQUEST_KEY_PREFIX: &str = "req:";
 const MAX_DEPTH: usize = 128;
 pub(super) const MAX_NAME: usize = 255;
 
@@ -166,11 +168,17 @@ pub struct Event {
     pub from_sql: bool,
     /// Made up to try a destination.
     pub is_test: bool,
+    pub dedupe_key: Option<String>,
     pub ordering_key: Option<String>,
     pub traceparent: Option<TraceParent>,
 }
 
 impl Event {
+    /// The dedupe key, unless it only stands in for one that the publisher left out.
+    pub fn own_id(&self) -> Option<&str> {
+        self.dedupe_key.as_deref().filter(|key| !key.starts_with(REQUEST_KEY_PREFIX))
+    }
+
     pub fn is_erased(&self) -> bool {
         self.data.is_empty()
     }

@@ -1,8 +1,10 @@
-//! The rules for a destination's extra request headers.
+//! The rules for the request headers of a destination, a script and a format.
 use super::credential::Credential;
 use super::invalid::Invalid;
 use std::collections::BTreeMap;
 
+/// Marks a test that has the type of a real event.
+pub const TEST_HEADER: &str = "webhook-test";
 const MAX_HEADERS: usize = 20;
 const MAX_HEADER_BYTES: usize = 4096;
 const RESERVED_HEADER_PREFIXES: [&str; 3] = ["webhook-", "svix-", "proxy-"];
@@ -39,34 +41,57 @@ pub fn check_script_headers(
     check(headers, header_prefix, Some("content-type"))
 }
 
+/// `added` are the names that the format sets besides.
+pub fn check_format_header_names<'a>(
+    names: impl ExactSizeIterator<Item = &'a String>,
+    added: &[&str],
+) -> Result<(), Invalid> {
+    let is_reserved = |name: &str| {
+        RESERVED_HEADERS.contains(&name)
+            || added.contains(&name)
+            || name.starts_with("proxy-")
+            || name == TEST_HEADER
+    };
+    check_names(names, is_reserved)
+}
+
 fn check(
     headers: &BTreeMap<String, Credential>,
     header_prefix: &str,
     exempt: Option<&str>,
 ) -> Result<(), Invalid> {
+    let own_prefix = format!("{}-", header_prefix.to_ascii_lowercase());
+    check_names(headers.keys(), |name| {
+        let mut prefixes = RESERVED_HEADER_PREFIXES.into_iter().chain([own_prefix.as_str()]);
+        RESERVED_HEADERS.contains(&name) && exempt != Some(name) || prefixes.any(|p| name.starts_with(p))
+    })?;
+    let fits = |value: &str| {
+        value.len() <= MAX_HEADER_BYTES && value.bytes().all(|b| b == b' ' || b.is_ascii_graphic())
+    };
+    headers.iter().find(|(_, value)| !fits(value.expose())).map_or(Ok(()), |(name, _)| {
+        let fix = format!("give {} at most 4,096 printable ASCII characters", name.to_ascii_lowercase());
+        Err(Invalid::new("headers", "header-malformed", fix))
+    })
+}
+
+/// `is_reserved` is asked in lower case.
+fn check_names<'a>(
+    names: impl ExactSizeIterator<Item = &'a String>,
+    is_reserved: impl Fn(&str) -> bool,
+) -> Result<(), Invalid> {
     let refuse = |reason, fix: String| Err(Invalid::new("headers", reason, fix));
-    if headers.len() > MAX_HEADERS {
+    if names.len() > MAX_HEADERS {
         return refuse("headers-too-many", format!("give at most {MAX_HEADERS} headers"));
     }
-    let own_prefix = format!("{}-", header_prefix.to_ascii_lowercase());
     let mut seen = Vec::new();
-    for (name, value) in headers {
-        let value = value.expose();
+    for name in names {
         let Some(name) = name.parse::<hyper::header::HeaderName>().ok().filter(|_| name.len() <= 255) else {
             return refuse("header-malformed", "write each header name with letters, digits and -".into());
         };
-        let mut prefixes = RESERVED_HEADER_PREFIXES.into_iter().chain([own_prefix.as_str()]);
-        let is_reserved = RESERVED_HEADERS.contains(&name.as_str()) && exempt != Some(name.as_str());
-        if is_reserved || prefixes.any(|p| name.as_str().starts_with(p)) {
+        if is_reserved(name.as_str()) {
             return refuse(
                 "header-reserved",
                 format!("remove {name}: it is for signing, framing or proxies"),
-            );
-        }
-        if value.len() > MAX_HEADER_BYTES || !value.bytes().all(|b| b == b' ' || b.is_ascii_graphic()) {
-            return refuse(
-                "header-malformed",
-                format!("give {name} at most 4,096 printable ASCII characters"),
             );
         }
         if seen.contains(&name) {

@@ -105,7 +105,7 @@ macro_rules! ids {
     )*};
 }
 
-ids!(TeamId, AccountId, MemberId, TokenId, DestinationId, EventId, DeliveryId, AttemptId, AuditId);
+ids!(TeamId, AccountId, MemberId, TokenId, DestinationId, EventId, DeliveryId, AttemptId, AuditId, FormatId);
 
 impl TeamId {
     /// The built-in team `ext:outhook`, which hears of trouble. The first migration creates it.

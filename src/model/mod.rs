@@ -14,6 +14,7 @@ pub mod error_code;
 pub mod event;
 pub mod exchange;
 pub mod fair_share;
+pub mod format;
 pub mod headers;
 pub mod health;
 pub mod history;

@@ -12,7 +12,7 @@ macro_rules! with_options {
             /// Only events that share one of these are sent. Without it all are
             channels: Option<Vec<String>> [min_items = 1, max_items = 10],
             /// Unset means `standard`. Another default is written here at creation
-            format: Option<$crate::model::destination::Format> [],
+            format: Option<$crate::model::format::FormatName> [],
             /// Unique in the team
             external_id: Option<String> [min_length = 1, max_length = 255],
             retry: Option<$crate::model::retry::RetryPolicy> [],

@@ -1,7 +1,7 @@
 //! One attempt: render, sign, send, and judge the reply. What differs between kinds is in [`kinds`].
 mod auth;
 pub mod excerpt;
-mod format;
+pub mod format;
 mod kinds;
 mod rejections;
 mod render;
@@ -123,7 +123,7 @@ impl Sender {
         };
         let (now, stopwatch, loading_ms) = (self.0.clock.now(), Instant::now(), AtomicU64::new(0));
         let transformed = match &loaded {
-            Some((event, _)) => match self.transform(event, destination).await {
+            Some((event, _)) => match self.transform(delivery, event, destination).await {
                 Ok(transformed) => transformed,
                 Err(unsent) => return Ok(unsent.into_sent(now, stopwatch.elapsed(), destination)),
             },

@@ -59,6 +59,11 @@ impl From<store::Error> for Error {
                 let fix = "it is no longer as it was read; read it again, and send its new ETag as If-Match";
                 Self::conflict(setting, Self::STALE, fix)
             }
+            store::Error::FormatChanged => Self::conflict(
+                "format",
+                "format-changed",
+                "the format has just been changed or deleted; try again",
+            ),
             store::Error::TooManyChanges { wait } => {
                 let why = "this account has made too many changes to the team today";
                 Self::Throttled { reason: "too-many-changes", why, wait }

@@ -22,7 +22,7 @@ const MAX_DEDUPE_KEY: usize = 256;
 pub struct RequestKey(String);
 
 impl RequestKey {
-    const PREFIX: &str = "req:";
+    const PREFIX: &str = crate::model::event::REQUEST_KEY_PREFIX;
 
     pub fn of(parts: &[&[u8]]) -> Self {
         let mut hash = Context::new(&SHA256);

@@ -19,7 +19,7 @@ pub use tenancy::names::FormerIds;
 use crate::clock::Clock;
 use crate::health::Health;
 use crate::model::console::Language;
-use crate::model::destination::Format;
+use crate::model::format::FormatName;
 use crate::model::retry::Schedule;
 use crate::model::time::Time;
 use crate::model::token::TokenHash;
@@ -44,9 +44,9 @@ pub struct Settings {
     pub brand: String,
     /// The console's. There is at least one, and the first is the default.
     pub languages: Vec<Language>,
-    pub default_format: Format,
+    pub default_format: FormatName,
     /// Takes its place in a console that was opened through Svix's API.
-    pub portal_format: Format,
+    pub portal_format: FormatName,
     pub header_prefix: String,
     pub max_destinations: usize,
     pub allow_http: bool,

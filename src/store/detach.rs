@@ -1,13 +1,16 @@
 //! Cutting a database off from the world, for a staging copy or after its key is lost.
 use super::db::{Db, Tx, params};
+use super::formats::compiled;
 use super::sealed_columns::{Loss, SEALED_COLUMNS, SealedColumn};
 use super::vault::Vault;
 use super::{Error, Keys, Location, Result, Store, leases, migrate};
 use crate::clock::Clock;
 use crate::model::audit::{Actor, AuditEntry, Subject};
 use crate::model::destination::Destination;
+use crate::model::format::Format;
+use crate::model::id::FormatId;
 use crate::model::kinds::Kind;
-use crate::model::secret::SigningSecret;
+use crate::model::secret::{KeyType, SigningSecret};
 use crate::model::time::Time;
 use serde_json::json;
 use std::fs::File;
@@ -80,7 +83,8 @@ async fn refuse_servers(db: &Db) -> Result<Option<File>> {
 impl Tx {
     /// Each that signs gets a new secret, so that it can never send unsigned. Returns how many there are.
     async fn strip_destinations(&mut self, vault: &Vault, now: Time) -> Result<usize> {
-        let read = "SELECT id, kind FROM outhook.destinations WHERE id > $1 ORDER BY id LIMIT $2";
+        let read = "SELECT id, kind, format_id, (SELECT definition FROM outhook.formats WHERE id = format_id)
+            FROM outhook.destinations WHERE id > $1 ORDER BY id LIMIT $2";
         // Scripts are in the clear in rows of an earlier format.
         let write = "UPDATE outhook.destinations SET sealed = $2, disabled = TRUE, disabled_reason = $3, updated_at = $4,
             token_hash = NULL, transformation = NULL, disabled_transformation = NULL,
@@ -88,11 +92,14 @@ impl Tx {
             held_until = NULL, failing_since = NULL, standing = NULL, version = version + 1 WHERE id = $1";
         let (sealer, mut after, mut count) = (self.sealer(vault).await?, String::new(), 0);
         loop {
-            let rows: Vec<(String, Kind)> = self.all(read, params![after, DESTINATIONS_AT_ONCE]).await?;
-            let Some((last, _)) = rows.last() else { return Ok(count) };
+            let rows: Vec<(String, Kind, Option<FormatId>, Option<String>)> =
+                self.all(read, params![after, DESTINATIONS_AT_ONCE]).await?;
+            let Some((last, ..)) = rows.last() else { return Ok(count) };
             (after, count) = (last.clone(), count + rows.len());
-            let strip = |(id, kind): (String, Kind)| {
-                let secret = kind.signs().then(SigningSecret::generate);
+            let strip = |(id, kind, format, definition): (String, Kind, Option<FormatId>, Option<String>)| {
+                let own = format.zip(definition).and_then(|(id, definition)| compiled(id, &definition).ok());
+                let format = own.as_deref().unwrap_or(Format::standard());
+                let secret = kind.signs().then(|| format.generate_secret(KeyType::Hmac));
                 let secrets = json!({"secret": secret.as_ref().map(SigningSecret::expose)}).to_string();
                 params![id, sealer.seal(&id, secrets.into()), Destination::DETACHED, now]
             };

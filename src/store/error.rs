@@ -20,6 +20,9 @@ pub enum Error {
     /// Nothing was written: the change's precondition does not hold. `setting` is empty unless it names some.
     #[error("it has changed since it was read")]
     Stale { setting: &'static str },
+    /// Nothing was written: the format that a destination was checked against has just been changed or deleted.
+    #[error("the format has just been changed or deleted")]
+    FormatChanged,
     /// A unique index refused the row.
     #[error("such a row already exists")]
     Duplicate,

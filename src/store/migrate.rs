@@ -69,6 +69,7 @@ const MIGRATIONS: [Migration; 3] = [
             // The tables of no one topic.
             include_str!("migrations/0003/sqlite.sql"),
             include_str!("migrations/0003/sqlite_erasure.sql"),
+            include_str!("migrations/0003/sqlite_formats.sql"),
             include_str!("migrations/0003/sqlite_keys.sql"),
             include_str!("migrations/0003/sqlite_publish.sql"),
             include_str!("migrations/0003/sqlite_restores.sql"),
@@ -82,6 +83,7 @@ const MIGRATIONS: [Migration; 3] = [
             include_str!("migrations/0003/postgres.sql"),
             include_str!("migrations/0003/postgres_election.sql"),
             include_str!("migrations/0003/postgres_erasure.sql"),
+            include_str!("migrations/0003/postgres_formats.sql"),
             include_str!("migrations/0003/postgres_keys.sql"),
             include_str!("migrations/0003/postgres_publish.sql"),
             include_str!("migrations/0003/postgres_restores.sql"),

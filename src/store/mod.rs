@@ -7,6 +7,7 @@ pub mod db;
 mod detach;
 mod edits;
 mod error;
+pub mod formats;
 mod grants;
 mod history;
 pub mod idempotency;

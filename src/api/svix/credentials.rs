@@ -4,7 +4,7 @@ use super::error::Result;
 use super::extract::{Body, Call, Endpoint};
 use super::idempotency::About;
 use crate::model::credential::Credential;
-use crate::model::destination::{Destination, Format};
+use crate::model::destination::Destination;
 use crate::model::secret::SigningSecret;
 use crate::service::destinations::{DestinationChange, Rotation};
 use axum::http::StatusCode;
@@ -31,7 +31,7 @@ pub fn routes() -> Routes {
 }
 
 fn secret_of(destination: &Destination) -> Json<Value> {
-    Json(json!({"key": destination.secret.as_ref().map(SigningSecret::expose)}))
+    Json(json!({"key": destination.receivers_key()}))
 }
 
 async fn read_secret(call: Call) -> Result<Json<Value>> {
@@ -49,8 +49,8 @@ struct RotateIn {
 
 async fn rotate_secret(call: Call, Body(given): Body<RotateIn>) -> Result<impl IntoResponse> {
     let Endpoint { team, name, destination } = call.endpoint().await?;
-    // Format nn signs with a secret's very text.
-    let is_text = destination.format == Some(Format::Nn);
+    // Other formats may sign with a secret's very text.
+    let is_text = !destination.format().quirks.needs_whsec;
     let rotation = Rotation {
         secret: given.key.map(|key| if is_text { key } else { key.prefixed() }),
         overlap: given.grace_period_seconds.map(|seconds| format!("{seconds}s")),

@@ -3,7 +3,8 @@ use super::error::{Error, Result};
 use super::extract::check_uid;
 use crate::model::auth::Auth;
 use crate::model::credential::Credential;
-use crate::model::destination::{Destination, DisabledThrough, Format, Kind, MAX_NAME};
+use crate::model::destination::{Destination, DisabledThrough, Kind, MAX_NAME};
+use crate::model::format::FormatName;
 use crate::model::id::DestinationId;
 use crate::model::labels::Metadata;
 use crate::model::secret::SigningSecret;
@@ -79,7 +80,7 @@ impl EndpointIn {
             event_types,
             rate_limit,
             auth: Some(auth),
-            format: Some(Some(Format::Svix)),
+            format: Some(Some(FormatName::SVIX)),
             ..NewDestination::new(Kind::Webhook, name, Some(&url))
         })
     }

@@ -8,6 +8,7 @@ use crate::model::destination::{Destination, DisabledThrough, Kind};
 use crate::model::id::{DestinationId, DestinationRef, TeamRef};
 use crate::model::options::with_options;
 use crate::model::page::{Page, Paging};
+use crate::model::secret::KeyType;
 use crate::model::time::Time;
 use crate::model::tls::TlsSummary;
 use crate::model::token::Token;
@@ -40,6 +41,12 @@ macro_rules! reply {
             /// Only in the replies that create or rotate it
             #[serde(skip_serializing_if = "is_unset")]
             secret: Option<String>,
+            /// Left out for `hmac`
+            #[serde(skip_serializing_if = "is_unset")]
+            key_type: KeyType,
+            /// For `ed25519`, in place of `secret`. It is always shown
+            #[serde(skip_serializing_if = "is_unset")]
+            public_key: Option<String>,
             /// What kind `pull` is pulled with. Only in the replies that create or rotate it
             #[serde(skip_serializing_if = "is_unset")]
             token: Option<String>,
@@ -68,6 +75,8 @@ macro_rules! reply {
                     id: destination.id,
                     kind: destination.kind(),
                     url: destination.shown_url(),
+                    key_type: destination.key_type(),
+                    public_key: destination.public_key(),
                     name: destination.name,
                     created_at: destination.created_at,
                     updated_at: destination.updated_at,
@@ -93,10 +102,7 @@ fn is_unset<T: Default + PartialEq>(field: &T) -> bool {
 
 impl Webhook {
     fn with_secret(destination: Destination) -> Self {
-        Self {
-            secret: destination.secret.as_ref().map(|secret| secret.expose().into()),
-            ..Self::new(destination)
-        }
+        Self { secret: destination.shared_secret().map(Into::into), ..Self::new(destination) }
     }
 
     fn with_token(self, token: Option<Token>) -> Self {
@@ -132,7 +138,7 @@ async fn without_what_was_read<T: DeserializeOwned>(
     concealed.conceal();
     let (views, count) = ([stored, concealed].map(|view| json!(Webhook::new(view))), fields.len());
     let was_shown = |name: &str, value: &_| views.iter().any(|view| view.get(name) == Some(value));
-    let summarised = ["id", "created_at", "headers", "auth", "tls"];
+    let summarised = ["id", "created_at", "headers", "auth", "tls", "public_key"];
     fields.retain(|name, value| match name.as_str() {
         "updated_at" | "disabled_reason" | "disabled_through" => false,
         name => !(summarised.contains(&name) || also.contains(&name)) || !was_shown(name, value),
@@ -213,7 +219,8 @@ pub async fn update_webhook(
     Json(body): Json<Box<RawValue>>,
 ) -> Result<Tagged<Json<Webhook>>> {
     let change =
-        without_what_was_read(&service, &caller, (&team, &id), &precondition, body, &["kind"]).await?;
+        without_what_was_read(&service, &caller, (&team, &id), &precondition, body, &["kind", "key_type"])
+            .await?;
     let change = DestinationChange { precondition, ..change };
     let destination = service.change_destination(&caller, &team, &id, change).await?;
     Ok(Tagged(service.version(&destination), Json(Webhook::new(destination))))

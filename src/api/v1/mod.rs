@@ -9,6 +9,7 @@ mod destinations;
 pub(super) mod error;
 mod events;
 pub(super) mod extract;
+mod formats;
 mod incidents;
 mod openapi;
 mod publish;
@@ -63,6 +64,8 @@ fn routes() -> OpenApiRouter<Service> {
         .routes(routes!(destinations::test_webhook))
         .routes(routes!(events::list_events))
         .routes(routes!(events::get_event, events::erase_event))
+        .routes(routes!(formats::list_formats))
+        .routes(routes!(formats::get_format, formats::put_format, formats::delete_format))
         .routes(routes!(incidents::cancel_deliveries))
         .routes(routes!(incidents::cancel_delivery))
         .routes(routes!(incidents::replay_webhook))

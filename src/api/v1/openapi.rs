@@ -154,6 +154,7 @@ fn add_path_parameters(operation: &mut Value, path: &str) {
             "id" if path.contains("/webhooks/") => {
                 ("A destination's ID, or `ext:` and its external ID", ID_OR_EXTERNAL_ID)
             }
+            "name" if path.contains("/formats/") => ("A format's name", "^[a-z0-9-]{1,32}$"),
             "name" => ("An event type", r"^[0-9A-Za-z_-]+(\.[0-9A-Za-z_-]+)*$"),
             _ => ("An ID", "^[0-9A-Za-z]{22}$"),
         };

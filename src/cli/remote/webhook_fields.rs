@@ -1,7 +1,7 @@
 //! The flags that give a destination its fields, other than its credentials.
 use super::transformations::read_script;
 use super::{Metadata, given, one_of};
-use crate::model::destination::{Field, Format, Kind};
+use crate::model::destination::{Field, Kind};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -85,7 +85,7 @@ struct Options {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     ordered: bool,
     /// The body and signature that it expects
-    #[arg(long, value_parser = one_of::<Format>())]
+    #[arg(long)]
     format: Option<String>,
     /// Your own ID for it; a second one with the same is refused
     #[arg(long, value_name = "ID")]

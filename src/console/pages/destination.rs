@@ -30,12 +30,15 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
 pub async fn change(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
     let refused = |error| refuse(&visit, error, |form| posted_page(&visit, form));
-    let change = match destination_form::read_change(&visit.values, &destination) {
+    let mut change = match destination_form::read_change(&visit.values, &destination) {
         Ok(change) => change,
         Err(fault) => return refused(fault.into()).await,
     };
-    let (losses, warned_of) =
-        (change.losses(&destination, visit.service.now()), visit.values.names(WARNED_OF));
+    let losses = match visit.service.losses(&mut change, &destination).await {
+        Ok(losses) => losses,
+        Err(error) => return refused(error).await,
+    };
+    let warned_of = visit.values.names(WARNED_OF);
     if !losses.iter().all(|loss| warned_of.iter().flatten().any(|known| *known == key(loss))) {
         let form = Form::new(visit.language, visit.values.clone());
         return Ok(page(&visit, &destination, Some((form, losses))).await?.into_response());

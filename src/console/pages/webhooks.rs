@@ -32,20 +32,16 @@ pub async fn create(visit: &TeamVisit) -> service::Result<Notice> {
     let Issued { destination, token } =
         visit.service.create_destination(&visit.caller, &visit.at, new).await?;
     let title = t!(visit.language, "done-added", name = &destination.name);
-    Ok(match token.zip(destination.secret.as_ref()) {
-        Some((token, secret)) => {
-            Notice::RevealBoth { title, token: token.expose().into(), secret: secret.expose().into() }
-        }
+    Ok(match token.zip(destination.receivers_key()) {
+        Some((token, secret)) => Notice::RevealBoth { title, token: token.expose().into(), secret },
         None => announce(visit, title, &destination),
     })
 }
 
 /// Shows a new secret, if its kind has one.
 pub fn announce(visit: &TeamVisit, title: String, destination: &Destination) -> Notice {
-    match &destination.secret {
-        Some(secret) => {
-            Notice::Reveal { title, about: visit.text("done-copy-secret"), secret: secret.expose().into() }
-        }
+    match destination.receivers_key() {
+        Some(secret) => Notice::Reveal { title, about: visit.text("done-copy-secret"), secret },
         None => Notice::Done(title),
     }
 }

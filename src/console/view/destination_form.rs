@@ -4,7 +4,8 @@ use super::form::{Changed, Form, Values};
 use super::{credential_fields, event_type_picker};
 use crate::console::i18n::Language;
 use crate::model::auth::Auth;
-use crate::model::destination::{Destination, Field, Format, Kind};
+use crate::model::destination::{Destination, Field, Kind};
+use crate::model::format::FormatName;
 use crate::model::invalid::Invalid;
 use crate::model::retry::RetryPolicy;
 use crate::model::version::{Precondition, Version};
@@ -13,7 +14,6 @@ use maud::{Markup, html};
 use std::collections::{BTreeMap, BTreeSet};
 use strum::VariantArray;
 
-const FORMATS: [Format; 3] = [Format::Standard, Format::Nn, Format::Svix];
 const FOLDED: [&str; 3] = ["channels", "description", "ordered"];
 /// Each setting that the edit form changes, its label, and the others that a change to it rests on.
 /// Credentials are meant for one URL, a move takes them away, and a format may end a rotation's overlap.
@@ -33,9 +33,9 @@ const SETTINGS: [(&str, &str, &[&str]); 13] = [
     ("disabled", "field-disabled", &[]),
 ];
 
-pub fn blank(language: Language, default_format: Format) -> Form {
+pub fn blank(language: Language, default_format: FormatName) -> Form {
     let values = Values::default().with_variant("kind", Some(Kind::Webhook));
-    Form::new(language, values.with_variant("format", Some(default_format)))
+    Form::new(language, values.with("format", default_format.as_str()))
 }
 
 pub fn fields_to_add(language: Language, form: &Form, offered: &[String]) -> Markup {
@@ -60,12 +60,25 @@ pub fn fields_to_add(language: Language, form: &Form, offered: &[String]) -> Mar
             summary { (language.text("action-more-options")) }
             div.fields {
                 (event_type_picker::fields(language, form, offered))
-                div.takes-format { (form.select("format", "field-format", form.choices("format", &FORMATS))) }
+                div.takes-format { (form.select("format", "field-format", format_choices(language, form))) }
                 (folded(form))
                 div.takes-headers { (credentials(language, form, has_credentials, false)) }
             }
         }
     }
+}
+
+fn format_title(language: Language, name: FormatName) -> String {
+    if name.is_built_in() { language.text(&format!("format-{name}")) } else { name.into() }
+}
+
+fn format_choices(language: Language, form: &Form) -> Vec<(String, String)> {
+    let own = form.values.required("format").ok().filter(|name: &FormatName| !name.is_built_in());
+    FormatName::BUILT_IN
+        .into_iter()
+        .chain(own)
+        .map(|name| (name.into(), format_title(language, name)))
+        .collect()
 }
 
 fn folded(form: &Form) -> Markup {
@@ -88,7 +101,7 @@ fn uses_folded(form: &Form) -> bool {
     FOLDED.iter().any(|name| form.values.filled(name).is_some())
 }
 
-pub fn read_new(values: &Values, default_format: Format) -> Result<NewDestination, Invalid> {
+pub fn read_new(values: &Values, default_format: FormatName) -> Result<NewDestination, Invalid> {
     let kind: Kind = values.required("kind")?;
     let headers = kind
         .takes(Field::Headers)
@@ -123,9 +136,13 @@ pub fn filled(language: Language, destination: &Destination, version: &Version, 
         .with("description", one_line(destination.description.as_deref().unwrap_or_default()))
         .with_checkbox("ordered", destination.ordered)
         .with("rate_limit", destination.rate_limit.map(|rate| rate.to_string()).unwrap_or_default())
-        .with_variant(
+        .with(
             "format",
-            destination.kind().takes(Field::Format).then(|| destination.format.unwrap_or(Format::Standard)),
+            if destination.kind().takes(Field::Format) {
+                destination.format_name().into()
+            } else {
+                String::new()
+            },
         )
         .with_variant("retry", destination.retry)
         .with_checkbox("disabled", destination.disabled);
@@ -178,7 +195,7 @@ pub fn describe(language: Language, setting: &str, destination: &Destination) ->
         "name" => Some(destination.name.clone()),
         "url" => destination.shown_url(),
         "event_types" => destination.event_types.as_ref().map(|patterns| patterns.join(", ")),
-        "format" => Some(language.name("format", destination.format.unwrap_or(Format::Standard))),
+        "format" => Some(format_title(language, destination.format_name())),
         "retry" => destination.retry.map(|policy| language.name("retry", policy)),
         "rate_limit" => destination.rate_limit.map(|rate| rate.to_string()),
         "channels" => destination.channels.as_ref().map(|channels| channels.join(", ")),
@@ -217,7 +234,7 @@ pub fn fields_to_edit(
         (event_type_picker::fields(language, form, offered))
         div.columns {
             @if kind.takes(Field::Format) {
-                (form.select("format", "field-format", form.choices("format", &FORMATS)))
+                (form.select("format", "field-format", format_choices(language, form)))
             }
             @if kind.takes(Field::Retry) { (form.select("retry", "field-retry", form.or_unset("retry-default", policies))) }
             @if kind.takes(Field::RateLimit) { (form.input("rate_limit", "field-rate-limit")) }

@@ -138,6 +138,7 @@ mod tests {
             content_type: None,
             from_sql: false,
             is_test: false,
+            dedupe_key: None,
             ordering_key: None,
             traceparent: None,
             data: "1".into(),

@@ -2,6 +2,7 @@
 //! What each is sent is in `send/kinds/`.
 mod urls;
 
+use super::format::{Format, Placeholder};
 use super::invalid::Invalid;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -70,6 +71,8 @@ pub struct Row {
     pub keeps_order: fn(&Url) -> bool,
     /// For a destination with no `rate_limit`, if the service does not tell a sender to slow down.
     pub pace: Option<Pace>,
+    /// Why it cannot carry this format, if so.
+    pub format_fault: fn(&Format) -> Option<&'static str>,
     /// Svix's API shows it as an endpoint.
     pub is_endpoint: bool,
 }
@@ -83,6 +86,7 @@ const CHAT: Row = Row {
     owns: |_| false,
     keeps_order: |_| false,
     pace: None,
+    format_fault: |_| None,
     is_endpoint: false,
 };
 
@@ -119,12 +123,16 @@ impl Kind {
                 fields: &[Url, Retry, RateLimit, Format, Secret, AwsAuth],
                 refusal: ("not-for-sqs", "kind sqs does not take it"),
                 check_url: urls::check_sqs,
+                format_fault: attribute_fault,
                 keeps_order: |url| url.path().ends_with(".fifo"),
                 ..CHAT
             },
             Self::Pull => Row {
                 fields: &[Format, Secret],
                 refusal: ("not-for-pull", "kind pull is sent no requests"),
+                format_fault: |format| {
+                    format.uses(Placeholder::Url).then_some("it holds ${url}, and kind pull has none")
+                },
                 ..CHAT
             },
         }
@@ -142,6 +150,24 @@ impl Kind {
     pub fn refuse(self, field: &str) -> Invalid {
         let (reason, why) = self.row().refusal;
         Invalid::new(field, reason, format!("leave out {field}: {why}"))
+    }
+}
+
+/// A format's headers become the attributes of an SQS message.
+fn attribute_fault(format: &Format) -> Option<&'static str> {
+    let is_attribute = |name: &str| {
+        let is_word = |word: &str| {
+            !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-')
+        };
+        let lower = name.to_ascii_lowercase();
+        name.split('.').all(is_word) && !lower.starts_with("aws.") && !lower.starts_with("amazon.")
+    };
+    if format.header_names().count() > 10 {
+        Some("it has more headers than the 10 attributes that SQS takes")
+    } else if format.id.is_some() && !format.header_names().all(is_attribute) {
+        Some("SQS takes only names of letters, digits, _, - and single dots, outside AWS. and Amazon.")
+    } else {
+        format.definition.body.contains(['\u{fffe}', '\u{ffff}']).then_some("SQS refuses U+FFFE and U+FFFF")
     }
 }
 

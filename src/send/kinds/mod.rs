@@ -10,11 +10,12 @@ mod webhook;
 
 use super::format;
 use crate::model::attempt::Signal;
-use crate::model::destination::{Destination, Format, Kind};
+use crate::model::destination::{Destination, Kind};
 use crate::model::error_code::ErrorCode;
 use crate::model::event::Event;
 use crate::model::exchange::{Reply, Request};
-use crate::model::id::DeliveryId;
+use crate::model::format::{Format, FormatName};
+use crate::model::id::{DeliveryId, Id};
 use crate::model::time::Time;
 use url::Url;
 
@@ -36,7 +37,11 @@ pub fn protocol(kind: Kind) -> &'static dyn Protocol {
 pub trait Protocol: Sync {
     /// For a kind that takes no format. The same for every attempt. `data` is the event's, as JSON text.
     fn body(&self, event: &Event, data: &str, _: &Identity) -> Vec<u8> {
-        format::body(event, data, Format::Standard)
+        format::body(
+            Format::standard(),
+            &format::Values::of(event, &DeliveryId::first_at(Time::EPOCH), None),
+            data,
+        )
     }
 
     /// Does to a request with its final body whatever else the service wants, such as signing it.
@@ -72,8 +77,8 @@ pub struct Sending<'a, 'event> {
     pub destination: &'a Destination,
     pub identity: &'a Identity,
     pub now: Time,
-    /// Outhook wrote the body around the event's data, and so could mark a test in it.
-    pub has_envelope: bool,
+    /// A script wrote the body, which so may have lost a test's mark.
+    pub has_scripted_body: bool,
 }
 
 /// How the operator appears to receivers.
@@ -81,7 +86,7 @@ pub struct Identity {
     pub user_agent: String,
     brand: String,
     public_url: Url,
-    pub(super) nn_headers: [String; 4],
+    nn: Format,
 }
 
 impl Identity {
@@ -92,7 +97,12 @@ impl Identity {
             user_agent: format!("{product}/{VERSION}"),
             brand: brand.into(),
             public_url: public_url.clone(),
-            nn_headers: format::NN_HEADERS.map(|name| format!("{header_prefix}-{name}")),
+            nn: Format::nn(header_prefix),
         }
+    }
+
+    /// With the operator's prefix, if it is format `nn`.
+    pub(super) fn format_of<'a>(&'a self, destination: &'a Destination) -> &'a Format {
+        if destination.format == Some(FormatName::NN) { &self.nn } else { destination.format() }
     }
 }

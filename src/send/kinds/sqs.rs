@@ -22,7 +22,9 @@ pub struct Sqs;
 
 impl Protocol for Sqs {
     fn finish<'a>(&self, request: &mut Request<'a>, sending: &Sending<'a, '_>) -> Result<(), Unusable> {
-        let attributes = format::sign(&request.body, sending)?;
+        let mut attributes = format::sign(&request.body, request.url.as_str(), sending)?;
+        // SQS refuses an empty one.
+        attributes.retain(|(_, value)| !value.is_empty());
         request.body = send_message(request.url, &request.body, attributes, sending)?;
         request.path = "/".into();
         aws::sign(request, "sqs", &HEADERS, sending)

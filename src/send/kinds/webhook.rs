@@ -10,7 +10,7 @@ impl Protocol for Webhook {
         for (name, value) in &sending.destination.headers {
             request.set_header(name, value.expose());
         }
-        for (name, value) in sign(&request.body, sending)? {
+        for (name, value) in sign(&request.body, request.url.as_str(), sending)? {
             request.set_header(name, value);
         }
         Ok(())

@@ -19,9 +19,9 @@ pub use protocol::Unsent;
 
 use super::{Sender, Sent, attempt_at, format};
 use crate::model::credential::Credential;
-use crate::model::destination::{Destination, Format};
+use crate::model::destination::Destination;
 use crate::model::event::Event;
-use crate::model::id::TeamId;
+use crate::model::id::{DeliveryId, TeamId};
 use crate::model::time::Time;
 use crate::model::transformation::Transformed;
 use pool::Pool;
@@ -53,12 +53,13 @@ impl Sender {
     /// None for a destination with no script, and for an event that cannot be rendered in the first place.
     pub async fn transform(
         &self,
+        delivery: DeliveryId,
         event: &Event,
         destination: &Destination,
     ) -> Result<Option<Transformed>, Unsent> {
         let Some(script) = &destination.transformation else { return Ok(None) };
         let Transformer { pool, header_prefix } = self.transformer()?;
-        let Ok(Ok(body)) = self.body(destination.shape(), event).map(String::from_utf8) else {
+        let Ok(Ok(body)) = self.body(delivery, event, destination).map(String::from_utf8) else {
             return Ok(None);
         };
         let webhook = Webhook {
@@ -71,7 +72,9 @@ impl Sender {
         // Boxed, because its state would otherwise be carried by every request.
         let returned = Box::pin(pool.run(destination.team_id, job)).await?;
         let mut made = rules::check(returned, &destination.target, most_bytes, header_prefix)?;
-        if event.is_test && destination.format == Some(Format::Nn) {
+        let format = self.0.identity.format_of(destination);
+        format.check_other_headers(made.headers.keys()).map_err(|fault| Unsent::Forbidden(fault.message))?;
+        if event.is_test && format.quirks.marks_tests_after_scripts {
             made.body.iter_mut().for_each(format::mark_as_test);
         }
         Ok(Some(made))

@@ -1,7 +1,7 @@
 //! Checking the `auth` and `tls` that a caller brings. What is stored is not checked again, so a destination whose
 //! certificate has expired can still be renamed or disabled.
 use super::DestinationChange;
-use crate::model::destination::{Destination, Format};
+use crate::model::destination::Destination;
 use crate::model::id::TeamId;
 use crate::model::tls::{Tls, TlsPem};
 use crate::model::token::Scope;
@@ -14,7 +14,7 @@ impl Service {
         caller.require(Scope::Operator)?;
         let refusal =
             Error::Forbidden("rotate the secret instead: only one of format svix can be read again");
-        (destination.format == Some(Format::Svix)).then_some(()).ok_or(refusal)
+        destination.format().quirks.reveals_credentials.then_some(()).ok_or(refusal)
     }
 
     /// Looking a token URL's host up can take seconds, so this is done before the row is locked.

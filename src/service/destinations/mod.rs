@@ -6,9 +6,11 @@ pub mod test_sends;
 pub mod transformations;
 
 use crate::model::credential::{Credential, MASK};
-use crate::model::destination::{Destination, Field, Format, Kind};
+use crate::model::destination::{Destination, Field, Kind};
+use crate::model::format::FormatName;
 use crate::model::id::{DestinationId, DestinationRef, TeamId, TeamRef};
 use crate::model::page::{Page, Paging, Scan};
+use crate::model::secret::KeyType;
 use crate::model::target::Target;
 use crate::model::token::Token;
 use crate::model::version::Precondition;
@@ -86,10 +88,19 @@ impl Service {
             None => return Err(Error::invalid("url", "missing", "give url; it is required")),
         };
         let mut destination = Destination::new(team, &new.name, target, self.now());
-        destination.secret = new.secret.take().or(destination.secret);
-        destination.format = self.default_format(&destination);
         destination.ordered = destination.target.keeps_order();
-        let change = new.into_change();
+        let (secret, key_type) = (new.secret.take(), new.key_type);
+        let mut change = new.into_change();
+        change.format.get_or_insert(None);
+        self.look_up_format(&mut change, &destination).await?;
+        destination.set_format(change.format.take().flatten(), change.own_format.take());
+        if destination.kind().signs() {
+            destination.secret = Some(destination.format().choose_secret(secret, key_type, KeyType::Hmac)?);
+        } else if key_type.is_some() {
+            return Err(destination.kind().refuse("key_type").into());
+        } else {
+            destination.secret = secret;
+        }
         self.vet_auth(team, &change).await?;
         self.apply(change, &mut destination)?;
         self.sender.vet(&destination).await?;
@@ -156,6 +167,10 @@ impl Service {
             let fix = "leave out secret, or change it through rotate-secret first";
             return Err(Error::conflict("secret", "secret-differs", fix));
         }
+        if new.key_type.is_some_and(|key_type| key_type != before.key_type()) {
+            let fix = "leave out key_type, or change it through rotate-secret first";
+            return Err(Error::conflict("key_type", "secret-differs", fix));
+        }
         let destination =
             self.change(caller, &before, DestinationChange { precondition, ..new.into_change() }).await?;
         Ok(Written::Updated(Issued { destination, token: None }))
@@ -207,6 +222,7 @@ impl Service {
         // Before any complaint about a change that was meant for other settings.
         self.require(&change.precondition, before)?;
         change.unmask(before);
+        self.look_up_format(&mut change, before).await?;
         let target = change.url.as_ref().map(|url| self.target(before.kind(), url)).transpose()?;
         if let Some(target) = target.clone() {
             // Looking the host up can take seconds, so it is done before the row is locked.
@@ -228,12 +244,37 @@ impl Service {
         .await
     }
 
-    /// Applies all but the URL, and checks the result.
+    /// What the change would take away without naming it.
+    pub async fn losses(&self, change: &mut DestinationChange, before: &Destination) -> Result<Vec<Loss>> {
+        self.look_up_format(change, before).await?;
+        Ok(change.losses(before, self.now()))
+    }
+
+    /// Null stands for the default.
+    pub(super) async fn look_up_format(
+        &self,
+        change: &mut DestinationChange,
+        of: &Destination,
+    ) -> Result<()> {
+        change.format = change.format.map(|format| format.or(self.default_format(of)));
+        change.own_format = self.own_format(change.format.flatten()).await?;
+        Ok(())
+    }
+
+    /// Applies all but the URL, and checks the result. A format of the operator's own has been looked up.
     pub(super) fn apply(&self, mut change: DestinationChange, destination: &mut Destination) -> Result<()> {
         if let Some(disabled) = change.disabled {
             destination.set_disabled(disabled, change.disabled_through, self.now());
         }
-        change.format = change.format.map(|format| format.or(self.default_format(destination)));
+        if let Some(format) = change.format.take().filter(|format| *format != destination.format) {
+            let key_type = destination.key_type();
+            destination.set_format(format, change.own_format.take());
+            if key_type == KeyType::Ed25519 && destination.key_type() != key_type {
+                let fix =
+                    "only formats standard and svix sign with ed25519; give format to rotate-secret instead";
+                return Err(Error::invalid("format", "no-key-pairs", fix));
+            }
+        }
         self.apply_tls(&mut change, destination)?;
         change.copy_to(destination);
         Ok(destination.check(&self.settings.header_prefix)?)
@@ -298,14 +339,14 @@ impl Service {
     }
 
     /// What a destination that this caller adds gets unless it names another.
-    pub fn offered_format(&self, caller: &Caller) -> Format {
+    pub fn offered_format(&self, caller: &Caller) -> FormatName {
         if caller.is_in_svix_portal() { self.settings.portal_format } else { self.settings.default_format }
     }
 
     /// Written at creation, so that changing the setting breaks no receiver. Unset already means `standard`.
     /// The setting is for customers' receivers: in format `svix` the operator's alerts would not say their own type.
-    fn default_format(&self, destination: &Destination) -> Option<Format> {
+    fn default_format(&self, destination: &Destination) -> Option<FormatName> {
         let applies = destination.kind().takes(Field::Format) && destination.team_id != TeamId::OPERATOR;
-        Some(self.settings.default_format).filter(|format| applies && *format != Format::Standard)
+        Some(self.settings.default_format).filter(|format| applies && *format != FormatName::STANDARD)
     }
 }

@@ -1,9 +1,10 @@
 //! What a caller gives to create or change a destination.
 use crate::model::auth::Auth;
 use crate::model::credential::Credential;
-use crate::model::destination::{Destination, DisabledThrough, Format, Kind};
+use crate::model::destination::{Destination, DisabledThrough, Kind};
+use crate::model::format::{Format, FormatName};
 use crate::model::options::with_options;
-use crate::model::secret::SigningSecret;
+use crate::model::secret::{KeyType, SigningSecret};
 use crate::model::time::Time;
 use crate::model::tls::TlsPem;
 use crate::model::version::Precondition;
@@ -11,6 +12,7 @@ use crate::service::nullable;
 use crate::service::{Ability, Caller, Need};
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use url::Url;
 use utoipa::ToSchema;
 
@@ -28,8 +30,10 @@ macro_rules! requests {
             /// https, on a public address, in at most 2,048 characters. Required, except that kind `pull` has none
             #[schema(value_type = Option<String>, min_length = 1, example = "https://example.com/hooks")]
             pub url: Option<Credential>,
-            /// An existing `whsec_` secret; for format `nn`, any text
+            /// An existing `whsec_` secret or `whsk_` private key. For `nn` and the operator's formats, whatever suits `key`
             pub secret: Option<SigningSecret>,
+            /// `ed25519` makes a key pair, in formats `standard` and `svix`
+            pub key_type: Option<KeyType>,
             /// Extra request headers. Their values are never shown again
             #[serde(default, deserialize_with = "nullable")]
             #[schema(value_type = Option<BTreeMap<String, String>>)]
@@ -80,6 +84,9 @@ macro_rules! requests {
             pub keeps_other_tls: bool,
             #[serde(skip)]
             pub precondition: Precondition,
+            /// With `format`: what it names, once that is looked up.
+            #[serde(skip)]
+            pub own_format: Option<Arc<Format>>,
             /// Replaces all of it
             #[serde(default, deserialize_with = "nullable")]
             pub auth: Option<Option<Auth>>,
@@ -105,7 +112,7 @@ macro_rules! requests {
             /// With no optional field.
             pub fn new(kind: Kind, name: impl Into<String>, url: Option<&str>) -> Self {
                 let (name, url) = (name.into(), url.map(Into::into));
-                Self { kind, name, url, secret: None, headers: None, auth: None, tls: None, transformation: None, disabled_through: None, $($option: None),* }
+                Self { kind, name, url, secret: None, key_type: None, headers: None, auth: None, tls: None, transformation: None, disabled_through: None, $($option: None),* }
             }
 
             /// All but its kind and its secret, which no change may touch.
@@ -175,7 +182,8 @@ impl DestinationChange {
         });
     }
 
-    pub fn losses(&self, before: &Destination, now: Time) -> Vec<Loss> {
+    /// Its format has been looked up.
+    pub(super) fn losses(&self, before: &Destination, now: Time) -> Vec<Loss> {
         let origin = self.url.as_ref().and_then(|url| Url::parse(url.expose()).ok()).map(|url| url.origin());
         let mut losses = Vec::new();
         if origin.is_some() && origin != before.target.origin() {
@@ -187,9 +195,12 @@ impl DestinationChange {
             losses.extend((before.auth.is_some() && self.auth.is_none()).then_some(Loss::Auth));
             losses.extend(before.tls.as_ref().filter(|tls| self.keeps_any_of(&tls.pem)).map(|_| Loss::Tls));
         }
-        let stops_signing =
-            self.format == Some(Some(Format::Nn)) && before.overlapping_secrets(now).next().is_some();
-        losses.extend(stops_signing.then_some(Loss::OldSecret));
+        if let Some(format) = self.format {
+            let mut after = before.clone();
+            after.set_format(format, self.own_format.clone());
+            let signing = |destination: &Destination| destination.overlapping_secrets(now).count();
+            losses.extend((signing(&after) < signing(before)).then_some(Loss::OldSecret));
+        }
         losses
     }
 
@@ -215,6 +226,10 @@ fn set<T>(field: &mut T, change: Option<T>) {
 pub struct Rotation {
     /// Without it Outhook makes one
     pub secret: Option<SigningSecret>,
+    /// By default that of the secret which is brought, or else of the present one
+    pub key_type: Option<KeyType>,
+    /// Changes the format in the same step, for one that the present secret does not suit
+    pub format: Option<FormatName>,
     /// How long the old secret signs as well, such as `1h` or `0s`; by default `24h`
     #[schema(example = "24h")]
     pub overlap: Option<String>,

@@ -2,7 +2,6 @@
 use super::{Issued, Rotation};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationRef, TeamRef};
-use crate::model::secret::SigningSecret;
 use crate::model::version::Precondition;
 use crate::service::{Ability, Caller, Error, Need, Result, Service};
 use std::time::Duration;
@@ -17,7 +16,8 @@ impl Service {
         name: &DestinationRef,
         rotation: Rotation,
     ) -> Result<Destination> {
-        let before = self.find_destination(caller, team, name, Need::Part(Ability::Secrets)).await?;
+        let need = if rotation.format.is_some() { Need::Write } else { Need::Part(Ability::Secrets) };
+        let before = self.find_destination(caller, team, name, need).await?;
         if !before.kind().signs() {
             let fix = "a chat destination has no signing secret; change its url instead";
             return Err(Error::invalid("secret", "webhook-only", fix));
@@ -26,16 +26,29 @@ impl Service {
         let overlap = overlap.map_err(|_| {
             Error::invalid("overlap", "duration-malformed", "write overlap like 0s, 30m or 24h")
         })?;
+        let own_format = self.own_format(rotation.format).await?;
+        let asks_for_overlap = rotation.overlap.is_some() && !overlap.is_zero();
         self.edit_destination(caller, &before, |destination| {
             self.require(&rotation.precondition, destination)?;
-            if rotation.overlap.is_some() && !overlap.is_zero() && !destination.can_overlap() {
-                let fix = "format nn has room for one signature, so the old secret would stop at once; \
-                    leave out overlap, or set it to 0s";
+            let (usual, mut overlap) = (destination.key_type(), overlap);
+            if let Some(name) = rotation.format.filter(|name| *name != destination.format_name()) {
+                destination.set_format(Some(name), own_format);
+                // Its receiver has to change anyway, and a private key must never serve as a shared one.
+                overlap = Duration::ZERO;
+                destination.old_secrets.clear();
+            }
+            if asks_for_overlap && (overlap.is_zero() || !destination.can_overlap()) {
+                let why = if overlap.is_zero() { "is new to it" } else { "has room for one signature" };
+                let fix = format!(
+                    "format {} {why}, so the old secret would stop at once; leave out overlap, or set it to 0s",
+                    destination.format_name()
+                );
                 return Err(Error::invalid("overlap", "no-overlap", fix));
             }
-            let secret = rotation.secret.unwrap_or_else(SigningSecret::generate);
+            let secret = destination.format().choose_secret(rotation.secret, rotation.key_type, usual)?;
             destination.rotate(secret, overlap, self.now()).map_err(Error::Conflict)?;
-            Ok(destination.check_brought_secret()?)
+            destination.check_brought_secret()?;
+            Ok(rotation.format.map_or(Ok(()), |_| destination.check(&self.settings.header_prefix))?)
         })
         .await
     }

@@ -3,6 +3,7 @@ use crate::model::attempt::Signal;
 use crate::model::catalogue::EventType;
 use crate::model::destination::Destination;
 use crate::model::event::{Event, Field, Message};
+use crate::model::headers::TEST_HEADER;
 use crate::model::id::{DeliveryId, DestinationRef, EventId, Id, TeamId, TeamRef};
 use crate::model::time::Time;
 use crate::send::Sent;
@@ -66,7 +67,7 @@ impl Service {
             (name, data) => name.zip(data),
         };
         if example.is_some() {
-            destination.headers.insert("webhook-test".into(), "true".into());
+            destination.headers.insert(TEST_HEADER.into(), "true".into());
         }
         let now = self.now();
         if self.suspension_affecting(destination.team_id).await?.is_some() {
@@ -76,8 +77,9 @@ impl Service {
         self.admit_test(&destination, now)?;
         let event = Arc::new(self.test_event(&destination, example, now));
         let load = || async { Ok::<_, Error>((event.clone(), None)) };
+        let delivery = DeliveryId::new(now);
         let Sent { attempt, signal, .. } =
-            self.sender.send(DeliveryId::new(now), Some(event.clone()), load, &destination).await?;
+            self.sender.send(delivery, Some(event.clone()), load, &destination).await?;
         let effects = Effects {
             recovered: attempt.succeeded(),
             ..Effects::of_signal(signal, &destination, self.now())
@@ -85,7 +87,12 @@ impl Service {
         if !effects.is_empty() {
             self.store.apply_effects(&destination, effects, self.now()).await?;
         }
-        Ok(self.with_request(attempt, destination.shown_url(), &event))
+        Ok(self.with_request(
+            attempt,
+            destination.shown_url(),
+            (delivery, &event),
+            destination.own_format.as_deref(),
+        ))
     }
 
     /// The type's name and its example.
@@ -151,6 +158,7 @@ impl Service {
             content_type: None,
             from_sql: false,
             is_test: true,
+            dedupe_key: None,
             ordering_key: None,
             traceparent: None,
             data: data.as_bytes().into(),

@@ -3,7 +3,7 @@ use crate::model::credential::Credential;
 use crate::model::destination::{Destination, Field};
 use crate::model::error_code::ErrorCode;
 use crate::model::event::{Event, check_type};
-use crate::model::id::{DestinationRef, EventId, TeamRef};
+use crate::model::id::{DeliveryId, DestinationRef, EventId, TeamRef};
 use crate::model::invalid::Invalid;
 use crate::model::target::show_url;
 use crate::model::transformation::{Method, Transformed, check_script};
@@ -85,12 +85,13 @@ impl Service {
             destination.transformation = Some(script);
         }
         let event = self.event_to_preview(caller, &destination, request).await?;
-        let rendered = match self.sender.body(destination.shape(), &event) {
+        let delivery = DeliveryId::derived(event.id, destination.id);
+        let rendered = match self.sender.body(delivery, &event, &destination) {
             Ok(rendered) => rendered,
             Err(unusable) => return Ok(Preview::failed(ErrorCode::Unusable, unusable)),
         };
         let Transformed { method, url, headers, body } =
-            match self.sender.transform(&event, &destination).await {
+            match self.sender.transform(delivery, &event, &destination).await {
                 Ok(transformed) => transformed.unwrap_or_default(),
                 Err(Unsent::Cancelled) => {
                     return Ok(Preview { request: None, cancelled: true, error: None, error_code: None });

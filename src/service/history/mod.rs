@@ -4,8 +4,10 @@ pub mod health;
 
 use crate::model::attempt::Attempt;
 use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter, WaitingFor};
+use crate::model::destination::Shape;
 use crate::model::error_code::ErrorCode;
 use crate::model::event::{Event, KeyedEvent, check_type};
+use crate::model::format::Format;
 use crate::model::history::{AttemptKey, EventCursor, EventKey, HistoryQuery, PlacedAttempt};
 use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId, TeamRef};
 use crate::model::page::{Page, Paging, Scan};
@@ -139,14 +141,18 @@ impl Service {
         let attempts = self.store.attempts(id, window).await?;
         let numbers = attempts.items.iter().filter_map(|attempt| attempt.url_number).collect();
         let urls = self.urls_by_number(&access, delivery.webhook_id, numbers).await?;
+        let format_of =
+            |attempt: &Attempt| if let Shape::Own(id, _) = attempt.shape { Some(id) } else { None };
+        let formats = self.store.formats_by_id(attempts.items.iter().filter_map(format_of).collect()).await?;
         Ok(attempts.map(|attempt| {
+            let own = format_of(&attempt).and_then(|id| formats.get(&id)).map(|format| &**format);
             let url = attempt.url_number.and_then(|number| urls.get(&number)).cloned();
             if access.reads_keys() {
-                return self.with_request(attempt, url, &event);
+                return self.with_request(attempt, url, (id, &event), own);
             }
             // What a script made may hold the script's key.
             let by_script = attempt.transformed.as_ref().is_some_and(|made| made.body.is_some());
-            let sent = self.with_request(attempt, None, &event);
+            let sent = self.with_request(attempt, None, (id, &event), own);
             SentAttempt { url, body: sent.body.filter(|_| !by_script), ..sent }
         }))
     }
@@ -204,16 +210,18 @@ impl Service {
         Ok(urls.into_iter().map(|(number, url)| (number, show(&url))).collect())
     }
 
-    /// `url` is the one that the destination had.
+    /// `url` and `own_format` are those that the destination had.
     pub(super) fn with_request(
         &self,
         mut attempt: Attempt,
         url: Option<String>,
-        event: &Event,
+        (delivery, event): (DeliveryId, &Event),
+        own_format: Option<&Format>,
     ) -> SentAttempt {
         let Transformed { method, url: moved, body, .. } = *attempt.transformed.take().unwrap_or_default();
         let is_unsent = attempt.error_code.is_some_and(ErrorCode::is_of_transformation);
-        let render = || String::from_utf8(self.sender.body(attempt.shape, event).ok()?).ok();
+        let render =
+            || String::from_utf8(self.sender.body_in(&attempt.shape, own_format, delivery, event).ok()?).ok();
         let body = if is_unsent { None } else { body.or_else(render) };
         SentAttempt {
             attempt,

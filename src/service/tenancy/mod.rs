@@ -2,6 +2,7 @@
 pub mod accounts;
 pub mod catalogue;
 pub mod catalogue_import;
+mod formats;
 pub mod import;
 pub(super) mod known_keys;
 pub mod moving;

@@ -1,6 +1,7 @@
 //! How each Rust type is kept in one column.
-use crate::model::destination::{DisabledThrough, Format, Kind, Shape};
+use crate::model::destination::{DisabledThrough, Kind, Shape};
 use crate::model::error_code::ErrorCode;
+use crate::model::format::FormatName;
 use crate::model::id::{DestinationId, Id};
 use crate::model::labels::Metadata;
 use crate::model::retry::RetryPolicy;
@@ -177,7 +178,9 @@ macro_rules! text_enums {
 }
 pub(crate) use text_enums;
 
-text_enums!(DisabledThrough, ErrorCode, Kind, Format, Shape, RetryPolicy, Standing);
+text_enums!(DisabledThrough, ErrorCode, Kind, RetryPolicy, Standing);
+to_value!(FormatName => Text(FormatName::to_string), Shape => Text(Shape::to_string));
+from_cell!(FormatName => String: |name| name.parse().ok(), Shape => String: |text| text.parse().ok());
 
 /// Both engines keep these as JSON text.
 macro_rules! json_texts {

@@ -13,6 +13,8 @@ pub(super) mod summaries;
 mod transformed;
 mod unfiled;
 
+pub(super) use past_urls::STILL_USED_FOR;
+
 use super::db::{Db, Tx};
 use super::{Result, Store};
 use crate::model::id::TeamId;

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 /// Other processes may go on using a URL for a moment, and their clocks may differ.
-const STILL_USED_FOR: Duration = Duration::from_secs(60);
+pub(in crate::store) const STILL_USED_FOR: Duration = Duration::from_secs(60);
 
 impl Store {
     pub async fn past_urls(
@@ -31,18 +31,19 @@ impl Store {
     }
 
     /// One step of deleting those that were given up before `before`, and whose team has no event left that is as old.
+    /// Past formats go with them.
     pub async fn delete_past_urls(&self, walks: &mut Walks, before: Time) -> Result<bool> {
         let condition = "events_before < $3 AND (
                 SELECT id FROM outhook.team_events WHERE team_id = old.team_id AND id < old.events_before ORDER BY id LIMIT 1
             ) IS NULL";
-        let rows = Rows {
-            table: "past_urls",
-            key: "destination_id, number",
-            condition,
-            order: "events_before",
-            bytes: "0",
-        };
-        walks.delete(self, rows, params![EventId::first_at(before)]).await
+        let mut more = false;
+        for (table, key) in
+            [("past_urls", "destination_id, number"), ("past_formats", "format_id, destination_id")]
+        {
+            let rows = Rows { table, key, condition, order: "events_before", bytes: "0" };
+            more |= walks.delete(self, rows, params![EventId::first_at(before)]).await?;
+        }
+        Ok(more)
     }
 }
 

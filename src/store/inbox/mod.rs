@@ -66,6 +66,7 @@ impl Accepted {
             content_type: new.content_type.clone(),
             from_sql: false,
             is_test: false,
+            dedupe_key: new.dedupe_key.clone(),
             ordering_key: new.labels.ordering_key.clone(),
             traceparent: new.traceparent,
         };

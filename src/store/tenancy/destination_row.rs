@@ -1,13 +1,14 @@
 //! A destination as its row holds it. Its URL, secrets, headers, scripts, `auth` and `tls` are sealed together.
 use crate::model::auth::Auth;
 use crate::model::destination::Destination;
-use crate::model::id::Id;
+use crate::model::id::{FormatId, Id};
 use crate::model::options::with_options;
 use crate::model::secret::OldSecret;
 use crate::model::target::Target;
 use crate::model::time::Time;
 use crate::model::tls::Tls;
 use crate::store::db::{self, FromRow, Row, Value, params};
+use crate::store::formats::compiled;
 use crate::store::key_use::Sealer;
 use crate::store::vault::Vault;
 use crate::store::{Error, Result};
@@ -18,8 +19,18 @@ use std::sync::Arc;
 /// Each of these fields has a column of its own name.
 macro_rules! plain_columns {
     ($($field:ident),*) => {
-        /// What [`Sealed`] reads and [`values`] writes.
-        pub(super) const COLUMNS: &str = concat!("id, team_id, kind, sealed" $(, ", ", stringify!($field))*);
+        /// What [`values`] writes.
+        pub(super) const WRITTEN: &str = concat!("id, team_id, kind, sealed, format_id" $(, ", ", stringify!($field))*);
+        /// What [`Sealed`] reads. For a built-in format, nothing is looked up.
+        pub(super) const COLUMNS: &str = concat!(
+            "id, team_id, kind, sealed, format_id,
+            CASE WHEN format_id IS NOT NULL THEN (SELECT definition FROM outhook.formats WHERE id = format_id) END AS definition,
+            CASE WHEN format_id IS NOT NULL THEN (
+                SELECT (SELECT external_id FROM outhook.teams WHERE id = team_id)
+                FROM outhook.formats WHERE id = format_id AND uses_team_external_id
+            ) END AS team_external_id"
+            $(, ", ", stringify!($field))*
+        );
 
         fn plain_values(destination: &Destination) -> Vec<Value> {
             params![$(destination.$field),*]
@@ -28,7 +39,10 @@ macro_rules! plain_columns {
         impl FromRow for Sealed {
             fn from_row(row: &mut Row) -> Result<Self> {
                 let (id, team_id, kind, sealed) = FromRow::from_row(row)?;
+                let (format_id, definition, team): (Option<FormatId>, Option<String>, Option<String>) = FromRow::from_row(row)?;
                 let plain = Destination {
+                    own_format: format_id.map(|id| compiled(id, &definition.unwrap_or_default())).transpose()?,
+                    team_external_id: team.map(Into::into),
                     id,
                     team_id,
                     target: Target::stored(kind, None),
@@ -94,21 +108,24 @@ impl Secrets {
     }
 }
 
-/// `$1, $2, …`, one for each of [`COLUMNS`].
+/// `$1, $2, …`, one for each of [`WRITTEN`].
 pub(super) fn placeholders() -> String {
-    db::placeholders(1..=COLUMNS.split(',').count())
+    db::placeholders(1..=WRITTEN.split(',').count())
 }
 
 pub(super) fn values(sealer: &Sealer, destination: &Destination) -> Vec<Value> {
     let secrets = serde_json::to_vec(&Secrets::of(destination)).expect("strings are JSON");
     let sealed = sealer.seal(destination.id.as_str(), secrets);
-    [params![destination.id, destination.team_id, destination.kind(), sealed], plain_values(destination)]
-        .concat()
+    [
+        params![destination.id, destination.team_id, destination.kind(), sealed, destination.format().id],
+        plain_values(destination),
+    ]
+    .concat()
 }
 
 /// Each column that is not sealed, by name, other than the IDs and the kind.
 pub(super) fn plain_fields(destination: &Destination) -> impl Iterator<Item = (&'static str, Value)> {
-    COLUMNS.split(", ").skip(4).zip(plain_values(destination))
+    WRITTEN.split(", ").skip(5).zip(plain_values(destination))
 }
 
 /// A JSON object of all that is sealed, in the clear.

@@ -1,5 +1,5 @@
 //! Creating, reading, changing and deleting destinations.
-use super::destination_row::{COLUMNS, Sealed, placeholders, store_alike, values};
+use super::destination_row::{COLUMNS, Sealed, WRITTEN, placeholders, store_alike, values};
 use crate::model::audit::{Actor, Audited, Snapshot, Subject};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, DestinationRef, TeamId};
@@ -90,13 +90,17 @@ impl Store {
             tx.forget_latest_error(id).await?;
         }
         let write = format!(
-            "UPDATE outhook.destinations SET ({COLUMNS}) = ({}), standing = {}, is_reordering = {},
+            "UPDATE outhook.destinations SET ({WRITTEN}) = ({}), standing = {}, is_reordering = {},
                  version = version + 1 WHERE id = $1",
             placeholders(),
             if destination.target == before.target { "standing" } else { "NULL" },
             if destination.ordered == before.ordered { "is_reordering" } else { "TRUE" },
         );
         let sealer = tx.sealer(&self.vault).await?;
+        if destination.format().id != before.format().id {
+            tx.hold_formats(&[&destination]).await?;
+            tx.keep_past_format(&before, now).await?;
+        }
         tx.execute(&write, values(&sealer, &destination)).await?;
         self.audit_change(&mut tx, actor, Some(&before), Some(&destination)).await?;
         tx.leave_note(team, id).await?;
@@ -125,6 +129,7 @@ impl Store {
             Ok(deleted) => {
                 self.require(precondition, &deleted)?;
                 tx.keep_past_url(&self.vault, &deleted, now).await?;
+                tx.keep_past_format(&deleted, now).await?;
                 deleted.snapshot()
             }
             Err(_) if !precondition.is_none() => return Err(Error::Stale { setting: "" }),
@@ -148,8 +153,10 @@ impl Tx {
         vault: &Vault,
         destinations: impl IntoIterator<Item = &'a Destination>,
     ) -> Result<()> {
-        let sql = format!("INSERT INTO outhook.destinations ({COLUMNS}) VALUES ({})", placeholders());
+        let sql = format!("INSERT INTO outhook.destinations ({WRITTEN}) VALUES ({})", placeholders());
         let sealer = self.sealer(vault).await?;
+        let destinations = Vec::from_iter(destinations);
+        self.hold_formats(&destinations).await?;
         let sets = destinations.into_iter().map(|new| values(&sealer, new)).collect();
         self.execute_each(&sql, sets).await.map(drop)
     }

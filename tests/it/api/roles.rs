@@ -41,6 +41,9 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("PUT /v1/event-types/{name}", Operator, json!({"description": "Paid", "example": {}})),
         ("GET /v1/event-types", CatalogueReader, none.clone()),
         ("GET /v1/event-types/{name}", CatalogueReader, none.clone()),
+        ("PUT /v1/formats/{name}", Operator, json!({"headers": {"Signature": "${signatures}"}})),
+        ("GET /v1/formats", Operator, none.clone()),
+        ("GET /v1/formats/{name}", Operator, none.clone()),
         ("GET /v1/resources", CatalogueReader, none.clone()),
         ("POST /v1/keys", Operator, json!({"name": "CI", "scope": "operator"})),
         ("GET /v1/audit", Operator, none.clone()),
@@ -110,6 +113,7 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
             Publisher,
             json!({"events": [{"team_id": "ext:acme", "type": "a", "data": 1}]}),
         ),
+        ("DELETE /v1/formats/{name}", Operator, none.clone()),
         ("DELETE /v1/event-types/{name}", Operator, none.clone()),
         ("DELETE /v1/keys/{id}", Operator, none.clone()),
         ("DELETE /v1/accounts/{account}/tokens/{id}", Operator, none.clone()),
@@ -145,6 +149,7 @@ impl Objects {
             ("pulled", pulled),
             ("deliveries", text(&team.delivery_with(&event, "status", "delivered").await["id"])),
             ("events", event),
+            ("formats", "shop".into()),
             ("event-types", "order.paid".into()),
         ])
     }

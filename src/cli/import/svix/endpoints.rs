@@ -3,7 +3,8 @@ use super::Import;
 use super::report::ENDPOINTS;
 use crate::api::svix::endpoint_fields::{name_for, split_credentials};
 use crate::model::credential::Credential;
-use crate::model::destination::{self, Destination, DisabledThrough, Format, Kind, check_event_types};
+use crate::model::destination::{self, Destination, DisabledThrough, Kind, check_event_types};
+use crate::model::format::FormatName;
 use crate::model::headers::check_headers;
 use crate::model::id::TeamId;
 use crate::model::labels::{Metadata, check_channels};
@@ -197,7 +198,7 @@ impl Import {
         let base = NewDestination::new(Kind::Webhook, name_for(&description, &url), Some(&url));
         NewDestination {
             auth: auth.map(Some),
-            format: Some(Some(Format::Svix)),
+            format: Some(Some(FormatName::SVIX)),
             external_id: Some(endpoint.uid),
             description: Some(Some(description).filter(|text| !text.is_empty())),
             metadata: Some(self.fitting(id, endpoint.metadata)),
@@ -237,7 +238,7 @@ impl Draft {
 
     /// True if the earlier copy is in use with a secret of its own, which then stays.
     fn carry_secret(&mut self, secret: SigningSecret) -> bool {
-        self.new.secret = secret.decoded_key().is_some().then_some(secret);
+        self.new.secret = (secret.decoded_key().is_some() || secret.key_pair().is_some()).then_some(secret);
         let keeps_its_own =
             self.new.secret.is_none() && self.before.as_ref().is_some_and(|copy| !copy.disabled);
         if self.new.secret.is_none() && !keeps_its_own {

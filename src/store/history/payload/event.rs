@@ -20,10 +20,11 @@ impl<'a> NewPayload<'a> {
 }
 
 /// What an [`Event`] is read from. No other statement selects its data or message.
-pub const EVENT_COLUMNS: &str = "id, team_id, type, created_at, occurred_at, data, message, from_sql, ordering_key, traceparent, content_type";
+pub const EVENT_COLUMNS: &str = "id, team_id, type, created_at, occurred_at, data, message, from_sql, ordering_key, traceparent, content_type, dedupe_key";
 
 from_row!(Event {
-    id, team_id, event_type, created_at, occurred_at, data, message, from_sql, ordering_key, traceparent, content_type;
+    id, team_id, event_type, created_at, occurred_at, data, message, from_sql, ordering_key, traceparent, content_type,
+    dedupe_key;
     is_test: false
 });
 

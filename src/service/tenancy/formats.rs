@@ -1,0 +1,89 @@
+//! The operator's own formats, which are listed together with the built-in ones.
+use crate::model::format::{Definition, Format, FormatName, NamedFormat};
+use crate::model::page::{Page, Paging, Scan};
+use crate::model::token::Scope;
+use crate::service::{Caller, Error, Result, Service, Written};
+use crate::store::formats::{Deletion, Saving};
+use std::sync::Arc;
+
+const UNKNOWN: Error = Error::NotFound("format");
+
+fn changeable(name: FormatName) -> Result<FormatName> {
+    let fix = format!("{name} is built in and cannot change; use another name");
+    if name.is_built_in() { Err(Error::conflict("name", "format-built-in", fix)) } else { Ok(name) }
+}
+
+impl Service {
+    /// By name.
+    pub async fn list_formats(&self, caller: &Caller, paging: &Paging) -> Result<Page<NamedFormat>> {
+        caller.require(Scope::Operator)?;
+        let window = paging.window()?;
+        let mut formats = self.store.formats(window.after, window.rows_to_read()).await?;
+        formats.extend(FormatName::BUILT_IN.into_iter().filter_map(|name| self.built_in_format(name)));
+        Ok(Scan { window, ascending: true }.pick(formats, |format| format.name))
+    }
+
+    pub async fn format(&self, caller: &Caller, name: &str) -> Result<NamedFormat> {
+        caller.require(Scope::Operator)?;
+        let name = name.parse().map_err(|_| UNKNOWN)?;
+        match self.built_in_format(name) {
+            Some(format) => Ok(format),
+            None => self.store.format(name).await?.ok_or(UNKNOWN),
+        }
+    }
+
+    pub async fn put_format(
+        &self,
+        caller: &Caller,
+        name: &str,
+        definition: Definition,
+    ) -> Result<Written<NamedFormat>> {
+        caller.require(Scope::Operator)?;
+        let malformed =
+            |_| Error::invalid("name", "malformed", "write the name as 1 to 32 of a-z, 0-9 and -");
+        let (name, format) = (changeable(name.parse().map_err(malformed)?)?, definition.compile()?);
+        match self.store.put_format(&caller.actor(), name, definition.title, &format).await? {
+            Saving::Created(format) => Ok(Written::Created(format)),
+            Saving::Updated(format) => Ok(Written::Updated(format)),
+            Saving::Fixed => {
+                let fix = "a destination has used this format, so only its title can change; save it under a new name";
+                Err(Error::conflict("", "format-in-use", fix))
+            }
+        }
+    }
+
+    pub async fn delete_format(&self, caller: &Caller, name: &str) -> Result<()> {
+        caller.require(Scope::Operator)?;
+        let name = changeable(name.parse().map_err(|_| UNKNOWN)?)?;
+        let fix = match self.store.delete_format(&caller.actor(), name).await? {
+            Deletion::Deleted => return Ok(()),
+            Deletion::Unknown => return Err(UNKNOWN),
+            Deletion::HasDestination => "a destination has this format; give it another first",
+            Deletion::HasAttempt => {
+                "stored attempts are shown through this format; wait until retention has removed them"
+            }
+        };
+        Err(Error::conflict("", "format-in-use", fix))
+    }
+
+    /// What a destination that names this format has to hold. None for a built-in one.
+    pub(in crate::service) async fn own_format(
+        &self,
+        name: Option<FormatName>,
+    ) -> Result<Option<Arc<Format>>> {
+        let Some(name) = name.filter(|name| !name.is_built_in()) else { return Ok(None) };
+        let unknown = || {
+            let fix = format!("there is no format {name}; name another, or have the operator add it");
+            Error::invalid("format", "format-unknown", fix)
+        };
+        self.store.compiled_format(name).await?.map(Some).ok_or_else(unknown)
+    }
+
+    fn built_in_format(&self, name: FormatName) -> Option<NamedFormat> {
+        let definition = match name {
+            FormatName::NN => Format::nn(&self.settings.header_prefix).definition,
+            _ => Format::built_in(name)?.definition.clone(),
+        };
+        Some(NamedFormat { name, built_in: true, fixed: true, definition, id: None })
+    }
+}
