@@ -192,7 +192,6 @@ impl Event {
 #[derive(Clone, Debug)]
 pub struct KeyedEvent {
     pub event: Event,
-    pub dedupe_key: Option<String>,
     pub labels: Labels,
 }
 

@@ -124,12 +124,12 @@ impl MessageOut {
         }
     }
 
-    pub fn stored(KeyedEvent { event, dedupe_key, labels }: KeyedEvent, with_content: bool) -> Self {
+    pub fn stored(KeyedEvent { event, labels }: KeyedEvent, with_content: bool) -> Self {
         let expired = |_| raw(&BTreeMap::from([("expired", true)]));
         let data = serde_json::from_slice(&event.data).unwrap_or_else(expired);
         Self::new(
             event.id,
-            NewEvent { dedupe_key, labels, ..NewEvent::new(event.event_type, data) },
+            NewEvent { dedupe_key: event.dedupe_key, labels, ..NewEvent::new(event.event_type, data) },
             with_content,
         )
     }

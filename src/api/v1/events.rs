@@ -41,14 +41,14 @@ pub struct EventReply {
 }
 
 impl From<KeyedEvent> for EventReply {
-    fn from(KeyedEvent { event, dedupe_key, labels }: KeyedEvent) -> Self {
+    fn from(KeyedEvent { event, labels }: KeyedEvent) -> Self {
         Self {
             id: event.id,
             team_id: event.team_id,
             event_type: event.event_type,
             created_at: event.created_at,
             occurred_at: event.occurred_at,
-            dedupe_key,
+            dedupe_key: event.dedupe_key,
             message: event.message.and_then(|message| read_leniently(&message)),
             channels: labels.channels,
             tags: labels.tags,

@@ -40,9 +40,9 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
 }
 
 /// Entries of a `dl`.
-pub fn label_facts(language: Language, KeyedEvent { dedupe_key, labels, .. }: &KeyedEvent) -> Markup {
+pub fn label_facts(language: Language, KeyedEvent { event, labels }: &KeyedEvent) -> Markup {
     let labels = [
-        ("label-dedupe-key", dedupe_key.clone()),
+        ("label-dedupe-key", event.dedupe_key.clone()),
         ("field-channels", labels.channels.as_ref().map(|channels| channels.join(", "))),
         ("label-tags", labels.tags.as_ref().map(|tags| tags.join(", "))),
         ("label-ordering-key", labels.ordering_key.clone()),

@@ -65,10 +65,7 @@ pub async fn deliveries(
     Ok(visit.service.list_deliveries(&visit.caller, &visit.at, &filter, paging).await?)
 }
 
-async fn row(
-    visit: &TeamVisit,
-    KeyedEvent { event, dedupe_key, .. }: &KeyedEvent,
-) -> Result<Markup, Problem> {
+async fn row(visit: &TeamVisit, KeyedEvent { event, .. }: &KeyedEvent) -> Result<Markup, Problem> {
     let deliveries = deliveries(visit, event.id, &Paging::default()).await?;
     let statuses =
         BTreeMap::from_iter(deliveries.items.iter().map(|it| (<&str>::from(it.status), it.status)));
@@ -78,7 +75,7 @@ async fn row(
                 a href=(from_list(visit, &visit.path(format!("events/{}", event.id)))) { (event.event_type) }
                 small { (time(event.created_at)) }
             }
-            td.wide { code { (event.id) } @if let Some(key) = dedupe_key { small { (key) } } }
+            td.wide { code { (event.id) } @if let Some(key) = &event.dedupe_key { small { (key) } } }
             td {
                 @if statuses.is_empty() { span.muted { (visit.text("empty-recipients")) } }
                 @for status in statuses.into_values() { (outcome::status(visit.language, status)) " " }

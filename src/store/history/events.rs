@@ -12,12 +12,10 @@ use crate::store::{Result, Store};
 use std::collections::HashMap;
 
 fn events_where(condition: &str) -> String {
-    format!(
-        "SELECT {EVENT_COLUMNS}, dedupe_key, channels, tags, ordering_key FROM outhook.events WHERE {condition}"
-    )
+    format!("SELECT {EVENT_COLUMNS}, channels, tags, ordering_key FROM outhook.events WHERE {condition}")
 }
 
-from_row!(KeyedEvent { event, dedupe_key, labels });
+from_row!(KeyedEvent { event, labels });
 
 impl FromRow for Labels {
     fn from_row(row: &mut Row) -> Result<Self> {

@@ -10,6 +10,7 @@ on_both_engines!(
     what_cannot_be_carried_is_named_and_never_widens_an_endpoint,
     an_authority_is_carried_and_each_other_destination_is_named,
     an_import_that_breaks_off_is_finished_by_the_next,
+    an_endpoint_keeps_its_private_key,
     an_endpoint_that_was_given_a_secret_stays_enabled,
     a_second_run_enables_only_what_the_first_disabled,
     a_second_run_does_not_bring_back_a_secret,
@@ -222,6 +223,19 @@ async fn an_import_that_breaks_off_is_finished_by_the_next(engine: Engine) {
         &Process::run(wrong.env("SVIX_AUTH_TOKEN", "wrong")).await.failure(),
         "check SVIX_AUTH_TOKEN",
     );
+}
+
+async fn an_endpoint_keeps_its_private_key(engine: Engine) {
+    let (app, svix) = (start(engine).await, with_shop().await);
+    let key = json!({"key": "whsk_AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8="});
+    svix.add_endpoint(
+        "app_1",
+        json!({"id": "ep_key", "url": app.receiver.url("/key")}),
+        json!({"secret": key}),
+    );
+    import(&app, &svix, &[]).await.success();
+    let shown = app.api.get("/api/v1/app/app_1/endpoint/ep_key/secret").await.expect(200);
+    assert_eq!(shown["key"], "whpk_A6EHv/POEL4dcN0Y50vAmWfk1jCbpQ1fHdyGZBJVMbg=");
 }
 
 async fn an_endpoint_that_was_given_a_secret_stays_enabled(engine: Engine) {
