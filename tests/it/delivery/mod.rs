@@ -4,6 +4,7 @@ mod chat;
 mod chat_limits;
 mod consumer;
 mod durability;
+mod example_formats;
 mod formats;
 mod inbox;
 mod isolation;
