@@ -107,7 +107,13 @@ impl Tour {
         println!("The sample team {team} has a built-in receiver at {url}");
 
         let header_prefix = service.settings().header_prefix.clone();
-        let receiver = Receiver { secret: Some(secret), header_prefix, status: hyper::StatusCode::OK };
+        let receiver = Receiver {
+            secret: Some(secret),
+            own_format: None,
+            webhook_id: None,
+            header_prefix,
+            status: hyper::StatusCode::OK,
+        };
         Ok(Self { service, team, arrivals: receiver.start(listener) })
     }
 

@@ -1,9 +1,12 @@
 //! `outhook listen`
 use super::consumer::Consumer;
+use super::formats::{self, reading::Given};
 use super::receiver::Receiver;
 use super::remote::client::{Api, Route};
 use crate::config::{self, parse};
 use crate::model::credential::Credential;
+use crate::model::format::FormatName;
+use crate::model::id::DestinationId;
 use anstream::println;
 use anyhow::Context;
 use std::net::SocketAddr;
@@ -16,12 +19,23 @@ pub struct Args {
     /// Where to receive, over plain HTTP
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:9040", value_parser = parse::address)]
     listen: SocketAddr,
-    /// The destination's secret; a request that it did not sign is answered 401
+    /// The destination's secret or public key; a request that it did not sign is answered 401
     #[arg(long, env = "OUTHOOK_SECRET", hide_env_values = true)]
     secret: Option<Credential>,
     /// A file that holds the secret
     #[arg(long, env = "OUTHOOK_SECRET_FILE", value_name = "FILE")]
     secret_file: Option<PathBuf>,
+    /// Verify this format of your own, which the server is asked for with an operator token
+    #[arg(long, value_name = "NAME")]
+    format: Option<FormatName>,
+    /// Verify the format that this file defines
+    #[arg(long, value_name = "FILE", conflicts_with = "format")]
+    format_file: Option<PathBuf>,
+    #[command(flatten)]
+    given: Given,
+    /// The destination's ID, which a key pair signs in format standard
+    #[arg(long, value_name = "ID")]
+    webhook_id: Option<DestinationId>,
     /// The status to answer with
     #[arg(long, default_value = "200", value_parser = clap::value_parser!(u16).range(200..600))]
     status: u16,
@@ -44,9 +58,31 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { listen, secret, secret_file, status, header_prefix, pull, forward_to, hide_for, api } = args;
+    let Args {
+        listen,
+        secret,
+        secret_file,
+        status,
+        header_prefix,
+        pull,
+        forward_to,
+        hide_for,
+        api,
+        given,
+        ..
+    } = args;
     let secret = config::secret("SECRET", &secret, &secret_file)?.map(|text| text.expose().to_owned().into());
-    let receiver = Receiver { secret, header_prefix, status: status.try_into()? };
+    // The built-in formats are told apart by their headers.
+    let own_format = match (args.format.filter(|name| !name.is_built_in()), args.format_file) {
+        (Some(name), _) => Some(formats::from_server(&api, name).await?),
+        (_, file) => file.as_deref().map(formats::from_file).transpose()?,
+    };
+    if let Some((format, secret)) = own_format.as_ref().zip(secret.as_ref()) {
+        format.check_secret(secret, false)?;
+    }
+    let own_format = own_format.map(|format| (format, given));
+    let webhook_id = args.webhook_id.or_else(|| pull.as_ref()?.last()?.parse().ok());
+    let receiver = Receiver { secret, own_format, webhook_id, header_prefix, status: status.try_into()? };
     if let Some([team, destination]) = pull.as_deref() {
         let route = Route::top("teams").join(team).join("webhooks").join(destination);
         return Consumer { api, route, hide_for, receiver, forward_to }.run().await;

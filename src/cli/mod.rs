@@ -1,6 +1,7 @@
 //! The command line.
 mod consumer;
 mod dev;
+mod formats;
 mod import;
 mod listen;
 mod migrate;
@@ -40,6 +41,8 @@ enum Command {
     Deliveries(Remote<remote::deliveries::Action>),
     /// List and describe event types
     EventTypes(Remote<remote::event_types::Action>),
+    /// Manage formats of your own, and check one against a captured request
+    Formats(Remote<formats::Action>),
     /// Report usage from a file
     Usage(Remote<remote::usage::Action>),
     /// List, add and revoke keys
@@ -97,6 +100,7 @@ async fn execute(command: Command) -> anyhow::Result<()> {
         Command::Events(Remote { action, api }) => remote::events::run(action, api).await,
         Command::Deliveries(Remote { action, api }) => remote::deliveries::run(action, api).await,
         Command::EventTypes(Remote { action, api }) => remote::event_types::run(action, api).await,
+        Command::Formats(Remote { action, api }) => formats::run(action, api).await,
         Command::Usage(Remote { action, api }) => remote::usage::run(action, api).await,
         Command::Keys(Remote { action, api }) => remote::keys::run(action, api).await,
         Command::ConsoleLink(args) => remote::console_link::run(args).await,

@@ -1,9 +1,15 @@
-//! The local receiver behind `listen` and `dev`. It checks signatures as a customer's own code would,
-//! and so shares none of the code that makes them.
+//! The local receiver behind `listen` and `dev`. It checks the built-in formats as a customer's own code would,
+//! and so with none of the code that signs them.
+use super::formats::reading::{Given, Reading};
 use super::terminal::{BAD, BOLD, DIM, GOOD, clean, print_indented};
-use crate::model::secret::SigningSecret;
+use crate::model::format::{Format, Placeholder};
+use crate::model::id::DestinationId;
+use crate::model::secret::{MAX_OLD_SECRETS, SigningSecret};
 use anstream::println;
+use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
 use aws_lc_rs::{constant_time::verify_slices_are_equal, hmac};
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
@@ -19,9 +25,14 @@ use tokio::sync::{Semaphore, mpsc};
 const MAX_BODY_BYTES: usize = 2 << 20;
 const MAX_CONNECTIONS: usize = 256;
 const TOLERANCE_SECONDS: u64 = 300;
+const NOT_SIGNED: &str = "it was not made with this secret for this body";
+const MISSING: &str = "a signing header is missing";
 
 pub struct Receiver {
+    /// Or a public key.
     pub secret: Option<SigningSecret>,
+    pub own_format: Option<(Format, Given)>,
+    pub webhook_id: Option<DestinationId>,
     /// What format `nn`'s headers start with.
     pub header_prefix: String,
     /// The answer to every request but one with a bad signature, which gets 401.
@@ -96,8 +107,13 @@ impl Receiver {
     /// Checks a request's signature, and chooses the answer.
     pub fn judge(&self, head: Parts, body: Bytes) -> Arrival {
         let now = crate::clock::Clock::system().now().seconds();
-        let verdict =
-            self.secret.as_ref().map(|secret| verify(secret, &self.header_prefix, &head.headers, &body, now));
+        let verdict = self.secret.as_ref().map(|secret| {
+            match (&self.own_format, secret.expose().strip_prefix("whpk_")) {
+                (Some((format, given)), _) => verify_own(format, given, secret, &head, &body, now),
+                (None, Some(key)) => verify_key_pair(key, self.webhook_id, &head.headers, &body, now),
+                (None, None) => verify(secret, &self.header_prefix, &head.headers, &body, now),
+            }
+        });
         let answer = if let Some(Err(_)) = verdict { StatusCode::UNAUTHORIZED } else { self.status };
         Arrival { head, body, verdict, answer }
     }
@@ -112,7 +128,7 @@ fn verify(
 ) -> Result<(), &'static str> {
     let header = |prefix: &str, name: &str| {
         let value = headers.get(format!("{prefix}-{name}")).and_then(|value| value.to_str().ok());
-        value.ok_or("a signing header is missing")
+        value.ok_or(MISSING)
     };
     let (key, timestamp, signed, signatures): (_, _, _, Vec<_>) =
         if let Ok(list) = header("webhook", "signature") {
@@ -129,9 +145,59 @@ fn verify(
     // Signed once, however many signatures the header lists.
     let expected = hmac::sign(&key, &signed);
     if !signatures.iter().any(|signature| verify_slices_are_equal(expected.as_ref(), signature).is_ok()) {
-        return Err("it was not made with this secret for this body");
+        return Err(NOT_SIGNED);
     }
-    let is_fresh = timestamp.parse().is_ok_and(|sent| now.abs_diff(sent) <= TOLERANCE_SECONDS);
+    check_fresh(timestamp.parse().ok(), now)
+}
+
+fn verify_key_pair(
+    key: &str,
+    webhook_id: Option<DestinationId>,
+    headers: &HeaderMap,
+    body: &[u8],
+    now: i64,
+) -> Result<(), &'static str> {
+    let key = STANDARD_PAD_INDIFFERENT.decode(key).or(Err("the public key is not whpk_ and base64"))?;
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).ok_or(MISSING);
+    let (id, timestamp, list) =
+        (header("webhook-id")?, header("webhook-timestamp")?, header("webhook-signature")?);
+    let mut signed = [format!("{id}.{timestamp}.").as_bytes(), body].concat();
+    let version = if list.contains("v2a,") { "v2a," } else { "v1a," };
+    if version == "v2a," {
+        let endpoint = webhook_id.ok_or("v2a signs the destination's ID; give it with --webhook-id")?;
+        signed = digest(&SHA256, &[format!("{endpoint}.").as_bytes(), &signed].concat()).as_ref().into();
+    }
+    let signatures = list.split(' ').filter_map(|it| BASE64_STANDARD.decode(it.strip_prefix(version)?).ok());
+    let key = UnparsedPublicKey::new(&ED25519, key);
+    signatures.take(MAX_OLD_SECRETS + 1).find(|it| key.verify(&signed, it).is_ok()).ok_or(NOT_SIGNED)?;
+    check_fresh(timestamp.parse().ok(), now)
+}
+
+fn verify_own(
+    format: &Format,
+    given: &Given,
+    secret: &SigningSecret,
+    head: &Parts,
+    body: &[u8],
+    now: i64,
+) -> Result<(), &'static str> {
+    let read = |body| Reading::all(format, given, &head.uri.to_string(), &head.headers, body);
+    // After a script, the body's values need not be those that were signed.
+    let readings = [read(body), read(b"")].concat();
+    match readings.iter().find(|reading| reading.is_signed(format, secret, &head.headers, body)) {
+        Some(_)
+            if !format.signed.has(Placeholder::Timestamp) && !format.signed.has(Placeholder::TimestampMs) =>
+        {
+            Ok(())
+        }
+        Some(reading) => check_fresh(Some(reading.values().now.seconds()), now),
+        None if readings[0].lacking(&format.signed).is_empty() => Err(NOT_SIGNED),
+        None => Err("it lacks a value that the format signs; --value gives one"),
+    }
+}
+
+fn check_fresh(sent: Option<i64>, now: i64) -> Result<(), &'static str> {
+    let is_fresh = sent.is_some_and(|sent| now.abs_diff(sent) <= TOLERANCE_SECONDS);
     is_fresh.then_some(()).ok_or("its timestamp is more than 5 minutes off")
 }
 

@@ -14,6 +14,7 @@ mod egress;
 mod erasure;
 mod faults;
 mod fixtures;
+mod format_check;
 mod incidents;
 mod limits;
 mod publish;

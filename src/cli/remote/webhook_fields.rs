@@ -7,6 +7,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use url::Url;
 
+pub const KEY_TYPES: [&str; 2] = ["hmac", "ed25519"];
+
 #[derive(clap::Args, Serialize)]
 pub struct NewWebhook {
     /// What people call it
@@ -17,6 +19,9 @@ pub struct NewWebhook {
     /// What receives the events
     #[arg(long, default_value = "webhook", value_parser = one_of::<Kind>())]
     kind: String,
+    /// Sign with a shared secret, the default, or with a key pair
+    #[arg(long, value_name = "TYPE", value_parser = KEY_TYPES)]
+    key_type: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
     options: Options,
@@ -84,8 +89,8 @@ struct Options {
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     ordered: bool,
-    /// The body and signature that it expects
-    #[arg(long)]
+    /// The body and signature that it expects: standard, nn, svix, or one of `outhook formats list`
+    #[arg(long, value_name = "NAME")]
     format: Option<String>,
     /// Your own ID for it; a second one with the same is refused
     #[arg(long, value_name = "ID")]

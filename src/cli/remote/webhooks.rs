@@ -4,7 +4,7 @@ use super::client::{Api, Route};
 use super::credentials::{Credentials, Removals};
 use super::reply::cell;
 use super::transformations::{self, Preview, read_script};
-use super::webhook_fields::{NewWebhook, WebhookChange};
+use super::webhook_fields::{KEY_TYPES, NewWebhook, WebhookChange};
 use super::{OfTeam, Page, Span, parse_destination};
 use crate::model::id::DestinationRef;
 use crate::model::options::with_options;
@@ -20,7 +20,8 @@ macro_rules! fields {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
         const FIELDS: &[&str] = &[
             "id", "kind", "name", "url", "created_at", "updated_at", $(stringify!($option),)*
-            "transformation", "disabled_reason", "disabled_through", "headers", "auth", "tls", "secret", "token",
+            "transformation", "disabled_reason", "disabled_through", "headers", "auth", "tls",
+            "key_type", "public_key", "secret", "token",
         ];
     };
 }
@@ -96,9 +97,15 @@ pub enum Action {
     RotateSecret {
         #[command(flatten)]
         webhook: Webhook,
-        /// How long the old secret signs too; by default 24h, and in format nn not at all
+        /// How long the old secret signs too; by default 24h, if its format has room for two
         #[arg(long, value_name = "DURATION")]
         overlap: Option<String>,
+        /// Change to a shared secret or to a key pair
+        #[arg(long, value_name = "TYPE", value_parser = KEY_TYPES)]
+        key_type: Option<String>,
+        /// Change its format in the same step, for one that its secret does not suit
+        #[arg(long, value_name = "NAME")]
+        format: Option<String>,
     },
     /// Give a pull destination a new token, and print that, this once
     RotateToken(Webhook),
@@ -188,8 +195,9 @@ pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
             })
         }
         Action::Enable(webhook) => set_disabled(webhook, false).await?.say("Enabled."),
-        Action::RotateSecret { webhook, overlap } => {
-            post(webhook, "rotate-secret", json!({"overlap": overlap})).await?.object(&["secret"]);
+        Action::RotateSecret { webhook, overlap, key_type, format } => {
+            let rotation = json!({"overlap": overlap, "key_type": key_type, "format": format});
+            post(webhook, "rotate-secret", rotation).await?.object(&["secret", "public_key"]);
         }
         Action::RotateToken(webhook) => post(webhook, "rotate-token", json!({})).await?.object(&["token"]),
         Action::Recover { webhook, span } => {

@@ -4,6 +4,7 @@ mod built_in;
 mod definition;
 mod keys;
 mod name;
+mod paths;
 mod template;
 
 pub use definition::{Algorithm, Definition, Encoding, KeySpelling, NamedFormat};

@@ -2,6 +2,7 @@
 use crate::harness::*;
 
 const SECRET: &str = "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw";
+const STRIPE: &str = include_str!("../../../examples/formats/stripe.json");
 
 async fn listen(site: &Site, flags: &[&str]) -> (Process, Client) {
     let mut process =
@@ -110,5 +111,78 @@ async fn it_acknowledges_only_what_it_could_verify_and_hand_on() {
         // It is done with the first before it turns to the second.
         until(said, async || (consumer.stdout() + &consumer.logs()).matches(said).count() == 2).await;
         assert_eq!(team.deliveries(&format!("event_id={first}")).await[0]["status"], status);
+    }
+}
+
+/// What `listen` makes of one test event.
+async fn verdict(app: &App, hook: &Hook, flags: &[&str]) -> String {
+    let (mut listener, client) = listen(app, flags).await;
+    app.api.patch(&hook.path, json!({"url": client.url("/hook?a=1")})).await.expect(200);
+    app.api.post(&format!("{}/test", hook.path), json!({})).await.expect(200);
+    listener.line_after("POST /hook?a=1, ").await
+}
+
+async fn beside_a_listener() -> (App, Team) {
+    let mut app = Site::new(Engine::Sqlite)
+        .await
+        .with("ALLOW_HTTP", "true")
+        .with("TOKEN", OPERATOR_TOKEN)
+        .start()
+        .await;
+    let (url, team) = (app.api.url(""), app.team("acme").await);
+    app.set("URL", &url);
+    (app, team)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn listen_verifies_a_format_of_the_operators_own() {
+    let (app, team) = beside_a_listener().await;
+    let format =
+        STRIPE.replace("${timestamp}.${body}", "${url} ${type} ${team_external_id} ${timestamp}.${body}");
+    app.api.send("PUT", "/v1/formats/shop", format).await.expect(201);
+    let (hook, file) = (team.webhook_with("/", json!({"format": "shop"})).await, app.path("shop.json"));
+    std::fs::write(&file, STRIPE).unwrap();
+    app.api.post(&format!("{}/rotate-secret", hook.path), json!({})).await.expect(200);
+
+    let flags = ["--secret", hook.secret(), "--format", "shop", "--value", "team_external_id=acme"];
+    assert_contains(&verdict(&app, &hook, &flags).await, "signature verified");
+    assert_contains(&verdict(&app, &hook, &flags[..4]).await, "--value gives one, answered 401");
+    assert_contains(
+        &verdict(&app, &hook, &[&["--secret", "another"], &flags[2..]].concat()).await,
+        "not made with this secret",
+    );
+
+    let mut on_real_time = app.command(&[&["listen", "--listen", "127.0.0.1:0"], &flags[..]].concat());
+    let mut listener = Process::spawn(on_real_time.env_remove("OUTHOOK_TEST_CLOCK"));
+    let url = format!("http://{}/late", listener.line_after("Listening on http://").await);
+    app.api.patch(&hook.path, json!({"url": url})).await.expect(200);
+    std::fs::write(app.path("clock"), "-600000").unwrap();
+    app.api.post(&format!("{}/test", hook.path), json!({})).await.expect(200);
+    assert_contains(&listener.line_after("POST /late, ").await, "more than 5 minutes off");
+
+    app.api.send("PUT", "/v1/formats/stripe", STRIPE).await.expect(201);
+    let pulled = team.pulled(json!({"format": "stripe"})).await;
+    let from_file = ["--secret", pulled.secret(), "--format-file", file.to_str().unwrap()];
+    let mut consumer = pulling(&app, &team, &pulled, &from_file);
+    team.publish("order.paid", json!({})).await;
+    assert_eq!(consumer.line_after("POST /, ").await, "signature verified, answered 200");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn listen_verifies_a_key_pair_with_its_public_key() {
+    let (app, team) = beside_a_listener().await;
+    let standard = team.webhook_with("/a", json!({"key_type": "ed25519"})).await;
+    let svix = team.webhook_with("/b", json!({"key_type": "ed25519", "format": "svix"})).await;
+    let [standard_key, svix_key] = [&standard, &svix].map(|hook| text(&hook.created["public_key"]));
+    app.api.post(&format!("{}/rotate-secret", standard.path), json!({})).await.expect(200);
+    let cases: [(_, &[&str], _); 5] = [
+        (&standard, &["--secret", &standard_key, "--webhook-id", &standard.id], "signature verified"),
+        (&standard, &["--secret", &standard_key, "--webhook-id", &svix.id], "signature rejected"),
+        (&standard, &["--secret", &standard_key], "give it with --webhook-id"),
+        (&svix, &["--secret", &svix_key], "signature verified"),
+        (&svix, &["--secret", &standard_key], "signature rejected"),
+    ];
+    for (hook, flags, said) in cases {
+        assert_contains(&verdict(&app, hook, flags).await, said);
     }
 }

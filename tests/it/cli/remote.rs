@@ -1,7 +1,13 @@
 //! The commands that call a running server.
 use crate::harness::*;
 
-on_both_engines!(a_days_work_can_be_done_from_the_shell, an_outage_can_be_seen_and_recovered);
+on_both_engines!(
+    a_days_work_can_be_done_from_the_shell,
+    an_outage_can_be_seen_and_recovered,
+    a_format_goes_from_a_file_to_a_destination
+);
+
+const STRIPE: &str = include_str!("../../../examples/formats/stripe.json");
 
 async fn connected(engine: Engine) -> App {
     let mut app = Site::new(engine).await.with("TOKEN", OPERATOR_TOKEN).start().await;
@@ -254,4 +260,44 @@ async fn a_publish_keeps_its_traceparent() {
     let context = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
     run(&app, &format!("publish ext:acme ping --traceparent {context}")).await.success();
     assert_eq!(app.sql().await.rows("SELECT traceparent FROM outhook.events").await, [[context]]);
+}
+
+async fn a_format_goes_from_a_file_to_a_destination(engine: Engine) {
+    let app = connected(engine).await;
+    let put = async |name: &str, file: &str| {
+        std::fs::write(app.path("format.json"), file).unwrap();
+        app.run(&["formats", "put", name, app.path("format.json").to_str().unwrap()]).await
+    };
+    assert_eq!(
+        put("shop", &format!("\u{feff}{}", STRIPE.replace('\n', "\r\n"))).await.success(),
+        "Saved shop.\n"
+    );
+    assert_contains(&put("bad", "{\"headers\": {},}").await.failure(), "nothing follows a comma");
+    assert_contains(&put("bad", &STRIPE.replace("${body}", "")).await.failure(), "put ${body} in signed");
+    assert!(field(&run(&app, "formats list").await.success(), "shop").starts_with("Stripe-style"));
+    for show in ["formats show shop", "formats show shop --json"] {
+        put("copy", &run(&app, show).await.success()).await.success();
+        assert_eq!(
+            run(&app, "formats show copy").await.success(),
+            run(&app, "formats show shop").await.success()
+        );
+        assert_eq!(run(&app, "formats delete copy").await.success(), "Deleted copy.\n");
+        assert_contains(&run(&app, "formats show copy").await.failure(), "404");
+    }
+
+    let (team, url) = (app.team("acme").await.id, app.receiver.url("/hook"));
+    let created = run(&app, &format!("webhooks create {team} Shop {url} --format shop")).await.success();
+    assert_eq!(field(&created, "format"), "shop");
+    assert_contains(&run(&app, "formats delete shop").await.failure(), "a destination has this format");
+    let hook = format!("{team} {}", field(&created, "id"));
+    let rotated =
+        run(&app, &format!("webhooks rotate-secret {hook} --format svix --key-type ed25519")).await.success();
+    let shown = run(&app, &format!("webhooks show {hook}")).await.success();
+    assert_eq!(
+        [field(&shown, "key_type"), field(&shown, "public_key")],
+        ["ed25519".into(), field(&rotated, "public_key")]
+    );
+    let created =
+        run(&app, &format!("webhooks create {team} Pair {url}2 --key-type ed25519")).await.success();
+    assert!(field(&created, "public_key").starts_with("whpk_") && !created.contains("secret"));
 }
