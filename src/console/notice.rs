@@ -19,7 +19,13 @@ pub enum Notice {
     /// A credential that no later page shows.
     Reveal { title: String, about: String, secret: String },
     /// The two credentials of a new pull destination.
-    RevealBoth { title: String, token: String, secret: String },
+    RevealBoth {
+        title: String,
+        token: String,
+        secret: String,
+        #[serde(default)]
+        is_public: bool,
+    },
     Tested {
         status: Option<u16>,
         error: Option<String>,
@@ -48,10 +54,11 @@ impl Notice {
                 };
                 notice(Tone::Warn, content)
             }
-            Self::RevealBoth { title, token, secret } => {
+            Self::RevealBoth { title, token, secret, is_public } => {
+                let about = if *is_public { "done-copy-public-key" } else { "done-copy-secret" };
                 let content = html! {
                     strong { (title) }
-                    @for (about, id, text) in [("done-copy-pull-token", "token", token), ("done-copy-secret", "secret", secret)] {
+                    @for (about, id, text) in [("done-copy-pull-token", "token", token), (about, "secret", secret)] {
                         p { (visit.text(about)) }
                         div.actions { code.secret #(id) { (text) } (copy_button(language, "primary", id)) }
                     }

@@ -8,6 +8,7 @@ use crate::console::view::form::{Form, Values};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, alarm, card, card_with, count, empty, fact, time};
+use crate::console::view::signing_fields::Formats;
 use crate::console::view::{chart, credential_fields, destination_form, event_type_picker, outcome, trouble};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
@@ -95,6 +96,7 @@ pub async fn page_with(
     script: Markup,
 ) -> Result<Markup, Problem> {
     let (language, offered) = (visit.language, visit.offered_types().await?);
+    let formats = Formats::offered(visit, &visit.destinations().await?).await?;
     let summary = html! {
         (facts(visit, destination))
         @if visit.may(Ability::Attempts) && !offered.is_empty() && !destination.is_pulled() { (example_test(visit, destination, &offered)) }
@@ -109,9 +111,9 @@ pub async fn page_with(
         @if let Some(warning) = event_type_picker::warning(language, destination, &offered) { (warning) }
         (card(language, "card-summary", summary))
         (history(visit, destination).await?)
-        (settings(visit, destination, posted, &offered))
+        (settings(visit, destination, posted, &offered, &formats))
         (script)
-        (rotation::secret_card(visit, destination))
+        (rotation::secret_card(visit, destination, &formats))
     };
     let actions = html! {
         @if visit.may(Ability::Destinations) {
@@ -130,12 +132,13 @@ fn settings(
     destination: &Destination,
     posted: Option<Posted>,
     offered: &[String],
+    formats: &Formats,
 ) -> Markup {
     let (language, is_posted) = (visit.language, posted.is_some());
     let version = visit.service.version(destination);
     let (form, losses) = match posted {
         Some((form, losses)) => {
-            (destination_form::refilled(language, form, destination, &version, offered), losses)
+            (destination_form::refilled(language, form, destination, &version, offered, formats), losses)
         }
         None => (destination_form::filled(language, destination, &version, offered), Vec::new()),
     };
@@ -157,7 +160,7 @@ fn settings(
             }
         }
         fieldset.fields disabled[!visit.may(Ability::Destinations)] {
-            (destination_form::fields_to_edit(language, &form, destination, offered, is_posted))
+            (destination_form::fields_to_edit(language, &form, destination, offered, formats, is_posted))
         }
         @if visit.may(Ability::Destinations) { (submit(visit, "action-save")) } @else { (read_only(visit)) }
     };

@@ -4,10 +4,13 @@ use crate::console::problem::Problem;
 use crate::console::view::form::{Form, Values};
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, card, code, duration, fact};
+use crate::console::view::recipe::Recipe;
 use crate::console::visit::{TeamVisit, Visit};
 use crate::model::destination::Kind;
+use crate::model::format::{Format, FormatName};
 use crate::model::id::TeamId;
 use maud::{Markup, html};
+use serde_json::json;
 use strum::VariantArray;
 
 /// A programming language: its key, its name, and its files with their names.
@@ -43,21 +46,45 @@ const PULL_FORWARD: &str = r"OUTHOOK_TOKEN=$TOKEN outhook listen --url {server} 
 
 pub async fn show(visit: Visit) -> Markup {
     let content =
-        html! { (Tab::GUIDE.heading(visit.language)) (guide(&visit, None, visit.values.has("moving"))) };
+        html! { (Tab::GUIDE.heading(visit.language)) (guide(&visit, None, &[], visit.values.has("moving"))) };
     layout::plain_page(&visit, &visit.text("page-guide"), content)
 }
 
 pub async fn show_in_team(visit: TeamVisit) -> Result<Markup, Problem> {
-    let was_imported = visit.destinations().await?.iter().any(|destination| destination.was_spend_webhook);
-    Ok(layout::team_page(&visit, Tab::GUIDE, guide(&visit, Some(visit.team.id), was_imported)))
+    let destinations = visit.destinations().await?;
+    let was_imported = destinations.iter().any(|destination| destination.was_spend_webhook);
+    let default = visit.service.offered_format(&visit.caller);
+    let offered = visit.service.offered_formats(&visit.caller, &destinations).await?.into_iter();
+    let used = offered
+        .filter(|(name, _)| *name == default || destinations.iter().any(|it| it.format == Some(*name)));
+    let own = used.filter_map(|(name, definition)| {
+        let format = definition.as_ref()?.compile().ok()?;
+        Some(OwnFormat { name, title: definition?.title.unwrap_or_else(|| name.into()), format })
+    });
+    Ok(layout::team_page(
+        &visit,
+        Tab::GUIDE,
+        guide(&visit, Some(visit.team.id), &Vec::from_iter(own), was_imported),
+    ))
 }
 
-fn guide(visit: &Visit, team: Option<TeamId>, is_moving: bool) -> Markup {
+struct OwnFormat {
+    name: FormatName,
+    title: String,
+    format: Format,
+}
+
+fn guide(visit: &Visit, team: Option<TeamId>, own: &[OwnFormat], is_moving: bool) -> Markup {
     let guide = Guide { visit, language: visit.language };
     let chat_kinds = Kind::VARIANTS.iter().filter(|kind| !kind.signs());
     let chats = Vec::from_iter(chat_kinds.map(|kind| format!("guide-{}", <&str>::from(kind))));
     let mut sections =
         Vec::from_iter(chats.iter().map(|id| (id.as_str(), guide.chat(&format!("{id}.steps")))));
+    if !own.is_empty() {
+        let formats =
+            html! { (guide.paragraphs("guide-format.body")) @for own in own { (guide.own_format(own)) } };
+        sections.push(("guide-format", formats));
+    }
     sections.extend([
         ("guide-webhook", guide.webhook()),
         ("guide-verify", html! { ol { (guide.items("guide-verify.steps")) } }),
@@ -95,6 +122,51 @@ impl Guide<'_> {
             (self.paragraphs("guide-webhook.standard"))
             (code(self.language, "nn-request", "nn", &NN_REQUEST.replace("NN-", &prefix)))
             (self.paragraphs("guide-webhook.nn"))
+            (self.paragraphs("guide-webhook.key-pairs"))
+        }
+    }
+
+    fn own_format(&self, OwnFormat { name, title, format }: &OwnFormat) -> Markup {
+        let (language, definition, recipe) = (self.language, &format.definition, Recipe::of(format));
+        let headers: String =
+            definition.headers.iter().map(|(name, value)| format!("{name}: {value}\n")).collect();
+        let request = format!("Content-Type: {}\n{headers}\n{}", definition.content_type, definition.body);
+        let [algorithm, key, encoding] =
+            [json!(definition.algorithm), json!(definition.key), json!(definition.encoding)]
+                .map(|name| name.as_str().unwrap_or_default().to_owned());
+        let listed = |id, names: Vec<String>| html! { p { (self.text(id)) " " code { (names.join(", ")) } } };
+        let variables = recipe.settings.iter().map(|name| format!("WEBHOOK_{}", name.to_uppercase()));
+        let (tabs, receivers) = (format!("snippets-{name}"), recipe.receivers());
+        let form = Form::new(language, Values::default().with(&tabs, receivers[0].key));
+        html! {
+            h3 { (title) }
+            (code(language, &format!("request.{name}"), name.as_str(), &request))
+            dl.facts {
+                (fact(language, "guide-format.signed", html! { code { (definition.signed) } }))
+                (fact(language, "guide-format.digest", html! { code { (algorithm.to_uppercase()) ", " (encoding) } }))
+                (fact(language, "guide-format.signature", html! { code { (definition.signature) } }))
+                @if let Some(separator) = &definition.separator {
+                    (fact(language, "guide-format.separator", html! { code { (json!(separator)) } }))
+                }
+            }
+            ul {
+                (self.items(&format!("guide-format.key-{key}")))
+                (self.items(if format.can_overlap() { "guide-format.several" } else { "guide-format.one" }))
+                @if !recipe.signs_time { (self.items("guide-format.timeless")) }
+                @if recipe.id.is_none() { (self.items("guide-format.nameless")) }
+                @if definition.also_standard { (self.items("guide-format.also-standard")) }
+            }
+            @if !recipe.unknowable.is_empty() {
+                (listed("guide-format.unknowable", recipe.unknowable.iter().map(|name| format!("${{{name}}}")).collect()))
+            } @else {
+                (listed("guide-format.receiver", ["WEBHOOK_SECRET".into()].into_iter().chain(variables).collect()))
+                div.tabs.fields {
+                    (form.radios(&tabs, "guide-code.language", receivers.iter().map(|it| (it.key.into(), it.language.into()))))
+                    @for it in &receivers {
+                        div.{ "for-" (it.key) } { (code(language, &format!("{name}.{}", it.file), it.file, &it.source)) }
+                    }
+                }
+            }
         }
     }
 

@@ -102,7 +102,7 @@ fn refilled(
             let now = code(visit.language, "script", &visit.text("label-stored-now"), script.expose());
             Changed { label: "field-transformation", now: Some(now) }
         }
-        None => destination_form::describe(visit.language, setting, destination),
+        None => destination_form::describe(visit.language, setting, destination, &Default::default()),
     };
     let changed = Edit::of(&posted.values).resting_on(RESTS_ON).changed(version);
     // The button that removes a script posts none.

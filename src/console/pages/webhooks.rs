@@ -7,6 +7,7 @@ use crate::console::view::form::Form;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{card_with, table_or_empty};
+use crate::console::view::signing_fields::Formats;
 use crate::console::view::{destination_form, event_type_picker, outcome};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
@@ -33,15 +34,24 @@ pub async fn create(visit: &TeamVisit) -> service::Result<Notice> {
         visit.service.create_destination(&visit.caller, &visit.at, new).await?;
     let title = t!(visit.language, "done-added", name = &destination.name);
     Ok(match token.zip(destination.receivers_key()) {
-        Some((token, secret)) => Notice::RevealBoth { title, token: token.expose().into(), secret },
+        Some((token, secret)) => Notice::RevealBoth {
+            title,
+            token: token.expose().into(),
+            secret,
+            is_public: destination.public_key().is_some(),
+        },
         None => announce(visit, title, &destination),
     })
 }
 
-/// Shows a new secret, if its kind has one.
+/// Shows a new secret or public key, if its kind has one.
 pub fn announce(visit: &TeamVisit, title: String, destination: &Destination) -> Notice {
     match destination.receivers_key() {
-        Some(secret) => Notice::Reveal { title, about: visit.text("done-copy-secret"), secret },
+        Some(secret) => {
+            let about =
+                if destination.public_key().is_some() { "done-copy-public-key" } else { "done-copy-secret" };
+            Notice::Reveal { title, about: visit.text(about), secret }
+        }
         None => Notice::Done(title),
     }
 }
@@ -61,6 +71,7 @@ async fn page(visit: &TeamVisit, form: Option<Form>) -> Result<Markup, Problem> 
 pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>) -> Result<Markup, Problem> {
     let (language, settings) = (visit.language, visit.service.settings());
     let (destinations, offered) = (visit.destinations().await?, visit.offered_types().await?);
+    let formats = Formats::offered(visit, &destinations).await?;
     let used = t!(language, "label-used", count = destinations.len(), limit = settings.max_destinations);
     let rows = html! { @for destination in &destinations { (row(visit, tab, destination)) } };
     let headings = ["label-destination", "field-kind", "label-status", "label-actions"];
@@ -72,7 +83,7 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
     let form = form
         .unwrap_or_else(|| destination_form::blank(language, visit.service.offered_format(&visit.caller)));
     let fields = html! {
-        (destination_form::fields_to_add(language, &form, &offered))
+        (destination_form::fields_to_add(language, &form, &offered, &formats))
         (submit(visit, "action-add-destination"))
     };
     let form = match is_full {

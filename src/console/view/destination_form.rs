@@ -1,6 +1,7 @@
 //! A destination's fields: shown in the forms that add and edit one, and read back from them.
 use super::edit::{self, Edit};
 use super::form::{Changed, Form, Values};
+use super::signing_fields::{self, Formats};
 use super::{credential_fields, event_type_picker};
 use crate::console::i18n::Language;
 use crate::model::auth::Auth;
@@ -8,6 +9,7 @@ use crate::model::destination::{Destination, Field, Kind};
 use crate::model::format::FormatName;
 use crate::model::invalid::Invalid;
 use crate::model::retry::RetryPolicy;
+use crate::model::secret::KeyType;
 use crate::model::version::{Precondition, Version};
 use crate::service::destinations::{DestinationChange, NewDestination};
 use maud::{Markup, html};
@@ -38,13 +40,16 @@ pub fn blank(language: Language, default_format: FormatName) -> Form {
     Form::new(language, values.with("format", default_format.as_str()))
 }
 
-pub fn fields_to_add(language: Language, form: &Form, offered: &[String]) -> Markup {
+pub fn fields_to_add(language: Language, form: &Form, offered: &[String], formats: &Formats) -> Markup {
     let chosen = form.values.required::<Kind>("kind").ok();
     let has_credentials =
         chosen.is_some_and(|kind| kind.takes(Field::Headers)) && credential_fields::are_used(form);
     let is_chat = chosen.is_some_and(|kind| !kind.signs());
-    let unfolded =
-        form.uses("event_types") || form.is_wrong("format") || uses_folded(form) || has_credentials;
+    let unfolded = form.uses("event_types")
+        || form.is_wrong("format")
+        || signing_fields::read_key_type(&form.values) == Some(KeyType::Ed25519)
+        || uses_folded(form)
+        || has_credentials;
     html! {
         (form.general_fault())
         (form.radios("kind", "field-kind", form.choices("kind", Kind::VARIANTS)))
@@ -60,25 +65,15 @@ pub fn fields_to_add(language: Language, form: &Form, offered: &[String]) -> Mar
             summary { (language.text("action-more-options")) }
             div.fields {
                 (event_type_picker::fields(language, form, offered))
-                div.takes-format { (form.select("format", "field-format", format_choices(language, form))) }
+                div.columns.takes-format {
+                    (formats.select(language, form, "format", "field-format"))
+                    (signing_fields::key_type(form))
+                }
                 (folded(form))
                 div.takes-headers { (credentials(language, form, has_credentials, false)) }
             }
         }
     }
-}
-
-fn format_title(language: Language, name: FormatName) -> String {
-    if name.is_built_in() { language.text(&format!("format-{name}")) } else { name.into() }
-}
-
-fn format_choices(language: Language, form: &Form) -> Vec<(String, String)> {
-    let own = form.values.required("format").ok().filter(|name: &FormatName| !name.is_built_in());
-    FormatName::BUILT_IN
-        .into_iter()
-        .chain(own)
-        .map(|name| (name.into(), format_title(language, name)))
-        .collect()
 }
 
 fn folded(form: &Form) -> Markup {
@@ -120,6 +115,7 @@ pub fn read_new(values: &Values, default_format: FormatName) -> Result<NewDestin
             .optional("format")?
             .filter(|format| kind.takes(Field::Format) && *format != default_format)
             .map(Some),
+        key_type: signing_fields::read_key_type(values).filter(|_| kind.takes(Field::Format)),
         ..NewDestination::new(kind, values.text("name"), kind.takes(Field::Url).then(|| values.text("url")))
     })
 }
@@ -158,6 +154,7 @@ pub fn refilled(
     destination: &Destination,
     version: &Version,
     offered: &[String],
+    formats: &Formats,
 ) -> Form {
     let (edit, fresh) = (Edit::of(&posted.values), filled(language, destination, version, offered).values);
     let stored_channels = destination.channels.clone().unwrap_or_default();
@@ -173,7 +170,7 @@ pub fn refilled(
     let changed = precondition(&edit)
         .changed(version)
         .into_iter()
-        .map(|setting| describe(language, setting, destination));
+        .map(|setting| describe(language, setting, destination, formats));
     posted.redrawn(values, changed.collect())
 }
 
@@ -184,7 +181,7 @@ fn precondition(edit: &Edit) -> Precondition {
 }
 
 /// One of a destination's settings, as it is now.
-pub fn describe(language: Language, setting: &str, destination: &Destination) -> Changed {
+pub fn describe(language: Language, setting: &str, destination: &Destination, formats: &Formats) -> Changed {
     let label = match SETTINGS.iter().find(|(name, ..)| *name == setting) {
         Some((_, label, _)) => label,
         None if setting == "secret" => "card-signing",
@@ -195,7 +192,7 @@ pub fn describe(language: Language, setting: &str, destination: &Destination) ->
         "name" => Some(destination.name.clone()),
         "url" => destination.shown_url(),
         "event_types" => destination.event_types.as_ref().map(|patterns| patterns.join(", ")),
-        "format" => Some(format_title(language, destination.format_name())),
+        "format" => Some(formats.title(language, destination.format_name())),
         "retry" => destination.retry.map(|policy| language.name("retry", policy)),
         "rate_limit" => destination.rate_limit.map(|rate| rate.to_string()),
         "channels" => destination.channels.as_ref().map(|channels| channels.join(", ")),
@@ -216,6 +213,7 @@ pub fn fields_to_edit(
     form: &Form,
     destination: &Destination,
     offered: &[String],
+    formats: &Formats,
     is_posted: bool,
 ) -> Markup {
     let kind = destination.kind();
@@ -234,7 +232,7 @@ pub fn fields_to_edit(
         (event_type_picker::fields(language, form, offered))
         div.columns {
             @if kind.takes(Field::Format) {
-                (form.select("format", "field-format", format_choices(language, form)))
+                (formats.select(language, form, "format", "field-format"))
             }
             @if kind.takes(Field::Retry) { (form.select("retry", "field-retry", form.or_unset("retry-default", policies))) }
             @if kind.takes(Field::RateLimit) { (form.input("rate_limit", "field-rate-limit")) }

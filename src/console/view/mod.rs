@@ -14,4 +14,6 @@ pub mod markdown;
 pub mod outcome;
 pub mod parts;
 pub mod period;
+pub mod recipe;
+pub mod signing_fields;
 pub mod trouble;

@@ -1,11 +1,14 @@
 //! The operator's own formats, which are listed together with the built-in ones.
+use crate::model::destination::Destination;
 use crate::model::format::{Definition, Format, FormatName, NamedFormat};
 use crate::model::page::{Page, Paging, Scan};
 use crate::model::token::Scope;
 use crate::service::{Caller, Error, Result, Service, Written};
 use crate::store::formats::{Deletion, Saving};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+const MOST_OFFERED: i64 = 100;
 const UNKNOWN: Error = Error::NotFound("format");
 
 fn changeable(name: FormatName) -> Result<FormatName> {
@@ -64,6 +67,27 @@ impl Service {
             }
         };
         Err(Error::conflict("", "format-in-use", fix))
+    }
+
+    /// What a form offers to a team that has these destinations, each with its definition if it is the operator's own.
+    /// The operator is offered all.
+    pub async fn offered_formats(
+        &self,
+        caller: &Caller,
+        destinations: &[Destination],
+    ) -> Result<BTreeMap<FormatName, Option<Definition>>> {
+        let names = destinations.iter().map(Destination::format_name);
+        let names = names.chain([self.offered_format(caller), FormatName::STANDARD]);
+        let mut offered = BTreeMap::from_iter(names.map(|name| (name, None)));
+        for (name, definition) in offered.iter_mut().filter(|(name, _)| !name.is_built_in()) {
+            *definition = self.store.format(*name).await?.map(|format| format.definition);
+        }
+        if caller.is_operator() {
+            let own = self.store.formats(None, MOST_OFFERED).await?;
+            offered.extend(own.into_iter().map(|format| (format.name, Some(format.definition))));
+            offered.extend(FormatName::BUILT_IN.map(|name| (name, None)));
+        }
+        Ok(offered)
     }
 
     /// What a destination that names this format has to hold. None for a built-in one.

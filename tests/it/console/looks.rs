@@ -20,8 +20,12 @@ async fn sample(app: &App) -> Vec<(&'static str, String)> {
     {
         app.api.patch(&hook.path, json!({"name": name, "event_types": ["billing.*"]})).await.expect(200);
     }
-    let options =
-        json!({"name": "Warehouse", "channels": ["eu"], "ordered": true, "metadata": {"site": "Busan"}});
+    app.api
+        .send("PUT", "/v1/formats/shop", include_str!("../../../examples/formats/stripe.json"))
+        .await
+        .expect(201);
+    team.webhook_with("/shop", json!({"name": "Shop", "format": "shop", "event_types": ["billing.*"]})).await;
+    let options = json!({"name": "Warehouse", "channels": ["eu"], "ordered": true, "key_type": "ed25519", "metadata": {"site": "Busan"}});
     let pulled = team.pulled(options).await;
     let hook = stepped(&team, "/webhooks/orders", "Order service").await;
     bill(&team, "USD", 2000).await;

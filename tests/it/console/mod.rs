@@ -3,6 +3,7 @@ mod access;
 mod browser;
 mod credentials;
 mod embedded;
+mod formats;
 mod forms;
 pub mod guest;
 mod incidents;

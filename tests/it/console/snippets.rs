@@ -5,13 +5,17 @@ use std::path::Path;
 use std::process::Command;
 use tempfile::TempDir;
 
+/// The text of one of the page's files.
+pub fn source(guide: &str, id: &str) -> String {
+    let escaped = between(guide, &format!(r#"<code id="{id}">"#), "</code>");
+    let entities = [("&quot;", "\""), ("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")];
+    entities.iter().fold(escaped.to_owned(), |source, (from, to)| source.replace(from, to))
+}
+
 /// Saves the page's two files of one language, and gives the command that runs them.
 async fn install(guide: &str, extension: &str, folder: &Path) -> Command {
     for name in ["verify", "receiver"].map(|stem| format!("{stem}.{extension}")) {
-        let escaped = between(guide, &format!(r#"<code id="{name}">"#), "</code>");
-        let entities = [("&quot;", "\""), ("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")];
-        let source = entities.iter().fold(escaped.to_owned(), |source, (from, to)| source.replace(from, to));
-        std::fs::write(folder.join(name), source).unwrap();
+        std::fs::write(folder.join(&name), source(guide, &name)).unwrap();
     }
     let mut command = match extension {
         "mjs" => Command::new("node"),
@@ -30,7 +34,7 @@ async fn install(guide: &str, extension: &str, folder: &Path) -> Command {
 }
 
 /// The request's own headers, on a client for the sample receiver.
-fn forwarding(address: &str, request: &Request) -> Client {
+pub fn forwarding(address: &str, request: &Request) -> Client {
     let headers = request.headers.keys().map(|name| name.as_str()).filter(|name| *name != "content-length");
     headers.fold(Client::new(address.parse().unwrap()), |client, name| {
         client.with_header(name, request.header(name))

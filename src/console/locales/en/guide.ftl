@@ -25,6 +25,24 @@ guide-webhook = Your own server
     .body = { $brand } sends each event as a `POST` of JSON to a public https URL. Give the final URL: a redirect counts as a failure. Each destination has one of these formats.
     .standard = Format `standard` follows Standard Webhooks, so its libraries work too. The signature is the base64 HMAC-SHA256 of `id.timestamp.body`. Its key is the part of the secret after `whsec_`, decoded from base64. Format `svix` is signed the same way, and its body is `data` alone.
     .nn = In format `nn` the signature is the hex HMAC-SHA256 of `timestamp.body`. Its key is the secret as it is written, with `whsec_` and not decoded. `{ $prefix }-Event` and `{ $prefix }-Delivery-Id` are not signed, so read the type from the body and check the ID’s form before you use it. The body names no team: the secret tells you whose event it is.
+    .key-pairs = A destination with an Ed25519 key pair is verified with the `whpk_` public key on its page. Format `standard` then signs `v2a`: the SHA-256 of `endpoint_id.id.timestamp.body`, with the endpoint ID from that page and never from the request. The Standard Webhooks libraries for Python and JavaScript verify it; the sample code below is for shared secrets. Format `svix` signs `id.timestamp.body` itself, as `v1a`.
+
+guide-format = Your team’s format
+    .body = { $brand } sends your team’s events as below, unless a destination has another format. Each placeholder stands for a value of the event or the attempt. In the body it is JSON; in a header, anything but printable ASCII is percent-encoded.
+    .signed = What is signed
+    .digest = Digest
+    .signature = One signature
+    .separator = Between signatures
+    .key-text = The key is the secret as it is written, with any prefix and not decoded.
+    .key-base64 = The key is the secret decoded from base64, without any `whsec_` before it.
+    .key-hex = The key is the secret decoded from hex.
+    .several = While a secret is being rotated, a request has several signatures. One match is enough.
+    .one = A request has one signature, so a new secret takes over at once.
+    .timeless = The time of sending is not signed, so an old request cannot be told from a fresh one.
+    .nameless = A request carries no ID. Tell a repeated event by its data.
+    .also-standard = Requests also carry the three headers of Standard Webhooks, over the same body and key, so you can move to its libraries at any time.
+    .unknowable = A request alone cannot be verified, since it does not carry these signed values. Ask { $brand } how to get them:
+    .receiver = A whole receiver for it, with the standard library alone. It listens on port 8080, for use behind your https proxy, and stores every event in a folder. Set these variables:
 
 guide-verify = Verifying a request
     .steps =
