@@ -36,7 +36,7 @@ pub enum Auth {
         scopes: Option<Vec<String>>,
         audience: Option<String>,
         /// Up to 20 more parameters for the token request, such as `resource`
-        params: Option<BTreeMap<String, String>>,
+        params: Option<TokenParams>,
     },
     /// An access key of AWS, for kind `sqs`
     Aws {
@@ -45,6 +45,10 @@ pub enum Auth {
         secret_access_key: Credential,
     },
 }
+
+/// Parameters for a token request, by name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct TokenParams(pub BTreeMap<String, String>);
 
 /// Credentials for the receiver, without their password or secret.
 #[derive(Debug, PartialEq, Serialize, ToSchema)]
@@ -63,7 +67,7 @@ pub enum AuthSummary {
         audience: Option<String>,
         /// Only those who may change the destination read the values
         #[serde(skip_serializing_if = "Option::is_none")]
-        params: Option<BTreeMap<String, String>>,
+        params: Option<TokenParams>,
     },
     Aws {
         access_key_id: String,
@@ -103,7 +107,7 @@ impl Auth {
             Self::Basic { username, .. } => *username = MASK.into(),
             Self::OAuth2 { token_url, params, .. } => {
                 *token_url = conceal_url(token_url);
-                params.iter_mut().flatten().for_each(|(_, value)| *value = MASK.into());
+                params.iter_mut().flat_map(|all| all.0.values_mut()).for_each(|value| *value = MASK.into());
             }
             Self::Aws { .. } => {}
         }
@@ -188,7 +192,7 @@ fn check_token_url(text: &str, allow_http: bool) -> Result<(), Invalid> {
     Ok(())
 }
 
-fn check_params(params: &BTreeMap<String, String>) -> Result<(), Invalid> {
+fn check_params(TokenParams(params): &TokenParams) -> Result<(), Invalid> {
     if let Some(name) = OWN_PARAMS.into_iter().find(|name| params.contains_key(*name)) {
         let fix = format!("leave {name} out of params: it is written from the other fields of auth");
         return Err(Invalid::new("params", "param-reserved", fix));

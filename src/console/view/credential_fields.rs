@@ -4,7 +4,7 @@ use super::edit::Edit;
 use super::form::{Form, Values};
 use super::parts::{fact, time};
 use crate::console::i18n::Language;
-use crate::model::auth::{Auth, AuthSummary};
+use crate::model::auth::{Auth, AuthSummary, TokenParams};
 use crate::model::credential::Credential;
 use crate::model::destination::{Destination, Field, Kind};
 use crate::model::invalid::Invalid;
@@ -158,18 +158,18 @@ pub fn read_auth(values: &Values, kind: Kind) -> Option<Auth> {
     }
 }
 
-fn param_lines(params: BTreeMap<String, String>) -> String {
+fn param_lines(TokenParams(params): TokenParams) -> String {
     Vec::from_iter(params.iter().map(|(name, value)| format!("{name}={value}"))).join("\r\n")
 }
 
 /// A name that has no value, or two, gets an empty one, which the rules refuse.
-fn read_params(lines: &str) -> BTreeMap<String, String> {
+fn read_params(lines: &str) -> TokenParams {
     let mut params = BTreeMap::new();
     for line in lines.lines().filter(|line| !line.trim().is_empty()) {
         let (name, value) = line.split_once('=').unwrap_or((line, ""));
         params.entry(name.trim().into()).and_modify(String::clear).or_insert(value.trim().into());
     }
-    params
+    TokenParams(params)
 }
 
 pub fn read_tls(values: &Values) -> Option<TlsPem> {

@@ -79,7 +79,7 @@ impl<'a> Client<'a> {
             secret: client_secret.expose(),
             scopes: scopes.as_deref().unwrap_or_default(),
             audience: audience.as_deref(),
-            params: params.as_ref(),
+            params: params.as_ref().map(|params| &params.0),
         })
     }
 
