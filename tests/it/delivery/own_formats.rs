@@ -9,6 +9,9 @@ on_both_engines!(
     a_used_format_is_fixed_and_outlives_its_attempts,
     a_format_made_again_is_never_served_from_a_cache,
     a_destination_and_a_change_of_its_format_take_turns,
+    a_format_and_a_destination_wait_for_each_other,
+    a_teams_new_external_id_is_sent_at_once,
+    a_detached_destination_gets_a_secret_that_suits,
     secrets_have_to_suit_their_format,
     rotation_overlaps_where_there_is_room_and_also_standard_verifies,
     nothing_else_sets_a_formats_headers,
@@ -218,6 +221,65 @@ async fn a_destination_and_a_change_of_its_format_take_turns(engine: Engine) {
         }
         app.api.delete(&team.path(&format!("/webhooks/{}", text(&created.json()["id"])))).await.expect(204);
     }
+}
+
+async fn a_format_and_a_destination_wait_for_each_other(engine: Engine) {
+    let app = App::start(engine).await;
+    let (team, sql) = (app.team("acme").await, app.sql().await);
+    // SQLite's one writer has them take turns, and shows no wait.
+    let commit_once_awaited_by = async |count| {
+        let (watcher, waiting) = (
+            app.sql().await,
+            "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
+        );
+        until("the waits", async || engine == Engine::Sqlite || watcher.count(waiting).await >= count).await;
+        sql.execute("COMMIT").await;
+    };
+    for change in ["name = NULL", "id = '0000000100000000000000', name = 'other'"] {
+        define(&app, "shop", shop()).await;
+        sql.begin().await;
+        sql.execute(&format!("UPDATE outhook.formats SET {change} WHERE name = 'shop'")).await;
+        let (created, ()) =
+            tokio::join!(create(&app, &team, json!({"format": "shop"})), commit_once_awaited_by(1));
+        assert_eq!(created.json()["error"]["field"], "format", "{created:?}");
+    }
+    if engine == Engine::Postgres {
+        // The destination stops at its audit entry, with its format held.
+        define(&app, "shop", shop()).await;
+        sql.begin().await;
+        sql.execute("LOCK TABLE outhook.audit").await;
+        let changes = async {
+            app.until_a_lock_is_awaited().await;
+            let changed = app.api.put("/v1/formats/shop", shop_with(json!({"key": "hex"})));
+            tokio::join!(changed, app.api.delete("/v1/formats/shop"), commit_once_awaited_by(3))
+        };
+        let (created, (changed, deleted, ())) =
+            tokio::join!(create(&app, &team, json!({"format": "shop"})), changes);
+        assert_eq!([created.status, changed.status, deleted.status], [201, 409, 409]);
+    }
+}
+
+async fn a_teams_new_external_id_is_sent_at_once(engine: Engine) {
+    let app = App::start(engine).await;
+    let team = app.team("acme").await;
+    define(&app, "shop", shop_with(json!({"body": "${team_external_id}"}))).await;
+    team.webhook_with("/hook", json!({"format": "shop"})).await;
+    // The first attempts change the destination's standing, after which it is read again anyway.
+    for external_id in [json!("acme"), json!("acme"), json!("acme"), json!("new"), json!(null)] {
+        app.api.patch(&team.path(""), json!({"external_id": external_id})).await.expect(200);
+        team.delivery_with(&team.publish("a", json!(1)).await, "status", "delivered").await;
+        assert_eq!(app.receiver.requests("/hook").pop().unwrap().json(), external_id);
+    }
+}
+
+async fn a_detached_destination_gets_a_secret_that_suits(engine: Engine) {
+    let mut app = App::start(engine).await;
+    define(&app, "shop", shop_with(json!({"key": "hex"}))).await;
+    let hook = app.team("acme").await.webhook_with("/hook", json!({"format": "shop"})).await;
+    app.server.terminate().await.success();
+    app.run(&["detach", "--yes"]).await.success();
+    app.restart().await;
+    app.api.patch(&hook.path, json!({"url": app.receiver.url("/hook"), "disabled": false})).await.expect(200);
 }
 
 async fn secrets_have_to_suit_their_format(engine: Engine) {

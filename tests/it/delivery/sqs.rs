@@ -45,6 +45,23 @@ fn verify(message: &Value, secret: &str) {
 }
 
 #[tokio::test]
+async fn an_own_formats_headers_become_attributes_unless_empty() {
+    let app = App::start(Engine::Sqlite).await;
+    let (moto, team) = (Moto::start(&app).await, app.team("acme").await);
+    app.api.patch(&team.path(""), json!({"external_id": null})).await.expect(200);
+    let headers = json!({"Shop-Signature": "${signatures}", "Shop-Team": "${team_external_id}"});
+    app.api.put("/v1/formats/shop", json!({"body": "[${data}]", "headers": headers})).await.expect(201);
+    let mut queue = moto.destination("orders");
+    queue["format"] = json!("shop");
+    team.webhook_with("", queue).await;
+    team.publish("order.paid", json!(7)).await;
+
+    let message = moto.messages("orders", 1).await.remove(0);
+    assert_eq!(message["Body"], "[7]");
+    assert_eq!(Vec::from_iter(message["MessageAttributes"].as_object().unwrap().keys()), ["Shop-Signature"]);
+}
+
+#[tokio::test]
 async fn messages_reach_standard_and_fifo_queues_signed() {
     let app = App::start(Engine::Sqlite).await;
     let (moto, team) = (Moto::start(&app).await, app.team("acme").await);

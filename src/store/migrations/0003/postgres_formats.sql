@@ -22,3 +22,17 @@ CREATE TABLE outhook.past_formats (
     PRIMARY KEY (format_id, destination_id)
 );
 CREATE INDEX outhook_past_formats_by_age ON outhook.past_formats (events_before);
+
+-- A format may hold a team's external ID, so the leader has to read that team's destinations again: all of them,
+-- since any may be changing to such a format just now.
+CREATE FUNCTION outhook.outdate_destinations() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE outhook.destinations SET version = version + 1
+    WHERE id = ANY (ARRAY(SELECT id FROM outhook.destinations WHERE team_id = NEW.id ORDER BY id FOR UPDATE));
+    RETURN NULL;
+END
+$$;
+REVOKE ALL ON FUNCTION outhook.outdate_destinations FROM PUBLIC;
+CREATE TRIGGER outhook_outdate_destinations AFTER UPDATE OF external_id ON outhook.teams FOR EACH ROW
+    WHEN (NEW.external_id IS DISTINCT FROM OLD.external_id AND NEW.deleted_at IS NULL)
+    EXECUTE FUNCTION outhook.outdate_destinations();

@@ -22,3 +22,10 @@ CREATE TABLE outhook_past_formats (
     PRIMARY KEY (format_id, destination_id)
 ) WITHOUT ROWID;
 CREATE INDEX outhook_past_formats_by_age ON outhook_past_formats (events_before);
+
+-- A format may hold a team's external ID, so the leader has to read that team's destinations again.
+CREATE TRIGGER outhook_outdate_destinations AFTER UPDATE OF external_id ON outhook_teams
+WHEN NEW.external_id IS NOT OLD.external_id AND NEW.deleted_at IS NULL
+BEGIN
+    UPDATE outhook_destinations SET version = version + 1 WHERE team_id = NEW.id;
+END;
