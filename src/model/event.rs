@@ -4,6 +4,7 @@ use super::invalid::{Invalid, check_no_nul, check_text};
 use super::labels::{check_channels, check_tags};
 use super::time::Time;
 use super::trace::TraceParent;
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -12,6 +13,8 @@ pub const MAX_DATA_BYTES: usize = 1 << 20;
 pub const MAX_MESSAGE_BYTES: usize = 256 << 10;
 /// Of a dedupe key that was made of a request's idempotency key.
 pub const REQUEST_KEY_PREFIX: &str = "req:";
+/// Of the hash that follows it, in base64.
+pub const REQUEST_KEY_BYTES: usize = 15;
 const MAX_DEPTH: usize = 128;
 pub(super) const MAX_NAME: usize = 255;
 
@@ -173,10 +176,16 @@ pub struct Event {
     pub traceparent: Option<TraceParent>,
 }
 
+/// Whether this stands in for the dedupe key that a publisher left out. A publisher's own may have the same prefix.
+pub fn is_request_key(dedupe_key: &str) -> bool {
+    let hash = dedupe_key.strip_prefix(REQUEST_KEY_PREFIX).map(|text| BASE64_URL_SAFE_NO_PAD.decode(text));
+    hash.is_some_and(|hash| hash.is_ok_and(|hash| hash.len() == REQUEST_KEY_BYTES))
+}
+
 impl Event {
     /// The dedupe key, unless it only stands in for one that the publisher left out.
     pub fn own_id(&self) -> Option<&str> {
-        self.dedupe_key.as_deref().filter(|key| !key.starts_with(REQUEST_KEY_PREFIX))
+        self.dedupe_key.as_deref().filter(|key| !is_request_key(key))
     }
 
     pub fn is_erased(&self) -> bool {

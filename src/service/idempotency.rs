@@ -1,6 +1,6 @@
 //! Requests that act once, however often they are sent under one idempotency key.
 use super::{Caller, Error, Result, Service};
-use crate::model::event::{KeyedEvent, NewEvent, Receipt};
+use crate::model::event::{KeyedEvent, NewEvent, REQUEST_KEY_BYTES, REQUEST_KEY_PREFIX, Receipt};
 use crate::model::id::{EventId, TeamId, TeamRef};
 use crate::model::invalid::check_text;
 use crate::model::token::Scope;
@@ -22,22 +22,15 @@ const MAX_DEDUPE_KEY: usize = 256;
 pub struct RequestKey(String);
 
 impl RequestKey {
-    const PREFIX: &str = crate::model::event::REQUEST_KEY_PREFIX;
-
     pub fn of(parts: &[&[u8]]) -> Self {
         let mut hash = Context::new(&SHA256);
         for part in parts {
             hash.update(&(part.len() as u64).to_be_bytes());
             hash.update(part);
         }
-        let mut key = String::from(Self::PREFIX);
-        BASE64_URL_SAFE_NO_PAD.encode_string(&hash.finish().as_ref()[..15], &mut key);
+        let mut key = String::from(REQUEST_KEY_PREFIX);
+        BASE64_URL_SAFE_NO_PAD.encode_string(&hash.finish().as_ref()[..REQUEST_KEY_BYTES], &mut key);
         Self(key)
-    }
-
-    /// Whether this stands in for the dedupe key that a publisher left out.
-    pub fn is_one(dedupe_key: &str) -> bool {
-        dedupe_key.starts_with(Self::PREFIX)
     }
 }
 

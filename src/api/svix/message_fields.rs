@@ -2,10 +2,9 @@
 use super::applications::ApplicationIn;
 use super::error::{Error, Result};
 use super::extract::check_uid;
-use crate::model::event::{KeyedEvent, Labels, NewEvent};
+use crate::model::event::{KeyedEvent, Labels, NewEvent, is_request_key};
 use crate::model::id::EventId;
 use crate::model::time::Time;
-use crate::service::idempotency::RequestKey;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -115,7 +114,7 @@ impl MessageOut {
         };
         Self {
             id,
-            event_id: event.dedupe_key.filter(|key| !RequestKey::is_one(key)),
+            event_id: event.dedupe_key.filter(|key| !is_request_key(key)),
             event_type: event.event_type,
             channels: event.labels.channels,
             tags: event.labels.tags,

@@ -100,7 +100,7 @@ impl Definition {
         let body = Template::parse("body", &self.body, Place::Body)?;
         check_gives_json(&body)?;
         check_printable("content_type", &self.content_type, MAX_CONTENT_TYPE)?;
-        if !self.content_type.contains('/') {
+        if !is_media_type(&self.content_type) {
             return Err(Invalid::new(
                 "content_type",
                 "malformed",
@@ -157,6 +157,14 @@ fn check_printable(field: &str, text: &str, max: usize) -> Result<(), Invalid> {
         return Ok(());
     }
     Err(Invalid::new(field, "malformed", format!("give {field} 1 to {max} printable ASCII characters")))
+}
+
+fn is_media_type(text: &str) -> bool {
+    let is_name = |name: &str| {
+        !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"!#$&^_.+-".contains(&b))
+    };
+    let essence = text.split(';').next().unwrap_or_default().trim_end();
+    essence.split_once('/').is_some_and(|(group, name)| is_name(group) && is_name(name))
 }
 
 fn check_once(field: &str, template: &Template, placeholder: Placeholder) -> Result<(), Invalid> {

@@ -274,6 +274,10 @@ impl Service {
                     "only formats standard and svix sign with ed25519; give format to rotate-secret instead";
                 return Err(Error::invalid("format", "no-key-pairs", fix));
             }
+            if destination.key_type() != key_type {
+                let fix = "this format would take the shared secret for a private key; give format to rotate-secret instead";
+                return Err(Error::invalid("secret", "secret-malformed", fix));
+            }
         }
         self.apply_tls(&mut change, destination)?;
         change.copy_to(destination);

@@ -70,6 +70,7 @@ async fn a_key_pair_is_chosen_shown_rotated_and_given_up_for_another_format() {
     browser.go("Orders").await;
     browser.click("Rotate secret").await;
     browser.go("Rotate secret").await;
+    browser.assert_shows("Give your receiver this public key").await;
     browser.reload().await;
     let second = text(&stored().await["public_key"]);
     for words in [&first, &second, "Old public key", "Endpoint ID"] {

@@ -2,18 +2,17 @@
 use crate::harness::*;
 use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
-use std::process::Command;
 
 on_both_engines!(
-    the_official_library_verifies_a_key_pair_through_rotations,
+    the_official_libraries_verify_a_key_pair_through_rotations,
     format_svix_signs_with_a_key_pair_of_svix,
-    a_private_key_never_becomes_a_shared_secret,
+    a_private_key_and_a_shared_secret_never_become_each_other,
 );
 
 const SEED: &str = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=";
 const PUBLIC_KEY: &str = "A6EHv/POEL4dcN0Y50vAmWfk1jCbpQ1fHdyGZBJVMbg=";
 
-async fn the_official_library_verifies_a_key_pair_through_rotations(engine: Engine) {
+async fn the_official_libraries_verify_a_key_pair_through_rotations(engine: Engine) {
     let app = App::start(engine).await;
     let team = app.team("acme").await;
     let hook = team.webhook("/hook").await;
@@ -30,15 +29,12 @@ async fn the_official_library_verifies_a_key_pair_through_rotations(engine: Engi
 
     let request = app.receiver.first("/hook").await;
     assert!(request.is_signed_with(hook.secret()) && request.is_signed_with(&text(&last["secret"])));
-    let names = ["webhook-id", "webhook-timestamp", "webhook-signature"];
-    let headers: Value = names.into_iter().map(|name| (name, request.header(name))).collect();
-    let verify = "import json, sys, standardwebhooks
-body, headers, endpoint, *keys = sys.argv[1:]
-for key in keys: standardwebhooks.WebhookAsymmetric(endpoint, [key]).verify(body, json.loads(headers))";
-    let keys = [&first, &second].map(|reply| text(&reply["public_key"]));
-    assert_ne!(keys[0], keys[1]);
-    let arguments = ["-c", verify, &request.body, &headers.to_string(), &hook.id, &keys[0], &keys[1]];
-    Process::run(Command::new("python3").args(arguments)).await.success();
+    assert_ne!(first["public_key"], second["public_key"]);
+    let other = json!(format!("whpk_{PUBLIC_KEY}"));
+    for (key, is_its) in [(&first["public_key"], true), (&second["public_key"], true), (&other, false)] {
+        let verdicts = request.in_python_and_javascript("WebhookAsymmetric", json!([hook.id, [key]])).await;
+        assert_eq!(verdicts, [is_its; 2]);
+    }
 }
 
 async fn format_svix_signs_with_a_key_pair_of_svix(engine: Engine) {
@@ -62,7 +58,7 @@ async fn format_svix_signs_with_a_key_pair_of_svix(engine: Engine) {
     UnparsedPublicKey::new(&ED25519, public_key).verify(signed.as_bytes(), &signature.unwrap()).unwrap();
 }
 
-async fn a_private_key_never_becomes_a_shared_secret(engine: Engine) {
+async fn a_private_key_and_a_shared_secret_never_become_each_other(engine: Engine) {
     let app = App::start(engine).await;
     let team = app.team("acme").await;
     let hook = team.webhook_with("/hook", json!({"secret": format!("whsk_{SEED}")})).await;
@@ -83,4 +79,9 @@ async fn a_private_key_never_becomes_a_shared_secret(engine: Engine) {
     app.api.patch(&hook.path, json!({"format": "text"})).await.expect(200);
     team.publish("a", json!(1)).await;
     assert_eq!(app.receiver.first("/hook").await.header("signature").split(',').count(), 1);
+
+    let shared =
+        team.webhook_with("/shared", json!({"format": "text", "secret": format!("whsk_{SEED}")})).await;
+    let refusal = app.api.patch(&shared.path, json!({"format": "standard"})).await.expect(422);
+    assert_eq!(refusal["error"]["field"], "secret");
 }

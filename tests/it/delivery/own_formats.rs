@@ -17,6 +17,7 @@ on_both_engines!(
     nothing_else_sets_a_formats_headers,
     the_default_format_may_come_later_and_is_pulled_too,
     a_test_stays_marked_in_an_own_format,
+    only_a_publishers_own_dedupe_key_is_sent,
 );
 
 fn shop() -> Value {
@@ -134,6 +135,7 @@ async fn a_format_that_cannot_work_is_refused_when_it_is_saved(engine: Engine) {
         (json!({"body": "-${created_unix}"}), "body", "JSON"),
         (json!({"body": "[${data},${data}]"}), "body", "once"),
         (json!({"content_type": "a/b\r\nX: y"}), "content_type", "printable"),
+        (json!({"content_type": "json /"}), "content_type", "like"),
         (json!({"separator": ""}), "separator", "1 to"),
         (json!({"headers": {"A": "${id}"}}), "headers", signing),
         (json!({"headers": {"A": "${signatures}${body}"}}), "headers.A", "cannot stand"),
@@ -328,8 +330,11 @@ async fn rotation_overlaps_where_there_is_room_and_also_standard_verifies(engine
     let (one, two) = (app.receiver.first("/one").await, app.receiver.first("/two").await);
     assert_signed_by_shop(one.header("shop-signature"), &one.body, &[b"new"]);
     assert_signed_by_shop(two.header("shop-signature"), &two.body, &[b"new", b"old"]);
-    let verifies = |secret| two.is_signed_with(&format!("whsec_{}", BASE64_STANDARD.encode(secret)));
-    assert_eq!(["new", "old", "other"].map(verifies), [true, true, false]);
+    for (key, is_its) in [("new", true), ("old", true), ("other", false)] {
+        let secret = format!("whsec_{}", BASE64_STANDARD.encode(key));
+        assert_eq!(two.is_signed_with(&secret), is_its);
+        assert_eq!(two.in_python_and_javascript("Webhook", json!([secret])).await, [is_its; 2]);
+    }
 }
 
 async fn nothing_else_sets_a_formats_headers(engine: Engine) {
@@ -394,4 +399,19 @@ async fn a_test_stays_marked_in_an_own_format(engine: Engine) {
         assert_eq!(text(&body[0]).starts_with("test_"), name == "silent");
         assert_eq!(body[1], if name == "silent" { body[0].clone() } else { json!(true) });
     }
+}
+
+async fn only_a_publishers_own_dedupe_key_is_sent(engine: Engine) {
+    let app = Site::new(engine).await.with("SVIX_API", "true").start().await;
+    let team = app.team("acme").await;
+    define(&app, "shop", shop_with(json!({"body": "${dedupe_key}"}))).await;
+    team.webhook_with("/hook", json!({"format": "shop"})).await;
+    // Outhook's stand-ins for a key start in the same way.
+    team.publish_event(json!({"type": "a", "data": 1, "dedupe_key": "req:77"})).await;
+    assert_eq!(app.receiver.first("/hook").await.json(), "req:77");
+
+    let (path, message) = (format!("/api/v1/app/{}/msg", team.id), json!({"eventType": "a", "payload": {}}));
+    let sent = app.api.with_header("idempotency-key", "once").post(&path, message).await.expect(202);
+    let body = text(&app.receiver.wait_for("/hook", 2).await[1].json());
+    assert_eq!(body, text(&sent["id"]).trim_start_matches("msg_"));
 }

@@ -1,8 +1,9 @@
 //! A TLS receiver that records requests and answers as a test tells it to. It also stands in for Slack and Discord.
-use super::{Value, certificates, eventually, sorted, until};
+use super::{Process, Value, certificates, eventually, json, sorted, until};
 use hyper::header::{HeaderMap, HeaderName};
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -76,6 +77,35 @@ impl Request {
     /// Asks the official verifier, which refuses any timestamp once the clock was moved by five minutes.
     pub fn is_signed_with(&self, secret: &str) -> bool {
         standardwebhooks::Webhook::new(secret).unwrap().verify(self.body.as_bytes(), &self.headers).is_ok()
+    }
+
+    /// Whether the official libraries accept it, each with the verifier that `class` makes of `arguments`.
+    pub async fn in_python_and_javascript(&self, class: &str, arguments: Value) -> [bool; 2] {
+        const PYTHON: &str = "import json, sys, standardwebhooks as library
+name, arguments, body, headers = json.loads(sys.argv[1])
+try:
+    getattr(library, name)(*arguments).verify(body, headers)
+    print('true')
+except library.WebhookVerificationError:
+    print('false')";
+        const JAVASCRIPT: &str = "const library = require('standardwebhooks');
+const [name, args, body, headers] = JSON.parse(process.argv[1]);
+try {
+  new library[name](...args).verify(body, headers);
+  console.log('true');
+} catch (error) {
+  if (!(error instanceof library.WebhookVerificationError)) throw error;
+  console.log('false');
+}";
+        let headers =
+            Value::from_iter(self.headers.keys().map(|name| (name.as_str(), self.header(name.as_str()))));
+        let input = json!([class, arguments, self.body, headers]).to_string();
+        let ask = async |program: &str, flag: &str, script: &str| {
+            let mut command = Command::new(program);
+            command.args([flag, script, input.as_str()]).current_dir(env!("CARGO_MANIFEST_DIR"));
+            Process::run(&mut command).await.success().trim().parse().unwrap()
+        };
+        [ask("python3", "-c", PYTHON).await, ask("node", "-e", JAVASCRIPT).await]
     }
 }
 

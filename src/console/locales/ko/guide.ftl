@@ -25,7 +25,7 @@ guide-webhook = 자체 서버
     .body = { $brand }에서는 공개된 https URL로 각 이벤트를 JSON `POST` 요청에 담아 보냅니다. 리디렉션은 실패로 처리되므로 최종 URL을 등록하세요. 수신처마다 다음 형식 중 하나를 사용합니다.
     .standard = `standard` 형식은 Standard Webhooks 규격을 따르므로 공식 라이브러리로도 검증할 수 있습니다. 서명은 `id.timestamp.body`의 HMAC-SHA256 값을 base64로 인코딩한 것이며, 키는 시크릿에서 `whsec_` 뒷부분을 base64 디코딩한 값입니다. `svix` 형식은 서명 방식이 같고 본문에 `data`만 담깁니다.
     .nn = `nn` 형식의 서명은 `timestamp.body`의 HMAC-SHA256 값을 16진수로 나타낸 것입니다. 키는 `whsec_`를 포함한 시크릿 문자열 그대로이며 디코딩하지 않습니다. `{ $prefix }-Event`와 `{ $prefix }-Delivery-Id` 헤더는 서명 대상이 아니므로 유형은 본문에서 읽고, ID는 형식을 확인한 뒤 사용하세요. 본문에 팀 정보가 없으므로 어느 팀의 이벤트인지는 시크릿으로 구분합니다.
-    .key-pairs = Ed25519 키 쌍을 쓰는 수신처는 수신처 페이지의 `whpk_` 공개 키로 검증합니다. `standard` 형식은 `endpoint_id.id.timestamp.body`의 SHA-256 값에 `v2a`로 서명하며, 엔드포인트 ID는 요청이 아닌 수신처 페이지에서 가져와야 합니다. Python과 JavaScript용 Standard Webhooks 라이브러리로 검증할 수 있고, 아래 예제 코드는 공유 시크릿용입니다. `svix` 형식은 `id.timestamp.body` 자체에 `v1a`로 서명합니다.
+    .key-pairs = Ed25519 키 쌍을 쓰는 수신처는 수신처 페이지의 `whpk_` 공개 키로 검증합니다. `standard` 형식은 `endpoint_id.id.timestamp.body`의 SHA-256 값에 `v2a`로 서명하며, 엔드포인트 ID는 요청이 아닌 수신처 페이지에서 가져와야 합니다. 공식 라이브러리의 `WebhookAsymmetric(endpoint_id, [public_key]).verify(body, headers)` 호출로 검증할 수 있습니다. Python에서는 `standardwebhooks[asymmetric]`을, JavaScript에서는 `standardwebhooks`를 설치하며, JavaScript에서는 호출 앞에 `new`를 붙입니다. 아래 예제 코드는 공유 시크릿용입니다. `svix` 형식은 `id.timestamp.body` 자체에 `v1a`로 서명합니다.
 
 guide-format = 이 팀의 형식
     .body = { $brand }에서는 수신처에 다른 형식이 지정되지 않은 한 이 팀의 이벤트를 아래와 같이 보냅니다. 각 자리표시자에는 이벤트나 전송 시도의 값이 들어갑니다. 본문에는 JSON 값으로 들어가고, 헤더에서는 출력 가능한 ASCII 외의 문자가 퍼센트 인코딩됩니다.
