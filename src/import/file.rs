@@ -13,8 +13,17 @@ const MAX_LINES_ABOVE_HEADER: usize = 100;
 const MAX_BYTES_READ_AGAIN: usize = 4 << 20;
 const LINE_ENDS: [char; 2] = ['\r', '\n'];
 
-pub const SPEND_WEBHOOKS: Columns<3> =
-    Columns { names: ["team", "webhook_url", "webhook_secret"], aliases: &[], required: 3, exact: Some(2) };
+/// What a spreadsheet shows in place of a text that it took for a formula.
+const SPREADSHEET_ERRORS: [&str; 7] = ["#NAME?", "#VALUE!", "#REF!", "#NUM!", "#DIV/0!", "#N/A", "#ERROR!"];
+
+pub const SPEND_WEBHOOKS: Columns<3> = Columns {
+    names: ["team", "webhook_url", "webhook_secret"],
+    aliases: &[],
+    required: 3,
+    exact: Some(2),
+    identifiers: &["team", "webhook_secret"],
+    any_json: &[],
+};
 
 /// What to read from each row.
 pub struct Columns<const N: usize> {
@@ -25,10 +34,16 @@ pub struct Columns<const N: usize> {
     pub required: usize,
     /// The one whose spaces count, such as a secret.
     pub exact: Option<usize>,
+    /// Those that may look like numbers, and are worthless once they have been respelt as such.
+    pub identifiers: &'static [&'static str],
+    /// Those that may also hold a JSON list or boolean, which is given as it is spelled.
+    pub any_json: &'static [&'static str],
 }
 
 pub struct Table<const N: usize> {
     pub rows: Vec<Row<N>>,
+    /// Which of the columns the file has.
+    pub present: [bool; N],
     /// The names of the file's other columns.
     pub ignored: BTreeSet<String>,
     /// Spreadsheets part values with these where the comma is the decimal mark.
@@ -55,8 +70,11 @@ impl<const N: usize> Columns<N> {
         ensure!(!malformed, "it is not UTF-8 text; save it as CSV UTF-8");
         let begins_as_json = text.trim_start().starts_with(['[', '{']);
         // A title above a CSV header may begin that way too.
-        if begins_as_json && json_documents(&text).is_ok() {
-            return json_rows(self, &text);
+        if begins_as_json {
+            let json = with_codes_quoted(&text);
+            if json_documents(&json).is_ok() {
+                return json_rows(self, &json);
+            }
         }
         let mut start = 0;
         for line in text.split_inclusive(LINE_ENDS).take(MAX_LINES_ABOVE_HEADER) {
@@ -65,6 +83,7 @@ impl<const N: usize> Columns<N> {
                 let ignored = others(header.names.iter(), &header.positions).collect();
                 return Ok(Table {
                     rows: header.rows(&text, start),
+                    present: header.positions.map(|at| at.is_some()),
                     ignored,
                     has_semicolons: header.separator == b';',
                 });
@@ -72,6 +91,18 @@ impl<const N: usize> Columns<N> {
         }
         ensure!(begins_as_json, "it does not begin as JSON, and no header names all of {}", self.listed());
         json_rows(self, &text)
+    }
+
+    /// The message leaves out the value, which may be what is left of a secret.
+    fn check_intact(&self, column: usize, value: &str) -> Result<()> {
+        let (name, value) = (self.names[column], value.trim());
+        ensure!(
+            !(self.identifiers.contains(&name)
+                && (is_scientific(value) || SPREADSHEET_ERRORS.contains(&value))),
+            "a spreadsheet seems to have taken {name} for a number or a formula, and lost its text; \
+             export it again, and open that column only as text"
+        );
+        Ok(())
     }
 
     fn listed(&self) -> String {
@@ -93,6 +124,15 @@ impl<const N: usize> Columns<N> {
         }
         Ok(found)
     }
+}
+
+/// Such as `1.2E+06`.
+fn is_scientific(value: &str) -> bool {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
+    let Some((mantissa, exponent)) = value.split_once(['E', 'e']) else { return false };
+    let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, "0"));
+    let has_exponent = exponent.strip_prefix(['+', '-']).is_some_and(is_digits);
+    whole.len() == 1 && is_digits(whole) && is_digits(fraction) && has_exponent
 }
 
 fn others<'a>(
@@ -180,12 +220,25 @@ impl<'a, const N: usize> Header<'a, N> {
                 self.columns.names[column]
             ));
         }
-        Ok(self.positions.map(|at| match at.and_then(|at| Some((cells.get(at)?, quoted[at]))) {
-            // How database tools spell a missing value.
-            None | Some(("NULL" | "\\N", false)) => String::new(),
-            Some((cell, _)) => cell.into(),
-        }))
+        let mut values = [const { String::new() }; N];
+        for (column, at) in self.positions.into_iter().enumerate() {
+            match at.and_then(|at| Some((cells.get(at)?, quoted[at]))) {
+                // How database tools spell a missing value.
+                None | Some(("NULL" | "\\N", false)) => {}
+                Some((cell, _)) => {
+                    self.columns.check_intact(column, cell).map_err(|error| error.to_string())?;
+                    values[column] = unshielded(cell);
+                }
+            }
+        }
+        Ok(values)
     }
+}
+
+/// Exports write `="007"` to keep a spreadsheet from reading a number.
+fn unshielded(cell: &str) -> String {
+    let text = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
+    text.map_or(cell.into(), |text| text.replace("\"\"", "\""))
 }
 
 fn line_breaks(text: &str) -> usize {
@@ -208,6 +261,25 @@ type Object<'a> = BTreeMap<String, &'a RawValue>;
 
 fn json_documents(text: &str) -> serde_json::Result<Vec<&RawValue>> {
     serde_json::Deserializer::from_str(text).into_iter().collect()
+}
+
+/// A script that prints JSON by hand leaves a code such as `007` bare, though no JSON number begins that way.
+fn with_codes_quoted(text: &str) -> String {
+    let (mut json, mut in_string, mut is_escaped) = (String::with_capacity(text.len()), false, false);
+    for piece in text.split_inclusive(|c: char| !c.is_ascii_alphanumeric() && !".+-".contains(c)) {
+        let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric() && !".+-".contains(c));
+        let end = &piece[word.len()..];
+        match word.as_bytes() {
+            [b'0', b'0'..=b'9', ..] if !in_string && word.parse::<f64>().is_ok() => {
+                json.extend(["\"", word, "\"", end])
+            }
+            _ => json += piece,
+        }
+        let end_counts = !(is_escaped && word.is_empty());
+        in_string ^= end_counts && end == "\"";
+        is_escaped = end_counts && end == "\\";
+    }
+    json
 }
 
 /// An array of rows, an object that wraps such an array, or one row on each line.
@@ -233,7 +305,7 @@ fn json_rows<const N: usize>(columns: &Columns<N>, text: &str) -> Result<Table<N
     if let Some(column) = named[..columns.required].iter().position(|named| !named && !rows.is_empty()) {
         bail!("no row has {}; give each row {}", columns.names[column], columns.listed());
     }
-    Ok(Table { rows, ignored, has_semicolons: false })
+    Ok(Table { rows, present: named, ignored, has_semicolons: false })
 }
 
 fn json_values<const N: usize>(
@@ -251,18 +323,37 @@ fn json_values<const N: usize>(
             continue;
         };
         named[column] = true;
-        // Whatever wrote an exact value as a fraction may have respelt it.
-        let is_number = match columns.exact == Some(column) {
-            true => json.bytes().all(|b| b.is_ascii_digit()),
-            false => json.starts_with(|c: char| c == '-' || c.is_ascii_digit()),
-        };
+        let name = columns.names[column];
+        // Whatever wrote an identifier as a fraction may have respelt it.
+        let may_be_respelt = columns.identifiers.contains(&name) && json.contains(['.', '+']);
+        let is_number = json.starts_with(|c: char| c == '-' || c.is_ascii_digit()) && !may_be_respelt;
         values[column] = match serde_json::from_str::<Option<String>>(json) {
             Ok(text) => text.unwrap_or_default(),
             Err(_) if is_number => json.into(),
-            Err(_) => bail!("write {} as a JSON string", columns.names[column]),
+            Err(_) if columns.any_json.contains(&name) && !json.starts_with('{') => json.into(),
+            Err(_) => bail!("write {name} as a JSON string, spelled as in your database"),
         };
+        columns.check_intact(column, &values[column])?;
     }
     Ok(values)
+}
+
+/// Names in one value, as JSON, Python and PostgreSQL write a list, or as a person does.
+pub fn list(value: &str) -> Vec<String> {
+    let value = value.trim();
+    let inside = |(open, close)| value.strip_prefix::<char>(open)?.strip_suffix::<char>(close);
+    let items = [('[', ']'), ('{', '}')].into_iter().find_map(inside).unwrap_or(value);
+    let items = items.split(|c: char| c.is_whitespace() || ",;|".contains(c)).filter(|item| !item.is_empty());
+    items.map(|item| item.trim_matches(['"', '\'']).into()).collect()
+}
+
+/// Nothing counts as no.
+pub fn yes_or_no(value: &str) -> Option<bool> {
+    match value.trim().to_lowercase().as_str() {
+        "true" | "t" | "yes" | "y" | "1" | "1.0" => Some(true),
+        "false" | "f" | "no" | "n" | "0" | "0.0" | "" => Some(false),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

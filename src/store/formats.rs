@@ -182,13 +182,12 @@ impl Tx {
         Ok(())
     }
 
-    /// For a destination that is about to lose its format.
-    pub(super) async fn keep_past_format(&mut self, of: &Destination, now: Time) -> Result<()> {
-        let Some(id) = of.format().id else { return Ok(()) };
+    /// For destinations that are about to lose their formats.
+    pub(super) async fn keep_past_formats(&mut self, of: &[&Destination], now: Time) -> Result<()> {
         let sql = "INSERT INTO outhook.past_formats (format_id, destination_id, team_id, events_before)
             VALUES ($1, $2, $3, $4) ON CONFLICT (format_id, destination_id) DO UPDATE SET events_before = $4";
-        self.execute(sql, params![id, of.id, of.team_id, EventId::first_at(now + STILL_USED_FOR)])
-            .await
-            .map(drop)
+        let events_before = EventId::first_at(now + STILL_USED_FOR);
+        let set = |of: &&Destination| Some(params![of.format().id?, of.id, of.team_id, events_before]);
+        self.execute_each(sql, of.iter().filter_map(set).collect()).await.map(drop)
     }
 }

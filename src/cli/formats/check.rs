@@ -38,10 +38,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, as_json: bool) -> Result<()> {
-    // Spaces may be part of a secret.
-    let secret = super::read_text(&args.secret_file)?.trim_matches(['\r', '\n']).to_owned();
-    ensure!(!secret.is_empty(), "{} is empty; put the secret in it", args.secret_file.display());
-    let secret = SigningSecret::from(secret);
+    let secret = SigningSecret::from(super::read_secret(&args.secret_file)?);
     let shown = |text: &String| String::from_utf8_lossy(&masked(text.as_bytes(), &secret)).into_owned();
     let report = examine(&args, &secret).map_err(|error| anyhow!(shown(&format!("{error:#}"))))?;
     let [differences, notes] =

@@ -95,6 +95,13 @@ fn read_json(path: &Path) -> Result<Value> {
     }
 }
 
+/// Spaces may be part of a secret, so only line breaks are trimmed.
+pub fn read_secret(path: &Path) -> Result<String> {
+    let secret = read_text(path)?.trim_matches(['\r', '\n']).to_owned();
+    ensure!(!secret.is_empty(), "{} is empty; put the secret in it", path.display());
+    Ok(secret)
+}
+
 fn read_text(path: &Path) -> Result<String> {
     String::from_utf8(read(path)?).map_err(|_| anyhow!("save {} as UTF-8", path.display()))
 }

@@ -18,6 +18,8 @@ const COLUMNS: Columns<7> = Columns {
     aliases: &[("team", "team_id")],
     required: 4,
     exact: None,
+    identifiers: &["team_id", "id"],
+    any_json: &[],
 };
 /// Below the server's limit on a body, with room for a longer spelling of each team.
 const MAX_REPORT_BYTES: usize = 240 << 10;
@@ -47,7 +49,7 @@ struct Tally {
 
 pub async fn run(Action::Report { file }: Action, api: Api) -> Result<()> {
     let table = file::load(&file).and_then(|bytes| COLUMNS.read(&bytes));
-    let file::Table { rows, ignored, has_semicolons } =
+    let file::Table { rows, ignored, has_semicolons, .. } =
         table.with_context(|| format!("cannot report {}", file.display()))?;
     // Otherwise all its usage would count as today's, and could pause teams.
     if rows.iter().flat_map(|row| &row.values).all(|[_, _, _, _, time, ..]| time.trim().is_empty())

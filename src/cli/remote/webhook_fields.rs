@@ -1,10 +1,12 @@
 //! The flags that give a destination its fields, other than its credentials.
 use super::transformations::read_script;
 use super::{Metadata, given, one_of};
+use crate::cli::formats::read_secret;
 use crate::model::destination::{Field, Kind};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
+use std::path::PathBuf;
 use url::Url;
 
 pub const KEY_TYPES: [&str; 2] = ["hmac", "ed25519"];
@@ -22,6 +24,10 @@ pub struct NewWebhook {
     /// Sign with a shared secret, the default, or with a key pair
     #[arg(long, value_name = "TYPE", value_parser = KEY_TYPES)]
     key_type: Option<String>,
+    /// A file with the secret that its receiver already holds
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip)]
+    secret_file: Option<PathBuf>,
     #[command(flatten)]
     #[serde(flatten)]
     options: Options,
@@ -33,7 +39,11 @@ impl NewWebhook {
             self.url.is_some() || self.kind.parse().is_ok_and(|kind: Kind| !kind.takes(Field::Url)),
             "give url after the name, as in `outhook webhooks create TEAM NAME URL`; --url is Outhook's own address"
         );
-        Ok(given(self))
+        let mut body = given(self);
+        if let Some(file) = &self.secret_file {
+            body["secret"] = read_secret(file)?.into();
+        }
+        Ok(body)
     }
 }
 

@@ -111,7 +111,7 @@ impl Service {
         Ok((if is_same { Saved::Unchanged } else { Saved::Updated }, kept))
     }
 
-    fn update_copy(&self, copy: &mut Destination, mut original: NewDestination) -> Result<Kept> {
+    pub(super) fn update_copy(&self, copy: &mut Destination, mut original: NewDestination) -> Result<Kept> {
         let mut kept = Kept::default();
         if let Some(secret) = original.secret.take() {
             let differs = copy.secret.as_ref().map(SigningSecret::expose) != Some(secret.expose());

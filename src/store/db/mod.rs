@@ -131,6 +131,11 @@ impl Db {
         self.write().await?.begin("BEGIN IMMEDIATE", &[postgres::BEGIN]).await
     }
 
+    /// [`Self::begin`] for one that finds every row by an index.
+    pub async fn begin_by_key(&self) -> Result<Tx> {
+        self.write().await?.begin("BEGIN IMMEDIATE", &[postgres::BEGIN, BY_KEY_ALONE]).await
+    }
+
     /// For several reads that must agree, each by way of an index. It ends when it is dropped.
     pub async fn snapshot(&self) -> Result<Tx> {
         self.read().await?.begin("BEGIN", &[postgres::BEGIN_SNAPSHOT, BY_KEY_ALONE]).await

@@ -48,20 +48,23 @@ impl Store {
 }
 
 impl Tx {
-    /// For a destination that is about to lose its URL.
-    pub(in crate::store) async fn keep_past_url(
+    /// For destinations that are about to lose their URLs.
+    pub(in crate::store) async fn keep_past_urls(
         &mut self,
         vault: &Vault,
-        of: &Destination,
+        of: &[&Destination],
         now: Time,
     ) -> Result<()> {
-        let Some(url) = of.shown_url() else { return Ok(()) };
+        if of.iter().all(|of| of.target.expose().is_none()) {
+            return Ok(());
+        }
         let sql = "INSERT INTO outhook.past_urls (destination_id, number, team_id, events_before, sealed_url)
             VALUES ($1, $2, $3, $4, $5)";
-        let (events_before, sealed) = (
-            EventId::first_at(now + STILL_USED_FOR),
-            self.sealer(vault).await?.seal(of.id.as_str(), url.into()),
-        );
-        self.execute(sql, params![of.id, of.url_number, of.team_id, events_before, sealed]).await.map(drop)
+        let (events_before, sealer) = (EventId::first_at(now + STILL_USED_FOR), self.sealer(vault).await?);
+        let set = |of: &&Destination| {
+            let sealed = sealer.seal(of.id.as_str(), of.shown_url()?.into());
+            Some(params![of.id, of.url_number, of.team_id, events_before, sealed])
+        };
+        self.execute_each(sql, of.iter().filter_map(set).collect()).await.map(drop)
     }
 }

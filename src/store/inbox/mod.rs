@@ -142,10 +142,8 @@ impl Tx {
 
     /// The same, once for each of these.
     pub(super) async fn leave_notes(&mut self, each: BTreeSet<(TeamId, DestinationId)>) -> Result<()> {
-        for (team, destination) in each {
-            self.leave_note(team, destination).await?;
-        }
-        Ok(())
+        let notes = each.into_iter().map(|(team, destination)| params![team, destination]);
+        self.execute_each(LEAVE_NOTE, notes.collect()).await.map(drop)
     }
 
     /// Has the team's leader read its events again, once this commits. Such a note names no destination.

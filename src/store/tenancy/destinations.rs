@@ -85,25 +85,8 @@ impl Store {
             return Ok(Some(destination));
         }
         destination.updated_at = now;
-        if destination.url_number != before.url_number {
-            tx.keep_past_url(&self.vault, &before, now).await?;
-            tx.forget_latest_error(id).await?;
-        }
-        let write = format!(
-            "UPDATE outhook.destinations SET ({WRITTEN}) = ({}), standing = {}, is_reordering = {},
-                 version = version + 1 WHERE id = $1",
-            placeholders(),
-            if destination.target == before.target { "standing" } else { "NULL" },
-            if destination.ordered == before.ordered { "is_reordering" } else { "TRUE" },
-        );
-        let sealer = tx.sealer(&self.vault).await?;
-        if destination.format().id != before.format().id {
-            tx.hold_formats(&[&destination]).await?;
-            tx.keep_past_format(&before, now).await?;
-        }
-        tx.execute(&write, values(&sealer, &destination)).await?;
+        tx.update_destinations(&self.vault, &[(&before, &destination)], now).await?;
         self.audit_change(&mut tx, actor, Some(&before), Some(&destination)).await?;
-        tx.leave_note(team, id).await?;
         self.commit_edit(tx, team).await?;
         Ok(Some(destination))
     }
@@ -128,8 +111,8 @@ impl Store {
         let before = match sealed.and_then(|sealed| sealed.open(&self.vault)) {
             Ok(deleted) => {
                 self.require(precondition, &deleted)?;
-                tx.keep_past_url(&self.vault, &deleted, now).await?;
-                tx.keep_past_format(&deleted, now).await?;
+                tx.keep_past_urls(&self.vault, &[&deleted], now).await?;
+                tx.keep_past_formats(&[&deleted], now).await?;
                 deleted.snapshot()
             }
             Err(_) if !precondition.is_none() => return Err(Error::Stale { setting: "" }),
@@ -147,6 +130,39 @@ impl Store {
 }
 
 impl Tx {
+    /// Each pair is a locked destination as it is stored, and as it is to be.
+    pub(super) async fn update_destinations(
+        &mut self,
+        vault: &Vault,
+        changes: &[(&Destination, &Destination)],
+        now: Time,
+    ) -> Result<()> {
+        let differing = |differ: fn(&Destination, &Destination) -> bool| -> (Vec<_>, Vec<_>) {
+            changes.iter().copied().filter(|(before, after)| differ(before, after)).unzip()
+        };
+        let (moved, _) = differing(|before, after| before.url_number != after.url_number);
+        let (old_formats, new_formats) = differing(|before, after| before.format().id != after.format().id);
+        self.keep_past_urls(vault, &moved, now).await?;
+        self.forget_latest_errors(moved.iter().map(|moved| moved.id).collect()).await?;
+        let sealer = self.sealer(vault).await?;
+        self.hold_formats(&new_formats).await?;
+        self.keep_past_formats(&old_formats, now).await?;
+        let count = WRITTEN.split(',').count();
+        let write = format!(
+            "UPDATE outhook.destinations SET ({WRITTEN}) = ({}), standing = CASE WHEN ${} THEN standing END,
+                 is_reordering = is_reordering OR ${}, version = version + 1 WHERE id = $1",
+            placeholders(),
+            count + 1,
+            count + 2,
+        );
+        let set = |(before, after): &(&Destination, &Destination)| {
+            [values(&sealer, after), params![after.target == before.target, after.ordered != before.ordered]]
+                .concat()
+        };
+        self.execute_each(&write, changes.iter().map(set).collect()).await?;
+        self.leave_notes(changes.iter().map(|(before, _)| (before.team_id, before.id)).collect()).await
+    }
+
     /// The caller holds the teams' row locks and keeps the limit.
     pub(super) async fn insert_destinations<'a>(
         &mut self,

@@ -5,7 +5,7 @@ mod catalogue;
 mod destination_row;
 mod destination_snapshot;
 pub mod destinations;
-mod import;
+pub mod import;
 mod members;
 pub mod names;
 pub mod recipients;

@@ -17,9 +17,9 @@ pub(super) const COLUMNS: &str =
     "t.id, t.name, t.external_id, t.metadata, t.created_at, coalesce(t.updated_at, t.created_at),
     coalesce((SELECT paused FROM outhook.billing WHERE team_id = t.id), FALSE)";
 
-const INSERT: &str = "INSERT INTO outhook.teams AS t (id, name, external_id, metadata, created_at) VALUES ($1, $2, $3, $4, $5)";
+pub(super) const INSERT: &str = "INSERT INTO outhook.teams AS t (id, name, external_id, metadata, created_at) VALUES ($1, $2, $3, $4, $5)";
 
-fn values(team: &Team) -> Vec<Value> {
+pub(super) fn values(team: &Team) -> Vec<Value> {
     params![team.id, team.name, team.external_id, team.metadata, team.created_at]
 }
 
@@ -85,9 +85,7 @@ impl Store {
             return tx.commit().await.map(|()| before);
         }
         after.updated_at = self.clock.now();
-        let write = "UPDATE outhook.teams SET name = $2, external_id = $3, metadata = $4, updated_at = $5 WHERE id = $1";
-        tx.execute(write, params![after.id, after.name, after.external_id, after.metadata, after.updated_at])
-            .await?;
+        tx.update_teams([&after]).await?;
         self.commit_team(tx, actor, Some(&before), &after).await.map(|()| after)
     }
 
@@ -193,6 +191,12 @@ impl Store {
 }
 
 impl Tx {
+    pub(super) async fn update_teams<'a>(&mut self, teams: impl IntoIterator<Item = &'a Team>) -> Result<()> {
+        let write = "UPDATE outhook.teams SET name = $2, external_id = $3, metadata = $4, updated_at = $5 WHERE id = $1";
+        let set = |team: &Team| params![team.id, team.name, team.external_id, team.metadata, team.updated_at];
+        self.execute_each(write, teams.into_iter().map(set).collect()).await.map(drop)
+    }
+
     async fn lock_team(&mut self, id: TeamId) -> Result<Option<Team>> {
         let (is_named, name) = named(&id.into());
         let sql = format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE {is_named} FOR UPDATE");

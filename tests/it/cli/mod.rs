@@ -3,6 +3,7 @@ mod detach;
 mod dev;
 mod help;
 mod import_event_types;
+mod import_webhooks;
 mod json_input;
 mod keys;
 mod listen;
