@@ -1,5 +1,5 @@
-//! Telling the operator's team of trouble with other teams' destinations.
-use crate::model::alert::Report;
+//! Wording trouble with a team's destination, for the operator and for that team alike.
+use crate::model::alert::{self, Report};
 use crate::model::console;
 use crate::model::event::{Field, Message, NewEvent};
 use crate::model::id::{DestinationId, TeamId};
@@ -29,18 +29,14 @@ pub fn event(details: &AlertDetails, report: &Report, public_url: &Url) -> NewEv
                 "Deliveries given up since the last report: {deliveries}. Recover them once the receiver works."
             ),
         ),
-        Report::Failing { since } => (
-            "outhook.destination.failing",
-            "A destination is failing",
-            format!("Every attempt has failed since {since}."),
-        ),
-        Report::Recovered {} => (
-            "outhook.destination.recovered",
-            "A destination has recovered",
-            "It is taking deliveries again.".into(),
-        ),
+        Report::Failing { since } => {
+            (alert::FAILING, "A destination is failing", format!("Every attempt has failed since {since}."))
+        }
+        Report::Recovered {} => {
+            (alert::RECOVERED, "A destination has recovered", "It is taking deliveries again.".into())
+        }
         Report::Disabled { reason } => (
-            "outhook.destination.disabled",
+            alert::DISABLED,
             "A destination was disabled",
             format!("Its deliveries wait until someone enables it. The cause: {reason}."),
         ),

@@ -5,6 +5,7 @@ use super::leadership::Leadership;
 use super::scheduler::{Claim, Report};
 use super::verdict::Tried;
 use crate::health::Count;
+use crate::model::alert::is_notice;
 use crate::model::attempt::Signal;
 use crate::model::event::Event;
 use crate::send::Sent;
@@ -41,13 +42,14 @@ pub fn start(
         }
         let (Dispatcher { sender, health, .. }, Pending { id, team, event_id, .. }) =
             (dispatcher, job.delivery);
-        let traceparent =
-            at_hand.as_ref().map_or_else(OnceLock::new, |event| TracedEvent::of(event).traceparent.into());
+        // The event itself is not kept until the reply.
+        let remember = |event: &Event| (TracedEvent::of(event).traceparent, is_notice(&event.event_type));
+        let remembered = at_hand.as_ref().map_or_else(OnceLock::new, |event| remember(event).into());
         // Boxed, because most requests have no use for it.
         let load = || {
             Box::pin(async {
                 let loaded = events::load(dispatcher, job, standing).await?;
-                traceparent.get_or_init(|| TracedEvent::of(&loaded.0).traceparent);
+                remembered.get_or_init(|| remember(&loaded.0));
                 leadership.may_send().then_some(loaded).ok_or(Unloaded::NotNow)
             })
         };
@@ -76,10 +78,10 @@ pub fn start(
             }
             Some(Ok(sent)) => {
                 health.measure_attempt(&sent.attempt);
-                let subject =
-                    TracedEvent { team, event: event_id, traceparent: traceparent.get().copied().flatten() };
+                let (traceparent, is_notice) = remembered.get().copied().unwrap_or_default();
+                let subject = TracedEvent { team, event: event_id, traceparent };
                 health.note_attempt(subject, recipient.destination.id, id, &sent.attempt);
-                finish(&leadership, claim, &recipient, sent);
+                finish(&leadership, claim, &recipient, sent, is_notice);
             }
         }
     });
@@ -125,12 +127,12 @@ fn end_unsent(leadership: &Leadership, claim: Claim, fate: Fate) {
     leadership.unfiled().add_outcome(outcome, Effects::default());
 }
 
-fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Sent) {
+fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Sent, is_notice: bool) {
     let (dispatcher, delivery) = (&leadership.dispatcher, claim.job.delivery);
     let Sent { attempt, signal, opened_connection } = sent;
 
     let (policy, timed_out) = (&dispatcher.settings.policy, signal == Signal::TimedOut);
-    let tried = Tried { recipient, attempt: &attempt, signal, now: dispatcher.clock.now() };
+    let tried = Tried { recipient, attempt: &attempt, signal, is_notice, now: dispatcher.clock.now() };
     let took = Duration::from_millis(attempt.duration_ms.into());
     let discount_holds = |start| dispatcher.store.discount_holds(start, tried.now);
     let restraints = policy.restraints(&tried, recipient.destination.failing_since.map(discount_holds));
@@ -154,7 +156,7 @@ fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Se
     let changes =
         report.map(|report| tried.health_changes(report.standing, failed_before)).unwrap_or_default();
     let fate = policy.fate(&tried, delivery.tries + 1, discount_holds(delivery.started_at));
-    leadership
-        .unfiled()
-        .add_outcome(Outcome { delivery, attempt: Some(attempt), fate }, restraints.followed_by(changes));
+    let mut effects = restraints.followed_by(changes);
+    effects.concerns_team = tried.concerns_team(&effects);
+    leadership.unfiled().add_outcome(Outcome { delivery, attempt: Some(attempt), fate }, effects);
 }

@@ -21,6 +21,7 @@ pub struct Tried<'a> {
     pub recipient: &'a Recipient,
     pub attempt: &'a Attempt,
     pub signal: Signal,
+    pub is_notice: bool,
     pub now: Time,
 }
 
@@ -46,7 +47,7 @@ impl Policy {
     /// Why the attempt holds or disables its destination, if it does.
     pub fn restraints(
         &self,
-        &Tried { recipient, attempt, signal, now }: &Tried,
+        &Tried { recipient, attempt, signal, now, .. }: &Tried,
         failing_since: Option<Time>,
     ) -> Effects {
         let signalled = Effects::of_signal(signal, &recipient.destination, now);
@@ -63,6 +64,13 @@ impl Policy {
 }
 
 impl Tried<'_> {
+    /// Where notices go too, one of them may have begun the run of failures, so any later failure can be news.
+    pub fn concerns_team(&self, effects: &Effects) -> bool {
+        let is_failure = !self.attempt.succeeded() && self.signal != Signal::Unusable;
+        let is_news = effects.started_failing || effects.disabled.is_some();
+        is_failure && !self.is_notice && (is_news || self.recipient.destination.names_a_notice())
+    }
+
     /// How the destination's row has to change to show how it is doing.
     /// `failed_before` covers a failure too recent for the row to have shown it.
     pub fn health_changes(&self, standing: Standing, failed_before: bool) -> Effects {

@@ -1,10 +1,36 @@
-//! Alerts about a destination, which the operator's team gets.
+//! Alerts about a destination, which the operator's team gets, and the notices of them that its own team may ask for.
+use super::destination::Destination;
+use super::id::{Id, TeamId};
 use super::time::Time;
 use std::time::Duration;
 use strum::{EnumString, IntoStaticStr};
 
 /// After a report of failed deliveries, further ones are counted for this long and reported together.
 const QUIET: Duration = Duration::from_secs(3600);
+
+pub const FAILING: &str = "outhook.destination.failing";
+pub const RECOVERED: &str = "outhook.destination.recovered";
+pub const DISABLED: &str = "outhook.destination.disabled";
+pub const NOTICES: [&str; 3] = [FAILING, RECOVERED, DISABLED];
+
+pub fn is_notice(event_type: &str) -> bool {
+    NOTICES.contains(&event_type)
+}
+
+impl Destination {
+    pub fn names_a_notice(&self) -> bool {
+        self.event_types.iter().flatten().any(|name| is_notice(name))
+    }
+
+    /// Whether this is a notice that it must not get, whatever its patterns match: one that it does not name, or one
+    /// about itself. A notice is tagged with the destination that it is about.
+    pub fn is_spared(&self, event_type: &str, tags: &[String]) -> bool {
+        let is_named = || self.event_types.iter().flatten().any(|name| name == event_type);
+        is_notice(event_type)
+            && self.team_id != TeamId::OPERATOR
+            && (!is_named() || tags.iter().any(|tag| tag == self.id.as_str()))
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -25,6 +51,9 @@ pub struct Case {
     pub reported_at: Option<Time>,
     pub failing_since: Option<Time>,
     pub disabled_reason: Option<String>,
+    /// Something other than a notice has failed. Until then the team hears nothing, so notices cannot loop.
+    pub concerns_team: bool,
+    pub team_was_told: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -65,6 +94,21 @@ impl Case {
             }
         }
     }
+
+    /// What the destination's own team hears, at the review that gave the operator `report`.
+    pub fn notice(&self, report: Option<&Report>) -> Option<Report> {
+        match report {
+            Some(Report::Failed { .. }) => None,
+            Some(Report::Recovered {}) => report.filter(|_| self.team_was_told).cloned(),
+            _ if self.team_was_told || !self.concerns_team => None,
+            Some(report) => Some(report.clone()),
+            // When the operator heard, only notices had failed.
+            None if self.kind == AlertKind::Failing && self.reported_at.is_some() => {
+                self.failing_since.map(|since| Report::Failing { since })
+            }
+            None => None,
+        }
+    }
 }
 
 #[cfg(test)]
@@ -80,6 +124,8 @@ mod tests {
             reported_at: None,
             failing_since: Some(Time::EPOCH),
             disabled_reason: None,
+            concerns_team: true,
+            team_was_told: false,
         }
     }
 

@@ -82,6 +82,7 @@ impl Service {
             self.sender.send(delivery, Some(event.clone()), load, &destination).await?;
         let effects = Effects {
             recovered: attempt.succeeded(),
+            concerns_team: signal == Signal::Dead,
             ..Effects::of_signal(signal, &destination, self.now())
         };
         if !effects.is_empty() {

@@ -48,7 +48,7 @@ pub struct Labelled {
     pub id: EventId,
     pub event_type: String,
     pub channels: Vec<String>,
-    tags: Vec<String>,
+    pub tags: Vec<String>,
 }
 
 impl Labelled {

@@ -20,6 +20,8 @@ pub struct Effects {
     pub url_number: u32,
     pub recovered: bool,
     pub started_failing: bool,
+    /// Something other than a notice failed, and its team may not have heard of this trouble yet.
+    pub concerns_team: bool,
     pub held_until: Option<Time>,
     /// Why Outhook disables it.
     pub disabled: Option<&'static str>,
@@ -53,6 +55,8 @@ impl Effects {
             url_number: self.url_number,
             recovered: self.recovered || later.recovered,
             started_failing: later.started_failing || (self.started_failing && !later.recovered),
+            concerns_team: later.concerns_team
+                || (self.concerns_team && (!later.recovered || self.disabled.is_some())),
             held_until: self.held_until.max(later.held_until),
             disabled: self.disabled.or(later.disabled),
             standing: later.standing.or(self.standing),
@@ -78,9 +82,13 @@ impl Tx {
         locked: &Locked,
         now: Time,
     ) -> Result<()> {
-        let (mut changes, mut alerts) = (Vec::new(), Vec::new());
+        let (mut changes, mut alerts, mut concerns) = (Vec::new(), Vec::new(), Vec::new());
         for &(team, id, effects) in all {
             if locked.url_number(id).is_some_and(|present| present != effects.url_number) {
+                continue;
+            }
+            concerns.extend(effects.concerns_team.then(|| params![id, now]));
+            if (Effects { concerns_team: false, ..effects }).is_empty() {
                 continue;
             }
             let Effects { recovered, started_failing, held_until, disabled, standing, tried_at, .. } =
@@ -102,6 +110,7 @@ impl Tx {
             );
         }
         self.execute_each(alerts::NOTE, alerts).await?;
+        self.execute_each(alerts::CONCERN_TEAM, concerns).await?;
         let change = "UPDATE outhook.destinations SET
                 failing_since = CASE WHEN $2 THEN $3 ELSE coalesce(failing_since, $3) END,
                 held_until = CASE WHEN $4 > coalesce(held_until, 0) THEN $4 ELSE held_until END,

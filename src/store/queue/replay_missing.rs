@@ -60,7 +60,9 @@ impl Store {
         );
         let lacking: Vec<Labelled> = tx.all(&lacking, params![ids(&events), to.id]).await?;
         let wanted = lacking.iter().filter(|event| {
-            selection.takes(&event.event_type) && to.wants(&event.event_type, &event.channels)
+            selection.takes(&event.event_type)
+                && to.wants(&event.event_type, &event.channels)
+                && !to.is_spared(&event.event_type, &event.tags)
         });
         Ok(page_of(events, wanted.map(|event| event.id.to_string()).collect()))
     }

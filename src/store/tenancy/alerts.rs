@@ -1,11 +1,13 @@
-//! Alerts for the operator, kept in the table `troubles` as one row for each destination and kind.
+//! Alerts for the operator and notices for teams, kept in the table `troubles` as one row for each destination and kind.
 use super::destination_row::{COLUMNS, Sealed};
 use crate::model::alert::{AlertKind, Case, Next, Report};
+use crate::model::destination::Destination;
 use crate::model::event::NewEvent;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
-use crate::store::db::{Readable, Value, from_row, params, text_enums};
+use crate::store::db::{Readable, Tx, Value, from_row, params, text_enums};
 use crate::store::{Result, Store};
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 text_enums!(AlertKind);
@@ -19,6 +21,11 @@ pub(in crate::store) const NOTE: &str =
     ON CONFLICT (destination_id, kind) DO UPDATE
     SET unreported = old.unreported + excluded.unreported, review_at = excluded.review_at";
 
+/// Takes the destination and the time. It follows [`NOTE`], when what failed was no notice.
+pub(in crate::store) const CONCERN_TEAM: &str =
+    "UPDATE outhook.troubles SET concerns_team = TRUE, review_at = $2
+    WHERE destination_id = $1 AND kind != 'failed' AND NOT concerns_team";
+
 /// Whom a case is about.
 pub struct AlertDetails {
     pub team_id: TeamId,
@@ -28,6 +35,7 @@ pub struct AlertDetails {
     pub destination_name: String,
     pub destination_external_id: Option<String>,
     pub last_error: Option<String>,
+    channels: Option<Vec<String>>,
     /// None for kind `pull`, and for a destination that cannot be decrypted.
     pub masked_url: Option<String>,
 }
@@ -51,8 +59,9 @@ impl Store {
             tx.all(&format!("{due} FOR UPDATE SKIP LOCKED"), params![now, limit]).await?;
         let cases = format!(
             "SELECT team.id, team.name, team.external_id, d.id, d.name, d.external_id,
-                 (SELECT error FROM outhook.latest_attempts WHERE destination_id = d.id),
-                 t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled_reason, d.*
+                 (SELECT error FROM outhook.latest_attempts WHERE destination_id = d.id), d.channels,
+                 t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled_reason,
+                 t.concerns_team, t.team_was_told, d.*
              FROM outhook.troubles AS t JOIN outhook.teams AS team ON team.id = t.team_id
              JOIN (SELECT {COLUMNS} FROM outhook.destinations) AS d ON d.id = t.destination_id
              WHERE t.destination_id = ANY($1)"
@@ -65,34 +74,85 @@ impl Store {
         let cases: Vec<_> = tx.all(&cases, vec![ids]).await?.into_iter().map(with_url).collect();
 
         let (mut events, mut closed, mut kept) = (Vec::new(), Vec::new(), Vec::new());
+        let mut notices = Vec::new();
         for &(id, kind) in &due {
             // A deleted destination raises no alert.
             let case = cases.iter().find(|(details, case)| (details.destination_id, case.kind) == (id, kind));
             let (report, next) =
                 case.map_or((None, Next::Close), |(_, case)| case.review(failing_after, now));
+            let notice = case.and_then(|(details, case)| {
+                Some((details.team_id, details.label(tell(details, &case.notice(report.as_ref())?))))
+            });
             let event = case.zip(report).map(|((details, _), report)| tell(details, &report));
             let reported_at = event.is_some().then_some(now);
             match next {
                 Next::Close => closed.push(params![id, kind]),
-                Next::ReviewAt(time) => kept.push(params![id, kind, time, reported_at]),
-                Next::Rest => kept.push(params![id, kind, None::<Time>, reported_at]),
+                Next::ReviewAt(time) => kept.push(params![id, kind, time, reported_at, notice.is_some()]),
+                Next::Rest => kept.push(params![id, kind, None::<Time>, reported_at, notice.is_some()]),
             }
+            notices.extend(notice);
             events.extend(event.map(|event| (TeamId::OPERATOR, event)));
         }
         tx.execute_each("DELETE FROM outhook.troubles WHERE destination_id = $1 AND kind = $2", closed)
             .await?;
         let keep = "UPDATE outhook.troubles SET review_at = $3, reported_at = coalesce($4, reported_at),
-                unreported = CASE WHEN $4 IS NULL THEN unreported ELSE 0 END
+                unreported = CASE WHEN $4 IS NULL THEN unreported ELSE 0 END, team_was_told = team_was_told OR $5
             WHERE destination_id = $1 AND kind = $2";
         tx.execute_each(keep, kept).await?;
         tx.publish(events, now).await?;
+        self.tell_teams(&mut tx, notices, now).await?;
         tx.commit().await.map(|()| due.len())
+    }
+
+    /// A notice that nobody would get is not stored.
+    async fn tell_teams(&self, tx: &mut Tx, notices: Vec<(TeamId, NewEvent)>, now: Time) -> Result<()> {
+        if notices.is_empty() {
+            return Ok(());
+        }
+        let listening = format!(
+            "SELECT {COLUMNS} FROM outhook.destinations
+             WHERE team_id = ANY($1) AND disabled_through IS NULL AND event_types LIKE '%hook.destination.%'"
+        );
+        let teams = Value::texts(BTreeSet::from_iter(notices.iter().map(|(team, _)| *team)));
+        let mut listeners = HashMap::<TeamId, Vec<Destination>>::new();
+        for Readable(sealed) in tx.all::<Readable<Sealed>>(&listening, vec![teams]).await? {
+            if let Ok(listener) = sealed.and_then(|sealed| sealed.open(&self.vault)) {
+                listeners.entry(listener.team_id).or_default().push(listener);
+            }
+        }
+        let address = |(team, notice): (TeamId, NewEvent)| {
+            let [channels, tags] = [&notice.labels.channels, &notice.labels.tags]
+                .map(|names| names.as_deref().unwrap_or_default());
+            let hears = |it: &&Destination| {
+                it.wants(&notice.event_type, channels) && !it.is_spared(&notice.event_type, tags)
+            };
+            let only = Vec::from_iter(listeners.get(&team)?.iter().filter(hears).map(|it| it.id));
+            (!only.is_empty()).then_some((team, notice, only))
+        };
+        tx.publish_to(notices.into_iter().filter_map(address).collect(), now).await
+    }
+}
+
+impl AlertDetails {
+    /// A notice is in its subject's channels, so that a destination of one channel hears of no other's trouble.
+    fn label(&self, mut notice: NewEvent) -> NewEvent {
+        notice.labels.channels = self.channels.clone();
+        notice.labels.tags = Some(vec![self.destination_id.to_string()]);
+        notice
     }
 }
 
 from_row!(AlertDetails {
-    team_id, team_name, external_id, destination_id, destination_name, destination_external_id, last_error;
+    team_id, team_name, external_id, destination_id, destination_name, destination_external_id, last_error, channels;
     masked_url: None
 });
 
-from_row!(Case { kind, unreported, reported_at, failing_since, disabled_reason });
+from_row!(Case {
+    kind,
+    unreported,
+    reported_at,
+    failing_since,
+    disabled_reason,
+    concerns_team,
+    team_was_told
+});

@@ -11,6 +11,7 @@ mod isolation;
 mod key_pairs;
 mod msteams;
 mod network;
+mod notices;
 mod options;
 mod order;
 mod own_formats;

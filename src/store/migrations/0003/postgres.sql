@@ -13,8 +13,14 @@ ALTER TABLE outhook.transformed_requests ADD COLUMN sealed_body BYTEA;
 ALTER TABLE outhook.destinations
     -- 'svix_api' or 'import' while it is disabled as in Svix, where no message waits for it.
     ADD COLUMN disabled_through TEXT,
+    -- In place of REQUEST_TIMEOUT, as it was given, such as '5s'.
+    ADD COLUMN timeout TEXT,
     -- Its secret is the one that an import gave it, so a later import may replace it.
     ADD COLUMN has_imported_secret BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- Something other than a notice has failed; and the destination's own team has had its notice of that.
+ALTER TABLE outhook.troubles
+    ADD COLUMN concerns_team BOOLEAN NOT NULL DEFAULT FALSE, ADD COLUMN team_was_told BOOLEAN NOT NULL DEFAULT FALSE;
 
 -- Only a copy that was never edited is known to be as the import left it.
 UPDATE outhook.destinations

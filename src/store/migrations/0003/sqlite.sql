@@ -12,6 +12,13 @@ ALTER TABLE outhook_destinations ADD COLUMN disabled_through TEXT;
 -- Its secret is the one that an import gave it, so a later import may replace it.
 ALTER TABLE outhook_destinations ADD COLUMN has_imported_secret BOOLEAN NOT NULL DEFAULT FALSE;
 
+-- In place of REQUEST_TIMEOUT, as it was given, such as '5s'.
+ALTER TABLE outhook_destinations ADD COLUMN timeout TEXT;
+
+-- Something other than a notice has failed; and the destination's own team has had its notice of that.
+ALTER TABLE outhook_troubles ADD COLUMN concerns_team BOOLEAN NOT NULL DEFAULT FALSE;
+ALTER TABLE outhook_troubles ADD COLUMN team_was_told BOOLEAN NOT NULL DEFAULT FALSE;
+
 -- Only a copy that was never edited is known to be as the import left it.
 UPDATE outhook_destinations
 SET has_imported_secret = TRUE, disabled_through = CASE WHEN disabled AND disabled_reason IS NULL THEN 'import' END
