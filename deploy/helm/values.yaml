@@ -28,6 +28,9 @@ resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 1Gi}
 
+# For a web identity at AWS, whose token you project into a volume; docs/aws.md has an example.
+serviceAccountName: ""
+
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []

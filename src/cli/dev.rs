@@ -45,9 +45,11 @@ pub struct Args {
     network: config::Network,
     #[command(flatten)]
     delivery: config::Delivery,
+    #[command(flatten)]
+    aws: config::Aws,
 }
 
-pub async fn run(Args { server, console, mut network, mut delivery }: Args) -> Result<()> {
+pub async fn run(Args { server, console, mut network, mut delivery, aws }: Args) -> Result<()> {
     network.allow_http = true;
     network
         .allow_networks
@@ -55,7 +57,7 @@ pub async fn run(Args { server, console, mut network, mut delivery }: Args) -> R
     delivery.partitions = 1;
     let database_url = Some(format!("sqlite://{FOLDER}/outhook.db").into());
     let database = Database { database_url, migrate: true, hold_restored: true, ..Database::default() };
-    let running = serve::start(Config { server, console, database, network, delivery }).await?;
+    let running = serve::start(Config { server, console, database, network, delivery, aws }).await?;
     println!("{BOLD}Outhook for development{BOLD:#}, with its data in ./{FOLDER}");
     println!("Listening on http://{}", running.address);
 

@@ -182,6 +182,7 @@ async fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Send
         identity,
         transformer,
         Egress::new(settings, roots, config.network.proxy()?),
+        config.aws.sts()?,
         clock.clone(),
         config.delivery.partitions,
     ))

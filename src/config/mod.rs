@@ -1,4 +1,5 @@
 //! Settings. Each is a flag and an environment variable, and a secret one can also come from a file.
+mod aws;
 mod console;
 mod database;
 mod delivery;
@@ -6,6 +7,7 @@ mod near_misses;
 pub mod parse;
 mod sources;
 
+pub use aws::Aws;
 pub use console::Console;
 pub use database::Database;
 pub use delivery::{Delivery, Network};
@@ -48,6 +50,8 @@ pub struct Config {
     pub network: Network,
     #[command(flatten)]
     pub delivery: Delivery,
+    #[command(flatten)]
+    pub aws: Aws,
 }
 
 impl Config {

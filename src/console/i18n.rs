@@ -158,7 +158,7 @@ mod tests {
         for kind in <Kind as strum::VariantArray>::VARIANTS {
             let name: &str = kind.into();
             assert!(strings.contains_key(&format!("kind-{name}.hint")), "{name}");
-            assert!(kind.signs() || strings.contains_key(&format!("guide-{name}.steps")), "{name}");
+            assert!(!kind.is_chat() || strings.contains_key(&format!("guide-{name}.steps")), "{name}");
         }
     }
 

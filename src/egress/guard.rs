@@ -42,6 +42,8 @@ const NAT64: Ipv6Net = v6(0x64, 0xff9b, 96);
 pub enum Reach {
     Customer,
     Operator,
+    /// To a URL that the settings name.
+    Own,
 }
 
 impl Reach {
@@ -62,7 +64,9 @@ impl Guard {
         let reached = reached_by(address);
         let within =
             |networks: &[IpNet]| networks.iter().any(|net| net.contains(&address) || net.contains(&reached));
-        let is_exempt = within(&self.allow) || (reach == Reach::Operator && within(&self.operator_allow));
+        let is_exempt = reach == Reach::Own
+            || within(&self.allow)
+            || (reach == Reach::Operator && within(&self.operator_allow));
         !within(&self.deny) && (is_exempt || is_public(reached))
     }
 }

@@ -48,6 +48,7 @@ pub struct Settings {
 #[derive(Clone, Copy)]
 pub struct Route<'a> {
     team: TeamId,
+    reach: Reach,
     tls: Option<&'a Tls>,
     pub deadline: Instant,
 }
@@ -76,7 +77,12 @@ impl Egress {
 
     /// For an attempt that starts now.
     pub fn route<'a>(&self, team: TeamId, tls: Option<&'a Tls>) -> Route<'a> {
-        Route { team, tls, deadline: Instant::now() + self.settings.deadline }
+        Route { team, reach: Reach::of(team), tls, deadline: Instant::now() + self.settings.deadline }
+    }
+
+    /// For a request to a URL of the operator's settings, which may be private.
+    pub fn own_route(&self) -> Route<'static> {
+        Route { reach: Reach::Own, ..self.route(TeamId::OPERATOR, None) }
     }
 
     /// Whether the guard refuses `url` just now. A name that does not resolve may yet be fine.
@@ -141,7 +147,7 @@ impl Egress {
     ) -> Result<Connection, Failure> {
         let patience = self.settings.connect_timeout.min(patience);
         let connecting = async {
-            let tcp = self.dialer.open_socket(url, Reach::of(route.team)).await?;
+            let tcp = self.dialer.open_socket(url, route.reach).await?;
             match url.scheme() {
                 "https" => self.tls.shake_hands(tcp, url, route.tls).await,
                 _ => Ok(Connection::new(tcp)),

@@ -3,8 +3,8 @@
 //! Teams share connections to the same origin, and each counts against the team that used it last. A team may
 //! leave one more only while it has fewer here than there is room left, so no team crowds out another.
 //! A connection made with a destination's own `tls` serves only the same team with the same `tls`.
+use super::Route;
 use super::connection::Connection;
-use super::{Reach, Route};
 use crate::model::fair_share::FairShare;
 use crate::model::id::TeamId;
 use std::borrow::Cow;
@@ -19,9 +19,9 @@ const LONGEST_IDLE: Duration = Duration::from_secs(20);
 pub struct Pool(Mutex<State>);
 
 struct State {
-    /// A map for each [`Reach`], so that no customer gets a connection that only the operator may open.
+    /// A map for each [`super::Reach`], so that no customer gets a connection that only the operator may open.
     /// The most recently used comes last and is taken first, so that spare ones grow old.
-    by_origin: [HashMap<Box<str>, Vec<Idle>>; 2],
+    by_origin: [HashMap<Box<str>, Vec<Idle>>; 3],
     shares: FairShare<TeamId>,
 }
 
@@ -43,7 +43,7 @@ impl Pool {
         let key = key(url, route);
         loop {
             let mut state = self.state();
-            let mut idle = state.by_origin[Reach::of(route.team) as usize].get_mut(&*key)?.pop()?;
+            let mut idle = state.by_origin[route.reach as usize].get_mut(&*key)?.pop()?;
             state.shares.give_back(idle.team, 1);
             drop(state);
             if idle.connection.is_idle() {
@@ -58,7 +58,7 @@ impl Pool {
         let mut state = self.state();
         if state.shares.admits(&team) {
             state.shares.take(team, 1);
-            let by_origin = &mut state.by_origin[Reach::of(team) as usize];
+            let by_origin = &mut state.by_origin[route.reach as usize];
             match by_origin.get_mut(&*key) {
                 Some(others) => others.push(idle),
                 None => drop(by_origin.insert(key.into(), vec![idle])),
@@ -112,7 +112,12 @@ mod tests {
     use tokio::io::{DuplexStream, duplex};
 
     fn of_a_new_team() -> Route<'static> {
-        Route { team: TeamId::new(Time::EPOCH), tls: None, deadline: Instant::now().into() }
+        Route {
+            team: TeamId::new(Time::EPOCH),
+            reach: crate::egress::Reach::Customer,
+            tls: None,
+            deadline: Instant::now().into(),
+        }
     }
 
     /// Offers the pool that many connections of a new team, and gives their far ends.

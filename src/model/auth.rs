@@ -1,4 +1,5 @@
 //! How Outhook proves who it is to a receiver, besides the signature.
+use super::aws::check_role_arn;
 use super::credential::{Credential, MASK};
 use super::destination::{Destination, Field, Kind};
 use super::invalid::{Invalid, check_text};
@@ -38,12 +39,18 @@ pub enum Auth {
         /// Up to 20 more parameters for the token request, such as `resource`
         params: Option<TokenParams>,
     },
-    /// An access key of AWS, for kind `sqs`
+    /// An access key of AWS, for kinds `sqs`, `s3`, `eventbridge` and `kinesis`
     Aws {
         access_key_id: String,
         #[schema(value_type = String)]
         secret_access_key: Credential,
+        /// For a temporary key
+        #[schema(value_type = Option<String>)]
+        session_token: Option<Credential>,
     },
+    /// For those kinds, a role that Outhook assumes with the team's ID as the external ID
+    #[serde(rename = "aws_role")]
+    AwsRole { role_arn: String },
 }
 
 /// Parameters for a token request, by name.
@@ -72,6 +79,10 @@ pub enum AuthSummary {
     Aws {
         access_key_id: String,
     },
+    #[serde(rename = "aws_role")]
+    AwsRole {
+        role_arn: String,
+    },
 }
 
 impl Auth {
@@ -82,16 +93,25 @@ impl Auth {
                 AuthSummary::OAuth2 { token_url, client_id, scopes, audience, params }
             }
             Self::Aws { access_key_id, .. } => AuthSummary::Aws { access_key_id },
+            Self::AwsRole { role_arn } => AuthSummary::AwsRole { role_arn },
         }
     }
 
-    /// The name and the text of the one field that is secret.
-    pub fn secret(&self) -> (&'static str, &Credential) {
-        match self {
-            Self::Basic { password, .. } => ("password", password),
-            Self::OAuth2 { client_secret, .. } => ("client_secret", client_secret),
-            Self::Aws { secret_access_key, .. } => ("secret_access_key", secret_access_key),
-        }
+    /// The name and the text of each field that is secret.
+    pub fn secrets(&self) -> impl Iterator<Item = (&'static str, &Credential)> {
+        let (first, token) = match self {
+            Self::Basic { password, .. } => (Some(("password", password)), None),
+            Self::OAuth2 { client_secret, .. } => (Some(("client_secret", client_secret)), None),
+            Self::Aws { secret_access_key, session_token, .. } => {
+                (Some(("secret_access_key", secret_access_key)), session_token.as_ref())
+            }
+            Self::AwsRole { .. } => (None, None),
+        };
+        first.into_iter().chain(token.map(|token| ("session_token", token)))
+    }
+
+    pub fn is_for_aws(&self) -> bool {
+        matches!(self, Self::Aws { .. } | Self::AwsRole { .. })
     }
 
     /// With no password, the user's name is the key.
@@ -109,14 +129,14 @@ impl Auth {
                 *token_url = conceal_url(token_url);
                 params.iter_mut().flat_map(|all| all.0.values_mut()).for_each(|value| *value = MASK.into());
             }
-            Self::Aws { .. } => {}
+            Self::Aws { .. } | Self::AwsRole { .. } => {}
         }
     }
 
     /// The JSON that it is read from, secret included. It is not `Serialize`, so that no reply holds it by mistake.
     pub fn expose(&self) -> serde_json::Value {
-        let (mut json, (name, secret)) = (serde_json::json!(self.summary()), self.secret());
-        json[name] = secret.expose().into();
+        let mut json = serde_json::json!(self.summary());
+        self.secrets().for_each(|(name, secret)| json[name] = secret.expose().into());
         json
     }
 
@@ -124,10 +144,13 @@ impl Auth {
     pub fn check_use(&self, destination: &Destination) -> Result<(), Invalid> {
         let (kind, is_chat) = (destination.kind(), destination.target.chat_kind().is_some());
         match self {
-            Self::Aws { .. } if kind.takes(Field::AwsAuth) && !is_chat => Ok(()),
+            _ if self.is_for_aws() && kind.takes(Field::AwsAuth) && !is_chat => Ok(()),
             _ if !kind.takes(Field::HttpAuth) || is_chat => Err(kind.refuse("auth")),
-            Self::Aws { .. } => {
-                let fix = format!("use type basic or oauth2; aws is for kind {}", Field::AwsAuth.kinds());
+            Self::Aws { .. } | Self::AwsRole { .. } => {
+                let fix = format!(
+                    "use type basic or oauth2; aws and aws_role are for kind {}",
+                    Field::AwsAuth.kinds()
+                );
                 Err(Invalid::new("auth.type", "auth-type", fix))
             }
             _ if destination.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) => {
@@ -164,10 +187,19 @@ impl Auth {
                 scopes.as_deref().map_or(Ok(()), check_scopes)?;
                 audience.as_ref().map_or(Ok(()), |audience| check_line("audience", audience, MAX_NAME))?;
             }
-            Self::Aws { access_key_id, .. } => check_line("access_key_id", access_key_id, MAX_NAME)?,
+            Self::Aws { access_key_id, session_token, .. } => {
+                check_line("access_key_id", access_key_id, MAX_NAME)?;
+                if session_token.as_ref().is_some_and(|token| !token.expose().is_ascii()) {
+                    return Err(Invalid::new(
+                        "session_token",
+                        "malformed",
+                        "give session_token as AWS gave it",
+                    ));
+                }
+            }
+            Self::AwsRole { role_arn } => check_role_arn(role_arn)?,
         }
-        let (name, secret) = self.secret();
-        check_line(name, secret.expose(), MAX_SECRET)
+        self.secrets().try_for_each(|(name, secret)| check_line(name, secret.expose(), MAX_SECRET))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Where a team's events go, and the rules for its fields.
 use super::auth::Auth;
+use super::aws;
 use super::credential::{Credential, MASK};
 use super::event::check_type;
 use super::format::{Format, FormatName};
@@ -82,6 +83,8 @@ macro_rules! destination {
             pub team_id: TeamId,
             pub name: String,
             pub target: Target,
+            /// The API's `target`: the bus or stream at that URL.
+            pub target_name: Option<String>,
             /// Rises when its URL changes, so that an attempt can name a URL without holding it.
             pub url_number: u32,
             /// It was imported from the old spend webhook, whose receiver has to be changed.
@@ -101,7 +104,7 @@ macro_rules! destination {
             pub headers: BTreeMap<String, Credential>,
             pub auth: Option<Auth>,
             pub tls: Option<Arc<Tls>>,
-            /// Chat kinds have none.
+            /// Only a kind that signs has one.
             pub secret: Option<SigningSecret>,
             /// `secret` is the one that an import gave it, so a later import may replace it.
             pub has_imported_secret: bool,
@@ -128,12 +131,13 @@ macro_rules! destination {
                     name: name.trim().into(),
                     secret: target.kind().signs().then(SigningSecret::generate),
                     target,
+                    target_name: None,
                     url_number: 0,
                     was_spend_webhook: false,
                     created_at: now,
                     updated_at: now,
                     $($option: Default::default(),)*
-own_format: None,
+                    own_format: None,
                     team_external_id: None,
                     transformation: None,
                     disabled_transformation: None,
@@ -193,7 +197,7 @@ impl Destination {
 
     pub fn shape(&self) -> Shape {
         match self.format().id {
-            _ if !self.kind().signs() => Shape::Chat(self.kind()),
+            _ if self.kind().is_chat() => Shape::Chat(self.kind()),
             Some(id) => Shape::Own(id, self.team_external_id.clone()),
             None => Shape::BuiltIn(self.format_name()),
         }
@@ -343,14 +347,15 @@ impl Destination {
         }
         self.check_no_mask()?;
         self.check_kind()?;
+        self.region.as_deref().map_or(Ok(()), aws::check_region)?;
         check_headers(&self.headers, header_prefix)?;
         self.auth.as_ref().map_or(Ok(()), |auth| auth.check_use(self))?;
         self.check_format()
     }
 
-    fn check_format(&self) -> Result<(), Invalid> {
+    pub fn check_format(&self) -> Result<(), Invalid> {
         let format = self.format();
-        if let Some(fault) = (self.kind().row().format_fault)(format) {
+        if let Some(fault) = (self.kind().row().format_fault)(self) {
             return Err(Invalid::new("format", "format-unfit", format!("choose another format: {fault}")));
         }
         format.check_other_headers(self.headers.keys())?;
@@ -369,18 +374,26 @@ impl Destination {
         let scripts = self.transformation.iter().chain(&self.disabled_transformation);
         let mut all = (self.headers.values().map(|value| ("headers", value)))
             .chain(scripts.map(|script| ("transformation", script)))
-            .chain(self.auth.iter().map(|auth| ("auth", auth.secret().1)));
+            .chain(self.auth.iter().flat_map(Auth::secrets).map(|(_, secret)| ("auth", secret)));
         all.find(|(_, value)| value.is_mask()).map_or(Ok(()), |(field, _)| Err(Invalid::mask(field)))
     }
 
     /// Refuses a field that would mean nothing to this kind.
     fn check_kind(&self) -> Result<(), Invalid> {
         let kind = self.kind();
-        if kind.takes(Field::AwsAuth) && !self.lacks_url() && !matches!(self.auth, Some(Auth::Aws { .. })) {
-            let fix = "give auth of type aws, with access_key_id and secret_access_key";
+        if kind.takes(Field::AwsAuth)
+            && !self.lacks_url()
+            && !self.auth.as_ref().is_some_and(Auth::is_for_aws)
+        {
+            let fix = "give auth of type aws, with access_key_id and secret_access_key, or of type aws_role";
             return Err(Invalid::new("auth", "needs-access-key", fix));
         }
+        if kind.takes(Field::Target) {
+            aws::check_target(self.target_name.as_deref().unwrap_or_default())?;
+        }
         let given = [
+            (Field::Target, self.target_name.is_some()),
+            (Field::Region, self.region.is_some()),
             (Field::Format, self.format.is_some()),
             (Field::Secret, self.secret.is_some()),
             (Field::Headers, !self.headers.is_empty()),

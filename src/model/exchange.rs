@@ -22,7 +22,7 @@ pub struct Request<'a> {
     pub url: &'a Url,
     /// The path and query.
     pub path: Cow<'a, str>,
-    headers: Vec<(&'a str, Cow<'a, str>)>,
+    headers: Vec<(Cow<'a, str>, Cow<'a, str>)>,
     pub body: Vec<u8>,
 }
 
@@ -33,8 +33,9 @@ impl<'a> Request<'a> {
     }
 
     /// The name is sent as it is spelled here. It replaces an earlier header of that name in any letter case.
-    pub fn set_header(&mut self, name: &'a str, value: impl Into<Cow<'a, str>>) {
-        self.headers.retain(|(other, _)| !other.eq_ignore_ascii_case(name));
+    pub fn set_header(&mut self, name: impl Into<Cow<'a, str>>, value: impl Into<Cow<'a, str>>) {
+        let name = name.into();
+        self.headers.retain(|(other, _)| !other.eq_ignore_ascii_case(&name));
         self.headers.push((name, value.into()));
     }
 
@@ -45,7 +46,7 @@ impl<'a> Request<'a> {
         !self.headers.iter().any(|(name, value)| has_control(name) || has_control(value))
     }
 
-    pub fn headers(&self) -> &[(&'a str, Cow<'a, str>)] {
+    pub fn headers(&self) -> &[(Cow<'a, str>, Cow<'a, str>)] {
         &self.headers
     }
 }

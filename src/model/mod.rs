@@ -3,6 +3,7 @@ pub mod alert;
 pub mod attempt;
 pub mod audit;
 pub mod auth;
+pub mod aws;
 pub mod billing;
 pub mod catalogue;
 pub mod color;

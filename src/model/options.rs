@@ -22,6 +22,8 @@ macro_rules! with_options {
             ordered: bool [],
             /// Deliveries are still recorded, and wait
             disabled: bool [],
+            /// For a kind of AWS whose host names no region; by default `us-east-1`
+            region: Option<String> [min_length = 1, max_length = 64],
             description: Option<String> [max_length = 1024],
             /// Up to 50 texts by name, for the platform's own use
             metadata: Option<std::collections::BTreeMap<String, String>> [],

@@ -77,7 +77,7 @@ impl Target {
         Kind::VARIANTS
             .iter()
             .copied()
-            .find(|kind| *kind == self.kind && !kind.signs() || (kind.row().owns)(url))
+            .find(|kind| *kind == self.kind && kind.is_chat() || (kind.row().owns)(url))
     }
 
     /// The part of a chat URL that lets anyone post there.
@@ -87,7 +87,7 @@ impl Target {
 
     /// Whether nobody is shown its path.
     pub fn is_masked(&self) -> bool {
-        !self.kind.signs() || self.chat_credential().is_some()
+        self.kind.is_chat() || self.chat_credential().is_some()
     }
 
     /// Drops the query, unless the mask hides it already.
@@ -210,6 +210,11 @@ mod tests {
             (Kind::Discord, "https://discord.com/api/webhooks/1/token>", "url-incomplete"),
             (Kind::Sqs, "https://sqs.eu-west-1.amazonaws.com/orders", "url-not-sqs"),
             (Kind::Sqs, "https://eu-west-1.console.aws.amazon.com/sqs/v3/home?region=a", "url-not-sqs"),
+            (Kind::S3, "https://s3.eu-west-1.amazonaws.com/", "url-not-s3"),
+            (Kind::S3, "https://s3-us-west-2.amazonaws.com", "url-not-s3"),
+            (Kind::S3, "https://b.s3.amazonaws.com/a%2F..%2Fb", "url-not-s3"),
+            (Kind::S3, "https://b.s3.amazonaws.com/a//b", "url-not-s3"),
+            (Kind::Kinesis, "https://kinesis.eu-west-1.amazonaws.com/orders", "url-not-endpoint"),
             (Kind::Msteams, "https://acme.webhook.office.com/webhookb2/a?sig=b", "url-not-msteams"),
             (Kind::Msteams, "https://a.logic.azure.com/workflows/1?api-version=1", "url-not-msteams"),
             (Kind::Msteams, "https://alogic.azure.com/workflows/1?sig=b", "url-not-msteams"),

@@ -95,8 +95,8 @@ fn credentials<'a>(
     // `Bearer TOKEN` may come back without its first word.
     let values = values.flat_map(|value| [value, value.split_once(' ').unwrap_or_default().1]);
     let in_url = destination.target.chat_credential().into_iter().flat_map(|path| path.split('/'));
-    let in_auth =
-        destination.auth.iter().map(|auth| auth.key_as_username().unwrap_or(auth.secret().1.expose()));
+    let in_auth = (destination.auth.iter())
+        .flat_map(|auth| auth.secrets().map(|(_, secret)| secret.expose()).chain(auth.key_as_username()));
     let urls = destination.target.expose().into_iter().chain(script.and_then(|script| script.url.as_ref()));
     let in_script = destination.transformation.iter().flat_map(|script| keys_in(script.expose()));
     secrets

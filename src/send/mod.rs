@@ -7,6 +7,7 @@ mod rejections;
 mod render;
 pub mod transform;
 
+pub use auth::{AwsIdentity, Sts};
 pub use kinds::Identity;
 pub use transform::{Transformer, Unsent};
 
@@ -26,7 +27,7 @@ use crate::model::time::Time;
 use crate::model::transformation::Transformed;
 use auth::Tokens;
 use excerpt::excerpt;
-use kinds::{Unusable, discord};
+use kinds::{Refusal, Unusable, discord};
 use rejections::Rejections;
 use render::NO_URL;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -49,6 +50,12 @@ enum Unmade<Unloaded> {
     Unusable(Unusable),
 }
 
+impl<Unloaded> From<Unusable> for Unmade<Unloaded> {
+    fn from(cause: Unusable) -> Self {
+        Self::Unusable(cause)
+    }
+}
+
 #[derive(Clone)]
 pub struct Sender(Arc<Parts>);
 
@@ -57,6 +64,7 @@ struct Parts {
     /// None while transformations are off.
     transformer: Option<Transformer>,
     egress: Egress,
+    sts: Option<Sts>,
     tokens: Tokens,
     clock: Clock,
     rejections: Mutex<Rejections>,
@@ -67,22 +75,26 @@ impl Sender {
         identity: Identity,
         transformer: Option<Transformer>,
         egress: Egress,
+        sts: Option<Sts>,
         clock: Clock,
         partitions: u32,
     ) -> Self {
-        Self(Arc::new(Parts {
+        let sender = Self(Arc::new(Parts {
             identity,
             transformer,
             egress,
+            sts,
             tokens: Tokens::new(clock.clone()),
             clock,
             rejections: Rejections::new(partitions).into(),
-        }))
+        }));
+        tokio::spawn(Sts::learn_principal(sender.clone()));
+        sender
     }
 
     /// The address check at registration. Every connection is checked again.
     pub async fn vet(&self, destination: &Destination) -> Result<(), Invalid> {
-        if destination.kind().signs()
+        if !destination.kind().is_chat()
             && let Some(url) = destination.target.expose()
             && self.0.egress.blocks(url, destination.team_id).await
         {
@@ -168,7 +180,10 @@ impl Sender {
                     |text: &[u8]| excerpt(text, destination, transformed.as_ref(), &posted.credentials);
                 let asked_url = transformed.as_ref().and_then(|made| made.url.as_ref()).unwrap_or(url);
                 let redirect = || redact(location(&reply, asked_url)?.as_bytes());
-                if let Some((code, words)) = complaint(&reply, protocol.explain(&reply), redirect) {
+                let by_aws = protocol.aws_service().and_then(|service| Some((Refusal::of(&reply)?, service)));
+                let explanation =
+                    protocol.explain(&reply).or(by_aws.map(|(it, service)| it.explain(service)));
+                if let Some((code, words)) = complaint(&reply, explanation, redirect) {
                     attempt.fail(code, words);
                 }
                 attempt.response = redact(&reply.body);
@@ -177,14 +192,16 @@ impl Sender {
                 }
                 let asked = reply.header("retry-after").filter(|_| reply.status == 429);
                 let hold = asked.and_then(|asked| retry_after(asked, self.0.clock.now())).map(Signal::Hold);
-                protocol.classify_reply(&reply, hold).unwrap_or(Signal::None)
+                protocol.classify_reply(&reply, hold).or_else(|| by_aws?.0.signal()).unwrap_or(Signal::None)
             }
             Err(failure) => {
                 attempt.fail(failure.code(), &failure);
                 failure.signal()
             }
         };
-        attempt.transformed = transformed.and_then(Transformed::into_kept);
+        let plain =
+            || Transformed { method: kinds::protocol(destination.kind()).method(), ..Transformed::default() };
+        attempt.transformed = transformed.unwrap_or_else(plain).into_kept();
         Ok(Sent { attempt, signal, opened_connection: posted.opened_connection })
     }
 
@@ -230,8 +247,8 @@ fn complaint(
     location: impl FnOnce() -> Option<String>,
 ) -> Option<(ErrorCode, String)> {
     let (code, advice) = match explanation {
-        _ if reply.status.is_success() => return None,
         Some((code, advice)) => (code, format!("; {advice}")),
+        None if reply.status.is_success() => return None,
         None if reply.status.is_redirection() => {
             let location = location().map(|url| format!("{POINTS_TO}{url}")).unwrap_or_default();
             (ErrorCode::Redirect, format!("; redirects are not followed, so give the final URL{location}"))

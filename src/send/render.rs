@@ -66,6 +66,7 @@ impl Sender {
             None => self.body(delivery, event, destination)?,
         };
         let mut request = Request::new(url, body);
+        request.method = protocol(destination.kind()).method();
         self.common_headers(event, destination)
             .into_iter()
             .for_each(|(name, value)| request.set_header(name, value));
@@ -82,6 +83,21 @@ impl Sender {
             return Err(Unusable("the event's type or one of the destination's headers is malformed"));
         }
         Ok(request)
+    }
+
+    /// The method and URL that the destination's kind gives a request, or why it could make none of this event.
+    pub fn aim(
+        &self,
+        delivery: DeliveryId,
+        event: &Event,
+        to: &Destination,
+    ) -> Result<Transformed, Unusable> {
+        let request = self.request(delivery, event, to, None, self.0.clock.now())?;
+        Ok(Transformed {
+            method: request.method,
+            url: request.url.join(&request.path).ok(),
+            ..Transformed::default()
+        })
     }
 
     pub fn item(

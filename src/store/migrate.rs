@@ -68,6 +68,7 @@ const MIGRATIONS: [Migration; 3] = [
         sqlite: &[
             // The tables of no one topic.
             include_str!("migrations/0003/sqlite.sql"),
+            include_str!("migrations/0003/sqlite_aws.sql"),
             include_str!("migrations/0003/sqlite_erasure.sql"),
             include_str!("migrations/0003/sqlite_formats.sql"),
             include_str!("migrations/0003/sqlite_keys.sql"),
@@ -81,6 +82,7 @@ const MIGRATIONS: [Migration; 3] = [
             include_str!("migrations/0003/postgres_spend.sql"),
             // The tables of no one topic.
             include_str!("migrations/0003/postgres.sql"),
+            include_str!("migrations/0003/postgres_aws.sql"),
             include_str!("migrations/0003/postgres_election.sql"),
             include_str!("migrations/0003/postgres_erasure.sql"),
             include_str!("migrations/0003/postgres_formats.sql"),

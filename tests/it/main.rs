@@ -4,6 +4,7 @@ mod harness;
 
 mod api;
 mod audit;
+mod aws;
 mod cli;
 mod cluster;
 mod console;

@@ -15,6 +15,7 @@ spec:
       labels: {{ include "outhook.labels" . }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
+      serviceAccountName: {{ toJson .Values.serviceAccountName }}
       automountServiceAccountToken: false
       # They would add variables that start with OUTHOOK_.
       enableServiceLinks: false

@@ -35,6 +35,9 @@ macro_rules! reply {
             /// nor has one that `outhook detach` disabled
             #[serde(skip_serializing_if = "is_unset")]
             url: Option<String>,
+            /// The bus or stream
+            #[serde(skip_serializing_if = "is_unset")]
+            target: Option<String>,
             created_at: Time,
             /// When a caller last changed it
             updated_at: Time,
@@ -78,6 +81,7 @@ macro_rules! reply {
                     key_type: destination.key_type(),
                     public_key: destination.public_key(),
                     name: destination.name,
+                    target: destination.target_name,
                     created_at: destination.created_at,
                     updated_at: destination.updated_at,
                     secret: None,

@@ -32,9 +32,15 @@ pub struct Credentials {
     /// Another parameter for the token request, such as resource; repeat it for more
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_pair, requires = "token_url")]
     token_param: Vec<(String, String)>,
-    /// Use this access key of AWS, for kind sqs
+    /// Use this access key of AWS
     #[arg(long, value_name = "ID", group = "auth")]
     access_key_id: Option<String>,
+    /// The session token of a temporary access key
+    #[arg(long, env = "OUTHOOK_AUTH_SESSION_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    session_token: Option<Credential>,
+    /// Have Outhook assume this role of AWS
+    #[arg(long, value_name = "ARN", group = "auth")]
+    role_arn: Option<String>,
     /// The password, client secret or secret access key
     #[arg(long, env = "OUTHOOK_AUTH_SECRET", value_name = "SECRET", hide_env_values = true)]
     auth_secret: Option<Credential>,
@@ -86,8 +92,13 @@ impl Credentials {
                 json!({"type": "oauth2", "token_url": url, "client_id": client_id, "scopes": scopes, "audience": audience}),
                 "client_secret",
             ),
-            (.., Some(id)) => (json!({"type": "aws", "access_key_id": id}), "secret_access_key"),
-            (None, None, None) => return Ok(None),
+            (.., Some(id)) => {
+                let token = self.session_token.as_ref().map(Credential::expose);
+                (json!({"type": "aws", "access_key_id": id, "session_token": token}), "secret_access_key")
+            }
+            (None, None, None) => {
+                return Ok(self.role_arn.as_ref().map(|arn| json!({"type": "aws_role", "role_arn": arn})));
+            }
         };
         if !self.token_param.is_empty() {
             auth["params"] = json!(BTreeMap::from_iter(self.token_param.clone()));

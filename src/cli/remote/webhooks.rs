@@ -19,7 +19,7 @@ const STATS: [&str; 7] =
 macro_rules! fields {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
         const FIELDS: &[&str] = &[
-            "id", "kind", "name", "url", "created_at", "updated_at", $(stringify!($option),)*
+            "id", "kind", "name", "url", "target", "created_at", "updated_at", $(stringify!($option),)*
             "transformation", "disabled_reason", "disabled_through", "headers", "auth", "tls",
             "key_type", "public_key", "secret", "token",
         ];

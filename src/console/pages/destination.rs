@@ -160,7 +160,7 @@ fn settings(
             }
         }
         fieldset.fields disabled[!visit.may(Ability::Destinations)] {
-            (destination_form::fields_to_edit(language, &form, destination, offered, formats, is_posted))
+            (destination_form::fields_to_edit(visit, &form, destination, offered, formats, is_posted))
         }
         @if visit.may(Ability::Destinations) { (submit(visit, "action-save")) } @else { (read_only(visit)) }
     };
@@ -194,6 +194,7 @@ fn facts(visit: &TeamVisit, destination: &Destination) -> Markup {
             }
             (fact(language, "label-status", outcome::health(visit, destination.condition())))
             (fact(language, "field-kind", language.name("kind", destination.kind())))
+            @if let Some(name) = &destination.target_name { (fact(language, "field-aws-target", html! { code { (name) } })) }
             (fact(language, "label-created", time(destination.created_at)))
             @if destination.updated_at != destination.created_at {
                 (fact(language, "label-updated", time(destination.updated_at)))

@@ -76,7 +76,7 @@ struct OwnFormat {
 
 fn guide(visit: &Visit, team: Option<TeamId>, own: &[OwnFormat], is_moving: bool) -> Markup {
     let guide = Guide { visit, language: visit.language };
-    let chat_kinds = Kind::VARIANTS.iter().filter(|kind| !kind.signs());
+    let chat_kinds = Kind::VARIANTS.iter().filter(|kind| kind.is_chat());
     let chats = Vec::from_iter(chat_kinds.map(|kind| format!("guide-{}", <&str>::from(kind))));
     let mut sections =
         Vec::from_iter(chats.iter().map(|id| (id.as_str(), guide.chat(&format!("{id}.steps")))));

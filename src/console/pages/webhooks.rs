@@ -83,7 +83,7 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
     let form = form
         .unwrap_or_else(|| destination_form::blank(language, visit.service.offered_format(&visit.caller)));
     let fields = html! {
-        (destination_form::fields_to_add(language, &form, &offered, &formats))
+        (destination_form::fields_to_add(visit, &form, &offered, &formats))
         (submit(visit, "action-add-destination"))
     };
     let form = match is_full {

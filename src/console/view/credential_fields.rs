@@ -1,5 +1,6 @@
 //! A destination's headers, `auth` and certificates. The fields are named as the API names them in a refusal.
 //! A form that comes back holds none of the credentials that were typed.
+use super::aws_fields;
 use super::edit::Edit;
 use super::form::{Form, Values};
 use super::parts::{fact, time};
@@ -42,15 +43,6 @@ pub fn for_webhook(language: Language, form: &Form, has_tls: bool) -> Markup {
             (certificates(form, "tls.ca", "field-ca"))
         }
         @if has_tls { (form.checkbox("tls.remove", "field-remove-tls")) }
-    }
-}
-
-pub fn for_aws(form: &Form) -> Markup {
-    html! {
-        div.columns.takes-aws_auth {
-            (form.input("auth.access_key_id", "field-access-key-id"))
-            (form.password("auth.secret_access_key", "field-secret-access-key"))
-        }
     }
 }
 
@@ -113,6 +105,9 @@ pub fn fill(values: Values, destination: &Destination) -> Values {
             .with("auth.audience", audience.unwrap_or_default())
             .with("auth.params", param_lines(params.unwrap_or_default())),
         Some(AuthSummary::Aws { access_key_id }) => values.with("auth.access_key_id", access_key_id),
+        Some(AuthSummary::AwsRole { role_arn }) => {
+            values.with(aws_fields::AUTH_TYPE, aws_fields::ROLE).with("auth.role_arn", role_arn)
+        }
     }
 }
 
@@ -140,10 +135,7 @@ pub fn read_headers(
 pub fn read_auth(values: &Values, kind: Kind) -> Option<Auth> {
     let field = |name: &str| values.text(&format!("auth.{name}")).to_owned();
     match values.text("auth.type") {
-        _ if kind.takes(Field::AwsAuth) => Some(Auth::Aws {
-            access_key_id: field("access_key_id"),
-            secret_access_key: field("secret_access_key").into(),
-        }),
+        _ if kind.takes(Field::AwsAuth) => Some(aws_fields::read_auth(values)),
         _ if !kind.takes(Field::HttpAuth) => None,
         "basic" => Some(Auth::Basic { username: field("username"), password: field("password").into() }),
         "oauth2" => Some(Auth::OAuth2 {
@@ -191,7 +183,12 @@ pub fn facts(language: Language, destination: &Destination) -> Markup {
     html! {
         @if !headers.is_empty() { (fact(language, "field-headers", html! { code { (headers.join(", ")) } })) }
         @if let Some(auth) = &destination.auth {
-            @let name = match auth { Auth::Basic { .. } => "basic", Auth::OAuth2 { .. } => "oauth2", Auth::Aws { .. } => "aws" };
+            @let name = match auth {
+                Auth::Basic { .. } => "basic",
+                Auth::OAuth2 { .. } => "oauth2",
+                Auth::Aws { .. } => "aws",
+                Auth::AwsRole { .. } => "aws_role",
+            };
             (fact(language, "field-auth", language.name("auth", name)))
         }
         @for (label, certificate) in own.chain(authorities) {

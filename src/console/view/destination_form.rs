@@ -2,8 +2,9 @@
 use super::edit::{self, Edit};
 use super::form::{Changed, Form, Values};
 use super::signing_fields::{self, Formats};
-use super::{credential_fields, event_type_picker};
+use super::{aws_fields, credential_fields, event_type_picker};
 use crate::console::i18n::Language;
+use crate::console::visit::TeamVisit;
 use crate::model::auth::Auth;
 use crate::model::destination::{Destination, Field, Kind};
 use crate::model::format::FormatName;
@@ -19,9 +20,11 @@ use strum::VariantArray;
 const FOLDED: [&str; 3] = ["channels", "description", "ordered"];
 /// Each setting that the edit form changes, its label, and the others that a change to it rests on.
 /// Credentials are meant for one URL, a move takes them away, and a format may end a rotation's overlap.
-const SETTINGS: [(&str, &str, &[&str]); 13] = [
+const SETTINGS: [(&str, &str, &[&str]); 15] = [
     ("name", "field-destination-name", &[]),
     ("url", "field-url", &["headers", "auth", "tls", "transformation"]),
+    ("target", "field-aws-target", &[]),
+    ("region", "field-region", &[]),
     ("event_types", "field-event-types", &[]),
     ("format", "field-format", &["secret"]),
     ("retry", "field-retry", &[]),
@@ -40,11 +43,12 @@ pub fn blank(language: Language, default_format: FormatName) -> Form {
     Form::new(language, values.with("format", default_format.as_str()))
 }
 
-pub fn fields_to_add(language: Language, form: &Form, offered: &[String], formats: &Formats) -> Markup {
+pub fn fields_to_add(visit: &TeamVisit, form: &Form, offered: &[String], formats: &Formats) -> Markup {
+    let language = visit.language;
     let chosen = form.values.required::<Kind>("kind").ok();
     let has_credentials =
         chosen.is_some_and(|kind| kind.takes(Field::Headers)) && credential_fields::are_used(form);
-    let is_chat = chosen.is_some_and(|kind| !kind.signs());
+    let is_chat = chosen.is_some_and(Kind::is_chat);
     let unfolded = form.uses("event_types")
         || form.is_wrong("format")
         || signing_fields::read_key_type(&form.values) == Some(KeyType::Ed25519)
@@ -57,17 +61,17 @@ pub fn fields_to_add(language: Language, form: &Form, offered: &[String], format
             (form.input("name", "field-destination-name"))
             div.takes-url { (credential_fields::url(form, "url", "field-url", is_chat)) }
         }
-        (credential_fields::for_aws(form))
         @for kind in Kind::VARIANTS.iter().map(<&str>::from) {
             p.hint.{ "for-" (kind) } { (language.text(&format!("kind-{kind}.hint"))) }
         }
+        (aws_fields::fields(visit, form, None))
         details.fold open[unfolded] {
             summary { (language.text("action-more-options")) }
             div.fields {
                 (event_type_picker::fields(language, form, offered))
                 div.columns.takes-format {
                     (formats.select(language, form, "format", "field-format"))
-                    (signing_fields::key_type(form))
+                    div.takes-secret { (signing_fields::key_type(form)) }
                 }
                 (folded(form))
                 div.takes-headers { (credentials(language, form, has_credentials, false)) }
@@ -107,6 +111,8 @@ pub fn read_new(values: &Values, default_format: FormatName) -> Result<NewDestin
         auth: Some(credential_fields::read_auth(values, kind)),
         tls: Some(credential_fields::read_tls(values).filter(|_| kind.takes(Field::Tls))),
         event_types: Some(event_type_picker::read(values)),
+        target: kind.takes(Field::Target).then(|| values.text("target").into()),
+        region: Some(values.optional("region")?.filter(|_| kind.takes(Field::Region))),
         channels: Some(values.names("channels")),
         description: Some(values.optional("description")?),
         ordered: Some(values.is_checked("ordered")),
@@ -115,7 +121,7 @@ pub fn read_new(values: &Values, default_format: FormatName) -> Result<NewDestin
             .optional("format")?
             .filter(|format| kind.takes(Field::Format) && *format != default_format)
             .map(Some),
-        key_type: signing_fields::read_key_type(values).filter(|_| kind.takes(Field::Format)),
+        key_type: signing_fields::read_key_type(values).filter(|_| kind.signs()),
         ..NewDestination::new(kind, values.text("name"), kind.takes(Field::Url).then(|| values.text("url")))
     })
 }
@@ -128,6 +134,8 @@ pub fn filled(language: Language, destination: &Destination, version: &Version, 
     let values = Values::default()
         .with("name", one_line(&destination.name))
         .with("url", if is_masked { String::new() } else { destination.target.to_string() })
+        .with("target", destination.target_name.as_deref().unwrap_or_default())
+        .with("region", destination.region.as_deref().unwrap_or_default())
         .with("channels", destination.channels.as_deref().unwrap_or_default().join(", "))
         .with("description", one_line(destination.description.as_deref().unwrap_or_default()))
         .with_checkbox("ordered", destination.ordered)
@@ -191,6 +199,8 @@ pub fn describe(language: Language, setting: &str, destination: &Destination, fo
     let now = match setting {
         "name" => Some(destination.name.clone()),
         "url" => destination.shown_url(),
+        "target" => destination.target_name.clone(),
+        "region" => destination.region.clone(),
         "event_types" => destination.event_types.as_ref().map(|patterns| patterns.join(", ")),
         "format" => Some(formats.title(language, destination.format_name())),
         "retry" => destination.retry.map(|policy| language.name("retry", policy)),
@@ -209,14 +219,14 @@ pub fn describe(language: Language, setting: &str, destination: &Destination, fo
 
 /// `is_posted` unfolds the credentials, which a refusal or a warning may be about.
 pub fn fields_to_edit(
-    language: Language,
+    visit: &TeamVisit,
     form: &Form,
     destination: &Destination,
     offered: &[String],
     formats: &Formats,
     is_posted: bool,
 ) -> Markup {
-    let kind = destination.kind();
+    let (language, kind) = (visit.language, destination.kind());
     let policies = form.choices("retry", &[RetryPolicy::Exponential, RetryPolicy::Stepped]);
     html! {
         (form.general_fault())
@@ -228,7 +238,7 @@ pub fn fields_to_edit(
                 (credential_fields::url(form, "url", if is_masked { "field-chat-url" } else { "field-url" }, is_masked))
             }
         }
-        @if kind.takes(Field::AwsAuth) { (credential_fields::for_aws(form)) }
+        @if kind.takes(Field::AwsAuth) { (aws_fields::fields(visit, form, Some(kind))) }
         (event_type_picker::fields(language, form, offered))
         div.columns {
             @if kind.takes(Field::Format) {
@@ -256,14 +266,16 @@ pub fn read_change(values: &Values, stored: &Destination) -> Result<DestinationC
     let headers =
         edited("headers").then(|| credential_fields::read_headers(values, &stored.headers)).transpose()?;
     let (headers, kept_headers) = headers.unzip();
-    let auth = edited("auth").then(|| credential_fields::read_auth(values, stored.kind()));
+    // A role holds no secret, so the form can give it again for another host.
+    let moves_role = edited("url") && matches!(stored.auth, Some(Auth::AwsRole { .. }));
+    let auth = (edited("auth") || moves_role).then(|| credential_fields::read_auth(values, stored.kind()));
     // The stored secret is not in the form, and must not follow a change to where it is sent.
     if let Some((field, "")) = auth
         .iter()
         .flatten()
         .next()
-        .filter(|_| stored.auth.is_some())
-        .map(Auth::secret)
+        .filter(|_| stored.auth.as_ref().is_some_and(|stored| stored.secrets().next().is_some()))
+        .and_then(|auth| auth.secrets().next())
         .map(|(field, secret)| (field, secret.expose()))
     {
         return Err(Invalid::new(format!("auth.{field}"), "secret-again", format!("give {field} again")));
@@ -272,6 +284,8 @@ pub fn read_change(values: &Values, stored: &Destination) -> Result<DestinationC
     Ok(DestinationChange {
         name: edited("name").then(|| values.text("name").into()),
         url: edited("url").then(|| values.text("url").into()),
+        target: edited("target").then(|| values.text("target").into()),
+        region: edited("region").then_some(values.optional("region")?),
         event_types: edited("event_types").then(|| event_type_picker::read(values)),
         channels: edited("channels").then(|| values.names("channels")),
         description: edited("description").then_some(values.optional("description")?),

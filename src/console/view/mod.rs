@@ -1,4 +1,5 @@
 //! The pieces that pages are made of. Maud escapes every value, and nothing here opts out of that.
+pub mod aws_fields;
 pub mod bulk;
 pub mod chart;
 pub mod controls;

@@ -1,8 +1,9 @@
 //! The table of kinds: which fields each takes, and what its URLs are. Other code asks this, never a kind's name.
 //! What each is sent is in `send/kinds/`.
+mod carrying;
 mod urls;
 
-use super::format::{Format, Placeholder};
+use super::destination::Destination;
 use super::invalid::Invalid;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -20,6 +21,9 @@ pub enum Kind {
     Discord,
     Msteams,
     Sqs,
+    S3,
+    Eventbridge,
+    Kinesis,
     Pull,
 }
 
@@ -31,16 +35,19 @@ pub enum Field {
     Url,
     Retry,
     RateLimit,
-    Format,
     /// Without one it is a chat service, and its URL is masked.
+    Format,
     Secret,
     Headers,
     Tls,
     Transformation,
     /// `auth` of type `basic` or `oauth2`, if its owner wants.
     HttpAuth,
-    /// `auth` of type `aws`, which it then needs.
+    /// `auth` of type `aws` or `aws_role`, which it then needs.
     AwsAuth,
+    Region,
+    /// What its URL does not name, which it then needs.
+    Target,
 }
 
 /// So many requests in so long, evenly spaced.
@@ -71,8 +78,8 @@ pub struct Row {
     pub keeps_order: fn(&Url) -> bool,
     /// For a destination with no `rate_limit`, if the service does not tell a sender to slow down.
     pub pace: Option<Pace>,
-    /// Why it cannot carry this format, if so.
-    pub format_fault: fn(&Format) -> Option<&'static str>,
+    /// Why it cannot carry the destination's format, if so.
+    pub format_fault: fn(&Destination) -> Option<&'static str>,
     /// Svix's API shows it as an endpoint.
     pub is_endpoint: bool,
 }
@@ -120,19 +127,37 @@ impl Kind {
                 ..CHAT
             },
             Self::Sqs => Row {
-                fields: &[Url, Retry, RateLimit, Format, Secret, AwsAuth],
+                fields: &[Url, Retry, RateLimit, Format, Secret, AwsAuth, Region],
                 refusal: ("not-for-sqs", "kind sqs does not take it"),
                 check_url: urls::check_sqs,
-                format_fault: attribute_fault,
+                format_fault: carrying::sqs,
                 keeps_order: |url| url.path().ends_with(".fifo"),
+                ..CHAT
+            },
+            Self::S3 => Row {
+                fields: &[Url, Retry, RateLimit, Format, Secret, AwsAuth, Region],
+                refusal: ("not-for-kind", "kind s3 does not take it"),
+                check_url: urls::check_s3,
+                format_fault: carrying::s3,
+                ..CHAT
+            },
+            Self::Eventbridge => Row {
+                fields: &[Url, Retry, RateLimit, Format, AwsAuth, Region, Target],
+                refusal: ("not-for-kind", "kind eventbridge does not take it"),
+                check_url: urls::check_aws_endpoint,
+                format_fault: carrying::eventbridge,
+                ..CHAT
+            },
+            Self::Kinesis => Row {
+                fields: &[Url, Retry, RateLimit, Format, AwsAuth, Region, Target],
+                refusal: ("not-for-kind", "kind kinesis does not take it"),
+                check_url: urls::check_aws_endpoint,
                 ..CHAT
             },
             Self::Pull => Row {
                 fields: &[Format, Secret],
                 refusal: ("not-for-pull", "kind pull is sent no requests"),
-                format_fault: |format| {
-                    format.uses(Placeholder::Url).then_some("it holds ${url}, and kind pull has none")
-                },
+                format_fault: carrying::pull,
                 ..CHAT
             },
         }
@@ -146,28 +171,19 @@ impl Kind {
         self.takes(Field::Secret)
     }
 
+    pub fn is_chat(self) -> bool {
+        !self.takes(Field::Format)
+    }
+
     /// The error for a field that this kind does not take.
     pub fn refuse(self, field: &str) -> Invalid {
-        let (reason, why) = self.row().refusal;
-        Invalid::new(field, reason, format!("leave out {field}: {why}"))
-    }
-}
-
-/// A format's headers become the attributes of an SQS message.
-fn attribute_fault(format: &Format) -> Option<&'static str> {
-    let is_attribute = |name: &str| {
-        let is_word = |word: &str| {
-            !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-')
+        let (reason, why) = match self.row().refusal {
+            _ if self.takes(Field::HttpAuth) && ["region", "target"].contains(&field) => {
+                ("not-for-kind", "a webhook does not take it")
+            }
+            refusal => refusal,
         };
-        let lower = name.to_ascii_lowercase();
-        name.split('.').all(is_word) && !lower.starts_with("aws.") && !lower.starts_with("amazon.")
-    };
-    if format.header_names().count() > 10 {
-        Some("it has more headers than the 10 attributes that SQS takes")
-    } else if format.id.is_some() && !format.header_names().all(is_attribute) {
-        Some("SQS takes only names of letters, digits, _, - and single dots, outside AWS. and Amazon.")
-    } else {
-        format.definition.body.contains(['\u{fffe}', '\u{ffff}']).then_some("SQS refuses U+FFFE and U+FFFF")
+        Invalid::new(field, reason, format!("leave out {field}: {why}"))
     }
 }
 

@@ -1,7 +1,10 @@
 //! The URLs of each service: what a whole one looks like, and which part of it is a credential.
 use crate::model::invalid::Invalid;
+use percent_encoding::percent_decode_str;
 use url::Url;
 
+/// Leaves room for the day and the event's ID in a key of 1,024 bytes.
+const MAX_S3_PREFIX: usize = 960;
 const SLACK_HOSTS: [&str; 2] = ["hooks.slack.com", "hooks.slack-gov.com"];
 const DISCORD_HOSTS: [&str; 4] = ["discord.com", "discordapp.com", "ptb.discord.com", "canary.discord.com"];
 /// Those of Logic Apps and then of the Power Platform, in the public cloud, the US government's and China's.
@@ -80,6 +83,40 @@ pub fn check_sqs(url: &Url) -> Result<(), Invalid> {
     }
     let fix = "use the queue's URL, such as https://sqs.eu-west-1.amazonaws.com/123456789012/orders";
     Err(Invalid::new("url", "url-not-sqs", fix))
+}
+
+/// The bucket is in the host or first in the path, and the rest of the path is a prefix.
+pub fn check_s3(url: &Url) -> Result<(), Invalid> {
+    let path = percent_decode_str(url.path().trim_end_matches('/')).decode_utf8();
+    let is_folder = |name: &str| !["", ".", ".."].contains(&name) && !name.contains(char::is_control);
+    let is_sound = path.is_ok_and(|path| {
+        let names_bucket = !path.is_empty() || url.domain().is_some_and(may_name_bucket);
+        names_bucket && path.len() <= MAX_S3_PREFIX && path.split('/').skip(1).all(is_folder)
+    });
+    if is_sound && url.query().is_none() {
+        return Ok(());
+    }
+    let fix = format!(
+        "use the bucket's URL, such as https://orders.s3.eu-west-1.amazonaws.com/events, with no query, no empty \
+         folder and a prefix of at most {MAX_S3_PREFIX} bytes"
+    );
+    Err(Invalid::new("url", "url-not-s3", fix))
+}
+
+/// False for the service's own host, which would take the year for a bucket.
+fn may_name_bucket(host: &str) -> bool {
+    let is_service = |label: &str| label == "s3" || label.starts_with("s3-") && host.contains(".amazonaws.");
+    host.split_once('.').is_some_and(|(first, rest)| !is_service(first) || rest.split('.').any(is_service))
+}
+
+/// A host alone, since `target` says the rest.
+pub fn check_aws_endpoint(url: &Url) -> Result<(), Invalid> {
+    if url.path() == "/" && url.query().is_none() {
+        return Ok(());
+    }
+    let fix = "use the service's endpoint with no path, such as https://events.eu-west-1.amazonaws.com or \
+               https://kinesis.eu-west-1.amazonaws.com";
+    Err(Invalid::new("url", "url-not-endpoint", fix))
 }
 
 /// The credential, if the URL is also https on the usual port.

@@ -1,12 +1,15 @@
 //! Signing a request for a service of AWS, with Signature Version 4.
-use crate::model::auth::Auth;
+use crate::model::credential::Credential;
 use crate::model::exchange::Request;
 use crate::model::time::Time;
-use crate::send::kinds::{Sending, Unusable};
 use aws_credential_types::Credentials;
-use aws_sigv4::http_request::{self, SignableBody, SignableRequest, SigningSettings};
+use aws_sigv4::http_request::{
+    self, PayloadChecksumKind, PercentEncodingMode, SignableBody, SignableRequest, SigningSettings,
+    UriPathNormalizationMode,
+};
 use aws_sigv4::sign::v4::SigningParams;
 use std::time::UNIX_EPOCH;
+use url::Position;
 
 /// Each partition's, and its dual-stack one.
 const DOMAINS: [&str; 14] = [
@@ -28,45 +31,77 @@ const DOMAINS: [&str; 14] = [
 /// That of AWS's hosts that name none. Services that imitate AWS take any.
 const DEFAULT_REGION: &str = "us-east-1";
 
-/// For a request with its final method, path and body. It gains `headers`, which the signature covers.
-pub fn sign<'a>(
-    request: &mut Request<'a>,
-    service: &str,
-    headers: &[(&'a str, &str)],
-    sending: &Sending,
-) -> Result<(), Unusable> {
-    let Some(Auth::Aws { access_key_id, secret_access_key }) = &sending.destination.auth else {
-        return Err(Unusable("the destination has no access key"));
-    };
-    let key = Credentials::new(access_key_id, secret_access_key.expose(), None, None, "outhook");
-    authorize(request, service, headers, key, sending.now)
-        .ok_or(Unusable("the request could not be signed for AWS"))
+#[derive(Clone, Copy)]
+pub struct Service {
+    /// As signatures and rights spell it.
+    pub name: &'static str,
+    pub action: &'static str,
+    /// S3's way, which also wants the body's hash in a header. The others sign the path encoded once more.
+    pub signs_path_as_sent: bool,
 }
 
-fn authorize<'a>(
-    request: &mut Request<'a>,
-    service: &str,
-    headers: &[(&'a str, &str)],
-    key: Credentials,
+#[derive(Clone, Copy)]
+pub struct Key<'a> {
+    pub id: &'a str,
+    pub secret: &'a Credential,
+    pub session_token: Option<&'a Credential>,
+}
+
+/// Makes `request` a call in one of AWS's JSON protocols.
+pub fn call(
+    request: &mut Request,
+    content_type: &'static str,
+    operation: &'static str,
+    input: &serde_json::Value,
+) {
+    request.set_header("Content-Type", content_type);
+    request.set_header("X-Amz-Target", operation);
+    request.body = input.to_string().into_bytes();
+}
+
+/// For a finished request. A region that its host names comes before `given_region`, since AWS would refuse any other.
+pub fn sign(
+    request: &mut Request,
+    service: Service,
+    given_region: Option<&str>,
+    key: Key,
     now: Time,
 ) -> Option<()> {
-    let identity = key.into();
+    let token = key.session_token.map(|token| token.expose().into());
+    let identity = Credentials::new(key.id, key.secret.expose(), token, None, "outhook").into();
+    let mut settings = SigningSettings::default();
+    if service.signs_path_as_sent {
+        settings.percent_encoding_mode = PercentEncodingMode::Single;
+        settings.uri_path_normalization_mode = UriPathNormalizationMode::Disabled;
+        settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
+    }
     let params = SigningParams::builder()
         .identity(&identity)
-        .region(region(request.url.host_str()?).unwrap_or(DEFAULT_REGION))
-        .name(service)
+        .region(region(request.url.host_str()?).or(given_region).unwrap_or(DEFAULT_REGION))
+        .name(service.name)
         .time(UNIX_EPOCH + now.since(Time::EPOCH))
-        .settings(SigningSettings::default());
-    let endpoint = request.url.join(&request.path).ok()?;
-    let body = SignableBody::Bytes(&request.body);
+        .settings(settings);
+    let endpoint = format!("{}{}", &request.url[..Position::BeforePath], request.path);
+    let headers = request.headers().iter().map(|(name, value)| (&**name, &**value));
+    // A proxy may change the others.
+    let headers = headers.filter(|(name, _)| !["Accept", "User-Agent"].contains(name));
     let signable =
-        SignableRequest::new(request.method.into(), endpoint.as_str(), headers.iter().copied(), body).ok()?;
-    let (signing, _) = http_request::sign(signable, &params.build().ok()?.into()).ok()?.into_parts();
-    headers.iter().for_each(|&(name, value)| request.set_header(name, value.to_owned()));
+        SignableRequest::new(request.method.into(), endpoint, headers, SignableBody::Bytes(&request.body));
+    let (signing, _) = http_request::sign(signable.ok()?, &params.build().ok()?.into()).ok()?.into_parts();
     for header in signing.into_parts().0 {
         request.set_header(header.name(), header.value().to_owned());
     }
     Some(())
+}
+
+/// The text of the first such element. None that Outhook reads holds markup or an escape.
+pub fn xml_text<'a>(xml: &'a str, tag: &str) -> Option<&'a str> {
+    Some(xml.split_once(&format!("<{tag}>"))?.1.split_once('<')?.0.trim())
+}
+
+/// How S3 quotes a request whose signature it refuses.
+pub fn in_spaced_hex(text: &Credential) -> Credential {
+    Vec::from_iter(text.expose().bytes().map(|byte| format!("{byte:02x}"))).join(" ").into()
 }
 
 /// For every service it comes last before the domain. What stands further left may be a customer's name.

@@ -1,11 +1,12 @@
-//! A bounded map by destination, in which no team can push out one that holds less.
-use crate::model::id::{DestinationId, TeamId};
+//! A bounded map by team and key, in which no team can push out one that holds less.
+use crate::model::id::TeamId;
 use crate::model::time::Time;
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::hash::Hash;
 
-pub struct Cache<V> {
-    by_team: HashMap<TeamId, HashMap<DestinationId, Entry<V>>>,
+pub struct Cache<K, V> {
+    by_team: HashMap<TeamId, HashMap<K, Entry<V>>>,
     free: usize,
     /// Counts uses, to put them in order.
     uses: u64,
@@ -17,19 +18,13 @@ struct Entry<V> {
     last_use: u64,
 }
 
-impl<V: Clone> Cache<V> {
+impl<K: Clone + Eq + Hash, V: Clone> Cache<K, V> {
     pub fn new(capacity: usize) -> Self {
         Self { by_team: HashMap::new(), free: capacity, uses: 0 }
     }
 
     /// A value that was kept for another `version` is replaced.
-    pub fn get_or_insert(
-        &mut self,
-        team: TeamId,
-        id: DestinationId,
-        version: Time,
-        make: impl FnOnce() -> V,
-    ) -> V {
+    pub fn get_or_insert(&mut self, team: TeamId, id: K, version: Time, make: impl FnOnce() -> V) -> V {
         self.uses += 1;
         match self.by_team.get_mut(&team).and_then(|entries| entries.get_mut(&id)) {
             Some(entry) if entry.version == version => {
@@ -49,9 +44,10 @@ impl<V: Clone> Cache<V> {
     /// Removes the entry that has lain unused longest, among those of the teams that hold most.
     fn evict(&mut self) {
         let all = self.by_team.iter().flat_map(|(team, entries)| {
-            entries.iter().map(move |(id, entry)| ((entries.len(), Reverse(entry.last_use)), *team, *id))
+            entries.iter().map(move |(id, entry)| ((entries.len(), Reverse(entry.last_use)), *team, id))
         });
         let Some(((held, _), team, id)) = all.max_by_key(|(rank, ..)| *rank) else { return };
+        let id = id.clone();
         if held == 1 {
             self.by_team.remove(&team);
         } else if let Some(entries) = self.by_team.get_mut(&team) {
@@ -63,7 +59,7 @@ impl<V: Clone> Cache<V> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::id::Id;
+    use crate::model::id::{DestinationId, Id};
 
     #[test]
     fn a_team_that_floods_it_pushes_out_only_its_own() {

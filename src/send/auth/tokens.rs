@@ -1,10 +1,12 @@
-//! Each destination's OAuth2 token. One request fetches it while the others wait, and they share the result.
+//! OAuth2 tokens and the sessions of assumed roles. One request fetches each while the others wait, and they share
+//! the result.
+use super::aws::Key;
 use super::cache::Cache;
-use super::oauth2::{Client, Grant, NoToken, SecretIn};
+use super::oauth2::{NoToken, SecretIn};
+use super::sts::NoRole;
 use crate::clock::Clock;
-use crate::egress::{Egress, Route};
 use crate::model::credential::Credential;
-use crate::model::destination::Destination;
+use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -13,10 +15,42 @@ const MOST_TOKENS: usize = 10_000;
 /// A token is replaced this long before its end, or after three quarters of a shorter life.
 const MARGIN: Duration = Duration::from_secs(60);
 /// A token endpoint is left alone for this long after it failed, and after it replaced a rejected token.
-const PAUSE: Duration = Duration::from_secs(10);
+pub const PAUSE: Duration = Duration::from_secs(10);
+
+pub type Granted = Result<Token, Arc<Ungranted>>;
+
+#[derive(Clone, PartialEq)]
+pub struct Token {
+    pub text: Credential,
+    /// A session at AWS comes with the ID and the secret of an access key.
+    pub key: Option<(Credential, Credential)>,
+}
+
+impl Token {
+    pub fn aws_key(&self) -> Option<Key<'_>> {
+        self.key.as_ref().map(|(id, secret)| Key { id: id.expose(), secret, session_token: Some(&self.text) })
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Ungranted {
+    #[error("could not get an OAuth2 token: {0}")]
+    OAuth2(NoToken),
+    #[error("could not assume the role: {0}")]
+    Role(NoRole),
+}
+
+/// What a team holds a token for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Destination(DestinationId),
+    Role(Arc<str>),
+    /// Outhook's own, which no `auth` can name.
+    OwnRole,
+}
 
 pub struct Tokens {
-    slots: Mutex<Cache<Arc<Slot>>>,
+    slots: Mutex<Cache<Subject, Arc<Slot>>>,
     clock: Clock,
 }
 
@@ -29,10 +63,24 @@ pub struct Slot {
 #[derive(Default)]
 struct State {
     /// With the time until which it stands.
-    last: Option<(Result<Credential, Arc<NoToken>>, Time)>,
-    /// Before this, a 401 gets no fresh token.
+    last: Option<(Granted, Time)>,
+    /// Before this, a rejected token is not replaced.
     renewable_at: Time,
-    secret_in: SecretIn,
+    memory: Memory,
+}
+
+/// What one fetch has learnt for the next.
+#[derive(Default)]
+pub struct Memory {
+    pub secret_in: SecretIn,
+    /// The role was seen to refuse a stranger's external ID.
+    pub is_guarded: bool,
+}
+
+/// The right to fetch a slot's token.
+pub struct Turn<'a> {
+    state: tokio::sync::MutexGuard<'a, State>,
+    clock: &'a Clock,
 }
 
 impl Tokens {
@@ -40,42 +88,47 @@ impl Tokens {
         Self { slots: Cache::new(MOST_TOKENS).into(), clock }
     }
 
-    /// An edit of the destination starts afresh, so no token outlives its credentials or follows the URL.
-    pub fn slot(&self, destination: &Destination) -> Arc<Slot> {
+    /// Another `version` starts afresh.
+    pub fn slot(&self, team: TeamId, subject: Subject, version: Time) -> Arc<Slot> {
         let empty = || Arc::new(Slot { state: Default::default(), clock: self.clock.clone() });
-        let mut slots = self.slots.lock().expect("no holder panics");
-        slots.get_or_insert(destination.team_id, destination.id, destination.updated_at, empty)
+        self.slots.lock().expect("no holder panics").get_or_insert(team, subject, version, empty)
     }
 }
 
 impl Slot {
-    /// Gives `rejected` back if it is too soon to replace it.
-    pub async fn token(
-        &self,
-        client: &Client<'_>,
-        egress: &Egress,
-        route: Route<'_>,
-        rejected: Option<&Credential>,
-    ) -> Result<Credential, Arc<NoToken>> {
-        let mut state = self.state.lock().await;
+    pub async fn turn(&self) -> Turn<'_> {
+        Turn { state: self.state.lock().await, clock: &self.clock }
+    }
+}
+
+impl Turn<'_> {
+    /// None if it is time to fetch. Gives `rejected` back if it is too soon to replace it.
+    pub fn standing(&self, rejected: Option<&Token>) -> Option<Granted> {
         let now = self.clock.now();
-        if let Some((last, _)) = state.last.as_ref().filter(|(_, until)| now < *until) {
-            let held = last.as_ref().ok().map(Credential::expose);
-            let is_rejected = rejected.is_some_and(|rejected| held == Some(rejected.expose()));
-            if !is_rejected || now < state.renewable_at {
-                return last.clone();
-            }
-        }
-        let fetched = client.fetch(egress, route, &mut state.secret_in).await;
-        let fetched_at = self.clock.now();
+        let (last, _) = self.state.last.as_ref().filter(|(_, until)| now < *until)?;
+        let is_rejected = rejected.is_some() && last.as_ref().ok() == rejected;
+        (!is_rejected || now < self.state.renewable_at).then(|| last.clone())
+    }
+
+    pub fn memory(&mut self) -> &mut Memory {
+        &mut self.state.memory
+    }
+
+    /// A token comes with its lifetime.
+    pub fn keep(
+        mut self,
+        fetched: Result<(Token, Duration), Ungranted>,
+        rejected: Option<&Token>,
+    ) -> Granted {
         let (result, stands_for) = match fetched {
-            Ok(Grant { token, lifetime }) => (Ok(token), lifetime - MARGIN.min(lifetime / 4)),
-            Err(no_token) => (Err(Arc::new(no_token)), PAUSE),
+            Ok((token, lifetime)) => (Ok(token), lifetime - MARGIN.min(lifetime / 4)),
+            Err(cause) => (Err(Arc::new(cause)), PAUSE),
         };
+        let now = self.clock.now();
         if rejected.is_some() {
-            state.renewable_at = fetched_at + PAUSE;
+            self.state.renewable_at = now + PAUSE;
         }
-        state.last = Some((result.clone(), fetched_at + stands_for));
+        self.state.last = Some((result.clone(), now + stands_for));
         result
     }
 }

@@ -2,6 +2,7 @@
 use crate::model::attempt::Signal;
 use crate::model::error_code::ErrorCode;
 use crate::model::exchange::Reply;
+use crate::send::auth::aws::{Service, xml_text};
 use serde_json::Value;
 use std::time::Duration;
 
@@ -26,6 +27,8 @@ pub enum Refusal {
     Throttled,
     Denied,
     KmsDenied,
+    Expired,
+    WrongRegion,
 }
 
 impl Refusal {
@@ -36,7 +39,7 @@ impl Refusal {
         }
         let text = String::from_utf8_lossy(&reply.body);
         let json: Value = serde_json::from_str(&text).unwrap_or_default();
-        let in_xml = || Some(text.split_once("<Code>")?.1.split_once('<')?.0);
+        let in_xml = || xml_text(&text, "Code");
         match json["__type"].as_str().or_else(in_xml).and_then(Self::of_code) {
             // Some name the key only in their message.
             Some(Self::Denied) if text.contains("perform: kms:") => Some(Self::KmsDenied),
@@ -51,6 +54,8 @@ impl Refusal {
         match name.trim_end_matches("Exception").replace('.', "").to_ascii_lowercase().as_str() {
             "accessdenied" => Some(Self::Denied),
             "kmsaccessdenied" => Some(Self::KmsDenied),
+            "expiredtoken" => Some(Self::Expired),
+            "authorizationheadermalformed" | "permanentredirect" => Some(Self::WrongRegion),
             name => THROTTLING.contains(&name).then_some(Self::Throttled),
         }
     }
@@ -59,11 +64,16 @@ impl Refusal {
         (self == Self::Throttled).then_some(Signal::Hold(HOLD))
     }
 
-    /// `right` is the one that the request needs, such as `sqs:SendMessage`.
-    pub fn explain(self, right: &str) -> (ErrorCode, String) {
+    pub fn explain(self, Service { name, action, .. }: Service) -> (ErrorCode, String) {
         match self {
             Self::Throttled => (ErrorCode::Throttled, "AWS is throttling these requests".into()),
-            Self::Denied => (ErrorCode::AccessDenied, format!("the credentials need the right {right}")),
+            Self::Denied => {
+                (ErrorCode::AccessDenied, format!("the credentials need the right {name}:{action}"))
+            }
+            Self::Expired => (ErrorCode::HttpStatus, "the session token has expired".into()),
+            Self::WrongRegion => {
+                (ErrorCode::HttpStatus, "it is in another region; name that in url or region".into())
+            }
             Self::KmsDenied => (
                 ErrorCode::KmsDenied,
                 "it is encrypted, so the credentials need kms:GenerateDataKey and kms:Decrypt on its KMS key"

@@ -2,12 +2,18 @@
 mod aws_refusal;
 mod chat;
 pub mod discord;
+mod eventbridge;
+mod kinesis;
 mod markdown;
 mod msteams;
+mod s3;
 mod slack;
 mod sqs;
 mod webhook;
 
+pub use aws_refusal::Refusal;
+
+use super::auth::aws::Service;
 use super::format;
 use crate::model::attempt::Signal;
 use crate::model::destination::{Destination, Kind};
@@ -17,6 +23,7 @@ use crate::model::exchange::{Reply, Request};
 use crate::model::format::{Format, FormatName};
 use crate::model::id::{DeliveryId, Id};
 use crate::model::time::Time;
+use crate::model::transformation::Method;
 use url::Url;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -30,11 +37,23 @@ pub fn protocol(kind: Kind) -> &'static dyn Protocol {
         Kind::Discord => &discord::Discord,
         Kind::Msteams => &msteams::Msteams,
         Kind::Sqs => &sqs::Sqs,
+        Kind::S3 => &s3::S3,
+        Kind::Eventbridge => &eventbridge::EventBridge,
+        Kind::Kinesis => &kinesis::Kinesis,
     }
 }
 
 /// What differs between kinds.
 pub trait Protocol: Sync {
+    /// Its finished requests are signed for that, and the refusals that all of AWS shares are understood.
+    fn aws_service(&self) -> Option<Service> {
+        None
+    }
+
+    fn method(&self) -> Method {
+        Method::Post
+    }
+
     /// For a kind that takes no format. The same for every attempt. `data` is the event's, as JSON text.
     fn body(&self, event: &Event, data: &str, _: &Identity) -> Vec<u8> {
         format::body(
@@ -54,7 +73,7 @@ pub trait Protocol: Sync {
         hold
     }
 
-    /// What a refusal means, where its status does not say.
+    /// What a refusal means, where its status does not say. It makes even a 2xx a failure.
     fn explain(&self, _: &Reply) -> Option<(ErrorCode, String)> {
         None
     }

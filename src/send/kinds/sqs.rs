@@ -1,47 +1,44 @@
 //! Amazon SQS: a webhook's body as a message, and the headers that sign it as the message's attributes.
-use super::aws_refusal::Refusal;
 use super::{NOT_JSON, Protocol, Sending, Unusable};
 use crate::model::attempt::Signal;
 use crate::model::error_code::ErrorCode;
 use crate::model::exchange::{Reply, Request};
 use crate::model::id::Id;
-use crate::send::auth::aws;
+use crate::send::auth::aws::{self, Service};
 use crate::send::format;
 use aws_lc_rs::digest::{SHA256, digest};
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 use url::Url;
 
 /// For the body and the attributes' names, types and values together.
 const MAX_MESSAGE: usize = 1 << 20;
 const MAX_GROUP_ID: usize = 128;
 const ATTRIBUTE_TYPE: &str = "String";
-const HEADERS: [(&str, &str); 2] =
-    [("Content-Type", "application/x-amz-json-1.0"), ("X-Amz-Target", "AmazonSQS.SendMessage")];
 
 pub struct Sqs;
 
 impl Protocol for Sqs {
+    fn aws_service(&self) -> Option<Service> {
+        Some(Service { name: "sqs", action: "SendMessage", signs_path_as_sent: false })
+    }
+
     fn finish<'a>(&self, request: &mut Request<'a>, sending: &Sending<'a, '_>) -> Result<(), Unusable> {
         let mut attributes = format::sign(&request.body, request.url.as_str(), sending)?;
         // SQS refuses an empty one.
         attributes.retain(|(_, value)| !value.is_empty());
-        request.body = send_message(request.url, &request.body, attributes, sending)?;
+        let message = send_message(request.url, &request.body, attributes, sending)?;
         request.path = "/".into();
-        aws::sign(request, "sqs", &HEADERS, sending)
+        aws::call(request, "application/x-amz-json-1.0", "AmazonSQS.SendMessage", &message);
+        Ok(())
     }
 
     fn classify_reply(&self, reply: &Reply, hold: Option<Signal>) -> Option<Signal> {
-        is_too_large(reply).then_some(Signal::Unusable).or(hold).or_else(|| Refusal::of(reply)?.signal())
+        is_too_large(reply).then_some(Signal::Unusable).or(hold)
     }
 
     fn explain(&self, reply: &Reply) -> Option<(ErrorCode, String)> {
-        if is_too_large(reply) {
-            return Some((
-                ErrorCode::HttpStatus,
-                "the message is larger than the queue's MaximumMessageSize".into(),
-            ));
-        }
-        Some(Refusal::of(reply)?.explain("sqs:SendMessage"))
+        let words = "the message is larger than the queue's MaximumMessageSize";
+        is_too_large(reply).then(|| (ErrorCode::HttpStatus, words.into()))
     }
 }
 
@@ -55,7 +52,7 @@ fn send_message(
     body: &[u8],
     attributes: Vec<(&str, String)>,
     sending: &Sending,
-) -> Result<Vec<u8>, Unusable> {
+) -> Result<Value, Unusable> {
     let body = str::from_utf8(body).map_err(|_| NOT_JSON)?;
     let attribute_bytes: usize =
         attributes.iter().map(|(name, value)| name.len() + ATTRIBUTE_TYPE.len() + value.len()).sum();
@@ -76,7 +73,7 @@ fn send_message(
         message["MessageGroupId"] = group_id(sending.event.ordering_key.as_deref()).into();
         message["MessageDeduplicationId"] = sending.delivery.as_str().into();
     }
-    Ok(message.to_string().into_bytes())
+    Ok(message)
 }
 
 /// A key that SQS would refuse is replaced by its hash, which keeps the same events together.

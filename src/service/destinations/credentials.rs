@@ -17,6 +17,16 @@ impl Service {
         destination.format().quirks.reveals_credentials.then_some(()).ok_or(refusal)
     }
 
+    /// Whether `auth` of type `aws_role` can be saved.
+    pub fn assumes_roles(&self) -> bool {
+        self.sender.sts().is_some()
+    }
+
+    /// The ARN that a customer's role has to trust, once it is known.
+    pub fn aws_principal(&self) -> Option<&str> {
+        self.sender.sts()?.principal()
+    }
+
     /// Looking a token URL's host up can take seconds, so this is done before the row is locked.
     pub(super) async fn vet_auth(&self, team: TeamId, change: &DestinationChange) -> Result<()> {
         let Some(Some(auth)) = &change.auth else { return Ok(()) };

@@ -30,6 +30,9 @@ macro_rules! requests {
             /// https, on a public address, in at most 2,048 characters. Required, except that kind `pull` has none
             #[schema(value_type = Option<String>, min_length = 1, example = "https://example.com/hooks")]
             pub url: Option<Credential>,
+            /// The name or ARN of the bus or stream. Kinds `eventbridge` and `kinesis` need it
+            #[schema(min_length = 1, max_length = 1600)]
+            pub target: Option<String>,
             /// An existing `whsec_` secret or `whsk_` private key. For `nn` and the operator's formats, whatever suits `key`
             pub secret: Option<SigningSecret>,
             /// `ed25519` makes a key pair, in formats `standard` and `svix`
@@ -69,6 +72,9 @@ macro_rules! requests {
             /// Moving to another origin clears `headers`, `auth` and `tls`
             #[schema(value_type = Option<String>, min_length = 1)]
             pub url: Option<Credential>,
+            /// The name or ARN of the bus or stream
+            #[schema(min_length = 1, max_length = 1600)]
+            pub target: Option<String>,
             /// Replaces all of them
             #[serde(default, deserialize_with = "nullable")]
             #[schema(value_type = Option<BTreeMap<String, String>>)]
@@ -112,20 +118,20 @@ macro_rules! requests {
             /// With no optional field.
             pub fn new(kind: Kind, name: impl Into<String>, url: Option<&str>) -> Self {
                 let (name, url) = (name.into(), url.map(Into::into));
-                Self { kind, name, url, secret: None, key_type: None, headers: None, auth: None, tls: None, transformation: None, disabled_through: None, $($option: None),* }
+                Self { kind, name, url, target: None, secret: None, key_type: None, headers: None, auth: None, tls: None, transformation: None, disabled_through: None, $($option: None),* }
             }
 
             /// All but its kind and its secret, which no change may touch.
             pub(in crate::service) fn into_change(self) -> DestinationChange {
-                let Self { name, url, headers, auth, tls, transformation, disabled_through, .. } = self;
-                DestinationChange { name: Some(name), url, headers, auth, tls, transformation, disabled_through, $($option: self.$option,)* ..Default::default() }
+                let Self { name, url, target, headers, auth, tls, transformation, disabled_through, .. } = self;
+                DestinationChange { name: Some(name), url, target, headers, auth, tls, transformation, disabled_through, $($option: self.$option,)* ..Default::default() }
             }
         }
 
         impl DestinationChange {
             pub(super) fn need(&self, caller: &Caller) -> Need {
                 let Self { name, url, headers, auth, tls, .. } = self;
-                let others = [name.is_some(), url.is_some(), headers.is_some(), auth.is_some(), tls.is_some(), $(self.$option.is_some()),*];
+                let others = [name.is_some(), url.is_some(), self.target.is_some(), headers.is_some(), auth.is_some(), tls.is_some(), $(self.$option.is_some()),*];
                 match (others.contains(&true), self.transformation.is_some()) {
                     (true, true) => Need::Write,
                     (true, false) => Need::Part(Ability::Destinations),
@@ -137,6 +143,7 @@ macro_rules! requests {
             /// Copies what is given, except for the URL and `tls`. It checks nothing.
             pub(super) fn copy_to(self, destination: &mut Destination) {
                 set(&mut destination.name, self.name.map(|name| name.trim().into()));
+                set(&mut destination.target_name, self.target.map(Some));
                 if let Some(headers) = self.headers {
                     destination.headers.retain(|name, _| self.kept_headers.contains(name));
                     destination.headers.extend(headers);
@@ -178,7 +185,9 @@ impl DestinationChange {
         }
         let summary = stored.auth.as_ref().map(Auth::summary);
         self.auth.take_if(|auth| {
-            auth.as_ref().is_some_and(|auth| auth.secret().1.is_mask() && Some(auth.summary()) == summary)
+            let Some(auth) = auth else { return false };
+            let masks = Vec::from_iter(auth.secrets().map(|(_, secret)| secret.is_mask()));
+            !masks.is_empty() && !masks.contains(&false) && Some(auth.summary()) == summary
         });
     }
 

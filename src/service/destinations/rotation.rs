@@ -19,8 +19,18 @@ impl Service {
         let need = if rotation.format.is_some() { Need::Write } else { Need::Part(Ability::Secrets) };
         let before = self.find_destination(caller, team, name, need).await?;
         if !before.kind().signs() {
-            let fix = "a chat destination has no signing secret; change its url instead";
-            return Err(Error::invalid("secret", "webhook-only", fix));
+            return Err(match before.kind().is_chat() {
+                true => Error::invalid(
+                    "secret",
+                    "webhook-only",
+                    "a chat destination has no signing secret; change its url instead",
+                ),
+                false => Error::invalid(
+                    "secret",
+                    "not-for-kind",
+                    "this kind carries no signature, so it has no secret",
+                ),
+            });
         }
         let overlap = rotation.overlap.as_deref().map_or(Ok(DEFAULT_OVERLAP), humantime::parse_duration);
         let overlap = overlap.map_err(|_| {
@@ -48,6 +58,10 @@ impl Service {
             let secret = destination.format().choose_secret(rotation.secret, rotation.key_type, usual)?;
             destination.rotate(secret, overlap, self.now()).map_err(Error::Conflict)?;
             destination.check_brought_secret()?;
+            // Another type of key makes signatures of another size.
+            if destination.key_type() != usual {
+ destination.check_format()?;
+}
             Ok(rotation.format.map_or(Ok(()), |_| destination.check(&self.settings.header_prefix))?)
         })
         .await

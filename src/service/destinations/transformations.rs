@@ -92,6 +92,12 @@ impl Service {
         };
         let Transformed { method, url, headers, body } =
             match self.sender.transform(delivery, &event, &destination).await {
+                Ok(None) if destination.kind().takes(Field::AwsAuth) => {
+                    match self.sender.aim(delivery, &event, &destination) {
+                        Ok(aimed) => aimed,
+                        Err(unusable) => return Ok(Preview::failed(ErrorCode::Unusable, unusable)),
+                    }
+                }
                 Ok(transformed) => transformed.unwrap_or_default(),
                 Err(Unsent::Cancelled) => {
                     return Ok(Preview { request: None, cancelled: true, error: None, error_code: None });

@@ -63,7 +63,7 @@ macro_rules! plain_columns {
 
 macro_rules! columns {
     ($($(#[$doc:meta])* $option:ident: $type:ty [$($schema:tt)*],)*) => {
-        plain_columns!(name, url_number, was_spend_webhook, created_at, updated_at, token_hash, has_imported_secret, disabled_reason, disabled_through, held_until, failing_since $(, $option)*);
+        plain_columns!(name, target_name, url_number, was_spend_webhook, created_at, updated_at, token_hash, has_imported_secret, disabled_reason, disabled_through, held_until, failing_since $(, $option)*);
     };
 }
 with_options!(columns);

@@ -7,8 +7,9 @@ use crate::model::options::with_options;
 use crate::store::db::Value;
 use serde_json::{Map, json};
 
-/// Outhook's own notes, which an edit may reset.
-const NOT_AUDITED: [&str; 7] = [
+/// Outhook's own notes, which an edit may reset, and what is shown under another name.
+const NOT_AUDITED: [&str; 8] = [
+    "target_name",
     "was_spend_webhook",
     "has_imported_secret",
     "url_number",
@@ -26,6 +27,7 @@ macro_rules! shown {
                 ("kind", json!(destination.kind())),
                 ("name", json!(destination.name)),
                 ("url", json!(destination.target.concealed())),
+                ("target", json!(destination.target_name)),
                 ("headers", json!((!headers.is_empty()).then_some(headers))),
                 ("disabled_reason", json!(destination.disabled_reason)),
                 ("disabled_through", json!(destination.disabled_through)),

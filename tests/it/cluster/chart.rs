@@ -61,6 +61,7 @@ async fn the_chart_renders_each_value_as_it_was_written_or_refuses_it() {
     for (values, set, rendered) in [
         ("image: {tag: '1.10'}", "", r#""outhook:1.10""#),
         ("", "image.tag=4817263", r#""outhook:4817263""#),
+        ("serviceAccountName: outhook", "", r#"serviceAccountName: "outhook""#),
         ("settings: {RETRY_STEPS: [1s, 5s]}", "", r#"STEPS, value: "1s,5s""#),
         ("settings: {MAX_DESTINATIONS: 1000000}", "", r#"DESTINATIONS, value: "1000000""#),
         ("settings: {SVIX_API: false}", "", r#"API, value: "false""#),

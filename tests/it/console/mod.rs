@@ -1,5 +1,6 @@
 //! The console, through a real browser and through forms posted directly.
 mod access;
+mod aws;
 mod browser;
 mod credentials;
 mod embedded;

@@ -116,14 +116,20 @@ field-url = URL
 
 kind-discord = Discord
     .hint = Paste the channel’s webhook URL, which starts with https://discord.com/api/webhooks/. It is masked once saved.
+kind-eventbridge = Amazon EventBridge
+    .hint = Give the endpoint, such as https://events.eu-west-1.amazonaws.com, the bus, and access with the right events:PutEvents.
+kind-kinesis = Amazon Kinesis
+    .hint = Give the endpoint, such as https://kinesis.eu-west-1.amazonaws.com, the stream, and access with the right kinesis:PutRecord.
 kind-msteams = Microsoft Teams
     .hint = Paste the whole URL of a workflow that posts a webhook’s card to a channel. It is masked once saved.
 kind-pull = Pull
     .hint = Your server fetches its events with a token, so it needs no public address.
+kind-s3 = Amazon S3
+    .hint = Give the bucket’s URL with any prefix, such as https://orders.s3.eu-west-1.amazonaws.com/events, and access with the right s3:PutObject.
 kind-slack = Slack
     .hint = Paste the incoming webhook’s URL, which starts with https://hooks.slack.com/services/. It is masked once saved.
 kind-sqs = Amazon SQS
-    .hint = Give the queue’s URL, and an access key that may call SendMessage on it.
+    .hint = Give the queue’s URL, and access with the right sqs:SendMessage.
 kind-webhook = Webhook
     .hint = Signed JSON is posted to this https URL. Give the final address: redirects are not followed.
 

@@ -116,14 +116,20 @@ field-url = URL
 
 kind-discord = Discord
     .hint = https://discord.com/api/webhooks/ 로 시작하는 채널 웹훅 URL을 붙여 넣으세요. 저장한 뒤에는 가려서 표시됩니다.
+kind-eventbridge = Amazon EventBridge
+    .hint = https://events.eu-west-1.amazonaws.com 과 같은 엔드포인트와 버스, events:PutEvents 권한이 있는 인증 정보를 입력하세요.
+kind-kinesis = Amazon Kinesis
+    .hint = https://kinesis.eu-west-1.amazonaws.com 과 같은 엔드포인트와 스트림, kinesis:PutRecord 권한이 있는 인증 정보를 입력하세요.
 kind-msteams = Microsoft Teams
     .hint = 웹훅으로 받은 카드를 채널에 게시하는 워크플로의 URL 전체를 붙여 넣으세요. 저장한 뒤에는 가려서 표시됩니다.
 kind-pull = 가져오기(Pull)
     .hint = 서버가 토큰으로 이벤트를 직접 가져가므로 공개 주소가 필요 없습니다.
+kind-s3 = Amazon S3
+    .hint = https://orders.s3.eu-west-1.amazonaws.com/events 처럼 버킷 URL(접두사는 선택)과 s3:PutObject 권한이 있는 인증 정보를 입력하세요.
 kind-slack = Slack
     .hint = https://hooks.slack.com/services/ 로 시작하는 수신 웹훅 URL을 붙여 넣으세요. 저장한 뒤에는 가려서 표시됩니다.
 kind-sqs = Amazon SQS
-    .hint = 대기열 URL과, 그 대기열에 SendMessage를 호출할 수 있는 액세스 키를 입력하세요.
+    .hint = 대기열 URL과, sqs:SendMessage 권한이 있는 인증 정보를 입력하세요.
 kind-webhook = 웹훅
     .hint = 이 https URL로 서명된 JSON을 보냅니다. 리디렉션은 따라가지 않으므로 최종 주소를 입력하세요.
 
