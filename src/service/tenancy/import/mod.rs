@@ -20,7 +20,8 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 const NAMES_AT_ONCE: usize = 1000;
-const ROWS_IN_A_STEP: RangeInclusive<usize> = 50..=5000;
+/// With fewer, a slow disk would spend the time on commits.
+const ROWS_IN_A_STEP: RangeInclusive<usize> = 250..=5000;
 const LOOKUPS_AT_ONCE: usize = 128;
 /// For all lookups together. A name with no answer by then counts as one that does not resolve just now.
 const LOOKUP_TIME: Duration = Duration::from_secs(5);
