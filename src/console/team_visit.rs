@@ -1,6 +1,7 @@
 //! A visit to the pages of a team that the visitor may read.
 use super::problem::Problem;
 use super::visit::Visit;
+use crate::model::alert::is_notice;
 use crate::model::billing::Billing;
 use crate::model::catalogue::{EventType, resource_of};
 use crate::model::destination::Destination;
@@ -94,7 +95,11 @@ impl TeamVisit {
         match event_type {
             "outhook.test" => true,
             "billing.spend.threshold_reached" => self.billing.has_plan,
-            _ => resource_of(event_type) != "outhook" || self.team.id == TeamId::OPERATOR,
+            _ => {
+                resource_of(event_type) != "outhook"
+                    || is_notice(event_type)
+                    || self.team.id == TeamId::OPERATOR
+            }
         }
     }
 
@@ -104,6 +109,8 @@ impl TeamVisit {
             (self.service.event_type_names(&self.caller).await?, EventType::built_in());
         let is_described = names.iter().any(|name| built_in.iter().all(|ours| ours.name != *name));
         names.retain(|name| is_described && name != "outhook.test" && self.can_get(name));
+        // No pattern of a customer's matches these, and they have boxes of their own.
+        names.retain(|name| !is_notice(name) || self.team.id == TeamId::OPERATOR);
         Ok(names)
     }
 

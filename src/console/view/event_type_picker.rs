@@ -3,6 +3,7 @@ use super::edit::Edit;
 use super::form::{Form, Values};
 use super::parts::{Tone, notice};
 use crate::console::i18n::{Language, t};
+use crate::model::alert::{NOTICES, is_notice};
 use crate::model::destination::Destination;
 use crate::model::selection::matches;
 use maud::{Markup, html};
@@ -16,31 +17,38 @@ pub fn fields(language: Language, form: &Form, offered: &[String]) -> Markup {
     // A type may have left the catalogue since it was ticked. Without its box the next save would drop it.
     let known = BTreeSet::from_iter(offered.iter().map(String::as_str));
     let retired = ticked(&form.values).filter(|name| !known.contains(name));
-    let boxes = Vec::from_iter(offered.iter().map(String::as_str).chain(retired));
+    let boxes =
+        Vec::from_iter(offered.iter().map(String::as_str).chain(retired).filter(|name| !is_notice(name)));
+    let checkbox = |name: &str, label: &str| {
+        let field = format!("{BOX}{name}");
+        html! { label { input type="checkbox" name=(field) checked[form.values.is_checked(&field)] autocomplete="off"; (label) } }
+    };
     html! {
         @if boxes.is_empty() {
             (form.input(FIELD, "field-event-types"))
         } @else {
             fieldset {
                 legend { (language.text("field-event-types")) }
-                div.choices.many {
-                    @for name in boxes {
-                        @let field = format!("{BOX}{name}");
-                        label {
-                            input type="checkbox" name=(field) checked[form.values.is_checked(&field)] autocomplete="off";
-                            (name)
-                        }
-                    }
-                }
+                div.choices.many { @for name in boxes { (checkbox(name, name)) } }
             }
             (form.input(FIELD, "field-other-types"))
+        }
+        fieldset {
+            legend { (language.text("field-notices")) }
+            div.choices {
+                @for name in NOTICES {
+                    (checkbox(name, &language.text(&name.replace("outhook.destination", "field-notices"))))
+                }
+            }
+            p.hint { (language.text("field-notices.hint")) }
         }
     }
 }
 
 pub fn fill(values: Values, patterns: &[String], offered: &[String]) -> Values {
     let offered = BTreeSet::from_iter(offered);
-    let (boxed, typed): (Vec<_>, Vec<_>) = patterns.iter().cloned().partition(|name| offered.contains(name));
+    let (boxed, typed): (Vec<_>, Vec<_>) =
+        patterns.iter().cloned().partition(|name| offered.contains(name) || is_notice(name));
     let values = values.with(FIELD, typed.join(", "));
     boxed.iter().fold(values, |values, name| values.with_checkbox(&format!("{BOX}{name}"), true))
 }
@@ -65,7 +73,8 @@ fn ticked(values: &Values) -> impl Iterator<Item = &str> {
 
 /// A misspelt type would otherwise show only in that nothing arrives.
 pub fn warning(language: Language, destination: &Destination, offered: &[String]) -> Option<Markup> {
-    let is_unknown = |pattern: &&String| !offered.iter().any(|name| matches(pattern, name));
+    let is_unknown =
+        |pattern: &&String| !is_notice(pattern) && !offered.iter().any(|name| matches(pattern, name));
     let unknown =
         Vec::from_iter(destination.event_types.iter().flatten().filter(is_unknown).take(MOST_NAMED));
     let nearest = |pattern: &str| {
