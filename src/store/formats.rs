@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 
 const COLUMNS: &str = "id, name, title, definition, is_used";
 const MOST_COMPILED: usize = 256;
-/// A search for an attempt ends after this many deliveries, and takes it that there is one.
+/// A search for an attempt ends after this many former destinations and deliveries of their teams.
 const MOST_SEARCHED: usize = 10_000;
 
 pub enum Saving {
@@ -29,6 +29,8 @@ pub enum Deletion {
     Unknown,
     HasDestination,
     HasAttempt,
+    /// The search ended before it could tell.
+    MayHaveAttempt,
 }
 
 /// Each is compiled once. What is kept under an ID cannot go stale.
@@ -125,8 +127,8 @@ impl Store {
     }
 
     pub async fn delete_format(&self, actor: &Actor, name: FormatName) -> Result<Deletion> {
-        let has_attempt = match self.format(name).await?.and_then(|format| format.id) {
-            Some(id) => self.may_have_attempt(id).await?,
+        let obstacle = match self.format(name).await?.and_then(|format| format.id) {
+            Some(id) => self.search_attempts(id).await?,
             None => return Ok(Deletion::Unknown),
         };
         let mut tx = self.db.begin().await?;
@@ -138,8 +140,8 @@ impl Store {
         if tx.optional::<i64>(user, params![format.id]).await?.is_some() {
             return Ok(Deletion::HasDestination);
         }
-        if has_attempt {
-            return Ok(Deletion::HasAttempt);
+        if let Some(obstacle) = obstacle {
+            return Ok(obstacle);
         }
         let hide = "UPDATE outhook.formats SET name = NULL WHERE id = $1";
         tx.execute(
@@ -151,8 +153,8 @@ impl Store {
         tx.commit().await.map(|()| Deletion::Deleted)
     }
 
-    /// Looks only at what the teams of its former destinations were sent until then.
-    async fn may_have_attempt(&self, id: FormatId) -> Result<bool> {
+    /// Looks only at what the teams of its former destinations were sent until then. None if it has no attempt.
+    async fn search_attempts(&self, id: FormatId) -> Result<Option<Deletion>> {
         let sql = "SELECT count(*), count(CASE WHEN is_its THEN (
                 SELECT 1 FROM outhook.attempts WHERE delivery_id = searched.id AND substr(shape, 1, length($3)) = $3 LIMIT 1
             ) END) FROM (
@@ -162,7 +164,11 @@ impl Store {
             ) AS searched";
         let (searched, found): (usize, usize) =
             self.db.snapshot().await?.one(sql, params![id, MOST_SEARCHED, Shape::Own(id, None)]).await?;
-        Ok(found > 0 || searched == MOST_SEARCHED)
+        Ok(match (found, searched) {
+            (1.., _) => Some(Deletion::HasAttempt),
+            (_, MOST_SEARCHED) => Some(Deletion::MayHaveAttempt),
+            _ => None,
+        })
     }
 }
 

@@ -65,6 +65,10 @@ impl Service {
             Deletion::HasAttempt => {
                 "stored attempts are shown through this format; wait until retention has removed them"
             }
+            Deletion::MayHaveAttempt => {
+                "its former destinations and their teams' deliveries are too many to search for an attempt in it; \
+                wait until retention has removed that history"
+            }
         };
         Err(Error::conflict("", "format-in-use", fix))
     }

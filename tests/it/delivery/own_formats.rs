@@ -7,6 +7,7 @@ on_both_engines!(
     an_own_format_fills_every_placeholder_and_shows_what_it_sent,
     a_format_that_cannot_work_is_refused_when_it_is_saved,
     a_used_format_is_fixed_and_outlives_its_attempts,
+    a_search_for_attempts_that_is_cut_off_says_so,
     a_format_made_again_is_never_served_from_a_cache,
     a_destination_and_a_change_of_its_format_take_turns,
     a_format_and_a_destination_wait_for_each_other,
@@ -187,6 +188,20 @@ async fn a_used_format_is_fixed_and_outlives_its_attempts(engine: Engine) {
     let actions =
         Vec::from_iter(app.api.list("/v1/audit?target=shop").await.iter().map(|it| text(&it["action"])));
     assert_eq!(actions, ["format.deleted", "format.updated", "format.updated", "format.created"]);
+}
+
+async fn a_search_for_attempts_that_is_cut_off_says_so(engine: Engine) {
+    let app = App::start(engine).await;
+    let (team, path) = (app.team("acme").await, "/v1/formats/shop");
+    define(&app, "shop", shop()).await;
+    app.api.delete(&team.webhook_with("/hook", json!({"format": "shop"})).await.path).await.expect(204);
+    let more = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 9999)
+        INSERT INTO outhook.past_formats SELECT format_id, CAST(n AS TEXT), team_id, events_before
+        FROM outhook.past_formats, numbers";
+    app.sql().await.execute(more).await;
+    assert_contains(&text(&app.api.delete(path).await.expect(409)["error"]["message"]), "too many to search");
+    app.sql().await.execute("DELETE FROM outhook.past_formats WHERE destination_id = '1'").await;
+    app.api.delete(path).await.expect(204);
 }
 
 async fn a_format_made_again_is_never_served_from_a_cache(engine: Engine) {
