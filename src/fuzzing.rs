@@ -2,6 +2,8 @@
 use crate::api::svix::query::Query;
 use crate::egress::reply::{MOST_BODY_BYTES, Reader};
 use crate::model::attempt::MOST_RESPONSE_BYTES;
+use crate::model::event::Labels;
+use crate::model::filter::{Filter, Meter, judge};
 use crate::model::history::{AttemptKey, EventCursor};
 use crate::model::id::DeliveryId;
 use crate::model::money::{Amount, Currency};
@@ -26,6 +28,19 @@ pub fn cursors(input: &[u8]) {
     if let Ok((_, pages)) = Query::parse(input).history::<AttemptKey>() {
         assert!((1..=250).contains(&pages.scan.window.limit));
     }
+}
+
+/// A filter, and on the next line an event's data. Of a filter and its opposite, just one matches.
+pub fn filter(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let (filter, data) = text.split_once('\n').unwrap_or((&text, "{}"));
+    reads_what_it_writes::<Filter>(filter);
+    let compile = |text: &str| text.parse::<Filter>().ok()?.compile().ok();
+    let Some(both) = compile(filter).zip(compile(&format!(r#"{{"$not":{filter}}}"#))) else { return };
+    let mut meter = Meter { steps_left: 0, refill: &mut || Ok(usize::MAX) };
+    let verdicts =
+        judge("ping", data.as_bytes(), &Labels::default(), [&both.0, &both.1], &mut meter).unwrap();
+    assert!(verdicts.is_none_or(|verdicts| verdicts[0] != verdicts[1]));
 }
 
 pub fn money(input: &[u8]) {
@@ -87,7 +102,7 @@ fn every_seed_and_finding_passes_every_target() {
     let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/fuzz/seeds")).unwrap();
     for file in folders.flat_map(|folder| std::fs::read_dir(folder.unwrap().path()).unwrap()) {
         let input = std::fs::read(file.unwrap().path()).unwrap();
-        for target in [retry_after, cursors, money, database_url, spend_webhooks, openapi, reply] {
+        for target in [retry_after, cursors, filter, money, database_url, spend_webhooks, openapi, reply] {
             target(&input);
         }
     }

@@ -56,6 +56,8 @@ enum Chore {
     UsageRetention,
     #[strum(serialize = "deleting past URLs")]
     UrlRetention,
+    #[strum(serialize = "deleting past filters")]
+    FilterRetention,
     #[strum(serialize = "forgetting deleted teams' external IDs")]
     IdRetention,
     #[strum(serialize = "deleting expired tokens")]
@@ -141,6 +143,7 @@ impl Chores {
             Chore::AuditRetention => store.delete_old_audit_entries(walks, now - settings.audit_for).await,
             Chore::UsageRetention => store.delete_old_usage(walks, now - USAGE_KEPT_FOR).await,
             Chore::UrlRetention => store.delete_past_urls(walks, kept_from).await,
+            Chore::FilterRetention => store.delete_past_filters(walks, kept_from).await,
             Chore::IdRetention => store.forget_external_ids(walks, kept_from).await,
             Chore::TokenRetention => store.delete_expired_tokens(walks, kept_from).await,
         }

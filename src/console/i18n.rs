@@ -21,6 +21,7 @@ macro_rules! sources {
             include_str!(concat!("locales/", $code, "/console.ftl")),
             include_str!(concat!("locales/", $code, "/credentials.ftl")),
             include_str!(concat!("locales/", $code, "/errors.ftl")),
+            include_str!(concat!("locales/", $code, "/filter.ftl")),
             include_str!(concat!("locales/", $code, "/guide.ftl")),
             include_str!(concat!("locales/", $code, "/incidents.ftl")),
             include_str!(concat!("locales/", $code, "/operator.ftl")),

@@ -31,6 +31,8 @@ pub fn router(service: Service, brand: &Brand, frame_ancestors: &[String]) -> Ro
         .route("/webhooks", get(webhooks::show).post(webhooks::add))
         .route("/webhooks/{id}", get(destination::show).post(destination::change))
         .route("/webhooks/{id}/delete", post(webhooks::delete))
+        .route("/webhooks/{id}/filter", post(filter::save))
+        .route("/webhooks/{id}/filter/try", post(filter::try_out))
         .route("/webhooks/{id}/replay", get(replay::ask).post(replay::run))
         .route("/webhooks/{id}/rotate-secret", post(rotation::secret))
         .route("/webhooks/{id}/rotate-token", post(rotation::token))

@@ -1,12 +1,14 @@
 //! Finding a term's work: in this process's commits, and in the inbox.
 use super::leadership::Leadership;
 use super::scheduler::{Job, Lane};
+use super::settling::offer_once_settled;
 use super::unfiled::Listing;
 use crate::model::id::TeamId;
 use crate::store::inbox::{Entry, EntryKind};
 use crate::store::{Result, TeamKey};
 use crate::telemetry::TracedEvent;
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::broadcast::error::RecvError;
 
@@ -26,7 +28,7 @@ const AWAITED_READ: usize = 2048;
 const TEAMS_SEARCHED: usize = 256;
 
 /// Starts what this process publishes, with no read and whatever the database is busy with.
-pub async fn take_handovers(leadership: &Leadership) {
+pub async fn take_handovers(leadership: &Arc<Leadership>) {
     let (mut handovers, since) = (leadership.dispatcher.store.handovers(), Instant::now());
     loop {
         let handover = match handovers.recv().await {
@@ -35,16 +37,16 @@ pub async fn take_handovers(leadership: &Leadership) {
             Err(RecvError::Closed) => return,
         };
         let (mut unfiled, now) = (leadership.unfiled(), Instant::now());
-        let own = handover.accepted.iter().filter(|one| leadership.term.serves(one.entry.key()));
+        let own = handover.accepted.iter().filter(|one| leadership.term.serves(one.arrival.key()));
         let taken: Vec<_> =
-            own.filter(|one| unfiled.take_handover(&one.entry, handover.began_at, now)).collect();
+            own.filter(|one| unfiled.take_handover(&one.arrival, handover.began_at, now)).collect();
         drop(unfiled);
         leadership.dispatcher.cache().take_handover(&taken, handover.began_at);
-        offer(leadership, taken.iter().map(|one| &one.entry), handover.began_at);
+        offer_once_settled(leadership, taken.iter().map(|one| &one.arrival), handover.began_at);
     }
 }
 
-fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, read_at: Instant) {
+pub fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, read_at: Instant) {
     let (notes, events): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.kind() != EntryKind::Event);
     if !notes.is_empty() {
         leadership.dispatcher.store.edits.note(notes.iter().map(|note| note.team));
@@ -74,7 +76,7 @@ fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, 
 
 /// Its reads never overlap the term's writes, so none returns an entry that has just been filed.
 pub struct InboxReader<'a> {
-    leadership: &'a Leadership,
+    leadership: &'a Arc<Leadership>,
     pub next_listing: Instant,
     listed_through: Option<TeamKey>,
     teams_listed: usize,
@@ -85,7 +87,7 @@ pub struct InboxReader<'a> {
 }
 
 impl<'a> InboxReader<'a> {
-    pub fn new(leadership: &'a Leadership) -> Self {
+    pub fn new(leadership: &'a Arc<Leadership>) -> Self {
         let now = Instant::now();
         Self {
             leadership,
@@ -119,13 +121,14 @@ impl<'a> InboxReader<'a> {
         let mut found = leadership.dispatcher.store.awaited_entries(&teams, each).await?;
         self.next_search = began_at + SEARCH_EVERY.max(began_at.elapsed() * 4);
         self.to_search.retain(|team| !teams.contains(team));
-        let cut_short = found.chunk_by(|a, b| a.team == b.team).filter(|of_a_team| of_a_team.len() == each);
-        self.to_search.extend(cut_short.map(|of_a_team| of_a_team[0].team));
+        let cut_short =
+            found.chunk_by(|a, b| a.team() == b.team()).filter(|of_a_team| of_a_team.len() == each);
+        self.to_search.extend(cut_short.map(|of_a_team| of_a_team[0].team()));
 
         let (is_urgent, mut unfiled, now) = (!found.is_empty(), leadership.unfiled(), Instant::now());
         found.retain(|entry| unfiled.take_awaited(entry, now));
         drop(unfiled);
-        offer(leadership, found.iter(), began_at);
+        offer_once_settled(leadership, found.iter(), began_at);
         Ok(is_urgent)
     }
 
@@ -138,7 +141,7 @@ impl<'a> InboxReader<'a> {
 
     /// Returns whether some team has more entries than can be held or listed.
     async fn list(&mut self) -> Result<bool> {
-        let (Leadership { dispatcher, term, .. }, began_at) = (self.leadership, Instant::now());
+        let (Leadership { dispatcher, term, .. }, began_at) = (&**self.leadership, Instant::now());
         if began_at < self.next_listing {
             return Ok(false);
         }
@@ -172,7 +175,7 @@ impl<'a> InboxReader<'a> {
         let is_crowded = !crowded.is_empty();
         self.to_search.extend(crowded);
         drop(unfiled);
-        offer(self.leadership, taken.iter(), began_at);
+        offer_once_settled(self.leadership, taken.iter(), began_at);
 
         // A page that is not the first may be short, and says nothing of how many teams there are.
         if std::mem::replace(&mut self.listed_through, through).is_none() {

@@ -4,6 +4,7 @@ use super::inbox_reader::{self, InboxReader};
 use super::queue_reader::QueueReader;
 use super::recorder::Recorder;
 use super::scheduler::Scheduler;
+use super::settling::Settling;
 use super::unfiled::Unfiled;
 use crate::model::time::Time;
 use crate::store::leases::Term;
@@ -16,6 +17,8 @@ use tokio_util::task::TaskTracker;
 
 /// How long a retiring term keeps its partition for requests in flight. Nobody sends for it meanwhile.
 const HAND_OVER_AFTER: Duration = Duration::from_millis(200);
+/// How much longer it waits for a filter that keeps outcomes from being recorded.
+const GIVE_UP_SETTLING_AFTER: Duration = Duration::from_secs(2);
 
 pub struct Leadership {
     pub dispatcher: Arc<Dispatcher>,
@@ -35,6 +38,7 @@ pub struct Leadership {
     trusted_until: Mutex<Option<Instant>>,
     is_recording: AtomicBool,
     unfiled: Mutex<Unfiled>,
+    pub settling: Settling,
 }
 
 impl Leadership {
@@ -52,6 +56,7 @@ impl Leadership {
             trusted_until: Mutex::default(),
             is_recording: true.into(),
             unfiled: Unfiled::new().into(),
+            settling: Settling::new(),
         })
     }
 
@@ -111,13 +116,17 @@ impl Leadership {
     }
 
     /// Ends once the term is retiring and the last outcome is written.
-    async fn take_rounds(&self) {
+    async fn take_rounds(self: &Arc<Self>) {
         let (mut inbox, mut queue, mut recorder) =
             (InboxReader::new(self), QueueReader::new(self), Recorder::new(self, Some(self.term)));
         let mut outage = Outage::of("recording deliveries");
+        let mut retired_at = None;
         loop {
             let needs_refill = self.dispatcher.has_lanes_to_refill.notified();
             let has_retired = self.requests.is_closed() && self.requests.is_empty();
+            if has_retired && retired_at.get_or_insert_with(Instant::now).elapsed() > GIVE_UP_SETTLING_AFTER {
+                self.unfiled().drop_outcomes_behind_unsettled();
+            }
             let round = self.take_round(&mut inbox, &mut queue, &mut recorder).await;
             self.is_recording.store(round.is_ok(), Ordering::Relaxed);
             self.note_progress(round.is_ok());

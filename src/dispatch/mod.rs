@@ -12,6 +12,7 @@ mod recorder;
 mod request;
 mod resumption;
 mod scheduler;
+mod settling;
 mod unfiled;
 mod verdict;
 mod worker;

@@ -2,11 +2,11 @@
 //!
 //! An entry is held until its deliveries have ended, so that a healthy one is written once and never queued.
 //! Any other is filed in its team's order of tickets, as one snapshot of the inbox had them. Those that name an ordered
-//! or pulled destination keep that order among themselves, and pass the rest.
+//! or pulled destination keep that order among themselves, and pass the rest. One that is not settled keeps its place.
 use crate::model::fair_share::FairShare;
-use crate::model::id::{DestinationId, TeamId};
+use crate::model::id::{DestinationId, EventId, TeamId};
 use crate::store::TeamKey;
-use crate::store::inbox::{Entry, EntryKind, Listed, Ticket};
+use crate::store::inbox::{Arrival, Entry, EntryKind, Listed, Ticket};
 use crate::store::queue::{Batch, Effects, Outcome};
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
@@ -35,6 +35,8 @@ pub struct Unfiled {
     forgotten: HashMap<TeamKey, Instant>,
     /// Entries that cannot be read, or that the recorder keeps for another try. They are not read again.
     set_aside: HashSet<Ticket>,
+    /// The events of entries that are being settled, unless one of their deliveries has come through the queue.
+    unsent: HashSet<EventId>,
     /// What each team has spent of the writes. It is kept between them, as more teams may wait than one has room for.
     spent: HashMap<TeamKey, usize>,
     /// What the teams that wait have spent. One that had nothing to write begins there, and so gains nothing by resting.
@@ -42,7 +44,11 @@ pub struct Unfiled {
 }
 
 struct Held {
-    entry: Entry,
+    team: TeamId,
+    /// None until it is settled.
+    entry: Option<Entry>,
+    /// Its recipients, and until then its candidates.
+    deliveries: usize,
     since: Instant,
     was_listed: bool,
     outcomes: Vec<Outcome>,
@@ -82,16 +88,19 @@ pub struct Listing {
 
 impl Held {
     fn weight(&self) -> usize {
-        1 + self.entry.recipients.len()
+        1 + self.deliveries
     }
 
     fn cost(&self) -> usize {
-        (self.outcomes.len() + QUEUE_COST * self.entry.recipients.len().saturating_sub(self.outcomes.len()))
-            .max(1)
+        (self.outcomes.len() + QUEUE_COST * self.deliveries.saturating_sub(self.outcomes.len())).max(1)
     }
 
     fn has_ended(&self) -> bool {
-        self.entry.kind() == EntryKind::Event && self.outcomes.len() == self.entry.recipients.len()
+        self.is_settled_event() && self.outcomes.len() == self.deliveries
+    }
+
+    fn is_settled_event(&self) -> bool {
+        self.entry.as_ref().is_some_and(|entry| entry.kind() == EntryKind::Event)
     }
 }
 
@@ -105,13 +114,14 @@ impl Unfiled {
             effects: BTreeMap::new(),
             forgotten: HashMap::new(),
             set_aside: HashSet::new(),
+            unsent: HashSet::new(),
             spent: HashMap::new(),
             level: 0,
         }
     }
 
     /// Takes an entry from a commit that began then, unless it is better left for a listing to find.
-    pub fn take_handover(&mut self, entry: &Entry, began_at: Instant, now: Instant) -> bool {
+    pub fn take_handover(&mut self, entry: &Arrival, began_at: Instant, now: Instant) -> bool {
         let key = entry.key();
         let may_be_filed = now - began_at > OLDEST_HANDOVER
             || self.forgotten.get(&key).is_some_and(|read| began_at <= *read);
@@ -119,31 +129,61 @@ impl Unfiled {
     }
 
     /// A team's lowest ticket is taken even beyond its share, since nothing of that team is filed before it.
-    pub fn take_listed(&mut self, entry: &Entry, now: Instant) -> bool {
+    pub fn take_listed(&mut self, entry: &Arrival, now: Instant) -> bool {
         let lowest_held = self.teams.get(&entry.key()).and_then(|held| held.keys().next());
-        let is_lowest = lowest_held.is_none_or(|held| entry.ticket < *held);
+        let is_lowest = lowest_held.is_none_or(|held| entry.ticket() < *held);
         (is_lowest || self.room.admits(&entry.key())) && self.hold(entry, true, now)
     }
 
-    fn hold(&mut self, entry: &Entry, was_listed: bool, since: Instant) -> bool {
+    fn hold(&mut self, entry: &Arrival, was_listed: bool, since: Instant) -> bool {
         let team = self.teams.entry(entry.key()).or_default();
-        let is_new = !team.contains_key(&entry.ticket);
+        let is_new = !team.contains_key(&entry.ticket());
         if is_new {
-            let held =
-                Held { entry: entry.clone(), since, was_listed, outcomes: Vec::new(), turn: Turn::NotYet };
+            let held = Held {
+                team: entry.team(),
+                entry: entry.settled().cloned(),
+                deliveries: entry.destinations().count(),
+                since,
+                was_listed,
+                outcomes: Vec::new(),
+                turn: Turn::NotYet,
+            };
+            self.unsent.extend(entry.event_id().filter(|_| held.entry.is_none()));
             self.room.take(entry.key(), held.weight());
-            team.insert(entry.ticket, held);
+            team.insert(entry.ticket(), held);
         }
         is_new
     }
 
     /// Has it filed at once, whatever the team's share. Returns whether it was not held yet.
-    pub fn take_awaited(&mut self, entry: &Entry, now: Instant) -> bool {
-        let is_new = !self.set_aside.contains(&entry.ticket) && self.hold(entry, true, now);
-        if let Some(held) = self.teams.get_mut(&entry.key()).and_then(|held| held.get_mut(&entry.ticket)) {
+    pub fn take_awaited(&mut self, entry: &Arrival, now: Instant) -> bool {
+        let is_new = !self.set_aside.contains(&entry.ticket()) && self.hold(entry, true, now);
+        if let Some(held) = self.teams.get_mut(&entry.key()).and_then(|held| held.get_mut(&entry.ticket())) {
             held.turn = Turn::Awaited;
         }
         is_new
+    }
+
+    /// Returns whether it may be sent ahead. It may not if someone filed it meanwhile, and the queue has sent from it.
+    pub fn note_settled(&mut self, entry: &Entry) -> bool {
+        let Some(held) = self.teams.get_mut(&entry.key()).and_then(|held| held.get_mut(&entry.ticket)) else {
+            return false;
+        };
+        self.room.give_back(entry.key(), held.weight());
+        (held.entry, held.deliveries) = (Some(entry.clone()), entry.recipients.len());
+        self.room.take(entry.key(), held.weight());
+        entry.event_id.is_some_and(|event| self.unsent.remove(&event))
+    }
+
+    /// Lets a term end, whose other teams wait for the next. That one sends these deliveries again.
+    pub fn drop_outcomes_behind_unsettled(&mut self) {
+        let behind = self
+            .teams
+            .values_mut()
+            .flat_map(|held| held.values_mut().skip_while(|held| held.entry.is_some()));
+        let dropped =
+            Vec::from_iter(behind.filter(|held| !held.has_ended()).flat_map(|held| held.outcomes.drain(..)));
+        self.settle(&dropped);
     }
 
     pub fn has_awaited(&self, team: TeamId) -> bool {
@@ -193,12 +233,15 @@ impl Unfiled {
             let (turns_end, in_the_way_through) = ends.get(team).copied().unwrap_or_default();
             // One that was handed over since may have lower tickets before it that the listing could not see.
             let was_there = |(_, held): &(_, &mut Held)| held.was_listed || held.since < listing.began_at;
+            // Hurrying does nothing for a team that waits for a filter, and costs the others.
+            let mut can_move = true;
             for (ticket, held) in entries.range_mut(..turns_end.unwrap_or(Ticket::MAX)).take_while(was_there)
             {
                 held.turn = held.turn.max(Turn::AfterItsHold);
+                can_move &= held.entry.is_some();
                 if Some(*ticket) <= in_the_way_through {
                     held.turn = held.turn.max(Turn::InTheWay);
-                    crowded.insert(held.entry.team);
+                    crowded.extend(can_move.then_some(held.team));
                 }
             }
         }
@@ -213,6 +256,7 @@ impl Unfiled {
         }
         let key = TeamKey::of(team);
         self.note_unrecorded(&outcome);
+        self.unsent.remove(&outcome.delivery.event_id);
         match outcome.delivery.ticket.and_then(|ticket| self.teams.get_mut(&key)?.get_mut(&ticket)) {
             Some(held) => held.outcomes.push(outcome),
             None => self.outcomes.entry(key).or_default().push_back(outcome),
@@ -296,10 +340,15 @@ impl Unfiled {
         for (&team, entries) in &self.teams {
             let before = *self.spent.entry(team).or_insert(self.level);
             let (mut is_first, mut cost, mut cost_of_awaited) = (true, 0, 0);
+            let mut awaits_unsettled = false;
             for (&ticket, held) in entries {
-                let has_waited = !waits_for_outcomes
-                    || held.entry.kind() != EntryKind::Event
-                    || now - held.since >= LONGEST_HOLD;
+                awaits_unsettled |= held.turn == Turn::Awaited && held.entry.is_none();
+                if held.entry.is_none() || awaits_unsettled && held.turn == Turn::Awaited {
+                    is_first = false;
+                    continue;
+                }
+                let has_waited =
+                    !waits_for_outcomes || !held.is_settled_event() || now - held.since >= LONGEST_HOLD;
                 is_first &= held.has_ended()
                     || held.turn > Turn::AfterItsHold
                     || held.turn == Turn::AfterItsHold && has_waited;
@@ -334,7 +383,7 @@ impl Unfiled {
             *read_at = held.since.max(*read_at);
         }
         let cost = held.cost();
-        into.entries.push(held.entry);
+        into.entries.extend(held.entry);
         into.outcomes.extend(held.outcomes);
         cost
     }
@@ -343,10 +392,11 @@ impl Unfiled {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::id::{EventId, Id};
+    use crate::model::id::Id;
     use crate::model::time::Time;
+    use crate::store::queue::{Fate, Pending};
 
-    fn entry(team: TeamId, ticket: Ticket, recipients: usize) -> Entry {
+    fn entry(team: TeamId, ticket: Ticket, recipients: usize) -> Arrival {
         Entry {
             ticket,
             team,
@@ -357,6 +407,7 @@ mod tests {
             from_sql: false,
             traceparent: None,
         }
+        .into()
     }
 
     fn teams<const COUNT: usize>() -> [TeamId; COUNT] {
@@ -366,6 +417,37 @@ mod tests {
     /// The teams that have an entry in the next write.
     fn write(unfiled: &mut Unfiled) -> HashSet<TeamId> {
         unfiled.take_batch(512, true, Instant::now()).0.entries.iter().map(|entry| entry.team).collect()
+    }
+
+    fn unsettled(team: TeamId, ticket: Ticket) -> (Arrival, Entry) {
+        let entry = entry(team, ticket, 1).settled().cloned().unwrap();
+        (Arrival::with_a_candidate(entry.clone()), entry)
+    }
+
+    fn filed(unfiled: &mut Unfiled) -> Vec<Ticket> {
+        unfiled.take_batch(512, false, Instant::now()).0.entries.iter().map(|entry| entry.ticket).collect()
+    }
+
+    #[test]
+    fn nothing_that_is_awaited_passes_an_unsettled_entry_that_is() {
+        let (mut unfiled, now, [team, other]) = (Unfiled::new(), Instant::now(), teams());
+        let (arrival, settled) = unsettled(team, 2);
+        for arrival in [entry(team, 1, 1), arrival, entry(team, 3, 1), entry(other, 4, 1)] {
+            unfiled.take_awaited(&arrival, now);
+        }
+        assert_eq!(HashSet::from_iter(filed(&mut unfiled)), HashSet::from([1, 4]));
+        assert!(unfiled.note_settled(&settled));
+        assert_eq!((filed(&mut unfiled), unfiled.room.free()), (vec![2, 3], CAPACITY));
+    }
+
+    #[test]
+    fn what_the_queue_has_sent_meanwhile_is_not_sent_again_once_settled() {
+        let (mut unfiled, now, [team]) = (Unfiled::new(), Instant::now(), teams());
+        let (arrival, settled) = unsettled(team, 1);
+        unfiled.take_listed(&arrival, now);
+        let delivery = Pending { ticket: None, ..settled.deliveries().next().unwrap() };
+        unfiled.add_outcome(Outcome { delivery, attempt: None, fate: Fate::Delivered }, Effects::default());
+        assert!(!unfiled.note_settled(&settled));
     }
 
     #[test]

@@ -3,6 +3,7 @@ use super::auth::Auth;
 use super::aws;
 use super::credential::{Credential, MASK};
 use super::event::check_type;
+use super::filter::Filter;
 use super::format::{Format, FormatName};
 use super::headers::check_headers;
 use super::id::{DestinationId, FormatId, Id, MAX_EXTERNAL_ID, TeamId};
@@ -333,6 +334,7 @@ impl Destination {
             return Err(Invalid::new("rate_limit", "rate-limit-range", fix));
         }
         self.channels.as_deref().map_or(Ok(()), check_channels)?;
+        self.filter.as_ref().map(Filter::compile).transpose()?;
         self.metadata.as_ref().map_or(Ok(()), check_metadata)?;
         if let Some(description) = self.description.as_ref().filter(|text| !text.is_empty()) {
             check_text("description", description, MAX_DESCRIPTION)?;

@@ -15,7 +15,7 @@ pub const MAX_MESSAGE_BYTES: usize = 256 << 10;
 pub const REQUEST_KEY_PREFIX: &str = "req:";
 /// Of the hash that follows it, in base64.
 pub const REQUEST_KEY_BYTES: usize = 15;
-const MAX_DEPTH: usize = 128;
+pub(super) const MAX_DEPTH: usize = 128;
 pub(super) const MAX_NAME: usize = 255;
 
 /// What people read of an event in chat.
@@ -228,7 +228,7 @@ pub fn check_type(field: &str, name: &str) -> Result<(), Invalid> {
     Ok(())
 }
 
-fn nests_deeper_than(json: &str, limit: usize) -> bool {
+pub(super) fn nests_deeper_than(json: &str, limit: usize) -> bool {
     // Most payloads have too few brackets to matter, and counting them vectorises.
     if json.bytes().filter(|b| matches!(b, b'[' | b'{')).count() <= limit {
         return false;

@@ -15,6 +15,7 @@ pub mod error_code;
 pub mod event;
 pub mod exchange;
 pub mod fair_share;
+pub mod filter;
 pub mod format;
 pub mod headers;
 pub mod health;

@@ -11,6 +11,8 @@ macro_rules! with_options {
             event_types: Option<Vec<String>> [min_items = 1, max_items = 256],
             /// Only events that share one of these are sent. Without it all are
             channels: Option<Vec<String>> [min_items = 1, max_items = 10],
+            /// Only events that match it are sent. At most 8 KiB; `{}` unsets it, as null does
+            filter: Option<$crate::model::filter::Filter> [],
             /// Unset means `standard`. Another default is written here at creation
             format: Option<$crate::model::format::FormatName> [],
             /// Unique in the team

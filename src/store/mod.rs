@@ -7,6 +7,7 @@ pub mod db;
 mod detach;
 mod edits;
 mod error;
+mod filters;
 pub mod formats;
 mod grants;
 mod history;
@@ -71,6 +72,10 @@ pub struct Store {
     /// For operations that rewrite any number of a team's deliveries, a step at a time.
     bulk: Db,
     bulk_turns: Arc<Turns>,
+    compiled: Arc<filters::Compiled>,
+    judge: Arc<filters::Judge>,
+    /// For filters that a person tries.
+    trial_turns: Arc<Turns>,
     vault: Arc<Vault>,
     clock: Clock,
     contention: Contention,
@@ -109,6 +114,9 @@ impl Store {
             bulk_turns: Turns::new(BULK_WRITERS / 2),
             db,
             edit_turns: Turns::new(2),
+            compiled: Arc::default(),
+            judge: Arc::default(),
+            trial_turns: Turns::new(1),
             vault: Arc::new(vault),
             clock,
             edits: Arc::default(),

@@ -14,6 +14,7 @@ mod delivery;
 mod egress;
 mod erasure;
 mod faults;
+mod filters;
 mod fixtures;
 mod format_check;
 mod incidents;

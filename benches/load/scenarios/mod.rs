@@ -1,5 +1,6 @@
 //! What is measured.
 mod failover;
+mod filters;
 mod growth;
 mod incidents;
 mod isolation;
@@ -60,6 +61,10 @@ pub enum Scenario {
     Order,
     /// Deliveries a second through a script, and their wait beside another team's endless one
     Transformations,
+    /// Deliveries a second with a filter of three fields on every destination, beside none
+    Filters,
+    /// Healthy teams' waits beside the worst 8 KiB filter on 1 MiB events
+    CostlyFilter,
     /// Cancelling and replaying a million, and healthy teams' waits beside that
     Bulk,
     /// Each list filter and stats among 10,000,000 deliveries
@@ -117,6 +122,8 @@ impl Scenario {
             Self::CatchingUp => speed::catching_up(stand).await,
             Self::Order => order::run(stand).await,
             Self::Transformations => transformations::run(stand).await,
+            Self::Filters => filters::throughput(stand).await,
+            Self::CostlyFilter => filters::costly(stand).await,
             Self::Bulk => incidents::bulk(stand).await,
             Self::Search => incidents::search(stand).await,
             Self::ManyEvents => growth::many_events(stand).await,

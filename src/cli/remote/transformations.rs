@@ -1,4 +1,4 @@
-//! A destination's script, for `outhook webhooks`.
+//! Trying a destination's filter and script, for `outhook webhooks`.
 use super::client::{Api, Route};
 use super::parse_json;
 use super::reply::cell;
@@ -27,6 +27,10 @@ pub struct Preview {
     /// A script to try in place of the stored one
     #[arg(long, value_name = "FILE", value_parser = read_script)]
     transformation: Option<String>,
+    /// A filter to try in place of the stored one
+    #[arg(long, value_name = "JSON", value_parser = parse_json)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    filter: Option<Box<RawValue>>,
 }
 
 /// UTF-8, or what a byte order mark says.
@@ -39,6 +43,7 @@ pub fn read_script(path: &str) -> Result<String, String> {
 pub async fn preview(api: &Api, destination: Route, preview: Preview) -> Result<()> {
     let reply = api.send(Method::POST, &destination.join("preview"), preview).await?;
     reply.show(|preview| match &preview["request"] {
+        _ if preview["matches"] == false => println!("The event does not match the filter."),
         Value::Null if preview["cancelled"] == true => println!("The delivery would be cancelled."),
         Value::Null => {}
         request => {

@@ -1,10 +1,11 @@
 //! The flags that give a destination its fields, other than its credentials.
 use super::transformations::read_script;
-use super::{Metadata, given, one_of};
+use super::{Metadata, given, one_of, parse_json};
 use crate::cli::formats::read_secret;
 use crate::model::destination::{Field, Kind};
 use anyhow::{Result, ensure};
 use serde::Serialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use url::Url;
@@ -33,7 +34,20 @@ pub struct NewWebhook {
     options: Options,
 }
 
+/// A body with a filter as it was typed, since a `Value` would round its numbers.
+#[derive(Serialize)]
+pub struct Filtered {
+    #[serde(flatten)]
+    body: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    filter: Option<Box<RawValue>>,
+}
+
 impl NewWebhook {
+    pub fn with_filter(self, body: Value) -> Filtered {
+        Filtered { body, filter: self.options.filter }
+    }
+
     pub fn body(&self) -> Result<Value> {
         ensure!(
             self.url.is_some() || self.kind.parse().is_ok_and(|kind: Kind| !kind.takes(Field::Url)),
@@ -76,14 +90,15 @@ pub struct WebhookChange {
 }
 
 impl WebhookChange {
-    pub fn body(&self) -> Result<Value> {
-        let mut body = given(self);
+    pub fn body(self) -> Result<Filtered> {
+        let (mut body, filter) = (given(&self), self.options.filter);
         for field in self.unset.iter().map(|flag| flag.replace('-', "_")) {
-            ensure!(body.get(&field).is_none(), "{field} is both given and unset; keep one");
+            let is_given = body.get(&field).is_some() || field == "filter" && filter.is_some();
+            ensure!(!is_given, "{field} is both given and unset; keep one");
             body[field] = Value::Null;
         }
-        ensure!(body != json!({}), "say what to change; --help lists the flags");
-        Ok(body)
+        ensure!(body != json!({}) || filter.is_some(), "say what to change; --help lists the flags");
+        Ok(Filtered { body, filter })
     }
 }
 
@@ -95,6 +110,10 @@ struct Options {
     /// Send only events in one of these channels
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     channels: Option<Vec<String>>,
+    /// Send only events that match this, such as '{"data": {"status": "paid"}}'
+    #[arg(long, value_name = "JSON", value_parser = parse_json)]
+    #[serde(skip)]
+    filter: Option<Box<RawValue>>,
     /// Send the events of each ordering key one at a time
     #[arg(long)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]

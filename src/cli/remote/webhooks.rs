@@ -163,6 +163,7 @@ pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
         }
         Action::Create { team, webhook, credentials } => {
             let body = credentials.add_to(webhook.body()?)?;
+            let body = webhook.with_filter(body);
             api.send(Method::POST, &team.route().join("webhooks"), body).await?.object(FIELDS);
         }
         Action::SetCredentials { webhook, credentials, removals } => {

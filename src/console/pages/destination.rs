@@ -1,5 +1,5 @@
 //! One destination: its health, its settings and a test send.
-use super::{recovery, rotation, transformation, webhooks};
+use super::{filter, recovery, rotation, transformation, webhooks};
 use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::{Problem, refuse};
@@ -86,14 +86,18 @@ async fn page(
     destination: &Destination,
     posted: Option<Posted>,
 ) -> Result<Markup, Problem> {
-    page_with(visit, destination, posted, transformation::card_of(visit, destination, None).await?).await
+    let cards = html! {
+        (filter::card_of(visit, destination, None))
+        (transformation::card_of(visit, destination, None).await?)
+    };
+    page_with(visit, destination, posted, cards).await
 }
 
 pub async fn page_with(
     visit: &TeamVisit,
     destination: &Destination,
     posted: Option<Posted>,
-    script: Markup,
+    filter_and_script: Markup,
 ) -> Result<Markup, Problem> {
     let (language, offered) = (visit.language, visit.offered_types().await?);
     let formats = Formats::offered(visit, &visit.destinations().await?).await?;
@@ -112,7 +116,7 @@ pub async fn page_with(
         (card(language, "card-summary", summary))
         (history(visit, destination).await?)
         (settings(visit, destination, posted, &offered, &formats))
-        (script)
+        (filter_and_script)
         (rotation::secret_card(visit, destination, &formats))
     };
     let actions = html! {

@@ -10,6 +10,7 @@ pub mod destination;
 pub mod event;
 pub mod events;
 pub mod failed;
+pub mod filter;
 pub mod guide;
 pub mod incidents;
 pub mod keys;

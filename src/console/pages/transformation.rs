@@ -1,5 +1,6 @@
 //! A destination's script, with a preview. It is a card on the destination's page.
 use super::destination::{load, page_with, path};
+use super::filter;
 use crate::console::notice::Notice;
 use crate::console::problem::{Problem, refuse};
 use crate::console::view::edit::{self, Edit};
@@ -86,7 +87,7 @@ fn tidy(script: &str) -> String {
 async fn page(visit: &TeamVisit, form: Form, preview: Option<Preview>) -> Result<Markup, Problem> {
     let destination = load(visit).await?;
     let card = card_of(visit, &destination, Some((form, preview))).await?;
-    page_with(visit, &destination, None, card).await
+    page_with(visit, &destination, None, html! { (filter::card_of(visit, &destination, None)) (card) }).await
 }
 
 /// What was typed, beside any script that has taken the place of the one that the page showed.

@@ -37,10 +37,10 @@ impl Cache {
 
     /// A publish reads its recipients' versions, and so shows which of them are still as they are kept here.
     pub fn take_handover(&mut self, all: &[&Accepted], read_at: Instant) {
-        for Accepted { entry, event, versions } in all.iter().filter(|one| !one.versions.is_empty()) {
+        for Accepted { arrival, event, versions } in all.iter().filter(|one| !one.versions.is_empty()) {
             self.put_event(event.clone(), read_at);
-            for (id, version) in entry.recipients.iter().zip(versions) {
-                self.confirm(*id, *version, read_at);
+            for (id, version) in arrival.destinations().zip(versions) {
+                self.confirm(id, *version, read_at);
             }
         }
     }

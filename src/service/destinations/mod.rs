@@ -1,5 +1,6 @@
 //! Registering, changing and deleting a team's destinations.
 mod credentials;
+mod filters;
 mod requests;
 pub(super) mod rotation;
 pub mod test_sends;
@@ -281,6 +282,7 @@ impl Service {
         }
         self.apply_tls(&mut change, destination)?;
         change.copy_to(destination);
+        destination.filter.take_if(|filter| filter.is_empty());
         Ok(destination.check(&self.settings.header_prefix)?)
     }
 

@@ -2,13 +2,14 @@
 use crate::model::credential::Credential;
 use crate::model::destination::{Destination, Field};
 use crate::model::error_code::ErrorCode;
-use crate::model::event::{Event, check_type};
+use crate::model::event::{Event, KeyedEvent, Labels, check_type};
+use crate::model::filter::Filter;
 use crate::model::id::{DeliveryId, DestinationRef, EventId, TeamRef};
 use crate::model::invalid::Invalid;
 use crate::model::target::show_url;
 use crate::model::transformation::{Method, Transformed, check_script};
 use crate::send::Unsent;
-use crate::service::{Ability, Caller, Error, Need, Result, Service};
+use crate::service::{Ability, Caller, Error, Need, Result, Service, nullable};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
@@ -37,10 +38,15 @@ pub struct PreviewRequest {
     /// A script to try in place of the stored one
     #[schema(value_type = Option<String>, min_length = 1)]
     pub transformation: Option<Credential>,
+    /// A filter to try in place of the stored one
+    #[serde(default, deserialize_with = "nullable")]
+    pub filter: Option<Option<Filter>>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Preview {
+    /// The event passes the filter, if there is one. The other fields say what would happen if it did
+    pub matches: bool,
     /// Null if nothing would be sent
     #[schema(required)]
     pub request: Option<PreviewedRequest>,
@@ -66,7 +72,13 @@ pub struct PreviewedRequest {
 
 impl Preview {
     fn failed(code: ErrorCode, words: impl ToString) -> Self {
-        Self { request: None, cancelled: false, error: Some(words.to_string()), error_code: Some(code) }
+        Self {
+            matches: true,
+            request: None,
+            cancelled: false,
+            error: Some(words.to_string()),
+            error_code: Some(code),
+        }
     }
 }
 
@@ -84,7 +96,13 @@ impl Service {
             self.vet_transformation(&destination, &script).await?;
             destination.transformation = Some(script);
         }
+        let filter = request.filter.take().unwrap_or_else(|| destination.filter.take());
         let event = self.event_to_preview(caller, &destination, request).await?;
+        let matches = self.matching(filter.as_ref(), std::slice::from_ref(&event)).await? == [true];
+        Ok(Preview { matches, ..self.would_send(destination, event.event).await? })
+    }
+
+    async fn would_send(&self, destination: Destination, event: Event) -> Result<Preview> {
         let delivery = DeliveryId::derived(event.id, destination.id);
         let rendered = match self.sender.body(delivery, &event, &destination) {
             Ok(rendered) => rendered,
@@ -100,7 +118,13 @@ impl Service {
                 }
                 Ok(transformed) => transformed.unwrap_or_default(),
                 Err(Unsent::Cancelled) => {
-                    return Ok(Preview { request: None, cancelled: true, error: None, error_code: None });
+                    return Ok(Preview {
+                        matches: true,
+                        request: None,
+                        cancelled: true,
+                        error: None,
+                        error_code: None,
+                    });
                 }
                 Err(Unsent::Busy) => return Err(BUSY),
                 Err(unsent) => return Ok(Preview::failed(unsent.code(), unsent)),
@@ -109,7 +133,7 @@ impl Service {
         let headers = headers.into_iter().map(|(name, value)| (name, value.expose().into())).collect();
         let body = body.unwrap_or_else(|| String::from_utf8_lossy(&rendered).into());
         let request = Some(PreviewedRequest { method, url, headers, body });
-        Ok(Preview { request, cancelled: false, error: None, error_code: None })
+        Ok(Preview { matches: true, request, cancelled: false, error: None, error_code: None })
     }
 
     /// For a script that a caller brings. Running it takes time, so this comes before any row is locked.
@@ -142,15 +166,16 @@ impl Service {
         caller: &Caller,
         to: &Destination,
         request: PreviewRequest,
-    ) -> Result<Event> {
+    ) -> Result<KeyedEvent> {
+        let unlabelled = |event| Ok(KeyedEvent { event, labels: Labels::default() });
         let test = self.test_event(to, None, self.now());
         match (request.event_id, request.event_type, request.data) {
-            (None, None, None) => Ok(test),
+            (None, None, None) => unlabelled(test),
             (Some(id), None, None) => {
                 let unknown = || {
                     Error::Missing(Invalid::new("event_id", "unknown-event", "no such event; check event_id"))
                 };
-                Ok(self.store.event(to.team_id, id).await?.ok_or_else(unknown)?.event)
+                self.store.event(to.team_id, id).await?.ok_or_else(unknown)
             }
             (None, Some(event_type), data) => {
                 check_type("type", &event_type)?;
@@ -158,7 +183,13 @@ impl Service {
                     Some(data) => data,
                     None => self.example_of(caller, &event_type).await?.1,
                 };
-                Ok(Event { event_type, data: data.get().into(), message: None, is_test: false, ..test })
+                unlabelled(Event {
+                    event_type,
+                    data: data.get().into(),
+                    message: None,
+                    is_test: false,
+                    ..test
+                })
             }
             (Some(_), ..) => {
                 Err(Error::invalid("event_id", "mismatch", "give event_id or a made-up event, not both"))

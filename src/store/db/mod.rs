@@ -15,7 +15,7 @@ pub mod walk;
 pub use bulk::{Bounds, placeholders};
 pub use row::{FromRow, Readable, Row, ToRow};
 pub(super) use row::{from_row, stored};
-pub use value::{Cell, FromCell, ToValue, Value};
+pub use value::{Cell, FromCell, ToValue, Value, words};
 pub(super) use value::{from_cell, json_texts, params, text_enums, to_value};
 
 use super::{Error, Location, Result};

@@ -141,7 +141,7 @@ from_cell! {
 }
 
 /// Values with a space between each two.
-fn words<T: FromStr>(text: String) -> Option<Vec<T>> {
+pub fn words<T: FromStr>(text: String) -> Option<Vec<T>> {
     text.split_ascii_whitespace().map(|word| word.parse().ok()).collect()
 }
 

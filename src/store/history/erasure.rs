@@ -86,6 +86,7 @@ impl Store {
             ("billing_periods", "starts_at", "0"),
             ("spend_alerts", "period_start", "0"),
             ("past_urls", "events_before", "0"),
+            ("past_filters", "id", "octet_length(filter)"),
             ("audit", "id", "bytes"),
             ("former_ids", "id", "0"),
             ("replies", "request_key", "octet_length(sealed)"),

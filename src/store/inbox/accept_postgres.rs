@@ -1,6 +1,6 @@
 //! Publishing on PostgreSQL: any number of requests in one call.
-use super::{Accepted, Publication, Receipt, Request, Ticket};
-use crate::model::id::{DestinationId, EventId, Id, TeamId};
+use super::{Accepted, Named, Publication, Receipt, Request, Ticket};
+use crate::model::id::{EventId, Id, TeamId};
 use crate::model::time::Time;
 use crate::store::Result;
 use crate::store::db::{FromRow, Row, ToValue, Tx, Value};
@@ -8,7 +8,7 @@ use crate::store::history::payload::NewPayload;
 use std::collections::HashMap;
 
 enum Answer {
-    Stored(TeamId, Ticket, Vec<(DestinationId, i64)>),
+    Stored(TeamId, Ticket, Named),
     Duplicate(EventId),
     UnknownTeam,
 }
@@ -50,8 +50,8 @@ pub async fn accept(
         let (mut receipts, mut unknown_team) = (Vec::with_capacity(request.len()), None);
         for (index, ((_, event), id)) in request.iter().zip(ids.by_ref()).enumerate() {
             match answers.remove(&id) {
-                Some(Answer::Stored(team, ticket, recipients)) => {
-                    accepted.push(Accepted::new(event, id, team, ticket, &recipients));
+                Some(Answer::Stored(team, ticket, named)) => {
+                    accepted.push(Accepted::new(event, id, team, ticket, named));
                     receipts.push(Receipt { id, duplicate: false, stored_for: Some(team) });
                 }
                 Some(Answer::Duplicate(id)) => {
@@ -71,8 +71,12 @@ impl FromRow for Answer {
         Ok(match FromRow::from_row(row)? {
             (Some(first), _, _) => Self::Duplicate(first),
             (None, Some(team), Some(ticket)) => {
-                let (recipients, versions): (Vec<DestinationId>, Vec<i64>) = FromRow::from_row(row)?;
-                Self::Stored(team, ticket, recipients.into_iter().zip(versions).collect())
+                let (recipients, candidates, versions): (_, Option<_>, _) = FromRow::from_row(row)?;
+                Self::Stored(
+                    team,
+                    ticket,
+                    Named { recipients, candidates: candidates.unwrap_or_default(), versions },
+                )
             }
             _ => Self::UnknownTeam,
         })

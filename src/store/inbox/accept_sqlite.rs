@@ -1,7 +1,8 @@
 //! Publishing on SQLite, inside a transaction that the caller holds. It does what the schema's `outhook_publish`
 //! trigger does, by single-row statements, which need neither a statement journal nor a temporary table.
-use super::{Accepted, Publication, Receipt, Request};
+use super::{Accepted, Candidate, Named, Publication, Receipt, Request};
 use crate::model::event::NewEvent;
+use crate::model::filter::FilterId;
 use crate::model::id::{DestinationId, EventId, Id, TeamId, TeamRef};
 use crate::model::time::Time;
 use crate::store::db::{FromRow, ToValue, sqlite};
@@ -33,7 +34,7 @@ impl<'a> Publisher<'a> {
             team_by_external_id: db.prepare_cached("SELECT id FROM outhook_teams WHERE external_id = ?")?,
             event_by_key: db.prepare_cached("SELECT id FROM outhook_events WHERE team_id = ? AND dedupe_key = ?")?,
             recipients: db.prepare_cached(
-                "SELECT id, version FROM outhook_destinations WHERE team_id = ?1 AND disabled_through IS NULL
+                "SELECT id, version, filter_id FROM outhook_destinations WHERE team_id = ?1 AND disabled_through IS NULL
                  AND (event_types IS NULL OR ?2 GLOB (
                      SELECT pattern FROM outhook_wanted_types WHERE destination_id = id AND pattern <= ?2
                      ORDER BY pattern DESC LIMIT 1
@@ -43,8 +44,8 @@ impl<'a> Publisher<'a> {
                  ))",
             )?,
             add_entry: db.prepare_cached(
-                "INSERT INTO outhook_inbox (team_key, team_id, event_id, bytes, accepted_at, recipients)
-                 VALUES (?, ?, ?, ?, ?, ?)",
+                "INSERT INTO outhook_inbox (team_key, team_id, event_id, bytes, accepted_at, recipients, candidates)
+                 VALUES (?, ?, ?, ?, ?, ?, ?)",
             )?,
             add_event: db.prepare_cached(
                 "INSERT INTO outhook_events (
@@ -79,14 +80,15 @@ impl<'a> Publisher<'a> {
         }
         let (id, payload) = (EventId::new(now), NewPayload::of(event));
         let (channels, tags) = (labels.channels.to_value(), labels.tags.to_value());
-        let recipients: Vec<(DestinationId, i64)> =
-            select(&mut self.recipients, (team_id, event_type, &channels))?;
-        let names = recipients.iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>().join(" ");
+        let named = named(select(&mut self.recipients, (team_id, event_type, &channels))?);
+        let names = Vec::from_iter(named.recipients.iter().map(Id::as_str)).join(" ");
+        let candidates = Candidate::column(&named.candidates);
         let (key, bytes) = (TeamKey::of(team), payload.bytes() as i64);
         let (event_id, created_at, occurred_at) =
             (id.as_str(), now.millis(), event.occurred_at.map(Time::millis));
 
-        let ticket = self.add_entry.insert((key.as_str(), team_id, event_id, bytes, created_at, names))?;
+        let ticket =
+            self.add_entry.insert((key.as_str(), team_id, event_id, bytes, created_at, names, candidates))?;
         self.add_event.execute((
             event_id,
             team_id,
@@ -104,9 +106,22 @@ impl<'a> Publisher<'a> {
             &event.content_type,
             &event.request_key,
         ))?;
-        self.accepted.push(Accepted::new(event, id, team, ticket, &recipients));
+        self.accepted.push(Accepted::new(event, id, team, ticket, named));
         Ok(Receipt { id, duplicate: false, stored_for: Some(team) })
     }
+}
+
+fn named(mut found: Vec<(DestinationId, i64, Option<FilterId>)>) -> Named {
+    found.sort_by_key(|(.., filter)| filter.is_some());
+    let mut named = Named::default();
+    for (destination, version, filter) in found {
+        match filter {
+            None => named.recipients.push(destination),
+            Some(filter) => named.candidates.push(Candidate { destination, filter }),
+        }
+        named.versions.push(version);
+    }
+    named
 }
 
 fn select<T: FromRow>(statement: &mut CachedStatement, params: impl Params) -> Result<Vec<T>> {

@@ -1,4 +1,5 @@
 //! Reading the inbox. A leader lists tickets, which is cheap, and reads only the entries that it does not hold.
+use super::Arrival;
 use crate::model::id::{DestinationId, EventId, TeamId};
 use crate::model::time::Time;
 use crate::model::trace::TraceParent;
@@ -11,6 +12,7 @@ use std::collections::{BTreeMap, HashSet};
 /// Rises in the order of publishing, though transactions may commit in another.
 pub type Ticket = i64;
 
+/// With its final recipients. Read straight from its row it has only those that are certain, which is enough to list.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub ticket: Ticket,
@@ -94,20 +96,22 @@ impl Store {
             .await
     }
 
-    /// For each team in turn, the first `each` of its entries that name an ordered or pulled destination.
-    pub async fn awaited_entries(&self, teams: &[TeamId], each: usize) -> Result<Vec<Entry>> {
-        let select = format!("SELECT {} FROM outhook.inbox WHERE event_id IS NOT NULL AND", Entry::COLUMNS);
+    /// For each team in turn, the first `each` of its entries that name an ordered or pulled destination, if only as a candidate.
+    pub async fn awaited_entries(&self, teams: &[TeamId], each: usize) -> Result<Vec<Arrival>> {
+        let select =
+            format!("SELECT {} FROM outhook.inbox WHERE event_id IS NOT NULL AND", Arrival::columns());
         let (awaiting, pulled) = ("SELECT id FROM outhook.destinations WHERE", is_pulled());
         let for_sqlite = format!(
             "WITH awaiting AS MATERIALIZED ({awaiting} (ordered OR {pulled}) AND team_id = $1)
-            {select} team_key = substr($1, 9) AND EXISTS (SELECT 1 FROM awaiting WHERE instr(recipients, id))
+            {select} team_key = substr($1, 9) AND EXISTS (SELECT 1 FROM awaiting WHERE instr(recipients, id) OR instr(candidates, id))
             ORDER BY ticket LIMIT (SELECT $2 * EXISTS (SELECT 1 FROM awaiting))"
         );
         let for_postgres = format!(
             "SELECT entry.* FROM (SELECT *, ARRAY({awaiting} (ordered OR {pulled}) AND team_id = team) AS ids
                 FROM unnest($1, $2) AS given (team, most) OFFSET 0) AS wanted,
             LATERAL (
-                {select} team_key = substr(team, 9) AND ids != '{{}}' AND string_to_array(recipients, ' ') && ids ORDER BY ticket LIMIT most
+                {select} team_key = substr(team, 9) AND ids != '{{}}'
+                    AND string_to_array(concat_ws(' ', recipients, replace(candidates, ':', ' ')), ' ') && ids ORDER BY ticket LIMIT most
             ) AS entry"
         );
         let rows = teams.iter().map(|team| params![*team, each]).collect();
@@ -117,9 +121,11 @@ impl Store {
     }
 
     /// Those that are still there.
-    pub async fn entries(&self, wanted: &[(TeamKey, Ticket)]) -> Result<Vec<(Ticket, Result<Entry>)>> {
-        let select =
-            format!("SELECT $2, {} FROM outhook.inbox WHERE team_key = $1 AND ticket = $2", Entry::COLUMNS);
+    pub async fn entries(&self, wanted: &[(TeamKey, Ticket)]) -> Result<Vec<(Ticket, Result<Arrival>)>> {
+        let select = format!(
+            "SELECT $2, {} FROM outhook.inbox WHERE team_key = $1 AND ticket = $2",
+            Arrival::columns()
+        );
         let wanted = wanted.iter().map(|&(team, ticket)| params![team, ticket]).collect();
         let rows = self.db.read().await?.look_up(&select, wanted).await?;
         Ok(rows.into_iter().map(|(ticket, Readable(entry))| (ticket, entry)).collect())

@@ -1,17 +1,11 @@
 //! Group commit: publishes that arrive while one commit runs share the next.
 //!
 //! Large requests, and those of a team that has much waiting already, queue and commit apart from the rest.
-use super::Accepted;
 use super::{Handover, Publication, Request};
 use crate::clock::Clock;
-use crate::model::event::NewEvent;
 use crate::model::fair_share::{Budget, Share};
-use crate::model::id::DestinationId;
-use crate::model::id::TeamId;
 use crate::model::id::TeamRef;
-use crate::model::time::Time;
 use crate::store::contention::Contention;
-use crate::store::db::params;
 use crate::store::db::{Db, Tx};
 use crate::store::{Error, Result};
 use std::sync::Arc;
@@ -177,28 +171,5 @@ impl Waiting {
         drop(self.room);
         // The caller may have hung up.
         let _ = self.reply.send(result);
-    }
-}
-
-impl Tx {
-    /// Outhook's own events, each for those of its recipients that are listed with it.
-    pub(in crate::store) async fn publish_to(
-        &mut self,
-        events: Vec<(TeamId, NewEvent, Vec<DestinationId>)>,
-        now: Time,
-    ) -> Result<()> {
-        let (requests, lists): (Vec<Request>, Vec<_>) = events
-            .into_iter()
-            .map(|(team, event, only)| (Request::from([(team.into(), event)]), only))
-            .unzip();
-        let (publications, accepted) = self.accept(requests, now).await?;
-        let stored = publications.iter().zip(lists).filter(|(it, _)| matches!(it, Publication::Stored(_)));
-        let narrowed = accepted.iter().zip(stored).map(|(Accepted { entry, .. }, (_, only))| {
-            let kept = entry.recipients.iter().filter(|id| only.contains(id)).map(ToString::to_string);
-            params![entry.team, entry.ticket, Vec::from_iter(kept).join(" ")]
-        });
-        let narrow =
-            "UPDATE outhook.inbox SET recipients = $3 WHERE team_key = substr($1, 9) AND ticket = $2";
-        self.execute_each(narrow, narrowed.collect()).await.map(drop)
     }
 }

@@ -4,17 +4,21 @@
 //! the event's pending deliveries. An edit commits a note here, which has the leader look at a destination again.
 mod accept_postgres;
 mod accept_sqlite;
+mod arrival;
 mod entries;
 mod intake;
 
+pub use arrival::Arrival;
 pub use entries::{Entry, EntryKind, Listed, Ticket};
 pub(super) use intake::Intake;
 
 use super::db::{Tx, params};
+use super::filters::Case;
 use super::{Error, Result, Store};
 use crate::model::event::{Event, Message, NewEvent, Receipt};
 use crate::model::id::{DestinationId, EventId, TeamId, TeamRef};
 use crate::model::time::Time;
+use arrival::Candidate;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
@@ -41,10 +45,19 @@ pub struct Handover {
 }
 
 pub struct Accepted {
-    pub entry: Entry,
+    pub arrival: Arrival,
     pub event: Arc<Event>,
-    /// Of the entry's recipients, in their order.
+    /// Of the arrival's destinations, in their order.
     pub versions: Vec<i64>,
+}
+
+/// Whom a publish names.
+#[derive(Default)]
+struct Named {
+    recipients: Vec<DestinationId>,
+    candidates: Vec<Candidate>,
+    /// Of both, in that order.
+    versions: Vec<i64>,
 }
 
 impl Accepted {
@@ -53,7 +66,7 @@ impl Accepted {
         id: EventId,
         team: TeamId,
         ticket: Ticket,
-        recipients: &[(DestinationId, i64)],
+        Named { recipients, candidates, versions }: Named,
     ) -> Self {
         let event = Event {
             id,
@@ -76,14 +89,16 @@ impl Accepted {
             event_id: Some(id),
             bytes: event.bytes(),
             accepted_at: event.created_at,
-            recipients: recipients.iter().map(|(destination, _)| *destination).collect(),
+            recipients,
             from_sql: false,
             traceparent: None,
         };
+        let event = Arc::new(event);
+        let case = || Arc::new(Case { event: event.clone(), labels: new.labels.clone() });
         Self {
-            entry,
-            event: event.into(),
-            versions: recipients.iter().map(|(_, version)| *version).collect(),
+            arrival: Arrival { entry, case: (!candidates.is_empty()).then(case), candidates },
+            event,
+            versions,
         }
     }
 }
@@ -119,6 +134,30 @@ impl Tx {
     pub(super) async fn publish(&mut self, events: Vec<(TeamId, NewEvent)>, now: Time) -> Result<()> {
         let requests = events.into_iter().map(|(team, event)| [(team.into(), event)].into()).collect();
         self.accept(requests, now).await.map(drop)
+    }
+
+    /// Outhook's own events, each for those of its recipients that are listed with it.
+    pub(super) async fn publish_to(
+        &mut self,
+        events: Vec<(TeamId, NewEvent, Vec<DestinationId>)>,
+        now: Time,
+    ) -> Result<()> {
+        let (requests, lists): (Vec<Request>, Vec<_>) = events
+            .into_iter()
+            .map(|(team, event, only)| (Request::from([(team.into(), event)]), only))
+            .unzip();
+        let (publications, accepted) = self.accept(requests, now).await?;
+        let stored = publications.iter().zip(lists).filter(|(it, _)| matches!(it, Publication::Stored(_)));
+        let narrowed = accepted.iter().zip(stored).map(|(Accepted { arrival, .. }, (_, only))| {
+            let Arrival { entry, candidates, .. } = arrival;
+            let kept = entry.recipients.iter().filter(|id| only.contains(id)).map(ToString::to_string);
+            let candidates =
+                Candidate::column(candidates.iter().filter(|one| only.contains(&one.destination)));
+            params![entry.team, entry.ticket, Vec::from_iter(kept).join(" "), candidates]
+        });
+        let narrow = "UPDATE outhook.inbox SET recipients = $3, candidates = $4
+            WHERE team_key = substr($1, 9) AND ticket = $2";
+        self.execute_each(narrow, narrowed.collect()).await.map(drop)
     }
 
     async fn accept(

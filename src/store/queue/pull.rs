@@ -73,11 +73,12 @@ impl PullQueue {
         Ok(heads.into_iter().filter(|(_, head, _)| head.due_at <= now).map(|(id, ..)| id).collect())
     }
 
-    /// Whether one of its team's newest entries in the inbox is an event for it.
+    /// Whether one of its team's newest entries in the inbox is an event for it, or may be.
     pub async fn has_unfiled(&self, to: &Destination) -> Result<bool> {
         let _turn = self.turn(to.team_id).await?;
         let sql = "SELECT 1 FROM (
-                SELECT event_id, recipients FROM outhook.inbox WHERE team_key = $1 ORDER BY ticket DESC LIMIT $3
+                SELECT event_id, recipients || coalesce(candidates, '') AS recipients
+                FROM outhook.inbox WHERE team_key = $1 ORDER BY ticket DESC LIMIT $3
             ) AS newest WHERE event_id IS NOT NULL AND recipients LIKE '%' || $2 || '%' LIMIT 1";
         let found =
             self.store.db.optional::<i64>(sql, params![TeamKey::of(to.team_id), to.id, COMPARED]).await?;

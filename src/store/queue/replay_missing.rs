@@ -7,7 +7,7 @@ use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::selection::Selection;
 use crate::model::time::Time;
 use crate::store::db::walk::Page;
-use crate::store::db::{Tx, params};
+use crate::store::db::{Tx, Value, params};
 use crate::store::history::payload::Payload;
 use crate::store::history::summaries::{Labelled, SummaryChanges, block_of};
 use crate::store::{Result, Store};
@@ -54,7 +54,8 @@ impl Store {
                  ) IS NULL
                  AND (
                      SELECT 1 FROM outhook.inbox
-                     WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket AND recipients LIKE '%' || $2 || '%'
+                     WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket
+                         AND recipients || coalesce(candidates, '') LIKE '%' || $2 || '%'
                  ) IS NULL",
             Labelled::COLUMNS, Payload::IS_ERASED
         );
@@ -64,7 +65,14 @@ impl Store {
                 && to.wants(&event.event_type, &event.channels)
                 && !to.is_spared(&event.event_type, &event.tags)
         });
-        Ok(page_of(events, wanted.map(|event| event.id.to_string()).collect()))
+        let mut wanted = Vec::from_iter(wanted.map(|event| event.id));
+        if let Some(filter) = &to.filter {
+            let sizes = format!("SELECT id, {} FROM outhook.events WHERE id = ANY($1)", Payload::BYTES);
+            let sizes = tx.all(&sizes, vec![Value::texts(wanted)]).await?;
+            drop(tx);
+            wanted = self.passing(filter, (to.team_id, to.id), sizes).await?;
+        }
+        Ok(page_of(events, wanted.iter().map(ToString::to_string).collect()))
     }
 }
 

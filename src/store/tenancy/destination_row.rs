@@ -1,6 +1,7 @@
 //! A destination as its row holds it. Its URL, secrets, headers, scripts, `auth` and `tls` are sealed together.
 use crate::model::auth::Auth;
 use crate::model::destination::Destination;
+use crate::model::filter::Filter;
 use crate::model::id::{FormatId, Id};
 use crate::model::options::with_options;
 use crate::model::secret::OldSecret;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 macro_rules! plain_columns {
     ($($field:ident),*) => {
         /// What [`values`] writes.
-        pub(super) const WRITTEN: &str = concat!("id, team_id, kind, sealed, format_id" $(, ", ", stringify!($field))*);
+        pub(super) const WRITTEN: &str = concat!("id, team_id, kind, sealed, format_id, filter_id" $(, ", ", stringify!($field))*);
         /// What [`Sealed`] reads. For a built-in format, nothing is looked up.
         pub(super) const COLUMNS: &str = concat!(
             "id, team_id, kind, sealed, format_id,
@@ -118,6 +119,7 @@ pub(super) fn values(sealer: &Sealer, destination: &Destination) -> Vec<Value> {
     let sealed = sealer.seal(destination.id.as_str(), secrets);
     [
         params![destination.id, destination.team_id, destination.kind(), sealed, destination.format().id],
+        params![destination.filter.as_ref().map(Filter::id)],
         plain_values(destination),
     ]
     .concat()
@@ -125,7 +127,7 @@ pub(super) fn values(sealer: &Sealer, destination: &Destination) -> Vec<Value> {
 
 /// Each column that is not sealed, by name, other than the IDs and the kind.
 pub(super) fn plain_fields(destination: &Destination) -> impl Iterator<Item = (&'static str, Value)> {
-    WRITTEN.split(", ").skip(5).zip(plain_values(destination))
+    WRITTEN.split(", ").skip(6).zip(plain_values(destination))
 }
 
 /// A JSON object of all that is sealed, in the clear.

@@ -113,6 +113,7 @@ impl Store {
                 self.require(precondition, &deleted)?;
                 tx.keep_past_urls(&self.vault, &[&deleted], now).await?;
                 tx.keep_past_formats(&[&deleted], now).await?;
+                tx.keep_past_filter(&deleted, now).await?;
                 deleted.snapshot()
             }
             Err(_) if !precondition.is_none() => return Err(Error::Stale { setting: "" }),
@@ -147,6 +148,9 @@ impl Tx {
         let sealer = self.sealer(vault).await?;
         self.hold_formats(&new_formats).await?;
         self.keep_past_formats(&old_formats, now).await?;
+        for refiltered in differing(|before, after| before.filter != after.filter).0 {
+            self.keep_past_filter(refiltered, now).await?;
+        }
         let count = WRITTEN.split(',').count();
         let write = format!(
             "UPDATE outhook.destinations SET ({WRITTEN}) = ({}), standing = CASE WHEN ${} THEN standing END,

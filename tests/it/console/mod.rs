@@ -4,6 +4,7 @@ mod aws;
 mod browser;
 mod credentials;
 mod embedded;
+mod filter;
 mod formats;
 mod forms;
 pub mod guest;

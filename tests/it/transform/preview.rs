@@ -27,7 +27,10 @@ async fn a_preview_takes_any_event_and_sends_nothing(engine: Engine) {
         let request =
             json!({"method": "POST", "url": app.receiver.url("/hook"), "headers": {"a": "1"}, "body": body});
         let shown = preview(&team, &hook, asked).await.expect(200);
-        assert_eq!(shown, json!({"request": request, "cancelled": false, "error": null, "error_code": null}));
+        assert_eq!(
+            shown,
+            json!({"matches": true, "request": request, "cancelled": false, "error": null, "error_code": null})
+        );
     }
     for (asked, status, field) in [
         (json!({"event_id": foreign}), 404, "event_id"),
@@ -43,7 +46,10 @@ async fn a_preview_takes_any_event_and_sends_nothing(engine: Engine) {
         preview(&team, &hook, json!({"transformation": script(statements)})).await.expect(200)
     };
     let (cancelled, failed) = (draft("webhook.cancel = true").await, draft("null.field").await);
-    assert_eq!(cancelled, json!({"request": null, "cancelled": true, "error": null, "error_code": null}));
+    assert_eq!(
+        cancelled,
+        json!({"matches": true, "request": null, "cancelled": true, "error": null, "error_code": null})
+    );
     assert_eq!((&failed["request"], &failed["error_code"]), (&Value::Null, &json!("transformation_threw")));
 
     assert_eq!(app.api.get(&hook.path).await.expect(200)["transformation"], hook.created["transformation"]);

@@ -8,7 +8,7 @@ use crate::model::retry::PAYLOAD_ERASED;
 use crate::model::time::Time;
 use crate::store::db::{Tx, Value, params};
 use crate::store::history::summaries::SummaryChanges;
-use crate::store::inbox::Ticket;
+use crate::store::inbox::{Entry, Ticket};
 use crate::store::{Result, Store};
 
 impl Store {
@@ -20,9 +20,10 @@ impl Store {
         id: EventId,
         now: Time,
     ) -> Result<bool> {
-        let entry = entry.clone();
+        // No filter can be applied to it afterwards.
+        let (entry, settled) = (entry.clone(), self.settled_entry(team, id).await?);
         let write = async move |tx: &mut Tx| {
-            let is_erased = tx.erase_payload(team, id, now).await?;
+            let is_erased = tx.erase_payload(team, id, settled, now).await?;
             tx.audit(is_erased.then_some(entry)).await.map(|()| is_erased)
         };
         self.edit(team, write).await
@@ -45,6 +46,7 @@ impl Tx {
         &mut self,
         team: TeamId,
         id: EventId,
+        settled: Option<Entry>,
         now: Time,
     ) -> Result<bool> {
         // Whoever queues a delivery of the event takes this row's lock too.
@@ -56,7 +58,7 @@ impl Tx {
             return Ok(false);
         };
         let mut summaries = SummaryChanges::default();
-        self.file_one(team, ticket, &mut summaries, now).await?;
+        self.file_one(team, ticket, settled, &mut summaries, now).await?;
         let deliveries: Vec<DeliveryId> =
             self.all("SELECT id FROM outhook.deliveries WHERE event_id = $1", params![id]).await?;
         let deliveries = Value::texts(deliveries);

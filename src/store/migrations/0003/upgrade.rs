@@ -123,7 +123,7 @@ impl Store {
             let entries = "SELECT team_id, target, created_at FROM outhook.audit WHERE id = ANY($1)";
             let entries: Vec<(TeamId, EventId, Time)> = tx.all(entries, vec![db::Value::texts(ids)]).await?;
             for (team, event, erased_at) in entries {
-                tx.erase_payload(team, event, erased_at).await?;
+                tx.erase_payload(team, event, None, erased_at).await?;
             }
             Ok(())
         };

@@ -1,0 +1,21 @@
+# A destination's filter.
+card-filter = Filter
+    .about = Sends only the events whose content matches.
+field-filter = Conditions
+    .hint = JSON about type, data, channels and tags, such as {"{"}"data": {"{"}"status": "paid", "amount": {"{"}"$gte": 100{"}}}"}. The operators are $eq, $neq, $gt, $gte, $lt, $lte, $in, $nin, $startsWith, $endsWith, $exist, $or, $and and $not. Leave it empty for no filter.
+action-add-filter = Add a filter
+action-show-filter = Show the filter
+action-try-filter = Try on recent events
+action-save-filter = Save filter
+label-filter-matches = Matches
+label-filter-misses = Does not match
+note-filter-unwanted = The destination's event types or channels leave it out.
+note-filter-no-events = There are no events to try it on yet.
+done-filter-saved = The filter was saved. It holds for events that are published from now on.
+done-filter-removed = The destination has no filter. That holds for events that are published from now on.
+invalid-filter-not-json = This is not valid JSON.
+invalid-filter-too-large = Keep the filter within 8 KiB.
+invalid-filter-too-deep = Nest the filter at most 32 levels deep.
+invalid-filter-malformed = A part of the filter has the wrong kind of value.
+invalid-filter-unknown-field = At the top, a filter can only ask about type, data, channels and tags.
+invalid-filter-unknown-operator = The filter has an operator that does not exist.

@@ -1,0 +1,21 @@
+# A destination's filter.
+card-filter = 필터
+    .about = 내용이 조건에 맞는 이벤트만 보냅니다.
+field-filter = 조건
+    .hint = type, data, channels, tags에 대한 JSON입니다. 예: {"{"}"data": {"{"}"status": "paid", "amount": {"{"}"$gte": 100{"}}}"}. 연산자는 $eq, $neq, $gt, $gte, $lt, $lte, $in, $nin, $startsWith, $endsWith, $exist, $or, $and, $not입니다. 필터를 쓰지 않으려면 비워 두세요.
+action-add-filter = 필터 추가
+action-show-filter = 필터 보기
+action-try-filter = 최근 이벤트로 확인
+action-save-filter = 필터 저장
+label-filter-matches = 일치
+label-filter-misses = 불일치
+note-filter-unwanted = 이벤트 유형이나 채널 설정 때문에 보내지 않습니다.
+note-filter-no-events = 아직 확인할 이벤트가 없습니다.
+done-filter-saved = 필터를 저장했습니다. 지금부터 발행되는 이벤트에 적용됩니다.
+done-filter-removed = 필터를 쓰지 않습니다. 지금부터 발행되는 이벤트에 적용됩니다.
+invalid-filter-not-json = 올바른 JSON이 아닙니다.
+invalid-filter-too-large = 필터는 8 KiB 이하로 작성하세요.
+invalid-filter-too-deep = 필터는 32단계까지만 중첩할 수 있습니다.
+invalid-filter-malformed = 필터에 종류가 맞지 않는 값이 있습니다.
+invalid-filter-unknown-field = 필터의 최상위에는 type, data, channels, tags만 쓸 수 있습니다.
+invalid-filter-unknown-operator = 필터에 지원하지 않는 연산자가 있습니다.
