@@ -130,6 +130,12 @@ struct Options {
     /// JavaScript that defines handler(webhook), which changes each request
     #[arg(long, value_name = "FILE", value_parser = read_script)]
     transformation: Option<String>,
+    /// The bus or stream, for kinds eventbridge and kinesis
+    #[arg(long, value_name = "NAME")]
+    target: Option<String>,
+    /// The region of AWS, for a host that names none
+    #[arg(long, value_name = "NAME")]
+    region: Option<String>,
     /// What it is for
     #[arg(long, value_name = "TEXT")]
     description: Option<String>,

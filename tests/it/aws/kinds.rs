@@ -171,6 +171,12 @@ async fn an_object_is_shown_as_it_is_put_and_its_refusal_keeps_no_session_token(
     let attempt = team.attempts(&delivery).await[0].to_string();
     assert_contains(&attempt, "<Request>[redacted]</Request><Bytes>0a [redacted] 0a</Bytes>");
     assert_contains(&attempt, r#""PUT""#);
+    app.api
+        .delete(&format!("/api/v1/app/acme/msg/{}/content", text(&delivery["event_id"])))
+        .await
+        .expect(204);
+    let erased = team.attempts(&delivery).await[0].to_string();
+    assert!(erased.contains("[erased]") && erased.contains(r#""PUT""#), "{erased}");
     assert_eq!(app.api.get("/api/v1/app/acme/endpoint").await.expect(200)["data"], json!([]));
 }
 

@@ -81,6 +81,28 @@ async fn a_web_identity_is_read_again_for_each_session() {
     assert!(aws.all("delivery").iter().all(|call| call["by"] == arn));
 }
 
+#[tokio::test]
+async fn a_stream_is_set_up_from_the_shell_with_a_key_and_then_a_role() {
+    let mut site = Site::new(Engine::Sqlite).await.with("TOKEN", OPERATOR_TOKEN);
+    let aws = Aws::beside(&mut site).await;
+    let mut app = site.start().await;
+    let (team, url) = (app.team("acme").await, app.api.url(""));
+    app.set("URL", &url);
+    app.set("AUTH_SECRET", "temporary-secret");
+    app.set("AUTH_SESSION_TOKEN", "temporary/session+token");
+    let run = async |line: String| app.run(&Vec::from_iter(line.split(' '))).await;
+    let flags = "--kind kinesis --target orders --region eu-west-1 --access-key-id AKIATEMPORARY --json";
+    let id =
+        text(&run(format!("webhooks create ext:acme Orders {} {flags}", aws.url(""))).await.json()["id"]);
+    run(format!("webhooks test ext:acme {id}")).await.success();
+    let arn = aws.create_role("events", &trusting(OUTHOOK, Some(&team)));
+    let shown = run(format!("webhooks set-credentials ext:acme {id} --role-arn {arn}")).await.success();
+    assert!(shown.contains(&arn) && shown.contains("orders"), "{shown}");
+    run(format!("webhooks test ext:acme {id}")).await.success();
+    aws.wait_for("record", 2).await;
+    assert_eq!(Vec::from_iter(aws.all("delivery").iter().map(|call| text(&call["by"]))), ["temporary", &arn]);
+}
+
 fn session(name: &str) -> Answer {
     let field = |tag| format!("<{tag}>{name}-sesame-{tag}</{tag}>");
     Answer::reply(200, &[], ["AccessKeyId", "SecretAccessKey", "SessionToken"].map(field).concat())

@@ -97,7 +97,10 @@ def guarded(request):
     return Response.from_app(moto, request.environ | {"wsgi.input": io.BytesIO(body)}, buffered=True)
 
 
-session, endpoint = boto3.Session("a", "b", region_name=REGION), f"http://127.0.0.1:{serve('127.0.0.1', moto)}"
+session, endpoint = (
+    boto3.Session("a", "b", region_name=REGION),
+    f"http://127.0.0.1:{serve('127.0.0.1', moto)}",
+)
 iam, s3, sqs, events, kinesis = (
     session.client(name, endpoint_url=endpoint) for name in ("iam", "s3", "sqs", "events", "kinesis")
 )
