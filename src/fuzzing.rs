@@ -34,7 +34,7 @@ pub fn cursors(input: &[u8]) {
 pub fn filter(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let (filter, data) = text.split_once('\n').unwrap_or((&text, "{}"));
-    reads_what_it_writes::<Filter>(filter);
+    assert!(filter.parse::<Filter>().iter().all(|read| read.as_str().parse().as_ref() == Ok(read)));
     let compile = |text: &str| text.parse::<Filter>().ok()?.compile().ok();
     let Some(both) = compile(filter).zip(compile(&format!(r#"{{"$not":{filter}}}"#))) else { return };
     let mut meter = Meter { steps_left: 0, refill: &mut || Ok(usize::MAX) };
