@@ -17,8 +17,8 @@ services:
       postgres:
         condition: service_healthy
     restart: unless-stopped
-    # Longer than OUTHOOK_DELIVERY_DEADLINE, so that requests in flight are recorded.
-    stop_grace_period: 30s
+    # Longer than an attempt with the longest timeout, 60s, so that requests in flight are recorded.
+    stop_grace_period: 80s
     read_only: true
     cap_drop: [ALL]
     security_opt: [no-new-privileges:true]

@@ -34,6 +34,8 @@ pub struct Leadership {
     pub requests: TaskTracker,
     /// Requests that go on after the handover.
     pub stragglers: TaskTracker,
+    /// How long they may take to end and be recorded.
+    straggling_for: Mutex<Duration>,
     /// A little before the lease ends. A process that wakes from a freeze meets this before any timer fires.
     trusted_until: Mutex<Option<Instant>>,
     is_recording: AtomicBool,
@@ -45,6 +47,7 @@ impl Leadership {
     pub fn new(dispatcher: Arc<Dispatcher>, term: Term) -> Arc<Self> {
         let lost = CancellationToken::new();
         Arc::new(Self {
+            straggling_for: dispatcher.settings.longest_handover().into(),
             dispatcher,
             term,
             retiring: lost.child_token(),
@@ -88,6 +91,11 @@ impl Leadership {
         });
     }
 
+    pub fn allow_a_straggler(&self, time: Duration) {
+        let mut longest = self.straggling_for.lock().expect("no holder panics");
+        *longest = time.max(*longest);
+    }
+
     /// Their outcomes are fenced by their rows' generations alone.
     async fn record_stragglers(&self) {
         self.stragglers.close();
@@ -104,7 +112,8 @@ impl Leadership {
                 }
             }
         };
-        if tokio::time::timeout(self.dispatcher.settings.longest_handover(), rounds).await.is_err() {
+        let longest = *self.straggling_for.lock().expect("no holder panics");
+        if tokio::time::timeout(longest, rounds).await.is_err() {
             tracing::warn!("some attempts could not be recorded; their deliveries stay pending");
         }
     }

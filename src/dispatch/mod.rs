@@ -56,7 +56,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Until the last request of a retiring term has ended and is recorded.
+    /// Until a retiring term's last request with the usual timeout has ended and is recorded.
     fn longest_handover(&self) -> Duration {
         self.delivery_deadline + LAST_WRITE
     }

@@ -1,9 +1,9 @@
 //! One claim's request, from its start to its outcome.
-use super::Dispatcher;
 use super::cache::events::{self, Unloaded};
 use super::leadership::Leadership;
 use super::scheduler::{Claim, Report};
 use super::verdict::Tried;
+use super::{Dispatcher, LAST_WRITE};
 use crate::health::Count;
 use crate::model::alert::is_notice;
 use crate::model::attempt::Signal;
@@ -36,7 +36,7 @@ pub fn start(
     }
     let mut tracked = leadership.requests.token();
     tokio::spawn(async move {
-        let (dispatcher, job, standing) = (&*leadership.dispatcher, claim.job, claim.standing());
+        let (dispatcher, job, standing) = (&*leadership.dispatcher, claim.job, claim.holds_memory_as());
         if !leadership.may_send() {
             return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
         }
@@ -55,7 +55,8 @@ pub fn start(
         };
         let (in_flight, sending) =
             (health.note_request(), pin!(sender.send(id, at_hand, load, &recipient.destination)));
-        let sent = see_through(&leadership, &mut claim.job.delivery, &mut tracked, sending).await;
+        let deadline = sender.deadline(&recipient.destination);
+        let sent = see_through(&leadership, &mut claim.job.delivery, deadline, &mut tracked, sending).await;
         drop(in_flight);
         match sent {
             None => dispatcher.schedule(|scheduler, now| scheduler.release(claim, now)),
@@ -91,6 +92,7 @@ pub fn start(
 async fn see_through<T>(
     leadership: &Leadership,
     delivery: &mut Pending,
+    deadline: Duration,
     tracked: &mut TaskTrackerToken,
     mut sending: Pin<&mut impl Future<Output = T>>,
 ) -> Option<T> {
@@ -99,7 +101,8 @@ async fn see_through<T>(
         return sent;
     }
     let straggle = async {
-        let fate = Fate::RetryAt(dispatcher.clock.now() + dispatcher.settings.longest_handover());
+        leadership.allow_a_straggler(deadline + LAST_WRITE);
+        let fate = Fate::RetryAt(dispatcher.clock.now() + deadline + LAST_WRITE);
         leadership
             .unfiled()
             .add_outcome(Outcome { delivery: *delivery, attempt: None, fate }, Effects::default());
@@ -138,7 +141,7 @@ fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Se
     let restraints = policy.restraints(&tried, recipient.destination.failing_since.map(discount_holds));
     // An event that could not be rendered says nothing about its destination.
     let report = (signal != Signal::Unusable).then(|| Report {
-        standing: claim.standing().after(took, timed_out),
+        standing: claim.standing.after(took, timed_out),
         took,
         distance: dispatcher.store.round_trip(),
         succeeded: attempt.succeeded(),

@@ -38,7 +38,7 @@ impl Policy {
             Signal::Hold(hold) => Some(hold),
             _ => None,
         };
-        let wait = self.schedule.wait(tried.recipient.destination.retry_policy(), tries, hold);
+        let wait = self.schedule.wait(&tried.recipient.destination.retry_policy(), tries, hold);
         wait.map_or(Fate::Failed(None), |wait| {
             Fate::RetryAt((tried.now + wait).min(self.expires_at(started_at)))
         })

@@ -189,6 +189,7 @@ fn admit(
                 pace: recipient.destination.pace(),
                 most_in_flight: sender.most_in_flight(&recipient.destination),
                 extra_slots: recipient.bytes / BYTES_IN_A_SLOT,
+                waits_long: sender.deadline(&recipient.destination) > settings.delivery_deadline,
                 source: match &recipient.destination {
                     destination if destination.is_pulled() => Source::Nowhere,
                     destination if destination.ordered => Source::Queue,

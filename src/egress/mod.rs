@@ -50,6 +50,8 @@ pub struct Route<'a> {
     team: TeamId,
     reach: Reach,
     tls: Option<&'a Tls>,
+    /// For each request.
+    timeout: Duration,
     pub deadline: Instant,
 }
 
@@ -76,13 +78,21 @@ impl Egress {
     }
 
     /// For an attempt that starts now.
-    pub fn route<'a>(&self, team: TeamId, tls: Option<&'a Tls>) -> Route<'a> {
-        Route { team, reach: Reach::of(team), tls, deadline: Instant::now() + self.settings.deadline }
+    pub fn route<'a>(&self, team: TeamId, tls: Option<&'a Tls>, own_timeout: Option<Duration>) -> Route<'a> {
+        let deadline = self.deadline(own_timeout);
+        let timeout = own_timeout.unwrap_or(self.settings.request_timeout).min(deadline);
+        Route { team, reach: Reach::of(team), tls, timeout, deadline: Instant::now() + deadline }
+    }
+
+    /// The time for a whole attempt, which is as far beyond a destination's own timeout as beyond the usual one.
+    pub fn deadline(&self, own_timeout: Option<Duration>) -> Duration {
+        let Settings { request_timeout, deadline, .. } = self.settings;
+        own_timeout.map_or(deadline, |timeout| timeout + deadline.saturating_sub(request_timeout))
     }
 
     /// For a request to a URL of the operator's settings, which may be private.
     pub fn own_route(&self) -> Route<'static> {
-        Route { reach: Reach::Own, ..self.route(TeamId::OPERATOR, None) }
+        Route { reach: Reach::Own, ..self.route(TeamId::OPERATOR, None, None) }
     }
 
     /// Whether the guard refuses `url` just now. A name that does not resolve may yet be fine.
@@ -97,7 +107,7 @@ impl Egress {
         mut make: impl FnMut() -> Making,
         mut route: Route<'_>,
     ) -> Result<Posted, Unmade> {
-        let patience = self.settings.request_timeout.min(self.settings.deadline);
+        let patience = route.timeout;
         let mut kept_alive = self.pool.take(url, route);
         let (failure, opened_connection) = loop {
             let (end, opened_connection) =

@@ -116,6 +116,7 @@ mod tests {
             team: TeamId::new(Time::EPOCH),
             reach: crate::egress::Reach::Customer,
             tls: None,
+            timeout: Duration::ZERO,
             deadline: Instant::now().into(),
         }
     }

@@ -11,10 +11,11 @@ use super::invalid::{Invalid, check_text};
 pub use super::kinds::{Field, Kind, Pace};
 use super::labels::{check_channels, check_metadata};
 use super::options::with_options;
-use super::retry::RetryPolicy;
+use super::retry::{Retry, RetryPolicy};
 use super::secret::{KeyType, MAX_OLD_SECRETS, OldSecret, SigningSecret};
 use super::target::Target;
 use super::time::Time;
+use super::time_span::TimeSpan;
 use super::tls::Tls;
 use super::token::{Token, TokenHash};
 use super::transformation::check_script;
@@ -32,6 +33,9 @@ const MAX_EVENT_TYPES: usize = 256;
 pub const MAX_DESCRIPTION: usize = 1024;
 const MAX_SECRET: usize = 1024;
 const MAX_RATE_LIMIT: u32 = 100_000;
+/// With less, a receiver that hangs would seem to have answered promptly.
+const MIN_TIMEOUT: Duration = Duration::from_secs(1);
+pub const MAX_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The ways of disabling a destination that follow Svix, where it misses the events that come meanwhile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, EnumString, IntoStaticStr)]
@@ -248,8 +252,14 @@ impl Destination {
         self.rate_limit.map(Pace::per_second).or(self.kind().row().pace)
     }
 
-    pub fn retry_policy(&self) -> RetryPolicy {
-        self.retry.or(self.format().quirks.retry).unwrap_or(RetryPolicy::Exponential)
+    pub fn retry_policy(&self) -> Retry {
+        self.retry
+            .clone()
+            .unwrap_or(Retry::Policy(self.format().quirks.retry.unwrap_or(RetryPolicy::Exponential)))
+    }
+
+    pub fn own_timeout(&self) -> Option<Duration> {
+        self.timeout.as_ref().map(TimeSpan::duration)
     }
 
     /// Whether its format has room for more than one signature.
@@ -333,6 +343,9 @@ impl Destination {
             let fix = format!("set rate_limit between 1 and {MAX_RATE_LIMIT} requests a second");
             return Err(Invalid::new("rate_limit", "rate-limit-range", fix));
         }
+        if self.own_timeout().is_some_and(|timeout| !(MIN_TIMEOUT..=MAX_TIMEOUT).contains(&timeout)) {
+            return Err(Invalid::new("timeout", "timeout-range", "set timeout between 1s and 60s"));
+        }
         self.channels.as_deref().map_or(Ok(()), check_channels)?;
         self.filter.as_ref().map(Filter::compile).transpose()?;
         self.metadata.as_ref().map_or(Ok(()), check_metadata)?;
@@ -401,6 +414,7 @@ impl Destination {
             (Field::Headers, !self.headers.is_empty()),
             (Field::Tls, self.tls.is_some()),
             (Field::Retry, self.retry.is_some()),
+            (Field::Timeout, self.timeout.is_some()),
             (Field::RateLimit, self.rate_limit.is_some()),
         ];
         let misfit = given.into_iter().find(|&(field, is_given)| is_given && !kind.takes(field));

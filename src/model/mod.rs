@@ -40,6 +40,7 @@ pub mod suspension;
 pub mod target;
 pub mod team;
 pub mod time;
+pub mod time_span;
 pub mod tls;
 pub mod token;
 pub mod trace;

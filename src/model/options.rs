@@ -17,7 +17,9 @@ macro_rules! with_options {
             format: Option<$crate::model::format::FormatName> [],
             /// Unique in the team
             external_id: Option<String> [min_length = 1, max_length = 255],
-            retry: Option<$crate::model::retry::RetryPolicy> [],
+            retry: Option<$crate::model::retry::Retry> [],
+            /// Time for a request, `1s` to `60s`. Only the operator may go above the installation's own
+            timeout: Option<$crate::model::time_span::TimeSpan> [],
             /// Most requests a second
             rate_limit: Option<u32> [minimum = 1, maximum = 100_000],
             /// The events of one `ordering_key` are sent one at a time, in the order of publishing

@@ -1,6 +1,11 @@
 //! When a failed attempt is tried again.
+use super::invalid::Invalid;
 use super::time::Time;
-use serde::{Deserialize, Serialize};
+use super::time_span::{NotATimeSpan, TimeSpan};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::Value;
+use std::fmt;
+use std::str::FromStr;
 use std::time::{Duration, UNIX_EPOCH};
 use strum::{EnumString, IntoStaticStr};
 
@@ -9,6 +14,8 @@ pub const DESTINATION_DELETED: &str = "the destination was deleted";
 pub const ABANDONED: &str = "abandoned: expired undelivered";
 pub const EVENT_UNREADABLE: &str = "not sent: the stored event cannot be read";
 pub const PAYLOAD_ERASED: &str = "not sent: the event's data was erased";
+const MOST_WAITS: usize = 20;
+const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 const SHORTEST_HOLD: Duration = Duration::from_secs(1);
 const LONGEST_HOLD: Duration = Duration::from_secs(3600);
 
@@ -21,6 +28,74 @@ pub enum RetryPolicy {
     Stepped,
 }
 
+/// A policy's name, or 1 to 20 waits of at least `1s`, after the last of which a failure is final
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+#[serde(untagged)]
+pub enum Retry {
+    Policy(RetryPolicy),
+    Waits(Vec<TimeSpan>),
+}
+
+impl Retry {
+    pub fn policy(&self) -> Option<RetryPolicy> {
+        if let Self::Policy(policy) = self { Some(*policy) } else { None }
+    }
+
+    pub fn waits(&self) -> Option<&[TimeSpan]> {
+        if let Self::Waits(waits) = self { Some(waits) } else { None }
+    }
+
+    pub fn check(&self, expire_after: Duration) -> Result<(), Invalid> {
+        let Self::Waits(waits) = self else { return Ok(()) };
+        let mut lengths = waits.iter().map(TimeSpan::duration);
+        let total = lengths.clone().fold(Duration::ZERO, Duration::saturating_add);
+        if !(1..=MOST_WAITS).contains(&waits.len()) || lengths.any(|wait| wait < SHORTEST_WAIT) {
+            let fix = format!("list 1 to {MOST_WAITS} waits of at least 1s each");
+            return Err(Invalid::new("retry", "waits-malformed", fix));
+        }
+        if total > expire_after {
+            let expiry = humantime::format_duration(expire_after);
+            let fix = format!("keep the waits within {expiry} in all, after which a delivery expires");
+            return Err(Invalid::new("retry", "waits-outlast-expiry", fix));
+        }
+        Ok(())
+    }
+}
+
+/// By hand, since serde's error for an untagged enum names no cause.
+impl<'de> Deserialize<'de> for Retry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            list @ Value::Array(_) => {
+                serde_json::from_value(list).map(Self::Waits).map_err(de::Error::custom)
+            }
+            name => serde_json::from_value(name).map(Self::Policy).map_err(|_| {
+                de::Error::custom(r#"give exponential, stepped, or a list of waits such as ["1m", "30m"]"#)
+            }),
+        }
+    }
+}
+
+/// As one text: a policy's name, or waits with commas between them.
+impl FromStr for Retry {
+    type Err = NotATimeSpan;
+    fn from_str(text: &str) -> Result<Self, NotATimeSpan> {
+        let waits = |_| text.split(',').map(str::parse).collect::<Result<_, _>>().map(Self::Waits);
+        text.parse().map(Self::Policy).or_else(waits)
+    }
+}
+
+impl fmt::Display for Retry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Policy(policy) => f.write_str(policy.into()),
+            Self::Waits(waits) => {
+                f.write_str(&Vec::from_iter(waits.iter().map(TimeSpan::to_string)).join(", "))
+            }
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Schedule {
     pub base: Duration,
@@ -31,13 +106,15 @@ pub struct Schedule {
 
 impl Schedule {
     /// The wait after failed try number `tries`, counted from 1; none when the policy has run out.
-    pub fn wait(&self, policy: RetryPolicy, tries: u32, hold: Option<Duration>) -> Option<Duration> {
+    pub fn wait(&self, retry: &Retry, tries: u32, hold: Option<Duration>) -> Option<Duration> {
         let earlier = tries.saturating_sub(1);
-        match policy {
-            RetryPolicy::Exponential => {
+        let at_least = |step: Duration| hold.unwrap_or_default().max(step);
+        match retry {
+            Retry::Policy(RetryPolicy::Exponential) => {
                 Some(hold.unwrap_or(self.base.saturating_mul(2_u32.saturating_pow(earlier)).min(self.cap)))
             }
-            RetryPolicy::Stepped => Some(hold.unwrap_or_default().max(*self.steps.get(earlier as usize)?)),
+            Retry::Policy(RetryPolicy::Stepped) => self.steps.get(earlier as usize).copied().map(at_least),
+            Retry::Waits(waits) => waits.get(earlier as usize).map(TimeSpan::duration).map(at_least),
         }
     }
 
@@ -66,9 +143,11 @@ pub fn retry_after(header: &str, now: Time) -> Option<Duration> {
 
 #[cfg(test)]
 mod tests {
-    use super::RetryPolicy::{Exponential, Stepped};
     use super::*;
     use proptest::prelude::*;
+
+    const EXPONENTIAL: &Retry = &Retry::Policy(RetryPolicy::Exponential);
+    const STEPPED: &Retry = &Retry::Policy(RetryPolicy::Stepped);
 
     fn defaults() -> Schedule {
         Schedule {
@@ -84,8 +163,8 @@ mod tests {
         let waits = |policy| -> Vec<_> {
             (1..=8).map_while(|tries| defaults().wait(policy, tries, None)).map(|d| d.as_secs()).collect()
         };
-        assert_eq!(waits(Exponential), [60, 120, 240, 480, 960, 1920, 3600, 3600]);
-        assert_eq!(waits(Stepped), [1, 5, 25, 125, 625]);
+        assert_eq!(waits(EXPONENTIAL), [60, 120, 240, 480, 960, 1920, 3600, 3600]);
+        assert_eq!(waits(STEPPED), [1, 5, 25, 125, 625]);
     }
 
     #[test]
@@ -113,7 +192,7 @@ mod tests {
 
         #[test]
         fn exponential_waits_grow_up_to_the_cap(tries in prop_oneof![1..40_u32, 1..u32::MAX]) {
-            let wait = |tries| defaults().wait(Exponential, tries, None).unwrap();
+            let wait = |tries| defaults().wait(EXPONENTIAL, tries, None).unwrap();
             prop_assert!(wait(tries) <= wait(tries + 1) && wait(tries + 1) <= defaults().cap);
         }
 
@@ -121,8 +200,8 @@ mod tests {
         fn a_hold_replaces_the_wait_but_never_shortens_a_step(tries in 1..=5_u32, header in "[0-9]{1,25}") {
             let (schedule, hold) = (defaults(), retry_after(&header, Time::EPOCH));
             prop_assert!((SHORTEST_HOLD..=LONGEST_HOLD).contains(&hold.unwrap()));
-            prop_assert_eq!(schedule.wait(Exponential, tries, hold), hold);
-            prop_assert_eq!(schedule.wait(Stepped, tries, hold), hold.max(schedule.wait(Stepped, tries, None)));
+            prop_assert_eq!(schedule.wait(EXPONENTIAL, tries, hold), hold);
+            prop_assert_eq!(schedule.wait(STEPPED, tries, hold), hold.max(schedule.wait(STEPPED, tries, None)));
         }
     }
 }

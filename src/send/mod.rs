@@ -32,7 +32,7 @@ use rejections::Rejections;
 use render::NO_URL;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use url::Url;
 
 pub struct Sent {
@@ -105,6 +105,11 @@ impl Sender {
 
     pub fn proxy(&self) -> Option<&Proxy> {
         self.0.egress.proxy()
+    }
+
+    /// The longest that an attempt's requests take together.
+    pub fn deadline(&self, destination: &Destination) -> Duration {
+        self.0.egress.deadline(destination.own_timeout())
     }
 
     /// A bound that the destination's service sets, besides the dispatcher's own.

@@ -1,5 +1,6 @@
 //! Requests that act once, however often they are sent under one idempotency key.
 use super::{Caller, Error, Result, Service};
+use crate::model::destination::MAX_TIMEOUT;
 use crate::model::event::{KeyedEvent, NewEvent, REQUEST_KEY_BYTES, REQUEST_KEY_PREFIX, Receipt};
 use crate::model::id::{EventId, TeamId, TeamRef};
 use crate::model::invalid::check_text;
@@ -11,8 +12,8 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use std::time::Duration;
 
 const KEPT_FOR: Duration = Duration::from_hours(12);
-/// After this, a request that has left no reply is taken to have died with its process.
-const LONGEST_RUN: Duration = Duration::from_secs(60);
+/// After this, a request that has left no reply is taken to have died with its process. A test send takes longest.
+const LONGEST_RUN: Duration = MAX_TIMEOUT.saturating_add(Duration::from_secs(15));
 const PAUSE: Duration = Duration::from_millis(100);
 const MOST_PAUSES: usize = 100;
 const MAX_DEDUPE_KEY: usize = 256;

@@ -45,6 +45,10 @@ pub enum Scenario {
     LargeHanging,
     /// An ordered destination, beside 1,500 that refuse connections and retry
     ManyRefusing,
+    /// Beside 1,000 destinations that refuse connections, and are retried every second
+    EagerRetries,
+    /// Beside 1,000 hanging destinations with a timeout of 60 s; and the wait of one that was never tried
+    LongTimeouts,
     /// After one timeout, beside 2,240 destinations that answer after 8 s
     AfterATimeout,
     /// On Discord, beside a webhook that answers 403 to a backlog of 6,000
@@ -114,6 +118,8 @@ impl Scenario {
             Self::LargeEvents => isolation::large_events(stand).await,
             Self::LargeHanging => isolation::large_hanging(stand).await,
             Self::ManyRefusing => isolation::many_refusing(stand).await,
+            Self::EagerRetries => isolation::eager_retries(stand).await,
+            Self::LongTimeouts => isolation::long_timeouts(stand).await,
             Self::AfterATimeout => isolation::after_a_timeout(stand).await,
             Self::DiscordRejections => isolation::discord_rejections(stand).await,
             Self::ParallelRecoveries => isolation::parallel_recoveries(stand).await,

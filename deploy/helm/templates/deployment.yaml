@@ -19,8 +19,8 @@ spec:
       automountServiceAccountToken: false
       # They would add variables that start with OUTHOOK_.
       enableServiceLinks: false
-      # The sleep below, and then 30 seconds to record the requests in flight.
-      terminationGracePeriodSeconds: 35
+      # The sleep below, and then 80 seconds to record the requests in flight, whose timeout may be 60s.
+      terminationGracePeriodSeconds: 85
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

@@ -3,6 +3,7 @@ use super::transformations::read_script;
 use super::{Metadata, given, one_of, parse_json};
 use crate::cli::formats::read_secret;
 use crate::model::destination::{Field, Kind};
+use crate::model::retry::Retry;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -124,6 +125,12 @@ struct Options {
     /// Your own ID for it; a second one with the same is refused
     #[arg(long, value_name = "ID")]
     external_id: Option<String>,
+    /// exponential, stepped, or the waits between tries, such as 1m,30m,4h
+    #[arg(long, value_name = "POLICY")]
+    retry: Option<Retry>,
+    /// Time for a request, 1s to 60s
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<String>,
     /// The most requests a second
     #[arg(long, value_name = "COUNT")]
     rate_limit: Option<u32>,

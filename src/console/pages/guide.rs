@@ -6,7 +6,7 @@ use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, card, code, duration, fact};
 use crate::console::view::recipe::Recipe;
 use crate::console::visit::{TeamVisit, Visit};
-use crate::model::destination::Kind;
+use crate::model::destination::{Destination, Kind};
 use crate::model::format::{Format, FormatName};
 use crate::model::id::TeamId;
 use maud::{Markup, html};
@@ -45,8 +45,7 @@ const PULL_FORWARD: &str = r"OUTHOOK_TOKEN=$TOKEN outhook listen --url {server} 
   --pull {team} $WEBHOOK_ID --forward-to http://127.0.0.1:8080/";
 
 pub async fn show(visit: Visit) -> Markup {
-    let content =
-        html! { (Tab::GUIDE.heading(visit.language)) (guide(&visit, None, &[], visit.values.has("moving"))) };
+    let content = html! { (Tab::GUIDE.heading(visit.language)) (guide(&visit, None, &[], &[], visit.values.has("moving"))) };
     layout::plain_page(&visit, &visit.text("page-guide"), content)
 }
 
@@ -64,7 +63,7 @@ pub async fn show_in_team(visit: TeamVisit) -> Result<Markup, Problem> {
     Ok(layout::team_page(
         &visit,
         Tab::GUIDE,
-        guide(&visit, Some(visit.team.id), &Vec::from_iter(own), was_imported),
+        guide(&visit, Some(visit.team.id), &destinations, &Vec::from_iter(own), was_imported),
     ))
 }
 
@@ -74,7 +73,13 @@ struct OwnFormat {
     format: Format,
 }
 
-fn guide(visit: &Visit, team: Option<TeamId>, own: &[OwnFormat], is_moving: bool) -> Markup {
+fn guide(
+    visit: &Visit,
+    team: Option<TeamId>,
+    destinations: &[Destination],
+    own: &[OwnFormat],
+    is_moving: bool,
+) -> Markup {
     let guide = Guide { visit, language: visit.language };
     let chat_kinds = Kind::VARIANTS.iter().filter(|kind| kind.is_chat());
     let chats = Vec::from_iter(chat_kinds.map(|kind| format!("guide-{}", <&str>::from(kind))));
@@ -89,7 +94,8 @@ fn guide(visit: &Visit, team: Option<TeamId>, own: &[OwnFormat], is_moving: bool
         ("guide-webhook", guide.webhook()),
         ("guide-verify", html! { ol { (guide.items("guide-verify.steps")) } }),
         ("guide-code", guide.code(team)),
-        ("guide-retries", html! { ul { (guide.items("guide-retries.rules")) } }),
+        ("guide-retries", guide.retries(destinations)),
+        ("guide-notices", guide.paragraphs("guide-notices.body")),
         ("guide-order", guide.paragraphs("guide-order.body")),
         ("guide-channels", guide.paragraphs("guide-channels.body")),
         ("guide-pull", guide.pull(team)),
@@ -185,6 +191,24 @@ impl Guide<'_> {
                         @for (name, text) in files {
                             (code(self.language, name, name, &text.replace("\"NN\"", &prefix)))
                         }
+                    }
+                }
+            }
+        }
+    }
+
+    fn retries(&self, destinations: &[Destination]) -> Markup {
+        let (language, words) = (self.language, |length| duration(self.language, length));
+        html! {
+            ul {
+                (self.items("guide-retries.rules"))
+                @for it in destinations {
+                    @if let Some(waits) = it.retry.as_ref().and_then(|retry| retry.waits()) {
+                        @let each = Vec::from_iter(waits.iter().map(|wait| words(wait.duration()))).join(", ");
+                        li { (t!(language, "guide-retries.own-waits", name = &it.name, waits = each)) }
+                    }
+                    @if let Some(timeout) = it.own_timeout() {
+                        li { (t!(language, "guide-retries.own-timeout", name = &it.name, timeout = words(timeout))) }
                     }
                 }
             }

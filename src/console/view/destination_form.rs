@@ -2,14 +2,13 @@
 use super::edit::{self, Edit};
 use super::form::{Changed, Form, Values};
 use super::signing_fields::{self, Formats};
-use super::{aws_fields, credential_fields, event_type_picker};
+use super::{aws_fields, credential_fields, event_type_picker, retry_fields};
 use crate::console::i18n::Language;
 use crate::console::visit::TeamVisit;
 use crate::model::auth::Auth;
 use crate::model::destination::{Destination, Field, Kind};
 use crate::model::format::FormatName;
 use crate::model::invalid::Invalid;
-use crate::model::retry::RetryPolicy;
 use crate::model::secret::KeyType;
 use crate::model::version::{Precondition, Version};
 use crate::service::destinations::{DestinationChange, NewDestination};
@@ -20,7 +19,7 @@ use strum::VariantArray;
 const FOLDED: [&str; 3] = ["channels", "description", "ordered"];
 /// Each setting that the edit form changes, its label, and the others that a change to it rests on.
 /// Credentials are meant for one URL, a move takes them away, and a format may end a rotation's overlap.
-const SETTINGS: [(&str, &str, &[&str]); 15] = [
+const SETTINGS: [(&str, &str, &[&str]); 16] = [
     ("name", "field-destination-name", &[]),
     ("url", "field-url", &["headers", "auth", "tls", "transformation"]),
     ("target", "field-aws-target", &[]),
@@ -28,6 +27,7 @@ const SETTINGS: [(&str, &str, &[&str]); 15] = [
     ("event_types", "field-event-types", &[]),
     ("format", "field-format", &["secret"]),
     ("retry", "field-retry", &[]),
+    ("timeout", "field-timeout", &[]),
     ("rate_limit", "field-rate-limit", &[]),
     ("channels", "field-channels", &[]),
     ("description", "field-description", &[]),
@@ -148,10 +148,10 @@ pub fn filled(language: Language, destination: &Destination, version: &Version, 
                 String::new()
             },
         )
-        .with_variant("retry", destination.retry)
         .with_checkbox("disabled", destination.disabled);
     let values =
         event_type_picker::fill(values, destination.event_types.as_deref().unwrap_or_default(), offered);
+    let values = retry_fields::fill(values, destination);
     Form::new(language, edit::begin(credential_fields::fill(values, destination), version))
 }
 
@@ -203,7 +203,8 @@ pub fn describe(language: Language, setting: &str, destination: &Destination, fo
         "region" => destination.region.clone(),
         "event_types" => destination.event_types.as_ref().map(|patterns| patterns.join(", ")),
         "format" => Some(formats.title(language, destination.format_name())),
-        "retry" => destination.retry.map(|policy| language.name("retry", policy)),
+        "retry" => destination.retry.as_ref().map(|retry| retry_fields::describe(language, retry)),
+        "timeout" => destination.timeout.clone().map(Into::into),
         "rate_limit" => destination.rate_limit.map(|rate| rate.to_string()),
         "channels" => destination.channels.as_ref().map(|channels| channels.join(", ")),
         "description" => destination.description.clone(),
@@ -227,7 +228,6 @@ pub fn fields_to_edit(
     is_posted: bool,
 ) -> Markup {
     let (language, kind) = (visit.language, destination.kind());
-    let policies = form.choices("retry", &[RetryPolicy::Exponential, RetryPolicy::Stepped]);
     html! {
         (form.general_fault())
         (edit::fields(&form.values))
@@ -244,9 +244,9 @@ pub fn fields_to_edit(
             @if kind.takes(Field::Format) {
                 (formats.select(language, form, "format", "field-format"))
             }
-            @if kind.takes(Field::Retry) { (form.select("retry", "field-retry", form.or_unset("retry-default", policies))) }
             @if kind.takes(Field::RateLimit) { (form.input("rate_limit", "field-rate-limit")) }
         }
+        @if kind.takes(Field::Retry) { (retry_fields::fields(language, form)) }
         details.fold open[uses_folded(form)] {
             summary { (language.text("action-routing-options")) }
             div.fields { (folded(form)) }
@@ -291,7 +291,8 @@ pub fn read_change(values: &Values, stored: &Destination) -> Result<DestinationC
         description: edited("description").then_some(values.optional("description")?),
         ordered: edited("ordered").then(|| values.is_checked("ordered")),
         format: edited("format").then_some(values.optional("format")?),
-        retry: edited("retry").then_some(values.optional("retry")?),
+        retry: edited("retry").then(|| retry_fields::read_retry(&edit)).transpose()?,
+        timeout: edited("timeout").then_some(retry_fields::read_timeout(values)?),
         rate_limit: edited("rate_limit").then_some(values.number("rate_limit")?),
         disabled: edited("disabled").then(|| values.is_checked("disabled")),
         headers,

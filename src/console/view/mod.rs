@@ -16,5 +16,6 @@ pub mod outcome;
 pub mod parts;
 pub mod period;
 pub mod recipe;
+pub mod retry_fields;
 pub mod signing_fields;
 pub mod trouble;

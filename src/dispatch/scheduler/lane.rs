@@ -29,6 +29,8 @@ pub struct Limits {
     pub most_in_flight: Option<usize>,
     /// What each request takes besides its own, for keeping a large destination in memory until the reply.
     pub extra_slots: usize,
+    /// Its own timeout is longer than the usual one.
+    pub waits_long: bool,
     pub source: Source,
 }
 
@@ -263,7 +265,15 @@ impl Lane {
     }
 
     pub(super) fn class(&self) -> Class {
-        self.standing.map_or(Class::Unread, Class::Of)
+        match self.standing {
+            None => Class::Unread,
+            Some(_) if self.limits.waits_long => Class::WaitsLong,
+            Some(standing) => Class::Of(standing),
+        }
+    }
+
+    pub(super) fn standing(&self) -> Standing {
+        self.standing.unwrap_or(Standing::Unproven)
     }
 
     pub(super) fn wanted_alarm(&self, now: Time) -> Option<Time> {

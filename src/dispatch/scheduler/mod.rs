@@ -48,6 +48,8 @@ pub struct Job {
 pub struct Claim {
     pub job: Job,
     pub term: Term,
+    /// Its destination's, when it was granted.
+    pub standing: Standing,
     class: Class,
     limits: Limits,
     /// Its lane's, when it was granted.
@@ -57,8 +59,9 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn standing(&self) -> Standing {
-        if let Class::Of(standing) = self.class { standing } else { Standing::Unproven }
+    /// Whose budget its event is charged to.
+    pub fn holds_memory_as(&self) -> Standing {
+        if self.class == Class::WaitsLong { Standing::Hanging } else { self.standing }
     }
 }
 
@@ -132,7 +135,15 @@ impl Scheduler {
             effort = effort.saturating_sub(if shakes_hands { HANDSHAKE_COST } else { 1 });
             let ((job, put_off), limits, edit_count) = (lane.start(now), lane.limits, lane.edit_count);
             self.pools.take_extra(class, job.delivery.team, limits.extra_slots);
-            claims.push(Claim { job, term: *term, class, limits, edit_count, put_off });
+            claims.push(Claim {
+                job,
+                term: *term,
+                standing: lane.standing(),
+                class,
+                limits,
+                edit_count,
+                put_off,
+            });
             *pool = None;
             self.place(id, now);
         }

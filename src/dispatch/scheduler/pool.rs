@@ -4,8 +4,8 @@ use crate::model::id::{DestinationId, TeamId};
 use crate::model::standing::Standing;
 use std::collections::{HashMap, VecDeque};
 
-/// For each standing. Most are for the unproven, so that thousands get their first try together.
-const SLOTS: [usize; 4] = [4096, 2048, 10240, 2048];
+/// For each standing, and then for those that wait long. Most are for the unproven, so that thousands get their first try together.
+const SLOTS: [usize; 5] = [4096, 2048, 10240, 2048, 2048];
 /// A low limit on open files shrinks no pool below this.
 const FEWEST_SLOTS: usize = 16;
 /// These hold no file, and last for one read.
@@ -16,6 +16,8 @@ pub enum Class {
     /// The destination's row has not been read. A claim reads it, and goes back to its lane.
     Unread,
     Of(Standing),
+    /// Whatever its standing, any request may hang for longer than the others have to wait for a slot.
+    WaitsLong,
 }
 
 /// Whom a worker serves.
@@ -30,6 +32,7 @@ impl Class {
     fn index(self) -> usize {
         match self {
             Self::Of(standing) => standing as usize,
+            Self::WaitsLong => Standing::ALL.len(),
             Self::Unread => SLOTS.len(),
         }
     }
@@ -67,7 +70,7 @@ impl Pools {
         let (wanted, least) = (SLOTS.iter().sum(), SLOTS.len() * FEWEST_SLOTS);
         let spare = most_requests.clamp(least, wanted) - least;
         let shrunk = |slots| FEWEST_SLOTS + (slots - FEWEST_SLOTS) * spare / (wanted - least);
-        let pools = Standing::ALL.map(Class::Of).into_iter().zip(SLOTS.map(shrunk));
+        let pools = Standing::ALL.map(Class::Of).into_iter().chain([Class::WaitsLong]).zip(SLOTS.map(shrunk));
         let pools = pools.chain([(Class::Unread, SLOTS_TO_READ_ROWS)]);
         let pool = |(class, slots)| Pool {
             class,

@@ -37,8 +37,14 @@ const INSTANT: Receiver = Receiver {
     keys: None,
     refused_for: Duration::ZERO,
 };
-const NO_LIMITS: Limits =
-    Limits { url_number: 0, pace: None, most_in_flight: None, extra_slots: 0, source: Source::InboxAndQueue };
+const NO_LIMITS: Limits = Limits {
+    url_number: 0,
+    pace: None,
+    most_in_flight: None,
+    extra_slots: 0,
+    waits_long: false,
+    source: Source::InboxAndQueue,
+};
 const EVERY_12_SECONDS: Limits =
     Limits { pace: Some(Pace { requests: 5, period: Duration::from_mins(1) }), ..NO_LIMITS };
 const HANGING: Receiver = Receiver { takes: TIMEOUT, ..INSTANT };
@@ -152,7 +158,7 @@ impl World {
             let (_, Receiver { takes, refused_for, .. }, stored) =
                 self.destinations.get_mut(&delivery.destination).unwrap();
             let timed_out = *takes == TIMEOUT;
-            *stored = claim.standing().after(*takes, timed_out);
+            *stored = claim.standing.after(*takes, timed_out);
             let report = Report {
                 standing: *stored,
                 took: *takes,
@@ -223,7 +229,7 @@ impl World {
             if let Some(claim) =
                 self.scheduler.admit(claim, standing, Limits { source, ..receiver.limits }, self.now)
             {
-                let budget = self.budgets[claim.standing() as usize].clone();
+                let budget = self.budgets[claim.standing as usize].clone();
                 match receiver.bytes {
                     ..16_000 => self.write(claim, None),
                     bytes => self.loading.push((
@@ -463,7 +469,7 @@ fn a_slow_pace_is_kept_while_its_lane_is_idle() {
 
 #[test]
 fn a_thousand_teams_that_hang_on_large_events_leave_room_among_their_like() {
-    let (mut world, bytes) = (World::new(20_000), 1_000_000);
+    let (mut world, bytes) = (World::new(22_000), 1_000_000);
     let hanging = (0..1000).flat_map(|_| world.team(&[Receiver { bytes, ..HANGING }], Standing::Unproven));
     let hanging = Vec::from_iter(hanging);
     world.publish(&hanging, 4);
@@ -475,8 +481,27 @@ fn a_thousand_teams_that_hang_on_large_events_leave_room_among_their_like() {
 }
 
 #[test]
+fn those_that_wait_long_take_no_slot_of_any_standing() {
+    for standing in Standing::ALL {
+        let mut world = World::new(0);
+        for _ in 0..100 {
+            let long = world
+                .team(&[Receiver { limits: Limits { waits_long: true, ..NO_LIMITS }, ..HANGING }], standing);
+            world.publish(&long, 4);
+        }
+        world.step();
+        assert_eq!(world.in_flight.len(), 16);
+        let usual = world.team(&[INSTANT], standing);
+        world.publish(&usual, 1);
+        world.run(Duration::from_secs(1), |_| {});
+        assert_eq!(world.longest_wait(usual[0]), Duration::ZERO);
+        assert!(world.unsent.values().all(|delivery| delivery.destination != usual[0]));
+    }
+}
+
+#[test]
 fn a_large_destination_takes_slots_by_its_size() {
-    let mut world = World::new(20_000);
+    let mut world = World::new(22_000);
     let large = Receiver { limits: Limits { extra_slots: 7, ..NO_LIMITS }, ..HANGING };
     let hanging = world.team(&[large; 100], Standing::Hanging);
     world.publish(&hanging, 4);
@@ -507,7 +532,7 @@ fn lanes_that_fail_share_a_refill_with_the_others_and_do_not_stand_before_them()
 
 #[test]
 fn a_backlog_is_read_further_ahead_for_as_long_as_each_read_is_used_up() {
-    let mut world = World::new(20_000);
+    let mut world = World::new(22_000);
     let healthy = world.team(&[INSTANT], Standing::Prompt);
     world.publish(&healthy, 10_000);
     world.scheduler.end_term(TERM);

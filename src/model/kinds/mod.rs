@@ -34,6 +34,7 @@ pub enum Field {
     /// Without one, its receiver fetches the deliveries.
     Url,
     Retry,
+    Timeout,
     RateLimit,
     /// Without one it is a chat service, and its URL is masked.
     Format,
@@ -86,7 +87,7 @@ pub struct Row {
 
 /// What a row leaves out is as for a chat service.
 const CHAT: Row = Row {
-    fields: &[Field::Url, Field::Retry, Field::RateLimit],
+    fields: &[Field::Url, Field::Retry, Field::Timeout, Field::RateLimit],
     refusal: ("webhook-only", "a chat destination does not take it"),
     check_url: |_| Ok(()),
     credential: |_| None,
@@ -102,7 +103,18 @@ impl Kind {
         use Field::*;
         match self {
             Self::Webhook => Row {
-                fields: &[Url, Retry, RateLimit, Format, Secret, Headers, Tls, Transformation, HttpAuth],
+                fields: &[
+                    Url,
+                    Retry,
+                    Timeout,
+                    RateLimit,
+                    Format,
+                    Secret,
+                    Headers,
+                    Tls,
+                    Transformation,
+                    HttpAuth,
+                ],
                 is_endpoint: true,
                 ..CHAT
             },
@@ -127,7 +139,7 @@ impl Kind {
                 ..CHAT
             },
             Self::Sqs => Row {
-                fields: &[Url, Retry, RateLimit, Format, Secret, AwsAuth, Region],
+                fields: &[Url, Retry, Timeout, RateLimit, Format, Secret, AwsAuth, Region],
                 refusal: ("not-for-sqs", "kind sqs does not take it"),
                 check_url: urls::check_sqs,
                 format_fault: carrying::sqs,
@@ -135,21 +147,21 @@ impl Kind {
                 ..CHAT
             },
             Self::S3 => Row {
-                fields: &[Url, Retry, RateLimit, Format, Secret, AwsAuth, Region],
+                fields: &[Url, Retry, Timeout, RateLimit, Format, Secret, AwsAuth, Region],
                 refusal: ("not-for-kind", "kind s3 does not take it"),
                 check_url: urls::check_s3,
                 format_fault: carrying::s3,
                 ..CHAT
             },
             Self::Eventbridge => Row {
-                fields: &[Url, Retry, RateLimit, Format, AwsAuth, Region, Target],
+                fields: &[Url, Retry, Timeout, RateLimit, Format, AwsAuth, Region, Target],
                 refusal: ("not-for-kind", "kind eventbridge does not take it"),
                 check_url: urls::check_aws_endpoint,
                 format_fault: carrying::eventbridge,
                 ..CHAT
             },
             Self::Kinesis => Row {
-                fields: &[Url, Retry, RateLimit, Format, AwsAuth, Region, Target],
+                fields: &[Url, Retry, Timeout, RateLimit, Format, AwsAuth, Region, Target],
                 refusal: ("not-for-kind", "kind kinesis does not take it"),
                 check_url: urls::check_aws_endpoint,
                 ..CHAT

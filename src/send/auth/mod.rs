@@ -121,7 +121,8 @@ impl Sender {
         if let Some(expired_at) = tls.and_then(|tls| tls.expired_at(clock.now())) {
             return Ok(nothing(Failure::CertificateExpired(expired_at)));
         }
-        let (route, mut credentials) = (egress.route(destination.team_id, tls), Vec::new());
+        let (route, mut credentials) =
+            (egress.route(destination.team_id, tls, destination.own_timeout()), Vec::new());
         let is_role = matches!(destination.auth, Some(Auth::AwsRole { .. }));
         let mut token = None;
         if is_role || matches!(destination.auth, Some(Auth::OAuth2 { .. })) {

@@ -20,6 +20,7 @@ use crate::service::tenancy::teams::check_same_external_id;
 use crate::service::{Ability, Caller, Error, Need, Result, Service, Written, found};
 use crate::store::{self, tenancy::destinations::Creation};
 pub use requests::{DestinationChange, Loss, NewDestination, Rotation};
+use std::time::Duration;
 
 /// A destination that was just written, with the token that it was given then, if any.
 #[derive(Debug)]
@@ -71,6 +72,7 @@ impl Service {
         }
         let brings_secret = new.secret.is_some();
         let destination = self.draft_destination(team, new).await?;
+        self.check_timeout(caller, None, &destination)?;
         if brings_secret {
             destination.check_brought_secret()?;
         }
@@ -240,9 +242,22 @@ impl Service {
             if let Some(target) = target {
                 destination.retarget(target);
             }
-            self.apply(change, destination)
+            let timeout = destination.own_timeout();
+            self.apply(change, destination)?;
+            self.check_timeout(caller, timeout, destination)
         })
         .await
+    }
+
+    /// Anyone may keep what the operator has granted, since callers send back what they have read.
+    fn check_timeout(&self, caller: &Caller, before: Option<Duration>, after: &Destination) -> Result<()> {
+        let (timeout, longest) = (after.own_timeout(), self.settings.request_timeout);
+        if timeout == before || timeout <= Some(longest) || caller.is_operator() {
+            return Ok(());
+        }
+        let longest = humantime::format_duration(longest);
+        let fix = format!("set timeout to at most {longest}; only the operator may go above that");
+        Err(Error::invalid("timeout", "timeout-for-operator", fix))
     }
 
     /// What the change would take away without naming it.
@@ -279,6 +294,10 @@ impl Service {
                 let fix = "this format would take the shared secret for a private key; give format to rotate-secret instead";
                 return Err(Error::invalid("secret", "secret-malformed", fix));
             }
+        }
+        // A stored list may outlast an expiry that was shortened since, which then ends its deliveries first.
+        if let Some(Some(retry)) = change.retry.as_ref().filter(|retry| **retry != destination.retry) {
+            retry.check(self.settings.schedule.expire_after)?;
         }
         self.apply_tls(&mut change, destination)?;
         change.copy_to(destination);

@@ -4,9 +4,10 @@ use crate::model::error_code::ErrorCode;
 use crate::model::format::FormatName;
 use crate::model::id::{DestinationId, Id};
 use crate::model::labels::Metadata;
-use crate::model::retry::RetryPolicy;
+use crate::model::retry::Retry;
 use crate::model::standing::Standing;
 use crate::model::time::Time;
+use crate::model::time_span::TimeSpan;
 use crate::model::trace::TraceParent;
 use std::str::FromStr;
 
@@ -178,7 +179,9 @@ macro_rules! text_enums {
 }
 pub(crate) use text_enums;
 
-text_enums!(DisabledThrough, ErrorCode, Kind, RetryPolicy, Standing);
+text_enums!(DisabledThrough, ErrorCode, Kind, Standing);
+to_value!(Retry => Text(Retry::to_string), TimeSpan => Text(TimeSpan::to_string));
+from_cell!(Retry => String: |text| text.parse().ok(), TimeSpan => String: |text| text.parse().ok());
 to_value!(FormatName => Text(FormatName::to_string), Shape => Text(Shape::to_string));
 from_cell!(FormatName => String: |name| name.parse().ok(), Shape => String: |text| text.parse().ok());
 

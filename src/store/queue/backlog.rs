@@ -1,5 +1,6 @@
 //! How much is waiting to be sent.
 use super::{is_paced, is_pulled, with_heads};
+use crate::model::destination::MAX_TIMEOUT;
 use crate::model::id::TeamId;
 use crate::model::time::Time;
 use crate::store::db::params;
@@ -37,6 +38,8 @@ impl Store {
     pub async fn backlog(&self, now: Time) -> Result<Backlog> {
         let latest = self.db.either("max", "greatest");
         let is_paced = is_paced();
+        // Until its request may have ended, a delivery can be in flight and so not waiting at all.
+        let in_flight = format!("CASE WHEN timeout IS NULL THEN 0 ELSE {} END", MAX_TIMEOUT.as_millis());
         let resumed_at = "coalesce((
             SELECT max(ends_at) FROM outhook.suspensions WHERE scope IN ('all', waiting.team_id) AND waiting.team_id != $6
         ), 0), coalesce((SELECT max(ends_at) FROM outhook.holds), 0)";
@@ -51,7 +54,7 @@ impl Store {
                  SELECT (
                      SELECT {latest}(due_at, coalesce(held_until, 0), {resumed_at}, CASE
                          WHEN failing_since IS NULL AND NOT {is_paced} THEN 0 ELSE coalesce(tried_at + $5, 0)
-                     END)
+                     END) + {in_flight}
                      FROM outhook.destinations WHERE id = destination_id AND NOT disabled AND NOT {}
                  ) FROM heads AS waiting
              ) AS free WHERE since <= $4",

@@ -224,6 +224,8 @@ async fn teams_and_destinations_are_changed_in_part() {
         run(&app, &format!("{update} --new-url {url} --ordered --unset rate-limit --json")).await.json();
     let fields = ["url", "ordered", "channels", "rate_limit"].map(|name| &changed[name]);
     assert_eq!(json!(fields), json!([url, true, ["eu"], null]));
+    let timed = run(&app, &format!("{update} --retry 1m,4h --timeout 5s --json")).await.json();
+    assert_eq!((&timed["retry"], &timed["timeout"]), (&json!(["1m", "4h"]), &json!("5s")));
     assert_contains(&run(&app, &update).await.failure(), "say what to change");
     assert_contains(&run(&app, &format!("{update} --ordered --unset ordered")).await.failure(), "keep one");
 }

@@ -15,6 +15,7 @@ mod open_form;
 mod people;
 mod platform;
 mod pull;
+mod retries;
 mod sign_in;
 mod snippets;
 mod stale;

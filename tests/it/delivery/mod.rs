@@ -21,3 +21,4 @@ mod replies;
 mod retention;
 mod retries;
 mod sqs;
+mod timeouts;

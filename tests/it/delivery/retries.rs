@@ -3,6 +3,8 @@ use crate::harness::*;
 on_both_engines!(
     exponential_waits_double_up_to_an_hour,
     stepped_makes_six_tries_and_then_fails,
+    own_waits_are_used_as_steps_are,
+    own_waits_are_checked_when_given_and_end_at_a_later_expiry,
     a_delivery_is_abandoned_72_hours_after_its_event,
     an_untried_delivery_is_abandoned_too,
     retry_after_replaces_the_wait_within_bounds,
@@ -55,6 +57,43 @@ async fn exponential_waits_double_up_to_an_hour(engine: Engine) {
     );
     let stamp = |n: usize| requests[n].header("webhook-timestamp").parse::<u64>().unwrap();
     assert!(stamp(8) - stamp(7) >= 3600, "each attempt is signed with its own time");
+}
+
+async fn own_waits_are_used_as_steps_are(engine: Engine) {
+    let (app, team, id) = one_hanging_delivery(engine, json!({"retry": ["90s", "4h", "1m"]})).await;
+    let waits = [(Answer::status(500), 90), (too_many("5"), 4 * 3600), (too_many("600"), 600)];
+    expect_waits(&app, &team, &id, &waits).await;
+    app.receiver.answer("/hook", Answer::status(500));
+    assert_eq!(team.delivery_with(&id, "status", "failed").await["attempts"], 4);
+}
+
+async fn own_waits_are_checked_when_given_and_end_at_a_later_expiry(engine: Engine) {
+    let mut app = App::start(engine).await;
+    let team = app.team("acme").await;
+    let hook = team.webhook_with("/hook", json!({"retry": ["1h 30m", "60s"]})).await;
+    for (retry, cause) in [
+        (json!([]), "1 to 20"),
+        (json!(vec!["1s"; 21]), "1 to 20"),
+        (json!(["999ms"]), "at least 1s"),
+        (json!(["48h", "25h"]), "3days"),
+        (json!(["500000000000y", "500000000000y"]), "3days"),
+        (json!(["soon"]), "such as 5s"),
+        (json!("1m"), "a list of waits"),
+    ] {
+        let refusal = app.api.patch(&hook.path, json!({"retry": retry})).await.expect(422).to_string();
+        assert!(refusal.contains(cause) && refusal.contains("retry"), "{retry}: {refusal}");
+    }
+
+    app.set("EXPIRE_AFTER", "1h");
+    app.restart().await;
+    let kept =
+        app.api.patch(&hook.path, json!({"name": "New", "retry": ["1h 30m", "60s"]})).await.expect(200);
+    assert_eq!(kept["retry"], json!(["1h 30m", "60s"]));
+    app.receiver.answer("/hook", Answer::status(500));
+    let id = team.publish("ping", json!({})).await;
+    team.delivery_with(&id, "attempts", 1).await;
+    app.advance(HOUR);
+    assert_contains(&team.delivery_with(&id, "status", "failed").await.to_string(), "expired");
 }
 
 async fn stepped_makes_six_tries_and_then_fails(engine: Engine) {

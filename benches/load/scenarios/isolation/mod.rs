@@ -152,10 +152,7 @@ pub async fn many_refusing(stand: &Stand<'_>) -> Result<()> {
     let mut outhook = stand.outhook(&database);
     let Node { api, .. } =
         &Node::start(outhook.arg("serve").env("OUTHOOK_RETRY_BASE", "1s"), stand.receiver).await?;
-    // A port that is bound, and does not listen.
-    let closed = TcpSocket::new_v4()?;
-    closed.bind(([127, 0, 0, 1], 0).into())?;
-    let url = format!("https://{}/", closed.local_addr()?);
+    let (_closed, url) = closed_port()?;
     let refusing = api.add_teams_with(stand.scaled(150), 10, NEVER.into(), || json!({"url": url})).await?;
     let ordered =
         api.add_teams_with(1, 1, Manner::Watched(Duration::ZERO), || json!({"ordered": true})).await?;
@@ -165,6 +162,37 @@ pub async fn many_refusing(stand: &Stand<'_>) -> Result<()> {
         format!("An ordered destination, beside {} that refuse connections and retry", 10 * refusing.len()),
         format!("p99 {p99_ms:.0} ms, worst {worst_ms:.0} ms"),
     )
+}
+
+/// A port that is bound, and does not listen.
+fn closed_port() -> Result<(TcpSocket, String)> {
+    let closed = TcpSocket::new_v4()?;
+    closed.bind(([127, 0, 0, 1], 0).into())?;
+    let url = format!("https://{}/", closed.local_addr()?);
+    Ok((closed, url))
+}
+
+pub async fn eager_retries(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let Node { api, .. } = &stand.serve(&database).await?;
+    let (healthy, (_closed, url)) = (Healthy::webhooks(api).await?, closed_port()?);
+    let fields = || json!({"url": url, "retry": vec!["1s"; 20]});
+    let eager = api.add_teams_with(stand.scaled(100), 10, NEVER.into(), fields).await?;
+    Run::in_batches(api, &eager, 20 * eager.len()).await?;
+    let beside = format!("Beside {} destinations that are retried every second", 10 * eager.len());
+    healthy.report(stand, api, SECONDS, beside).await
+}
+
+pub async fn long_timeouts(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let node = stand.serve(&database).await?;
+    let healthy = Healthy::webhooks(&node.api).await?;
+    let untried = node.api.add_teams(1, 1, Manner::Watched(Duration::ZERO)).await?;
+    let hanging =
+        node.api.add_teams_with(stand.scaled(1_000), 1, NEVER.into(), || json!({"timeout": "60s"})).await?;
+    Run::in_batches(&node.api, &hanging, 20 * hanging.len()).await?;
+    let service = watch_with_untried(stand, &node, &healthy, &untried).await?;
+    stand.report(format!("Beside {} hanging destinations with a timeout of 60 s", hanging.len()), service)
 }
 
 pub async fn after_a_timeout(stand: &Stand<'_>) -> Result<()> {

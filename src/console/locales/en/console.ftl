@@ -113,6 +113,10 @@ field-recover = Recover deliveries to
 field-retry = Retries
 field-since = From
 field-tag = Tag
+field-timeout = Timeout
+    .hint = How long a request may take, such as 5s. Empty means the default.
+field-waits = Own waits
+    .hint = The time before each retry, with commas between them, such as 1m, 30m, 4h.
 field-token = Token
     .hint = An access token, or the operator’s.
 field-type = Event type
@@ -146,6 +150,7 @@ key-hmac = Shared secret (HMAC)
 
 retry-default = The format’s default
 retry-exponential = Exponential
+retry-own = Own waits
 retry-stepped = Stepped
 
 ## Actions, and what they leave behind

@@ -52,7 +52,7 @@ guide-verify = Verifying a request
         Keep the secret out of source code, in an environment variable or a secret store.
         Check that the team and the event type are ones that you expect.
         An event can arrive twice. Skip a `webhook-id` or `{ $prefix }-Delivery-Id` that you have already stored.
-        Store the event, answer with a 2xx within { $timeout }, and do slow work afterwards.
+        Store the event, answer with a 2xx within { $timeout } or the destination’s own timeout, and do slow work afterwards.
 
 guide-code = Sample code
     .body = A whole receiver, with the standard library alone. It listens on port 8080, for use behind your https proxy, and stores every event in a folder; put your own database there. It takes all three formats. With `TEAM_ID` set, it also checks the team in format `standard`.
@@ -64,9 +64,17 @@ guide-retries = Retries
         Any 2xx is success. Every other status, a timeout or a network error is tried again, under the same ID.
         Exponential retries, the default, wait { $base } and then twice as long each time, up to { $cap }.
         Stepped retries, the default for format `nn`, wait { $steps } seconds: { $tries } tries in all.
+        A destination with its own waits is tried once more after each of them, and then no more.
         Answer 429 with `Retry-After`, and nothing is sent to that destination for that long, up to an hour.
         A delivery is given up { $expiry } after its event was created. You can still retry it under Deliveries.
         Unless the destination is ordered, events may arrive in any order. Sort them by the time in `timestamp`, or in format `nn` in `occurred_at`, and not by its text.
+    .own-waits = “{ $name }” has its own waits: { $waits }.
+    .own-timeout = “{ $name }” has its own timeout: { $timeout }.
+
+guide-notices = Notices of trouble
+    .body =
+        A destination can hear when another of yours is failing, has recovered or was disabled: in Slack, say, when your webhook is down. Tick those notices in its settings.
+        Their types are `outhook.destination.failing`, `outhook.destination.recovered` and `outhook.destination.disabled`, and no prefix matches them. A notice that cannot be delivered raises no other.
 
 guide-order = Ordered delivery
     .body =

@@ -113,6 +113,10 @@ field-recover = 일괄 재전송할 수신처
 field-retry = 재시도 방식
 field-since = 시작
 field-tag = 태그
+field-timeout = 제한 시간
+    .hint = 요청 하나에 허용하는 시간입니다(예: 5s). 비워 두면 기본값을 사용합니다.
+field-waits = 재시도 간격
+    .hint = 각 재시도 전에 기다릴 시간을 1m, 30m, 4h처럼 쉼표로 구분해 입력하세요.
 field-token = 토큰
     .hint = 액세스 토큰 또는 운영자 토큰을 입력하세요.
 field-type = 이벤트 유형
@@ -146,6 +150,7 @@ key-hmac = 공유 시크릿 (HMAC)
 
 retry-default = 형식의 기본값
 retry-exponential = 지수 백오프
+retry-own = 간격 직접 지정
 retry-stepped = 단계별
 
 ## Actions, and what they leave behind

@@ -1,0 +1,61 @@
+//! A length of time that a caller sets, and reads back as it was written.
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
+
+const MAX_TEXT: usize = 32;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct TimeSpan {
+    text: String,
+    duration: Duration,
+}
+
+impl TimeSpan {
+    pub fn duration(&self) -> Duration {
+        self.duration
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("write a length of time with its unit, such as 5s, 30m or 4h")]
+pub struct NotATimeSpan;
+
+impl FromStr for TimeSpan {
+    type Err = NotATimeSpan;
+    fn from_str(text: &str) -> Result<Self, NotATimeSpan> {
+        let text = Some(text.trim()).filter(|text| text.len() <= MAX_TEXT).ok_or(NotATimeSpan)?;
+        Ok(Self { text: text.into(), duration: humantime::parse_duration(text).map_err(|_| NotATimeSpan)? })
+    }
+}
+
+impl TryFrom<String> for TimeSpan {
+    type Error = NotATimeSpan;
+    fn try_from(text: String) -> Result<Self, NotATimeSpan> {
+        text.parse()
+    }
+}
+
+impl From<TimeSpan> for String {
+    fn from(span: TimeSpan) -> Self {
+        span.text
+    }
+}
+
+impl fmt::Display for TimeSpan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl utoipa::PartialSchema for TimeSpan {
+    fn schema() -> RefOr<Schema> {
+        let text = ObjectBuilder::new().schema_type(Type::String).examples(["5s"]);
+        text.description(Some("A length of time, such as `5s`, `30m` or `1h 30m`")).into()
+    }
+}
+
+impl utoipa::ToSchema for TimeSpan {}
