@@ -1,19 +1,26 @@
 //! Running filters so that a costly one slows only its own team.
 //!
 //! Each is first tried in place. One that needs more begins again on a thread of its own, and teams' threads take
-//! turns with the processor, a millisecond or two at a time.
+//! turns with the processor, a millisecond or two at a time. One that needs many turns is costly. It may take hours,
+//! so it gives up its room and begins once more, in a room that only such filters wait for.
 use crate::model::event::{Event, KeyedEvent, Labels};
 use crate::model::fair_share::{Budget, Share};
 use crate::model::filter::{Meter, Pattern, Stopped, judge};
 use crate::model::id::TeamId;
 use crate::store::{Error, Result, Store};
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::sync::oneshot;
 
 const STEPS_IN_PLACE: usize = 20_000;
 const STEPS_IN_A_TURN: usize = 200_000;
-/// Bytes of events that have a thread, or are large and about to be read.
-const ROOM: usize = 16 << 20;
+/// Enough to take the largest event apart, several levels deep.
+const ORDINARY_TURNS: usize = 16;
+/// Bytes of events that have a thread, or are large and about to be read. Costly filters have as much again.
+const ROOM: usize = 8 << 20;
+/// Bytes of events that wait for that. They are not parsed meanwhile, which takes many times as much.
+const WAITING_ROOM: usize = 128 << 20;
+const LOOK_FOR_COSTLY_EVERY: Duration = Duration::from_secs(1);
 /// Which bounds the threads.
 const LEAST_WEIGHT: usize = 256 << 10;
 
@@ -31,13 +38,23 @@ impl From<KeyedEvent> for Case {
 
 pub struct Judge {
     room: Budget,
+    waiting_room: Budget,
+    costly_room: Budget,
     processor: Budget,
+    /// A costly filter waits here first, so that few of them stand in line for the processor.
+    costly_turns: Budget,
 }
 
 impl Default for Judge {
     fn default() -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { room: Budget::new(ROOM), processor: Budget::new(cores.div_ceil(2)) }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from).div_ceil(2);
+        Self {
+            room: Budget::new(ROOM),
+            waiting_room: Budget::new(WAITING_ROOM),
+            costly_room: Budget::new(ROOM),
+            processor: Budget::new(cores),
+            costly_turns: Budget::new(cores),
+        }
     }
 }
 
@@ -53,33 +70,75 @@ impl Judge {
         patterns: Vec<Arc<Pattern>>,
         room: Option<Share>,
     ) -> Result<Vec<bool>> {
-        let (team, bytes, case) = (case.event.team_id, case.event.data.len(), case.clone());
-        let run = move |steps_left, refill: &mut dyn FnMut() -> Result<usize, Stopped>| {
-            let (each, mut meter) = (patterns.iter().map(|one| &**one), Meter { steps_left, refill });
-            let verdicts = judge(&case.event.event_type, &case.event.data, &case.labels, each, &mut meter)?;
-            Ok::<_, Stopped>(verdicts.unwrap_or_else(|| vec![true; patterns.len()]))
-        };
-        if let Ok(verdicts) = run(STEPS_IN_PLACE, &mut || Err(Stopped)) {
+        let (team, bytes, trial) =
+            (case.event.team_id, case.event.data.len(), Trial { case: case.clone(), patterns });
+        if let Ok(verdicts) = trial.run(STEPS_IN_PLACE, &mut || Err(Stopped)) {
             return Ok(verdicts);
         }
         let room = match room {
             Some(room) => room,
             None => self.room_for(team, bytes).await,
         };
-        let (processor, runtime) = (self.processor.clone(), tokio::runtime::Handle::current());
+        let lines = vec![self.processor.clone()];
+        let room = match trial.clone().on_a_thread(room, lines, ORDINARY_TURNS).await? {
+            (Ok(verdicts), _) => return Ok(verdicts),
+            (Err(Stopped), room) => room,
+        };
+        let waiting = self.waiting_room.take(team, bytes).await;
+        drop(room);
+        let room = self.costly_room.take(team, bytes.max(LEAST_WEIGHT)).await;
+        drop(waiting);
+        let lines = vec![self.costly_turns.clone(), self.processor.clone()];
+        trial.on_a_thread(room, lines, usize::MAX).await?.0.map_err(|Stopped| unfinished())
+    }
+
+    /// Ends after a second at the earliest, and only while some costly filter runs.
+    pub async fn until_a_costly_one_runs(&self) {
+        loop {
+            tokio::time::sleep(LOOK_FOR_COSTLY_EVERY).await;
+            if self.costly_room.free() < ROOM {
+                return;
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Trial {
+    case: Arc<Case>,
+    patterns: Vec<Arc<Pattern>>,
+}
+
+type Verdicts = Result<Vec<bool>, Stopped>;
+
+impl Trial {
+    fn run(&self, steps_left: usize, refill: &mut dyn FnMut() -> Result<usize, Stopped>) -> Verdicts {
+        let (Case { event, labels }, each) = (&*self.case, self.patterns.iter().map(|one| &**one));
+        let verdicts =
+            judge(&event.event_type, &event.data, labels, each, &mut Meter { steps_left, refill })?;
+        Ok(verdicts.unwrap_or_else(|| vec![true; self.patterns.len()]))
+    }
+
+    /// For each turn it waits in all the lines. The thread has the room until it ends, also if nobody waits for it.
+    async fn on_a_thread(self, room: Share, lines: Vec<Budget>, turns: usize) -> Result<(Verdicts, Share)> {
+        let (team, runtime) = (self.case.event.team_id, tokio::runtime::Handle::current());
         let (reply, answer) = oneshot::channel();
         tokio::task::spawn_blocking(move || {
-            let (_room, mut turn) = (room, None);
-            let verdicts = run(0, &mut || {
-                drop(turn.take());
-                turn = Some(runtime.block_on(processor.take(team, 1)));
+            let (mut turn, mut turns_left) = (Vec::new(), turns);
+            let verdicts = self.run(0, &mut || {
+                turn.clear();
+                turns_left = turns_left.checked_sub(1).ok_or(Stopped)?;
+                turn.extend(lines.iter().map(|line| runtime.block_on(line.take(team, 1))));
                 if reply.is_closed() { Err(Stopped) } else { Ok(STEPS_IN_A_TURN) }
             });
-            // It stops only when nobody waits.
-            verdicts.map(|verdicts| reply.send(verdicts))
+            drop(reply.send((verdicts, room)));
         });
-        answer.await.map_err(|_| Error::Unavailable("a filter was not run to its end".into()))
+        answer.await.map_err(|_| unfinished())
     }
+}
+
+fn unfinished() -> Error {
+    Error::Unavailable("a filter was not run to its end".into())
 }
 
 impl Store {

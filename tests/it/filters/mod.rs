@@ -1,4 +1,5 @@
 //! Choosing events by their content.
+mod costly;
 mod editing;
 mod routing;
 mod unfiled;
@@ -11,6 +12,11 @@ const LONG_AGO: &str = "2020-01-01T00:00:00Z";
 fn from(least: u32, mut fields: Value) -> Value {
     fields["filter"] = json!({"data": {"amount": {"$gte": least}}});
     fields
+}
+
+/// Holds each of an event's `zeros` against this many values, and matches none.
+fn costly(values: usize) -> Value {
+    json!({"data": {"zeros": {"$or": vec![1; values]}}})
 }
 
 async fn order(team: &Team, amount: u32) -> String {

@@ -9,7 +9,6 @@ on_both_engines!(
     a_pull_finds_just_what_matches,
     replay_obeys_the_present_filter,
     a_matching_filter_brings_no_notice_that_was_not_asked_for,
-    a_costly_filter_holds_up_neither_another_team_nor_a_stop,
 );
 
 async fn only_what_matches_leaves_a_delivery_however_it_was_published(engine: Engine) {
@@ -73,11 +72,6 @@ async fn order_holds_when_some_events_take_longer_to_judge(engine: Engine) {
         assert_eq!(amounts(&app, path), Vec::from_iter(0..12), "{path}");
     }
     assert_eq!(app.receiver.count("/never"), 0);
-}
-
-/// Holds each of an event's `zeros` against this many values, and matches none.
-fn costly(values: usize) -> Value {
-    json!({"data": {"zeros": {"$or": vec![1; values]}}})
 }
 
 async fn a_filter_holds_with_channels_tags_and_a_script(engine: Engine) {
@@ -158,24 +152,4 @@ async fn a_matching_filter_brings_no_notice_that_was_not_asked_for(engine: Engin
     let (id, sql) = (text(&app.receiver.first("/told").await.json()["id"]), app.sql().await);
     until("its filing", async || sql.count("outhook.inbox").await == 0).await;
     assert_eq!(team.deliveries(&format!("event_id={id}")).await.len(), 1);
-}
-
-async fn a_costly_filter_holds_up_neither_another_team_nor_a_stop(engine: Engine) {
-    let mut app = App::start(engine).await;
-    let (greedy, healthy, sql) = (app.team("greedy").await, app.team("healthy").await, app.sql().await);
-    greedy.webhook_with("/never", json!({"filter": costly(4000), "event_types": ["slow"]})).await;
-    greedy.webhook_with("/half", json!({"event_types": ["quick"]})).await;
-    greedy.webhook_with("/off", json!({"event_types": ["quick"], "disabled": true})).await;
-    healthy.webhook_with("/healthy", from(100, json!({}))).await;
-    let slow = greedy.publish("slow", json!({"zeros": vec![0; 500_000]})).await;
-    // Its outcome cannot be recorded before the slow one is filed.
-    greedy.publish("quick", json!({})).await;
-    app.receiver.first("/half").await;
-
-    for pad in [0, 500_000] {
-        let id = healthy.publish("order.paid", json!({"amount": 100, "pad": "x".repeat(pad)})).await;
-        healthy.delivery_with(&id, "status", "delivered").await;
-    }
-    app.server.terminate().await.success();
-    assert_eq!(sql.count(&format!("outhook.inbox WHERE event_id = '{slow}'")).await, 1);
 }
