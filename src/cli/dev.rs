@@ -165,7 +165,7 @@ impl Tour {
     async fn hand_over(&self, address: SocketAddr) -> Result<()> {
         let visitor = NewConsoleLink::new("owner@example.com", Role::Owner);
         let link = self.service.create_console_link(OPERATOR, &self.team, visitor).await?;
-        let key = NewKey { name: "outhook dev".into(), scope: Scope::Operator };
+        let key = NewKey { name: "outhook dev".into(), scope: Scope::Operator, expires_at: None };
         let (_, token) = self.service.create_key(OPERATOR, key).await?;
         let (url, token, team) = (format!("http://{address}"), token.expose(), &self.team);
         println!(

@@ -49,6 +49,8 @@ enum Command {
     Keys(Remote<remote::keys::Action>),
     /// Print a link that signs someone in to a team's console
     ConsoleLink(remote::console_link::Args),
+    /// Sign your staff in to the console, and list and end their sessions
+    Staff(Remote<remote::staff::Action>),
     /// List who changed what, newest first
     Audit(remote::audit::Args),
     /// Stop sending, for all teams or for one; publishing goes on
@@ -103,6 +105,7 @@ async fn execute(command: Command) -> anyhow::Result<()> {
         Command::Formats(Remote { action, api }) => formats::run(action, api).await,
         Command::Usage(Remote { action, api }) => remote::usage::run(action, api).await,
         Command::Keys(Remote { action, api }) => remote::keys::run(action, api).await,
+        Command::Staff(Remote { action, api }) => remote::staff::run(action, api).await,
         Command::ConsoleLink(args) => remote::console_link::run(args).await,
         Command::Audit(args) => remote::audit::run(args).await,
         Command::Suspend(args) => remote::suspension::suspend(args).await,

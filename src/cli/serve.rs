@@ -84,6 +84,7 @@ pub async fn start(config: Config) -> Result<Running> {
     if config.server.svix_api {
         router = router.merge(api::svix::router(service.clone()));
     }
+    tracing::trace!(?router, "the routes that are served");
     let prefix = service.settings().path_prefix().to_owned();
     let tasks = vec![
         dispatcher.start(stop.clone())?,

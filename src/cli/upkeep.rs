@@ -26,7 +26,7 @@ pub async fn service(config: &Config) -> Result<Service> {
 
 /// Prints the token alone, so that a script can take it.
 pub async fn token(config: &Config) -> Result<()> {
-    let key = NewKey { name: "outhook token".into(), scope: Scope::Operator };
+    let key = NewKey { name: "outhook token".into(), scope: Scope::Operator, expires_at: None };
     let (_, token) = service(config).await?.create_key(&Caller::OPERATOR, key).await?;
     println!("{}", token.expose());
     Ok(())

@@ -55,6 +55,17 @@ pub fn router(service: Service, brand: &Brand, frame_ancestors: &[String]) -> Ro
     let by_link = Router::new()
         .route("/", get(sign_in::home))
         .route("/link", post(link::redeem))
+        .route("/overview", get(overview::show))
+        .route("/incidents", get(incidents::show).post(incidents::suspend))
+        .route("/incidents/resume", post(incidents::resume))
+        .route("/incidents/cancel", get(cancellation::ask).post(cancellation::run))
+        .route("/audit", get(audit::show))
+        .route("/teams", get(teams::show).post(teams::add))
+        .route("/accounts", get(accounts::show).post(accounts::add))
+        .route("/keys", get(keys::show).post(keys::add))
+        .route("/keys/{id}/delete", post(keys::revoke))
+        .route("/staff", get(staff::show))
+        .route("/staff/end", post(staff::end))
         .nest("/teams/{team}", team);
     let assets = Assets::new(brand);
     let site = Site::new(service, &assets, frame_ancestors);
@@ -64,15 +75,6 @@ pub fn router(service: Service, brand: &Brand, frame_ancestors: &[String]) -> Ro
         .route("/console/sign-in", get(sign_in::show).post(sign_in::with_token))
         .route("/console/sign-out", post(sign_in::sign_out))
         .route("/console/guide", get(guide::show))
-        .route("/console/overview", get(overview::show))
-        .route("/console/incidents", get(incidents::show).post(incidents::suspend))
-        .route("/console/incidents/resume", post(incidents::resume))
-        .route("/console/incidents/cancel", get(cancellation::ask).post(cancellation::run))
-        .route("/console/audit", get(audit::show))
-        .route("/console/teams", get(teams::show).post(teams::add))
-        .route("/console/accounts", get(accounts::show).post(accounts::add))
-        .route("/console/keys", get(keys::show).post(keys::add))
-        .route("/console/keys/{id}/delete", post(keys::revoke))
         .nest("/console", by_link.clone())
         .nest("/console/frame/{frame}", by_link)
         // The language switch of a form's error page leads here.

@@ -5,7 +5,7 @@ use super::view::form::{Form, Values, explain};
 use super::view::layout;
 use super::view::parts::age;
 use super::visit::Visit;
-use crate::service::Error;
+use crate::service::{Error, Need};
 use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
@@ -72,6 +72,9 @@ impl Problem {
             }
         };
         let reason = if let Self::Service(error) = self { reason(visit.language, error) } else { None };
+        // No owner can widen a staff role.
+        let is_for_staff = id == "problem-forbidden" && visit.may(Need::Oversee);
+        let reason = reason.or(is_for_staff.then(|| visit.text("problem-staff-role")));
         let content = html! {
             p.muted { (reason.unwrap_or_else(|| visit.text(&format!("{id}.about")))) }
             @if visit.session.is_some() || !visit.carrier.is_frame() {

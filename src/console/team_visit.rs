@@ -7,8 +7,8 @@ use crate::model::catalogue::{EventType, resource_of};
 use crate::model::destination::Destination;
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::suspension::Suspension;
-use crate::model::team::{Membership, Role, Team};
-use crate::service::{Ability, Caller, Me, Need};
+use crate::model::team::{Membership, Team};
+use crate::service::{self, Caller, Need, TeamAccess};
 use axum::extract::{FromRequestParts, Path};
 use axum::http::request::Parts;
 use std::ops::Deref;
@@ -20,10 +20,7 @@ pub struct TeamVisit {
     pub team: Team,
     /// The team as operations take it.
     pub at: TeamRef,
-    pub role: Option<Role>,
-    pub may_write: bool,
-    pub reads_audit: bool,
-    abilities: Vec<Ability>,
+    pub access: TeamAccess,
     pub billing: Billing,
     /// By its budget and spend as they are now. The team's own mark follows a change a moment later.
     pub is_paused: bool,
@@ -49,12 +46,9 @@ impl<S: Send + Sync> FromRequestParts<S> for TeamVisit {
             Path::<TeamPath>::from_request_parts(parts, state).await.or(Err(Problem::NotFound))?;
         let at = path.team.parse().or(Err(Problem::NotFound))?;
         // The operations check this too. Here it also comes before any complaint about a form's fields.
-        let need = if visit.method.is_safe() { Need::Read } else { caller.need_to_change() };
+        let need = if visit.method.is_safe() { Need::Read } else { Need::Act };
         let access = visit.service.authorize(&caller, &at, need).await?;
-        let memberships = match visit.service.me(&caller).await? {
-            Me::Account { teams, .. } => teams,
-            Me::Key { .. } => Vec::new(),
-        };
+        let memberships = visit.service.memberships(&caller).await?;
         let billing = visit.service.billing(&caller, &at).await?;
         let is_paused = billing.budget.pause_on_budget
             && billing.pauses_at(visit.service.spend(&caller, &at).await?.spend_minor);
@@ -64,11 +58,8 @@ impl<S: Send + Sync> FromRequestParts<S> for TeamVisit {
             suspension: visit.service.team_suspension(&caller, &at).await?,
             memberships,
             at: access.team.id.into(),
-            team: access.team,
-            role: access.role,
-            may_write: access.may_write,
-            reads_audit: access.reads_audit,
-            abilities: access.abilities,
+            team: access.team.clone(),
+            access,
             item: path.id,
             caller,
             visit,
@@ -77,8 +68,13 @@ impl<S: Send + Sync> FromRequestParts<S> for TeamVisit {
 }
 
 impl TeamVisit {
-    pub fn may(&self, ability: Ability) -> bool {
-        self.abilities.contains(&ability)
+    pub fn may(&self, need: Need) -> bool {
+        self.access.may(need)
+    }
+
+    /// The operation checks this too. Here it comes before any complaint about a form's fields.
+    pub fn require(&self, need: Need) -> service::Result<()> {
+        self.access.require(&self.caller, need)
     }
 
     /// The address of one of the team's pages.

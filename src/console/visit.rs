@@ -168,7 +168,7 @@ impl Visit {
             let Some(session) = self.service.session(TokenHash::of(secret)).await? else { continue };
             let may_open = match &team {
                 Some(team) => self.service.authorize(&session.caller, team, Need::Read).await.is_ok(),
-                None => self.page.is_empty() || session.caller.is_operator(),
+                None => self.page.is_empty() || session.caller.may(Need::Oversee),
             };
             if may_open || self.session.is_none() {
                 (self.secret, self.session) = (secret.clone(), Some(session));
@@ -215,6 +215,11 @@ impl Visit {
 
     pub fn caller(&self) -> Result<&Caller, Problem> {
         Ok(&self.session.as_ref().ok_or(service::Error::Unauthenticated)?.caller)
+    }
+
+    /// Whether to show a control that belongs to no one team.
+    pub fn may(&self, need: Need) -> bool {
+        self.caller().is_ok_and(|caller| caller.may(need))
     }
 
     /// The address of a page, such as `keys`. Every link, form and redirect comes from here, since only this knows

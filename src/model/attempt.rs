@@ -53,8 +53,7 @@ impl Attempt {
 
     /// For whatever is not erased with the event: a log, a span, an alert, a destination's last error.
     pub fn unquoted_error(&self) -> Option<&str> {
-        let quoting = ErrorCode::QUOTING.into_iter().find(|(code, _)| Some(*code) == self.error_code);
-        self.error.as_deref().map(|error| quoting.map_or(error, |(_, unquoted)| unquoted))
+        self.error.as_deref().map(|error| ErrorCode::unquoted(self.error_code, error))
     }
 
     /// What is left of it once its event's payload is erased.

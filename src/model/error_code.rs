@@ -58,6 +58,14 @@ impl ErrorCode {
         (Self::TransformationForbidden, "the transformation's result is not allowed"),
     ];
 
+    /// An error's words, unless they may quote an event.
+    pub fn unquoted(code: Option<Self>, error: &str) -> &str {
+        Self::QUOTING
+            .into_iter()
+            .find(|(quoting, _)| Some(*quoting) == code)
+            .map_or(error, |(_, unquoted)| unquoted)
+    }
+
     /// The destination's script gave no request to send.
     pub fn is_of_transformation(self) -> bool {
         <&str>::from(self).starts_with("transformation")

@@ -35,6 +35,7 @@ pub mod period;
 pub mod retry;
 pub mod secret;
 pub mod selection;
+pub mod staff;
 pub mod standing;
 pub mod suspension;
 pub mod target;

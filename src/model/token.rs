@@ -14,7 +14,7 @@ const PREFIX: &str = "ohk_";
 const RANDOM_CHARACTERS: usize = 43;
 
 /// `operator` may do everything. `publish` only posts events and usage, `monitor` only reads status and metrics, and
-/// `console` only makes console links.
+/// `console` only makes console links. `read` may `GET` what an operator may, but no secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[derive(EnumString, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "lowercase")]
@@ -24,6 +24,7 @@ pub enum Scope {
     Publish,
     Monitor,
     Console,
+    Read,
 }
 
 /// A new token's text. It is shown once, and only its hash is stored.
@@ -68,11 +69,26 @@ pub struct Key {
     pub name: String,
     pub scope: Scope,
     pub created_at: Time,
+    #[schema(required)]
+    pub expires_at: Option<Time>,
+    /// The start of the hour in which it was last used
+    #[schema(required)]
+    pub last_used_at: Option<Time>,
 }
 
 impl Key {
     pub fn issue(name: String, scope: Scope, now: Time) -> (Self, Token) {
-        (Self { id: TokenId::new(now), name, scope, created_at: now }, Token::generate())
+        (
+            Self {
+                id: TokenId::new(now),
+                name,
+                scope,
+                created_at: now,
+                expires_at: None,
+                last_used_at: None,
+            },
+            Token::generate(),
+        )
     }
 }
 

@@ -1,10 +1,9 @@
 //! Reading the audit log. The store writes it, in the transaction of each change.
-use super::{Caller, Error, Need, Result, Service};
+use super::{Caller, Need, Result, Service};
 use crate::model::audit::{AuditEntry, AuditFilter};
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging};
-use crate::model::token::Scope;
 use crate::store::audit::AuditView;
 use std::str::FromStr;
 
@@ -15,7 +14,7 @@ impl Service {
         filter: &AuditFilter,
         paging: &Paging,
     ) -> Result<Page<AuditEntry>> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Oversee)?;
         self.audit_entries(AuditView::Everything, filter, paging).await
     }
 
@@ -26,17 +25,13 @@ impl Service {
         filter: &AuditFilter,
         paging: &Paging,
     ) -> Result<Page<AuditEntry>> {
-        let access = self.authorize(caller, team, Need::Read).await?;
-        let view = match access.role {
-            _ if !access.reads_audit => {
-                return Err(Error::Forbidden("ask someone with the role owner to do this"));
-            }
-            None => AuditView::Team(access.team.id),
-            Some(_) => AuditView::TeamForOwner(access.team.id),
-        };
+        let access = self.authorize(caller, team, Need::ReadAudit).await?;
+        let team = access.team.id;
+        let view =
+            if access.may(Need::Oversee) { AuditView::Team(team) } else { AuditView::TeamForOwner(team) };
         let mut filter = filter.clone();
         if let Some(Ok(name)) = filter.target.as_deref().map(DestinationRef::from_str)
-            && let Some(id) = self.destination_id(access.team.id, &name).await?
+            && let Some(id) = self.destination_id(team, &name).await?
         {
             filter.target = Some(id.to_string());
         }

@@ -1,10 +1,9 @@
 //! Requests that act once, however often they are sent under one idempotency key.
-use super::{Caller, Error, Result, Service};
+use super::{Caller, Error, Need, Result, Service};
 use crate::model::destination::MAX_TIMEOUT;
 use crate::model::event::{KeyedEvent, NewEvent, REQUEST_KEY_BYTES, REQUEST_KEY_PREFIX, Receipt};
 use crate::model::id::{EventId, TeamId, TeamRef};
 use crate::model::invalid::check_text;
-use crate::model::token::Scope;
 use crate::store::idempotency::Claim;
 use crate::store::inbox::Publication;
 use aws_lc_rs::digest::{Context, SHA256};
@@ -52,7 +51,7 @@ impl Service {
         event: &NewEvent,
         key: Option<&RequestKey>,
     ) -> Result<Published> {
-        caller.require(Scope::Publish)?;
+        caller.require(Need::Publish)?;
         let key = key.map(|key| &key.0);
         let keyed = || {
             let mut keyed = NewEvent { dedupe_key: None, ..event.clone() };

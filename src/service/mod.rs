@@ -12,7 +12,7 @@ pub mod tab;
 pub mod tenancy;
 mod versions;
 
-pub use access::{Ability, Caller, Me, Need};
+pub use access::{Ability, Caller, Me, Need, TeamAccess};
 pub use error::{Error, Result};
 pub use tenancy::names::FormerIds;
 

@@ -1,9 +1,8 @@
 //! How the installation is doing.
-use super::{Caller, Error, Result, Service};
+use super::{Caller, Error, Need, Result, Service};
 use crate::model::leader::Leader;
 use crate::model::suspension::Suspension;
 use crate::model::time::Time;
-use crate::model::token::Scope;
 use crate::telemetry::Reading;
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
@@ -50,7 +49,7 @@ impl Service {
     }
 
     pub async fn status(&self, caller: &Caller) -> Result<Status> {
-        caller.require(Scope::Monitor)?;
+        caller.require(Need::Monitor)?;
         let now = self.now();
         let backlog = self.store.backlog(now).await?;
         let suspensions = self.store.read_suspensions().await?;

@@ -12,7 +12,7 @@ use crate::model::time::Time;
 use crate::service::FormerIds;
 use crate::service::nullable;
 use crate::service::tenancy::teams::{NewTeam, TeamChange};
-use crate::service::{self, Written};
+use crate::service::{self, Need, Written};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -147,7 +147,7 @@ async fn upsert(call: Call, Body(application): Body<ApplicationIn>) -> Result<Re
         metadata: Some(new.metadata.clone()),
     };
     let written = match service.change_team(caller, &call.team().await?, change).await {
-        Err(service::Error::NotFound(_)) if caller.is_operator() => {
+        Err(service::Error::NotFound(_)) if caller.may(Need::Operate) => {
             Written::Created(service.create_team(caller, new).await?)
         }
         changed => Written::Updated(changed?),

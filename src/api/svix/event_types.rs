@@ -6,8 +6,7 @@ use super::extract::{Body, Call};
 use super::query::{List, Query};
 use crate::import::openapi::read_webhooks;
 use crate::model::catalogue::{EventType, Saved};
-use crate::model::token::Scope;
-use crate::service::Written;
+use crate::service::{Need, Written};
 use axum::Json;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
@@ -48,7 +47,7 @@ async fn save(call: &Call, name: &str, given: EventTypeIn, before: Option<EventT
 
 /// One that is archived is brought back.
 async fn create(call: Call, Body(mut given): Body<EventTypeIn>) -> Reply {
-    call.caller.require(Scope::Operator)?;
+    call.caller.require(Need::Operate)?;
     let name = given.name.take().ok_or_else(|| Error::invalid("name", "give name; it is required"))?;
     if call.service.event_type(&call.caller, &name).await.is_ok_and(|before| !before.archived) {
         return Err(Error::Plain(

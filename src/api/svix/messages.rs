@@ -6,8 +6,8 @@ use super::idempotency::given_key;
 use super::message_fields::{MessageIn, MessageOut};
 use super::query::{List, Query};
 use crate::api::v1::extract;
-use crate::model::token::Scope;
 use crate::service::Error::NotFound;
+use crate::service::Need;
 use crate::service::idempotency::{Published, RequestKey};
 use axum::Json;
 use axum::extract::Request;
@@ -27,7 +27,7 @@ pub fn routes() -> Routes {
 /// The body is read last, so that only a publisher can take memory for a large one.
 async fn create(call: Call, mut query: Query, request: Request) -> Result<(StatusCode, Json<MessageOut>)> {
     let Call { service, caller, .. } = &call;
-    caller.require(Scope::Publish)?;
+    caller.require(Need::Publish)?;
     let with_content = query.flag("with_content", true)?;
     query.finish()?;
     let key = given_key(request.headers()).map(|key| RequestKey::of(&[key]));

@@ -30,7 +30,7 @@ pub async fn create_account(
 
 /// List accounts
 ///
-/// Operator only.
+/// Operator, or a key of scope `read`.
 #[utoipa::path(get, path = "/v1/accounts", tag = "Accounts", params(AccountFilter, Paging),
     responses((status = 200, body = Page<Account>)))]
 pub async fn list_accounts(
@@ -42,7 +42,7 @@ pub async fn list_accounts(
 
 /// Read an account
 ///
-/// Operator only.
+/// Operator, or a key of scope `read`.
 #[utoipa::path(get, path = "/v1/accounts/{account}", tag = "Accounts", responses((status = 200, body = Account)))]
 pub async fn get_account(Call(service, caller): Call, Path(id): Path<AccountId>) -> Result<Json<Account>> {
     Ok(Json(service.account(&caller, id).await?))

@@ -7,7 +7,7 @@ use crate::model::page::{Page, Paging};
 
 /// List every change
 ///
-/// Operator only. All teams' entries, and those that belong to none, such as keys and accounts.
+/// Operator, or a key of scope `read`. All teams' entries, and those that belong to none, such as keys and accounts.
 #[utoipa::path(get, path = "/v1/audit", tag = "Audit", params(AuditFilter, Paging),
     responses((status = 200, body = Page<AuditEntry>)))]
 pub async fn list_audit(

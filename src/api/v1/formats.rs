@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 /// List formats
 ///
-/// Operator only. Sorted by name, and `standard`, `nn` and `svix` are always there.
+/// Operator, or a key of scope `read`. Sorted by name, and `standard`, `nn` and `svix` are always there.
 #[utoipa::path(get, path = "/v1/formats", tag = "Formats", params(Paging),
     responses((status = 200, body = Page<NamedFormat>)))]
 pub async fn list_formats(
@@ -21,7 +21,7 @@ pub async fn list_formats(
 
 /// Read a format
 ///
-/// Operator only.
+/// Operator, or a key of scope `read`.
 #[utoipa::path(get, path = "/v1/formats/{name}", tag = "Formats", responses((status = 200, body = NamedFormat)))]
 pub async fn get_format(Call(service, caller): Call, Path(name): Path<String>) -> Result<Json<NamedFormat>> {
     Ok(Json(service.format(&caller, &name).await?))

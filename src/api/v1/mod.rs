@@ -15,6 +15,7 @@ mod openapi;
 mod publish;
 mod pull;
 mod reference;
+mod staff;
 mod status;
 mod suspensions;
 mod teams;
@@ -76,6 +77,8 @@ fn routes() -> OpenApiRouter<Service> {
         .routes(routes!(pull::pull_webhook))
         .routes(routes!(pull::ack_webhook))
         .routes(routes!(reference::get_reference))
+        .routes(routes!(staff::create_staff_link))
+        .routes(routes!(staff::list_staff_sessions, staff::end_staff_sessions))
         .routes(routes!(status::get_health))
         .routes(routes!(status::get_readiness))
         .routes(routes!(status::get_status))

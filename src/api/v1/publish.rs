@@ -6,7 +6,7 @@ use crate::model::event::{Labels, Message, NewEvent, Receipt};
 use crate::model::id::TeamRef;
 use crate::model::invalid::Invalid;
 use crate::model::time::Time;
-use crate::model::token::Scope;
+use crate::service::Need;
 use axum::extract::Request;
 use axum::http::{HeaderValue, StatusCode};
 use serde::{Deserialize, Serialize};
@@ -119,7 +119,7 @@ pub async fn publish_batch(
     Call(service, caller): Call,
     request: Request,
 ) -> Result<(StatusCode, Json<Receipts>)> {
-    caller.require(Scope::Publish)?;
+    caller.require(Need::Publish)?;
     let traceparent = traceparent(request.headers());
     let batch = Json::<Batch>::read(request.into_body()).await?;
     let traced = |event: BatchEvent| (event.team_id.clone(), NewEvent { traceparent, ..event.into() });

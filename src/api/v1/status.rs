@@ -41,7 +41,7 @@ pub async fn get_readiness(State(service): State<Service>) -> Result<Json<Health
 
 /// Read who leads, and the backlog
 ///
-/// Monitor key or operator.
+/// Operator, or a key of scope `monitor` or `read`.
 #[utoipa::path(get, path = "/v1/status", tag = "Operations", responses((status = 200, body = Status)))]
 pub async fn get_status(Call(service, caller): Call) -> Result<Json<Status>> {
     Ok(Json(service.status(&caller).await?))
@@ -49,7 +49,7 @@ pub async fn get_status(Call(service, caller): Call) -> Result<Json<Status>> {
 
 /// Read metrics for Prometheus
 ///
-/// Monitor key or operator. The text is OpenMetrics, and is labelled so for a client that accepts that.
+/// Operator, or a key of scope `monitor` or `read`. The text is OpenMetrics, and is labelled so for a client that accepts that.
 #[utoipa::path(get, path = "/metrics", tag = "Operations",
     responses((status = 200, content((String = "text/plain"), (String = "application/openmetrics-text")))))]
 pub async fn get_metrics(Call(service, caller): Call, headers: HeaderMap) -> Result<impl IntoResponse> {

@@ -25,7 +25,7 @@ pub async fn suspend_all(
 
 /// Read the suspension of all teams
 ///
-/// Operator only. 404 while there is none.
+/// Operator, or a key of scope `read`. 404 while there is none.
 #[utoipa::path(get, path = "/v1/suspension", tag = "Operations",
     responses((status = 200, body = Suspension), (status = 404, body = ApiError)))]
 pub async fn get_suspension(Call(service, caller): Call) -> Result<Json<Suspension>> {
@@ -56,7 +56,7 @@ pub async fn suspend_team(
 
 /// Read a team's own suspension
 ///
-/// Operator only. 404 while it has none.
+/// Operator, or a key of scope `read`. 404 while it has none.
 #[utoipa::path(get, path = "/v1/teams/{team}/suspension", tag = "Operations", responses((status = 200, body = Suspension)))]
 pub async fn get_team_suspension(
     Call(service, caller): Call,

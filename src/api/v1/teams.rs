@@ -20,7 +20,7 @@ pub async fn create_team(Call(service, caller): Call, Json(new): Json<NewTeam>) 
 
 /// List teams
 ///
-/// Operator only. The built-in team `ext:outhook` comes last.
+/// Operator, or a key of scope `read`. The built-in team `ext:outhook` comes last.
 #[utoipa::path(get, path = "/v1/teams", tag = "Teams", params(TeamFilter, Paging),
     responses((status = 200, body = Page<Team>)))]
 pub async fn list_teams(
@@ -32,7 +32,7 @@ pub async fn list_teams(
 
 /// Read a team
 ///
-/// Operator only.
+/// Operator, or a key of scope `read`.
 #[utoipa::path(get, path = "/v1/teams/{team}", tag = "Teams", responses((status = 200, body = Team)))]
 pub async fn get_team(Call(service, caller): Call, Path(team): Path<TeamRef>) -> Result<Json<Team>> {
     Ok(Json(service.team(&caller, &team).await?))
@@ -75,7 +75,7 @@ pub async fn delete_team(Call(service, caller): Call, Path(team): Path<TeamRef>)
 
 /// List a team's members
 ///
-/// Operator only.
+/// Operator, or a key of scope `read`.
 #[utoipa::path(get, path = "/v1/teams/{team}/members", tag = "Teams", params(Paging),
     responses((status = 200, body = Page<Member>)))]
 pub async fn list_members(

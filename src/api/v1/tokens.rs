@@ -38,7 +38,7 @@ pub async fn create_key(Call(service, caller): Call, Json(new): Json<NewKey>) ->
 
 /// List keys
 ///
-/// Operator only.
+/// Operator, or a key of scope `read`.
 #[utoipa::path(get, path = "/v1/keys", tag = "Tokens", params(Paging), responses((status = 200, body = Page<Key>)))]
 pub async fn list_keys(Call(service, caller): Call, Listing(_, paging): Listing) -> Result<Json<Page<Key>>> {
     Ok(Json(service.list_keys(&caller, &paging).await?))
@@ -69,7 +69,7 @@ pub async fn create_access_token(
 
 /// List an account's access tokens
 ///
-/// Operator only.
+/// Operator, or a key of scope `read`.
 #[utoipa::path(get, path = "/v1/accounts/{account}/tokens", tag = "Tokens", params(Paging),
     responses((status = 200, body = Page<AccessToken>)))]
 pub async fn list_access_tokens(

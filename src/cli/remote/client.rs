@@ -95,6 +95,17 @@ impl Api {
         self.call(method, route, "", headers, serde_json::to_string(&body)?).await
     }
 
+    pub async fn delete_where(&self, route: &Route, query: impl Serialize) -> Result<Reply> {
+        self.call(
+            Method::DELETE,
+            route,
+            &serde_urlencoded::to_string(query)?,
+            HeaderMap::new(),
+            String::new(),
+        )
+        .await
+    }
+
     pub async fn delete(&self, route: &Route) -> Result<Reply> {
         self.call(Method::DELETE, route, "", HeaderMap::new(), String::new()).await
     }

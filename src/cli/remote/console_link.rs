@@ -24,6 +24,16 @@ struct Link {
     /// Their role in the team from now on
     #[arg(long, value_parser = one_of::<Role>())]
     role: String,
+    /// Where it lands, such as deliveries
+    #[arg(long)]
+    page: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args, Serialize)]
+pub struct Options {
     /// For a frame in the platform's page
     #[arg(long)]
     embed: bool,
@@ -33,9 +43,6 @@ struct Link {
     /// Without it the browser decides
     #[arg(long, value_parser = one_of::<Language>())]
     language: Option<String>,
-    /// Where it lands, such as deliveries
-    #[arg(long)]
-    page: Option<String>,
     /// A page of the platform, which the console links back to
     #[arg(long, value_name = "URL")]
     return_url: Option<String>,

@@ -10,6 +10,7 @@ pub mod events;
 pub mod keys;
 pub mod publish;
 mod reply;
+pub mod staff;
 pub mod status;
 pub mod suspension;
 pub mod teams;

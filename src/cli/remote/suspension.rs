@@ -45,7 +45,7 @@ pub struct Resume {
     api: Api,
 }
 
-fn parse_end(text: &str) -> Result<Time, &'static str> {
+pub(super) fn parse_end(text: &str) -> Result<Time, &'static str> {
     let from_now = || Some(Clock::system().now() + humantime::parse_duration(text).ok()?);
     text.parse()
         .ok()

@@ -8,6 +8,7 @@ use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, badge, card, table_or_empty, time};
 use crate::console::visit::Visit;
+use crate::service::Need;
 use crate::service::tenancy::accounts::{AccountFilter, NewAccount};
 use axum::response::Response;
 use maud::{Markup, html};
@@ -63,7 +64,9 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     };
     let content = html! {
         (card(language, "card-accounts", list))
-        (card(language, "card-add-account", visit.form(&visit.url("accounts"), "fields", fields)))
+        @if visit.may(Need::Operate) {
+            (card(language, "card-add-account", visit.form(&visit.url("accounts"), "fields", fields)))
+        }
     };
     Ok(layout::operator_page(visit, Tab::ACCOUNTS, content))
 }

@@ -10,13 +10,12 @@ use crate::console::visit::{TeamVisit, Visit};
 use crate::model::audit::{AuditEntry, AuditFilter, Change};
 use crate::model::invalid::Invalid;
 use crate::model::page::Page;
-use crate::model::token::Scope;
-use crate::service;
+use crate::service::{self, Need};
 use maud::{Markup, html};
 
 pub async fn show(visit: Visit) -> Result<Markup, Problem> {
     let caller = visit.caller()?;
-    caller.require(Scope::Operator)?;
+    caller.require(Need::Oversee)?;
     let entries =
         async { visit.service.list_audit(caller, &read_filter(&visit.values)?, &paging(&visit)).await };
     Ok(layout::operator_page(&visit, Tab::AUDIT, log(&visit, entries.await)?))

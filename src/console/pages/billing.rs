@@ -13,7 +13,7 @@ use crate::console::visit::TeamVisit;
 use crate::model::billing::{Billing, Budget, NextPlan};
 use crate::model::invalid::Invalid;
 use crate::model::time::MILLISECOND;
-use crate::service::{self, billing::Spend};
+use crate::service::{self, Need, billing::Spend};
 use axum::response::Response;
 use maud::{Markup, html};
 
@@ -39,6 +39,7 @@ pub async fn add_destination(visit: TeamVisit) -> Result<Response, Problem> {
 }
 
 async fn save_budget(visit: &TeamVisit) -> service::Result<()> {
+    visit.require(Need::Write)?;
     let currency = visit.billing.plan.currency;
     let reason = if currency.digits() == 0 { "money-not-whole" } else { "money-malformed" };
     let parse =
@@ -131,13 +132,13 @@ fn budget_form(visit: &TeamVisit, billing: &Billing, posted: Option<Form>) -> Fo
 
 fn budget_card(visit: &TeamVisit, billing: &Billing, form: &Form) -> Markup {
     let fields = html! {
-        fieldset.fields disabled[!visit.may_write] {
+        fieldset.fields disabled[!visit.may(Need::Write)] {
             (form.general_fault())
             (edit::fields(&form.values))
             (form.input("budget", "field-budget"))
             (form.checkbox("pause_on_budget", "field-pause"))
         }
-        @if visit.may_write { (submit(visit, "action-save-budget")) } @else { (read_only(visit)) }
+        @if visit.may(Need::Write) { (submit(visit, "action-save-budget")) } @else { (read_only(visit)) }
     };
     let currency = html! { span.muted { (billing.plan.currency.code()) } };
     card_with(

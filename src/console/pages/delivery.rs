@@ -15,7 +15,7 @@ use crate::model::delivery::{Delivery, DeliveryStatus, WaitingFor};
 use crate::model::destination::Destination;
 use crate::model::event::KeyedEvent;
 use crate::model::id::DeliveryId;
-use crate::service::Ability;
+use crate::service::Need;
 use crate::service::history::SentAttempt;
 use axum::response::Response;
 use maud::{Markup, html};
@@ -40,10 +40,10 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let content = html! {
         (card(language, "card-summary", facts(&visit, &delivery, destination, &event)))
         (card(language, "card-attempts", timeline))
-        (event::payload_card(language, &event.event))
+        (event::payload_card(&visit, &event.event))
     };
     let actions =
-        html! { @if visit.may(Ability::Attempts) && destination.is_some() { (buttons(&visit, &delivery)) } };
+        html! { @if visit.may(Need::Send) && destination.is_some() { (buttons(&visit, &delivery)) } };
     Ok(layout::detail_page(&visit, Tab::DELIVERIES, &delivery.event_type, actions, content))
 }
 
@@ -80,7 +80,7 @@ fn buttons(visit: &TeamVisit, delivery: &Delivery) -> Markup {
         visit.form(&visit.path(format!("deliveries/{}/{action}", delivery.id)), "", content)
     };
     html! {
-        @if visit.may_write && delivery.status == DeliveryStatus::Pending { (button("cancel", "", "action-cancel-delivery")) }
+        @if visit.may(Need::Cancel) && delivery.status == DeliveryStatus::Pending { (button("cancel", "", "action-cancel-delivery")) }
         (button("retry", "primary", if is_delivered { "action-send-again" } else { "action-retry" }))
     }
 }

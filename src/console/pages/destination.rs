@@ -14,7 +14,7 @@ use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
 use crate::model::health::DayTally;
 use crate::model::time::Time;
-use crate::service::Ability;
+use crate::service::Need;
 use crate::service::destinations::Loss;
 use crate::service::destinations::test_sends::TestRequest;
 use axum::response::{IntoResponse, Response};
@@ -29,6 +29,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
 }
 
 pub async fn change(visit: TeamVisit) -> Result<Response, Problem> {
+    visit.require(Need::EditDestinations)?;
     let destination = load(&visit).await?;
     let refused = |error| refuse(&visit, error, |form| posted_page(&visit, form));
     let mut change = match destination_form::read_change(&visit.values, &destination) {
@@ -103,7 +104,7 @@ pub async fn page_with(
     let formats = Formats::offered(visit, &visit.destinations().await?).await?;
     let summary = html! {
         (facts(visit, destination))
-        @if visit.may(Ability::Attempts) && !offered.is_empty() && !destination.is_pulled() { (example_test(visit, destination, &offered)) }
+        @if visit.may(Need::Send) && !offered.is_empty() && !destination.is_pulled() { (example_test(visit, destination, &offered)) }
     };
     let content = html! {
         @if let Some(reason) = &destination.disabled_reason {
@@ -120,11 +121,11 @@ pub async fn page_with(
         (rotation::secret_card(visit, destination, &formats))
     };
     let actions = html! {
-        @if visit.may(Ability::Destinations) {
+        @if visit.may(Need::EditDestinations) {
             (webhooks::delete_button(visit, Tab::WEBHOOKS, destination, ""))
             @if destination.is_pulled() { (rotation::token_button(visit, destination)) }
         }
-        @if visit.may(Ability::Attempts) && !destination.is_pulled() {
+        @if visit.may(Need::Send) && !destination.is_pulled() {
             (post_button(visit, &path(visit, destination, "/test"), "primary", "action-test"))
         }
     };
@@ -163,10 +164,10 @@ fn settings(
                 input type="hidden" name=(WARNED_OF) value=(Vec::from_iter(losses.iter().map(key)).join(" "));
             }
         }
-        fieldset.fields disabled[!visit.may(Ability::Destinations)] {
+        fieldset.fields disabled[!visit.may(Need::EditDestinations)] {
             (destination_form::fields_to_edit(visit, &form, destination, offered, formats, is_posted))
         }
-        @if visit.may(Ability::Destinations) { (submit(visit, "action-save")) } @else { (read_only(visit)) }
+        @if visit.may(Need::EditDestinations) { (submit(visit, "action-save")) } @else { (read_only(visit)) }
     };
     card(language, "card-settings", visit.form(&path(visit, destination, ""), "fields", fields))
 }
@@ -243,7 +244,7 @@ async fn history(visit: &TeamVisit, destination: &Destination) -> Result<Markup,
                 (chart::outcomes(language, &days, of_day))
             }
         }
-        @if visit.may(Ability::Attempts) {
+        @if visit.may(Need::Send) {
             @if pending + failed > 0 { (recovery::form(visit, std::slice::from_ref(destination), destination.id)) }
             footer { a href=(path(visit, destination, "/replay")) { (visit.text("card-replay")) } }
         }

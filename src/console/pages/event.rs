@@ -9,6 +9,7 @@ use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{card, code, empty, fact, indented, time};
 use crate::console::visit::TeamVisit;
 use crate::model::event::{Event, KeyedEvent};
+use crate::service::Need;
 use maud::{Markup, html};
 
 pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
@@ -34,7 +35,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let content = html! {
         (card(language, "card-summary", facts))
         (card(language, "card-event-deliveries", sent))
-        (payload_card(language, event))
+        (payload_card(&visit, event))
     };
     Ok(layout::detail_page(&visit, Tab::EVENTS, &event.event_type, html! {}, content))
 }
@@ -54,7 +55,11 @@ pub fn label_facts(language: Language, KeyedEvent { event, labels }: &KeyedEvent
     }
 }
 
-pub fn payload_card(language: Language, event: &Event) -> Markup {
+pub fn payload_card(visit: &TeamVisit, event: &Event) -> Markup {
+    let language = visit.language;
+    if !visit.may(Need::OpenPayloads) {
+        return card(language, "card-payload", html! { p.muted { (visit.text("note-payload-hidden")) } });
+    }
     let data = indented(&String::from_utf8_lossy(&event.data));
     card(language, "card-payload", html! { div { (code(language, "payload", "data", &data)) } })
 }

@@ -41,7 +41,7 @@ async fn search(visit: &TeamVisit) -> service::Result<Page<KeyedEvent>> {
     let [dedupe_key, event_type, tag, channel] =
         ["dedupe_key", "type", "tag", "channel"].map(|name| visit.values.filled(name).map(String::from));
     if let Some(id) = dedupe_key.as_deref().and_then(parse_id) {
-        match visit.service.event(&visit.caller, &visit.at, id).await {
+        match visit.service.listed_event(&visit.caller, &visit.at, id).await {
             Err(Error::NotFound(_)) => {}
             found => return Ok(Page { items: vec![found?], next_cursor: None }),
         }

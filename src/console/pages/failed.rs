@@ -14,7 +14,7 @@ use crate::model::destination::Destination;
 use crate::model::id::DeliveryId;
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
-use crate::service::Ability;
+use crate::service::Need;
 use maud::{Markup, html};
 use std::cmp::Reverse;
 
@@ -84,7 +84,7 @@ async fn panel(
         @if let Some(first) = failed.first() {
             (delivery_table::table(visit, failed, destinations, Extra::Retry))
             (footer)
-            @if visit.may(Ability::Attempts) { (recovery::form(visit, destinations, first.webhook_id)) }
+            @if visit.may(Need::Send) { (recovery::form(visit, destinations, first.webhook_id)) }
         } @else {
             (empty(language, Icon::Check, "empty-failed"))
         }

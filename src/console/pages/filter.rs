@@ -12,13 +12,14 @@ use crate::model::event::KeyedEvent;
 use crate::model::filter::Filter;
 use crate::model::invalid::Invalid;
 use crate::service::destinations::DestinationChange;
-use crate::service::{Ability, Error};
+use crate::service::{Error, Need};
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 
 const FIELD: &str = "filter";
 
 pub async fn save(visit: TeamVisit) -> Result<Response, Problem> {
+    visit.require(Need::EditDestinations)?;
     let destination = load(&visit).await?;
     let run = async {
         let change = DestinationChange {
@@ -39,6 +40,7 @@ pub async fn save(visit: TeamVisit) -> Result<Response, Problem> {
 }
 
 pub async fn try_out(visit: TeamVisit) -> Result<Response, Problem> {
+    visit.require(Need::EditDestinations)?;
     let destination = load(&visit).await?;
     let run = async {
         let filter = typed(&visit)?;
@@ -83,7 +85,7 @@ async fn page(visit: &TeamVisit, form: Form, result: Markup) -> Result<Markup, P
 pub fn card_of(visit: &TeamVisit, destination: &Destination, posted: Option<(Form, Markup)>) -> Markup {
     let (language, version) = (visit.language, visit.service.version(destination));
     let stored = destination.filter.as_ref().map(|filter| indented(filter.as_str()));
-    if !visit.may(Ability::Destinations) {
+    if !visit.may(Need::EditDestinations) {
         let shown =
             |stored: String| html! { div { (code(language, FIELD, &visit.text("field-filter"), &stored)) } };
         return stored.map(|stored| card(language, "card-filter", shown(stored))).unwrap_or_default();

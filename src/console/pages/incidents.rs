@@ -12,6 +12,7 @@ use crate::console::view::parts::{
 use crate::console::visit::Visit;
 use crate::model::hold::Restored;
 use crate::model::suspension::Suspension;
+use crate::service::Need;
 use crate::service::queue::suspensions::NewSuspension;
 use axum::response::Response;
 use maud::{Markup, html};
@@ -24,6 +25,7 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
 
 pub async fn suspend(visit: Visit) -> Result<Response, Problem> {
     let caller = visit.caller()?;
+    caller.require(Need::Operate)?;
     let suspend = async {
         let team = teams::chosen(&visit, caller).await?;
         visit
@@ -38,6 +40,7 @@ pub async fn suspend(visit: Visit) -> Result<Response, Problem> {
 }
 
 pub async fn resume(visit: Visit) -> Result<Response, Problem> {
+    visit.caller()?.require(Need::Operate)?;
     visit.service.resume(visit.caller()?, visit.values.optional("team")?.as_ref()).await?;
     visit.finish(Notice::Done(visit.text("done-resumed")), &visit.url(Tab::INCIDENTS.0)).await
 }
@@ -75,8 +78,10 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     let content = html! {
         @if let Some(restored) = suspensions.iter().find_map(|one| one.restored) { (held(visit, restored)) }
         (card(language, "card-suspensions", list))
-        (card(language, "card-suspend", visit.form(&visit.url(Tab::INCIDENTS.0), "fields", fields)))
-        (card_with(language, "card-cancel", choose, html! {}))
+        @if visit.may(Need::Operate) {
+            (card(language, "card-suspend", visit.form(&visit.url(Tab::INCIDENTS.0), "fields", fields)))
+        }
+        @if visit.may(Need::CancelMany) { (card_with(language, "card-cancel", choose, html! {})) }
     };
     Ok(layout::operator_page(visit, Tab::INCIDENTS, content))
 }
@@ -103,7 +108,7 @@ async fn row(
             td { (team) }
             (labelled_cell(language, "field-since", time(*created_at)))
             (labelled_cell(language, "label-resumes", until.map_or(html! { (visit.text("label-not-set")) }, time)))
-            td { (visit.form(&visit.url("incidents/resume"), "actions", resume)) }
+            td { @if visit.may(Need::Operate) { (visit.form(&visit.url("incidents/resume"), "actions", resume)) } }
         }
     })
 }

@@ -6,15 +6,16 @@ use crate::console::view::controls::{Confirmation, pager, paging, submit};
 use crate::console::view::form::{Form, Values};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{Tone, card, notice, table_or_empty, time};
+use crate::console::view::parts::{Tone, card, labelled_cell, notice, table_or_empty, time};
 use crate::console::visit::Visit;
 use crate::model::token::{Key, Scope};
+use crate::service::Need;
 use crate::service::tenancy::tokens::NewKey;
 use axum::extract::Path;
 use axum::response::Response;
 use maud::{Markup, html};
 
-const SCOPES: [Scope; 4] = [Scope::Publish, Scope::Console, Scope::Monitor, Scope::Operator];
+const SCOPES: [Scope; 5] = [Scope::Publish, Scope::Console, Scope::Monitor, Scope::Read, Scope::Operator];
 
 pub async fn show(visit: Visit) -> Result<Markup, Problem> {
     page(&visit, Form::new(visit.language, Values::default().with_variant("scope", Some(Scope::Publish))))
@@ -22,8 +23,12 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
 }
 
 pub async fn add(visit: Visit) -> Result<Response, Problem> {
-    let new = NewKey { name: visit.values.text("name").into(), scope: visit.values.required("scope")? };
-    match visit.service.create_key(visit.caller()?, new).await {
+    let (caller, values) = (visit.caller()?, &visit.values);
+    let create = async {
+        let (scope, expires_at) = (values.required("scope")?, values.time("expires_at")?);
+        visit.service.create_key(caller, NewKey { name: values.text("name").into(), scope, expires_at }).await
+    };
+    match create.await {
         Ok((key, token)) => {
             let title = t!(visit.language, "done-added", name = key.name);
             let notice =
@@ -44,7 +49,7 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     let keys = visit.service.list_keys(visit.caller()?, &paging(visit)).await?;
     let last = visit.service.last_operator_key(visit.caller()?).await?;
     let rows = html! { @for key in &keys.items { (row(visit, key, last == Some(key.id))) } };
-    let headings = ["field-name", "field-scope", "label-created", "label-actions"];
+    let headings = ["field-name", "field-scope", "label-created", "label-last-used", "label-actions"];
     let list = html! {
         (table_or_empty(language, &headings, rows, (Icon::Key, "empty-keys")))
         (pager(visit, keys.next_cursor.as_deref()))
@@ -52,11 +57,14 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     let fields = html! {
         (form.input("name", "field-name"))
         (form.radios("scope", "field-scope", form.choices("scope", &SCOPES)))
+        (form.time("expires_at", "field-key-expiry"))
         (submit(visit, "action-add-key"))
     };
     let content = html! {
         (card(language, "card-keys", list))
-        (card(language, "card-add-key", visit.form(&visit.url("keys"), "fields", fields)))
+        @if visit.may(Need::Operate) {
+            (card(language, "card-add-key", visit.form(&visit.url("keys"), "fields", fields)))
+        }
     };
     Ok(layout::operator_page(visit, Tab::KEYS, content))
 }
@@ -75,8 +83,15 @@ fn row(visit: &Visit, key: &Key, is_last: bool) -> Markup {
         tr {
             td { (key.name) small { code { (key.id) } } }
             td.short { (visit.language.name("scope", key.scope)) }
-            td { (time(key.created_at)) }
-            td { div.actions { (confirmation.button(visit, "small")) } }
+            td {
+                (time(key.created_at))
+                @if let Some(expiry) = key.expires_at {
+                    @let label = if expiry > visit.service.now() { "label-expires" } else { "label-expired" };
+                    small { (visit.text(label)) " " (time(expiry)) }
+                }
+            }
+            (labelled_cell(visit.language, "label-last-used", key.last_used_at.map_or(html! { (visit.text("label-none")) }, time)))
+            td { @if visit.may(Need::Operate) { div.actions { (confirmation.button(visit, "small")) } } }
         }
     }
 }

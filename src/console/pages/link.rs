@@ -5,7 +5,6 @@ use crate::console::i18n::t;
 use crate::console::problem::Problem;
 use crate::console::view::layout;
 use crate::console::visit::Visit;
-use crate::model::console::Person;
 use crate::model::token::{Token, TokenHash};
 use crate::service::tenancy::sessions::{Browser, OpenLink};
 use axum::http::header::SET_COOKIE;
@@ -16,7 +15,7 @@ use maud::html;
 pub async fn show(mut visit: Visit) -> Result<Response, Problem> {
     let mut token = visit.values.text("token").to_owned();
     let link = TokenHash::of(&token);
-    let Some(OpenLink { account, team, options }) = visit.service.preview_link(link).await? else {
+    let Some(OpenLink { person, email, team, options }) = visit.service.preview_link(link).await? else {
         if !visit.is_being_framed {
             return Err(Problem::DeadLink);
         }
@@ -34,11 +33,12 @@ pub async fn show(mut visit: Visit) -> Result<Response, Problem> {
     visit.theme = options.theme;
     visit.language =
         options.language.filter(|_| visit.values.filled("lang").is_none()).unwrap_or(visit.language);
-    let title = t!(visit.language, "page-link", team = &team.name);
-    let is_another = visit.session.as_ref().is_some_and(|it| it.person != Person::Account(account.id));
+    let title =
+        team.map_or(visit.text("page-staff-link"), |team| t!(visit.language, "page-link", team = team.name));
+    let is_another = visit.session.as_ref().is_some_and(|it| it.person != person);
     let about = html! {
         p.muted {
-            (t!(visit.language, "page-link.about", email = &account.email))
+            (t!(visit.language, "page-link.about", email = &email))
             @if let Some(who) = layout::signed_in_as(&visit).filter(|_| is_another) {
                 " " (t!(visit.language, "page-link.replaces", who = &who))
             }
@@ -66,7 +66,10 @@ pub async fn redeem(visit: Visit) -> Result<Response, Problem> {
     let (link, secret) = (TokenHash::of(visit.values.text("token")), Token::generate());
     let OpenLink { team, options, .. } =
         service.redeem_link(link, carrier.key(&secret), &browser).await?.ok_or(Problem::DeadLink)?;
-    let landing = visit.team_url(team.id, options.page.as_deref().unwrap_or("webhooks"));
+    let landing = match team {
+        Some(team) => visit.team_url(team.id, options.page.as_deref().unwrap_or("webhooks")),
+        None => visit.url(options.page.as_deref().unwrap_or("overview")),
+    };
     if carrier.is_frame() {
         return Ok(frame::hand_over(&visit, &secret, &landing));
     }

@@ -20,6 +20,7 @@ pub mod recovery;
 pub mod replay;
 pub mod rotation;
 pub mod sign_in;
+pub mod staff;
 pub mod teams;
 pub mod transformation;
 pub mod webhooks;

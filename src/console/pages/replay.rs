@@ -9,11 +9,12 @@ use crate::console::view::{bulk, trouble};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
 use crate::model::time::MILLISECOND;
-use crate::service::{self, queue::replay::Replay};
+use crate::service::{self, Need, queue::replay::Replay};
 use axum::response::Response;
 use maud::{Markup, html};
 
 pub async fn ask(visit: TeamVisit) -> Result<Markup, Problem> {
+    visit.require(Need::Send)?;
     let (destination, mut form) = (load(&visit).await?, Form::new(visit.language, visit.query()));
     let counted_at = visit.service.now() + MILLISECOND;
     let count = match visit.values.has("since") {

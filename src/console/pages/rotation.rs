@@ -11,7 +11,7 @@ use crate::console::view::signing_fields::{self, Formats};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
 use crate::model::format::KeyPairScheme;
-use crate::service::Ability;
+use crate::service::Need;
 use crate::service::destinations::Rotation;
 use axum::response::Response;
 use maud::{Markup, html};
@@ -104,12 +104,12 @@ pub fn secret_card(visit: &TeamVisit, destination: &Destination, formats: &Forma
             p.muted { (visit.text("confirm-rotate.nn")) }
         }
         @if key_pairs.is_some() { (signing_fields::key_type(&form)) }
-        @if formats.has_choice() && visit.may(Ability::Destinations) {
+        @if formats.has_choice() && visit.may(Need::EditDestinations) {
             (formats.select(language, &form, "new_format", "field-new-format"))
         }
     };
     let (action, question) = (path(visit, destination, "/rotate-secret"), visit.text("confirm-rotate"));
     let button = Confirmation { action, label: "action-rotate", question, detail }.button(visit, "");
     let title = if public_key.is_some() { "card-key-pair" } else { "card-signing" };
-    card_with(language, title, html! { @if visit.may(Ability::Secrets) { (button) } }, facts)
+    card_with(language, title, html! { @if visit.may(Need::RotateSecrets) { (button) } }, facts)
 }

@@ -6,7 +6,7 @@ use crate::console::view::layout;
 use crate::console::view::parts::{Tone, notice};
 use crate::console::visit::Visit;
 use crate::model::token::{Token, TokenHash};
-use crate::service::{Caller, Me};
+use crate::service::{Caller, Need};
 use axum::http::header::SET_COOKIE;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
@@ -46,12 +46,11 @@ fn go_on_with(visit: &Visit, secret: &Token, url: &str) -> Response {
 
 /// Its name and its address.
 async fn first_page(visit: &Visit, caller: &Caller) -> Result<Option<(String, String)>, Problem> {
-    Ok(match visit.service.me(caller).await? {
-        Me::Key { .. } => Some((visit.text("nav-operator"), visit.url("overview"))),
-        Me::Account { teams, .. } => {
-            teams.first().map(|first| (first.team.name.clone(), visit.team_url(first.team.id, "webhooks")))
-        }
-    })
+    if caller.may(Need::Oversee) {
+        return Ok(Some((visit.text("nav-operator"), visit.url("overview"))));
+    }
+    let teams = visit.service.memberships(caller).await?;
+    Ok(teams.first().map(|first| (first.team.name.clone(), visit.team_url(first.team.id, "webhooks"))))
 }
 
 /// Only a page of the console, so that nobody can make the form lead elsewhere.

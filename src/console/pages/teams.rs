@@ -10,9 +10,8 @@ use crate::console::view::parts::{Tone, badge, card, table_or_empty, time};
 use crate::console::visit::Visit;
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::team::Team;
-use crate::model::token::Scope;
 use crate::service::tenancy::teams::{NewTeam, TeamFilter};
-use crate::service::{self, Caller, Error};
+use crate::service::{self, Caller, Error, Need};
 use axum::response::Response;
 use maud::{Markup, html};
 
@@ -39,7 +38,7 @@ pub async fn add(visit: Visit) -> Result<Response, Problem> {
 
 /// The teams whose ID or external ID is `text`.
 pub async fn named(visit: &Visit, caller: &Caller, text: &str) -> service::Result<Vec<Team>> {
-    caller.require(Scope::Operator)?;
+    caller.require(Need::Oversee)?;
     let mut teams = Vec::new();
     for team in TeamRef::readings(text) {
         match visit.service.team(caller, &team).await {
@@ -52,7 +51,7 @@ pub async fn named(visit: &Visit, caller: &Caller, text: &str) -> service::Resul
 
 /// The team that a form's field `team` names. None, for every team, if it is empty.
 pub async fn chosen(visit: &Visit, caller: &Caller) -> service::Result<Option<TeamRef>> {
-    caller.require(Scope::Operator)?;
+    caller.require(Need::Oversee)?;
     let Some(text) = visit.values.filled("team") else { return Ok(None) };
     let team = named(visit, caller, text).await?.into_iter().next();
     Ok(Some(team.ok_or_else(|| Error::invalid("team", "unknown-team", "no such team"))?.id.into()))
@@ -95,7 +94,9 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     };
     let content = html! {
         (card(language, "card-teams", list))
-        (card(language, "card-add-team", visit.form(&visit.url("teams"), "fields", fields)))
+        @if visit.may(Need::Operate) {
+            (card(language, "card-add-team", visit.form(&visit.url("teams"), "fields", fields)))
+        }
     };
     Ok(layout::operator_page(visit, Tab::TEAMS, content))
 }

@@ -14,10 +14,9 @@ use crate::model::destination::{Destination, Field};
 use crate::model::invalid::Invalid;
 use crate::model::page::Paging;
 use crate::model::version::Version;
-use crate::service::Ability;
-use crate::service::Error;
 use crate::service::destinations::DestinationChange;
 use crate::service::destinations::transformations::{Preview, PreviewRequest, PreviewedRequest};
+use crate::service::{Error, Need};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
@@ -29,6 +28,7 @@ const EVENTS_OFFERED: u32 = 10;
 const RESTS_ON: [&str; 3] = ["url", FIELD, "disabled_transformation"];
 
 pub async fn save(visit: TeamVisit) -> Result<Response, Problem> {
+    visit.require(Need::EditScripts)?;
     let destination = load(&visit).await?;
     let script = typed_script(&visit);
     let done = visit.text(if script.is_some() { "done-saved" } else { "done-transformation-removed" });
@@ -119,7 +119,7 @@ pub async fn card_of(
 ) -> Result<Markup, Problem> {
     let (language, stored) = (visit.language, destination.transformation.as_ref().map(Credential::expose));
     let is_on = visit.service.settings().transformations;
-    let may_edit = is_on && visit.may(Ability::Scripts) && destination.kind().takes(Field::Transformation);
+    let may_edit = is_on && visit.may(Need::EditScripts) && destination.kind().takes(Field::Transformation);
     let (is_open, action) = (posted.is_some(), path(visit, destination, "/transformation"));
     let (version, fresh) =
         (visit.service.version(destination), Values::default().with(FIELD, stored.unwrap_or(STARTER)));
@@ -132,7 +132,9 @@ pub async fn card_of(
         _ if may_edit || (is_open && visit.values.has(FIELD)) => {
             editor(visit, &action, &form, &version, preview).await?
         }
-        Some(_) if !visit.may(Ability::Scripts) => html! { p { (visit.text("note-transformation-hidden")) } },
+        Some(_) if !visit.may(Need::ShowScripts) => {
+            html! { p { (visit.text("note-transformation-hidden")) } }
+        }
         Some(script) => code(language, "script", &visit.text("field-transformation"), script),
         None => return Ok(html! {}),
     };
@@ -148,7 +150,7 @@ pub async fn card_of(
             div.fields {
                 (form.general_fault())
                 (content)
-                @if visit.may(Ability::Scripts) && stored.is_some() { (visit.form(&action, "", removal)) }
+                @if visit.may(Need::EditScripts) && stored.is_some() { (visit.form(&action, "", removal)) }
             }
         }
     };

@@ -12,8 +12,7 @@ use crate::console::view::{destination_form, event_type_picker, outcome};
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
 use crate::model::version::Precondition;
-use crate::service::Ability;
-use crate::service::{self, destinations::Issued};
+use crate::service::{self, Need, destinations::Issued};
 use axum::response::Response;
 use maud::{Markup, html};
 
@@ -29,6 +28,7 @@ pub async fn add(visit: TeamVisit) -> Result<Response, Problem> {
 }
 
 pub async fn create(visit: &TeamVisit) -> service::Result<Notice> {
+    visit.require(Need::EditDestinations)?;
     let new = destination_form::read_new(&visit.values, visit.service.offered_format(&visit.caller))?;
     let Issued { destination, token } =
         visit.service.create_destination(&visit.caller, &visit.at, new).await?;
@@ -77,7 +77,7 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
     let headings = ["label-destination", "field-kind", "label-status", "label-actions"];
     let list = html! {
         (table_or_empty(language, &headings, rows, (Icon::Plug, "empty-destinations")))
-        @if !visit.may(Ability::Destinations) { (read_only(visit)) }
+        @if !visit.may(Need::EditDestinations) { (read_only(visit)) }
     };
     let is_full = form.is_none() && destinations.len() >= settings.max_destinations;
     let form = form
@@ -97,7 +97,7 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
             (warning)
         }
         (card_with(language, "card-destinations", html! { span.muted { (used) } }, list))
-        @if visit.may(Ability::Destinations) {
+        @if visit.may(Need::EditDestinations) {
             (card_with(language, "card-add-destination", guide, form))
         }
     })
@@ -112,7 +112,7 @@ fn row(visit: &TeamVisit, tab: Tab, destination: &Destination) -> Markup {
             }
             td.short { (visit.language.name("kind", destination.kind())) }
             td { (outcome::health(visit, destination.condition())) }
-            td { @if visit.may(Ability::Destinations) { div.actions { (delete_button(visit, tab, destination, "small")) } } }
+            td { @if visit.may(Need::EditDestinations) { div.actions { (delete_button(visit, tab, destination, "small")) } } }
         }
     }
 }

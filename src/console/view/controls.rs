@@ -52,7 +52,8 @@ impl Confirmation<'_> {
 
 /// Stands where a form would, for those who may not use it.
 pub fn read_only(visit: &TeamVisit) -> Markup {
-    let why = match visit.role {
+    let why = match visit.access.role {
+        None => "problem-staff-role",
         _ if visit.caller.is_in_svix_portal() => "problem-not-granted",
         Some(role) if role.writes() => "problem-unverified.about",
         _ => "problem-read-only",

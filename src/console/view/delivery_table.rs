@@ -6,7 +6,7 @@ use super::parts::{self, labelled_cell, time};
 use crate::console::visit::TeamVisit;
 use crate::model::delivery::Delivery;
 use crate::model::destination::Destination;
-use crate::service::Ability;
+use crate::service::Need;
 use maud::{Markup, html};
 
 /// What the last column holds.
@@ -46,7 +46,7 @@ pub fn table(
                 td {
                     @if extra == Extra::Status {
                         (outcome::status(language, delivery.status))
-                    } @else if visit.may(Ability::Attempts) && destination.is_some() {
+                    } @else if visit.may(Need::Send) && destination.is_some() {
                         div.actions { (retry_button(visit, delivery)) }
                     }
                 }

@@ -5,7 +5,7 @@ use super::parts::alarm;
 use super::trouble;
 use crate::console::i18n::{Language, t};
 use crate::console::visit::{TeamVisit, Visit};
-use crate::service::Caller;
+use crate::service::{Caller, Need};
 use maud::{DOCTYPE, Markup, html};
 
 /// An entry of the navigation: the end of its path, its string and its icon.
@@ -24,6 +24,7 @@ impl Tab {
     pub const OVERVIEW: Self = Self("overview", "page-overview", Icon::Pulse);
     pub const TEAMS: Self = Self("teams", "page-teams", Icon::Teams);
     pub const ACCOUNTS: Self = Self("accounts", "page-accounts", Icon::Person);
+    pub const STAFF: Self = Self("staff", "page-staff", Icon::Person);
     pub const KEYS: Self = Self("keys", "page-keys", Icon::Key);
 
     fn link(self, visit: &Visit, path: String, current: Self) -> Markup {
@@ -67,24 +68,30 @@ fn team_frame(visit: &TeamVisit, current: Tab, title: &str, heading: Markup, con
         Some(Tab::EVENTS),
         visit.billing.has_plan.then_some(Tab::BILLING),
         Some(Tab::CATALOGUE),
-        visit.reads_audit.then_some(Tab::AUDIT),
+        visit.may(Need::ReadAudit).then_some(Tab::AUDIT),
         Some(Tab::GUIDE),
     ];
-    let return_url = visit.session.as_ref().and_then(|session| session.options.return_url.as_ref());
     let links = html! {
         @for tab in tabs.into_iter().flatten() {
             (tab.link(visit, visit.path(tab.0), current))
         }
-        @if let Some(url) = return_url {
-            hr;
-            a href=(url) target="_top" { (Icon::Back) (t!(visit.language, "nav-return", brand = visit.brand())) }
-        } @else if let Caller::Key(..) = visit.caller {
+        @if visit.may(Need::Oversee) {
             hr;
             a href=(visit.url("teams")) { (Icon::Back) (visit.text("nav-all-teams")) }
         }
+        (way_back(visit))
     };
     let content = html! { (team_alarms(visit)) (content) };
     document(visit, title, team_switcher(visit), shell(visit, links, heading, content))
+}
+
+fn way_back(visit: &Visit) -> Markup {
+    html! {
+        @if let Some(url) = visit.session.as_ref().and_then(|session| session.options.return_url.as_ref()) {
+            hr;
+            a href=(url) target="_top" { (Icon::Back) (t!(visit.language, "nav-return", brand = visit.brand())) }
+        }
+    }
 }
 
 /// What holds for the whole team, and so shows on each of its pages.
@@ -97,9 +104,10 @@ fn team_alarms(visit: &TeamVisit) -> Markup {
 
 pub fn operator_page(visit: &Visit, current: Tab, content: Markup) -> Markup {
     let links = html! {
-        @for tab in [Tab::OVERVIEW, Tab::INCIDENTS, Tab::TEAMS, Tab::ACCOUNTS, Tab::KEYS, Tab::AUDIT] {
+        @for tab in [Tab::OVERVIEW, Tab::INCIDENTS, Tab::TEAMS, Tab::ACCOUNTS, Tab::STAFF, Tab::KEYS, Tab::AUDIT] {
             (tab.link(visit, visit.url(tab.0), current))
         }
+        (way_back(visit))
     };
     document(
         visit,
@@ -205,6 +213,9 @@ fn language_switch(visit: &Visit) -> Markup {
 pub fn signed_in_as(visit: &Visit) -> Option<String> {
     match visit.caller().ok()? {
         Caller::Account { account, .. } => Some(account.email.clone()),
+        Caller::Staff(staff) => {
+            Some(format!("{} ({})", staff.email, visit.language.name("staff", staff.role)))
+        }
         Caller::Key(..) => Some(visit.text("nav-operator")),
         Caller::Consumer { .. } => None,
     }

@@ -7,7 +7,7 @@ use crate::console::problem::Problem;
 use crate::console::visit::TeamVisit;
 use crate::model::destination::Destination;
 use crate::model::suspension::Suspension;
-use crate::service::Ability;
+use crate::service::Need;
 use maud::{Markup, html};
 
 pub fn suspended(language: Language, suspension: Suspension) -> Markup {
@@ -73,7 +73,7 @@ pub async fn warning(visit: &TeamVisit, destination: &Destination) -> Result<Opt
             @if let Some(since) = failing_since { (fact(language, "label-failing-since", time(*since))) }
             (fact(language, "label-pending", super::parts::count(stats.pending.into())))
         }
-        @if visit.may(Ability::Attempts) && waits.is_none() && stats.pending > 0 {
+        @if visit.may(Need::Send) && waits.is_none() && stats.pending > 0 {
             div.actions {
                 a.button href=(visit.path(format!("recover?destination={id}"))) { (visit.text("action-recover")) }
             }

@@ -12,12 +12,13 @@ use std::collections::BTreeMap;
 use strum::{EnumString, IntoStaticStr};
 use utoipa::{IntoParams, ToSchema};
 
-/// A person, a key, a command run on the database itself, or Outhook of its own accord.
+/// A customer, one of the staff, a key, a command run on the database itself, or Outhook of its own accord.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, EnumString, IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum ActorKind {
     Account,
+    Staff,
     Key,
     Command,
     System,
@@ -36,6 +37,10 @@ impl Actor {
 
     pub fn key(name: impl Into<Cow<'static, str>>) -> Self {
         Self { kind: ActorKind::Key, name: name.into() }
+    }
+
+    pub fn staff(email: &str) -> Self {
+        Self { kind: ActorKind::Staff, name: email.to_owned().into() }
     }
 
     pub fn account(email: &str) -> Self {
@@ -77,7 +82,7 @@ pub struct AuditEntry {
     /// Null for what belongs to no team
     #[schema(required)]
     pub team_id: Option<TeamId>,
-    /// An account's email or a key's name, as it was then
+    /// A person's email or a key's name, as it was then
     pub actor: String,
     pub actor_kind: ActorKind,
     #[schema(example = "webhook.updated")]

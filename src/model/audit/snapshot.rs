@@ -93,7 +93,7 @@ impl Audited for Member {
 
 impl Audited for Key {
     fn snapshot(&self) -> Snapshot {
-        let shown = json!({"name": self.name, "scope": self.scope});
+        let shown = json!({"name": self.name, "scope": self.scope, "expires_at": self.expires_at});
         Snapshot::new("key", Subject::new(None, self.id, &self.name), shown)
     }
 }

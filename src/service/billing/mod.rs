@@ -45,7 +45,10 @@ impl Service {
         precondition: &Precondition,
     ) -> Result<Billing> {
         let team = self.team_id(caller, team, Need::Write).await?;
-        Ok(self.store.set_budget(&caller.actor(), team, budget, caller.is_operator(), precondition).await?)
+        Ok(self
+            .store
+            .set_budget(&caller.actor(), team, budget, caller.may(Need::Operate), precondition)
+            .await?)
     }
 
     /// Also returns the budget that a change of currency cleared.

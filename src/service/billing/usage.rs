@@ -3,7 +3,6 @@ use crate::model::id::{TeamId, TeamRef};
 use crate::model::invalid::Invalid;
 use crate::model::money::Currency;
 use crate::model::page::{Page, Paging};
-use crate::model::token::Scope;
 use crate::model::usage::{MAX_USAGE_RECORDS, Reported, StoredUsage, UsageFilter, UsageRecord};
 use crate::service::{Caller, Error, Need, Result, Service};
 
@@ -25,7 +24,7 @@ impl Service {
         caller: &Caller,
         records: Vec<(TeamRef, UsageRecord)>,
     ) -> Result<Vec<Reported>> {
-        caller.require(Scope::Publish)?;
+        caller.require(Need::Publish)?;
         self.check_report(records.iter().map(|(_, record)| record))?;
         let ids =
             self.store.find_teams(&Vec::from_iter(records.iter().map(|(team, _)| team.clone()))).await?;

@@ -4,14 +4,13 @@ use super::DestinationChange;
 use crate::model::destination::Destination;
 use crate::model::id::TeamId;
 use crate::model::tls::{Tls, TlsPem};
-use crate::model::token::Scope;
-use crate::service::{Caller, Error, Result, Service};
+use crate::service::{Caller, Error, Need, Result, Service};
 use std::sync::Arc;
 
 impl Service {
     /// Whether the secret and the header values may be shown again, which platforms that came from Svix rely on.
     pub fn check_may_reveal(&self, caller: &Caller, destination: &Destination) -> Result<()> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Entrust)?;
         let refusal =
             Error::Forbidden("rotate the secret instead: only one of format svix can be read again");
         destination.format().quirks.reveals_credentials.then_some(()).ok_or(refusal)

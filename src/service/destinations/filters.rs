@@ -1,10 +1,10 @@
 //! Trying a filter on events, which sends and stores nothing.
-use crate::model::delivery::EventFilter;
 use crate::model::event::KeyedEvent;
 use crate::model::filter::Filter;
+use crate::model::history::{EventCursor, HistoryQuery};
 use crate::model::id::TeamRef;
-use crate::model::page::Paging;
-use crate::service::{Caller, Result, Service};
+use crate::model::page::{Paging, Scan};
+use crate::service::{Caller, Need, Result, Service};
 use std::sync::Arc;
 
 const RECENT_EVENTS: u32 = 20;
@@ -17,8 +17,11 @@ impl Service {
         team: &TeamRef,
         filter: Option<&Filter>,
     ) -> Result<Vec<(KeyedEvent, bool)>> {
-        let latest = Paging { limit: Some(RECENT_EVENTS), cursor: None };
-        let mut events = self.list_events(caller, team, &EventFilter::default(), &latest).await?.items;
+        // A verdict tells of a payload, so it is only for those who may save the filter.
+        let team = self.team_id(caller, team, Need::EditDestinations).await?;
+        let latest =
+            Scan::<EventCursor>::newest_first(Paging { limit: Some(RECENT_EVENTS), cursor: None }.window()?);
+        let mut events = self.store.events(team, &HistoryQuery::default(), latest).await?.items;
         events.retain(|keyed| !keyed.event.is_erased());
         let verdicts = self.matching(filter, &events).await?;
         Ok(events.into_iter().zip(verdicts).collect())

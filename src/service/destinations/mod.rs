@@ -17,7 +17,7 @@ use crate::model::token::Token;
 use crate::model::version::Precondition;
 use crate::service::access::TeamAccess;
 use crate::service::tenancy::teams::check_same_external_id;
-use crate::service::{Ability, Caller, Error, Need, Result, Service, Written, found};
+use crate::service::{Caller, Error, Need, Result, Service, Written, found};
 use crate::store::{self, tenancy::destinations::Creation};
 pub use requests::{DestinationChange, Loss, NewDestination, Rotation};
 use std::time::Duration;
@@ -31,7 +31,7 @@ pub struct Issued {
 
 impl TeamAccess {
     pub(super) fn view(&self, mut destination: Destination) -> Destination {
-        if !self.reads_keys() {
+        if !self.may(Need::ReadKeys) {
             destination.conceal();
         }
         destination
@@ -252,7 +252,7 @@ impl Service {
     /// Anyone may keep what the operator has granted, since callers send back what they have read.
     fn check_timeout(&self, caller: &Caller, before: Option<Duration>, after: &Destination) -> Result<()> {
         let (timeout, longest) = (after.own_timeout(), self.settings.request_timeout);
-        if timeout == before || timeout <= Some(longest) || caller.is_operator() {
+        if timeout == before || timeout <= Some(longest) || caller.may(Need::Operate) {
             return Ok(());
         }
         let longest = humantime::format_duration(longest);
@@ -312,7 +312,7 @@ impl Service {
         name: &DestinationRef,
         precondition: &Precondition,
     ) -> Result<()> {
-        let team = self.team_id(caller, team, Need::Part(Ability::Destinations)).await?;
+        let team = self.team_id(caller, team, Need::EditDestinations).await?;
         let id = self.destination_id(team, name).await?.ok_or(Error::NotFound("destination"))?;
         found(
             self.store.delete_destination(&caller.actor(), team, id, precondition, self.now()).await?,

@@ -9,7 +9,7 @@ use crate::model::time::Time;
 use crate::model::tls::TlsPem;
 use crate::model::version::Precondition;
 use crate::service::nullable;
-use crate::service::{Ability, Caller, Need};
+use crate::service::{Caller, Need};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -134,9 +134,10 @@ macro_rules! requests {
                 let others = [name.is_some(), url.is_some(), self.target.is_some(), headers.is_some(), auth.is_some(), tls.is_some(), $(self.$option.is_some()),*];
                 match (others.contains(&true), self.transformation.is_some()) {
                     (true, true) => Need::Write,
-                    (true, false) => Need::Part(Ability::Destinations),
-                    (false, true) => Need::Part(Ability::Scripts),
-                    (false, false) => caller.need_to_change(),
+                    (true, false) => Need::EditDestinations,
+                    (false, true) => Need::EditScripts,
+                    (false, false) if caller.is_in_svix_portal() => Need::Act,
+                    (false, false) => Need::Write,
                 }
             }
 

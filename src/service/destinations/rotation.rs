@@ -3,7 +3,7 @@ use super::{Issued, Rotation};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::version::Precondition;
-use crate::service::{Ability, Caller, Error, Need, Result, Service};
+use crate::service::{Caller, Error, Need, Result, Service};
 use std::time::Duration;
 
 pub(in crate::service) const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 3600);
@@ -16,7 +16,7 @@ impl Service {
         name: &DestinationRef,
         rotation: Rotation,
     ) -> Result<Destination> {
-        let need = if rotation.format.is_some() { Need::Write } else { Need::Part(Ability::Secrets) };
+        let need = if rotation.format.is_some() { Need::Write } else { Need::RotateSecrets };
         let before = self.find_destination(caller, team, name, need).await?;
         if !before.kind().signs() {
             return Err(match before.kind().is_chat() {
@@ -75,7 +75,7 @@ impl Service {
         name: &DestinationRef,
         precondition: &Precondition,
     ) -> Result<Issued> {
-        let before = self.find_destination(caller, team, name, Need::Part(Ability::Destinations)).await?;
+        let before = self.find_destination(caller, team, name, Need::EditDestinations).await?;
         if !before.is_pulled() {
             return Err(Error::conflict("", "pull-only", "only a destination of kind pull has a token"));
         }

@@ -8,7 +8,7 @@ use crate::model::id::{DeliveryId, DestinationRef, EventId, Id, TeamId, TeamRef}
 use crate::model::time::Time;
 use crate::send::Sent;
 use crate::service::history::SentAttempt;
-use crate::service::{Ability, Caller, Error, Need, Result, Service};
+use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::queue::Effects;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -60,8 +60,7 @@ impl Service {
         name: &DestinationRef,
         request: TestRequest,
     ) -> Result<SentAttempt> {
-        let mut destination =
-            self.find_destination(caller, team, name, Need::Part(Ability::Attempts)).await?;
+        let mut destination = self.find_destination(caller, team, name, Need::Send).await?;
         let example = match (request.event_type, request.data) {
             (Some(name), None) => Some(self.example_of(caller, &name).await?),
             (name, data) => name.zip(data),

@@ -9,7 +9,7 @@ use crate::model::invalid::Invalid;
 use crate::model::target::show_url;
 use crate::model::transformation::{Method, Transformed, check_script};
 use crate::send::Unsent;
-use crate::service::{Ability, Caller, Error, Need, Result, Service, nullable};
+use crate::service::{Caller, Error, Need, Result, Service, nullable};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
@@ -91,7 +91,7 @@ impl Service {
         name: &DestinationRef,
         mut request: PreviewRequest,
     ) -> Result<Preview> {
-        let mut destination = self.find_destination(caller, team, name, Need::Part(Ability::Scripts)).await?;
+        let mut destination = self.find_destination(caller, team, name, Need::EditScripts).await?;
         if let Some(script) = request.transformation.take().filter(|script| !script.is_mask()) {
             self.vet_transformation(&destination, &script).await?;
             destination.transformation = Some(script);
@@ -175,7 +175,9 @@ impl Service {
                 let unknown = || {
                     Error::Missing(Invalid::new("event_id", "unknown-event", "no such event; check event_id"))
                 };
-                self.store.event(to.team_id, id).await?.ok_or_else(unknown)
+                let keyed = self.store.event(to.team_id, id).await?.ok_or_else(unknown)?;
+                let access = self.authorize(caller, &to.team_id.into(), Need::OpenPayloads).await?;
+                self.open_payload(caller, &access, &keyed.event).await.map(|_| keyed)
             }
             (None, Some(event_type), data) => {
                 check_type("type", &event_type)?;

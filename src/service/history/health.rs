@@ -3,8 +3,7 @@ use crate::model::health::{DayTally, Stats, TroubledDestination};
 use crate::model::id::{DestinationId, DestinationRef, TeamRef};
 use crate::model::period::day_of;
 use crate::model::time::Time;
-use crate::model::token::Scope;
-use crate::service::{Caller, Need, Result, Service};
+use crate::service::{Caller, Error, Need, Result, Service};
 use serde::Deserialize;
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -32,8 +31,16 @@ impl Service {
         name: &DestinationRef,
         StatsPeriod { since, until }: StatsPeriod,
     ) -> Result<Stats> {
-        let destination = self.find_destination(caller, team, name, Need::Read).await?;
-        Ok(self.store.stats(&destination, since.unwrap_or(Time::EPOCH)..until.unwrap_or(Time::MAX)).await?)
+        let access = self.authorize(caller, team, Need::Read).await?;
+        let destination = self
+            .store
+            .destination(access.team.id, name.clone())
+            .await?
+            .ok_or(Error::NotFound("destination"))?;
+        let mut stats =
+            self.store.stats(&destination, since.unwrap_or(Time::EPOCH)..until.unwrap_or(Time::MAX)).await?;
+        access.unquote(stats.last_error_code, stats.last_error.as_mut());
+        Ok(stats)
     }
 
     /// Oldest first, ending with today.
@@ -52,7 +59,7 @@ impl Service {
 
     /// Outages of the last day come first, as those are the ones that somebody may still be able to mend.
     pub async fn worst_destinations(&self, caller: &Caller) -> Result<Vec<TroubledDestination>> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Oversee)?;
         let (mut worst, yesterday) = (self.store.troubled_destinations(WORST_SHOWN).await?, self.now() - DAY);
         worst.sort_by_key(|TroubledDestination { condition, pending, .. }| {
             Reverse((!condition.disabled && condition.failing_since > Some(yesterday), *pending))

@@ -1,6 +1,7 @@
 //! What a team was sent: its events, their deliveries, and each attempt.
 mod erasure;
 pub mod health;
+mod withholding;
 
 use crate::model::attempt::Attempt;
 use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter, WaitingFor};
@@ -9,13 +10,14 @@ use crate::model::error_code::ErrorCode;
 use crate::model::event::{Event, KeyedEvent, check_type};
 use crate::model::format::Format;
 use crate::model::history::{AttemptKey, EventCursor, EventKey, HistoryQuery, PlacedAttempt};
-use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId, TeamRef};
+use crate::model::id::{DeliveryId, DestinationId, EventId, TeamRef};
 use crate::model::page::{Page, Paging, Scan};
 use crate::model::target::{conceal_url, show_url};
 use crate::model::transformation::{Method, Transformed};
 use crate::service::access::TeamAccess;
 use crate::service::{Caller, Error, Need, Result, Service};
 use std::collections::{BTreeMap, HashMap};
+use withholding::without_payload;
 
 #[derive(Debug)]
 pub struct SentAttempt {
@@ -48,14 +50,25 @@ impl Service {
         query: &HistoryQuery,
         scan: Scan<K>,
     ) -> Result<Page<KeyedEvent>> {
-        let team = self.team_id(caller, team, Need::Read).await?;
+        let access = self.authorize(caller, team, Need::Read).await?;
         query.check()?;
-        Ok(self.store.events(team, query, scan).await?)
+        Ok(self.store.events(access.team.id, query, scan).await?.map(|keyed| access.listed_event(keyed)))
     }
 
     pub async fn event(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<KeyedEvent> {
-        let team = self.team_id(caller, team, Need::Read).await?;
-        self.store.event(team, id).await?.ok_or(Error::NotFound("event"))
+        let access = self.authorize(caller, team, Need::Read).await?;
+        let keyed = self.store.event(access.team.id, id).await?.ok_or(Error::NotFound("event"))?;
+        Ok(if self.open_payload(caller, &access, &keyed.event).await? {
+            keyed
+        } else {
+            without_payload(keyed)
+        })
+    }
+
+    /// As a list would have it, so that it does not count as opened.
+    pub async fn listed_event(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<KeyedEvent> {
+        let access = self.authorize(caller, team, Need::Read).await?;
+        Ok(access.listed_event(self.store.event(access.team.id, id).await?.ok_or(Error::NotFound("event"))?))
     }
 
     pub async fn list_deliveries(
@@ -65,17 +78,19 @@ impl Service {
         filter: &DeliveryFilter,
         paging: &Paging,
     ) -> Result<Page<Delivery>> {
-        let team = self.team_id(caller, team, Need::Read).await?;
+        let access = self.authorize(caller, team, Need::Read).await?;
         filter.event_type.iter().try_for_each(|name| check_type("type", name))?;
         let DeliveryFilter { since, until, status, failed_since, event_id: event, .. } = *filter;
         let (types, scan) = (Vec::from_iter(filter.event_type.clone()), Scan::newest_first(paging.window()?));
         let mut query =
             HistoryQuery { since, until, event, types, status, failed_since, ..Default::default() };
         if let Some(name) = &filter.webhook {
-            let Some(id) = self.destination_id(team, name).await? else { return Ok(Page::default()) };
+            let Some(id) = self.destination_id(access.team.id, name).await? else {
+                return Ok(Page::default());
+            };
             query.destination = Some(id);
         }
-        self.find_deliveries(team, &query, scan).await
+        self.find_deliveries(&access, &query, scan).await
     }
 
     pub async fn deliveries_with_events(
@@ -85,21 +100,22 @@ impl Service {
         query: &HistoryQuery,
         scan: Scan<DeliveryId>,
     ) -> Result<Page<(Delivery, KeyedEvent)>> {
-        let team = self.team_id(caller, team, Need::Read).await?;
-        let page = self.find_deliveries(team, query, scan).await?;
-        Ok(self.store.with_events(team, page, |delivery| (delivery.event_id, delivery.id)).await?)
+        let access = self.authorize(caller, team, Need::BrowsePayloads).await?;
+        let page = self.find_deliveries(&access, query, scan).await?;
+        Ok(self.store.with_events(access.team.id, page, |delivery| (delivery.event_id, delivery.id)).await?)
     }
 
     async fn find_deliveries(
         &self,
-        team: TeamId,
+        access: &TeamAccess,
         query: &HistoryQuery,
         scan: Scan<DeliveryId>,
     ) -> Result<Page<Delivery>> {
         query.check()?;
+        let team = access.team.id;
         let page = self.store.deliveries(team, query, scan, self.now()).await?;
         let (suspensions, now) = (self.store.read_suspensions().await?, self.now());
-        let mut page = page.map(|delivery| delivery.under(&suspensions, team, now));
+        let mut page = page.map(|delivery| access.listed_delivery(delivery.under(&suspensions, team, now)));
         self.note_proxy_outage(&mut page.items).await;
         Ok(page)
     }
@@ -114,14 +130,15 @@ impl Service {
     }
 
     pub async fn delivery(&self, caller: &Caller, team: &TeamRef, id: DeliveryId) -> Result<Delivery> {
-        self.find_delivery(self.team_id(caller, team, Need::Read).await?, id).await
+        self.find_delivery(&self.authorize(caller, team, Need::Read).await?, id).await
     }
 
-    pub(super) async fn find_delivery(&self, team: TeamId, id: DeliveryId) -> Result<Delivery> {
+    pub(super) async fn find_delivery(&self, access: &TeamAccess, id: DeliveryId) -> Result<Delivery> {
+        let team = access.team.id;
         let delivery = self.store.delivery(team, id, self.now()).await?.ok_or(Error::NotFound("delivery"))?;
         let mut delivery = delivery.under(&*self.store.read_suspensions().await?, team, self.now());
         self.note_proxy_outage(std::slice::from_mut(&mut delivery)).await;
-        Ok(delivery)
+        Ok(access.listed_delivery(delivery))
     }
 
     /// A body is stored only if a script changed it. Any other is rendered again from the event.
@@ -134,9 +151,10 @@ impl Service {
     ) -> Result<Page<SentAttempt>> {
         let access = self.authorize(caller, team, Need::Read).await?;
         let team = access.team.id;
-        let delivery = self.find_delivery(team, id).await?;
+        let delivery = self.find_delivery(&access, id).await?;
         let event =
             self.store.event(team, delivery.event_id).await?.ok_or(Error::NotFound("delivery"))?.event;
+        let is_open = self.open_payload(caller, &access, &event).await?;
         let window = paging.window()?.within_bytes(std::iter::repeat(event.data.len()));
         let attempts = self.store.attempts(id, window).await?;
         let numbers = attempts.items.iter().filter_map(|attempt| attempt.url_number).collect();
@@ -147,7 +165,12 @@ impl Service {
         Ok(attempts.map(|attempt| {
             let own = format_of(&attempt).and_then(|id| formats.get(&id)).map(|format| &**format);
             let url = attempt.url_number.and_then(|number| urls.get(&number)).cloned();
-            if access.reads_keys() {
+            if !is_open {
+                let mut attempt = Attempt { response: None, ..attempt.without_payload() };
+                let method = attempt.transformed.take().unwrap_or_default().method;
+                return SentAttempt { attempt, event_id: event.id, method, url, body: None };
+            }
+            if access.may(Need::ReadKeys) {
                 return self.with_request(attempt, url, (id, &event), own);
             }
             // What a script made may hold the script's key.
@@ -165,7 +188,7 @@ impl Service {
         (query, with_events): (&HistoryQuery, bool),
         scan: Scan<AttemptKey>,
     ) -> Result<Page<(PlacedAttempt, Option<KeyedEvent>)>> {
-        let access = self.authorize(caller, team, Need::Read).await?;
+        let access = self.authorize(caller, team, Need::BrowsePayloads).await?;
         let team = access.team.id;
         query.check()?;
         if let Some(event) = query.event {
@@ -206,7 +229,7 @@ impl Service {
         let destination = self.store.destination(access.team.id, id).await.ok().flatten();
         let mut urls = self.store.past_urls(id, numbers).await?;
         urls.extend(destination.and_then(|now| Some((now.url_number, now.shown_url()?))));
-        let show = if access.reads_keys() { show_url } else { conceal_url };
+        let show = if access.may(Need::ReadKeys) { show_url } else { conceal_url };
         Ok(urls.into_iter().map(|(number, url)| (number, show(&url))).collect())
     }
 

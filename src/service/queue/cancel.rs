@@ -5,7 +5,6 @@ use crate::model::id::{DeliveryId, TeamRef};
 use crate::model::invalid::Invalid;
 use crate::model::selection::Selection;
 use crate::model::time::Time;
-use crate::model::token::Scope;
 use crate::service::{Caller, Error, Need, Result, Service};
 use serde::Deserialize;
 use serde_json::json;
@@ -33,13 +32,18 @@ impl Service {
     /// Returns how many.
     pub async fn cancel_deliveries(&self, caller: &Caller, cancellation: Cancellation) -> Result<u64> {
         let Cancellation { since, until, types, team_id, dry_run } = cancellation;
-        caller.require(Scope::Operator)?;
-        let team = self.operated_team(caller, team_id.as_ref()).await.map_err(|error| match error {
-            Error::NotFound(_) => {
-                Error::Missing(Invalid::new("team_id", "unknown-team", "no such team; check team_id"))
+        caller.require(Need::CancelMany)?;
+        let team = match &team_id {
+            Some(team) => {
+                Some(self.team_id(caller, team, Need::CancelMany).await.map_err(|error| match error {
+                    Error::NotFound(_) => {
+                        Error::Missing(Invalid::new("team_id", "unknown-team", "no such team; check team_id"))
+                    }
+                    other => other,
+                })?)
             }
-            other => other,
-        })?;
+            None => caller.require(Need::Operate).map(|()| None)?,
+        };
         let now = self.now();
         let selection = Selection::new(since, until, types, now)?;
         let subject = team.map(Subject::team).unwrap_or_default();
@@ -50,13 +54,13 @@ impl Service {
 
     /// A repeat changes nothing.
     pub async fn cancel_delivery(&self, caller: &Caller, team: &TeamRef, id: DeliveryId) -> Result<Delivery> {
-        let team = self.team_id(caller, team, Need::Write).await?;
-        let mut delivery = self.find_delivery(team, id).await?;
+        let access = self.authorize(caller, team, Need::Cancel).await?;
+        let (team, mut delivery) = (access.team.id, self.find_delivery(&access, id).await?);
         if delivery.status == DeliveryStatus::Pending {
             let (subject, now) = (Subject::new(Some(team), id, &delivery.event_type), self.now());
             let entry = AuditEntry::of_bulk(&caller.actor(), "delivery.cancelled", subject, json!({}), now);
             self.store.cancel_delivery(&entry, (id, team, delivery.webhook_id), now).await?;
-            delivery = self.find_delivery(team, id).await?;
+            delivery = self.find_delivery(&access, id).await?;
         }
         if let DeliveryStatus::Delivered | DeliveryStatus::Failed = delivery.status {
             let fix = "this delivery has ended already; only a pending one can be cancelled";

@@ -2,7 +2,6 @@
 use crate::model::event::{NewEvent, Receipt};
 use crate::model::id::TeamRef;
 use crate::model::invalid::Invalid;
-use crate::model::token::Scope;
 use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::inbox::Publication;
 use crate::telemetry::TracedEvent;
@@ -13,8 +12,8 @@ const BUILT_IN_TEAM: Error = Error::Forbidden("choose another team: only Outhook
 impl Service {
     pub async fn authorize_publish(&self, caller: &Caller, team: &TeamRef) -> Result<()> {
         match caller {
-            Caller::Key(..) | Caller::Consumer { .. } => caller.require(Scope::Publish)?,
             Caller::Account { .. } => drop(self.authorize(caller, team, Need::Publish).await?),
+            _ => caller.require(Need::Publish)?,
         }
         if team.is_operator() { Err(BUILT_IN_TEAM) } else { Ok(()) }
     }
@@ -34,7 +33,7 @@ impl Service {
         caller: &Caller,
         events: Vec<(TeamRef, NewEvent)>,
     ) -> Result<Vec<Receipt>> {
-        caller.require(Scope::Publish)?;
+        caller.require(Need::Publish)?;
         if events.len() > MAX_BATCH {
             return Err(Error::invalid("events", "too-large", "send at most 1,000 events in a batch"));
         }

@@ -146,12 +146,14 @@ impl Service {
         destination: &DestinationRef,
     ) -> Result<Recipient> {
         let (team, own) = match *caller {
-            Caller::Consumer { team: own_team, destination } => {
-                let is_own = *team == own_team.into()
-                    || self.store.team(team).await?.is_some_and(|it| it.id == own_team);
-                (is_own.then_some(own_team).ok_or(Error::NotFound("team"))?, Some(destination))
+            // Its own team's ID needs no read.
+            Caller::Consumer { team: own_team, destination } if *team == own_team.into() => {
+                caller.require(Need::Pull).map(|()| (own_team, Some(destination)))?
             }
-            _ => (self.team_id(caller, team, Need::Write).await?, None),
+            Caller::Consumer { destination, .. } => {
+                (self.team_id(caller, team, Need::Pull).await?, Some(destination))
+            }
+            _ => (self.team_id(caller, team, Need::Pull).await?, None),
         };
         let id = self.destination_id(team, destination).await?.filter(|id| own.is_none_or(|own| own == *id));
         let found = self.store.recipients(id).await?.pop().map(|(_, recipient)| recipient).transpose()?;

@@ -4,7 +4,7 @@ use crate::model::delivery::Delivery;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::selection::Selection;
 use crate::model::time::Time;
-use crate::service::{Ability, Caller, Error, Need, Result, Service};
+use crate::service::{Caller, Error, Need, Result, Service};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -48,8 +48,7 @@ impl Service {
         name: &DestinationRef,
         replay: Replay,
     ) -> Result<u64> {
-        let (destination, now) =
-            (self.find_destination(caller, team, name, Need::Part(Ability::Attempts)).await?, self.now());
+        let (destination, now) = (self.find_destination(caller, team, name, Need::Send).await?, self.now());
         let selection = Selection::new(replay.since, replay.until, replay.types, now)?;
         let subject = destination.snapshot().subject;
         let entry =
@@ -65,14 +64,14 @@ impl Service {
         id: DeliveryId,
         even_delivered: bool,
     ) -> Result<Delivery> {
-        let team = self.team_id(caller, team, Need::Part(Ability::Attempts)).await?;
-        let delivery = self.find_delivery(team, id).await?;
+        let access = self.authorize(caller, team, Need::Send).await?;
+        let (team, delivery) = (access.team.id, self.find_delivery(&access, id).await?);
         if self.store.destination(team, delivery.webhook_id).await?.is_none() {
             let fix = "this delivery's destination is deleted; publish the event again for a new one";
             return Err(Error::conflict("", "destination-deleted", fix));
         }
         let is_due = self.store.retry((id, team, delivery.webhook_id), even_delivered, self.now()).await?;
-        let delivery = self.find_delivery(team, id).await?;
+        let delivery = self.find_delivery(&access, id).await?;
         if !is_due {
             if self.store.event(team, delivery.event_id).await?.is_some_and(|keyed| keyed.event.is_erased()) {
                 let fix = "this event's data was erased; publish it again if it is still wanted";
@@ -91,7 +90,7 @@ impl Service {
         name: &DestinationRef,
         recovery: Recovery,
     ) -> Result<u64> {
-        let destination = self.find_destination(caller, team, name, Need::Part(Ability::Attempts)).await?;
+        let destination = self.find_destination(caller, team, name, Need::Send).await?;
         let Recovery { since, until, dry_run, failed_since } = recovery;
         let (now, to) = (self.now(), (destination.team_id, destination.id));
         let selection = Selection::new(since, until, None, now)?;

@@ -2,7 +2,6 @@
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::suspension::Suspension;
 use crate::model::time::Time;
-use crate::model::token::Scope;
 use crate::service::{Caller, Error, Need, Result, Service, Written};
 use serde::Deserialize;
 use std::cmp::Reverse;
@@ -22,7 +21,7 @@ impl Service {
         team: Option<&TeamRef>,
         NewSuspension { until }: NewSuspension,
     ) -> Result<Written<Suspension>> {
-        let (team, now) = (self.operated_team(caller, team).await?, self.now());
+        let (team, now) = (self.team_or_all(caller, team, Need::Operate).await?, self.now());
         if team == Some(TeamId::OPERATOR) {
             let fix = "ext:outhook is always served, so that alerts arrive; disable its destinations instead";
             return Err(Error::conflict("", "always-served", fix));
@@ -45,17 +44,20 @@ impl Service {
 
     /// A team's own suspension and that of all teams end apart.
     pub async fn resume(&self, caller: &Caller, team: Option<&TeamRef>) -> Result<()> {
-        Ok(self.store.resume(&caller.actor(), self.operated_team(caller, team).await?, self.now()).await?)
+        Ok(self
+            .store
+            .resume(&caller.actor(), self.team_or_all(caller, team, Need::Operate).await?, self.now())
+            .await?)
     }
 
     pub async fn suspension(&self, caller: &Caller, team: Option<&TeamRef>) -> Result<Option<Suspension>> {
-        let team = self.operated_team(caller, team).await?;
+        let team = self.team_or_all(caller, team, Need::Oversee).await?;
         Ok(self.store.read_suspensions().await?.of(team, self.now()))
     }
 
     /// Those in force, newest first.
     pub async fn suspensions(&self, caller: &Caller) -> Result<Vec<Suspension>> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Oversee)?;
         let mut all = Vec::from_iter(self.store.read_suspensions().await?.in_force(self.now()));
         all.sort_by_key(|one| Reverse(one.created_at));
         Ok(all)
@@ -71,15 +73,15 @@ impl Service {
         Ok(self.store.read_suspensions().await?.affecting(team, self.now()))
     }
 
-    /// Lets through the operator alone.
-    pub(super) async fn operated_team(
+    async fn team_or_all(
         &self,
         caller: &Caller,
         team: Option<&TeamRef>,
+        need: Need,
     ) -> Result<Option<TeamId>> {
         match team {
-            Some(team) => self.team_id(caller, team, Need::Operate).await.map(Some),
-            None => caller.require(Scope::Operator).map(|()| None),
+            Some(team) => self.team_id(caller, team, need).await.map(Some),
+            None => caller.require(need).map(|()| None),
         }
     }
 }

@@ -3,8 +3,7 @@ use crate::model::id::{AccountId, Id};
 use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging};
 use crate::model::team::{Account, parse_email};
-use crate::model::token::Scope;
-use crate::service::{Caller, Error, Result, Service, found};
+use crate::service::{Caller, Error, Need, Result, Service, found};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -41,7 +40,7 @@ fn email_taken() -> Error {
 
 impl Service {
     pub async fn create_account(&self, caller: &Caller, new: NewAccount) -> Result<Account> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Operate)?;
         let (email, now) = (parse_email(&new.email)?, self.now());
         let account = Account { id: AccountId::new(now), email, verified: new.verified, created_at: now };
         self.store.insert_account(&caller.actor(), &account).await?.then_some(account).ok_or_else(email_taken)
@@ -53,14 +52,14 @@ impl Service {
         filter: &AccountFilter,
         paging: &Paging,
     ) -> Result<Page<Account>> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Oversee)?;
         let email = filter.email.as_deref().map(|email| email.trim().to_lowercase());
         check_no_nul("email", email.as_deref().unwrap_or_default())?;
         Ok(self.store.accounts(email, paging.window()?).await?)
     }
 
     pub async fn account(&self, caller: &Caller, id: AccountId) -> Result<Account> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Oversee)?;
         self.store.account(id).await?.ok_or(Error::NotFound("account"))
     }
 
@@ -70,7 +69,7 @@ impl Service {
         id: AccountId,
         change: AccountChange,
     ) -> Result<Account> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Operate)?;
         let email = change.email.as_deref().map(parse_email).transpose()?;
         if !self.store.update_account(&caller.actor(), id, email, change.verified).await? {
             return Err(email_taken());
@@ -80,7 +79,7 @@ impl Service {
 
     /// Its memberships, tokens and console sessions go with it.
     pub async fn delete_account(&self, caller: &Caller, id: AccountId) -> Result<()> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Operate)?;
         found(self.store.delete_account(&caller.actor(), id).await?, "account")
     }
 }

@@ -3,8 +3,7 @@ use crate::model::catalogue::{EventType, MAX_EVENT_TYPES, Resource, Saved, resou
 use crate::model::event::check_type;
 use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging, Scan};
-use crate::model::token::Scope;
-use crate::service::{Caller, Error, Result, Service, Written};
+use crate::service::{Caller, Error, Need, Result, Service, Written};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
@@ -49,7 +48,7 @@ impl Service {
         include_archived: bool,
         scan: Scan<String>,
     ) -> Result<Page<EventType>> {
-        caller.require_signed_in()?;
+        caller.require(Need::ReadCatalogue)?;
         let sizes = self.store.event_type_sizes(include_archived, "", usize::MAX).await?;
         let page = scan.pick(sizes, |(name, _)| name.clone());
         let window = scan.window.within_bytes(page.items.iter().map(|(_, size)| *size));
@@ -67,7 +66,7 @@ impl Service {
 
     /// The names alone, in order.
     pub async fn event_type_names(&self, caller: &Caller) -> Result<Vec<String>> {
-        caller.require_signed_in()?;
+        caller.require(Need::ReadCatalogue)?;
         Ok(self.sizes(&CatalogueFilter::default(), "", usize::MAX).await?.into_keys().collect())
     }
 
@@ -77,7 +76,7 @@ impl Service {
         filter: &CatalogueFilter,
         paging: &Paging,
     ) -> Result<Page<EventType>> {
-        caller.require_signed_in()?;
+        caller.require(Need::ReadCatalogue)?;
         let window = paging.window::<String>()?;
         let after = window.after.as_deref().unwrap_or_default();
         check_no_nul("cursor", after)?;
@@ -95,7 +94,7 @@ impl Service {
         filter: &CatalogueFilter,
         paging: &Paging,
     ) -> Result<Page<Resource>> {
-        caller.require_signed_in()?;
+        caller.require(Need::ReadCatalogue)?;
         let window = paging.window::<String>()?;
         let mut resources = BTreeMap::<String, (Vec<String>, usize)>::new();
         for (name, size) in self.sizes(filter, "", usize::MAX).await? {
@@ -131,7 +130,7 @@ impl Service {
     }
 
     pub async fn event_type(&self, caller: &Caller, name: &str) -> Result<EventType> {
-        caller.require_signed_in()?;
+        caller.require(Need::ReadCatalogue)?;
         check_type("name", name).map_err(|_| Error::NotFound("event type"))?;
         self.event_types(&[name.into()]).await?.pop().ok_or(Error::NotFound("event type"))
     }
@@ -142,7 +141,7 @@ impl Service {
         name: String,
         new: NewEventType,
     ) -> Result<Written<EventType>> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Operate)?;
         let NewEventType { description, example, schema, archived } = new;
         let entry = EventType { name, description, example, schema, archived };
         entry.check()?;
@@ -164,7 +163,7 @@ impl Service {
     }
 
     pub async fn delete_event_type(&self, caller: &Caller, name: &str) -> Result<()> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Operate)?;
         self.event_type(caller, name).await?;
         let built_in = || Error::conflict("", "built-in-type", "a built-in event type is always listed");
         self.store.delete_event_type(&caller.actor(), name).await?.then_some(()).ok_or_else(built_in)

@@ -1,7 +1,6 @@
 //! Filling the catalogue from an OpenAPI document.
 use crate::model::catalogue::{EventType, Saved};
-use crate::model::token::Scope;
-use crate::service::{Caller, Error, Result, Service};
+use crate::service::{Caller, Error, Need, Result, Service};
 
 /// One of a document's webhooks.
 #[derive(Debug)]
@@ -31,7 +30,7 @@ impl Service {
         read: impl FnOnce() -> Result<Vec<Webhook>, String> + Send + 'static,
         dry_run: bool,
     ) -> Result<Vec<ImportedType>> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Operate)?;
         let read = tokio::task::spawn_blocking(read).await;
         let mut webhooks = read
             .or(Err(Error::Overloaded))?

@@ -2,8 +2,7 @@
 use crate::model::destination::Destination;
 use crate::model::format::{Definition, Format, FormatName, NamedFormat};
 use crate::model::page::{Page, Paging, Scan};
-use crate::model::token::Scope;
-use crate::service::{Caller, Error, Result, Service, Written};
+use crate::service::{Caller, Error, Need, Result, Service, Written};
 use crate::store::formats::{Deletion, Saving};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,7 +18,7 @@ fn changeable(name: FormatName) -> Result<FormatName> {
 impl Service {
     /// By name.
     pub async fn list_formats(&self, caller: &Caller, paging: &Paging) -> Result<Page<NamedFormat>> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Oversee)?;
         let window = paging.window()?;
         let mut formats = self.store.formats(window.after, window.rows_to_read()).await?;
         formats.extend(FormatName::BUILT_IN.into_iter().filter_map(|name| self.built_in_format(name)));
@@ -27,7 +26,7 @@ impl Service {
     }
 
     pub async fn format(&self, caller: &Caller, name: &str) -> Result<NamedFormat> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Oversee)?;
         let name = name.parse().map_err(|_| UNKNOWN)?;
         match self.built_in_format(name) {
             Some(format) => Ok(format),
@@ -41,7 +40,7 @@ impl Service {
         name: &str,
         definition: Definition,
     ) -> Result<Written<NamedFormat>> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Operate)?;
         let malformed =
             |_| Error::invalid("name", "malformed", "write the name as 1 to 32 of a-z, 0-9 and -");
         let (name, format) = (changeable(name.parse().map_err(malformed)?)?, definition.compile()?);
@@ -56,7 +55,7 @@ impl Service {
     }
 
     pub async fn delete_format(&self, caller: &Caller, name: &str) -> Result<()> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Operate)?;
         let name = changeable(name.parse().map_err(|_| UNKNOWN)?)?;
         let fix = match self.store.delete_format(&caller.actor(), name).await? {
             Deletion::Deleted => return Ok(()),
@@ -86,7 +85,7 @@ impl Service {
         for (name, definition) in offered.iter_mut().filter(|(name, _)| !name.is_built_in()) {
             *definition = self.store.format(*name).await?.map(|format| format.definition);
         }
-        if caller.is_operator() {
+        if caller.may(Need::Oversee) {
             let own = self.store.formats(None, MOST_OFFERED).await?;
             offered.extend(own.into_iter().map(|format| (format.name, Some(format.definition))));
             offered.extend(FormatName::BUILT_IN.map(|name| (name, None)));

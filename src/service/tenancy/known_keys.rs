@@ -1,7 +1,9 @@
 //! Keys read from the database a moment ago, so that a publish costs no read of its own.
+use crate::model::id::TokenId;
+use crate::model::time::Time;
 use crate::model::token::TokenHash;
 use crate::service::Caller;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -12,7 +14,14 @@ const RENEW_AFTER: Duration = Duration::from_millis(400);
 const MAX_KEYS: usize = 1024;
 
 #[derive(Default)]
-pub struct KnownKeys(Mutex<State>);
+pub struct KnownKeys {
+    state: Mutex<State>,
+    /// Those whose `last_used_at` is being written.
+    pub(super) being_noted: Mutex<HashSet<TokenId>>,
+}
+
+/// With its expiry.
+type KnownKey = (Caller, Option<Time>);
 
 #[derive(Default)]
 struct State {
@@ -21,14 +30,14 @@ struct State {
 }
 
 struct Known {
-    key: Caller,
+    key: KnownKey,
     read_at: Instant,
     renewing: bool,
 }
 
 impl KnownKeys {
-    pub fn get(&self, token: &TokenHash, now: Instant) -> Option<Caller> {
-        let mut state = self.0.lock().unwrap();
+    pub fn get(&self, token: &TokenHash, now: Instant) -> Option<KnownKey> {
+        let mut state = self.state.lock().unwrap();
         let known = state.keys.get_mut(token)?;
         let age = now.duration_since(known.read_at);
         let is_to_renew = age >= RENEW_AFTER && !std::mem::replace(&mut known.renewing, true);
@@ -36,8 +45,8 @@ impl KnownKeys {
     }
 
     /// `read_at` is when the read began, since a revocation may have overtaken it.
-    pub fn put(&self, token: TokenHash, key: Caller, read_at: Instant) {
-        let mut state = self.0.lock().unwrap();
+    pub fn put(&self, token: TokenHash, key: KnownKey, read_at: Instant) {
+        let mut state = self.state.lock().unwrap();
         if state.keys.len() >= MAX_KEYS {
             state.keys.clear();
         }
@@ -47,7 +56,7 @@ impl KnownKeys {
     }
 
     pub fn forget_all(&self, now: Instant) {
-        *self.0.lock().unwrap() = State { keys: HashMap::new(), forgotten_at: Some(now) };
+        *self.state.lock().unwrap() = State { keys: HashMap::new(), forgotten_at: Some(now) };
     }
 }
 
@@ -58,7 +67,7 @@ mod tests {
     #[test]
     fn one_caller_renews_a_key_and_nobody_trusts_it_for_longer() {
         let (keys, token, start) = (KnownKeys::default(), TokenHash::of("a"), Instant::now());
-        keys.put(token, Caller::OPERATOR, start);
+        keys.put(token, (Caller::OPERATOR, None), start);
         let known =
             [399, 400, 401, 499, 500].map(|ms| keys.get(&token, start + Duration::from_millis(ms)).is_some());
         assert_eq!(known, [true, false, true, true, false]);
@@ -68,7 +77,7 @@ mod tests {
     fn a_read_that_a_revocation_overtook_is_not_kept() {
         let (keys, token, start) = (KnownKeys::default(), TokenHash::of("a"), Instant::now());
         keys.forget_all(start + Duration::from_millis(1));
-        keys.put(token, Caller::OPERATOR, start);
+        keys.put(token, (Caller::OPERATOR, None), start);
         assert!(keys.get(&token, start + Duration::from_millis(2)).is_none());
     }
 }

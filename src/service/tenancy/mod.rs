@@ -8,5 +8,6 @@ pub(super) mod known_keys;
 pub mod moving;
 pub(super) mod names;
 pub mod sessions;
+pub mod staff;
 pub mod teams;
 pub mod tokens;

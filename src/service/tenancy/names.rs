@@ -87,7 +87,7 @@ impl Service {
     }
 
     pub async fn event_known_as(&self, caller: &Caller, team: &TeamRef, name: &str) -> Result<KeyedEvent> {
-        let team = self.team_id(caller, team, Need::Read).await?;
+        let team = self.team_id(caller, team, Need::BrowsePayloads).await?;
         if !name.contains('\0')
             && let Some(id) = self.store.event_known_as(team, name).await?
             && let Some(event) = self.store.event(team, id).await?

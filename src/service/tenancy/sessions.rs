@@ -1,11 +1,11 @@
 //! Signing in to the console, by a link that the platform makes or by a pasted token.
 use crate::model::console;
 use crate::model::console::{Grant, Language, LinkOptions, Person, Theme, parse_team_page};
-use crate::model::id::{TeamId, TeamRef};
+use crate::model::id::{AccountId, TeamId, TeamRef};
 use crate::model::invalid::{Invalid, check_text};
 use crate::model::team::{Account, Role, Team, parse_email};
 use crate::model::time::Time;
-use crate::model::token::{Scope, Token, TokenHash};
+use crate::model::token::{Token, TokenHash};
 use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::tenancy::sessions::{NewLink, StoredSession};
 use serde::de::DeserializeOwned;
@@ -56,7 +56,7 @@ impl NewConsoleLink {
 
 #[derive(Serialize, ToSchema)]
 pub struct ConsoleLink {
-    /// Signs in once, to this team alone
+    /// Signs in once
     pub url: String,
     pub expires_at: Time,
     #[serde(skip)]
@@ -83,8 +83,10 @@ pub struct Browser {
 
 /// A link that still works, and whom it signs in.
 pub struct OpenLink {
-    pub account: Account,
-    pub team: Team,
+    pub person: Person,
+    pub email: String,
+    /// Staff have none.
+    pub team: Option<Team>,
     pub options: LinkOptions,
 }
 
@@ -98,36 +100,60 @@ impl Service {
         let team = self.team_id(caller, team, Need::Link).await?;
         if team == TeamId::OPERATOR {
             // That team's destinations may reach the operator's own network, and hear of every other team.
-            caller.require(Scope::Operator)?;
+            caller.require(Need::Entrust)?;
         }
-        let (token, now) = (Token::generate(), self.now());
-        let expires_at = now + LINK_LIFE;
-        let email = &parse_email(&new.email)?;
-        if new.language.is_some_and(|language| !self.settings.languages.contains(&language)) {
+        let NewConsoleLink { email, role, return_url, embed, theme, language, page } = new;
+        let email = &parse_email(&email)?;
+        let page = page.as_deref().map(parse_team_page).transpose()?.map(Into::into);
+        let (link, options) = self.draft_link(LinkOptions {
+            return_url,
+            embed: embed.unwrap_or(false),
+            theme,
+            language,
+            page,
+        })?;
+        let stored =
+            NewLink { hash: link.token.hash(), team, email, role, options, expires_at: link.expires_at };
+        self.store.insert_link(&caller.actor(), stored, self.now()).await?;
+        Ok(link)
+    }
+
+    /// A link that is not stored yet, and its options, checked but for the page.
+    pub(super) fn draft_link(&self, mut options: LinkOptions) -> Result<(ConsoleLink, LinkOptions)> {
+        if options.language.is_some_and(|language| !self.settings.languages.contains(&language)) {
             return Err(Error::invalid(
                 "language",
                 "not-offered",
                 "use a language that is in OUTHOOK_LANGUAGES",
             ));
         }
-        let options = LinkOptions {
-            return_url: new.return_url.as_deref().map(parse_return_url).transpose()?,
-            embed: new.embed.unwrap_or(false),
-            theme: new.theme,
-            language: new.language,
-            page: new.page.as_deref().map(parse_team_page).transpose()?.map(Into::into),
-        };
-        let link = NewLink { hash: token.hash(), team, email, role: new.role, options, expires_at };
-        self.store.insert_link(&caller.actor(), link, now).await?;
+        options.return_url = options.return_url.as_deref().map(parse_return_url).transpose()?;
+        let token = Token::generate();
         let url = console::url(&self.settings.public_url, format_args!("link?token={}", token.expose()));
-        Ok(ConsoleLink { url, expires_at, token })
+        Ok((ConsoleLink { url, expires_at: self.now() + LINK_LIFE, token }, options))
     }
 
     pub async fn preview_link(&self, link: TokenHash) -> Result<Option<OpenLink>> {
         let Some(StoredSession { grant, options, .. }) = self.store.link(link, self.now()).await? else {
             return Ok(None);
         };
-        Ok(self.member_behind(&grant).await?.map(|(account, team)| OpenLink { account, team, options }))
+        Ok(match grant {
+            Grant::Staff(staff) => Some(OpenLink {
+                email: staff.email.clone(),
+                person: Person::Staff(staff),
+                team: None,
+                options,
+            }),
+            Grant::Member(account, team) => {
+                self.member(account, team).await?.map(|(account, team)| OpenLink {
+                    person: Person::Account(account.id),
+                    email: account.email,
+                    team: Some(team),
+                    options,
+                })
+            }
+            Grant::Token(_) => None,
+        })
     }
 
     /// Whoever holds a link that is not yet used may withdraw it.
@@ -150,7 +176,7 @@ impl Service {
         browser: &Browser,
     ) -> Result<Option<OpenLink>> {
         let Some(open) = self.preview_link(link).await? else { return Ok(None) };
-        self.end_sessions(browser, Some(Person::Account(open.account.id))).await?;
+        self.end_sessions(browser, Some(&open.person)).await?;
         let expires_at = self.now() + SESSION_LIFE;
         Ok(self.store.redeem_link(link, session, browser.mark, expires_at).await?.then_some(open))
     }
@@ -163,11 +189,11 @@ impl Service {
                 "token-unknown",
                 "give a token that is neither revoked nor expired",
             )),
-            Some(
-                Caller::Key(Scope::Publish | Scope::Monitor | Scope::Console, _) | Caller::Consumer { .. },
-            ) => Err(Error::invalid("token", "token-scope", "give an access token or an operator token")),
+            Some(caller) if !caller.may(Need::SignIn) => {
+                Err(Error::invalid("token", "token-scope", "give an access token or an operator token"))
+            }
             Some(caller) => {
-                self.end_sessions(browser, Some(person_behind(token, &caller))).await?;
+                self.end_sessions(browser, Some(&person_behind(token, &caller))).await?;
                 let (session, now) = (Token::generate(), self.now());
                 self.store.insert_session(session.hash(), token, now, now + SESSION_LIFE).await?;
                 Ok(session)
@@ -180,9 +206,9 @@ impl Service {
     }
 
     /// Comes before the new session begins, so that no failure leaves a browser with two people.
-    async fn end_sessions(&self, browser: &Browser, but_of: Option<Person>) -> Result<()> {
+    async fn end_sessions(&self, browser: &Browser, but_of: Option<&Person>) -> Result<()> {
         for &key in &browser.sessions {
-            if self.session(key).await?.is_none_or(|session| Some(session.person) != but_of) {
+            if self.session(key).await?.is_none_or(|session| Some(&session.person) != but_of) {
                 self.store.delete_session(key).await?;
             }
         }
@@ -204,7 +230,8 @@ impl Service {
         };
         let acting = match grant {
             Grant::Token(token) => self.token_caller(token).await?.map(|it| (person_behind(token, &it), it)),
-            Grant::Member(..) => self.member_behind(&grant).await?.map(|(account, team)| {
+            Grant::Staff(staff) => Some((Person::Staff(staff.clone()), Caller::Staff(staff))),
+            Grant::Member(account, team) => self.member(account, team).await?.map(|(account, team)| {
                 (Person::Account(account.id), Caller::Account { account, only_team: Some(team.id) })
             }),
         };
@@ -236,8 +263,7 @@ impl Service {
         }
     }
 
-    async fn member_behind(&self, grant: &Grant) -> Result<Option<(Account, Team)>> {
-        let Grant::Member(account, team) = *grant else { return Ok(None) };
+    async fn member(&self, account: AccountId, team: TeamId) -> Result<Option<(Account, Team)>> {
         let team = self.store.membership(&team.into(), account).await?.map(|membership| membership.team);
         Ok(self.store.account(account).await?.zip(team))
     }
@@ -246,7 +272,7 @@ impl Service {
 fn person_behind(token: TokenHash, caller: &Caller) -> Person {
     match caller {
         Caller::Account { account, .. } => Person::Account(account.id),
-        Caller::Key(..) | Caller::Consumer { .. } => Person::Key(token),
+        _ => Person::Key(token),
     }
 }
 

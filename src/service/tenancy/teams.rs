@@ -4,7 +4,6 @@ use crate::model::invalid::check_no_nul;
 use crate::model::labels::{Metadata, check_metadata};
 use crate::model::page::{Page, Paging, Scan};
 use crate::model::team::{Member, Role, Team, check_external_id, parse_name};
-use crate::model::token::Scope;
 use crate::service::{Caller, Error, Need, Result, Service, Written, found, nullable};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -72,19 +71,19 @@ fn built_in_team(field: &str) -> Error {
 impl Service {
     /// All but the built-in one.
     pub async fn scan_teams(&self, caller: &Caller, scan: Scan<TeamId>) -> Result<Page<Team>> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Oversee)?;
         Ok(self.store.scan_teams(scan).await?)
     }
 
     pub async fn create_team(&self, caller: &Caller, new: NewTeam) -> Result<Team> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Operate)?;
         let team = Team::new(&new.name, new.external_id, new.metadata, self.now())?;
         self.store.insert_team(&caller.actor(), &team).await?.then_some(team).ok_or_else(external_id_taken)
     }
 
     /// Changes the team, or creates it when an external ID names none yet.
     pub async fn put_team(&self, caller: &Caller, team: &TeamRef, new: NewTeam) -> Result<Written<Team>> {
-        let (TeamRef::External(external_id), true) = (team, caller.is_operator()) else {
+        let (TeamRef::External(external_id), true) = (team, caller.may(Need::Operate)) else {
             let change = TeamChange {
                 name: Some(new.name),
                 external_id: new.external_id.map(Some),
@@ -104,17 +103,17 @@ impl Service {
         filter: &TeamFilter,
         paging: &Paging,
     ) -> Result<Page<Team>> {
-        caller.require(Scope::Operator)?;
+        caller.require(Need::Oversee)?;
         check_no_nul("name", filter.name.as_deref().unwrap_or_default())?;
         Ok(self.store.teams(filter.paused, filter.name.as_deref(), paging.window()?).await?)
     }
 
     pub async fn team(&self, caller: &Caller, team: &TeamRef) -> Result<Team> {
-        Ok(self.authorize(caller, team, Need::Operate).await?.team)
+        Ok(self.authorize(caller, team, Need::Oversee).await?.team)
     }
 
     pub async fn change_team(&self, caller: &Caller, team: &TeamRef, change: TeamChange) -> Result<Team> {
-        let team = self.team(caller, team).await?;
+        let team = self.authorize(caller, team, Need::Operate).await?.team;
         let name = change.name.as_deref().map(parse_name).transpose()?;
         let external_id = change.external_id.filter(|external_id| *external_id != team.external_id);
         if let Some(external_id) = &external_id {
@@ -161,7 +160,7 @@ impl Service {
         team: &TeamRef,
         paging: &Paging,
     ) -> Result<Page<Member>> {
-        let team = self.team_id(caller, team, Need::Operate).await?;
+        let team = self.team_id(caller, team, Need::Oversee).await?;
         Ok(self.store.members(team, paging.window()?).await?)
     }
 

@@ -10,5 +10,6 @@ mod members;
 pub mod names;
 pub mod recipients;
 pub mod sessions;
+mod staff;
 mod teams;
 pub mod tokens;

@@ -2,6 +2,7 @@
 use crate::model::audit::Actor;
 use crate::model::console::{Grant, Language, LinkOptions, Person, Theme};
 use crate::model::id::TeamId;
+use crate::model::staff::Staff;
 use crate::model::team::Role;
 use crate::model::time::Time;
 use crate::model::token::TokenHash;
@@ -23,10 +24,11 @@ from_row!(StoredSession { grant, options, notice_page });
 
 impl FromRow for Grant {
     fn from_row(row: &mut Row) -> Result<Self> {
-        match FromRow::from_row(row)? {
-            (Some(account), Some(team), _) => Ok(Self::Member(account, team)),
-            (_, _, Some(token)) => Ok(Self::Token(token)),
-            _ => Err(Error::Failed("a session has neither a member nor a token".into())),
+        match (FromRow::from_row(row)?, FromRow::from_row(row)?) {
+            ((Some(account), Some(team), _), _) => Ok(Self::Member(account, team)),
+            ((_, _, Some(token)), _) => Ok(Self::Token(token)),
+            (_, (Some(email), Some(role))) => Ok(Self::Staff(Staff { email, role })),
+            _ => Err(Error::Failed("a session is nobody's".into())),
         }
     }
 }
@@ -81,7 +83,7 @@ impl Store {
 
     async fn unexpired(&self, hash: TokenHash, is_link: bool, now: Time) -> Result<Option<StoredSession>> {
         let read = format!(
-            "SELECT account_id, team_id, token_hash, {OPTIONS}, notice_page
+            "SELECT account_id, team_id, token_hash, staff_email, staff_role, {OPTIONS}, notice_page
              FROM outhook.sessions WHERE hash = $1 AND is_link = $2 AND expires_at > $3"
         );
         self.db.optional(&read, params![hash, is_link, now]).await
@@ -109,14 +111,16 @@ impl Store {
         self.db.execute("DELETE FROM outhook.sessions WHERE hash = $1", params![hash]).await.map(drop)
     }
 
-    pub async fn delete_marked_sessions(&self, mark: TokenHash, but_of: Option<Person>) -> Result<()> {
+    pub async fn delete_marked_sessions(&self, mark: TokenHash, but_of: Option<&Person>) -> Result<()> {
         // Only a link's session has a mark.
-        let kept = but_of.and_then(|person| match person {
-            Person::Account(account) => Some(account),
-            Person::Key(_) => None,
-        });
-        let delete = "DELETE FROM outhook.sessions WHERE browser = $1 AND (account_id = $2) IS NOT TRUE";
-        self.db.execute(delete, params![mark, kept]).await.map(drop)
+        let (account, email, role) = match but_of {
+            Some(Person::Account(account)) => (Some(*account), None, None),
+            Some(Person::Staff(staff)) => (None, Some(staff.email.clone()), Some(staff.role)),
+            Some(Person::Key(_)) | None => (None, None, None),
+        };
+        let delete = "DELETE FROM outhook.sessions
+            WHERE browser = $1 AND (account_id = $2 OR staff_email = $3 AND staff_role = $4) IS NOT TRUE";
+        self.db.execute(delete, params![mark, account, email, role]).await.map(drop)
     }
 
     /// Sealed, since a notice may hold a new secret.

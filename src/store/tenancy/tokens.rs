@@ -15,22 +15,24 @@ const ACCESS_TOKEN: &str = AccessToken::COLUMNS;
 
 /// Whose a token is.
 pub enum Holder {
-    /// With its name.
-    Key(Scope, String),
+    Key(Key),
     Account(Account),
     Consumer(TeamId, DestinationId),
 }
 
 text_enums!(Scope);
 to_value!(TokenHash => Bytes(|hash: &TokenHash| hash.0.to_vec()));
-stored!(Key { id, name, scope, created_at });
+stored!(Key { id, name, scope, created_at, expires_at, last_used_at });
 stored!(AccessToken { id, account_id, name, created_at, expires_at });
 
 impl FromRow for Holder {
     fn from_row(row: &mut Row) -> Result<Self> {
-        match FromRow::from_row(row)? {
-            (Some(scope), Some(name), _, _) => Ok(Self::Key(scope, name)),
-            (None, _, Some(team), Some(destination)) => Ok(Self::Consumer(team, destination)),
+        let (id, created_at, expires_at, last_used_at) = FromRow::from_row(row)?;
+        match (id, created_at, FromRow::from_row(row)?) {
+            (Some(id), Some(created_at), (Some(scope), Some(name), _, _)) => {
+                Ok(Self::Key(Key { id, name, scope, created_at, expires_at, last_used_at }))
+            }
+            (_, _, (None, _, Some(team), Some(destination))) => Ok(Self::Consumer(team, destination)),
             _ => Account::from_row(row).map(Self::Account),
         }
     }
@@ -39,11 +41,13 @@ impl FromRow for Holder {
 impl Store {
     /// None for a token that is unknown, revoked or expired.
     pub async fn token_holder(&self, hash: &TokenHash, now: Time) -> Result<Option<Holder>> {
-        let sql = "SELECT t.scope, t.name, NULL, NULL, a.id, a.email, a.verified, a.created_at
+        let sql = "SELECT t.id, t.created_at, t.expires_at, t.last_used_at, t.scope, t.name, NULL, NULL,
+                a.id, a.email, a.verified, a.created_at
             FROM outhook.tokens AS t LEFT JOIN outhook.accounts AS a ON a.id = t.account_id
             WHERE t.hash = $1 AND (t.expires_at IS NULL OR t.expires_at > $2)
                 AND (t.scope IS NOT NULL OR a.id IS NOT NULL)
-            UNION ALL SELECT NULL, NULL, team_id, id, NULL, NULL, NULL, NULL FROM outhook.destinations WHERE token_hash = $1";
+            UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, team_id, id, NULL, NULL, NULL, NULL
+            FROM outhook.destinations WHERE token_hash = $1";
         self.db.optional(sql, params![*hash, now]).await
     }
 
@@ -57,13 +61,14 @@ impl Store {
         self.commit_token(self.db.begin().await?, actor, token, hash).await
     }
 
-    /// Stores the key unless there is one of its scope already, and says whether it did.
+    /// Stores the key unless one of its scope still works, and says whether it did.
     pub async fn insert_first_key(&self, key: &Key, hash: &TokenHash) -> Result<bool> {
         let mut tx = self.db.begin().await?;
         // Processes that start together take turns.
         tx.lock_installation().await?;
-        let any = "SELECT 1 FROM outhook.tokens WHERE account_id IS NULL AND scope = $1 LIMIT 1";
-        if tx.optional::<i64>(any, params![key.scope]).await?.is_some() {
+        let any = "SELECT 1 FROM outhook.tokens WHERE account_id IS NULL AND scope = $1
+            AND (expires_at IS NULL OR expires_at > $2) LIMIT 1";
+        if tx.optional::<i64>(any, params![key.scope, key.created_at]).await?.is_some() {
             return Ok(false);
         }
         self.commit_token(tx, &Actor::SYSTEM, key, hash).await.map(|()| true)
@@ -90,10 +95,17 @@ impl Store {
         Ok(window.page(self.db.all(&sql, params).await?, |key: &Key| key.id))
     }
 
-    /// Two of the operator keys, or all if there are fewer.
-    pub async fn some_operator_keys(&self) -> Result<Vec<TokenId>> {
-        let sql = "SELECT id FROM outhook.tokens WHERE account_id IS NULL AND scope = $1 LIMIT 2";
-        self.db.all(sql, params![Scope::Operator]).await
+    /// Two of the operator keys that still work, or all if there are fewer.
+    pub async fn some_operator_keys(&self, now: Time) -> Result<Vec<TokenId>> {
+        let sql = "SELECT id FROM outhook.tokens WHERE account_id IS NULL AND scope = $1
+            AND (expires_at IS NULL OR expires_at > $2) LIMIT 2";
+        self.db.all(sql, params![Scope::Operator, now]).await
+    }
+
+    pub async fn set_last_use(&self, id: TokenId, at: Time) -> Result<()> {
+        let sql =
+            "UPDATE outhook.tokens SET last_used_at = $2 WHERE id = $1 AND coalesce(last_used_at, 0) < $2";
+        self.db.execute(sql, params![id, at]).await.map(drop)
     }
 
     pub async fn delete_key(&self, actor: &Actor, id: TokenId) -> Result<bool> {
@@ -117,7 +129,7 @@ impl Store {
         self.delete_audited::<AccessToken>(actor, &sql, params![id, account]).await
     }
 
-    /// One step of deleting the access tokens that expired before `before`.
+    /// One step of deleting the keys and access tokens that expired before `before`.
     pub async fn delete_expired_tokens(&self, walks: &mut Walks, before: Time) -> Result<bool> {
         let rows = Rows {
             table: "tokens",

@@ -4,6 +4,7 @@ mod catalogue;
 mod conventions;
 mod destinations;
 mod history;
+mod key_life;
 mod masks;
 mod operations;
 mod paging;

@@ -163,8 +163,7 @@ async fn a_token_is_shown_once_and_stored_hashed(engine: Engine) {
     let account = account(&app, "someone@example.com").await;
     let key = app.api.post("/v1/keys", json!({"name": "CI", "scope": "publish"})).await.expect(201);
     let (access, _) = token(&app, &account, json!({"name": "CI"})).await;
-    let me = app.api.with_token(&text(&key["token"])).get("/v1/me").await.expect(200);
-    assert_eq!(me, json!({"kind": "key", "scope": "publish"}));
+    let publisher = app.api.with_token(&text(&key["token"]));
 
     let stored = app.sql().await.rows("SELECT * FROM outhook.tokens").await.concat().concat();
     for (mut issued, list) in [(key, "/v1/keys"), (access, &format!("/v1/accounts/{account}/tokens"))] {
@@ -173,6 +172,7 @@ async fn a_token_is_shown_once_and_stored_hashed(engine: Engine) {
         assert!(!stored.contains(&token) && !stored.contains(&hex::encode(&token)));
         assert!(!app.server.logs().contains(&token));
     }
+    assert_eq!(publisher.get("/v1/me").await.expect(200), json!({"kind": "key", "scope": "publish"}));
 }
 
 async fn a_token_stops_when_revoked_expired_or_orphaned(engine: Engine) {

@@ -1,5 +1,10 @@
-//! Every kind of caller on every route. The routes come from `/openapi.json`, so a new one cannot be left out.
-use super::{acme, key};
+//! Every kind of caller on every route. The routes come from the server's router, so a new one cannot be left out.
+mod cast;
+mod console;
+mod markers;
+mod svix;
+
+use super::acme;
 use crate::harness::*;
 
 on_both_engines!(
@@ -14,11 +19,15 @@ enum Who {
     SignedIn,
     CatalogueReader,
     Reader,
+    /// Tests, retries, recovers, replays and cancels.
+    Sender,
+    TeamCanceller,
     Writer,
     Owner,
     Publisher,
     Monitor,
     Linker,
+    Overseer,
     Operator,
 }
 use Who::*;
@@ -42,26 +51,29 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("GET /v1/event-types", CatalogueReader, none.clone()),
         ("GET /v1/event-types/{name}", CatalogueReader, none.clone()),
         ("PUT /v1/formats/{name}", Operator, json!({"headers": {"Signature": "${signatures}"}})),
-        ("GET /v1/formats", Operator, none.clone()),
-        ("GET /v1/formats/{name}", Operator, none.clone()),
+        ("GET /v1/formats", Overseer, none.clone()),
+        ("GET /v1/formats/{name}", Overseer, none.clone()),
         ("GET /v1/resources", CatalogueReader, none.clone()),
         ("POST /v1/keys", Operator, json!({"name": "CI", "scope": "operator"})),
-        ("GET /v1/audit", Operator, none.clone()),
+        ("POST /v1/staff-links", Operator, json!({"email": "staff@example.com", "role": "operator"})),
+        ("GET /v1/staff-sessions", Overseer, none.clone()),
+        ("DELETE /v1/staff-sessions", Operator, none.clone()),
+        ("GET /v1/audit", Overseer, none.clone()),
         ("GET /v1/teams/{team}/audit", Owner, none.clone()),
-        ("GET /v1/keys", Operator, none.clone()),
+        ("GET /v1/keys", Overseer, none.clone()),
         ("POST /v1/accounts", Operator, json!({"email": "new@example.com"})),
-        ("GET /v1/accounts", Operator, none.clone()),
-        ("GET /v1/accounts/{account}", Operator, none.clone()),
+        ("GET /v1/accounts", Overseer, none.clone()),
+        ("GET /v1/accounts/{account}", Overseer, none.clone()),
         ("PATCH /v1/accounts/{account}", Operator, json!({"verified": true})),
         ("POST /v1/accounts/{account}/tokens", Operator, json!({"name": "CI"})),
-        ("GET /v1/accounts/{account}/tokens", Operator, none.clone()),
+        ("GET /v1/accounts/{account}/tokens", Overseer, none.clone()),
         ("POST /v1/teams", Operator, json!({"name": "New"})),
-        ("GET /v1/teams", Operator, none.clone()),
-        ("GET /v1/teams/{team}", Operator, none.clone()),
+        ("GET /v1/teams", Overseer, none.clone()),
+        ("GET /v1/teams/{team}", Overseer, none.clone()),
         ("PUT /v1/teams/{team}", Operator, json!({"name": "Acme"})),
         ("PATCH /v1/teams/{team}", Operator, json!({"name": "Acme Ltd"})),
         ("PUT /v1/teams/{team}/members/{account}", Operator, json!({"role": "owner"})),
-        ("GET /v1/teams/{team}/members", Operator, none.clone()),
+        ("GET /v1/teams/{team}/members", Overseer, none.clone()),
         ("POST /v1/teams/{team}/console-links", Linker, json!({"email": "a@example.com", "role": "owner"})),
         ("POST /v1/teams/{team}/webhooks", Writer, webhook.clone()),
         ("GET /v1/teams/{team}/webhooks", Reader, none.clone()),
@@ -72,25 +84,25 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("POST /v1/teams/{team}/webhooks/{id}/rotate-token", Writer, none.clone()),
         ("POST /v1/teams/{team}/webhooks/{id}/pull", Writer, json!({})),
         ("POST /v1/teams/{team}/webhooks/{id}/ack", Writer, json!({"ids": []})),
-        ("POST /v1/teams/{team}/webhooks/{id}/test", Writer, none.clone()),
+        ("POST /v1/teams/{team}/webhooks/{id}/test", Sender, none.clone()),
         ("POST /v1/teams/{team}/webhooks/{id}/preview", Writer, json!({})),
-        ("POST /v1/teams/{team}/webhooks/{id}/recover", Writer, json!({"since": "2020-01-01T00:00:00Z"})),
-        ("POST /v1/teams/{team}/webhooks/{id}/replay", Writer, json!({"since": "2020-01-01T00:00:00Z"})),
+        ("POST /v1/teams/{team}/webhooks/{id}/recover", Sender, json!({"since": "2020-01-01T00:00:00Z"})),
+        ("POST /v1/teams/{team}/webhooks/{id}/replay", Sender, json!({"since": "2020-01-01T00:00:00Z"})),
         ("GET /v1/teams/{team}/webhooks/{id}/stats", Reader, none.clone()),
-        ("POST /v1/teams/{team}/deliveries/{id}/cancel", Writer, none.clone()),
+        ("POST /v1/teams/{team}/deliveries/{id}/cancel", Sender, none.clone()),
         ("POST /v1/deliveries/cancel", Operator, json!({"since": "2020-01-01T00:00:00Z"})),
         ("PUT /v1/suspension", Operator, json!({})),
-        ("GET /v1/suspension", Operator, none.clone()),
+        ("GET /v1/suspension", Overseer, none.clone()),
         ("DELETE /v1/suspension", Operator, none.clone()),
         ("PUT /v1/teams/{team}/suspension", Operator, json!({})),
-        ("GET /v1/teams/{team}/suspension", Operator, none.clone()),
+        ("GET /v1/teams/{team}/suspension", Overseer, none.clone()),
         ("DELETE /v1/teams/{team}/suspension", Operator, none.clone()),
         ("GET /v1/teams/{team}/events", Reader, none.clone()),
         ("GET /v1/teams/{team}/events/{id}", Reader, none.clone()),
         ("GET /v1/teams/{team}/deliveries", Reader, none.clone()),
         ("GET /v1/teams/{team}/deliveries/{id}", Reader, none.clone()),
         ("GET /v1/teams/{team}/deliveries/{id}/attempts", Reader, none.clone()),
-        ("POST /v1/teams/{team}/deliveries/{id}/retry", Writer, none.clone()),
+        ("POST /v1/teams/{team}/deliveries/{id}/retry", Sender, none.clone()),
         ("PUT /v1/teams/{team}/billing/plan", Operator, plan),
         ("GET /v1/teams/{team}/billing/plan", Reader, none.clone()),
         (
@@ -171,75 +183,55 @@ impl Objects {
                 segments[index] = &self.0.iter().find(|(name, _)| *name == collection).unwrap().1;
             }
         }
+        let query = if route == "DELETE /v1/staff-sessions" { "?email=staff@example.com" } else { "" };
         caller
-            .send(method, &segments.join("/"), if body.is_null() { String::new() } else { body.to_string() })
+            .send(
+                method,
+                &(segments.join("/") + query),
+                if body.is_null() { String::new() } else { body.to_string() },
+            )
             .await
     }
 }
 
-async fn documented_routes(app: &App) -> Vec<String> {
-    let document = app.api.get("/openapi.json").await.expect(200);
-    sorted(document["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
-        methods.as_object().unwrap().keys().map(move |method| format!("{} {path}", method.to_uppercase()))
-    }))
-}
-
 async fn each_caller_gets_what_its_role_allows(engine: Engine) {
-    let (app, team) = acme(engine).await;
-    assert_eq!(sorted(routes().iter().map(|(route, ..)| route.to_string())), documented_routes(&app).await);
+    let (app, team) = cast::installation(engine).await;
+    let mut wrong = Vec::new();
+    let mut known = [console::walk(engine, &mut wrong).await, svix::walk(engine, &mut wrong).await].concat();
+    known.extend(routes().iter().map(|(route, ..)| route.to_string()));
+    let served = cast::served_routes(&app).await;
+    let is_unmatched = |route: &&String| !(known.contains(route) && served.contains(route));
+    let unmatched = known.iter().chain(&served).filter(is_unmatched);
+    wrong.extend(unmatched.map(|route| format!("{route} is served or listed, but not both")));
 
-    let other = app.team("other").await;
-    let (reads, writes) =
-        (&[SignedIn, CatalogueReader, Reader][..], &[SignedIn, CatalogueReader, Reader, Writer][..]);
-    let callers = [
-        ("nobody", app.api.anonymous(), &[][..]),
-        ("a wrong token", app.api.with_token("ohk_wrong"), &[]),
-        ("a pull token", app.api.with_token(team.pulled(json!({})).await.token()), &[]),
-        ("a monitor key", key(&app, "monitor").await, &[SignedIn, CatalogueReader, Monitor]),
-        ("a console key", key(&app, "console").await, &[SignedIn, Linker]),
-        ("a publish key", key(&app, "publish").await, &[SignedIn, CatalogueReader, Publisher]),
-        ("another team's owner", app.member(&other.id, "owner", true).await, &[SignedIn, CatalogueReader]),
-        ("a member", app.member(&team.id, "member", true).await, reads),
-        (
-            "an unverified owner",
-            app.member(&team.id, "owner", false).await,
-            &[SignedIn, CatalogueReader, Reader, Owner],
-        ),
-        ("an unverified billing", app.member(&team.id, "billing", false).await, reads),
-        (
-            "an owner",
-            app.member(&team.id, "owner", true).await,
-            &[SignedIn, CatalogueReader, Reader, Writer, Owner],
-        ),
-        ("a billing", app.member(&team.id, "billing", true).await, writes),
-        (
-            "an operator key",
-            key(&app, "operator").await,
-            &[SignedIn, CatalogueReader, Reader, Writer, Owner, Publisher, Monitor, Linker, Operator],
-        ),
-    ];
+    let cast = cast::cast(&app, &team).await;
     let mut objects = Objects::make(&app, &team).await;
     for (route, who, body) in routes() {
-        for (name, caller, may) in &callers {
-            let is_allowed = who == Anyone || may.contains(&who);
+        for actor @ cast::Actor { name, api: caller, in_api, .. } in &cast {
+            let is_allowed = who == Anyone || *in_api && actor.is(who);
             let reply = objects.call(caller, route, &body).await;
             let refusal = match *name {
                 _ if is_allowed => {
-                    assert!((200..300).contains(&reply.status), "{name}: {reply:?}");
+                    wrong
+                        .extend((reply.status >= 300).then(|| format!("{route}: {name} got {}", reply.body)));
                     if route == "DELETE /v1/teams/{team}/webhooks/{id}" {
                         objects.set("webhooks", &team.webhook("/hook").await.id);
                     }
                     continue;
                 }
-                "nobody" | "a wrong token" => (401, "unauthenticated"),
+                _ if !in_api => (401, "unauthenticated"),
                 "another team's owner" if route.contains("{team}") => (404, "not_found"),
                 "a pull token" if route.ends_with("/pull") || route.ends_with("/ack") => (404, "not_found"),
-                "an unverified owner" | "an unverified billing" if who == Writer => (403, "unverified"),
+                "an unverified owner" | "an unverified billing" if matches!(who, Writer | Sender) => {
+                    (403, "unverified")
+                }
                 _ => (403, "forbidden"),
             };
-            assert_eq!((reply.status, &*text(&reply.json()["error"]["code"])), refusal, "{name}: {reply:?}");
+            let is_right = reply.status == refusal.0 && reply.json()["error"]["code"] == refusal.1;
+            wrong.extend((!is_right).then(|| format!("{route}: {name} got {} {}", reply.status, reply.body)));
         }
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 /// Each route is given the caller's own team with an ID from another.

@@ -102,7 +102,10 @@ async fn the_operators_pages_and_other_teams_are_closed_to_an_owner(engine: Engi
     for rest in ["webhooks", "billing", "deliveries", "failed", "event-types", "guide"] {
         assert_eq!(owner.get(&page(&forms.team, rest)).await.status, 404, "{rest}");
         let reply = owner.get(&format!("/console/teams/ext:globex/{rest}")).await;
-        assert!(reply.status == 200 && !reply.body.contains("acme"), "{rest}");
+        assert!(
+            reply.status == 200 && !reply.body.contains(">acme<") && !reply.body.contains(&forms.team.id),
+            "{rest}"
+        );
     }
     let delivery = &forms.team.deliveries("").await[0];
     for (kind, id) in [("deliveries", &delivery["id"]), ("webhooks", &delivery["webhook_id"])] {

@@ -118,6 +118,11 @@ impl Guest {
         self.post(path, &Vec::from_iter(fields)).await
     }
 
+    /// The secret of the session that it last used.
+    pub fn session(&self) -> String {
+        self.cookies.as_ref().unwrap()["outhook_session"].split(['=', '.']).nth(1).unwrap().into()
+    }
+
     pub async fn is_signed_in(&mut self) -> bool {
         self.get("/console").await.header("location") != Some("/console/sign-in")
     }
@@ -189,4 +194,11 @@ pub async fn account(app: &App, verified: bool, roles: &[(&Team, &str)]) -> (Val
         account,
         app.api.post(&format!("/v1/accounts/{id}/tokens"), json!({"name": "Console"})).await.expect(201),
     )
+}
+
+/// For `ROLE@example.com`, unless `options` has an email.
+pub async fn staff_link(app: &App, role: &str, mut options: Value) -> String {
+    options.as_object_mut().unwrap().entry("email").or_insert(json!(format!("{role}@example.com")));
+    options["role"] = json!(role);
+    text(&app.api.post("/v1/staff-links", options).await.expect(201)["url"])
 }

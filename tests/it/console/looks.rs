@@ -59,7 +59,7 @@ async fn sample(app: &App) -> Vec<(&'static str, String)> {
 
     let in_team = ["webhooks", "billing", "deliveries", "failed", "events", "event-types", "audit", "guide"]
         .map(|it| (it, page(&team, it)));
-    let outside = ["overview", "incidents", "teams", "accounts", "keys", "sign-in", "nowhere"]
+    let outside = ["overview", "incidents", "teams", "accounts", "staff", "keys", "sign-in", "nowhere"]
         .map(|it| (it, format!("/console/{it}")));
     let others = [
         ("destination", page(&team, &format!("webhooks/{}", hook.id))),

@@ -18,6 +18,7 @@ mod pull;
 mod retries;
 mod sign_in;
 mod snippets;
+mod staff;
 mod stale;
 mod transformation;
 mod truth;

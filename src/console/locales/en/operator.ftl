@@ -34,7 +34,7 @@ field-find-account = Find by email
 field-find-team = Find by name, ID or external ID
 field-name = Name
 field-scope = Scope
-    .hint = Publish posts events and usage. Console makes console links. Monitor reads status and metrics. Operator may do everything.
+    .hint = Publish posts events and usage. Console makes console links. Monitor reads status and metrics. Read reads everything but secrets. Operator may do everything.
 field-verified = Verified
     .hint = Only a verified account can make changes.
 
@@ -69,3 +69,27 @@ label-unverified = Unverified
 
 time-just-now = Just now
 time-ago = { $duration } ago
+
+page-staff = Staff
+    .about = Your own people who are signed in by a staff link.
+page-staff-link = Continue as staff
+card-staff = Sessions
+empty-staff = No staff are signed in
+    .about = Your own login signs them in with a staff link.
+action-end-sessions = End sessions
+done-staff-ended = Ended the sessions of { $email }.
+staff-viewer = Viewer
+staff-support = Support
+staff-operator = Operator
+actor-staff = Staff
+scope-read = Read
+field-key-expiry = Expires at
+    .hint = Leave it empty for a key that works until it is revoked.
+field-one-team = Team
+    .hint = Its ID or external ID.
+label-expired = Expired
+label-last-used = Last used
+note-payload-hidden = Your role does not show payloads or receivers’ replies.
+problem-staff-role = Your staff role does not allow this.
+invalid-one-team = Name a team. Your role acts within one team at a time.
+invalid-in-the-past = Choose a time in the future, or none.

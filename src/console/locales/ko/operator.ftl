@@ -34,7 +34,7 @@ field-find-account = 이메일로 찾기
 field-find-team = 이름, ID 또는 외부 ID로 찾기
 field-name = 이름
 field-scope = 권한
-    .hint = 발행 키는 이벤트와 사용량 등록만, 콘솔 키는 콘솔 링크 생성만, 모니터링 키는 상태와 지표 조회만 할 수 있습니다. 운영자 키는 제한이 없습니다.
+    .hint = 발행 키는 이벤트와 사용량 등록만, 콘솔 키는 콘솔 링크 생성만, 모니터링 키는 상태와 지표 조회만 할 수 있습니다. 조회 키는 시크릿을 제외한 모든 항목을 조회할 수 있습니다. 운영자 키는 제한이 없습니다.
 field-verified = 인증됨
     .hint = 인증된 계정만 설정을 변경할 수 있습니다.
 
@@ -69,3 +69,27 @@ label-unverified = 미인증
 
 time-just-now = 방금
 time-ago = { $duration } 전
+
+page-staff = 직원
+    .about = 직원 링크로 로그인한 내부 직원입니다.
+page-staff-link = 직원으로 계속
+card-staff = 세션
+empty-staff = 로그인한 직원이 없습니다
+    .about = 직원은 자체 로그인에서 발급한 직원 링크로 로그인합니다.
+action-end-sessions = 세션 종료
+done-staff-ended = { $email } 직원의 세션을 종료했습니다.
+staff-viewer = 조회자
+staff-support = 고객 지원
+staff-operator = 운영자
+actor-staff = 직원
+scope-read = 조회
+field-key-expiry = 만료 시각
+    .hint = 비워 두면 폐기할 때까지 사용할 수 있습니다.
+field-one-team = 팀
+    .hint = ID 또는 외부 ID입니다.
+label-expired = 만료됨
+label-last-used = 마지막 사용
+note-payload-hidden = 현재 역할로는 페이로드와 수신 서버의 응답을 볼 수 없습니다.
+problem-staff-role = 현재 직원 역할로는 할 수 없는 작업입니다.
+invalid-one-team = 팀을 입력하세요. 현재 역할로는 한 번에 한 팀에만 적용할 수 있습니다.
+invalid-in-the-past = 미래의 시각을 선택하거나 비워 두세요.
