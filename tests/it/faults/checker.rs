@@ -14,6 +14,7 @@ pub enum Violation {
     RolledBackButSent,
     SentToLaterDestination,
     SentToAnotherTeam,
+    SentAgainstFilter,
     BadSignature,
     ChangedId,
     DuplicateWithoutFault,
@@ -93,6 +94,8 @@ fn wrong_in_itself(ledger: &Ledger, receipt: &Receipt) -> Option<Violation> {
     let (event, destination) = (&ledger.events[receipt.event], &ledger.destinations[receipt.destination]);
     if event.team != destination.team {
         Some(Violation::SentToAnotherTeam)
+    } else if !destination.takes(event) {
+        Some(Violation::SentAgainstFilter)
     } else if event.fate == Fate::RolledBack {
         Some(Violation::RolledBackButSent)
     } else if event.fate == Fate::Acknowledged && event.published.to < destination.registered.from {
@@ -170,8 +173,13 @@ mod tests {
     fn violations(change: impl FnOnce(&mut Ledger, &dyn Fn(u64) -> Span)) -> Vec<Violation> {
         let start = Instant::now();
         let second = |n| Span { from: start + Duration::from_secs(n), to: start + Duration::from_secs(n) };
-        let destination =
-            |_| Destination { team: 0, secret: String::new(), ordered: false, registered: second(0) };
+        let destination = |_| Destination {
+            team: 0,
+            secret: String::new(),
+            ordered: false,
+            filtered: false,
+            registered: second(0),
+        };
         let receipt = |destination| Receipt {
             event: 0,
             destination,
@@ -185,6 +193,7 @@ mod tests {
             events: vec![Event {
                 team: 0,
                 key: None,
+                flagged: false,
                 group: 0,
                 fate: Fate::Acknowledged,
                 published: second(10),
@@ -204,6 +213,7 @@ mod tests {
         assert_eq!(violations(|run, _| run.events[0].fate = Fate::RolledBack), [RolledBackButSent]);
         assert_eq!(violations(|run, at| run.destinations[1].registered = at(11)), [SentToLaterDestination]);
         assert_eq!(violations(|run, _| run.destinations[1].team = 1), [SentToAnotherTeam]);
+        assert_eq!(violations(|run, _| run.destinations[1].filtered = true), [SentAgainstFilter]);
         assert_eq!(violations(|run, _| run.receipts[1].well_signed = false), [BadSignature]);
         assert_eq!(violations(|run, _| run.receipts[1].webhook_id = "two".into()), [ChangedId]);
     }

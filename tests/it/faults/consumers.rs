@@ -34,6 +34,7 @@ impl Consumer {
             team,
             secret: text(&created["secret"]),
             ordered,
+            filtered: false,
             registered: Span::now(),
         });
         let consumer = Self {

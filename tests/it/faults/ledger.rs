@@ -35,12 +35,21 @@ pub struct Destination {
     pub team: usize,
     pub secret: String,
     pub ordered: bool,
+    /// It takes only events that are `flagged`.
+    pub filtered: bool,
     pub registered: Span,
+}
+
+impl Destination {
+    pub fn takes(&self, event: &Event) -> bool {
+        event.flagged || !self.filtered
+    }
 }
 
 pub struct Event {
     pub team: usize,
     pub key: Option<usize>,
+    pub flagged: bool,
     /// The first event of its transaction or batch.
     pub group: usize,
     pub fate: Fate,
@@ -83,8 +92,9 @@ impl Ledger {
 
     /// The destinations that were surely registered at the event's commit.
     pub fn recipients(&self, event: &Event) -> impl Iterator<Item = usize> {
-        let is_recipient =
-            |to: &Destination| to.team == event.team && to.registered.to < event.published.from;
+        let is_recipient = |to: &Destination| {
+            to.team == event.team && to.takes(event) && to.registered.to < event.published.from
+        };
         (0..self.destinations.len()).filter(move |&number| is_recipient(&self.destinations[number]))
     }
 }

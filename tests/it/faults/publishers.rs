@@ -71,7 +71,7 @@ impl Publisher {
     }
 
     fn request(&self, events: Range<usize>) -> (String, Value) {
-        let event = |n: usize| json!({"type": "fault.run", "data": {"event": n}, "dedupe_key": n.to_string(), "ordering_key": self.key_of(n)});
+        let event = |n: usize| json!({"type": "fault.run", "data": self.data_of(n), "dedupe_key": n.to_string(), "ordering_key": self.key_of(n)});
         if events.len() == 1 {
             return (format!("/v1/teams/{}/events", self.team_of(events.start)), event(events.start));
         }
@@ -103,7 +103,7 @@ impl Publisher {
             self.settle(events.clone(), Fate::RolledBack);
             sql.try_execute(begin).await?;
             for n in events.clone() {
-                let (team, data) = (self.team_of(n), json!({"event": n}).to_string());
+                let (team, data) = (self.team_of(n), self.data_of(n).to_string());
                 let (key, mut arguments) =
                     (self.key_of(n), vec![("team", &*team), ("event_type", "fault.run"), ("data", &data)]);
                 arguments.extend(key.as_deref().map(|key| ("ordering_key", key)));
@@ -140,7 +140,8 @@ impl Publisher {
                 team = self.rng.random_range(0..TEAMS);
                 key = self.rng.random_range(0..=ORDERING_KEYS).checked_sub(1);
             }
-            events.push(Event { team, key, group, fate: Fate::Unknown, published: Span::now() });
+            let flagged = self.rng.random_bool(0.7);
+            events.push(Event { team, key, flagged, group, fate: Fate::Unknown, published: Span::now() });
         }
         Some(group..events.len())
     }
@@ -152,6 +153,10 @@ impl Publisher {
     fn team_of(&self, event: usize) -> String {
         let ledger = self.ledger.lock().unwrap();
         ledger.teams[ledger.events[event].team].clone()
+    }
+
+    fn data_of(&self, event: usize) -> Value {
+        json!({"event": event, "flagged": self.ledger.lock().unwrap().events[event].flagged})
     }
 
     fn key_of(&self, event: usize) -> Option<String> {

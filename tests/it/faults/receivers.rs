@@ -50,18 +50,25 @@ impl Receivers {
     /// Brings its own secret, since a delivery may arrive before the reply does.
     pub async fn register(&self, api: &Client, team: usize, ordered: bool) {
         let secret = format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>()));
-        let (number, path) = {
+        let (number, filtered, path) = {
             let mut ledger = self.ledger.lock().unwrap();
+            let number = ledger.destinations.len();
+            // Ordered and scripted ones are among these, and some teams have none.
+            let filtered = number % 11 == 4;
             ledger.destinations.push(Destination {
                 team,
                 secret: secret.clone(),
                 ordered,
+                filtered,
                 registered: Span::now(),
             });
-            (ledger.destinations.len() - 1, format!("/v1/teams/{}/webhooks", ledger.teams[team]))
+            (number, filtered, format!("/v1/teams/{}/webhooks", ledger.teams[team]))
         };
         let url = format!("https://{}/{number}", self.address);
         let mut body = json!({"kind": "webhook", "name": "Flaky", "url": url, "secret": secret, "external_id": url, "ordered": ordered});
+        if filtered {
+            body["filter"] = json!({"data": {"flagged": true}});
+        }
         if number % 7 == 0 {
             body["transformation"] = json!(SCRIPT);
         }

@@ -251,7 +251,7 @@ async fn a_portal_session_can_do_what_its_capabilities_say_and_no_more() {
         }
 
         let (id, renamed) = (hook.id.as_str(), [("name", "Renamed"), ("url", url.as_str())]);
-        let actions: [(&str, String, &[(&str, &str)]); 12] = [
+        let actions: [(_, _, &[_]); 12] = [
             ("test", format!("{own}/test"), &[]),
             ("add", "/webhooks".into(), &[("kind", "webhook"), ("name", "Added"), ("url", url.as_str())]),
             ("edit", own.clone(), &renamed),
