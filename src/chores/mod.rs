@@ -64,6 +64,8 @@ enum Chore {
     TokenRetention,
     #[strum(serialize = "erasing deleted teams")]
     Erasure,
+    #[strum(serialize = "encrypting or decrypting stored payloads")]
+    Encryption,
 }
 
 struct Chores {
@@ -106,7 +108,8 @@ pub async fn run(store: Store, clock: Clock, settings: Settings, health: Health,
             tokio::time::sleep_until(next_round).await;
         }
     };
-    stop.run_until_cancelled(forever).await;
+    // Unlike a chore, this is for every process.
+    stop.run_until_cancelled(async { tokio::join!(forever, store.watch_encryption()) }).await;
 }
 
 impl Chores {
@@ -129,6 +132,7 @@ impl Chores {
             Chore::Orphans => store.fail_orphans(walks, now).await,
             Chore::Reordering => store.reorder(walks, now).await,
             Chore::Erasure => store.erase_deleted_team(walks, now).await,
+            Chore::Encryption => store.switch_payloads(walks, now).await,
             // The rest wait, as whoever restored an old backup has to find in it what it had.
             _ if hold.is_some() => Ok(false),
             Chore::Expiry => expiry::run_once(walks, store, &self.health, &settings.schedule, now).await,

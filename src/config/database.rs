@@ -38,6 +38,10 @@ pub struct Database {
     /// A file that holds the previous key
     #[arg(long, env = "OUTHOOK_PREVIOUS_SECRET_KEY_FILE", value_name = "FILE")]
     pub previous_secret_key_file: Option<PathBuf>,
+    /// Store payloads and receivers' replies encrypted; what is stored already follows in the background
+    #[arg(long, env = "OUTHOOK_ENCRYPT_PAYLOADS", value_name = "BOOL", default_value = "false")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    pub encrypt_payloads: bool,
     /// PEM roots to trust besides the system's, for receivers and for PostgreSQL
     #[arg(long, env = "OUTHOOK_CA_FILE", value_name = "FILE")]
     pub ca_file: Option<PathBuf>,
@@ -56,6 +60,7 @@ impl Database {
         Ok(Keys {
             current: key("SECRET_KEY", &self.secret_key, &self.secret_key_file)?,
             previous: key("PREVIOUS_SECRET_KEY", &self.previous_secret_key, &self.previous_secret_key_file)?,
+            encrypts_payloads: self.encrypt_payloads,
         })
     }
 

@@ -21,6 +21,8 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 const POSTPONED_FOR: Duration = Duration::from_secs(5);
 /// And after one that found no room for its event or could not read it, or whose team's outcomes wait to be written.
 const SHORT_PAUSE: Duration = Duration::from_millis(100);
+/// How long a delivery waits whose payload cannot be decrypted.
+const PUT_OFF_FOR: Duration = Duration::from_secs(60);
 
 pub fn start(
     dispatcher: &Dispatcher,
@@ -63,6 +65,7 @@ pub fn start(
             Some(Err(Unloaded::Gone(reason))) => {
                 end_unsent(&leadership, claim, Fate::Failed(Some(reason.into())))
             }
+            Some(Err(Unloaded::Unopened)) => end_unsent(&leadership, claim, put_off_fate(dispatcher)),
             // The handover put it off for a request that is now never made.
             Some(Err(Unloaded::NotNow)) if claim.job.delivery.generation != job.delivery.generation => {
                 end_unsent(&leadership, claim, Fate::RetryAt(dispatcher.clock.now()));
@@ -118,10 +121,23 @@ async fn see_through<T>(
 
 /// Fails the delivery with no attempt.
 pub fn give_up(dispatcher: &Dispatcher, claim: Claim, reason: String) {
+    end_unstarted(dispatcher, claim, Fate::Failed(Some(reason)));
+}
+
+/// It costs the delivery no try.
+pub fn put_off(dispatcher: &Dispatcher, claim: Claim) {
+    end_unstarted(dispatcher, claim, put_off_fate(dispatcher));
+}
+
+fn put_off_fate(dispatcher: &Dispatcher) -> Fate {
+    Fate::RetryAt(dispatcher.clock.now() + PUT_OFF_FOR)
+}
+
+fn end_unstarted(dispatcher: &Dispatcher, claim: Claim, fate: Fate) {
     let Some(leadership) = dispatcher.leaderships().get(&claim.term).cloned() else {
         return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
     };
-    end_unsent(&leadership, claim, Fate::Failed(Some(reason)));
+    end_unsent(&leadership, claim, fate);
 }
 
 fn end_unsent(leadership: &Leadership, claim: Claim, fate: Fate) {

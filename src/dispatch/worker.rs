@@ -1,5 +1,5 @@
 //! Turning claims into requests. A worker reads what they lack, starts them and moves on; it never waits for a reply.
-use super::cache::events::{self, BYTES_IN_A_SLOT};
+use super::cache::events::{self, BYTES_IN_A_SLOT, Found, Unloaded};
 use super::scheduler::{Claim, Job, Limits, Source, WorkerGroup};
 use super::{Dispatcher, request};
 use crate::model::event::Event;
@@ -37,7 +37,7 @@ pub async fn run(dispatcher: &Dispatcher, group: WorkerGroup) {
             match known(dispatcher, &claim.job).zip(suspensions.as_deref()) {
                 Some(((recipient, event), suspensions)) => {
                     if let Some(claim) = admit(dispatcher, claim, Some(&Ok(recipient.clone())), suspensions) {
-                        start(dispatcher, group, claim, recipient, event).await;
+                        start(dispatcher, group, claim, recipient, event.map(Ok)).await;
                     }
                 }
                 None => unread.push(claim),
@@ -60,11 +60,12 @@ async fn start(
     group: WorkerGroup,
     claim: Claim,
     recipient: Arc<Recipient>,
-    event: Option<Arc<Event>>,
+    event: Option<Found>,
 ) {
-    match events::is_small(&claim.job).then(|| events::sendable(event)).transpose() {
+    match event.map(events::sendable).transpose() {
         Ok(at_hand) => request::start(dispatcher, claim, recipient, at_hand),
-        Err(reason) => request::give_up(dispatcher, claim, reason.into()),
+        Err(Unloaded::Gone(reason)) => request::give_up(dispatcher, claim, reason.into()),
+        Err(Unloaded::Unopened | Unloaded::NotNow) => request::put_off(dispatcher, claim),
     }
     if group == WorkerGroup::Unresponsive {
         tokio::task::yield_now().await;
@@ -100,7 +101,7 @@ async fn read_and_start(dispatcher: &Dispatcher, group: WorkerGroup, claims: &mu
     let mut events = events::read(dispatcher, &small).await?.into_iter();
     for claim in claims.drain(..) {
         let Some(Ok(recipient)) = recipient(&claim) else { unreachable!("it was admitted") };
-        let event = if events::is_small(&claim.job) { events.next().flatten() } else { None };
+        let event = if events::is_small(&claim.job) { events.next() } else { None };
         start(dispatcher, group, claim, recipient.clone(), event).await;
     }
     Ok(())

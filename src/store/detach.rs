@@ -24,7 +24,7 @@ pub struct Detached {
     pub cancelled: u64,
 }
 
-/// Reads nothing that is encrypted, and leaves the database under the current key, whatever it had before.
+/// Needs no old key, and leaves the database under the current key, whatever it had before.
 /// One commit takes every URL and credential away, so an interruption leaves nothing half able to send.
 pub async fn detach(location: &Location, keys: Keys, clock: Clock) -> Result<Detached> {
     let db = Db::connect(location).await?;
@@ -44,6 +44,10 @@ pub async fn detach(location: &Location, keys: Keys, clock: Clock) -> Result<Det
         let sql = match when_detached {
             Loss::Row => format!("DELETE FROM outhook.{table}"),
             Loss::Value => format!("UPDATE outhook.{table} SET {name} = NULL WHERE {name} IS NOT NULL"),
+            Loss::Payloads => {
+                tx.detach_payload_keys(vault).await?;
+                continue;
+            }
             Loss::Replaced => {
                 destinations = tx.strip_destinations(vault, now).await?;
                 continue;

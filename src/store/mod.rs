@@ -77,6 +77,7 @@ pub struct Store {
     /// For filters that a person tries.
     trial_turns: Arc<Turns>,
     vault: Arc<Vault>,
+    keyring: Arc<history::payload::Keyring>,
     clock: Clock,
     contention: Contention,
     intake: Intake,
@@ -118,6 +119,7 @@ impl Store {
             judge: Arc::default(),
             trial_turns: Turns::new(1),
             vault: Arc::new(vault),
+            keyring: Arc::default(),
             clock,
             edits: Arc::default(),
             suspensions: Arc::default(),

@@ -1,4 +1,4 @@
-//! The one list of the columns that hold something encrypted. `rekey` and `detach` go through it.
+//! The one list of the columns that hold something under the installation's key. `rekey` and `detach` go through it.
 
 pub struct SealedColumn {
     pub table: &'static str,
@@ -22,9 +22,18 @@ pub enum Loss {
     Value,
     /// The row is of no use without one, so it is given another.
     Replaced,
+    /// It stays if it can be opened. Otherwise the payloads that it protected are erased.
+    Payloads,
 }
 
-pub const SEALED_COLUMNS: [SealedColumn; 6] = [
+pub const SEALED_COLUMNS: [SealedColumn; 7] = [
+    SealedColumn {
+        table: "teams",
+        name: "payload_key",
+        owner: Owner::Text("id"),
+        number: None,
+        when_detached: Loss::Payloads,
+    },
     SealedColumn {
         table: "destinations",
         name: "sealed",

@@ -36,11 +36,14 @@ pub struct Keys {
     /// SQLite has its key file to fall back on.
     pub current: Option<Key>,
     pub previous: Option<Key>,
+    pub encrypts_payloads: bool,
 }
 
 pub struct Vault {
     current: Key,
     previous: Option<Key>,
+    /// Only for writing: what is stored says itself whether it is encrypted.
+    pub encrypts_payloads: bool,
 }
 
 impl Vault {
@@ -76,7 +79,7 @@ impl Vault {
                 return Err(Error::Setup(fix.into()));
             }
         };
-        Ok(Self { current, previous: keys.previous })
+        Ok(Self { current, previous: keys.previous, encrypts_payloads: keys.encrypts_payloads })
     }
 
     /// The current key's.

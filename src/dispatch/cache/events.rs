@@ -21,13 +21,17 @@ const BUDGET: usize = 32 << 20;
 /// After this, what was read of the delivery and its destination is too old to send on.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
+#[derive(Clone, Copy)]
 pub enum Unloaded {
     /// With the reason for failing its delivery.
     Gone(&'static str),
     NotNow,
+    /// It is there, but cannot be decrypted.
+    Unopened,
 }
 
-type Waiter = oneshot::Sender<Option<Arc<Event>>>;
+pub type Found = Result<Arc<Event>, Unloaded>;
+type Waiter = oneshot::Sender<Found>;
 
 /// Serves the requests of one standing.
 pub(super) struct Loader {
@@ -47,9 +51,8 @@ pub fn is_small(job: &Job) -> bool {
     job.delivery.bytes <= BYTES_IN_A_SLOT
 }
 
-/// If it was deleted, the outcome of giving up finds nothing to change.
-pub fn sendable(event: Option<Arc<Event>>) -> Result<Arc<Event>, &'static str> {
-    Some(event.ok_or(EVENT_UNREADABLE)?).filter(|event| !event.is_erased()).ok_or(PAYLOAD_ERASED)
+pub fn sendable(event: Found) -> Found {
+    Some(event?).filter(|event| !event.is_erased()).ok_or(Unloaded::Gone(PAYLOAD_ERASED))
 }
 
 pub async fn load(dispatcher: &Dispatcher, job: Job, standing: Standing) -> Result<Loaded, Unloaded> {
@@ -57,12 +60,13 @@ pub async fn load(dispatcher: &Dispatcher, job: Job, standing: Standing) -> Resu
     let Loader { budget, wanted, turn } = &*loader;
     let charge = tokio::time::timeout(LONGEST_WAIT, budget.take(job.delivery.team, job.delivery.bytes));
     let charge = if is_small(&job) { None } else { Some(charge.await.or(Err(Unloaded::NotNow))?.into()) };
-    let mut event = cached(dispatcher, &job);
-    if event.is_none() {
+    let event = if let Some(event) = cached(dispatcher, &job) {
+        Ok(event)
+    } else {
         let (waiter, mut found) = oneshot::channel();
         wanted.lock().expect("no holder panics").push((job, waiter));
         let _turn = turn.lock().await;
-        event = loop {
+        loop {
             match found.try_recv() {
                 Ok(event) => break event,
                 Err(TryRecvError::Closed) => return Err(Unloaded::NotNow),
@@ -76,26 +80,28 @@ pub async fn load(dispatcher: &Dispatcher, job: Job, standing: Standing) -> Resu
                 }
                 Err(error) => tracing::warn!(%error, "cannot read events to send"),
             }
-        };
-    }
-    Ok((sendable(event).map_err(Unloaded::Gone)?, charge))
+        }
+    };
+    Ok((sendable(event)?, charge))
 }
 
 /// Each job's, in their order.
-pub async fn read(dispatcher: &Dispatcher, jobs: &[Job]) -> Result<Vec<Option<Arc<Event>>>> {
+pub async fn read(dispatcher: &Dispatcher, jobs: &[Job]) -> Result<Vec<Found>> {
     let (mut events, mut unread, read_at) = (HashMap::<EventId, _>::new(), HashSet::new(), Instant::now());
     for job in jobs {
         match cached(dispatcher, job) {
-            Some(event) => drop(events.insert(event.id, event)),
+            Some(event) => drop(events.insert(event.id, Ok(event))),
             None => drop(unread.insert(job.delivery.event_id)),
         }
     }
     events.retain(|id, _| !unread.contains(id));
-    for event in dispatcher.store.events_to_send(unread).await?.into_iter().map(Arc::new) {
-        dispatcher.cache().put_event(event.clone(), read_at);
-        events.insert(event.id, event);
+    for (id, event) in dispatcher.store.events_to_send(unread).await? {
+        let event = event.map(Arc::new).inspect(|event| dispatcher.cache().put_event(event.clone(), read_at));
+        events.insert(id, event.ok_or(Unloaded::Unopened));
     }
-    Ok(jobs.iter().map(|job| events.get(&job.delivery.event_id).cloned()).collect())
+    // If it was deleted, the outcome of giving up finds nothing to change.
+    let missing = Err(Unloaded::Gone(EVENT_UNREADABLE));
+    Ok(jobs.iter().map(|job| events.get(&job.delivery.event_id).unwrap_or(&missing).clone()).collect())
 }
 
 /// A row in the queue vouches for its event. An entry that was read long ago does not.

@@ -13,7 +13,6 @@ use crate::store::queue::{Pending, page_length};
 use crate::store::tenancy::recipients::Recipient;
 use crate::telemetry::TracedEvent;
 use serde::Deserialize;
-use std::collections::HashMap;
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -235,11 +234,15 @@ impl Service {
         let attempt = send::unacknowledged_attempt(self.now(), to);
         let held = self.pull_queue.hand_out(page, &attempt, hide_for).await?;
         let events: Vec<_> = held.iter().map(|delivery| delivery.event_id).collect();
-        let events = self.pull_queue.store.events_to_send(events).await?;
-        let mut events: HashMap<_, _> = events.into_iter().map(|event| (event.id, event)).collect();
+        let mut events = self.pull_queue.store.events_to_send(events).await?;
         let mut items = Vec::with_capacity(held.len());
         for delivery in held {
-            let item = events.remove(&delivery.event_id).ok_or(EVENT_UNREADABLE.into()).and_then(|event| {
+            let event = events.remove(&delivery.event_id);
+            // One that cannot be decrypted comes up again when its hold ends.
+            if let Some(None) = event {
+                continue;
+            }
+            let item = event.flatten().ok_or(EVENT_UNREADABLE.into()).and_then(|event| {
                 // Whether it will be acknowledged is not known yet.
                 let handed_out = Attempt { error: None, ..attempt.clone() };
                 self.health.note_attempt(TracedEvent::of(&event), to.id, delivery.id, &handed_out);

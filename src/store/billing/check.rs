@@ -59,7 +59,7 @@ impl Store {
         if teams.is_empty() {
             return Ok(0);
         }
-        let clock = self.clock.clone();
+        let (clock, vault) = (self.clock.clone(), self.vault.clone());
         let check = async move |tx: &mut Tx| {
             // Skipping locked rows would starve a team whose usage never stops coming.
             let claim = "SELECT team_id, must_restate FROM outhook.billing
@@ -79,7 +79,7 @@ impl Store {
                 Some(tell(Finding { team_id, name, external_id: external_id.as_deref(), news }))
             };
             let events = news.into_iter().filter_map(event).collect();
-            tx.publish(events, now).await.map(|()| teams.len())
+            tx.publish(&vault, events, now).await.map(|()| teams.len())
         };
         self.db.write().await?.transact(check).await
     }

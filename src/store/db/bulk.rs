@@ -129,6 +129,7 @@ pub fn placeholders(places: RangeInclusive<usize>) -> String {
 fn columns(rows: Rows) -> Vec<Value> {
     let column = |cell: &Value| match cell {
         Value::Int(_) | Value::Bool(_) => Value::Ints(Vec::with_capacity(rows.len())),
+        Value::Bytes(_) => Value::Blobs(Vec::with_capacity(rows.len())),
         _ => Value::Texts(Vec::with_capacity(rows.len())),
     };
     let mut columns: Vec<_> = rows.iter().take(1).flatten().map(column).collect();
@@ -138,7 +139,8 @@ fn columns(rows: Rows) -> Vec<Value> {
                 (Value::Ints(column), Value::Int(int)) => column.push(int),
                 (Value::Ints(column), Value::Bool(flag)) => column.push(flag.map(i64::from)),
                 (Value::Texts(column), Value::Text(text)) => column.push(text),
-                _ => unreachable!("each column of a bulk statement holds numbers or holds texts"),
+                (Value::Blobs(column), Value::Bytes(bytes)) => column.push(bytes),
+                _ => unreachable!("each column of a bulk statement holds one type"),
             }
         }
     }

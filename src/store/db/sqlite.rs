@@ -261,6 +261,7 @@ impl ToSql for Value {
             Self::Bytes(value) => return value.to_sql(slot),
             Self::Ints(values) => serde_json::to_string(values),
             Self::Texts(values) => serde_json::to_string(values),
+            Self::Blobs(values) => serde_json::to_string(values),
         };
         json.expect("numbers and strings are JSON").to_sql(slot)
     }

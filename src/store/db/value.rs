@@ -21,6 +21,8 @@ pub enum Value {
     /// For `= ANY($1)`.
     Ints(Vec<Option<i64>>),
     Texts(Vec<Option<String>>),
+    /// Only for `unnest`, and so only on PostgreSQL.
+    Blobs(Vec<Option<Vec<u8>>>),
 }
 
 impl Value {

@@ -1,27 +1,36 @@
 //! Reading attempts.
-use super::payload::ATTEMPT_COLUMNS;
+use super::deliveries;
+use super::payload::{ATTEMPT_COLUMNS, StoredAttempt};
 use super::search::Search;
-use super::{deliveries, transformed};
+use super::transformed::{REQUEST_COLUMNS, StoredRequest};
 use crate::model::attempt::Attempt;
 use crate::model::history::{AttemptKey, HistoryQuery, PlacedAttempt};
-use crate::model::id::{AttemptId, DeliveryId, Id, TeamId};
+use crate::model::id::{AttemptId, DeliveryId, DestinationId, EventId, Id, TeamId};
 use crate::model::page::{Page, Scan, Window};
-use crate::store::db::{from_row, params};
+use crate::store::db::params;
 use crate::store::listing::{Conditions, direction};
 use crate::store::{Result, Store};
 
-from_row!(PlacedAttempt { delivery, event, destination, attempt; url: None });
+type Placed = (DeliveryId, EventId, DestinationId, StoredAttempt);
 
 impl Store {
     pub async fn attempts(&self, delivery: DeliveryId, window: Window<AttemptId>) -> Result<Page<Attempt>> {
         let (page, params) = Conditions::default().and("delivery_id =", delivery).page(window);
         let sql = format!(
-            "SELECT {ATTEMPT_COLUMNS}, method, sealed_url, sealed_body FROM (SELECT * FROM outhook.attempts {page}) AS page
+            "SELECT {ATTEMPT_COLUMNS}, {REQUEST_COLUMNS} FROM (SELECT * FROM outhook.attempts {page}) AS page
              LEFT JOIN outhook.transformed_requests USING (delivery_id, request_digest) ORDER BY id DESC"
         );
-        let rows: Vec<(Attempt, transformed::Stored)> = self.db.all(&sql, params).await?;
-        let whole =
-            |(attempt, stored)| Attempt { transformed: self.open_transformed(delivery, stored), ..attempt };
+        let rows: Vec<(StoredAttempt, StoredRequest)> = self.db.all(&sql, params).await?;
+        let (team, mut key) = ("SELECT team_id FROM outhook.deliveries WHERE id = $1", None);
+        if rows.iter().any(|(attempt, request)| attempt.is_encrypted() || request.is_encrypted())
+            && let Some(team) = self.db.optional(team, params![delivery]).await?
+        {
+            key = self.key_to_read(team, true).await?;
+        }
+        let whole = |(attempt, request): (StoredAttempt, StoredRequest)| Attempt {
+            transformed: request.open(&self.vault, key.as_ref(), delivery),
+            ..attempt.open(key.as_ref())
+        };
         Ok(window.page(rows.into_iter().map(whole).collect(), |attempt| attempt.id))
     }
 
@@ -57,7 +66,7 @@ impl Store {
              WHERE delivery_id = listed.id AND {matching} AND {key} >= :low AND {key} < :high
              ORDER BY {by_delivery} a.id {direction}"
         );
-        let created_at = |placed: &PlacedAttempt| placed.delivery.created_at();
+        let created_at = |(delivery, ..): &Placed| delivery.created_at();
         let search = Search {
             team,
             ascending,
@@ -70,6 +79,14 @@ impl Store {
         let created = HistoryQuery { since: None, ..query.clone() }.created();
         let created = search.onward(created, cursor.map(DeliveryId::created_at));
         let rows = search.first(&mut tx, created, window.limit + 1).await?;
-        Ok(window.page(rows, PlacedAttempt::key))
+        let key = self.key_to_read(team, rows.iter().any(|(.., attempt)| attempt.is_encrypted())).await?;
+        let open = |(delivery, event, destination, attempt): Placed| PlacedAttempt {
+            delivery,
+            event,
+            destination,
+            attempt: attempt.open(key.as_ref()),
+            url: None,
+        };
+        Ok(window.page(rows.into_iter().map(open).collect(), PlacedAttempt::key))
     }
 }

@@ -1,4 +1,5 @@
 //! Reading a team's deliveries.
+use super::payload::StoredError;
 use super::search::{Search, of_event};
 use crate::model::delivery::{Delivery, DeliveryStatus, Wait};
 use crate::model::error_code::ErrorCode;
@@ -16,7 +17,7 @@ text_enums!(DeliveryStatus);
 impl Store {
     pub async fn delivery(&self, team: TeamId, id: DeliveryId, now: Time) -> Result<Option<Delivery>> {
         let (mut tx, _turn) = self.read_history(team).await?;
-        if let Some(filed) = tx.describe_deliveries(team, vec![id], now).await?.pop() {
+        if let Some(filed) = self.describe_deliveries(&mut tx, team, vec![id], now).await?.pop() {
             return Ok(Some(filed));
         }
         let at = id.created_at();
@@ -44,7 +45,7 @@ impl Store {
         let page = scan.pick(filed.into_iter().chain(unfiled.iter().map(|it| it.id)).collect(), |id| *id);
         unfiled.retain(|pending| page.items.contains(&pending.id));
 
-        let mut described = tx.describe_deliveries(team, page.items, now).await?;
+        let mut described = self.describe_deliveries(&mut tx, team, page.items, now).await?;
         described.extend(tx.describe_unfiled(&unfiled, now).await?);
         Ok(Page { next_cursor: page.next_cursor, ..scan.pick(described, |delivery| delivery.id) })
     }
@@ -132,10 +133,11 @@ fn search(
     Search { team, ascending, select, table, subjects: query.subjects(), created_at: |id| id.created_at() }
 }
 
-impl Tx {
+impl Store {
     /// The state of those of a few deliveries that are filed and are the team's.
     async fn describe_deliveries(
-        &mut self,
+        &self,
+        tx: &mut Tx,
         team: TeamId,
         ids: Vec<DeliveryId>,
         now: Time,
@@ -144,8 +146,9 @@ impl Tx {
                 CASE WHEN d.failed_at IS NOT NULL THEN 'failed' ELSE coalesce(
                     (SELECT 'cancelled' FROM outhook.cancelled_deliveries WHERE id = d.id), 'delivered'
                 ) END,
-                (SELECT count(*) FROM outhook.attempts WHERE delivery_id = d.id), a.started_at, a.status, a.error,
-                a.error_code, d.failure, q.id IS NOT NULL, coalesce(q.started_at, 0), coalesce(q.due_at, 0), {}
+                (SELECT count(*) FROM outhook.attempts WHERE delivery_id = d.id), a.started_at, a.status,
+                a.error_code, d.failure, q.id IS NOT NULL, coalesce(q.started_at, 0), coalesce(q.due_at, 0), {},
+                a.id, a.error, a.encrypted_error
             FROM outhook.deliveries AS d
             JOIN outhook.events AS e ON e.id = d.event_id
             LEFT JOIN outhook.queue AS q ON q.id = d.id
@@ -153,14 +156,21 @@ impl Tx {
             LEFT JOIN outhook.attempts AS a
                 ON a.delivery_id = d.id AND a.id = (SELECT max(id) FROM outhook.attempts WHERE delivery_id = d.id)
             WHERE d.id = ANY($1) AND coalesce(d.team_id, '') = $2", holds());
-        let rows = self.all(&sql, params![Value::texts(ids), team]).await?;
-        Ok(rows.into_iter().map(|row| describe(row, now)).collect())
+        let rows: Vec<(Described, StoredError)> = tx.all(&sql, params![Value::texts(ids), team]).await?;
+        let key = self.key_to_read(team, rows.iter().any(|(_, error)| error.is_encrypted())).await?;
+        let whole = |(mut row, error): (Described, StoredError)| {
+            row.0.last_error = error.open(key.as_ref());
+            describe(row, now)
+        };
+        Ok(rows.into_iter().map(whole).collect())
     }
+}
 
+impl Tx {
     /// The same for those that are not filed, and so have no attempts.
     async fn describe_unfiled(&mut self, pending: &[Pending], now: Time) -> Result<Vec<Delivery>> {
         let sql = format!(
-            "SELECT $1, e.id, e.type, $4, $3, 'pending', 0, NULL, NULL, NULL, NULL, NULL, TRUE, $4, $5, {}
+            "SELECT $1, e.id, e.type, $4, $3, 'pending', 0, NULL, NULL, NULL, NULL, TRUE, $4, $5, {}
              FROM outhook.events AS e LEFT JOIN outhook.destinations AS w ON w.id = $3 WHERE e.id = $2",
             holds()
         );
@@ -182,16 +192,15 @@ fn holds() -> String {
 
 from_row!(Delivery {
     id, event_id, event_type, created_at, webhook_id, status,
-    attempts, last_attempt_at, last_status, last_error, last_error_code;
-    next_attempt_at: None, waiting_for: None, started_at: None, error_before: None
+    attempts, last_attempt_at, last_status, last_error_code;
+    last_error: None, next_attempt_at: None, waiting_for: None, started_at: None, error_before: None
 });
 from_row!(Wait { started_at, due_at, disabled, held_until, rate_limited, pulled });
 
-/// Takes a delivery as its last attempt left it, why it was given up, and its wait, which counts only if it is queued.
-fn describe(
-    (mut delivery, failure, is_queued, wait): (Delivery, Option<String>, bool, Wait),
-    now: Time,
-) -> Delivery {
+/// A delivery as its last attempt left it, why it was given up, and its wait, which counts only if it is queued.
+type Described = (Delivery, Option<String>, bool, Wait);
+
+fn describe((mut delivery, failure, is_queued, wait): Described, now: Time) -> Delivery {
     if let Some(failure) = failure {
         let code = delivery.last_error_code.replace(ErrorCode::of_giving_up(&failure));
         delivery.error_before = delivery.last_error.replace(failure).map(|error| (code, error));

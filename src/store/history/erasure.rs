@@ -118,9 +118,14 @@ fn bytes_of_event() -> String {
     let sum = |bytes: &str, rows: &str| {
         format!("(SELECT coalesce(sum({ROW_BYTES} + {bytes}), 0) FROM outhook.{rows})")
     };
-    let attempts = sum("coalesce(octet_length(response), 0)", "attempts WHERE delivery_id = d.id");
-    let requests =
-        sum("coalesce(octet_length(sealed_body), 0)", "transformed_requests WHERE delivery_id = d.id");
+    let attempts = sum(
+        "coalesce(octet_length(encrypted_response), octet_length(response), 0)",
+        "attempts WHERE delivery_id = d.id",
+    );
+    let requests = sum(
+        "coalesce(octet_length(encrypted_body), octet_length(sealed_body), 0)",
+        "transformed_requests WHERE delivery_id = d.id",
+    );
     let deliveries = sum(&format!("{attempts} + {requests}"), "deliveries AS d WHERE event_id = e.id");
     format!("CAST({} + {deliveries} AS BIGINT)", Payload::BYTES)
 }

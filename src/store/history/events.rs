@@ -1,12 +1,12 @@
 //! Reading a team's events.
-use super::payload::{EVENT_COLUMNS, Payload};
+use super::payload::{EVENT_COLUMNS, Payload, StoredEvent};
 use super::search::{Search, of_event};
 use crate::model::event::{Event, KeyedEvent, Labels};
 use crate::model::history::{EventKey, HistoryQuery};
 use crate::model::id::{EventId, TeamId};
 use crate::model::json::read_leniently;
 use crate::model::page::{Page, Scan, Window};
-use crate::store::db::{FromRow, Row, Tx, Value, from_row, params};
+use crate::store::db::{FromRow, Row, Tx, Value, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
 use std::collections::HashMap;
@@ -14,8 +14,6 @@ use std::collections::HashMap;
 fn events_where(condition: &str) -> String {
     format!("SELECT {EVENT_COLUMNS}, channels, tags, ordering_key FROM outhook.events WHERE {condition}")
 }
-
-from_row!(KeyedEvent { event, labels });
 
 impl FromRow for Labels {
     fn from_row(row: &mut Row) -> Result<Self> {
@@ -26,13 +24,28 @@ impl FromRow for Labels {
 
 impl Store {
     pub async fn event(&self, team: TeamId, id: EventId) -> Result<Option<KeyedEvent>> {
-        self.db.optional(&events_where("id = $1 AND team_id = $2"), params![id, team]).await
+        let rows = self.db.all(&events_where("id = $1 AND team_id = $2"), params![id, team]).await?;
+        Ok(self.open_keyed(rows).await?.pop())
     }
 
-    /// Those that are not deleted and can be read, whatever their team.
-    pub async fn events_to_send(&self, ids: impl IntoIterator<Item = EventId>) -> Result<Vec<Event>> {
+    async fn open_keyed(&self, rows: Vec<(StoredEvent, Labels)>) -> Result<Vec<KeyedEvent>> {
+        let opened = self.open_events(rows).await?;
+        opened.into_iter().map(|(_, event, labels)| Ok(KeyedEvent { event: event?, labels })).collect()
+    }
+
+    /// Those that are not deleted and can be read, whatever their team. None for one that cannot be decrypted, which a
+    /// key or a restore may yet mend.
+    pub async fn events_to_send(
+        &self,
+        ids: impl IntoIterator<Item = EventId>,
+    ) -> Result<HashMap<EventId, Option<Event>>> {
         let sql = format!("SELECT {EVENT_COLUMNS} FROM outhook.events WHERE id = ANY($1)");
-        self.db.readable_by_ids(&sql, Value::texts(ids)).await
+        let rows: Vec<StoredEvent> = self.db.readable_by_ids(&sql, Value::texts(ids)).await?;
+        let opened = self.open_events(rows.into_iter().map(|row| (row, ())).collect()).await?;
+        if let Some(error) = opened.iter().find_map(|(_, event, ())| event.as_ref().err()) {
+            tracing::error!(%error, "deliveries have to wait");
+        }
+        Ok(opened.into_iter().map(|(id, event, ())| (id, event.ok())).collect())
     }
 
     pub async fn events<K: EventKey>(
@@ -54,7 +67,7 @@ impl Store {
             let found = search.whole_milliseconds(&mut tx, query.created(), cursor, count).await?;
             keys.extend(found.into_iter().map(|(id, position)| K::new(id, position)));
         }
-        let page = tx.with_events(scan.pick(keys, |key| *key), |key| (key.id(), *key)).await?;
+        let page = self.join_events(&mut tx, scan.pick(keys, |key| *key), |key| (key.id(), *key)).await?;
         Ok(page.map(|(_, event)| event))
     }
 
@@ -66,25 +79,25 @@ impl Store {
         keys: impl Fn(&T) -> (EventId, K),
     ) -> Result<Page<(T, KeyedEvent)>> {
         let (mut tx, _turn) = self.read_history(team).await?;
-        tx.with_events(page, keys).await
+        self.join_events(&mut tx, page, keys).await
     }
-}
 
-impl Tx {
     /// Sizes are read first, so that a page of large events is cut before it is in memory.
-    async fn with_events<T, K: ToString>(
-        &mut self,
+    async fn join_events<T, K: ToString>(
+        &self,
+        tx: &mut Tx,
         Page { items, next_cursor }: Page<T>,
         keys: impl Fn(&T) -> (EventId, K),
     ) -> Result<Page<(T, KeyedEvent)>> {
         let ids = |rows: &[T]| vec![Value::texts(rows.iter().map(|row| keys(row).0))];
         let sizes = format!("SELECT id, {} FROM outhook.events WHERE id = ANY($1)", Payload::BYTES);
-        let sizes: HashMap<EventId, usize> = self.all(&sizes, ids(&items)).await?.into_iter().collect();
+        let sizes: HashMap<EventId, usize> = tx.all(&sizes, ids(&items)).await?.into_iter().collect();
         let sizes = items.iter().map(|row| sizes.get(&keys(row).0).copied().unwrap_or(0));
         let window = Window::<K> { limit: items.len(), after: None }.within_bytes(sizes);
         let cut = window.page(items, |row| keys(row).1);
 
-        let events: Vec<KeyedEvent> = self.all(&events_where("id = ANY($1)"), ids(&cut.items)).await?;
+        let rows = tx.all(&events_where("id = ANY($1)"), ids(&cut.items)).await?;
+        let events = self.open_keyed(rows).await?;
         let events: HashMap<_, _> = events.into_iter().map(|keyed| (keyed.event.id, keyed)).collect();
         let join = |row| events.get(&keys(&row).0).cloned().map(|event| (row, event));
         Ok(Page {

@@ -26,7 +26,7 @@ impl Store {
         Ok(rows.into_iter().filter_map(open).collect())
     }
 
-    pub(super) fn open_text(&self, owner: impl Id, sealed: &[u8]) -> Option<String> {
+    fn open_text(&self, owner: impl Id, sealed: &[u8]) -> Option<String> {
         String::from_utf8(self.vault.unseal(owner.as_str(), sealed)?).ok()
     }
 

@@ -1,5 +1,6 @@
 //! Counting a destination's deliveries. The summaries give their number, and those that are not delivered are
 //! counted in the index that each of their states has.
+use super::payload::StoredError;
 use super::periods::{Period, id_bounds, overlap, union};
 use super::summaries::{BLOCK_SIZE, SearchTerm, Summary};
 use super::{deliveries, unfiled};
@@ -21,13 +22,17 @@ impl Store {
         let (tx, _turn) = self.read_history(destination.team_id).await?;
         let mut counter = Counter::new(tx, destination.team_id, destination.id).await?;
         let DayTally { pending, delivered, failed, cancelled, .. } = counter.tally(period).await?;
-        // What a script said is read from the attempt, for as long as that has it.
-        let latest = "SELECT succeeded_at, coalesce((
-                SELECT error FROM outhook.attempts WHERE delivery_id = latest.delivery_id AND id = latest.attempt_id
-            ), error), error_code, status
-            FROM outhook.latest_attempts AS latest WHERE destination_id = $1";
-        let (succeeded_at, last_error, last_error_code, last_error_status): (Time, _, _, _) =
+        let latest = "SELECT succeeded_at, error, error_code, status FROM outhook.latest_attempts WHERE destination_id = $1";
+        let (succeeded_at, mut last_error, last_error_code, last_error_status): (Time, Option<String>, _, _) =
             counter.tx.optional(latest, params![destination.id]).await?.unwrap_or_default();
+        // What a script said is read from the attempt, for as long as that has it.
+        let said = "SELECT id, error, encrypted_error FROM outhook.attempts WHERE (delivery_id, id) = (
+            SELECT delivery_id, attempt_id FROM outhook.latest_attempts WHERE destination_id = $1
+        )";
+        if let Some(said) = counter.tx.optional::<StoredError>(said, params![destination.id]).await? {
+            let key = self.key_to_read(destination.team_id, said.is_encrypted()).await?;
+            last_error = said.open(key.as_ref()).or(last_error);
+        }
         let successes = counter.summaries.iter().map(|summary| summary.succeeded_at).chain([succeeded_at]);
         let last_success_at = successes.max().filter(|time| *time != Time::EPOCH);
         let failing_since = destination.failing_since;

@@ -18,13 +18,21 @@ pub async fn accept(
     requests: &[Request],
     now: Time,
 ) -> Result<(Vec<Publication>, Vec<Accepted>)> {
-    let entries = || requests.iter().flat_map(|request| request.iter());
+    let entries = || requests.iter().flat_map(|request| request.events.iter());
+    let keys =
+        || requests.iter().flat_map(|request| (0..request.events.len()).map(|index| request.keys.get(index)));
     let events = || entries().map(|(_, event)| event);
     let ids: Vec<_> = entries().map(|_| EventId::new(now)).collect();
-    let payloads: Vec<_> = events().map(NewPayload::of).collect();
+    let mut payloads = Vec::from_iter(
+        events().zip(&ids).zip(keys()).map(|((event, id), key)| NewPayload::of(event, *id, key)),
+    );
+    let encrypted = payloads.iter_mut().map(|payload| payload.encrypted.take()).collect();
     let params = vec![
         Value::ints(
-            requests.iter().enumerate().flat_map(|(number, request)| request.iter().map(move |_| number)),
+            requests
+                .iter()
+                .enumerate()
+                .flat_map(|(number, request)| request.events.iter().map(move |_| number)),
         ),
         Value::texts(entries().map(|(team, _)| team.to_string())),
         Value::texts(ids.iter().copied()),
@@ -40,15 +48,16 @@ pub async fn accept(
         Value::texts(events().map(|event| event.content_type.as_ref())),
         Value::texts(events().map(|event| event.request_key.as_ref())),
         now.to_value(),
+        Value::ints(keys().map(|key| key.map(|key| key.id))),
+        Value::Blobs(encrypted),
     ];
-    let sql =
-        "SELECT * FROM outhook.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)";
+    let sql = "SELECT * FROM outhook.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)";
     let mut answers: HashMap<EventId, Answer> = tx.all(sql, params).await?.into_iter().collect();
 
     let (mut ids, mut publications, mut accepted) = (ids.into_iter(), Vec::new(), Vec::new());
     for request in requests {
-        let (mut receipts, mut unknown_team) = (Vec::with_capacity(request.len()), None);
-        for (index, ((_, event), id)) in request.iter().zip(ids.by_ref()).enumerate() {
+        let (mut receipts, mut unknown_team) = (Vec::with_capacity(request.events.len()), None);
+        for (index, ((_, event), id)) in request.events.iter().zip(ids.by_ref()).enumerate() {
             match answers.remove(&id) {
                 Some(Answer::Stored(team, ticket, named)) => {
                     accepted.push(Accepted::new(event, id, team, ticket, named));

@@ -6,7 +6,7 @@ use crate::model::filter::FilterId;
 use crate::model::id::{DestinationId, EventId, Id, TeamId, TeamRef};
 use crate::model::time::Time;
 use crate::store::db::{FromRow, ToValue, sqlite};
-use crate::store::history::payload::NewPayload;
+use crate::store::history::payload::{NewPayload, PayloadKey};
 use crate::store::{Result, TeamKey};
 use rusqlite::{CachedStatement, Connection, Params};
 
@@ -30,8 +30,8 @@ struct Publisher<'a> {
 impl<'a> Publisher<'a> {
     fn prepare(db: &'a Connection) -> Result<Self> {
         Ok(Self {
-            team_by_id: db.prepare_cached("SELECT id FROM outhook_teams WHERE id = ? AND deleted_at IS NULL")?,
-            team_by_external_id: db.prepare_cached("SELECT id FROM outhook_teams WHERE external_id = ?")?,
+            team_by_id: db.prepare_cached("SELECT id, payload_key_id FROM outhook_teams WHERE id = ? AND deleted_at IS NULL")?,
+            team_by_external_id: db.prepare_cached("SELECT id, payload_key_id FROM outhook_teams WHERE external_id = ?")?,
             event_by_key: db.prepare_cached("SELECT id FROM outhook_events WHERE team_id = ? AND dedupe_key = ?")?,
             recipients: db.prepare_cached(
                 "SELECT id, version, filter_id FROM outhook_destinations WHERE team_id = ?1 AND disabled_through IS NULL
@@ -50,40 +50,51 @@ impl<'a> Publisher<'a> {
             add_event: db.prepare_cached(
                 "INSERT INTO outhook_events (
                      id, team_id, type, dedupe_key, created_at, occurred_at, message, data, ticket,
-                     channels, tags, ordering_key, traceparent, content_type, request_key
-                 ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                     channels, tags, ordering_key, traceparent, content_type, request_key, encrypted
+                 ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?,
             accepted: Vec::new(),
         })
     }
 
-    fn accept(&mut self, request: &Request, now: Time) -> Result<Publication> {
-        let mut teams = Vec::with_capacity(request.len());
-        for (index, (team, _)) in request.iter().enumerate() {
-            let found: Vec<TeamId> = match team {
+    fn accept(&mut self, Request { events, keys }: &Request, now: Time) -> Result<Publication> {
+        let mut teams = Vec::with_capacity(events.len());
+        for (index, (team, _)) in events.iter().enumerate() {
+            let found: Vec<(TeamId, Option<i64>)> = match team {
                 TeamRef::Id(id) => select(&mut self.team_by_id, [id.as_str()])?,
                 TeamRef::External(external) => select(&mut self.team_by_external_id, [external])?,
             };
-            let [team] = found[..] else { return Ok(Publication::UnknownTeam(index)) };
-            teams.push(team);
+            let key = keys.get(index);
+            match found[..] {
+                [(team, key_id)] if key.is_none_or(|key| Some(key.id) == key_id) => teams.push((team, key)),
+                _ => return Ok(Publication::UnknownTeam(index)),
+            }
         }
-        let receipts = request.iter().zip(teams).map(|((_, event), team)| self.insert(team, event, now));
+        let receipts =
+            events.iter().zip(teams).map(|((_, event), (team, key))| self.insert(team, key, event, now));
         receipts.collect::<Result<_>>().map(Publication::Stored)
     }
 
-    fn insert(&mut self, team: TeamId, event: &NewEvent, now: Time) -> Result<Receipt> {
+    fn insert(
+        &mut self,
+        team: TeamId,
+        key: Option<&PayloadKey>,
+        event: &NewEvent,
+        now: Time,
+    ) -> Result<Receipt> {
         let (NewEvent { event_type, dedupe_key, labels, .. }, team_id) = (event, team.as_str());
         if let Some(key) = dedupe_key
             && let [id] = select(&mut self.event_by_key, (team_id, key))?[..]
         {
             return Ok(Receipt { id, duplicate: true, stored_for: None });
         }
-        let (id, payload) = (EventId::new(now), NewPayload::of(event));
+        let id = EventId::new(now);
+        let payload = NewPayload::of(event, id, key);
         let (channels, tags) = (labels.channels.to_value(), labels.tags.to_value());
         let named = named(select(&mut self.recipients, (team_id, event_type, &channels))?);
         let names = Vec::from_iter(named.recipients.iter().map(Id::as_str)).join(" ");
         let candidates = Candidate::column(&named.candidates);
-        let (key, bytes) = (TeamKey::of(team), payload.bytes() as i64);
+        let (key, bytes) = (TeamKey::of(team), payload.bytes as i64);
         let (event_id, created_at, occurred_at) =
             (id.as_str(), now.millis(), event.occurred_at.map(Time::millis));
 
@@ -105,6 +116,7 @@ impl<'a> Publisher<'a> {
             event.traceparent.to_value(),
             &event.content_type,
             &event.request_key,
+            payload.encrypted,
         ))?;
         self.accepted.push(Accepted::new(event, id, team, ticket, named));
         Ok(Receipt { id, duplicate: false, stored_for: Some(team) })

@@ -4,13 +4,13 @@
 //! then. Settling makes recipients of those whose filter matches. It writes nothing and always comes out the same, so
 //! anyone may do it. Only then is there an [`Entry`] to send or to file.
 use super::{Entry, Ticket};
-use crate::model::event::{Event, KeyedEvent};
+use crate::model::event::{Event, Labels};
 use crate::model::filter::{Filter, FilterId};
 use crate::model::id::{DestinationId, EventId, TeamId};
 use crate::store::db::{FromRow, Readable, Row, Value, from_cell, words};
 use crate::store::filters::{Case, Patterns};
-use crate::store::history::payload::EVENT_COLUMNS;
-use crate::store::{Result, Store, TeamKey};
+use crate::store::history::payload::{EVENT_COLUMNS, StoredEvent};
+use crate::store::{Error, Result, Store, TeamKey};
 use std::collections::HashMap;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -142,17 +142,28 @@ impl Store {
         let sql = format!(
             "SELECT id, {EVENT_COLUMNS}, channels, tags, ordering_key FROM outhook.events WHERE id = ANY($1)"
         );
-        let mut read: HashMap<EventId, Readable<KeyedEvent>> =
-            self.bulk.by_ids(&sql, Value::texts(unread)).await?.into_iter().collect();
+        let rows: Vec<(EventId, Readable<(StoredEvent, Labels)>)> =
+            self.bulk.by_ids(&sql, Value::texts(unread)).await?;
+        // None for one that is damaged.
+        let mut read = HashMap::<_, Option<Case>>::from_iter(rows.iter().map(|(id, _)| (*id, None)));
+        let readable = rows.into_iter().filter_map(|(_, Readable(row))| row.ok()).collect();
+        for (id, event, labels) in self.open_events(readable).await? {
+            match event {
+                Ok(event) => drop(read.insert(id, Some(Case { event: event.into(), labels }))),
+                // It is whole, so it waits for the key.
+                Err(error @ Error::Setup(_)) => return Err(error),
+                Err(_) => {}
+            }
+        }
         let mut yielded_at = Instant::now();
         for arrival in arrivals {
             let case = match (&arrival.case, arrival.event_id().and_then(|id| read.remove(&id))) {
                 (Some(case), _) => case.clone(),
-                (None, Some(Readable(Ok(read)))) if !read.event.is_erased() => Arc::new(read.into()),
-                // Each delivery of an event that cannot be read fails, and says so. Whoever erased one has taken
+                (None, Some(Some(read))) if !read.event.is_erased() => Arc::new(read),
+                // Each delivery of an event that cannot be read shows that. Whoever erased one has taken
                 // its entry out of the inbox.
                 (None, other) => {
-                    arrival.admit(|_| matches!(other, Some(Readable(Err(_)))));
+                    arrival.admit(|_| matches!(other, Some(None)));
                     continue;
                 }
             };

@@ -67,9 +67,9 @@ impl Intake {
         Self { light, heavy, shared }
     }
 
-    pub async fn publish(&self, request: Request) -> Result<Publication> {
-        let Some((team, _)) = request.first() else { return Ok(Publication::Stored(Vec::new())) };
-        let weight = request.iter().map(|(_, event)| event.data.get().len().max(EVENT_WEIGHT)).sum();
+    pub(super) async fn publish(&self, request: Request) -> Result<Publication> {
+        let Some((team, _)) = request.events.first() else { return Ok(Publication::Stored(Vec::new())) };
+        let weight = request.events.iter().map(|(_, event)| event.data.get().len().max(EVENT_WEIGHT)).sum();
         let place = [&self.light, &self.heavy]
             .into_iter()
             .find_map(|queue| Some((queue, queue.room.try_take(team, weight)?)));
@@ -103,8 +103,9 @@ impl Shared {
             let mut result = self.commit(turn, &group).await;
             if let (Err(Error::Contended), Db::Postgres(_)) = (&result, &db) {
                 // An application holds someone's dedupe key, uncommitted. Only that publish should wait.
-                let has_key =
-                    |one: &mut Waiting| one.request.iter().any(|(_, event)| event.dedupe_key.is_some());
+                let has_key = |one: &mut Waiting| {
+                    one.request.events.iter().any(|(_, event)| event.dedupe_key.is_some())
+                };
                 group.extract_if(.., has_key).for_each(|one| self.clone().commit_alone(one));
                 result = self.commit(db.write().await, &group).await;
             }

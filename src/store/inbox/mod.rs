@@ -14,6 +14,8 @@ pub(super) use intake::Intake;
 
 use super::db::{Tx, params};
 use super::filters::Case;
+use super::history::payload::PayloadKey;
+use super::vault::Vault;
 use super::{Error, Result, Store};
 use crate::model::event::{Event, Message, NewEvent, Receipt};
 use crate::model::id::{DestinationId, EventId, TeamId, TeamRef};
@@ -27,8 +29,16 @@ use tokio::sync::broadcast;
 const LEAVE_NOTE: &str =
     "INSERT INTO outhook.inbox (team_key, team_id, recipients) VALUES (substr($1, 9), $1, $2)";
 
+/// A key that was at hand can be out of date once, and again only if its team changes just then.
+const TRIES_WITH_KEYS: usize = 3;
+
 /// Events that are stored together or not at all.
-type Request = Arc<[(TeamRef, NewEvent)]>;
+#[derive(Clone)]
+struct Request {
+    events: Arc<[(TeamRef, NewEvent)]>,
+    /// For each event, or empty. A team that does not have its event's key counts as unknown.
+    keys: Vec<PayloadKey>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Publication {
@@ -106,7 +116,23 @@ impl Accepted {
 impl Store {
     /// Returns once the events are durable. The caller has checked them.
     pub async fn publish(&self, events: Vec<(TeamRef, NewEvent)>) -> Result<Publication> {
-        self.intake.publish(events.into()).await
+        let events: Arc<[_]> = events.into();
+        if !self.vault.encrypts_payloads {
+            return self.intake.publish(Request { events, keys: Vec::new() }).await;
+        }
+        let teams = Vec::from_iter(events.iter().map(|(team, _)| team));
+        for _ in 0..TRIES_WITH_KEYS {
+            let keys = self.keys_to_publish(&teams).await?;
+            if let Some(index) = keys.iter().position(Option::is_none) {
+                return Ok(Publication::UnknownTeam(index));
+            }
+            let request = Request { events: events.clone(), keys: keys.into_iter().flatten().collect() };
+            match self.intake.publish(request).await? {
+                Publication::UnknownTeam(_) => teams.iter().for_each(|team| self.keyring.doubt(team)),
+                stored => return Ok(stored),
+            }
+        }
+        Err(Error::Contended)
     }
 
     /// Some may be lost, so a leader reads the inbox as well.
@@ -131,21 +157,26 @@ impl Store {
 
 impl Tx {
     /// Outhook's own events, committed with whatever raised them. One for a deleted team is dropped.
-    pub(super) async fn publish(&mut self, events: Vec<(TeamId, NewEvent)>, now: Time) -> Result<()> {
-        let requests = events.into_iter().map(|(team, event)| [(team.into(), event)].into()).collect();
+    pub(super) async fn publish(
+        &mut self,
+        vault: &Vault,
+        events: Vec<(TeamId, NewEvent)>,
+        now: Time,
+    ) -> Result<()> {
+        let requests = self.own_requests(vault, events).await?;
         self.accept(requests, now).await.map(drop)
     }
 
     /// Outhook's own events, each for those of its recipients that are listed with it.
     pub(super) async fn publish_to(
         &mut self,
+        vault: &Vault,
         events: Vec<(TeamId, NewEvent, Vec<DestinationId>)>,
         now: Time,
     ) -> Result<()> {
-        let (requests, lists): (Vec<Request>, Vec<_>) = events
-            .into_iter()
-            .map(|(team, event, only)| (Request::from([(team.into(), event)]), only))
-            .unzip();
+        let (events, lists): (Vec<_>, Vec<_>) =
+            events.into_iter().map(|(team, event, only)| ((team, event), only)).unzip();
+        let requests = self.own_requests(vault, events).await?;
         let (publications, accepted) = self.accept(requests, now).await?;
         let stored = publications.iter().zip(lists).filter(|(it, _)| matches!(it, Publication::Stored(_)));
         let narrowed = accepted.iter().zip(stored).map(|(Accepted { arrival, .. }, (_, only))| {
@@ -158,6 +189,17 @@ impl Tx {
         let narrow = "UPDATE outhook.inbox SET recipients = $3, candidates = $4
             WHERE team_key = substr($1, 9) AND ticket = $2";
         self.execute_each(narrow, narrowed.collect()).await.map(drop)
+    }
+
+    /// They quote no payload, so one whose team's key cannot be opened is stored in the clear rather than lost.
+    async fn own_requests(&mut self, vault: &Vault, events: Vec<(TeamId, NewEvent)>) -> Result<Vec<Request>> {
+        let teams = events.iter().filter(|_| vault.encrypts_payloads).map(|(team, _)| *team).collect();
+        let keys = self.payload_keys(vault, &teams).await?;
+        let request = |(team, event): (TeamId, NewEvent)| Request {
+            events: [(team.into(), event)].into(),
+            keys: keys.usable(team).copied().into_iter().collect(),
+        };
+        Ok(events.into_iter().map(request).collect())
     }
 
     async fn accept(

@@ -35,6 +35,7 @@ impl Store {
             let from = after.map_or(from.clone(), |last| last.key().to_value());
             let arrivals = self.bulk.all_readable(oldest, params![from, *through, newest, limit]).await?;
             let entries = self.settled(arrivals).await?;
+            self.encrypt_sql_publishes(&entries).await?;
             let bytes: Vec<_> =
                 entries.iter().map(|entry| Some(entry.recipients.len() * ROW_BYTES)).collect();
             Ok(entries.into_iter().zip(bytes).collect())

@@ -117,7 +117,9 @@ impl PullQueue {
         attempt: &Attempt,
         hide_for: Duration,
     ) -> Result<Vec<Pending>> {
-        let (mut wanted, attempt, vault) = (wanted.to_vec(), attempt.clone(), self.store.vault.clone());
+        let each = Vec::from_iter(wanted.iter().map(|delivery| (delivery, attempt)));
+        let keys = self.store.attempt_keys(&each).await?;
+        let (mut wanted, attempt) = (wanted.to_vec(), attempt.clone());
         self.write(async move |tx: &mut Tx, now| {
             let lock = "SELECT id, tries FROM outhook.queue WHERE id = ANY($1) AND due_at <= $2 FOR UPDATE SKIP LOCKED";
             let tries: HashMap<DeliveryId, u32> =
@@ -132,8 +134,8 @@ impl PullQueue {
                 AND id = (SELECT max(id) FROM outhook.attempts WHERE delivery_id = $1)";
             tx.execute_each(forget_last, worn.collect()).await?;
             let own: Vec<_> = wanted.iter().map(|_| Attempt { id: AttemptId::new(now), ..attempt.clone() }).collect();
-            let attempts: Vec<_> = wanted.iter().map(|delivery| delivery.id).zip(&own).collect();
-            tx.insert_attempts(&vault, &attempts).await?;
+            let attempts: Vec<_> = wanted.iter().zip(&own).collect();
+            tx.insert_attempts(&keys, &attempts).await?;
             Ok(wanted)
         })
         .await

@@ -7,10 +7,10 @@ use crate::model::attempt::Attempt;
 use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::time::Time;
 use crate::store::db::{Tx, Value, params};
+use crate::store::history::payload::AttemptKeys;
 use crate::store::history::summaries::SummaryChanges;
 use crate::store::inbox::Entry;
 use crate::store::leases::Term;
-use crate::store::vault::Vault;
 use crate::store::{Result, Store};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -80,14 +80,16 @@ pub enum Recording {
 impl Store {
     /// With no term, for outcomes of requests that were still in flight when it was handed over. The next leader is told.
     pub async fn record(&self, term: Option<Term>, batch: &Arc<Batch>, now: Time) -> Result<Recording> {
-        let (shared, vault) = (batch.clone(), self.vault.clone());
+        self.encrypt_sql_publishes(&batch.entries).await?;
+        let tried = attempts(&batch.outcomes);
+        let (shared, keys) = (batch.clone(), self.attempt_keys(&tried).await?);
         let write = async move |tx: &mut Tx| {
             if let Some(term) = term
                 && !tx.hold_term(term).await?
             {
                 return Ok(Recording::Refused);
             }
-            let to_read_again = tx.record(&shared, &vault, now).await?;
+            let to_read_again = tx.record(&shared, &keys, now).await?;
             if term.is_none() {
                 tx.leave_notes(shared.outcomes.iter().map(|one| one.delivery.lane()).collect()).await?;
             }
@@ -110,7 +112,7 @@ impl Tx {
     async fn record(
         &mut self,
         batch: &Batch,
-        vault: &Vault,
+        attempt_keys: &AttemptKeys,
         now: Time,
     ) -> Result<HashSet<(TeamId, DestinationId)>> {
         let mut unwritten = batch.outcomes.iter().map(|outcome| (outcome.delivery.id, outcome)).collect();
@@ -122,7 +124,7 @@ impl Tx {
         let (applied, unapplied, keys) = self.apply_to_queue(queued.collect(), now).await?;
         self.free_keys(&keys, now).await?;
         let freed: HashSet<_> = keys.iter().map(|(destination, _)| *destination).collect();
-        self.insert_late_attempts(vault, &attempts(unapplied.iter())).await?;
+        self.insert_late_attempts(attempt_keys, &attempts(unapplied.clone())).await?;
         self.deliver_late(&unapplied).await?;
 
         let ended = filed.iter().chain(&applied).filter(|outcome| matches!(outcome.fate, Fate::Failed(_)));
@@ -134,7 +136,7 @@ impl Tx {
         .await?;
         self.apply_effects(&batch.effects, &locked, now).await?;
 
-        self.insert_attempts(vault, &attempts(filed.iter().chain(&applied))).await?;
+        self.insert_attempts(attempt_keys, &attempts([&filed[..], &applied].concat())).await?;
         let unsummarised = filed.iter().filter(|outcome| outcome.fate != Fate::Delivered);
         self.note_latest_attempts(unsummarised.chain(&applied).chain(&unapplied).copied().collect()).await?;
         self.summarise(summaries).await?;
@@ -217,6 +219,6 @@ impl Tx {
     }
 }
 
-fn attempts<'a>(outcomes: impl Iterator<Item = &'a &'a Outcome>) -> Vec<(DeliveryId, &'a Attempt)> {
-    outcomes.filter_map(|outcome| Some((outcome.delivery.id, outcome.attempt.as_ref()?))).collect()
+fn attempts<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Vec<(&'a Pending, &'a Attempt)> {
+    outcomes.into_iter().filter_map(|outcome| Some((&outcome.delivery, outcome.attempt.as_ref()?))).collect()
 }

@@ -99,7 +99,7 @@ impl Store {
                 unreported = CASE WHEN $4 IS NULL THEN unreported ELSE 0 END, team_was_told = team_was_told OR $5
             WHERE destination_id = $1 AND kind = $2";
         tx.execute_each(keep, kept).await?;
-        tx.publish(events, now).await?;
+        tx.publish(&self.vault, events, now).await?;
         self.tell_teams(&mut tx, notices, now).await?;
         tx.commit().await.map(|()| due.len())
     }
@@ -129,7 +129,7 @@ impl Store {
             let only = Vec::from_iter(listeners.get(&team)?.iter().filter(hears).map(|it| it.id));
             (!only.is_empty()).then_some((team, notice, only))
         };
-        tx.publish_to(notices.into_iter().filter_map(address).collect(), now).await
+        tx.publish_to(&self.vault, notices.into_iter().filter_map(address).collect(), now).await
     }
 }
 

@@ -158,8 +158,8 @@ impl Store {
         let subject = Subject { team_id: None, ..Subject::team(id) };
         let before = Snapshot::new("team", subject, json!({"external_id": team.external_id}));
         tx.audit(self.entry(actor, Some(before), None)).await?;
-        let hide =
-            "UPDATE outhook.teams SET deleted_at = $2, external_id = NULL, metadata = NULL WHERE id = $1";
+        let hide = "UPDATE outhook.teams SET deleted_at = $2, external_id = NULL, metadata = NULL,
+            payload_key = NULL, payload_key_id = NULL WHERE id = $1";
         tx.execute(hide, params![id, now]).await?;
         if let Some(external_id) = &team.external_id {
             let remember =
@@ -179,7 +179,7 @@ impl Store {
         for destination in tx.all(delete, params![id]).await? {
             tx.leave_note(id, destination).await?;
         }
-        self.commit_edit(tx, id).await
+        self.commit_edit(tx, id).await.inspect(|()| self.keyring.forget(|team| team == id))
     }
 
     /// One step of forgetting the external IDs of teams deleted before `before`.

@@ -1,5 +1,6 @@
 //! Credentials of every kind, and every place where one must not turn up.
 mod marker;
+mod payloads;
 mod upgrade;
 
 use crate::harness::*;

@@ -10,6 +10,7 @@ pub fn typed(value: &Value) -> (&(dyn ToSql + Sync), Type) {
         Value::Bytes(value) => (value, Type::BYTEA),
         Value::Ints(values) => (values, Type::INT8_ARRAY),
         Value::Texts(values) => (values, Type::TEXT_ARRAY),
+        Value::Blobs(values) => (values, Type::BYTEA_ARRAY),
     }
 }
 

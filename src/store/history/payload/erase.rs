@@ -31,7 +31,7 @@ impl Store {
 
     pub async fn erase_response(&self, entry: AuditEntry, event: EventId, id: AttemptId) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        let erase = "UPDATE outhook.attempts SET response = $3
+        let erase = "UPDATE outhook.attempts SET response = $3, encrypted_response = NULL
             WHERE delivery_id IN (SELECT id FROM outhook.deliveries WHERE event_id = $1) AND id = $2";
         if tx.execute(erase, params![event, id, ERASED_RESPONSE]).await? == 0 {
             return Ok(false);
@@ -73,12 +73,12 @@ impl Tx {
         // Makes a late attempt that is being recorded land before the statements below.
         let lock = "SELECT 1 FROM outhook.deliveries WHERE id = ANY($1) ORDER BY id FOR UPDATE";
         self.all::<i64>(lock, params![deliveries]).await?;
-        let requests = "UPDATE outhook.transformed_requests SET sealed_url = NULL, sealed_body = NULL WHERE delivery_id = ANY($1)";
+        let requests = "UPDATE outhook.transformed_requests
+            SET sealed_url = NULL, sealed_body = NULL, encrypted_url = NULL, encrypted_body = NULL WHERE delivery_id = ANY($1)";
         self.execute(requests, params![deliveries]).await?;
-        let replies =
-            "UPDATE outhook.attempts SET response = $2 WHERE delivery_id = ANY($1) AND response != ''";
+        let replies = "UPDATE outhook.attempts SET response = $2, encrypted_response = NULL WHERE delivery_id = ANY($1) AND response != ''";
         self.execute(replies, params![deliveries, ERASED_RESPONSE]).await?;
-        let errors = "UPDATE outhook.attempts SET error = $3 WHERE delivery_id = ANY($1) AND error_code = $2";
+        let errors = "UPDATE outhook.attempts SET error = $3, encrypted_error = NULL WHERE delivery_id = ANY($1) AND error_code = $2";
         let each = ErrorCode::QUOTING.map(|(code, unquoted)| params![deliveries, code, unquoted]);
         self.execute_each(errors, each.into()).await.map(drop)
     }

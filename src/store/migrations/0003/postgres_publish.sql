@@ -59,13 +59,13 @@ RETURNS TABLE (ids text, candidates text, versions text) LANGUAGE sql STABLE AS 
 $$;
 
 -- Outhook's own way in. Events with the same number in `requests` are stored together or not at all.
--- A row with no more than the event's ID says that its team is unknown.
+-- A row with no more than the event's ID says that its team is unknown, or has another key than the event is under.
 -- The lock timeout turns a wait for an application's uncommitted dedupe key into an error.
 DROP FUNCTION outhook.accept;
 CREATE FUNCTION outhook.accept(
     requests bigint[], teams text[], ids text[], types text[], keys text[], occurred bigint[],
     messages text[], payloads text[], channel_lists text[], tag_lists text[], ordering_keys text[],
-    traceparents text[], content_types text[], request_keys text[], created bigint
+    traceparents text[], content_types text[], request_keys text[], created bigint, key_ids bigint[], encrypted_payloads bytea[]
 ) RETURNS TABLE (
     given_id text, repeats text, owner text, number bigint, recipient_ids text, candidate_list text, recipient_versions text
 )
@@ -75,9 +75,11 @@ SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     team_ids text[] := ARRAY(
         SELECT CASE
-            WHEN starts_with(team, 'ext:') THEN (SELECT id FROM outhook.teams WHERE external_id = substr(team, 5))
-            ELSE (SELECT id FROM outhook.teams WHERE id = team AND deleted_at IS NULL)
-        END FROM unnest(teams) AS team
+            WHEN starts_with(team, 'ext:') THEN (
+                SELECT id FROM outhook.teams WHERE external_id = substr(team, 5) AND (key_id IS NULL OR payload_key_id = key_id)
+            )
+            ELSE (SELECT id FROM outhook.teams WHERE id = team AND deleted_at IS NULL AND (key_id IS NULL OR payload_key_id = key_id))
+        END FROM unnest(teams, key_ids) AS given (team, key_id)
     );
     refused bigint[] := '{}';
     stored bigint;
@@ -90,21 +92,22 @@ BEGIN
     RETURN QUERY WITH inserted AS (
         INSERT INTO outhook.events (
             id, team_id, type, dedupe_key, created_at, occurred_at, message, data, channels, tags, ordering_key, traceparent,
-            content_type, request_key
+            content_type, request_key, encrypted
         )
         SELECT
             id, team_id, type, key, created, occurred_at, message, data, channels, tags, ordering_key, traceparent,
-            content_type, request_key
+            content_type, request_key, encrypted
         FROM unnest(
             requests, ids, team_ids, types, keys, occurred, messages, payloads, channel_lists, tag_lists, ordering_keys,
-            traceparents, content_types, request_keys
+            traceparents, content_types, request_keys, encrypted_payloads
         ) AS event (
             request, id, team_id, type, key, occurred_at, message, data, channels, tags, ordering_key, traceparent,
-            content_type, request_key
+            content_type, request_key, encrypted
         )
         WHERE request <> ALL (refused)
         ON CONFLICT (team_id, dedupe_key) WHERE dedupe_key IS NOT NULL DO NOTHING
-        RETURNING id, team_id, type, channels, ticket, octet_length(data) + coalesce(octet_length(message), 0) AS bytes
+        RETURNING id, team_id, type, channels, ticket,
+            coalesce(octet_length(encrypted) - 32, octet_length(data) + coalesce(octet_length(message), 0)) AS bytes
     ), routed AS (
         SELECT event.*, found.ids AS recipients, found.candidates, found.versions
         FROM inserted AS event, outhook.recipients(event.team_id, event.type, event.channels) AS found

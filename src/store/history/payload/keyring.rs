@@ -1,0 +1,148 @@
+//! The teams' keys that this process has at hand.
+use super::key::{PayloadKey, PayloadKeys};
+use crate::model::id::{TeamId, TeamRef};
+use crate::store::db::{Value, params};
+use crate::store::{Result, Store};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard};
+
+const MOST_KEPT: usize = 50_000;
+
+#[derive(Default)]
+pub struct Keyring {
+    /// An external ID may have passed to another team since. The store refuses a publish that went by such a one.
+    kept: Mutex<HashMap<TeamRef, PayloadKey>>,
+    /// Whoever has the turn makes the keys of all these in one commit.
+    wanted: Mutex<BTreeSet<TeamId>>,
+    turn: tokio::sync::Mutex<()>,
+}
+
+impl Keyring {
+    fn kept(&self) -> MutexGuard<'_, HashMap<TeamRef, PayloadKey>> {
+        self.kept.lock().expect("no holder panics")
+    }
+
+    fn wanted(&self) -> MutexGuard<'_, BTreeSet<TeamId>> {
+        self.wanted.lock().expect("no holder panics")
+    }
+
+    fn keep(&self, name: TeamRef, key: PayloadKey) {
+        let mut kept = self.kept();
+        if kept.len() >= MOST_KEPT {
+            kept.retain(|_, _| rand::random());
+        }
+        kept.insert(name, key);
+    }
+
+    fn keep_all(&self, keys: &PayloadKeys) {
+        keys.0.values().flatten().for_each(|key| self.keep(key.team.into(), *key));
+    }
+
+    /// Takes out of `teams` those whose key it adds to `keys`.
+    fn take_known(&self, teams: &mut BTreeSet<TeamId>, keys: &mut PayloadKeys) {
+        let kept = self.kept();
+        teams.retain(|&team| kept.get(&team.into()).map(|key| keys.0.insert(team, Ok(*key))).is_none());
+    }
+
+    /// Has the key that goes by this name read again.
+    pub fn doubt(&self, name: &TeamRef) {
+        let mut kept = self.kept();
+        if let Some(key) = kept.remove(name) {
+            kept.remove(&key.team.into());
+        }
+    }
+
+    pub fn forget(&self, is_gone: impl Fn(TeamId) -> bool) {
+        self.kept().retain(|_, key| !is_gone(key.team));
+    }
+}
+
+impl Store {
+    pub(super) async fn keys_to_read(&self, teams: BTreeSet<TeamId>) -> Result<PayloadKeys> {
+        Ok(self.existing_keys(teams).await?.0)
+    }
+
+    /// Makes those that are lacking, so never within a transaction. A deleted team gets none.
+    pub(super) async fn keys_to_write(&self, teams: BTreeSet<TeamId>) -> Result<PayloadKeys> {
+        let (keyring, (mut keys, mut lacking)) = (&self.keyring, self.existing_keys(teams).await?);
+        if lacking.is_empty() {
+            return Ok(keys);
+        }
+        keyring.wanted().extend(&lacking);
+        let _turn = keyring.turn.lock().await;
+        keyring.take_known(&mut lacking, &mut keys);
+        if !lacking.is_empty() {
+            lacking.append(&mut keyring.wanted());
+            let mut tx = self.db.begin().await?;
+            let made = tx.payload_keys(&self.vault, &lacking).await?;
+            tx.commit().await?;
+            keyring.keep_all(&made);
+            keys.0.extend(made.0);
+        }
+        Ok(keys)
+    }
+
+    /// Also gives the teams that have none yet.
+    async fn existing_keys(&self, mut teams: BTreeSet<TeamId>) -> Result<(PayloadKeys, BTreeSet<TeamId>)> {
+        let mut keys = PayloadKeys::default();
+        if !teams.is_empty() {
+            self.keyring.take_known(&mut teams, &mut keys);
+        }
+        if teams.is_empty() {
+            return Ok((keys, teams));
+        }
+        let (read, lacking) = self.db.read().await?.read_payload_keys(&self.vault, &teams).await?;
+        self.keyring.keep_all(&read);
+        keys.0.extend(read.0);
+        Ok((keys, lacking))
+    }
+
+    /// For each of these names in turn. None if it is no team's.
+    pub(in crate::store) async fn keys_to_publish(
+        &self,
+        names: &[&TeamRef],
+    ) -> Result<Vec<Option<PayloadKey>>> {
+        let mut found: Vec<_> = {
+            let kept = self.keyring.kept();
+            names.iter().map(|name| kept.get(name).copied()).collect()
+        };
+        let unknown = Vec::from_iter((0..names.len()).filter(|index| found[*index].is_none()));
+        if unknown.is_empty() {
+            return Ok(found);
+        }
+        let external = unknown.iter().filter_map(|index| match names[*index] {
+            TeamRef::Id(_) => None,
+            TeamRef::External(external) => Some(external),
+        });
+        let external = Value::texts(external);
+        let read = "SELECT external_id, id FROM outhook.teams WHERE external_id = ANY($1)";
+        let ids: HashMap<String, TeamId> = self.db.by_ids(read, external).await?.into_iter().collect();
+        let team = |index: usize| match names[index] {
+            TeamRef::Id(id) => Some(*id),
+            TeamRef::External(external) => ids.get(external).copied(),
+        };
+        let teams = unknown.iter().filter_map(|index| team(*index)).collect();
+        let keys = self.keys_to_write(teams).await?;
+        for index in unknown {
+            if let Some(team) = team(index)
+                && let Some(key) = keys.get(team)?
+            {
+                self.keyring.keep(names[index].clone(), *key);
+                found[index] = Some(*key);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Those that were deleted through other processes. Without an answer it forgets every key.
+    pub(super) async fn forget_deleted_teams_keys(&self) -> Result<()> {
+        if self.keyring.kept().is_empty() {
+            return Ok(());
+        }
+        let deleted = "SELECT id FROM outhook.teams WHERE deleted_at IS NOT NULL LIMIT $1";
+        let deleted = self.db.all::<TeamId>(deleted, params![MOST_KEPT]).await.map(HashSet::<_>::from_iter);
+        let all = deleted.as_ref().ok().filter(|deleted| deleted.len() < MOST_KEPT);
+        self.keyring.forget(|team| all.is_none_or(|all| all.contains(&team)));
+        deleted.map(drop)
+    }
+}
