@@ -51,8 +51,30 @@ async fn ending_a_persons_sessions_holds_on_every_process(engine: Engine) {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn the_commands_make_staff_links_and_keys_that_expire() {
+    let app = App::start(Engine::Sqlite).await;
+    let url = app.api.url("");
+    let run = async |words: &str| {
+        let words = Vec::from_iter(words.split(' ').chain(["--url", &url, "--token", OPERATOR_TOKEN]));
+        let output = app.run(&words).await;
+        assert_eq!(output.code, Some(0), "{}", output.stderr);
+        output.stdout
+    };
+    let link = run("staff link kim@example.com --role support --page staff --language ko").await;
+    let (landing, shown) = Guest::new(&app).enter(link.trim()).await;
+    assert_eq!(landing, "/console/staff");
+    assert_contains(&shown, "kim@example.com<small>고객 지원");
+    assert_contains(&run("staff sessions --email kim@example.com --limit 1").await, "support");
+    assert_contains(&run("staff sessions --email lee@example.com").await, "No staff sessions.");
+
+    run("keys create Dashboard --scope read --expires-at 90d").await;
+    let expiry = time(&app.api.list("/v1/keys").await[0]["expires_at"]);
+    assert!((app.now() + 89 * DAY..=app.now() + 90 * DAY).contains(&expiry), "{expiry}");
+}
+
 async fn opening_a_payload_is_audited_once_an_hour(engine: Engine) {
-    let app = App::start(engine).await;
+    let app = Site::new(engine).await.with("TRANSFORMATIONS", "true").start().await;
     let team = app.team("acme").await;
     let (hook, event) = (team.webhook("/orders").await, team.publish("order.paid", json!({})).await);
     let delivery = text(&team.delivery_with(&event, "status", "delivered").await["id"]);
@@ -79,9 +101,7 @@ async fn opening_a_payload_is_audited_once_an_hour(engine: Engine) {
 
     app.advance(2 * MINUTE);
     support.read(&opened[1]).await;
-    let mut app = app;
-    app.set("TRANSFORMATIONS", "true");
-    app.restart().await;
+
     let preview = format!("{}/transformation/preview", hook_page(&team, &hook));
     assert_eq!(enter(&app, "operator").await.post(&preview, &[("event_id", &event)]).await.status, 200);
     assert_eq!(
