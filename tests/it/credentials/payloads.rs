@@ -6,6 +6,7 @@ use std::path::Path;
 const CARD: &str = "card-4242";
 const NEW_KEY: &str = "bmV3bmV3bmV3bmV3bmV3bmV3bmV3bmV3bmV3bmV3bmU=";
 const ENCRYPTED: &str = "outhook.events WHERE encrypted IS NOT NULL";
+const DROP_KEYS: &str = "UPDATE outhook.teams SET payload_key = NULL, payload_key_id = NULL";
 
 on_both_engines!(
     what_came_over_http_is_in_no_file,
@@ -14,6 +15,11 @@ on_both_engines!(
     a_key_is_its_teams_alone_and_goes_with_it,
     rekey_rewrites_no_payload_and_detach_erases_what_it_cannot_open,
     what_cannot_be_decrypted_waits,
+    a_key_that_a_failover_lost_lets_nothing_past_a_filter,
+    a_missing_key_erases_nothing,
+    no_process_keeps_a_key_that_the_database_has_dropped,
+    servers_that_disagree_put_off_the_walk,
+    detach_needs_no_key_for_an_unfiled_event_with_a_filter,
 );
 
 fn configured(site: Site, encrypts: &str) -> Site {
@@ -358,4 +364,85 @@ async fn what_cannot_be_decrypted_waits(engine: Engine) {
     app.advance(61 * SECOND);
     app.receiver.wait_for("/hook", 3).await;
     assert_eq!((pull().await, sorted(app.receiver.event_ids("/hook"))), (3, sorted([small, large, sound])));
+}
+
+async fn a_key_that_a_failover_lost_lets_nothing_past_a_filter(engine: Engine) {
+    let (app, team) = start(engine, "true").await;
+    let sql = app.sql().await;
+    team.webhook_with("/hook", json!({"filter": {"data": {"paid": true}}})).await;
+    let first = team.publish("order.paid", json!({"paid": true})).await;
+    team.settled().await;
+    app.api.delete(&team.path(&format!("/events/{first}"))).await.expect(204);
+    sql.execute(DROP_KEYS).await;
+
+    // The leader has the lost key at hand, and another process makes the next.
+    let other = app.serve().await;
+    let through_other = team.through(&other.api);
+    through_other.publish("order.paid", json!({"paid": false})).await;
+    let second = through_other.publish("order.paid", json!({"paid": true})).await;
+    until("their filing", async || sql.backlog().await == 0).await;
+    assert_eq!(app.receiver.event_ids("/hook"), [first, second]);
+}
+
+async fn a_missing_key_erases_nothing(engine: Engine) {
+    let (mut app, team) = start(engine, "true").await;
+    let hook = team.webhook_with("/hook", json!({"disabled": true})).await;
+    let (_, sql) = (publish(&team).await, app.sql().await);
+    until("its filing", async || sql.count("outhook.queue").await == 1).await;
+    app.server.terminate().await.success();
+    sql.execute("CREATE TABLE kept AS SELECT id, payload_key, payload_key_id FROM outhook.teams").await;
+    sql.execute(DROP_KEYS).await;
+
+    app.restart().await;
+    app.api.patch(&hook.path, json!({"disabled": false})).await.expect(200);
+    until("its being read", async || sql.count("outhook.queue WHERE generation = 0").await == 0).await;
+    assert_eq!(team.deliveries("status=pending").await.len(), 1);
+    assert_contains(&app.server.logs(), "lacks the key");
+
+    let kept = "SELECT payload_key, payload_key_id FROM kept WHERE kept.id = t.id";
+    sql.execute(&format!("UPDATE outhook.teams AS t SET (payload_key, payload_key_id) = ({kept})")).await;
+    app.advance(61 * SECOND);
+    assert_eq!(app.receiver.first("/hook").await.json()["data"]["card"], CARD);
+}
+
+async fn no_process_keeps_a_key_that_the_database_has_dropped(engine: Engine) {
+    let (app, team) = start(engine, "true").await;
+    let path = team.path(&format!("/events/{}", publish(&team).await));
+    assert_contains(&app.api.get(&path).await.body, CARD);
+    // Deleting the team through another process does this, and would also hide the event.
+    app.sql().await.execute(DROP_KEYS).await;
+    until("the key to be forgotten", async || !app.api.get(&path).await.body.contains(CARD)).await;
+}
+
+async fn servers_that_disagree_put_off_the_walk(engine: Engine) {
+    let (mut app, team) = start(engine, "true").await;
+    let (_, sql) = (publish(&team).await, app.sql().await);
+    until("its filing", async || sql.backlog().await == 0).await;
+    app.set("ENCRYPT_PAYLOADS", "false");
+    let _other = app.serve().await;
+    for _ in 0..2 {
+        app.advance(31 * SECOND);
+        let put_off =
+            format!("outhook.installation WHERE switch_at >= {}", app.now().as_millisecond() + 60_000);
+        until("the walk to be put off", async || sql.count(&put_off).await == 1).await;
+    }
+    assert_eq!(sql.count("outhook.installation WHERE tables_to_switch = 3").await, 1);
+}
+
+async fn detach_needs_no_key_for_an_unfiled_event_with_a_filter(engine: Engine) {
+    let (mut app, team) = start(engine, "true").await;
+    team.webhook_with("/hook", json!({"filter": {"data": {"card": CARD}}})).await;
+    publish(&team).await;
+    team.settled().await;
+    app.server.terminate().await.success();
+    // As a server leaves it that ends between encrypting and filing.
+    let sql = app.sql().await;
+    sql.try_publish(&[("team", "ext:acme"), ("event_type", "order.paid"), ("data", "{}")]).await.unwrap();
+    let encrypted = format!("(SELECT encrypted FROM {ENCRYPTED})");
+    sql.execute(&format!("UPDATE outhook.events SET data = '', encrypted = {encrypted} WHERE from_sql"))
+        .await;
+
+    app.set("SECRET_KEY", NEW_KEY);
+    app.run(&["detach", "--yes"]).await.success();
+    assert_eq!((sql.backlog().await, sql.count(ENCRYPTED).await), (0, 0));
 }

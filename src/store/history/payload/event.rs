@@ -75,17 +75,23 @@ impl FromRow for StoredEvent {
 }
 
 impl StoredEvent {
-    fn open(self, keys: &PayloadKeys) -> Result<Event> {
-        let Self { mut event, encrypted } = self;
+    /// After an error it is as it was.
+    fn decrypt(&mut self, keys: &PayloadKeys) -> Result<()> {
+        let Self { event, encrypted } = self;
         // What a deleted team's key protected is erased.
         if let Some(encrypted) = encrypted
             && let Some(key) = keys.get(event.team_id)?
         {
             let damaged = || Error::Failed(format!("the payload of event {} cannot be decrypted", event.id));
-            let payload = decrypt(key, event.id, &encrypted).ok_or_else(damaged)?;
+            let payload = decrypt(key, event.id, encrypted).ok_or_else(damaged)?;
             (event.data, event.message) = payload;
         }
-        Ok(event)
+        *encrypted = None;
+        Ok(())
+    }
+
+    fn open(mut self, keys: &PayloadKeys) -> Result<Event> {
+        self.decrypt(keys).map(|()| self.event)
     }
 }
 
@@ -94,17 +100,21 @@ impl Store {
     /// process lacks the key.
     pub(in crate::store) async fn open_events<T>(
         &self,
-        rows: Vec<(StoredEvent, T)>,
+        mut rows: Vec<(StoredEvent, T)>,
     ) -> Result<Vec<(EventId, Result<Event>, T)>> {
-        let encrypted = rows.iter().filter(|(stored, _)| stored.encrypted.is_some());
-        let teams = encrypted.map(|(stored, _)| stored.event.team_id).collect();
-        let keys = self.keys_to_read(teams).await?;
-        let open = |(stored, rest): (StoredEvent, T)| {
-            let (id, team) = (stored.event.id, stored.event.team_id);
-            // A failover may have lost the key that is at hand.
-            (id, stored.open(&keys).inspect_err(|_| self.keyring.doubt(&team.into())), rest)
+        let teams = |rows: &[(StoredEvent, T)]| {
+            let encrypted = rows.iter().filter(|(stored, _)| stored.encrypted.is_some());
+            BTreeSet::from_iter(encrypted.map(|(stored, _)| stored.event.team_id))
         };
-        Ok(rows.into_iter().map(open).collect())
+        let keys = self.keys_to_read(teams(&rows)).await?;
+        for (stored, _) in &mut rows {
+            // A failover may have lost the key that is at hand, so only one that is read afresh shows damage.
+            if stored.decrypt(&keys).is_err() {
+                self.keyring.doubt(&stored.event.team_id.into());
+            }
+        }
+        let keys = self.keys_to_read(teams(&rows)).await?;
+        Ok(rows.into_iter().map(|(stored, rest)| (stored.event.id, stored.open(&keys), rest)).collect())
     }
 }
 

@@ -1,12 +1,13 @@
 //! The teams' keys that this process has at hand.
 use super::key::{PayloadKey, PayloadKeys};
 use crate::model::id::{TeamId, TeamRef};
-use crate::store::db::{Value, params};
-use crate::store::{Result, Store};
+use crate::store::db::Value;
+use crate::store::{Error, Result, Store};
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard};
 
 const MOST_KEPT: usize = 50_000;
+const CHECKED_AT_ONCE: usize = 1000;
 
 #[derive(Default)]
 pub struct Keyring {
@@ -58,8 +59,13 @@ impl Keyring {
 }
 
 impl Store {
+    /// For teams that have something encrypted. Only a deleted one is left out, so nothing else is taken for erased.
     pub(super) async fn keys_to_read(&self, teams: BTreeSet<TeamId>) -> Result<PayloadKeys> {
-        Ok(self.existing_keys(teams).await?.0)
+        let (mut keys, lacking) = self.existing_keys(teams).await?;
+        let missing =
+            |team| Error::Setup(format!("the database lacks the key for the payloads of team {team}"));
+        keys.0.extend(lacking.into_iter().map(|team| (team, Err(missing(team)))));
+        Ok(keys)
     }
 
     /// Makes those that are lacking, so never within a transaction. A deleted team gets none.
@@ -134,15 +140,23 @@ impl Store {
         Ok(found)
     }
 
-    /// Those that were deleted through other processes. Without an answer it forgets every key.
-    pub(super) async fn forget_deleted_teams_keys(&self) -> Result<()> {
-        if self.keyring.kept().is_empty() {
-            return Ok(());
+    /// Those that went with their teams through other processes, or were lost in a failover. Without an answer it
+    /// forgets every key.
+    pub(super) async fn forget_outdated_keys(&self) -> Result<()> {
+        let mut outdated =
+            HashSet::<_>::from_iter(self.keyring.kept().values().map(|key| (key.team, key.id)));
+        let read =
+            "SELECT id, payload_key_id FROM outhook.teams WHERE id = ANY($1) AND payload_key_id IS NOT NULL";
+        let teams = Vec::from_iter(outdated.iter().map(|(team, _)| *team));
+        for teams in teams.chunks(CHECKED_AT_ONCE) {
+            let current = self.db.by_ids(read, Value::texts(teams.iter().copied())).await;
+            for key in current.inspect_err(|_| self.keyring.kept().clear())? {
+                outdated.remove::<(TeamId, i64)>(&key);
+            }
         }
-        let deleted = "SELECT id FROM outhook.teams WHERE deleted_at IS NOT NULL LIMIT $1";
-        let deleted = self.db.all::<TeamId>(deleted, params![MOST_KEPT]).await.map(HashSet::<_>::from_iter);
-        let all = deleted.as_ref().ok().filter(|deleted| deleted.len() < MOST_KEPT);
-        self.keyring.forget(|team| all.is_none_or(|all| all.contains(&team)));
-        deleted.map(drop)
+        if !outdated.is_empty() {
+            self.keyring.kept().retain(|_, key| !outdated.contains(&(key.team, key.id)));
+        }
+        Ok(())
     }
 }

@@ -100,7 +100,7 @@ impl Store {
     pub async fn watch_encryption(&self) {
         let mut outage = Outage::of("comparing OUTHOOK_ENCRYPT_PAYLOADS with the database");
         loop {
-            let looked = self.forget_deleted_teams_keys().await.and(self.note_setting().await);
+            let looked = self.forget_outdated_keys().await.and(self.note_setting().await);
             outage.pause_on_error(looked).await;
             tokio::time::sleep(LOOK_EVERY).await;
         }
