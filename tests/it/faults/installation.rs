@@ -57,8 +57,8 @@ impl Installation {
         let site = site.with("REQUEST_TIMEOUT", "1m").with("DELIVERY_DEADLINE", "1m");
         let site = site.with("TRANSFORMATIONS", "true");
         let mut nodes = Vec::new();
-        for _ in 0..NODES {
-            nodes.push(serve(&site, (own_loopback_address(), 8040).into()).await);
+        for node in 0..NODES {
+            nodes.push(serve(&site, node, (own_loopback_address(), 8040).into()).await);
         }
         Self { nodes, site, storage, logs: String::new() }
     }
@@ -153,7 +153,7 @@ impl Installation {
 
     async fn restart(&mut self, node: usize) {
         self.logs += &self.nodes[node].logs();
-        self.nodes[node] = serve(&self.site, self.nodes[node].api.address()).await;
+        self.nodes[node] = serve(&self.site, node, self.nodes[node].api.address()).await;
     }
 
     async fn limit_file_size(&mut self, file_size: u64, outage: Duration) {
@@ -170,8 +170,10 @@ impl Installation {
     }
 }
 
-async fn serve(site: &Site, address: SocketAddr) -> Server {
+async fn serve(site: &Site, node: usize, address: SocketAddr) -> Server {
     // With that signal ignored, a write past the file-size limit fails as on a full disk.
     let mut command = site.command_under(&["env", "--ignore-signal=XFSZ"], &["serve"]);
+    // Both settings meet, as in a rolling restart.
+    command.env("OUTHOOK_ENCRYPT_PAYLOADS", (node == 0).to_string());
     Server::listening(Process::spawn(command.env("OUTHOOK_LISTEN", address.to_string()))).await
 }
