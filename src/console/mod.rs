@@ -49,6 +49,8 @@ pub fn router(service: Service, brand: &Brand, frame_ancestors: &[String]) -> Ro
         .route("/recover", get(recovery::ask))
         .route("/events", get(events::show))
         .route("/events/{id}", get(event::show))
+        .route("/erase", get(erasure::ask).post(erasure::run))
+        .route("/limits", get(limits::show).post(limits::save))
         .route("/audit", get(audit::show_in_team))
         .route("/event-types", get(catalogue::show))
         .route("/guide", get(guide::show_in_team));

@@ -26,6 +26,13 @@ pub fn check_tags(tags: &[String]) -> Result<(), Invalid> {
     tags.iter().try_for_each(|tag| check_no_nul("tags", tag))
 }
 
+pub fn check_tag(tag: &str) -> Result<(), Invalid> {
+    if !fits(&[tag.into()]) {
+        return Err(Invalid::new("tag", "tag-malformed", "give a tag of 1 to 128 characters"));
+    }
+    check_no_nul("tag", tag)
+}
+
 fn fits(labels: &[String]) -> bool {
     (1..=MAX_LABELS).contains(&labels.len())
         && labels.iter().all(|label| (1..=MAX_LABEL).contains(&label.chars().count()))

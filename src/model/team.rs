@@ -3,11 +3,15 @@ use super::id::{AccountId, Id, MAX_EXTERNAL_ID, MemberId, TeamId};
 use super::invalid::{Invalid, check_text};
 use super::labels::{Metadata, check_metadata};
 use super::time::Time;
+use super::time_span::TimeSpan;
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 use strum::{EnumString, IntoStaticStr, VariantNames};
 use utoipa::ToSchema;
 
 pub const MAX_NAME: usize = 255;
+const MOST_DESTINATIONS: u32 = 1000;
+const LONGEST_RETENTION: Duration = Duration::from_hours(100 * 365 * 24);
 const MAX_EMAIL: usize = 254;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -23,8 +27,16 @@ pub struct Team {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<std::collections::BTreeMap<String, String>>, nullable = false)]
     pub metadata: Option<Metadata>,
+    /// Takes the place of `OUTHOOK_RETAIN_FOR`. Left out while unset
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub retain_for: Option<TimeSpan>,
+    /// Takes the place of `OUTHOOK_MAX_DESTINATIONS`. Left out while unset
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    pub max_destinations: Option<u32>,
     pub created_at: Time,
-    /// When its name, external ID or metadata last changed
+    /// When it was last changed
     pub updated_at: Time,
 }
 
@@ -43,10 +55,28 @@ impl Team {
             external_id,
             paused: false,
             metadata,
+            retain_for: None,
+            max_destinations: None,
             created_at: now,
             updated_at: now,
         })
     }
+
+    pub fn destination_limit(&self, installations: usize) -> usize {
+        self.max_destinations.map_or(installations, |own| own as usize)
+    }
+}
+
+pub fn check_retain_for(span: &TimeSpan) -> Result<(), Invalid> {
+    let fix = "give retain_for above zero and of at most 100 years, such as 90d";
+    let fits = !span.duration().is_zero() && span.duration() <= LONGEST_RETENTION;
+    fits.then_some(()).ok_or_else(|| Invalid::new("retain_for", "retention-out-of-range", fix))
+}
+
+pub fn check_max_destinations(limit: u32) -> Result<(), Invalid> {
+    let fix = "give max_destinations from 1 to 1000";
+    let fits = (1..=MOST_DESTINATIONS).contains(&limit);
+    fits.then_some(()).ok_or_else(|| Invalid::new("max_destinations", "limit-out-of-range", fix))
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]

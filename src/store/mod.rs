@@ -72,6 +72,8 @@ pub struct Store {
     /// For operations that rewrite any number of a team's deliveries, a step at a time.
     bulk: Db,
     bulk_turns: Arc<Turns>,
+    /// Apart from those, so that erasing waits for no team, and cancelling for no erasure.
+    erasure_turns: Arc<Turns>,
     compiled: Arc<filters::Compiled>,
     judge: Arc<filters::Judge>,
     /// For filters that a person tries.
@@ -113,6 +115,7 @@ impl Store {
             history_turns: Turns::new(HISTORY_READERS / 2),
             bulk: db.reserve(BULK_WRITERS, LONG_STATEMENT_TIMEOUT).primary_only(),
             bulk_turns: Turns::new(BULK_WRITERS / 2),
+            erasure_turns: Turns::new(1),
             db,
             edit_turns: Turns::new(2),
             compiled: Arc::default(),

@@ -53,13 +53,18 @@ impl ApplicationIn {
         }
         check_uid("uid", self.uid.as_ref().and_then(Option::as_deref), "app_")?;
         let metadata = self.metadata.map(|given| given.filter(|metadata| !metadata.is_empty()));
-        Ok(TeamChange { name: self.name, external_id: self.uid, metadata })
+        Ok(TeamChange { name: self.name, external_id: self.uid, metadata, ..TeamChange::default() })
     }
 
     fn into_new(self) -> Result<NewTeam> {
-        let TeamChange { name, external_id, metadata } = self.into_change()?;
+        let TeamChange { name, external_id, metadata, .. } = self.into_change()?;
         let name = name.ok_or_else(|| Error::invalid("name", "give name; it is required"))?;
-        Ok(NewTeam { name, external_id: external_id.flatten(), metadata: metadata.flatten() })
+        Ok(NewTeam {
+            name,
+            external_id: external_id.flatten(),
+            metadata: metadata.flatten(),
+            ..NewTeam::default()
+        })
     }
 
     /// For a message or a portal link that brings the application which its path names.
@@ -145,6 +150,7 @@ async fn upsert(call: Call, Body(application): Body<ApplicationIn>) -> Result<Re
         name: Some(new.name.clone()),
         external_id: Some(new.external_id.clone()),
         metadata: Some(new.metadata.clone()),
+        ..TeamChange::default()
     };
     let written = match service.change_team(caller, &call.team().await?, change).await {
         Err(service::Error::NotFound(_)) if caller.may(Need::Operate) => {

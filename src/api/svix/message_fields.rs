@@ -37,20 +37,17 @@ struct RawPayload {
 }
 
 impl MessageIn {
-    /// `retain_for` is how long Outhook keeps every event.
-    pub fn into_event(self, retain_for: Duration) -> Result<NewEvent> {
+    /// The field that says how long the payload may be kept, and that time.
+    pub fn retention(&self) -> Option<(&'static str, Duration)> {
+        let hours = self.payload_retention_hours.map(|count| ("payloadRetentionHours", u64::from(count)));
+        let days =
+            self.payload_retention_period.map(|count| ("payloadRetentionPeriod", u64::from(count) * 24));
+        hours.or(days).map(|(field, hours)| (field, Duration::from_hours(hours)))
+    }
+
+    pub fn into_event(self) -> Result<NewEvent> {
         if self.deliver_at.is_some() {
             return Err(Error::unsupported("deliverAt", "Outhook sends each message at once"));
-        }
-        let hours = self.payload_retention_hours.map(|hours| ("payloadRetentionHours", u64::from(hours)));
-        let days = self.payload_retention_period.map(|days| ("payloadRetentionPeriod", u64::from(days) * 24));
-        if let Some((field, _)) =
-            hours.or(days).filter(|(_, hours)| Duration::from_hours(*hours) < retain_for)
-        {
-            return Err(Error::unsupported(
-                field,
-                "Outhook keeps every payload for OUTHOOK_RETAIN_FOR, which is longer",
-            ));
         }
         if !self.payload.get().starts_with('{') {
             return Err(Error::invalid("payload", "give payload as a JSON object"));

@@ -13,6 +13,9 @@ use axum::Json;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::routing::{delete, get, post};
+use std::time::Duration;
+
+const SDKS_RETENTION: Duration = Duration::from_hours(90 * 24);
 
 pub fn routes() -> Routes {
     vec![
@@ -33,7 +36,8 @@ async fn create(call: Call, mut query: Query, request: Request) -> Result<(Statu
     let key = given_key(request.headers()).map(|key| RequestKey::of(&[key]));
     let mut message: MessageIn = extract::Json::read(request.into_body()).await?;
     let application = message.application.take();
-    let event = message.into_event(service.settings().retain_for)?;
+    check_retention(&call, &message).await?;
+    let event = message.into_event()?;
 
     let publish = || service.publish_once(caller, call.named("app"), &event, key.as_ref());
     let published = match (publish().await, application) {
@@ -48,6 +52,18 @@ async fn create(call: Call, mut query: Query, request: Request) -> Result<(Statu
         Published::Before(first) => MessageOut::stored(*first, with_content),
     };
     Ok((StatusCode::ACCEPTED, Json(message)))
+}
+
+/// Refuses to keep a payload for longer than its message allows.
+async fn check_retention(call: &Call, message: &MessageIn) -> Result<()> {
+    let Some((field, asked)) = message.retention() else { return Ok(()) };
+    // The SDKs send this unasked. It must cost no read, nor stop the messages of a team that is kept for longer.
+    let is_default = asked == SDKS_RETENTION && asked >= call.service.settings().retain_for;
+    if is_default || asked >= call.service.retention_of(call.named("app")).await? {
+        return Ok(());
+    }
+    let why = "Outhook keeps every payload for its team's retain_for or OUTHOOK_RETAIN_FOR, which is longer";
+    Err(Error::unsupported(field, why))
 }
 
 async fn list(call: Call, mut query: Query) -> Result<Json<List<MessageOut>>> {

@@ -7,6 +7,7 @@ use crate::model::id::{EventId, TeamId, TeamRef};
 use crate::model::json::read_leniently;
 use crate::model::page::{Page, Paging};
 use crate::model::time::Time;
+use crate::service::history::erasure::Erasure;
 use axum::http::StatusCode;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -93,4 +94,23 @@ pub async fn erase_event(
 ) -> Result<StatusCode> {
     service.erase_event(&caller, &team, id).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Erased {
+    /// How many events were erased, or in a dry run would be
+    erased: u64,
+}
+
+/// Erase the events that have a tag
+///
+/// Operator only. Erases each as `DELETE` does. It works in steps, so if it is interrupted, send it again.
+#[utoipa::path(post, path = "/v1/teams/{team}/events/erase", tag = "Events", request_body = Erasure,
+    responses((status = 200, body = Erased)))]
+pub async fn erase_events(
+    Call(service, caller): Call,
+    Path(team): Path<TeamRef>,
+    Json(erasure): Json<Erasure>,
+) -> Result<Json<Erased>> {
+    Ok(Json(Erased { erased: service.erase_events(&caller, &team, erasure).await? }))
 }

@@ -64,6 +64,7 @@ fn routes() -> OpenApiRouter<Service> {
         .routes(routes!(destinations::rotate_token))
         .routes(routes!(destinations::test_webhook))
         .routes(routes!(events::list_events))
+        .routes(routes!(events::erase_events))
         .routes(routes!(events::get_event, events::erase_event))
         .routes(routes!(formats::list_formats))
         .routes(routes!(formats::get_format, formats::put_format, formats::delete_format))

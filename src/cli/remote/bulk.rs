@@ -1,4 +1,4 @@
-//! Actions on any number of deliveries. Each shows its count and asks first.
+//! Actions on any number of deliveries or events. Each shows its count and asks first.
 use super::Span;
 use super::client::{Api, Route};
 use super::reply::Reply;
@@ -14,6 +14,12 @@ pub struct Bulk {
     /// Only events of these types, such as order.paid,vm.*
     #[arg(long, value_name = "TYPES", value_delimiter = ',')]
     types: Option<Vec<String>>,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+#[derive(clap::Args)]
+pub struct Consent {
     /// Only count them
     #[arg(long)]
     dry_run: bool,
@@ -33,9 +39,15 @@ pub struct Wording {
 impl Bulk {
     /// `body` has the action's own fields.
     pub async fn run(self, api: &Api, route: &Route, mut body: Value, wording: Wording) -> Result<()> {
-        let Wording { field, to_do, done } = wording;
         (body["since"], body["types"]) = (json!(self.span.since), json!(self.types));
         body["until"] = json!(self.span.until);
+        self.consent.run(api, route, body, wording).await
+    }
+}
+
+impl Consent {
+    pub async fn run(self, api: &Api, route: &Route, mut body: Value, wording: Wording) -> Result<()> {
+        let Wording { field, to_do, done } = wording;
         let mut post = async |dry_run: bool| {
             body["dry_run"] = json!(dry_run);
             api.send(Method::POST, route, &body).await

@@ -1,8 +1,10 @@
 //! `outhook events`
+use super::bulk::{Consent, Wording};
 use super::client::Api;
 use super::{OfTeam, Page, Span};
 use crate::model::id::EventId;
 use serde::Serialize;
+use serde_json::json;
 
 const COLUMNS: [&str; 6] = ["id", "type", "created_at", "dedupe_key", "channels", "tags"];
 const FIELDS: [&str; 10] = [
@@ -33,6 +35,16 @@ pub enum Action {
         team: OfTeam,
         /// The event's ID
         id: EventId,
+    },
+    /// Erase the events that have a tag, with their deliveries and attempts
+    Erase {
+        #[command(flatten)]
+        team: OfTeam,
+        /// The whole tag, such as user:42
+        #[arg(long)]
+        tag: String,
+        #[command(flatten)]
+        consent: Consent,
     },
 }
 
@@ -66,6 +78,12 @@ pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
         }
         Action::Show { team, id } => {
             api.get(&team.route().join("events").join(id), ()).await?.object(&FIELDS)
+        }
+        Action::Erase { team, tag, consent } => {
+            let wording = Wording { field: "erased", to_do: "Events to erase", done: "Erased" };
+            consent
+                .run(&api, &team.route().join("events").join("erase"), json!({"tag": tag}), wording)
+                .await?
         }
     }
     Ok(())

@@ -71,6 +71,15 @@ fn given(flags: impl Serialize) -> Value {
     fields.into()
 }
 
+/// With a null for each field that `--unset` names.
+fn unsetting(mut body: Value, fields: Vec<String>) -> anyhow::Result<Value> {
+    for field in fields.iter().map(|field| field.replace('-', "_")) {
+        anyhow::ensure!(body[&field].is_null(), "{field} is both given and unset; keep one");
+        body[field] = Value::Null;
+    }
+    Ok(body)
+}
+
 /// `"$(cat FILE)"` passes a file's byte order mark on.
 fn parse_json(text: &str) -> Result<Box<RawValue>, String> {
     let text = text.trim_start_matches('\u{feff}');

@@ -1,12 +1,22 @@
 //! `outhook teams`
 use super::client::{Api, Route};
-use super::{Metadata, OfTeam, Page, given};
+use super::{Metadata, OfTeam, Page, given, unsetting};
 use anyhow::ensure;
 use hyper::Method;
 use serde::Serialize;
 
 const COLUMNS: [&str; 5] = ["id", "name", "external_id", "paused", "created_at"];
-const FIELDS: [&str; 7] = ["id", "name", "external_id", "paused", "metadata", "created_at", "updated_at"];
+const FIELDS: [&str; 9] = [
+    "id",
+    "name",
+    "external_id",
+    "paused",
+    "metadata",
+    "retain_for",
+    "max_destinations",
+    "created_at",
+    "updated_at",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +40,9 @@ enum Action {
         team: OfTeam,
         #[command(flatten)]
         change: TeamChange,
+        /// Unset these, such as retain_for,max_destinations
+        #[arg(long, value_name = "FIELDS", value_delimiter = ',')]
+        unset: Vec<String>,
     },
     /// Stop sending for a team, and erase all its data
     Delete {
@@ -62,6 +75,19 @@ struct NewTeam {
     #[command(flatten)]
     #[serde(flatten)]
     metadata: Metadata,
+    #[command(flatten)]
+    #[serde(flatten)]
+    limits: Limits,
+}
+
+#[derive(clap::Args, Serialize)]
+struct Limits {
+    /// Keep its events for this long, such as 7d, whatever the server's setting
+    #[arg(long, value_name = "TIME")]
+    retain_for: Option<String>,
+    /// Let it have this many destinations, whatever the server's setting
+    #[arg(long, value_name = "N")]
+    max_destinations: Option<u32>,
 }
 
 #[derive(clap::Args, Serialize)]
@@ -75,16 +101,19 @@ struct TeamChange {
     #[command(flatten)]
     #[serde(flatten)]
     metadata: Metadata,
+    #[command(flatten)]
+    #[serde(flatten)]
+    limits: Limits,
 }
 
 pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {
     let teams = Route::top("teams");
     match action.unwrap_or(Action::List(Filter::default())) {
         Action::List(filter) => api.get(&teams, filter).await?.list(&COLUMNS, "No teams."),
-        Action::Create(team) => api.send(Method::POST, &teams, team).await?.object(&FIELDS),
+        Action::Create(team) => api.send(Method::POST, &teams, given(team)).await?.object(&FIELDS),
         Action::Show(team) => api.get(&team.route(), ()).await?.object(&FIELDS),
-        Action::Update { team, change } => {
-            api.send(Method::PATCH, &team.route(), given(change)).await?.object(&FIELDS)
+        Action::Update { team, change, unset } => {
+            api.send(Method::PATCH, &team.route(), unsetting(given(change), unset)?).await?.object(&FIELDS)
         }
         Action::Delete { team, yes } => {
             ensure!(yes, "this erases the team with its destinations, events and usage; add --yes to go on");

@@ -1,17 +1,17 @@
 //! A team's events, and where each went.
 use crate::console::problem::Problem;
 use crate::console::view::controls::{from_list, pager, paging};
-use crate::console::view::form::Form;
+use crate::console::view::form::{Form, Values};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{card, table_or_empty, time};
+use crate::console::view::parts::{card_with, table_or_empty, time};
 use crate::console::view::{outcome, period};
 use crate::console::visit::TeamVisit;
 use crate::model::delivery::{Delivery, DeliveryFilter, EventFilter};
 use crate::model::event::KeyedEvent;
 use crate::model::id::EventId;
 use crate::model::page::{Page, Paging};
-use crate::service::{self, Error};
+use crate::service::{self, Error, Need};
 use maud::{Markup, html};
 use std::collections::BTreeMap;
 
@@ -33,7 +33,9 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
         (table_or_empty(language, &headings, rows, (Icon::Bolt, why_empty)))
         (pager(&visit, events.next_cursor.as_deref()))
     };
-    Ok(layout::team_page(&visit, Tab::EVENTS, card(language, "card-events", body)))
+    let erase = Values::default().with("tag", form.values.text("tag")).onto(&visit.path("erase"));
+    let erase = html! { @if visit.may(Need::Operate) { a href=(erase) { (visit.text("action-erase")) } } };
+    Ok(layout::team_page(&visit, Tab::EVENTS, card_with(language, "card-events", erase, body)))
 }
 
 /// One box takes an ID or a dedupe key, as a customer's ticket may quote either.

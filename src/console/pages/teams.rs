@@ -24,7 +24,7 @@ pub async fn add(visit: Visit) -> Result<Response, Problem> {
     let new = NewTeam {
         name: values.text("name").into(),
         external_id: values.filled("external_id").map(Into::into),
-        metadata: None,
+        ..NewTeam::default()
     };
     match visit.service.create_team(visit.caller()?, new).await {
         Ok(team) => {
@@ -79,10 +79,11 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
                 td { @if let Some(id) = &team.external_id { code { (id) } } }
                 td { @if team.id != TeamId::OPERATOR { (time(team.created_at)) } }
                 td { (badge(tone, visit.text(state))) }
+                td { @if visit.may(Need::Operate) { a href=(visit.team_url(team.id, "limits")) { (visit.text("card-limits")) } } }
             }
         }
     };
-    let headings = ["field-name", "field-external-id", "label-created", "label-status"];
+    let headings = ["field-name", "field-external-id", "label-created", "label-status", "label-actions"];
     let list = html! {
         form.filters { (form.input("find", "field-find-team")) button.button { (visit.text("action-find")) } }
         (table_or_empty(language, &headings, rows, (Icon::Teams, "empty-matches")))

@@ -72,14 +72,15 @@ pub async fn panel(visit: &TeamVisit, tab: Tab, action: &str, form: Option<Form>
     let (language, settings) = (visit.language, visit.service.settings());
     let (destinations, offered) = (visit.destinations().await?, visit.offered_types().await?);
     let formats = Formats::offered(visit, &destinations).await?;
-    let used = t!(language, "label-used", count = destinations.len(), limit = settings.max_destinations);
+    let limit = visit.team.destination_limit(settings.max_destinations);
+    let used = t!(language, "label-used", count = destinations.len(), limit = limit);
     let rows = html! { @for destination in &destinations { (row(visit, tab, destination)) } };
     let headings = ["label-destination", "field-kind", "label-status", "label-actions"];
     let list = html! {
         (table_or_empty(language, &headings, rows, (Icon::Plug, "empty-destinations")))
         @if !visit.may(Need::EditDestinations) { (read_only(visit)) }
     };
-    let is_full = form.is_none() && destinations.len() >= settings.max_destinations;
+    let is_full = form.is_none() && destinations.len() >= limit;
     let form = form
         .unwrap_or_else(|| destination_form::blank(language, visit.service.offered_format(&visit.caller)));
     let fields = html! {

@@ -72,7 +72,13 @@ pub trait Audited {
 
 impl Audited for Team {
     fn snapshot(&self) -> Snapshot {
-        let shown = json!({"name": self.name, "external_id": self.external_id, "metadata": self.metadata});
+        let shown = json!({
+            "name": self.name,
+            "external_id": self.external_id,
+            "metadata": self.metadata,
+            "retain_for": self.retain_for,
+            "max_destinations": self.max_destinations,
+        });
         Snapshot::new("team", Subject::new(Some(self.id), self.id, &self.name), shown)
     }
 }

@@ -76,7 +76,7 @@ impl Service {
         if brings_secret {
             destination.check_brought_secret()?;
         }
-        self.store_destination(caller, destination, self.settings.max_destinations).await
+        self.store_destination(caller, destination, Some(self.settings.max_destinations)).await
     }
 
     /// Checked, and not stored.
@@ -117,14 +117,14 @@ impl Service {
         &self,
         caller: &Caller,
         mut destination: Destination,
-        limit: usize,
+        limit: Option<usize>,
     ) -> Result<Issued> {
         let token = destination.issue_token();
         let creation = self.store.create_destination(&caller.actor(), &destination, limit).await;
         match creation.map_err(|error| explain_duplicate(error.into()))? {
             Creation::Created => Ok(Issued { destination, token }),
             Creation::UnknownTeam => Err(Error::NotFound("team")),
-            Creation::TeamFull => {
+            Creation::TeamFull { limit } => {
                 let fix = format!("a team has at most {limit} destinations; delete one first");
                 Err(Error::conflict("", "limit-reached", fix))
             }

@@ -1,5 +1,5 @@
 //! What a team was sent: its events, their deliveries, and each attempt.
-mod erasure;
+pub mod erasure;
 pub mod health;
 mod withholding;
 

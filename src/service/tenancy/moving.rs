@@ -49,8 +49,12 @@ impl Service {
         self.store.set_former_id(id, id, former_id).await?;
         if before.is_some() {
             let Team { name, external_id, metadata, .. } = draft;
-            let change =
-                TeamChange { name: Some(name), external_id: Some(external_id), metadata: Some(metadata) };
+            let change = TeamChange {
+                name: Some(name),
+                external_id: Some(external_id),
+                metadata: Some(metadata),
+                ..TeamChange::default()
+            };
             self.change_team(&Caller::OPERATOR, &id.into(), change).await?;
         } else if !self.store.insert_team(&Caller::OPERATOR.actor(), &draft).await? {
             return Err(external_id_taken());
@@ -92,7 +96,7 @@ impl Service {
             if !dry_run {
                 self.store.set_former_id(team, draft.id, former_id).await?;
                 let copy = Destination { has_imported_secret: true, ..draft };
-                self.store_destination(&Caller::OPERATOR, copy, usize::MAX).await?;
+                self.store_destination(&Caller::OPERATOR, copy, None).await?;
             }
             return Ok((Saved::Created, Kept::default()));
         };

@@ -12,6 +12,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::hash::Hash;
 use std::sync::Mutex;
+use std::time::Duration;
 
 const MOST_REMEMBERED: usize = 100_000;
 
@@ -68,6 +69,12 @@ impl Service {
             Some((id, FoundBy::Id)) => Ok(id.into()),
             Some((_, FoundBy::ExternalId)) | None => Ok(external),
         }
+    }
+
+    /// How long a new event of the team of this name would be kept.
+    pub async fn retention_of(&self, name: &str) -> Result<Duration> {
+        let team = self.store.team(&self.team_known_as(name).await?).await?;
+        Ok(team.and_then(|team| team.retain_for).map_or(self.settings.retain_for, |own| own.duration()))
     }
 
     pub async fn destination_known_as(

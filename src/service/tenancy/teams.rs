@@ -3,7 +3,10 @@ use crate::model::id::{AccountId, TeamId, TeamRef};
 use crate::model::invalid::check_no_nul;
 use crate::model::labels::{Metadata, check_metadata};
 use crate::model::page::{Page, Paging, Scan};
-use crate::model::team::{Member, Role, Team, check_external_id, parse_name};
+use crate::model::team::{
+    Member, Role, Team, check_external_id, check_max_destinations, check_retain_for, parse_name,
+};
+use crate::model::time_span::TimeSpan;
 use crate::service::{Caller, Error, Need, Result, Service, Written, found, nullable};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -19,6 +22,13 @@ pub struct NewTeam {
     /// Up to 50 texts by name. A `PUT` that leaves it out keeps what the team has
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub metadata: Option<Metadata>,
+    /// Takes the place of `OUTHOOK_RETAIN_FOR`, up or down. A `PUT` keeps it if it is left out, and null removes it
+    #[serde(default, deserialize_with = "nullable")]
+    pub retain_for: Option<Option<TimeSpan>>,
+    /// Takes the place of `OUTHOOK_MAX_DESTINATIONS`. A `PUT` keeps it if it is left out, and null removes it
+    #[serde(default, deserialize_with = "nullable")]
+    #[schema(minimum = 1, maximum = 1000)]
+    pub max_destinations: Option<Option<u32>>,
 }
 
 /// Fields that are left out stay as they are.
@@ -35,6 +45,39 @@ pub struct TeamChange {
     #[serde(deserialize_with = "nullable")]
     #[schema(value_type = Option<BTreeMap<String, String>>)]
     pub metadata: Option<Option<Metadata>>,
+    /// Takes the place of `OUTHOOK_RETAIN_FOR`, up or down. Null removes it
+    #[serde(deserialize_with = "nullable")]
+    pub retain_for: Option<Option<TimeSpan>>,
+    /// Takes the place of `OUTHOOK_MAX_DESTINATIONS`. Null removes it; destinations beyond it stay
+    #[serde(deserialize_with = "nullable")]
+    #[schema(minimum = 1, maximum = 1000)]
+    pub max_destinations: Option<Option<u32>>,
+}
+
+impl From<NewTeam> for TeamChange {
+    fn from(NewTeam { name, external_id, metadata, retain_for, max_destinations }: NewTeam) -> Self {
+        let (external_id, metadata) = (external_id.map(Some), metadata.map(Some));
+        Self { name: Some(name), external_id, metadata, retain_for, max_destinations }
+    }
+}
+
+impl TeamChange {
+    fn checked(mut self) -> Result<Self> {
+        self.name = self.name.as_deref().map(parse_name).transpose()?;
+        check_external_id(self.external_id.as_ref().and_then(Option::as_deref))?;
+        self.metadata.iter().flatten().try_for_each(check_metadata)?;
+        self.retain_for.iter().flatten().try_for_each(check_retain_for)?;
+        self.max_destinations.flatten().map(check_max_destinations).transpose()?;
+        Ok(self)
+    }
+
+    fn copy_to(&self, team: &mut Team) {
+        self.name.iter().for_each(|name| team.name.clone_from(name));
+        self.external_id.iter().for_each(|external_id| team.external_id.clone_from(external_id));
+        self.metadata.iter().for_each(|metadata| team.metadata.clone_from(metadata));
+        self.retain_for.iter().for_each(|span| team.retain_for.clone_from(span));
+        team.max_destinations = self.max_destinations.unwrap_or(team.max_destinations);
+    }
 }
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -77,23 +120,28 @@ impl Service {
 
     pub async fn create_team(&self, caller: &Caller, new: NewTeam) -> Result<Team> {
         caller.require(Need::Operate)?;
-        let team = Team::new(&new.name, new.external_id, new.metadata, self.now())?;
+        let (team, _) = self.draft_team(new)?;
         self.store.insert_team(&caller.actor(), &team).await?.then_some(team).ok_or_else(external_id_taken)
+    }
+
+    /// The team to create, and the change that makes one which is there like it.
+    fn draft_team(&self, new: NewTeam) -> Result<(Team, TeamChange)> {
+        let mut team = Team::new(&new.name, None, None, self.now())?;
+        let change = TeamChange::from(new).checked()?;
+        change.copy_to(&mut team);
+        Ok((team, change))
     }
 
     /// Changes the team, or creates it when an external ID names none yet.
     pub async fn put_team(&self, caller: &Caller, team: &TeamRef, new: NewTeam) -> Result<Written<Team>> {
         let (TeamRef::External(external_id), true) = (team, caller.may(Need::Operate)) else {
-            let change = TeamChange {
-                name: Some(new.name),
-                external_id: new.external_id.map(Some),
-                metadata: new.metadata.map(Some),
-            };
-            return self.change_team(caller, team, change).await.map(Written::Updated);
+            return self.change_team(caller, team, new.into()).await.map(Written::Updated);
         };
         check_same_external_id(new.external_id, external_id)?;
-        let proposed = Team::new(&new.name, Some(external_id.clone()), new.metadata, self.now())?;
-        let stored = self.store.upsert_team(&caller.actor(), &proposed).await?;
+        let (proposed, change) =
+            self.draft_team(NewTeam { external_id: Some(external_id.clone()), ..new })?;
+        let edit = |team: &mut Team| change.copy_to(team);
+        let stored = self.store.upsert_team(&caller.actor(), &proposed, &edit).await?;
         Ok(Written::new(stored.id == proposed.id, stored))
     }
 
@@ -112,22 +160,14 @@ impl Service {
         Ok(self.authorize(caller, team, Need::Oversee).await?.team)
     }
 
-    pub async fn change_team(&self, caller: &Caller, team: &TeamRef, change: TeamChange) -> Result<Team> {
+    pub async fn change_team(&self, caller: &Caller, team: &TeamRef, mut change: TeamChange) -> Result<Team> {
         let team = self.authorize(caller, team, Need::Operate).await?.team;
-        let name = change.name.as_deref().map(parse_name).transpose()?;
-        let external_id = change.external_id.filter(|external_id| *external_id != team.external_id);
-        if let Some(external_id) = &external_id {
-            check_external_id(external_id.as_deref())?;
-            if team.id == TeamId::OPERATOR {
-                return Err(built_in_team("external_id"));
-            }
+        change.external_id.take_if(|external_id| *external_id == team.external_id);
+        let change = change.checked()?;
+        if change.external_id.is_some() && team.id == TeamId::OPERATOR {
+            return Err(built_in_team("external_id"));
         }
-        change.metadata.iter().flatten().try_for_each(check_metadata)?;
-        let edit = |team: &mut Team| {
-            name.iter().for_each(|name| team.name.clone_from(name));
-            external_id.iter().for_each(|external_id| team.external_id.clone_from(external_id));
-            change.metadata.iter().for_each(|metadata| team.metadata.clone_from(metadata));
-        };
+        let edit = |team: &mut Team| change.copy_to(team);
         if !self.store.update_team(&caller.actor(), team.id, &edit).await? {
             return Err(external_id_taken());
         }

@@ -20,6 +20,9 @@ const ROWS_IN_A_PAGE: RangeInclusive<usize> = 100..=10_000;
 const WEIGHT_OF_A_STEP: RangeInclusive<usize> = 100..=32_768;
 /// Rows that have to be left are stepped over in every round, so rounds grow rarer as there are more of them.
 const REST_FOR_EACH_ROW_LEFT: Duration = Duration::from_micros(200);
+/// The same for a walk that goes on between its rounds, and so needs them only for what it has left.
+const WAIT_FOR_EACH_ROW_LEFT: Duration = Duration::from_millis(10);
+const LONGEST_WAIT: Duration = Duration::from_hours(24);
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(600);
 const SWEPT_AT_ONCE: usize = 16;
 
@@ -182,8 +185,17 @@ pub struct Walks(HashMap<String, Paused>);
 
 struct Paused {
     walk: Walk<String>,
-    goes_on_at: Time,
+    /// None during a round.
+    begins_again_at: Option<Time>,
     stepped_at: Time,
+}
+
+/// What a walk does from its end until its next round.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::store) enum Between {
+    Rests,
+    /// It takes the rows that come up beyond its place.
+    GoesOn,
 }
 
 /// The rows of a table that meet a condition, whose parameter is `$3`.
@@ -205,19 +217,38 @@ impl Walks {
         (select, params): (&str, Vec<Value>),
         write: impl Step<String, R>,
     ) -> Result<Option<R>> {
+        let read = |after, limit| ids_after(&store.db, select, params, after, limit);
+        self.step_by(store, name, Between::Rests, read, write).await
+    }
+
+    /// The same, with pages from `read`.
+    pub(in crate::store) async fn step_by<
+        R: Default + Send + 'static,
+        F: Future<Output = Result<Page<String>>>,
+    >(
+        &mut self,
+        store: &Store,
+        name: impl Into<String>,
+        between: Between,
+        read: impl FnOnce(Option<String>, usize) -> F,
+        write: impl Step<String, R>,
+    ) -> Result<Option<R>> {
         let now = store.clock.now();
         self.0.retain(|_, paused| now < paused.stepped_at + FORGOTTEN_AFTER);
-        let new = || Paused { walk: Walk::new(&store.db), goes_on_at: Time::EPOCH, stepped_at: now };
-        let Paused { walk, goes_on_at, stepped_at } = self.0.entry(name.into()).or_insert_with(new);
-        if now < *goes_on_at {
+        let new = || Paused { walk: Walk::new(&store.db), begins_again_at: None, stepped_at: now };
+        let Paused { walk, begins_again_at, stepped_at } = self.0.entry(name.into()).or_insert_with(new);
+        if begins_again_at.take_if(|at| *at <= now && walk.waiting.is_empty()).is_some() {
+            (walk.after, walk.left_alone) = (None, 0);
+        }
+        if begins_again_at.is_some() && between == Between::Rests {
             return Ok(None);
         }
         *stepped_at = now;
-        let read = |after, limit| ids_after(&store.db, select, params, after, limit);
         let result = walk.step(read, write).await?;
         if result.is_none() {
-            walk.after = None;
-            *goes_on_at = now + REST_FOR_EACH_ROW_LEFT * std::mem::take(&mut walk.left_alone);
+            let each =
+                if between == Between::Rests { REST_FOR_EACH_ROW_LEFT } else { WAIT_FOR_EACH_ROW_LEFT };
+            begins_again_at.get_or_insert(now + LONGEST_WAIT.min(each * walk.left_alone));
         }
         Ok(result)
     }

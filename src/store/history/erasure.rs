@@ -1,8 +1,8 @@
-//! Deleting events with all that hangs on them: on request, with their team, or once they are old.
+//! Deleting events with all that hangs on them: on request, or with their team.
 use super::payload::Payload;
 use super::summaries::{Labelled, SummaryChanges, block_of};
 use crate::model::audit::{Actor, Snapshot, Subject};
-use crate::model::id::{EventId, Id, TeamId};
+use crate::model::id::{EventId, TeamId};
 use crate::model::time::Time;
 use crate::store::db::walk::{ROW_BYTES, Rows, Walks};
 use crate::store::db::{Tx, Value, params};
@@ -13,13 +13,6 @@ use std::time::Duration;
 
 /// An application's transaction that was open when its team was deleted may still commit an event.
 const SECOND_PASS_AFTER: Duration = Duration::from_secs(30 * 60);
-
-/// Whether event `e` has no delivery that is pending, or that failed after `$3`.
-/// Scalar subqueries are never turned into joins, so each is a probe by key whatever the statistics say.
-const IS_SETTLED: &str = "(
-    SELECT 1 FROM outhook.deliveries AS d
-    WHERE d.event_id = e.id AND (d.failed_at > $3 OR (SELECT 1 FROM outhook.queue WHERE id = d.id) = 1) LIMIT 1
-) IS NULL AND (SELECT 1 FROM outhook.inbox WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket) IS NULL";
 
 impl Store {
     pub async fn erase_event(&self, actor: &Actor, team: TeamId, id: EventId, now: Time) -> Result<bool> {
@@ -35,32 +28,6 @@ impl Store {
             tx.audit(entry.filter(|_| is_erased)).await.map(|()| is_erased)
         };
         self.edit(team, write).await
-    }
-
-    /// One step of deleting the settled events made before `created_before`. Returns whether more may be waiting.
-    pub async fn delete_old_events(
-        &self,
-        walks: &mut Walks,
-        created_before: Time,
-        failed_before: Time,
-        now: Time,
-    ) -> Result<bool> {
-        let old = format!(
-            "SELECT id, CASE WHEN {IS_SETTLED} THEN {} END FROM outhook.events AS e WHERE id > $1 AND id < $4 ORDER BY id LIMIT $2",
-            bytes_of_event()
-        );
-        let write = async move |tx: &mut Tx, ids| {
-            // A retry locks its event too, so what the second look sees stays so.
-            let (lock, ids) =
-                ("SELECT 1 FROM outhook.events WHERE id = ANY($1) ORDER BY id FOR UPDATE", Value::texts(ids));
-            tx.all::<i64>(lock, params![ids]).await?;
-            let again = format!("SELECT id FROM outhook.events AS e WHERE id = ANY($1) AND {IS_SETTLED}")
-                .replace("$3", "$2");
-            let settled: Vec<EventId> = tx.all(&again, params![ids, failed_before]).await?;
-            tx.erase_events(Value::texts(settled), now).await
-        };
-        let params = params![failed_before, EventId::first_at(created_before)];
-        Ok(walks.step(self, "retention", (&old, params), write).await?.is_some())
     }
 
     /// One step of erasing a deleted team. False when no team is waiting for that.
@@ -114,7 +81,7 @@ impl Store {
 }
 
 /// What event `e` weighs, with all that hangs on it.
-fn bytes_of_event() -> String {
+pub(super) fn bytes_of_event() -> String {
     let sum = |bytes: &str, rows: &str| {
         format!("(SELECT coalesce(sum({ROW_BYTES} + {bytes}), 0) FROM outhook.{rows})")
     };
@@ -132,7 +99,7 @@ fn bytes_of_event() -> String {
 
 impl Tx {
     /// Returns how many there were.
-    async fn erase_events(&mut self, events: Value, now: Time) -> Result<u64> {
+    pub(super) async fn erase_events(&mut self, events: Value, now: Time) -> Result<u64> {
         let erase = format!(
             "DELETE FROM outhook.events WHERE id = ANY($1) RETURNING team_id, ticket, {}",
             Labelled::COLUMNS

@@ -7,9 +7,11 @@ mod health;
 mod past_urls;
 pub(super) mod payload;
 mod periods;
+mod retention;
 mod search;
 mod stats;
 pub(super) mod summaries;
+mod tagged;
 mod transformed;
 mod unfiled;
 

@@ -19,7 +19,7 @@ impl Store {
     }
 
     /// Files the events that are in the inbox now: one team's, or all.
-    pub(super) async fn file_ahead(&self, team: Option<TeamId>, now: Time) -> Result<()> {
+    pub(in crate::store) async fn file_ahead(&self, team: Option<TeamId>, now: Time) -> Result<()> {
         let key = |otherwise: &str| team.map_or(otherwise.to_value(), |team| TeamKey::of(team).to_value());
         let (from, through) = (&key(""), &key("~"));
         let newest = "SELECT max(ticket) FROM outhook.inbox WHERE team_key BETWEEN $1 AND $2";

@@ -34,6 +34,11 @@ impl Tx {
         self.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await.map(drop)
     }
 
+    pub(in crate::store) async fn lock_events(&mut self, ids: Value) -> Result<()> {
+        let lock = "SELECT 1 FROM outhook.events WHERE id = ANY($1) ORDER BY id FOR UPDATE";
+        self.all::<i64>(lock, vec![ids]).await.map(drop)
+    }
+
     /// Locks all of `always`, and those of `if_ordered` that are ordered.
     pub(super) async fn lock_destinations(
         &mut self,

@@ -14,29 +14,32 @@ use serde_json::json;
 pub enum Creation {
     Created,
     UnknownTeam,
-    TeamFull,
+    TeamFull { limit: usize },
 }
 
 impl Store {
     /// An `external_id` that the team already uses is [`Error::Duplicate`].
+    /// `limit` is the installation's, which the team's own replaces. With None, neither applies.
     pub async fn create_destination(
         &self,
         actor: &Actor,
         destination: &Destination,
-        limit: usize,
+        limit: Option<usize>,
     ) -> Result<Creation> {
         let team = destination.team_id;
         let _turn = self.edit_turns.take(team).await?;
         let mut tx = self.db.begin().await?;
         // The team's row lock makes concurrent creates count one after another.
-        let lock = "SELECT 1 FROM outhook.teams WHERE id = $1 AND deleted_at IS NULL FOR UPDATE";
-        if tx.optional::<i64>(lock, params![team]).await?.is_none() {
+        let lock =
+            "SELECT max_destinations FROM outhook.teams WHERE id = $1 AND deleted_at IS NULL FOR UPDATE";
+        let Some(own) = tx.optional::<Option<usize>>(lock, params![team]).await? else {
             return Ok(Creation::UnknownTeam);
-        }
+        };
+        let limit = limit.map_or(usize::MAX, |limit| own.unwrap_or(limit));
         tx.insert_destinations(&self.vault, [destination]).await?;
         let count = "SELECT count(*) FROM outhook.destinations WHERE team_id = $1";
         if tx.one::<usize>(count, params![team]).await? > limit {
-            return Ok(Creation::TeamFull);
+            return Ok(Creation::TeamFull { limit });
         }
         self.audit_change(&mut tx, actor, None, Some(destination)).await?;
         tx.commit().await.map(|()| Creation::Created)

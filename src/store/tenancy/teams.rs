@@ -14,16 +14,35 @@ use serde_json::json;
 
 /// Of `outhook.teams AS t`.
 pub(super) const COLUMNS: &str =
-    "t.id, t.name, t.external_id, t.metadata, t.created_at, coalesce(t.updated_at, t.created_at),
-    coalesce((SELECT paused FROM outhook.billing WHERE team_id = t.id), FALSE)";
+    "t.id, t.name, t.external_id, t.metadata, t.retain_for, t.max_destinations, t.created_at,
+    coalesce(t.updated_at, t.created_at), coalesce((SELECT paused FROM outhook.billing WHERE team_id = t.id), FALSE)";
 
-pub(super) const INSERT: &str = "INSERT INTO outhook.teams AS t (id, name, external_id, metadata, created_at) VALUES ($1, $2, $3, $4, $5)";
+pub(super) const INSERT: &str = "INSERT INTO outhook.teams AS t (id, name, external_id, metadata, retain_for, max_destinations, created_at)
+    VALUES ($1, $2, $3, $4, $5, $6, $7)";
 
 pub(super) fn values(team: &Team) -> Vec<Value> {
-    params![team.id, team.name, team.external_id, team.metadata, team.created_at]
+    params![
+        team.id,
+        team.name,
+        team.external_id,
+        team.metadata,
+        team.retain_for,
+        team.max_destinations,
+        team.created_at
+    ]
 }
 
-from_row!(Team { id, name, external_id, metadata, created_at, updated_at, paused });
+from_row!(Team {
+    id,
+    name,
+    external_id,
+    metadata,
+    retain_for,
+    max_destinations,
+    created_at,
+    updated_at,
+    paused
+});
 
 /// A condition on `outhook.teams AS t` for the live team that `team` names, and the value of its `$1`.
 pub(super) fn named(team: &TeamRef) -> (&'static str, String) {
@@ -59,9 +78,13 @@ impl Store {
         unless_duplicate(self.naming_team(insert).await)
     }
 
-    /// Inserts the team, or gives its name and any metadata to the one that has its external ID.
-    /// Returns what is stored.
-    pub async fn upsert_team(&self, actor: &Actor, team: &Team) -> Result<Team> {
+    /// Inserts the team, or applies `edit` to the one that has its external ID. Returns what is stored.
+    pub async fn upsert_team(
+        &self,
+        actor: &Actor,
+        team: &Team,
+        edit: &(impl Fn(&mut Team) + Sync),
+    ) -> Result<Team> {
         self.naming_team(|mut tx| async move {
             // The update changes nothing. It waits for another request that is creating the team, and locks its row.
             let insert =
@@ -72,15 +95,21 @@ impl Store {
             let read =
                 format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE t.external_id = $1 FOR UPDATE");
             let before: Team = tx.one(&read, params![team.external_id]).await?;
-            let metadata = team.metadata.clone().or(before.metadata.clone());
-            let after = Team { name: team.name.clone(), metadata, ..before.clone() };
-            self.replace_team(tx, actor, before, after).await
+            self.replace_team(tx, actor, before, edit).await
         })
         .await
     }
 
-    /// Writes nothing if the two are alike. Returns what is stored.
-    async fn replace_team(&self, mut tx: Tx, actor: &Actor, before: Team, mut after: Team) -> Result<Team> {
+    /// Writes nothing if `edit` changes nothing. Returns what is stored.
+    async fn replace_team(
+        &self,
+        mut tx: Tx,
+        actor: &Actor,
+        before: Team,
+        edit: &(impl Fn(&mut Team) + Sync),
+    ) -> Result<Team> {
+        let mut after = before.clone();
+        edit(&mut after);
         if values(&before) == values(&after) {
             return tx.commit().await.map(|()| before);
         }
@@ -144,9 +173,7 @@ impl Store {
     ) -> Result<bool> {
         let update = |mut tx: Tx| async move {
             let Some(before) = tx.lock_team(id).await? else { return Ok(()) };
-            let mut after = before.clone();
-            edit(&mut after);
-            self.replace_team(tx, actor, before, after).await.map(drop)
+            self.replace_team(tx, actor, before, edit).await.map(drop)
         };
         unless_duplicate(self.naming_team(update).await)
     }
@@ -192,8 +219,19 @@ impl Store {
 
 impl Tx {
     pub(super) async fn update_teams<'a>(&mut self, teams: impl IntoIterator<Item = &'a Team>) -> Result<()> {
-        let write = "UPDATE outhook.teams SET name = $2, external_id = $3, metadata = $4, updated_at = $5 WHERE id = $1";
-        let set = |team: &Team| params![team.id, team.name, team.external_id, team.metadata, team.updated_at];
+        let write = "UPDATE outhook.teams SET name = $2, external_id = $3, metadata = $4, retain_for = $5,
+            max_destinations = $6, updated_at = $7 WHERE id = $1";
+        let set = |team: &Team| {
+            params![
+                team.id,
+                team.name,
+                team.external_id,
+                team.metadata,
+                team.retain_for,
+                team.max_destinations,
+                team.updated_at
+            ]
+        };
         self.execute_each(write, teams.into_iter().map(set).collect()).await.map(drop)
     }
 

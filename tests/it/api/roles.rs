@@ -125,6 +125,7 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
             Publisher,
             json!({"events": [{"team_id": "ext:acme", "type": "a", "data": 1}]}),
         ),
+        ("POST /v1/teams/{team}/events/erase", Operator, json!({"tag": "user:42"})),
         ("DELETE /v1/formats/{name}", Operator, none.clone()),
         ("DELETE /v1/event-types/{name}", Operator, none.clone()),
         ("DELETE /v1/keys/{id}", Operator, none.clone()),
@@ -269,8 +270,8 @@ async fn each_change_is_audited(engine: Engine) {
     let objects = Objects::make(&app, &team).await;
     let latest = async || app.api.get("/v1/audit?limit=1").await.expect(200)["items"][0].take();
     for (route, _, body) in routes().into_iter().filter(|(route, ..)| !route.starts_with("GET")) {
-        // It leaves `recover` and `cancel` something to do.
-        team.publish("order.paid", json!({})).await;
+        // It leaves `recover`, `cancel` and `erase` something to do.
+        team.publish_event(json!({"type": "order.paid", "data": {}, "tags": ["user:42"]})).await;
         let before = latest().await;
         assert!(objects.call(&app.api, route, &body).await.status < 300, "{route}");
         let is_traffic = TRAFFIC.iter().any(|end| route.ends_with(end));

@@ -10,7 +10,9 @@ on_both_engines!(
     a_second_run_updates_what_a_running_server_sends,
     a_second_run_leaves_what_was_done_here,
     own_formats_and_private_keys_sign_as_before,
+    a_row_with_no_format_is_held_to_that_of_its_destination,
     many_rows_are_imported_once_beside_an_open_publish,
+    a_teams_own_limit_holds_for_an_import,
     an_import_leaves_a_restored_database_held,
 );
 
@@ -211,6 +213,30 @@ async fn own_formats_and_private_keys_sign_as_before(engine: Engine) {
         let digest = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), br#"{"order":7}"#);
         assert_eq!(app.receiver.first(path).await.header("shop-signature"), hex::encode(digest), "{path}");
     }
+}
+
+async fn a_row_with_no_format_is_held_to_that_of_its_destination(engine: Engine) {
+    let app = App::start(engine).await;
+    import(&app, "team,url,secret,format\na,@/old,plain words,nn", &[]).await.success();
+    let again = import(&app, "team,url,secret\na,@/old,plain words", &[]).await.success();
+    assert_contains(&again, "0 updated, 1 already there");
+
+    let file = "team,url,secret\na,@/old,other words\na,@/new,plain words\nb,@/new,plain words";
+    let report = import(&app, file, &[]).await.failure();
+    assert_remarks(&report, &[(3, "secret"), (4, "secret")]);
+    let changed = app.api.list("/v1/audit?action=webhook.updated").await.remove(0);
+    assert!(changed["changes"]["secret"].is_object(), "{changed}");
+    assert_eq!(Vec::from_iter(hooks(&app, "a").await.iter().map(|hook| text(&hook["format"]))), ["nn"]);
+    app.api.get("/v1/teams/ext:b").await.expect(404);
+}
+
+async fn a_teams_own_limit_holds_for_an_import(engine: Engine) {
+    let app = Site::new(engine).await.with("MAX_DESTINATIONS", "1").start().await;
+    app.api.put("/v1/teams/ext:a", json!({"name": "A", "max_destinations": 2})).await.expect(201);
+    let rows = [1, 2, 3].map(|n| format!("a,Renamed,@/{n},{SECRET}")).join("\n");
+    let report = import(&app, &format!("team,team_name,url,secret\n{rows}"), &[]).await.failure();
+    assert_remarks(&report, &[(4, "at most 2")]);
+    assert_eq!(app.api.get("/v1/teams/ext:a").await.expect(200)["max_destinations"], 2);
 }
 
 async fn many_rows_are_imported_once_beside_an_open_publish(engine: Engine) {

@@ -70,16 +70,17 @@ async fn the_operator_is_told_of_a_hold_and_ends_it() {
 /// The routes that take a form are counted in the router's source, so a new one cannot be left out.
 #[tokio::test(flavor = "multi_thread")]
 async fn each_form_that_changes_something_is_audited() {
-    const UNAUDITED: [&str; 6] = ["sign-in", "sign-out", "link", "test", "preview", "retry"];
+    const UNAUDITED: [&str; 7] = ["sign-in", "sign-out", "link", "test", "preview", "retry", "try"];
     let app = Site::new(Engine::Sqlite).await.with("TRANSFORMATIONS", "true").start().await;
     let team = app.team("acme").await;
     bill(&team, "USD", 0).await;
-    team.publish("order.missed", json!({})).await;
+    team.publish_event(json!({"type": "order.missed", "data": {}, "tags": ["user:42"]})).await;
     let hook = team.webhook_with("/orders", json!({"disabled": true})).await;
     let event = team.publish_many(2).await.remove(0);
     let delivery = text(&team.delivery_with(&event, "status", "pending").await["id"]);
     let (own, pulled) = (hook_page(&team, &hook), hook_page(&team, &team.pulled(json!({})).await));
     let key = app.api.post("/v1/keys", json!({"name": "Old", "scope": "monitor"})).await.expect(201);
+    Guest::with_link(&app, &super::guest::staff_link(&app, "viewer", json!({})).await).await;
     let new = [("kind", "pull"), ("name", "New")];
     let forms = [
         (page(&team, "webhooks"), &new[..]),
@@ -92,6 +93,7 @@ async fn each_form_that_changes_something_is_audited() {
             format!("{own}/transformation"),
             &[("transformation", "function handler(webhook) { return webhook }")],
         ),
+        (format!("{pulled}/filter"), &[("filter", r#"{"data": {"order": 1}}"#)]),
         (format!("{own}/replay"), &[("since", LONG_AGO)]),
         (page(&team, "failed"), &[("destination", &hook.id)]),
         (page(&team, &format!("deliveries/{delivery}/cancel")), &[]),
@@ -99,7 +101,10 @@ async fn each_form_that_changes_something_is_audited() {
         ("/console/incidents/cancel".into(), &[("since", LONG_AGO)]),
         ("/console/incidents/resume".into(), &[]),
         (format!("{own}/delete"), &[]),
+        (page(&team, "erase"), &[("tag", "user:42")]),
+        (page(&team, "limits"), &[("retain_for", "7d")]),
         ("/console/teams".into(), &[("name", "Globex")]),
+        ("/console/staff/end".into(), &[("email", "viewer@example.com")]),
         ("/console/accounts".into(), &[("email", "kim@example.com")]),
         ("/console/keys".into(), &[("name", "New"), ("scope", "monitor")]),
         (format!("/console/keys/{}/delete", text(&key["id"])), &[]),

@@ -69,6 +69,8 @@ async fn sample(app: &App) -> Vec<(&'static str, String)> {
         ("recovery", page(&team, &format!("recover?destination={}", hook.id))),
         ("replay", page(&team, &format!("webhooks/{}/replay?since=2020-01-01T00:00", hook.id))),
         ("cancellation", "/console/incidents/cancel?since=2020-01-01T00:00".into()),
+        ("erasure", page(&team, "erase?tag=user:42")),
+        ("limits", page(&team, "limits")),
         ("empty-billing", page(&new_team, "billing")),
         ("empty-deliveries", page(&new_team, "deliveries?event_id=7")),
         ("link", super::guest::path_of(&link(&team, "owner").await).into()),

@@ -1,5 +1,7 @@
 //! What was erased or deleted stays so.
+mod overrides;
 mod payloads;
+mod tags;
 mod teams;
 mod upgrade;
 

@@ -141,7 +141,8 @@ impl Import {
             self.report.warn(&id, "its rate limit is left out; set one on each of its endpoints");
         }
         let name = self.cut(&id, "name", description_or_name(name, &id), team::MAX_NAME);
-        let new = NewTeam { name, external_id: uid, metadata: self.fitting(&id, metadata) };
+        let new =
+            NewTeam { name, external_id: uid, metadata: self.fitting(&id, metadata), ..NewTeam::default() };
         let moved = self.service.move_team(&id, new, self.dry_run).await;
         let team = moved.as_ref().ok().map(|(team, _)| *team);
         self.report.count(APPLICATIONS, &id, moved.map(|(_, saved)| saved))?;

@@ -93,3 +93,32 @@ note-payload-hidden = Your role does not show payloads or receivers’ replies.
 problem-staff-role = Your staff role does not allow this.
 invalid-one-team = Name a team. Your role acts within one team at a time.
 invalid-in-the-past = Choose a time in the future, or none.
+
+card-limits = Limits
+note-usual-limits = Leave a field empty for the installation’s setting: events are kept for { $duration }, and a team may have { $count } destinations.
+field-retain-for = Keep events for
+    .hint = Such as 7d or 400d. Older events are deleted for good, starting now. One with a pending delivery stays.
+field-max-destinations = Most destinations
+    .hint = Those that the team already has stay.
+action-save-limits = Save limits
+done-limits = Limits saved.
+invalid-retention-out-of-range = Enter a time above zero and of at most 100 years, such as 90d.
+invalid-limit-out-of-range = Enter a number from 1 to 1,000.
+
+action-erase = Erase by tag
+card-erase = Events to erase
+    .about = Only the whole tag matches, in its letter case. The audit log gets the count, and not the tag.
+confirm-erase =
+    { $count ->
+        [0] No event has the tag “{ $tag }”.
+        [one] Erase { $count } event with the tag “{ $tag }”?
+       *[other] Erase { $count } events with the tag “{ $tag }”?
+    }
+    .about = Their deliveries and attempts go too, and what is pending is not sent. This cannot be undone.
+    .action = Erase
+done-erased =
+    { $count ->
+        [one] Erased { $count } event.
+       *[other] Erased { $count } events.
+    }
+invalid-tag-malformed = Enter a tag of 1 to 128 characters.

@@ -93,3 +93,27 @@ note-payload-hidden = 현재 역할로는 페이로드와 수신 서버의 응�
 problem-staff-role = 현재 직원 역할로는 할 수 없는 작업입니다.
 invalid-one-team = 팀을 입력하세요. 현재 역할로는 한 번에 한 팀에만 적용할 수 있습니다.
 invalid-in-the-past = 미래의 시각을 선택하거나 비워 두세요.
+
+card-limits = 한도
+note-usual-limits = 비워 두면 기본 설정을 따릅니다. 기본 보관 기간은 { $duration }, 수신처는 최대 { $count }개입니다.
+field-retain-for = 이벤트 보관 기간
+    .hint = 예: 7d, 400d. 기간이 지난 이벤트는 지금부터 영구 삭제됩니다. 대기 중인 전송이 있는 이벤트는 남습니다.
+field-max-destinations = 최대 수신처 수
+    .hint = 이미 등록된 수신처는 그대로 유지됩니다.
+action-save-limits = 한도 저장
+done-limits = 한도를 저장했습니다.
+invalid-retention-out-of-range = 0보다 길고 100년 이하인 기간을 입력하세요. 예: 90d
+invalid-limit-out-of-range = 1에서 1,000 사이의 숫자를 입력하세요.
+
+action-erase = 태그로 삭제
+card-erase = 삭제할 이벤트
+    .about = 대소문자까지 정확히 같은 태그만 찾습니다. 감사 로그에는 건수만 남고 태그는 남지 않습니다.
+confirm-erase =
+    { $count ->
+        [0] “{ $tag }” 태그가 있는 이벤트가 없습니다.
+       *[other] “{ $tag }” 태그가 있는 이벤트 { $count }건을 삭제할까요?
+    }
+    .about = 전송과 시도 내역도 함께 삭제되며 대기 중인 전송은 보내지 않습니다. 되돌릴 수 없습니다.
+    .action = 삭제
+done-erased = 이벤트 { $count }건을 삭제했습니다.
+invalid-tag-malformed = 태그는 1~128자로 입력하세요.

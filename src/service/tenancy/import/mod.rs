@@ -72,6 +72,8 @@ struct Draft<'a> {
     row: &'a Row,
     team: TeamRef,
     destination: Destination,
+    /// Why its secret does not suit the default format. It may suit that of the destination which the row matches.
+    unfit_as_new: Option<String>,
 }
 
 impl Service {
@@ -164,9 +166,20 @@ impl Service {
         if let Some(name) = &row.team_name {
             parse_name(name).map_err(|fault| format!("team_name: {fault}"))?;
         }
-        let destination =
-            self.unplaced_destination(row.new.clone(), format).map_err(|error| error.to_string())?;
+        let may_match =
+            row.new.format.is_none() && matches!(team, TeamRef::Id(_)) && origin == Origin::OwnTable;
+        let (destination, unfit_as_new) = match self.unplaced_destination(row.new.clone(), format.clone()) {
+            Err(Error::Invalid(fault)) if may_match && fault.field == "secret" => {
+                let rest =
+                    self.unplaced_destination(NewDestination { secret: None, ..row.new.clone() }, format);
+                let whole = rest.map(|rest| Destination { secret: row.new.secret.clone(), ..rest });
+                (whole, Some(Error::Invalid(fault).to_string()))
+            }
+            checked => (checked, None),
+        };
+        let destination = destination.map_err(|error| error.to_string())?;
         Ok(Draft {
+            unfit_as_new,
             row,
             team,
             destination: Destination { was_spend_webhook: origin == Origin::SpendWebhooks, ..destination },

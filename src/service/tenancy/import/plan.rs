@@ -35,7 +35,8 @@ impl Service {
             let live = stored.destinations.remove(&team).unwrap_or_default();
             let imported = stored.imported.remove(&team).unwrap_or_default();
             let drafts = without_repeats(drafts, &mut outcomes);
-            let (limit, mut count) = (self.settings.max_destinations, live.len());
+            let (usual, mut count) = (self.settings.max_destinations, live.len());
+            let limit = stored.teams.get(&team.into()).map_or(usual, |team| team.destination_limit(usual));
             for (draft, found) in drafts.iter().zip(matches(&drafts, &live, &imported)) {
                 let outcome = match found {
                     Some(Match::Live(_) | Match::Several) if origin == Origin::SpendWebhooks => UNCHANGED,
@@ -48,8 +49,11 @@ impl Service {
                     Some(Match::Deleted) => {
                         Outcome::Skipped("it was deleted here; create it by hand if it is wanted")
                     }
+                    None if draft.unfit_as_new.is_some() => {
+                        Outcome::Refused(draft.unfit_as_new.clone().unwrap_or_default())
+                    }
                     None if count >= limit => Outcome::Refused(format!(
-                        "the team is full: it has at most {limit} destinations; raise OUTHOOK_MAX_DESTINATIONS"
+                        "the team is full: it has at most {limit} destinations; raise its max_destinations or OUTHOOK_MAX_DESTINATIONS"
                     )),
                     None => {
                         count += 1;

@@ -23,3 +23,7 @@ UPDATE outhook.latest_attempts SET error = CASE error_code
 END WHERE error_code IN ('transformation_threw', 'transformation_forbidden');
 
 CREATE INDEX outhook_tokens_by_expiry ON outhook.tokens (expires_at) WHERE expires_at IS NOT NULL;
+
+-- The operator's overrides of the installation's settings.
+ALTER TABLE outhook.teams ADD COLUMN retain_for TEXT, ADD COLUMN max_destinations BIGINT;
+CREATE INDEX outhook_teams_with_own_retention ON outhook.teams (id) WHERE retain_for IS NOT NULL;

@@ -23,3 +23,8 @@ UPDATE outhook_latest_attempts SET error = CASE error_code
 END WHERE error_code IN ('transformation_threw', 'transformation_forbidden');
 
 CREATE INDEX outhook_tokens_by_expiry ON outhook_tokens (expires_at) WHERE expires_at IS NOT NULL;
+
+-- The operator's overrides of the installation's settings.
+ALTER TABLE outhook_teams ADD COLUMN retain_for TEXT;
+ALTER TABLE outhook_teams ADD COLUMN max_destinations BIGINT;
+CREATE INDEX outhook_teams_with_own_retention ON outhook_teams (id) WHERE retain_for IS NOT NULL;

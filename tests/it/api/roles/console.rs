@@ -36,6 +36,10 @@ const ROUTES: &[(&str, Who)] = &[
     ("GET ~/event-types", Reader),
     ("GET ~/guide", Reader),
     ("GET ~/audit", Owner),
+    ("GET ~/erase", Operator),
+    ("POST ~/erase", Operator),
+    ("GET ~/limits", Operator),
+    ("POST ~/limits", Operator),
     ("GET ~/recover", Sender),
     ("GET ~/webhooks/{id}/replay", Sender),
     ("POST ~/webhooks/{id}/replay", Sender),
@@ -86,6 +90,7 @@ pub async fn walk(engine: Engine, wrong: &mut Vec<String>) -> Vec<String> {
         ("team", "ext:acme"),
         ("since", "2020-01-01T00:00:00Z"),
         ("overlap", "0"),
+        ("tag", "user:42"),
     ];
     for &(route, who) in ROUTES {
         let route = route.replace(' ', " /console").replace('~', "/teams/{team}");

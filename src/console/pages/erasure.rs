@@ -1,0 +1,49 @@
+//! The operator's way to erase the events that have a tag.
+use crate::console::i18n::t;
+use crate::console::notice::Notice;
+use crate::console::problem::Problem;
+use crate::console::view::form::Form;
+use crate::console::view::layout::{self, Tab};
+use crate::console::view::parts::{Tone, card, notice};
+use crate::console::visit::TeamVisit;
+use crate::service::history::erasure::Erasure;
+use crate::service::{self, Need};
+use axum::response::Response;
+use maud::{Markup, html};
+
+pub async fn ask(visit: TeamVisit) -> Result<Markup, Problem> {
+    visit.require(Need::Operate)?;
+    let (tag, mut form) = (visit.values.untrimmed("tag"), Form::new(visit.language, visit.query()));
+    let count = if tag.is_empty() { None } else { form.take_refusal(erase(&visit, true).await)? };
+    let confirm = html! {
+        input type="hidden" name="tag" value=(tag);
+        button.button.destructive { (visit.text("confirm-erase.action")) }
+    };
+    let selection = html! {
+        form.filters { (form.input("tag", "field-tag")) button.button { (visit.text("action-count")) } }
+    };
+    let content = html! {
+        @if let Some(count) = count {
+            (notice(if count > 0 { Tone::Warn } else { Tone::Plain }, html! {
+                strong { (t!(visit.language, "confirm-erase", count = count, tag = tag)) }
+                @if count > 0 {
+                    p { (visit.text("confirm-erase.about")) }
+                    (visit.form(&visit.path("erase"), "actions", confirm))
+                }
+            }))
+        }
+        (card(visit.language, "card-erase", selection))
+    };
+    Ok(layout::detail_page(&visit, Tab::EVENTS, &visit.text("action-erase"), html! {}, content))
+}
+
+pub async fn run(visit: TeamVisit) -> Result<Response, Problem> {
+    let count = erase(&visit, false).await;
+    let notice = count.map(|count| Notice::Done(t!(visit.language, "done-erased", count = count)));
+    visit.report(notice, &visit.path(Tab::EVENTS.0)).await
+}
+
+async fn erase(visit: &TeamVisit, dry_run: bool) -> service::Result<u64> {
+    let erasure = Erasure { tag: visit.values.untrimmed("tag").into(), dry_run };
+    visit.service.erase_events(&visit.caller, &visit.at, erasure).await
+}
