@@ -2,6 +2,7 @@
 use super::isolation::Healthy;
 use crate::api::Api;
 use crate::database::Engine;
+use crate::load::Run;
 use crate::node::Node;
 use crate::receiver::AT_ONCE;
 use crate::seed::{self, FOURTEEN_DIGITS};
@@ -48,6 +49,26 @@ pub async fn bulk(stand: &Stand<'_>) -> Result<()> {
         stand.report(format!("Beside {verb}"), format!("{reply} in {took:.1?}; {service}"))?;
     }
     Ok(())
+}
+
+/// The events were delivered, and lie among a tenth as many of the team's that stay.
+pub async fn bulk_erasure(stand: &Stand<'_>) -> Result<()> {
+    let (database, tens) = (stand.database().await?, stand.scaled(10_000));
+    let Node { api, .. } = &stand.serve(&database).await?;
+    let teams = api.add_teams(1, 1, AT_ONCE).await?;
+    let tag = |seq| format!(r#","tags":["user:{}"]"#, if seq % 11 == 10 { 7 } else { 42 });
+    Run::in_batches_with(api, &teams, 11 * tens, tag).await?.arrival().await;
+    api.until_all_is_recorded().await?;
+    let healthy = Healthy::webhooks(api).await?;
+    database.settle().await?;
+
+    let erase = async {
+        let (path, started) = (format!("/v1/teams/{}/events/erase", teams[0].id), Instant::now());
+        Ok((post(api, &path, json!({"tag": "user:42"})).await?, started.elapsed()))
+    };
+    let ((reply, took), service) = tokio::try_join!(erase, healthy.watch(api, stand.scaled_seconds(4)))?;
+    ensure!(reply["erased"] == 10 * tens, "{reply} of {}", 10 * tens);
+    stand.report("Beside erasing", format!("{reply} in {took:.1?}; {service}"))
 }
 
 /// One team has it all: ten busy destinations, and a quiet one that took only the few events of a rare type.

@@ -71,6 +71,8 @@ pub enum Scenario {
     CostlyFilter,
     /// Cancelling and replaying a million, and healthy teams' waits beside that
     Bulk,
+    /// Erasing 100,000 events by their tag, and healthy teams' waits beside that
+    BulkErasure,
     /// Each list filter and stats among 10,000,000 deliveries
     Search,
     /// Throughput and CPU with 100,000 and 1,000,000 stored events
@@ -131,6 +133,7 @@ impl Scenario {
             Self::Filters => filters::throughput(stand).await,
             Self::CostlyFilter => filters::costly(stand).await,
             Self::Bulk => incidents::bulk(stand).await,
+            Self::BulkErasure => incidents::bulk_erasure(stand).await,
             Self::Search => incidents::search(stand).await,
             Self::ManyEvents => growth::many_events(stand).await,
             Self::ManyTeams => growth::many_teams(stand).await,
