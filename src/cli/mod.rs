@@ -1,5 +1,6 @@
 //! The command line.
 mod consumer;
+mod copy;
 mod dev;
 mod formats;
 mod import;
@@ -65,6 +66,8 @@ enum Command {
     Backup(upkeep::Backup),
     /// Hold a database that came from a snapshot or another tool's backup, before its first start
     Restored(Database),
+    /// Move an installation from SQLite to PostgreSQL
+    Copy(copy::Args),
     /// Encrypt stored secrets afresh under the secret key
     Rekey(Database),
     /// Remove every URL, credential and token, for a staging copy or after the secret key is lost
@@ -114,6 +117,7 @@ async fn execute(command: Command) -> anyhow::Result<()> {
         Command::Token(config) => upkeep::token(&config).await,
         Command::Backup(args) => upkeep::backup(args),
         Command::Restored(database) => upkeep::restored(database).await,
+        Command::Copy(args) => copy::run(args).await,
         Command::Rekey(database) => upkeep::rekey(database).await,
         Command::Detach(args) => upkeep::detach(*args).await,
         Command::Import(source) => import::run(*source).await,

@@ -3,14 +3,15 @@
 mod first_format;
 
 use super::db::{Db, Tx, params};
-use super::{Error, Location, Result, Role, leases};
+use super::{Error, Location, Result, Role, copy, leases};
 use std::time::Duration;
 
 const LONGEST_MIGRATION: Duration = Duration::from_secs(3600);
 const TRIES: u32 = 100;
 /// A migration that queued for a table's lock would make the application queue behind it.
-const POSTGRES_PRELUDE: &str =
-    "SET LOCAL lock_timeout = '200ms'; SELECT pg_advisory_xact_lock(8040804080408040)";
+const POSTGRES_PRELUDE: &str = "SET LOCAL lock_timeout = '200ms'";
+/// Held by whoever changes the schema.
+pub(super) const POSTGRES_LOCK: &str = "SELECT pg_advisory_xact_lock(8040804080408040)";
 
 struct Migration {
     /// The oldest newest-migration with which a release can run on the result.
@@ -155,7 +156,7 @@ pub(super) async fn prepare(db: &Db, location: &Location, may_migrate: bool) -> 
 
 async fn apply(db: &Db, location: &Location) -> Result<()> {
     let mut tx = db.begin().await?;
-    tx.script(db.either("", POSTGRES_PRELUDE)).await?;
+    tx.script(db.either("", &format!("{POSTGRES_PRELUDE}; {POSTGRES_LOCK}"))).await?;
     let from = version(db, &mut tx).await?;
     // On PostgreSQL the migration itself checks this, also when an application's tool runs it.
     let _no_leader = match db {
@@ -168,13 +169,13 @@ async fn apply(db: &Db, location: &Location) -> Result<()> {
     tx.commit().await
 }
 
-async fn version(db: &Db, tx: &mut Tx) -> Result<usize> {
+pub(super) async fn version(db: &Db, tx: &mut Tx) -> Result<usize> {
     let has_table = db.either(
         "SELECT 1 FROM sqlite_schema WHERE name = 'outhook_migrations'",
         "SELECT 1 FROM pg_tables WHERE schemaname = 'outhook' AND tablename = 'migrations'",
     );
     if tx.optional::<i64>(has_table, params![]).await?.is_none() {
-        return Ok(0);
+        return copy::refuse_unfinished(tx).await.map(|()| 0);
     }
     let newest = "SELECT max(version), max(compatible_from) FROM outhook.migrations";
     match tx.one::<(usize, usize)>(newest, params![]).await? {

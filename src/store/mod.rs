@@ -3,6 +3,7 @@ pub mod audit;
 mod backup;
 pub mod billing;
 mod contention;
+mod copy;
 pub mod db;
 mod detach;
 mod edits;
@@ -34,6 +35,7 @@ mod vault;
 mod versions;
 
 pub use backup::backup;
+pub use copy::{Copied, CopyProgress, CopySettings, copy};
 pub use db::postgres::finish_cancel_requests;
 pub use detach::{Detached, detach};
 pub use error::{Error, Result};

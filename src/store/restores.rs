@@ -96,7 +96,7 @@ impl Tx {
     }
 
     /// Returns whether it was restored. With no teams it is only a schema, as an application's own dump makes one.
-    async fn note_origin(&mut self) -> Result<bool> {
+    pub(super) async fn note_origin(&mut self) -> Result<bool> {
         let was_noted = self.execute("DELETE FROM outhook.origin", params![]).await? > 0;
         let note = "INSERT INTO outhook.origin
             VALUES ('outhook.origin'::regclass::oid::text || ':' || pg_current_xact_id()::xid::text)";

@@ -4,7 +4,7 @@ use crate::store::{Error, Result};
 use futures_util::FutureExt;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
-use rusqlite::{ErrorCode, ToSql, ffi, params_from_iter};
+use rusqlite::{ErrorCode, OpenFlags, ToSql, ffi, params_from_iter};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -59,6 +59,18 @@ impl Database {
         Err(Error::Contended)
     }
 
+    /// Leaves the file and its log byte for byte as they are, which even closing an ordinary connection does not.
+    pub fn read_only(path: &Path) -> Self {
+        let pool = Pool::with_flags(
+            path,
+            READERS,
+            "",
+            OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+        );
+        let queue = Semaphore::new(1).into();
+        Self { writer: pool.clone(), queue, others: None, readers: pool, long_reads: Arc::default() }
+    }
+
     pub fn path(&self) -> &Path {
         self.writer.path()
     }
@@ -108,15 +120,21 @@ async fn turn(of: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
 pub(super) struct Pool {
     path: Box<Path>,
     pragmas: &'static str,
+    flags: OpenFlags,
     idle: Mutex<Vec<rusqlite::Connection>>,
     turns: Arc<Semaphore>,
 }
 
 impl Pool {
     pub fn new(path: &Path, size: usize, pragmas: &'static str) -> Arc<Self> {
+        Self::with_flags(path, size, pragmas, OpenFlags::default())
+    }
+
+    fn with_flags(path: &Path, size: usize, pragmas: &'static str, flags: OpenFlags) -> Arc<Self> {
         Arc::new(Self {
             path: path.into(),
             pragmas,
+            flags,
             idle: Mutex::default(),
             turns: Semaphore::new(size).into(),
         })
@@ -139,7 +157,7 @@ impl Pool {
     }
 
     fn connect(&self) -> Result<rusqlite::Connection> {
-        let mut sqlite = rusqlite::Connection::open(&self.path)?;
+        let mut sqlite = rusqlite::Connection::open_with_flags(&self.path, self.flags)?;
         sqlite.busy_handler(Some(wait_for_lock))?;
         // Otherwise a statement with a bound LIMIT is compiled again each time it runs.
         sqlite.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;

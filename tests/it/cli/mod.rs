@@ -1,4 +1,5 @@
 //! The commands other than `serve` and `migrate`.
+mod copy;
 mod detach;
 mod dev;
 mod help;

@@ -6,9 +6,10 @@ use super::silent::marked;
 use super::types::typed;
 use crate::store::db::{Row, Value};
 use crate::store::{Error, Result};
+use bytes::Bytes;
 use deadpool::managed::Object;
 use futures_util::future::{join3, try_join_all};
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{FutureExt, SinkExt, future::BoxFuture};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio_postgres::Client;
@@ -70,6 +71,18 @@ impl Connection {
             executions.push(client.execute(&statement, set));
         }
         let answer = exchange.finish(try_join_all(executions)).await?;
+        self.note_refusal(answer)
+    }
+
+    /// Runs `COPY … FROM STDIN`. Like [`Self::execute_each`], only inside a transaction.
+    pub async fn copy_in(&mut self, sql: &str, data: Bytes) -> Result<u64> {
+        let (client, exchange) = self.start();
+        let copy = async {
+            let mut sink = std::pin::pin!(client.copy_in::<_, Bytes>(marked(sql).as_str()).await?);
+            sink.send(data).await?;
+            sink.finish().await
+        };
+        let answer = exchange.finish(copy).await?;
         self.note_refusal(answer)
     }
 
