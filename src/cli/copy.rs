@@ -29,8 +29,6 @@ pub async fn run(Args { to, stray, mut database }: Args) -> Result<()> {
         bail!("this copies from SQLite only; set OUTHOOK_DATABASE_URL to the sqlite:// database");
     };
     ensure!(from.exists(), "there is no database at {}; set OUTHOOK_DATABASE_URL", from.display());
-    // Part of such a password would be taken for the name of a host or a database, and printed.
-    ensure!(to.expose().matches('@').count() < 2, "in --to, write each @ but the one before the host as %40");
     let Some(to @ Location::Postgres { .. }) = Location::parse(to.expose(), database.ca_file.as_deref())
     else {
         bail!("--to is not a PostgreSQL URL; write postgres://USER@HOST/DATABASE");

@@ -16,7 +16,6 @@ mod erasure;
 mod faults;
 mod filters;
 mod fixtures;
-mod format_check;
 mod incidents;
 mod limits;
 mod publish;

@@ -2,6 +2,7 @@
 mod copy;
 mod detach;
 mod dev;
+mod format_check;
 mod help;
 mod import_event_types;
 mod import_webhooks;

@@ -68,8 +68,10 @@ impl Parameters {
         let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (hosts, database) = rest.split_once('/').unwrap_or((rest, ""));
-        if hosts.contains('@') {
-            return Err(malformed("write an @ in the user or password as %40"));
+        // The end of such a password would be taken for the name of a database or a parameter, and printed.
+        let names = [database, query.split('=').next().unwrap_or_default()];
+        if hosts.contains('@') || credentials.contains(':') && names.iter().any(|name| name.contains('@')) {
+            return Err(malformed("write an @ in the user, password or database as %40"));
         }
         let hosts = hosts.split(',').map(split_port).collect::<Result<Vec<_>>>()?;
         let (hosts, ports): (Vec<_>, Vec<_>) = hosts.into_iter().unzip();
