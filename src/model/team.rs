@@ -11,7 +11,8 @@ use utoipa::ToSchema;
 
 pub const MAX_NAME: usize = 255;
 const MOST_DESTINATIONS: u32 = 1000;
-const LONGEST_RETENTION: Duration = Duration::from_hours(100 * 365 * 24);
+/// `100years`, each of which is read as 365.25 days.
+const LONGEST_RETENTION: Duration = Duration::from_hours(36_525 * 24);
 const MAX_EMAIL: usize = 254;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]

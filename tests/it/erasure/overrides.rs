@@ -24,7 +24,7 @@ async fn until_it_has(app: &App, team: &Team, count: usize) {
 async fn each_team_keeps_its_events_for_its_own_time(engine: Engine) {
     let app = Site::new(engine).await.with("EXPIRE_AFTER", "1000d").start().await;
     let long = team_with(&app, "long", json!({"retain_for": "400d"})).await;
-    let freed = team_with(&app, "freed", json!({"retain_for": "400d"})).await;
+    let freed = team_with(&app, "freed", json!({"retain_for": "100years"})).await;
     let short = team_with(&app, "short", json!({"retain_for": "1d"})).await;
     let week = team_with(&app, "week", json!({"retain_for": "7d"})).await;
     let usual = app.team("usual").await;
