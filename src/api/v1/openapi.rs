@@ -75,6 +75,10 @@ fn document() -> Value {
     }
     lift_descriptions(&mut document["components"]["schemas"]);
     let schemas = document["components"]["schemas"].clone();
+    // A definition allows no other field, and a reply adds some.
+    let mut listed = schemas["FormatDefinition"].clone();
+    listed.as_object_mut().and_then(|schema| schema.remove("additionalProperties"));
+    document["components"]["schemas"]["Format"]["allOf"][0] = listed;
     for (path, methods) in members(&mut document["paths"]) {
         for (method, operation) in members(methods) {
             add_path_parameters(operation, path);
