@@ -1,6 +1,6 @@
 //! The platform's customers, and the people who act for them.
 use super::id::{AccountId, Id, MAX_EXTERNAL_ID, MemberId, TeamId};
-use super::invalid::{Invalid, check_text};
+use super::invalid::{Invalid, check_no_nul, check_text};
 use super::labels::{Metadata, check_metadata};
 use super::time::Time;
 use super::time_span::TimeSpan;
@@ -134,6 +134,11 @@ pub fn parse_name(text: &str) -> Result<String, Invalid> {
 
 pub fn check_external_id(external_id: Option<&str>) -> Result<(), Invalid> {
     external_id.map_or(Ok(()), |id| check_text("external_id", id, MAX_EXTERNAL_ID))
+}
+
+/// Spelled as addresses are stored. Text that is no address just finds nothing.
+pub fn email_to_find(text: &str) -> Result<String, Invalid> {
+    check_no_nul("email", text).map(|()| text.trim().to_lowercase())
 }
 
 /// An address in lower case, so that one person has one account however it is typed.

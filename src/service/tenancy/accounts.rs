@@ -1,8 +1,7 @@
 //! Accounts, which stand for people whom the platform has signed in.
 use crate::model::id::{AccountId, Id};
-use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging};
-use crate::model::team::{Account, parse_email};
+use crate::model::team::{Account, email_to_find, parse_email};
 use crate::service::{Caller, Error, Need, Result, Service, found};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -53,8 +52,7 @@ impl Service {
         paging: &Paging,
     ) -> Result<Page<Account>> {
         caller.require(Need::Oversee)?;
-        let email = filter.email.as_deref().map(|email| email.trim().to_lowercase());
-        check_no_nul("email", email.as_deref().unwrap_or_default())?;
+        let email = filter.email.as_deref().map(email_to_find).transpose()?;
         Ok(self.store.accounts(email, paging.window()?).await?)
     }
 

@@ -1,10 +1,9 @@
 //! Signing the platform's staff in to the console, and ending their sessions.
 use super::sessions::ConsoleLink;
 use crate::model::console::{Language, LinkOptions, Theme, parse_staff_page};
-use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging};
 use crate::model::staff::{Staff, StaffRole, StaffSession};
-use crate::model::team::parse_email;
+use crate::model::team::{email_to_find, parse_email};
 use crate::service::{Caller, Need, Result, Service};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
@@ -63,8 +62,7 @@ impl Service {
         paging: &Paging,
     ) -> Result<Page<StaffSession>> {
         caller.require(Need::Oversee)?;
-        let email = filter.email.as_deref().map(|email| email.trim().to_lowercase());
-        check_no_nul("email", email.as_deref().unwrap_or_default())?;
+        let email = filter.email.as_deref().map(email_to_find).transpose()?;
         Ok(self.store.staff_sessions(email, paging.window()?, self.now()).await?)
     }
 
