@@ -1,6 +1,7 @@
 //! What the operator tells its customers about each event type.
 use super::event::check_own_type;
 use super::invalid::{Invalid, check_text};
+use super::schema::Schema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
@@ -24,6 +25,9 @@ pub struct EventType {
     /// Left out while false
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub archived: bool,
+    /// An event whose `data` does not match `schema` is never sent. Left out while false
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub enforce: bool,
 }
 
 impl EventType {
@@ -36,6 +40,10 @@ impl EventType {
         resource_of(&self.name)
     }
 
+    pub fn enforced_schema(&self) -> Option<&str> {
+        self.schema.as_deref().filter(|_| self.enforce).map(RawValue::get)
+    }
+
     /// The rules for one that the operator describes.
     pub fn check(&self) -> Result<(), Invalid> {
         check_own_type("name", &self.name)?;
@@ -43,11 +51,40 @@ impl EventType {
         if self.schema.as_ref().is_some_and(|schema| !schema.get().starts_with('{')) {
             return Err(Invalid::new("schema", "malformed", "give schema as a JSON object"));
         }
-        if self.archived && Self::built_in().iter().any(|ours| ours.name == self.name) {
+        let is_built_in = || Self::built_in().iter().any(|ours| ours.name == self.name);
+        if self.enforce && is_built_in() {
+            let fix = "leave out enforce: Outhook decides what its own events hold";
+            return Err(Invalid::new("enforce", "built-in-type", fix));
+        }
+        if self.archived && is_built_in() {
             let fix = "leave out archived: a built-in event type is always listed";
             return Err(Invalid::new("archived", "built-in-type", fix));
         }
         Ok(())
+    }
+
+    /// Tries the schema, and the example against it. A fault is a warning, unless the type is enforced. It blocks.
+    pub fn review(&self) -> Result<Option<String>, Invalid> {
+        match self.try_schema() {
+            Err(fault) if !self.enforce => Ok(Some(fault.message)),
+            tried => tried.map(|()| None),
+        }
+    }
+
+    fn try_schema(&self) -> Result<(), Invalid> {
+        let Some(schema) = &self.schema else {
+            let missing = Invalid::new("schema", "empty", "give a schema, since the type is enforced");
+            return if self.enforce { Err(missing) } else { Ok(()) };
+        };
+        let schema = Schema::compile(schema.get()).map_err(|fault| {
+            Invalid::new("schema", "malformed", format!("schema cannot be enforced: {fault}"))
+        })?;
+        match self.example.as_ref().and_then(|example| schema.check_at_leisure(example.get())) {
+            Some(why) => {
+                Err(Invalid::new("example", "schema", format!("example does not match schema: {why}")))
+            }
+            None => Ok(()),
+        }
     }
 }
 

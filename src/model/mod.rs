@@ -33,6 +33,7 @@ pub mod options;
 pub mod page;
 pub mod period;
 pub mod retry;
+pub mod schema;
 pub mod secret;
 pub mod selection;
 pub mod staff;

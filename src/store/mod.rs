@@ -24,6 +24,7 @@ mod partition;
 pub mod queue;
 mod rekey;
 mod restores;
+mod schemas;
 mod sealed_columns;
 mod suspensions;
 mod svix_database;

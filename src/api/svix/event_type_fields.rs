@@ -79,7 +79,7 @@ impl EventTypeIn {
         }
         let mut new = match before {
             Some(EventType { description, example, schema, archived, .. }) => {
-                NewEventType { description, example, schema, archived }
+                NewEventType { description, example, schema, archived, enforce: false }
             }
             None if self.description.is_some() => NewEventType::default(),
             None => return Err(Error::invalid("description", "give description; it is required")),

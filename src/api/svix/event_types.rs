@@ -6,7 +6,8 @@ use super::extract::{Body, Call};
 use super::query::{List, Query};
 use crate::import::openapi::read_webhooks;
 use crate::model::catalogue::{EventType, Saved};
-use crate::service::{Need, Written};
+use crate::service::tenancy::catalogue::NewEventType;
+use crate::service::{self, Need, Written};
 use axum::Json;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
@@ -37,12 +38,17 @@ async fn stored(call: &Call) -> Result<EventType> {
 }
 
 async fn save(call: &Call, name: &str, given: EventTypeIn, before: Option<EventType>) -> Reply {
-    let (status, saved) =
-        match call.service.put_event_type(&call.caller, name.into(), given.over(name, before)?).await? {
-            Written::Created(saved) => (StatusCode::CREATED, saved),
-            Written::Updated(saved) => (StatusCode::OK, saved),
-        };
-    Ok((status, Json(EventTypeOut::new(saved, true))))
+    // Svix has no word for it, so it stays as it is.
+    let enforce = match call.service.event_type(&call.caller, name).await {
+        Err(service::Error::NotFound(_)) => false,
+        stored => stored?.enforce,
+    };
+    let new = NewEventType { enforce, ..given.over(name, before)? };
+    let (status, saved) = match call.service.put_event_type(&call.caller, name.into(), new).await? {
+        Written::Created(saved) => (StatusCode::CREATED, saved),
+        Written::Updated(saved) => (StatusCode::OK, saved),
+    };
+    Ok((status, Json(EventTypeOut::new(saved.event_type, true))))
 }
 
 /// One that is archived is brought back.

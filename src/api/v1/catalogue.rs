@@ -4,7 +4,7 @@ use super::extract::{Call, Json, Listing, Path};
 use crate::model::catalogue::{EventType, Resource};
 use crate::model::page::{Page, Paging};
 use crate::service::Written;
-use crate::service::tenancy::catalogue::{CatalogueFilter, NewEventType};
+use crate::service::tenancy::catalogue::{CatalogueFilter, NewEventType, SavedEventType};
 use axum::http::StatusCode;
 
 /// List event types
@@ -32,14 +32,14 @@ pub async fn get_event_type(
 
 /// Describe an event type
 ///
-/// Operator only. This is documentation: events are not checked against it.
+/// Operator only. Events are checked against its schema only if `enforce` is true.
 #[utoipa::path(put, path = "/v1/event-types/{name}", tag = "Catalogue", request_body = NewEventType,
-    responses((status = 200, body = EventType), (status = 201, body = EventType)))]
+    responses((status = 200, body = SavedEventType), (status = 201, body = SavedEventType)))]
 pub async fn put_event_type(
     Call(service, caller): Call,
     Path(name): Path<String>,
     Json(new): Json<NewEventType>,
-) -> Result<Written<EventType>> {
+) -> Result<Written<SavedEventType>> {
     Ok(service.put_event_type(&caller, name, new).await?)
 }
 

@@ -1,11 +1,14 @@
 //! `outhook event-types`
 use super::client::{Api, Route};
+use super::reply::cell;
 use super::{Page, parse_json};
+use crate::cli::terminal::clean;
+use anstream::eprintln;
 use hyper::Method;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-const COLUMNS: [&str; 3] = ["name", "archived", "description"];
+const COLUMNS: [&str; 4] = ["name", "archived", "enforce", "description"];
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -44,6 +47,9 @@ pub struct EventType {
     /// Leave it out of the lists and the console
     #[arg(long)]
     archived: bool,
+    /// Never send an event whose data does not match the schema
+    #[arg(long, requires = "schema")]
+    enforce: bool,
 }
 
 pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
@@ -51,7 +57,11 @@ pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
     match action {
         Action::List(filter) => api.get(&types, filter).await?.list(&COLUMNS, "No event types."),
         Action::Put { name, event_type } => {
-            api.send(Method::PUT, &types.join(name), event_type).await?.object(&COLUMNS)
+            let saved = api.send(Method::PUT, &types.join(name), event_type).await?;
+            saved.object(&COLUMNS);
+            for warning in saved.value["warnings"].as_array().into_iter().flatten() {
+                eprintln!("Warning: {}", clean(cell(warning)));
+            }
         }
     }
     Ok(())

@@ -99,6 +99,7 @@ impl<'a> Reader<'a> {
             example: example.map(|example| to_json("example", example)).transpose()?,
             schema: schema.map(|schema| schema::extract(self.document, schema)).transpose()?,
             archived: false,
+            enforce: false,
         };
         event_type.check().map(|()| event_type).map_err(|invalid| invalid.message)
     }

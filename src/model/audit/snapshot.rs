@@ -119,6 +119,7 @@ impl Audited for EventType {
         let shown = json!({
             "description": self.description,
             "archived": self.archived,
+            "enforce": self.enforce,
             "example": size(example),
             "schema": size(schema),
         });

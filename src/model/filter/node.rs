@@ -20,7 +20,7 @@ pub struct Stopped;
 
 impl Meter<'_> {
     /// Before one step that reads this many bytes.
-    pub(super) fn spend(&mut self, bytes: usize) -> Result<(), Stopped> {
+    pub fn spend(&mut self, bytes: usize) -> Result<(), Stopped> {
         self.steps_left = match self.steps_left.checked_sub(1 + bytes / BYTES_IN_A_STEP) {
             Some(left) => left,
             None => (self.refill)()?,

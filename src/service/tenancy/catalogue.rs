@@ -4,7 +4,7 @@ use crate::model::event::check_type;
 use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging, Scan};
 use crate::service::{Caller, Error, Need, Result, Service, Written};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use std::collections::BTreeMap;
 use utoipa::{IntoParams, ToSchema};
@@ -25,6 +25,18 @@ pub struct NewEventType {
     /// Leaves it out of the lists and the console. Such events are still published and sent
     #[serde(default)]
     pub archived: bool,
+    /// Refuses an event whose `data` does not match `schema`. If it came by SQL, its deliveries fail
+    #[serde(default)]
+    pub enforce: bool,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct SavedEventType {
+    #[serde(flatten)]
+    pub event_type: EventType,
+    /// What would have been refused if the type were enforced. Left out if there is nothing
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// Null is an example too.
@@ -140,13 +152,16 @@ impl Service {
         caller: &Caller,
         name: String,
         new: NewEventType,
-    ) -> Result<Written<EventType>> {
+    ) -> Result<Written<SavedEventType>> {
         caller.require(Need::Operate)?;
-        let NewEventType { description, example, schema, archived } = new;
-        let entry = EventType { name, description, example, schema, archived };
-        entry.check()?;
+        let NewEventType { description, example, schema, archived, enforce } = new;
+        let entry = EventType { name, description, example, schema, archived, enforce };
+        let (entry, warning) = reviewed(entry).await?;
         let saved = self.save_event_types(caller, std::slice::from_ref(&entry), false).await?;
-        Ok(Written::new(saved == [Saved::Created], entry))
+        Ok(Written::new(
+            saved == [Saved::Created],
+            SavedEventType { event_type: entry, warnings: Vec::from_iter(warning) },
+        ))
     }
 
     /// The caller has checked them, and their names differ.
@@ -168,4 +183,11 @@ impl Service {
         let built_in = || Error::conflict("", "built-in-type", "a built-in event type is always listed");
         self.store.delete_event_type(&caller.actor(), name).await?.then_some(()).ok_or_else(built_in)
     }
+}
+
+/// Checks it, and gives it back with its warning.
+pub(super) async fn reviewed(entry: EventType) -> Result<(EventType, Option<String>)> {
+    entry.check()?;
+    let review = move || entry.review().map(|warning| (entry, warning));
+    Ok(tokio::task::spawn_blocking(review).await.or(Err(Error::Overloaded))??)
 }

@@ -23,7 +23,7 @@ pub struct ImportedType {
 
 impl Service {
     /// Stores, in one transaction, each webhook that `read` can make out in a document, and answers for all
-    /// in their order. A type that is archived stays so, and one that the document lacks is left alone.
+    /// in their order. A type that is archived or enforced stays so, and one that the document lacks is left alone.
     pub async fn import_event_types(
         &self,
         caller: &Caller,
@@ -31,7 +31,20 @@ impl Service {
         dry_run: bool,
     ) -> Result<Vec<ImportedType>> {
         caller.require(Need::Operate)?;
-        let read = tokio::task::spawn_blocking(read).await;
+        let enforced = self.store.enforced_event_types().await?;
+        let read = tokio::task::spawn_blocking(move || {
+            let mut webhooks = read()?;
+            for webhook in &mut webhooks {
+                let Ok(event_type) = &mut webhook.event_type else { continue };
+                event_type.enforce = enforced.contains(&event_type.name);
+                match event_type.review() {
+                    Ok(warning) => webhook.warnings.extend(warning),
+                    Err(invalid) => webhook.event_type = Err(invalid.message),
+                }
+            }
+            Ok::<_, String>(webhooks)
+        })
+        .await;
         let mut webhooks = read
             .or(Err(Error::Overloaded))?
             .map_err(|cause| Error::invalid("document", "malformed", cause))?;

@@ -135,8 +135,10 @@ impl Service {
         self.apply(original.into_change(), copy).map(|()| kept)
     }
 
-    pub async fn move_event_type(&self, event_type: EventType, dry_run: bool) -> Result<Saved> {
+    pub async fn move_event_type(&self, mut event_type: EventType, dry_run: bool) -> Result<Saved> {
         event_type.check()?;
+        event_type.enforce = self.store.enforced_event_types().await?.contains(&event_type.name);
+        let (event_type, _) = super::catalogue::reviewed(event_type).await?;
         Ok(self.save_event_types(&Caller::OPERATOR, &[event_type], dry_run).await?[0])
     }
 }

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 const COLUMNS: &str = EventType::COLUMNS;
 
 json_texts!(Box<RawValue>);
-stored!(EventType { name, description, example, schema as json_schema, archived });
+stored!(EventType { name, description, example, schema as json_schema, archived, enforce });
 
 fn named() -> String {
     format!("SELECT {COLUMNS} FROM outhook.event_types WHERE name = ANY($1)")
@@ -36,22 +36,27 @@ impl Store {
         }
         let old: HashMap<_, _> = old.into_iter().map(|old| (old.name.clone(), old)).collect();
         let (mut outcomes, mut rows, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+        let mut schemas = Vec::new();
         for new in types {
             let old = old.get(&new.name);
             let Some(entry) = self.entry(actor, old.map(Audited::snapshot), Some(new.snapshot())) else {
                 outcomes.push(Saved::Unchanged);
                 continue;
             };
+            if old.and_then(EventType::enforced_schema) != new.enforced_schema() {
+                schemas.push((new.name.as_str(), new.enforced_schema()));
+            }
             rows.push(params![..*new]);
             outcomes.push(if old.is_some() { Saved::Updated } else { Saved::Created });
             entries.push(entry);
         }
         if !dry_run {
             let upsert = format!(
-                "INSERT INTO outhook.event_types ({COLUMNS}) VALUES ($1, $2, $3, $4, $5) ON CONFLICT (name)
-                 DO UPDATE SET description = $2, example = $3, json_schema = $4, archived = $5"
+                "INSERT INTO outhook.event_types ({COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (name)
+                 DO UPDATE SET description = $2, example = $3, json_schema = $4, archived = $5, enforce = $6"
             );
             tx.execute_each(&upsert, rows).await?;
+            tx.enforce(schemas, self.clock.now()).await?;
             tx.audit_all(entries).await?;
             tx.commit().await?;
         }
@@ -80,8 +85,17 @@ impl Store {
         self.db.all("SELECT name FROM outhook.event_types WHERE archived", params![]).await
     }
 
+    pub async fn enforced_event_types(&self) -> Result<Vec<String>> {
+        self.db.all("SELECT name FROM outhook.event_types WHERE enforce", params![]).await
+    }
+
     pub async fn delete_event_type(&self, actor: &Actor, name: &str) -> Result<bool> {
         let sql = format!("DELETE FROM outhook.event_types WHERE name = $1 RETURNING {COLUMNS}");
-        self.delete_audited::<EventType>(actor, &sql, params![name]).await
+        let mut tx = self.db.begin().await?;
+        tx.lock_installation().await?;
+        let Some(deleted) = tx.optional::<EventType>(&sql, params![name]).await? else { return Ok(false) };
+        tx.enforce(Vec::from_iter(deleted.enforce.then_some((name, None))), self.clock.now()).await?;
+        self.audit_change(&mut tx, actor, Some(&deleted), None).await?;
+        tx.commit().await.map(|()| true)
     }
 }

@@ -5,6 +5,7 @@ use crate::harness::*;
 on_both_engines!(
     described_types_are_listed_beside_the_built_in_ones,
     a_bad_description_is_refused,
+    a_faulty_schema_is_a_warning_unless_it_is_enforced,
     an_archived_type_is_listed_only_on_request,
     a_page_of_large_types_ends_early,
     a_test_can_send_the_example
@@ -123,4 +124,34 @@ async fn a_test_can_send_the_example(engine: Engine) {
     for part in ["Test from Outhook", "order.paid", "2.50"] {
         assert_contains(&message, part);
     }
+}
+
+async fn a_faulty_schema_is_a_warning_unless_it_is_enforced(engine: Engine) {
+    let app = Site::new(engine).await.with("SVIX_API", "true").start().await;
+    let path = "/v1/event-types/order.paid";
+    for (schema, example, field, said) in [
+        (json!({"type": "whole"}), json!(1), "schema", "#/type"),
+        (json!({"$ref": "#/$defs/gone"}), json!(1), "schema", "leads to nothing inside it"),
+        (json!({"$ref": "other.json"}), json!(1), "schema", "leads to nothing inside it"),
+        (json!({"pattern": "^(?!a)"}), json!("b"), "schema", "lookaround"),
+        (json!({"items": {"minimum": 2}}), json!([2, 1]), "example", "data[1]"),
+    ] {
+        let mut body = json!({"description": "Paid", "schema": schema, "example": example});
+        let stored = app.api.put(path, body.clone()).await.expect(201);
+        assert!(stored["warnings"][0].as_str().is_some_and(|warning| warning.contains(said)), "{stored}");
+        body["enforce"] = true.into();
+        let refusal = app.api.put(path, body).await.expect(422);
+        assert_eq!(refusal["error"]["field"], field);
+        assert_eq!(refusal["error"]["message"], stored["warnings"][0]);
+        app.api.delete(path).await.expect(204);
+    }
+    app.api.put(path, json!({"description": "Paid", "enforce": true})).await.expect(422);
+    let enforced = json!({"description": "Paid", "schema": {"type": "object"}, "enforce": true});
+    app.api.put("/v1/event-types/outhook.test", enforced.clone()).await.expect(422);
+    assert_eq!(app.api.put(path, enforced).await.expect(201).get("warnings"), None);
+
+    app.api.put("/api/v1/event-type/order.paid", json!({"description": "No schema"})).await.expect(422);
+    let through_svix = json!({"description": "Paid up", "schemas": {"1": {"type": "array"}}});
+    app.api.put("/api/v1/event-type/order.paid", through_svix).await.expect(200);
+    assert_eq!(app.api.get(path).await.expect(200)["enforce"], true);
 }

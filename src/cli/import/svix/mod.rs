@@ -125,6 +125,7 @@ impl Import {
                 example,
                 schema,
                 archived: archived == Some(true),
+                enforce: false,
             };
             self.report.count(
                 EVENT_TYPES,
