@@ -1,5 +1,5 @@
 image:
-  # Required: where you pushed the image that the Dockerfile builds.
+  # Required: where you pushed the image.
   repository: ""
   # The chart's appVersion unless set. Keep the quotes.
   tag: ""

@@ -39,18 +39,7 @@ spec:
         - name: outhook
           image: "{{ required "set image.repository" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           args: [serve]
-          env:
-            - {name: OUTHOOK_LISTEN, value: "0.0.0.0:8040"}
-            - {name: OUTHOOK_PUBLIC_URL, value: {{ required "set publicUrl" .Values.publicUrl | quote }}}
-            {{- range $name, $key := .Values.secrets }}
-            - {name: OUTHOOK_{{ $name }}, valueFrom: {secretKeyRef: {{ toJson $key }}}}
-            {{- end }}
-            {{- range $name, $value := .Values.settings }}
-            - {name: OUTHOOK_{{ $name }}, value: {{ include "outhook.setting" $value | quote }}}
-            {{- end }}
-            {{- range .Values.extraEnv }}
-            - {{ toJson . }}
-            {{- end }}
+          env: {{ include "outhook.environment" . }}
           ports:
             - {name: http, containerPort: 8040}
           # A migration comes before the port opens.

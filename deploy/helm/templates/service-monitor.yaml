@@ -3,7 +3,7 @@ apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
   name: {{ include "outhook.name" . }}
-  labels: {{ include "outhook.labels" . | fromJson | merge .Values.serviceMonitor.labels | toJson }}
+  labels: {{ include "outhook.labels" . | fromJson | merge (.Values.serviceMonitor.labels | default dict) | toJson }}
 spec:
   # The alert rules look for the job "outhook".
   jobLabel: app.kubernetes.io/name

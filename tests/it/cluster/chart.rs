@@ -1,10 +1,12 @@
-//! The Helm chart, and the binary in the environment that it renders.
+//! The Helm chart before a real API server, and the binary in the environment that it renders.
 use crate::harness::*;
 use std::process::Command;
 
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/helm");
 const VALUES: &str = "image.repository=registry.test/outhook,publicUrl=https://app.test/hooks,\
                       settings.PARTITIONS=2,settings.SVIX_API=true,settings.BRAND=Acme: \"A\"";
+const WEB_IDENTITY: &str = "volumeMounts: [{name: aws, mountPath: /aws}]
+volumes: [{name: aws, projected: {sources: [{serviceAccountToken: {audience: sts.amazonaws.com, path: token}}]}}]";
 
 async fn helm(arguments: &[&str]) -> Output {
     Process::run(Command::new("helm").args(arguments).args([CHART, "--set", VALUES])).await
@@ -16,8 +18,47 @@ async fn rendered(kind: &str, arguments: &[&str]) -> Option<Value> {
     objects.into_iter().find(|object| object["kind"] == kind)
 }
 
+/// What the API server holds against the objects in a namespace that enforces `restricted`.
+async fn objections(objects: &[Value]) -> Option<String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).unwrap();
+    let apply = ["apply", "--server-side", "--dry-run=server", "--warnings-as-errors", "--filename"];
+    let output = Process::run(kubectl().args(apply).arg(file.path())).await;
+    (output.code != Some(0)).then_some(output.stderr)
+}
+
+fn kubectl() -> Command {
+    // Never the cluster of whoever runs the tests.
+    let config = std::env::var_os("OUTHOOK_TEST_KUBECONFIG").expect("run scripts/test-chart");
+    let mut command = Command::new("kubectl");
+    command.arg("--kubeconfig").arg(config);
+    command
+}
+
+/// The chart's objects, and last a Pod from the Deployment's template, since a profile is enforced on Pods only.
+fn with_a_pod(rendered: &str) -> Vec<Value> {
+    let mut objects: Vec<Value> = serde_saphyr::from_multiple(rendered).unwrap();
+    let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap();
+    let mut pod = deployment["spec"]["template"].clone();
+    (pod["apiVersion"], pod["kind"], pod["metadata"]["name"]) = (json!("v1"), json!("Pod"), json!("outhook"));
+    objects.push(pod);
+    objects
+}
+
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs Helm, which Debian lacks: run scripts/test-chart"]
+#[ignore = "needs Helm and Kubernetes, which Debian lacks: run scripts/test-chart"]
+async fn the_chart_passes_the_restricted_profile_under_any_name_and_a_looser_pod_does_not() {
+    for release in ["outhook", "1st", "hooks.eu", &"9".repeat(53)] {
+        let objects = with_a_pod(&helm(&["template", release]).await.success());
+        assert_eq!(objections(&objects).await, None, "{release}");
+    }
+    let mut pod = with_a_pod(&helm(&["template"]).await.success()).pop().unwrap();
+    pod["spec"]["containers"][0]["securityContext"]["allowPrivilegeEscalation"] = json!(true);
+    assert_contains(&objections(&[pod]).await.unwrap(), r#"is forbidden: violates PodSecurity "restricted"#);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Helm and Kubernetes, which Debian lacks: run scripts/test-chart"]
 async fn the_chart_starts_a_server_that_answers_its_probes_and_its_monitor() {
     helm(&["lint", "--strict"]).await.success();
     assert_eq!(rendered("Secret", &[]).await.or(rendered("ServiceMonitor", &[]).await), None);
@@ -48,7 +89,7 @@ async fn the_chart_starts_a_server_that_answers_its_probes_and_its_monitor() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs Helm, which Debian lacks: run scripts/test-chart"]
+#[ignore = "needs Helm and Kubernetes, which Debian lacks: run scripts/test-chart"]
 async fn the_chart_renders_each_value_as_it_was_written_or_refuses_it() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let render = async |values: &str, set: &str| {
@@ -57,17 +98,32 @@ async fn the_chart_renders_each_value_as_it_was_written_or_refuses_it() {
         let arguments = ["template", CHART, "--set", &required, "--values"];
         Process::run(Command::new("helm").args(arguments).arg(file.path())).await
     };
+    Process::run(kubectl().args(["create", "serviceaccount", "outhook"])).await.success();
     let mut wrong = Vec::new();
     for (values, set, rendered) in [
         ("image: {tag: '1.10'}", "", r#""outhook:1.10""#),
         ("", "image.tag=4817263", r#""outhook:4817263""#),
         ("serviceAccountName: outhook", "", r#"serviceAccountName: "outhook""#),
-        ("settings: {RETRY_STEPS: [1s, 5s]}", "", r#"STEPS, value: "1s,5s""#),
-        ("settings: {MAX_DESTINATIONS: 1000000}", "", r#"DESTINATIONS, value: "1000000""#),
-        ("settings: {SVIX_API: false}", "", r#"API, value: "false""#),
+        ("settings: {RETRY_STEPS: [1s, 5s]}", "", r#"STEPS","value":"1s,5s""#),
+        ("settings: {MAX_DESTINATIONS: 1000000}", "", r#"DESTINATIONS","value":"1000000""#),
+        ("settings: {SVIX_API: false}", "", r#"API","value":"false""#),
         ("secrets: {OPERATOR_TOKEN: null}\nreplicas: 0", "", "replicas: 0"),
+        ("settings: {LISTEN: '[::]:8040'}", "", r#"LISTEN","value":"[::]:8040""#),
+        (
+            "extraEnv: [{name: Z, value: a}, {name: OUTHOOK_DATABASE_URL, value: $(Z)}]",
+            "",
+            r#""a"},{"name":"OUTHOOK_DATA"#,
+        ),
+        ("extraEnv: null\nvolumes: null\nresources: null", "", "resources: null"),
+        ("image: {pullSecrets: [{name: registry}]}", "", r#"Secrets: [{"name":"registry"}]"#),
+        ("tolerations: [{key: spot, value: 'true'}]\nnodeSelector: {spot: 'true'}", "", r#"{"spot":"true"}"#),
+        (WEB_IDENTITY, "", r#""mountPath":"/aws""#),
     ] {
-        wrong.extend((!render(values, set).await.stdout.contains(rendered)).then_some(values));
+        let output = render(values, set).await.success();
+        wrong.extend((!output.contains(rendered)).then(|| values.to_owned()));
+        wrong.extend(
+            objections(&with_a_pod(&output)).await.map(|objections| format!("{values}: {objections}")),
+        );
     }
     for (values, named) in [
         ("image: {tag: 4817263}", "tag"),
@@ -93,7 +149,7 @@ async fn the_chart_renders_each_value_as_it_was_written_or_refuses_it() {
         ("serviceMonitor: {labels: {release: 1.10}}", "labels"),
     ] {
         let output = render(values, "").await;
-        wrong.extend((output.code == Some(0) || !output.stderr.contains(named)).then_some(values));
+        wrong.extend((output.code == Some(0) || !output.stderr.contains(named)).then(|| values.to_owned()));
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
