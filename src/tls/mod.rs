@@ -18,25 +18,31 @@ use std::sync::Arc;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read certificates from {path}: {cause}; name a file of PEM certificates")]
-pub struct BadRoots {
+pub struct BadPemFile {
     path: PathBuf,
     cause: String,
 }
 
 /// The system's roots, and those in `extra`.
-pub fn roots(extra: Option<&Path>) -> Result<RootCertStore, BadRoots> {
+pub fn roots(extra: Option<&Path>) -> Result<RootCertStore, BadPemFile> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    if let Some(path) = extra {
-        let bad = |cause: String| BadRoots { path: path.into(), cause };
-        let certificates = CertificateDer::pem_file_iter(path)
-            .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-            .map_err(|error| bad(error.to_string()))?;
-        if let (0, _) = roots.add_parsable_certificates(certificates) {
-            return Err(bad("it holds none".into()));
-        }
+    if let Some(path) = extra
+        && let (0, _) = roots.add_parsable_certificates(certificates(path)?)
+    {
+        return Err(BadPemFile { path: path.into(), cause: "it holds none".into() });
     }
     Ok(roots)
+}
+
+/// Those in a PEM file, of which there has to be one.
+pub fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, BadPemFile> {
+    let cause = match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+        Ok(certificates) if !certificates.is_empty() => return Ok(certificates),
+        Ok(_) => "it holds none".into(),
+        Err(error) => error.to_string(),
+    };
+    Err(BadPemFile { path: path.into(), cause })
 }
 
 /// The provider gathers entropy on first use, which would stall the first deliveries for tens of milliseconds.
@@ -51,7 +57,7 @@ pub fn provider() -> CryptoProvider {
 pub type PooledClient = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
 
 /// For a server that the operator names, to which neither the address guard nor the proxy applies.
-pub fn pooled_client(ca_file: Option<&Path>) -> Result<PooledClient, BadRoots> {
+pub fn pooled_client(ca_file: Option<&Path>) -> Result<PooledClient, BadPemFile> {
     let tls = client().with_root_certificates(roots(ca_file)?).with_no_client_auth();
     let connector = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http().enable_http1().build();
     Ok(Client::builder(TokioExecutor::new()).build(connector))

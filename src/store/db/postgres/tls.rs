@@ -128,13 +128,5 @@ fn client_certificate(parameters: &mut Parameters, mode: Mode) -> Result<Option<
 }
 
 fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let cause = match CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(certificates) if !certificates.is_empty() => return Ok(certificates),
-        Ok(_) => "it holds none".into(),
-        Err(error) => error.to_string(),
-    };
-    Err(Error::Setup(format!(
-        "cannot read certificates from {}: {cause}; name a file of PEM certificates",
-        file.display()
-    )))
+    tls::certificates(file).map_err(|error| Error::Setup(error.to_string()))
 }
