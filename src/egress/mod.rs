@@ -115,7 +115,7 @@ impl Egress {
             let connection = match kept_alive.take() {
                 Some(connection) => connection,
                 // Boxed, because the handshake's state would otherwise be carried by every request.
-                None => match Box::pin(self.connect(url, route, end, patience)).await {
+                None => match Box::pin(self.connect(url, route, end)).await {
                     Ok(connection) => connection,
                     Err(failure) => break (failure, false),
                 },
@@ -148,14 +148,8 @@ impl Egress {
         Ok(Posted { reply: Err(failure), opened_connection })
     }
 
-    async fn connect(
-        &self,
-        url: &Url,
-        route: Route<'_>,
-        end: Instant,
-        patience: Duration,
-    ) -> Result<Connection, Failure> {
-        let patience = self.settings.connect_timeout.min(patience);
+    async fn connect(&self, url: &Url, route: Route<'_>, end: Instant) -> Result<Connection, Failure> {
+        let patience = self.settings.connect_timeout.min(route.timeout);
         let connecting = async {
             let tcp = self.dialer.open_socket(url, route.reach).await?;
             match url.scheme() {

@@ -21,6 +21,8 @@ use tokio::time::{Instant, timeout};
 use url::Host;
 
 const HUNG_UP: Failure = Failure::BeyondProxy("the sender's proxy closed the connection");
+const FORBIDDEN: Failure = Failure::BeyondProxy("the sender's proxy does not allow this host or port");
+const UNREACHED: Failure = Failure::BeyondProxy("the sender's proxy could not reach the host");
 /// A proxy may check credentials and its rate limit only for a tunnel, so a greeting does not overrule a refusal this recent.
 const REFUSAL_STANDS_FOR: Duration = Duration::from_secs(30);
 /// How old a finding may be that tells a reader what deliveries wait for.
@@ -63,10 +65,10 @@ impl Proxy {
     }
 
     pub(super) async fn tunnel(&self, host: Host, port: u16) -> Result<TcpStream, Failure> {
-        let (mut tcp, credentials) = (self.connect().await?, self.url.credentials.as_ref());
+        let mut tcp = self.connect().await?;
         match self.url.protocol {
-            Protocol::Http => http::tunnel(&mut tcp, credentials, &host, port).await?,
-            Protocol::Socks5 => socks::tunnel(&mut tcp, credentials, &host, port).await?,
+            Protocol::Http => http::tunnel(&mut tcp, &self.url, &host, port).await?,
+            Protocol::Socks5 => socks::tunnel(&mut tcp, &self.url, &host, port).await?,
         }
         // A rate limit lets some through all along.
         if self.recent(REFUSAL_STANDS_FOR) != Some(Outage::Throttling) {
@@ -129,10 +131,10 @@ impl Proxy {
     }
 
     async fn send_greeting(&self) -> Result<(), Failure> {
-        let (mut tcp, credentials) = (self.connect().await?, self.url.credentials.as_ref());
+        let mut tcp = self.connect().await?;
         match self.url.protocol {
-            Protocol::Http => http::greet(&mut tcp, credentials).await,
-            Protocol::Socks5 => socks::greet(&mut tcp, credentials).await,
+            Protocol::Http => http::greet(&mut tcp, &self.url).await,
+            Protocol::Socks5 => socks::greet(&mut tcp, &self.url).await,
         }
     }
 

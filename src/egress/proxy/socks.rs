@@ -1,5 +1,5 @@
 //! Asking a SOCKS5 proxy for a tunnel: RFC 1928, with the passwords of RFC 1929.
-use super::{HUNG_UP, Outage};
+use super::{FORBIDDEN, HUNG_UP, Outage, ProxyUrl, UNREACHED};
 use crate::egress::Failure;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -17,13 +17,8 @@ const SUCCEEDED: u8 = 0;
 const NOT_ALLOWED: u8 = 2;
 const REFUSED: u8 = 5;
 
-pub async fn tunnel(
-    tcp: &mut TcpStream,
-    credentials: Option<&[Vec<u8>; 2]>,
-    host: &Host,
-    port: u16,
-) -> Result<(), Failure> {
-    greet(tcp, credentials).await?;
+pub async fn tunnel(tcp: &mut TcpStream, proxy: &ProxyUrl, host: &Host, port: u16) -> Result<(), Failure> {
+    greet(tcp, proxy).await?;
     let address = match host {
         Host::Ipv4(ip) => [&[IPV4], &ip.octets()[..]].concat(),
         Host::Ipv6(ip) => [&[IPV6], &ip.octets()[..]].concat(),
@@ -33,11 +28,9 @@ pub async fn tunnel(
     let [_, code, _, address_type] = ask(tcp, &request).await?;
     match code {
         SUCCEEDED => {}
-        NOT_ALLOWED => {
-            return Err(Failure::BeyondProxy("the sender's proxy does not allow this host or port"));
-        }
+        NOT_ALLOWED => return Err(FORBIDDEN),
         REFUSED => return Err(Failure::BeyondProxy("connection refused")),
-        _ => return Err(Failure::BeyondProxy("the sender's proxy could not reach the host")),
+        _ => return Err(UNREACHED),
     }
     // The reply ends with the address and port that the proxy connected from.
     let length = match address_type {
@@ -48,10 +41,10 @@ pub async fn tunnel(
     tcp.read_exact(&mut vec![0; length + 2]).await.map(drop).map_err(|_| HUNG_UP)
 }
 
-pub async fn greet(tcp: &mut TcpStream, credentials: Option<&[Vec<u8>; 2]>) -> Result<(), Failure> {
-    let methods: &[u8] = if credentials.is_some() { &[NO_PASSWORD, PASSWORD] } else { &[NO_PASSWORD] };
-    let is_signed_in = match (ask(tcp, &[vec![VERSION], with_length(methods)?].concat()).await?, credentials)
-    {
+pub async fn greet(tcp: &mut TcpStream, proxy: &ProxyUrl) -> Result<(), Failure> {
+    let methods: &[u8] = if proxy.credentials.is_some() { &[NO_PASSWORD, PASSWORD] } else { &[NO_PASSWORD] };
+    let chosen = ask(tcp, &[vec![VERSION], with_length(methods)?].concat()).await?;
+    let is_signed_in = match (chosen, &proxy.credentials) {
         ([VERSION, NO_PASSWORD], _) => true,
         ([VERSION, PASSWORD], Some([name, password])) => {
             let request = [vec![PASSWORD_VERSION], with_length(name)?, with_length(password)?].concat();
