@@ -136,10 +136,15 @@ impl Leadership {
             if has_retired && retired_at.get_or_insert_with(Instant::now).elapsed() > GIVE_UP_SETTLING_AFTER {
                 self.unfiled().drop_outcomes_behind_unsettled();
             }
-            let round = self.take_round(&mut inbox, &mut queue, &mut recorder).await;
-            self.is_recording.store(round.is_ok(), Ordering::Relaxed);
-            self.note_progress(round.is_ok());
-            match outage.pause_on_error(round).await {
+            let round = async {
+                recorder.flush().await?;
+                let is_urgent = inbox.read().await?;
+                Ok(recorder.write_next(is_urgent).await? | queue.read().await?)
+            };
+            let has_more: Result<bool> = round.await;
+            self.is_recording.store(has_more.is_ok(), Ordering::Relaxed);
+            self.note_progress(has_more.is_ok());
+            match outage.pause_on_error(has_more).await {
                 Some(_) if has_retired && !self.unfiled().has_outcomes() => {
                     return self.unfiled().drop_entries();
                 }
@@ -147,18 +152,6 @@ impl Leadership {
                 Some(true) | None => {}
             }
         }
-    }
-
-    /// Returns whether more is waiting.
-    async fn take_round(
-        &self,
-        inbox: &mut InboxReader<'_>,
-        queue: &mut QueueReader<'_>,
-        recorder: &mut Recorder<'_>,
-    ) -> Result<bool> {
-        recorder.flush().await?;
-        let is_urgent = inbox.read().await?;
-        Ok(recorder.write_next(is_urgent).await? | queue.read().await?)
     }
 
     /// Does nothing once the term is retiring, so that no lane outlives it.

@@ -1,5 +1,5 @@
 //! One claim's request, from its start to its outcome.
-use super::cache::events::{self, Unloaded};
+use super::cache::events::{self, Found, Unloaded};
 use super::leadership::Leadership;
 use super::scheduler::{Claim, Report};
 use super::verdict::Tried;
@@ -24,14 +24,14 @@ const SHORT_PAUSE: Duration = Duration::from_millis(100);
 /// How long a delivery waits whose payload cannot be decrypted.
 const PUT_OFF_FOR: Duration = Duration::from_secs(60);
 
-pub fn start(
-    dispatcher: &Dispatcher,
-    mut claim: Claim,
-    recipient: Arc<Recipient>,
-    at_hand: Option<Arc<Event>>,
-) {
+/// `found` is None for an event that the request has to read itself.
+pub fn start(dispatcher: &Dispatcher, mut claim: Claim, recipient: Arc<Recipient>, found: Option<Found>) {
     let Some(leadership) = dispatcher.leaderships().get(&claim.term).cloned() else {
         return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
+    };
+    let at_hand = match found.map(events::sendable).transpose() {
+        Ok(at_hand) => at_hand,
+        Err(unloaded) => return end_unloaded(&leadership, claim, unloaded),
     };
     if leadership.unfiled().is_behind(claim.job.delivery.team) {
         return dispatcher.schedule(|scheduler, now| scheduler.pause(claim, now + SHORT_PAUSE, now));
@@ -62,17 +62,10 @@ pub fn start(
         drop(in_flight);
         match sent {
             None => dispatcher.schedule(|scheduler, now| scheduler.release(claim, now)),
-            Some(Err(Unloaded::Gone(reason))) => {
-                end_unsent(&leadership, claim, Fate::Failed(Some(reason.into())))
-            }
-            Some(Err(Unloaded::Unopened)) => end_unsent(&leadership, claim, put_off_fate(dispatcher)),
-            // The handover put it off for a request that is now never made.
-            Some(Err(Unloaded::NotNow)) if claim.job.delivery.generation != job.delivery.generation => {
-                end_unsent(&leadership, claim, Fate::RetryAt(dispatcher.clock.now()));
-            }
-            Some(Err(Unloaded::NotNow)) => {
+            Some(Err(Unloaded::NotNow)) if claim.job.delivery.generation == job.delivery.generation => {
                 dispatcher.schedule(|scheduler, now| scheduler.pause(claim, now + SHORT_PAUSE, now));
             }
+            Some(Err(unloaded)) => end_unloaded(&leadership, claim, unloaded),
             Some(Ok(Sent { signal: Signal::Cancelled, .. })) => {
                 end_unsent(&leadership, claim, Fate::Cancelled)
             }
@@ -121,23 +114,22 @@ async fn see_through<T>(
 
 /// Fails the delivery with no attempt.
 pub fn give_up(dispatcher: &Dispatcher, claim: Claim, reason: String) {
-    end_unstarted(dispatcher, claim, Fate::Failed(Some(reason)));
-}
-
-/// It costs the delivery no try.
-pub fn put_off(dispatcher: &Dispatcher, claim: Claim) {
-    end_unstarted(dispatcher, claim, put_off_fate(dispatcher));
-}
-
-fn put_off_fate(dispatcher: &Dispatcher) -> Fate {
-    Fate::RetryAt(dispatcher.clock.now() + PUT_OFF_FOR)
-}
-
-fn end_unstarted(dispatcher: &Dispatcher, claim: Claim, fate: Fate) {
     let Some(leadership) = dispatcher.leaderships().get(&claim.term).cloned() else {
         return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
     };
-    end_unsent(&leadership, claim, fate);
+    end_unsent(&leadership, claim, Fate::Failed(Some(reason)));
+}
+
+/// It costs the delivery no try.
+fn end_unloaded(leadership: &Leadership, claim: Claim, unloaded: Unloaded) {
+    let now = leadership.dispatcher.clock.now();
+    let fate = match unloaded {
+        Unloaded::Gone(reason) => Fate::Failed(Some(reason.into())),
+        Unloaded::Unopened => Fate::RetryAt(now + PUT_OFF_FOR),
+        // The handover put it off for a request that is now never made.
+        Unloaded::NotNow => Fate::RetryAt(now),
+    };
+    end_unsent(leadership, claim, fate);
 }
 
 fn end_unsent(leadership: &Leadership, claim: Claim, fate: Fate) {

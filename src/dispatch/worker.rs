@@ -1,5 +1,5 @@
 //! Turning claims into requests. A worker reads what they lack, starts them and moves on; it never waits for a reply.
-use super::cache::events::{self, BYTES_IN_A_SLOT, Found, Unloaded};
+use super::cache::events::{self, BYTES_IN_A_SLOT};
 use super::scheduler::{Claim, Job, Limits, Source, WorkerGroup};
 use super::{Dispatcher, request};
 use crate::model::event::Event;
@@ -37,7 +37,8 @@ pub async fn run(dispatcher: &Dispatcher, group: WorkerGroup) {
             match known(dispatcher, &claim.job).zip(suspensions.as_deref()) {
                 Some(((recipient, event), suspensions)) => {
                     if let Some(claim) = admit(dispatcher, claim, Some(&Ok(recipient.clone())), suspensions) {
-                        start(dispatcher, group, claim, recipient, event.map(Ok)).await;
+                        request::start(dispatcher, claim, recipient, event.map(Ok));
+                        space_out(group).await;
                     }
                 }
                 None => unread.push(claim),
@@ -55,18 +56,8 @@ pub async fn run(dispatcher: &Dispatcher, group: WorkerGroup) {
     }
 }
 
-async fn start(
-    dispatcher: &Dispatcher,
-    group: WorkerGroup,
-    claim: Claim,
-    recipient: Arc<Recipient>,
-    event: Option<Found>,
-) {
-    match event.map(events::sendable).transpose() {
-        Ok(at_hand) => request::start(dispatcher, claim, recipient, at_hand),
-        Err(Unloaded::Gone(reason)) => request::give_up(dispatcher, claim, reason.into()),
-        Err(Unloaded::Unopened | Unloaded::NotNow) => request::put_off(dispatcher, claim),
-    }
+/// Nearly each request to an unresponsive destination begins with a handshake, so other work goes between two.
+async fn space_out(group: WorkerGroup) {
     if group == WorkerGroup::Unresponsive {
         tokio::task::yield_now().await;
     }
@@ -102,7 +93,8 @@ async fn read_and_start(dispatcher: &Dispatcher, group: WorkerGroup, claims: &mu
     for claim in claims.drain(..) {
         let Some(Ok(recipient)) = recipient(&claim) else { unreachable!("it was admitted") };
         let event = if events::is_small(&claim.job) { events.next() } else { None };
-        start(dispatcher, group, claim, recipient.clone(), event).await;
+        request::start(dispatcher, claim, recipient.clone(), event);
+        space_out(group).await;
     }
     Ok(())
 }
