@@ -1,6 +1,6 @@
 //! Alerts about a destination, which the operator's team gets, and the notices of them that its own team may ask for.
 use super::destination::Destination;
-use super::id::{Id, TeamId};
+use super::id::{DestinationId, Id, TeamId};
 use super::time::Time;
 use std::time::Duration;
 use strum::{EnumString, IntoStaticStr};
@@ -54,6 +54,23 @@ pub struct Case {
     /// Something other than a notice has failed. Until then the team hears nothing, so notices cannot loop.
     pub concerns_team: bool,
     pub team_was_told: bool,
+}
+
+/// Whom a case is about. With a [`Report`], it is the data of an alert or a notice.
+#[derive(serde::Serialize)]
+pub struct AlertDetails {
+    pub team_id: TeamId,
+    pub external_id: Option<String>,
+    pub webhook_id: DestinationId,
+    pub webhook_external_id: Option<String>,
+    pub webhook_name: String,
+    /// Masked. None for kind `pull`, and for a destination that cannot be decrypted.
+    pub webhook_url: Option<String>,
+    pub last_error: Option<String>,
+    #[serde(skip)]
+    pub team_name: String,
+    #[serde(skip)]
+    pub channels: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]

@@ -1,6 +1,6 @@
 //! Alerts for the operator and notices for teams, kept in the table `troubles` as one row for each destination and kind.
 use super::destination_row::{COLUMNS, Sealed};
-use crate::model::alert::{AlertKind, Case, Next, Report};
+use crate::model::alert::{AlertDetails, AlertKind, Case, Next, Report};
 use crate::model::destination::Destination;
 use crate::model::event::NewEvent;
 use crate::model::id::{DestinationId, TeamId};
@@ -25,20 +25,6 @@ pub(in crate::store) const NOTE: &str =
 pub(in crate::store) const CONCERN_TEAM: &str =
     "UPDATE outhook.troubles SET concerns_team = TRUE, review_at = $2
     WHERE destination_id = $1 AND kind != 'failed' AND NOT concerns_team";
-
-/// Whom a case is about.
-pub struct AlertDetails {
-    pub team_id: TeamId,
-    pub team_name: String,
-    pub external_id: Option<String>,
-    pub destination_id: DestinationId,
-    pub destination_name: String,
-    pub destination_external_id: Option<String>,
-    pub last_error: Option<String>,
-    channels: Option<Vec<String>>,
-    /// None for kind `pull`, and for a destination that cannot be decrypted.
-    pub masked_url: Option<String>,
-}
 
 impl Store {
     /// Reviews up to `limit` cases and returns how many. `tell` makes each report's event, which commits with it.
@@ -68,7 +54,7 @@ impl Store {
         );
         let with_url = |(details, case, Readable(sealed)): (_, Case, Readable<Sealed>)| {
             let destination = sealed.and_then(|sealed| sealed.open(&self.vault)).ok();
-            (AlertDetails { masked_url: destination.and_then(|it| it.target.concealed()), ..details }, case)
+            (AlertDetails { webhook_url: destination.and_then(|it| it.target.concealed()), ..details }, case)
         };
         let ids = Value::texts(due.iter().map(|(id, _)| *id));
         let cases: Vec<_> = tx.all(&cases, vec![ids]).await?.into_iter().map(with_url).collect();
@@ -77,7 +63,7 @@ impl Store {
         let mut notices = Vec::new();
         for &(id, kind) in &due {
             // A deleted destination raises no alert.
-            let case = cases.iter().find(|(details, case)| (details.destination_id, case.kind) == (id, kind));
+            let case = cases.iter().find(|(details, case)| (details.webhook_id, case.kind) == (id, kind));
             let (report, next) =
                 case.map_or((None, Next::Close), |(_, case)| case.review(failing_after, now));
             let notice = case.and_then(|(details, case)| {
@@ -137,14 +123,14 @@ impl AlertDetails {
     /// A notice is in its subject's channels, so that a destination of one channel hears of no other's trouble.
     fn label(&self, mut notice: NewEvent) -> NewEvent {
         notice.labels.channels = self.channels.clone();
-        notice.labels.tags = Some(vec![self.destination_id.to_string()]);
+        notice.labels.tags = Some(vec![self.webhook_id.to_string()]);
         notice
     }
 }
 
 from_row!(AlertDetails {
-    team_id, team_name, external_id, destination_id, destination_name, destination_external_id, last_error, channels;
-    masked_url: None
+    team_id, team_name, external_id, webhook_id, webhook_name, webhook_external_id, last_error, channels;
+    webhook_url: None
 });
 
 from_row!(Case {
