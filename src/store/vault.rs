@@ -101,31 +101,39 @@ impl Vault {
     }
 
     /// The key may have been retired, so whatever goes into a row is sealed through `Tx::sealer`.
-    pub fn seal_unchecked(&self, owner: &str, mut plain: Vec<u8>) -> Vec<u8> {
-        let nonce: [u8; NONCE_LEN] = rand::random();
-        let key = &self.current.sealing;
-        key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::from(owner), &mut plain)
-            .expect("a secret is far below AES-GCM's size limit");
-        [&nonce, &plain[..]].concat()
+    pub fn seal_unchecked(&self, owner: &str, plain: Vec<u8>) -> Vec<u8> {
+        encrypt(&self.current.sealing, owner, &[&plain])
     }
 
     pub fn unseal(&self, owner: &str, sealed: &[u8]) -> Option<Vec<u8>> {
-        let (nonce, cipher) = sealed.split_first_chunk()?;
-        self.keys().find_map(|Key { sealing: key, .. }| {
-            let mut buffer = cipher.to_vec();
-            let length = key
-                .open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::from(owner), &mut buffer)
-                .ok()?
-                .len();
-            buffer.truncate(length);
-            Some(buffer)
-        })
+        self.keys().find_map(|key| decrypt(&key.sealing, owner, sealed))
     }
 
     pub fn unseal_destination(&self, id: &str, sealed: &[u8]) -> Result<Vec<u8>> {
         let fix = || format!("no key opens destination {id}; give its key as OUTHOOK_PREVIOUS_SECRET_KEY");
         self.unseal(id, sealed).ok_or_else(|| Error::Setup(fix()))
     }
+}
+
+/// A random nonce, the pieces encrypted together, and the tag. It opens only with the same `bound_to`.
+pub(super) fn encrypt(key: &LessSafeKey, bound_to: &str, pieces: &[&[u8]]) -> Vec<u8> {
+    let nonce: [u8; NONCE_LEN] = rand::random();
+    let bytes: usize = pieces.iter().map(|piece| piece.len()).sum();
+    let mut value = Vec::with_capacity(NONCE_LEN + bytes + AES_256_GCM.tag_len());
+    value.extend_from_slice(&nonce);
+    pieces.iter().for_each(|piece| value.extend_from_slice(piece));
+    let nonce = Nonce::assume_unique_for_key(nonce);
+    let tag = key.seal_in_place_separate_tag(nonce, Aad::from(bound_to), &mut value[NONCE_LEN..]);
+    value.extend_from_slice(tag.expect("it is far below AES-GCM's size limit").as_ref());
+    value
+}
+
+pub(super) fn decrypt(key: &LessSafeKey, bound_to: &str, value: &[u8]) -> Option<Vec<u8>> {
+    let (nonce, rest) = value.split_first_chunk()?;
+    let (nonce, mut plain) = (Nonce::assume_unique_for_key(*nonce), rest.to_vec());
+    let length = key.open_in_place(nonce, Aad::from(bound_to), &mut plain).ok()?.len();
+    plain.truncate(length);
+    Some(plain)
 }
 
 fn key_file(path: &Path, may_make: bool) -> Result<Key> {

@@ -1,14 +1,11 @@
 //! A team's key for its payloads, which its row holds under the installation's key.
 use crate::model::id::{Id, TeamId};
 use crate::store::db::{Tx, Value, params};
-use crate::store::vault::Vault;
+use crate::store::vault::{self, Vault};
 use crate::store::{Error, Result};
-use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use aws_lc_rs::aead::{AES_256_GCM, LessSafeKey, UnboundKey};
 use aws_lc_rs::hmac;
 use std::collections::{BTreeSet, HashMap};
-
-/// The nonce and the tag.
-const OVERHEAD: usize = 28;
 
 #[derive(Clone, Copy)]
 pub struct PayloadKey {
@@ -47,22 +44,11 @@ impl PayloadKeys {
 impl PayloadKey {
     /// The result opens only as the same part of the same row.
     pub fn encrypt(&self, part: Part, row: &str, pieces: &[&[u8]]) -> Vec<u8> {
-        let nonce: [u8; NONCE_LEN] = rand::random();
-        let mut value = Vec::with_capacity(OVERHEAD + pieces.iter().map(|piece| piece.len()).sum::<usize>());
-        value.extend_from_slice(&nonce);
-        pieces.iter().for_each(|piece| value.extend_from_slice(piece));
-        let (cipher, nonce) = (self.cipher(part, row), Nonce::assume_unique_for_key(nonce));
-        let tag = cipher.seal_in_place_separate_tag(nonce, Aad::empty(), &mut value[NONCE_LEN..]);
-        value.extend_from_slice(tag.expect("a payload is far below AES-GCM's size limit").as_ref());
-        value
+        vault::encrypt(&self.cipher(part, row), "", pieces)
     }
 
     pub fn decrypt(&self, part: Part, row: &str, value: &[u8]) -> Option<Vec<u8>> {
-        let (nonce, rest) = value.split_first_chunk()?;
-        let (nonce, mut plain) = (Nonce::assume_unique_for_key(*nonce), rest.to_vec());
-        let length = self.cipher(part, row).open_in_place(nonce, Aad::empty(), &mut plain).ok()?.len();
-        plain.truncate(length);
-        Some(plain)
+        vault::decrypt(&self.cipher(part, row), "", value)
     }
 
     /// Each row has a key of its own. Under one key, a busy team would outrun what random nonces are safe for.
