@@ -176,7 +176,7 @@ impl Tx {
         let rows = reached
             .iter()
             .map(|(team, alert)| params![*team, alert.period.start, alert.budget_minor, alert.threshold]);
-        self.insert_new_rows(into, rows.collect(), "team_id, period_start, threshold")
+        self.insert_new(into, rows.collect(), "team_id, period_start, threshold")
             .await
             .map(HashSet::from_iter)
     }

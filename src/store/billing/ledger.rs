@@ -127,7 +127,7 @@ impl Tx {
         let due = "ON CONFLICT (team_id) DO UPDATE
             SET check_at = CASE WHEN kept.check_at < excluded.check_at THEN kept.check_at ELSE excluded.check_at END";
         let rows = teams.iter().map(|team| params![*team, now]).collect();
-        self.upsert_rows("outhook.billing AS kept (team_id, check_at)", rows, due).await
+        self.insert_rows("outhook.billing AS kept (team_id, check_at)", rows, due).await
     }
 
     /// One that cannot be read fails alone.
@@ -184,7 +184,7 @@ impl Tx {
             SET ends_at = excluded.ends_at, currency = excluded.currency, has_usage = excluded.has_usage,
                 is_unchecked = excluded.is_unchecked, billed = excluded.billed,
                 credit_minor = excluded.credit_minor, budget_minor = excluded.budget_minor";
-        self.upsert_rows(&format!("outhook.billing_periods ({PERIOD})"), written, replace).await?;
+        self.insert_rows(&format!("outhook.billing_periods ({PERIOD})"), written, replace).await?;
         self.audit_all(audited).await
     }
 }

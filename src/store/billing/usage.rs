@@ -148,7 +148,7 @@ impl Tx {
         let replace = "ON CONFLICT (team_id, id) DO UPDATE
             SET category = excluded.category, amount_minor = excluded.amount_minor, revision = excluded.revision,
                 occurred_at = excluded.occurred_at, kept_from = excluded.kept_from, former_currency = NULL";
-        self.upsert_rows(into, changed.iter().map(row).collect(), replace).await?;
+        self.insert_rows(into, changed.iter().map(row).collect(), replace).await?;
         self.save_ledgers(&Actor::SYSTEM, &ledgers).await.map(|()| Some(outcomes))
     }
 
@@ -175,7 +175,7 @@ impl Tx {
         };
         let replace = "ON CONFLICT (team_id, day) DO UPDATE SET whole = excluded.whole, millionths = excluded.millionths";
         let into = "outhook.usage_days (team_id, day, whole, millionths)";
-        self.upsert_rows(into, days.into_iter().map(row).collect(), replace).await.map(|()| true)
+        self.insert_rows(into, days.into_iter().map(row).collect(), replace).await.map(|()| true)
     }
 
     /// The metered usage of each of these periods, by team and start.

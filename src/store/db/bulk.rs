@@ -9,32 +9,25 @@ type Rows = Vec<Vec<Value>>;
 pub type Bounds = (String, String);
 
 impl Tx {
-    /// `into` is a table and its columns. Rows whose key is taken are left out only if `may_exist`.
-    pub async fn insert_rows(&mut self, into: &str, rows: Rows, may_exist: bool) -> Result<()> {
-        self.upsert_rows(into, rows, if may_exist { "ON CONFLICT DO NOTHING" } else { "" }).await
-    }
-
-    /// `conflicts` is an `ON CONFLICT` clause.
-    pub async fn upsert_rows(&mut self, into: &str, rows: Rows, conflicts: &str) -> Result<()> {
-        let Some(width) = rows.first().map(Vec::len) else { return Ok(()) };
-        let params = placeholders(1..=width);
-        let source = if let Self::Sqlite(_) = self { "VALUES " } else { "SELECT * FROM unnest" };
-        let insert = format!("INSERT INTO {into} {source}({params}) {conflicts}");
+    /// `into` is a table and its columns. `ending` is an `ON CONFLICT` clause, or empty.
+    pub async fn insert_rows(&mut self, into: &str, rows: Rows, ending: &str) -> Result<()> {
+        let insert = self.insert_statement(into, &rows, ending);
         self.change_rows(&insert, &insert, rows).await
     }
 
-    /// Leaves out the rows whose key is taken, and gives the columns `returning` of the others.
-    pub async fn insert_new_rows<T: FromRow>(
-        &mut self,
-        into: &str,
-        rows: Rows,
-        returning: &str,
-    ) -> Result<Vec<T>> {
-        let params = placeholders(1..=rows.first().map_or(0, Vec::len));
-        let [for_sqlite, for_postgres] = ["VALUES ", "SELECT * FROM unnest"].map(|source| {
-            format!("INSERT INTO {into} {source}({params}) ON CONFLICT DO NOTHING RETURNING {returning}")
-        });
-        self.select_for_rows(&for_sqlite, &for_postgres, rows).await
+    /// Leaves out the rows whose key is taken, and gives these columns of the others.
+    pub async fn insert_new<T: FromRow>(&mut self, into: &str, rows: Rows, columns: &str) -> Result<Vec<T>> {
+        let insert =
+            self.insert_statement(into, &rows, &format!("ON CONFLICT DO NOTHING RETURNING {columns}"));
+        self.select_for_rows(&insert, &insert, rows).await
+    }
+
+    fn insert_statement(&self, into: &str, rows: &Rows, ending: &str) -> String {
+        let source = if let Self::Sqlite(_) = self { "VALUES " } else { "SELECT * FROM unnest" };
+        format!(
+            "INSERT INTO {into} {source}({}) {ending}",
+            placeholders(1..=rows.first().map_or(0, Vec::len))
+        )
     }
 
     /// Runs a statement that each engine spells in its own way, with each row's parameters.

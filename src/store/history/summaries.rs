@@ -162,7 +162,7 @@ impl Tx {
             rows.push(params![block, team, subject, count, first_at, last_at, succeeded_at]);
             lowered.extend((count < 0).then(|| params![block, team, subject]));
         }
-        self.upsert_rows("outhook.summaries AS kept", rows, &merge).await?;
+        self.insert_rows("outhook.summaries AS kept", rows, &merge).await?;
         let forget =
             "DELETE FROM outhook.summaries WHERE block = $1 AND team_id = $2 AND subject = $3 AND count <= 0";
         self.execute_each(forget, lowered).await.map(drop)

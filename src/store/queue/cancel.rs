@@ -113,7 +113,7 @@ impl Tx {
     /// For deliveries that have no row in the queue.
     pub(super) async fn mark_cancelled(&mut self, each: Vec<Addressed>) -> Result<()> {
         let rows = each.into_iter().map(|(id, team, destination)| params![id, team, destination]).collect();
-        self.insert_rows("outhook.cancelled_deliveries (id, team_id, destination_id)", rows, false).await
+        self.insert_rows("outhook.cancelled_deliveries (id, team_id, destination_id)", rows, "").await
     }
 
     /// Unlike the cancellation, this mark stays if a request in flight then gets a 2xx.

@@ -91,7 +91,7 @@ impl Tx {
             written.extend(outcome);
         }
         let into = "outhook.deliveries (id, event_id, team_id, destination_id, failed_at, failure)";
-        self.insert_rows(into, history, false).await?;
+        self.insert_rows(into, history, "").await?;
         // A delivery that was healthy from the start touches nothing that hangs on its destination.
         let troubled = written.iter().filter(|outcome| outcome.fate != Fate::Delivered);
         let changed = troubled.chain(outcomes.values()).map(|outcome| outcome.delivery.destination);
@@ -112,7 +112,7 @@ impl Tx {
         if let Self::Sqlite(_) = self {
             let rows =
                 events.iter().map(|event| params![entries[&event.id].team, event.id, event.event_type]);
-            self.insert_rows("outhook.team_events", rows.collect(), false).await?;
+            self.insert_rows("outhook.team_events", rows.collect(), "").await?;
         }
         for event in events {
             let entry = entries[&event.id];
@@ -142,6 +142,6 @@ impl Tx {
             params![..delivery, delivery.ticket]
         };
         let rows = pending.into_iter().map(row).collect();
-        self.insert_rows(&format!("outhook.queue ({COLUMNS}, ticket)"), rows, false).await.map(|()| had_head)
+        self.insert_rows(&format!("outhook.queue ({COLUMNS}, ticket)"), rows, "").await.map(|()| had_head)
     }
 }

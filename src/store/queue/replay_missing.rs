@@ -100,7 +100,7 @@ impl Tx {
         // Another process may be replaying the same events.
         let into = "outhook.deliveries (id, event_id, team_id, destination_id)";
         let rows = deliveries.iter().map(|it| params![it.id, it.event_id, team, destination]).collect();
-        let added: HashSet<DeliveryId> = self.insert_new_rows(into, rows, "id").await?.into_iter().collect();
+        let added: HashSet<DeliveryId> = self.insert_new(into, rows, "id").await?.into_iter().collect();
         deliveries.retain(|delivery| added.contains(&delivery.id));
         let mut summaries = SummaryChanges::default();
         for (event, ticket) in deliveries.iter().filter_map(|it| Some((it.event_id, it.ticket?))) {

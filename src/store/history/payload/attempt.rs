@@ -112,7 +112,7 @@ impl Tx {
         };
         let kept: Vec<_> = attempts.iter().filter_map(keep).collect();
         let kept: Vec<_> = kept.iter().map(|(delivery, attempt)| (delivery, attempt)).collect();
-        self.write_attempts(keys, &kept, true).await
+        self.write_attempts(keys, &kept, "ON CONFLICT DO NOTHING").await
     }
 
     /// For deliveries that this transaction found pending, and holds. An erasure waits for it.
@@ -121,14 +121,14 @@ impl Tx {
         keys: &AttemptKeys,
         attempts: &[(&Pending, &Attempt)],
     ) -> Result<()> {
-        self.write_attempts(keys, attempts, false).await
+        self.write_attempts(keys, attempts, "").await
     }
 
     async fn write_attempts(
         &mut self,
         AttemptKeys { vault, teams }: &AttemptKeys,
         attempts: &[(&Pending, &Attempt)],
-        may_exist: bool,
+        conflicts: &str,
     ) -> Result<()> {
         let (mut rows, mut requests) = (Vec::with_capacity(attempts.len()), Vec::new());
         for &(delivery, attempt) in attempts {
@@ -166,7 +166,7 @@ impl Tx {
         let requests = Vec::from_iter(requests);
         self.insert_transformed(vault, requests).await?;
         let into = format!("outhook.attempts (delivery_id, request_digest, {ATTEMPT_COLUMNS})");
-        self.insert_rows(&into, rows, may_exist).await
+        self.insert_rows(&into, rows, conflicts).await
     }
 
     /// Locks them, as an erasure does, so that nothing erased is written back. Gives the key of each that has one.
