@@ -11,6 +11,7 @@ use deadpool::managed::Object;
 use futures_util::future::{join3, try_join_all};
 use futures_util::{FutureExt, SinkExt, future::BoxFuture};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
@@ -29,7 +30,7 @@ pub struct Connection {
     timeout: Duration,
     in_transaction: bool,
     /// A statement was sent and its answer not read, so the connection is of no use to anyone else.
-    is_busy: bool,
+    is_busy: AtomicBool,
     /// It was opened on a server that took writes, and has found that this no longer does.
     is_demoted: bool,
 }
@@ -37,7 +38,7 @@ pub struct Connection {
 impl Connection {
     pub(super) fn new(session: Object<Sessions>, hosts: Arc<Hosts>, timeout: Duration) -> Self {
         let session = Some(session);
-        Self { session, hosts, timeout, in_transaction: false, is_busy: false, is_demoted: false }
+        Self { session, hosts, timeout, in_transaction: false, is_busy: false.into(), is_demoted: false }
     }
 
     pub fn for_transaction(mut self) -> Self {
@@ -62,33 +63,30 @@ impl Connection {
         let types: Vec<_> = sets.iter().take(1).flatten().map(|value| typed(value).1).collect();
         let sets: Vec<Vec<_>> =
             sets.iter().map(|set| set.iter().map(|value| typed(value).0).collect()).collect();
-        let (client, exchange) = self.start();
-        let answer = exchange.finish(client.prepare_typed(sql, &types)).await?;
+        let answer = self.exchange(self.client().prepare_typed(sql, &types)).await?;
         let statement = self.note_refusal(answer)?;
-        let (client, exchange) = self.start();
         let mut executions = Vec::new();
         for set in &sets {
-            executions.push(client.execute(&statement, set));
+            executions.push(self.client().execute(&statement, set));
         }
-        let answer = exchange.finish(try_join_all(executions)).await?;
+        let answer = self.exchange(try_join_all(executions)).await?;
         self.note_refusal(answer)
     }
 
     /// Runs `COPY … FROM STDIN`. Like [`Self::execute_each`], only inside a transaction.
     pub async fn copy_in(&mut self, sql: &str, data: Bytes) -> Result<u64> {
-        let (client, exchange) = self.start();
         let copy = async {
-            let mut sink = std::pin::pin!(client.copy_in::<_, Bytes>(marked(sql).as_str()).await?);
+            let mut sink = std::pin::pin!(self.client().copy_in::<_, Bytes>(marked(sql).as_str()).await?);
             sink.send(data).await?;
             sink.finish().await
         };
-        let answer = exchange.finish(copy).await?;
+        let answer = self.exchange(copy).await?;
         self.note_refusal(answer)
     }
 
     pub async fn script(&mut self, sql: &str) -> Result<()> {
-        let (sent_at, (client, exchange)) = (Instant::now(), self.start());
-        let answer = exchange.finish(client.batch_execute(&marked(sql))).await?;
+        let sent_at = Instant::now();
+        let answer = self.exchange(self.client().batch_execute(&marked(sql))).await?;
         self.hosts.note_round_trip(sent_at.elapsed());
         self.note_refusal(answer)
     }
@@ -104,19 +102,17 @@ impl Connection {
         let (sql, params): (_, Vec<_>) = (&marked(sql), params.iter().map(typed).collect());
         let is_fresh = self.session().defaults.seen_at.elapsed() < DEFAULTS_TRUSTED_FOR;
         if self.in_transaction || (is_fresh && self.hosts.defaults_to_read_committed()) {
-            let (client, exchange) = self.start();
-            let answer = exchange.finish(statement(client, sql, &params)).await?;
+            let answer = self.exchange(statement(self.client(), sql, &params)).await?;
             if self.in_transaction || !has_code(&answer, &SqlState::T_R_SERIALIZATION_FAILURE) {
                 return self.note_refusal(answer);
             }
             // The default has just changed. Nothing was written, so the statement can run again.
         }
         // The driver sends each request when it is first polled, without waiting for the one before.
-        let (client, exchange) = self.start();
-        let begin = marked(BEGIN_AND_SHOW_DEFAULTS);
+        let (client, begin) = (self.client(), marked(BEGIN_AND_SHOW_DEFAULTS));
         let begin = client.simple_query(&begin);
         let pipeline = join3(begin, statement(client, sql, &params), client.batch_execute("COMMIT"));
-        let (begun, answer, committed) = exchange.finish(pipeline).await?;
+        let (begun, answer, committed) = self.exchange(pipeline).await?;
         self.note_defaults(Defaults::read(&begun?)?);
         self.note_refusal(answer.and_then(|value| committed.map(|()| value)))
     }
@@ -148,10 +144,17 @@ impl Connection {
         self.session.as_mut().expect("held until dropped")
     }
 
-    fn start(&mut self) -> (&Client, Exchange<'_>) {
-        self.is_busy = true;
-        let exchange = Exchange { is_busy: &mut self.is_busy, timeout: self.timeout };
-        (&self.session.as_ref().expect("held until dropped").client, exchange)
+    fn client(&self) -> &Client {
+        &self.session.as_ref().expect("held until dropped").client
+    }
+
+    /// One round trip to the server. If it times out or is dropped, the connection stays busy.
+    async fn exchange<T>(&self, answer: impl Future<Output = T>) -> Result<T> {
+        self.is_busy.store(true, Relaxed);
+        let answer = tokio::time::timeout(self.timeout, answer).await;
+        let answer = answer.map_err(|_| Error::TimedOut("it did not answer in time".into()))?;
+        self.is_busy.store(false, Relaxed);
+        Ok(answer)
     }
 }
 
@@ -159,25 +162,10 @@ fn has_code<T>(answer: &Answer<T>, code: &SqlState) -> bool {
     answer.as_ref().is_err_and(|error| error.code() == Some(code))
 }
 
-/// One round trip to the server.
-struct Exchange<'a> {
-    is_busy: &'a mut bool,
-    timeout: Duration,
-}
-
-impl Exchange<'_> {
-    async fn finish<T>(self, answer: impl Future<Output = T>) -> Result<T> {
-        let answer = tokio::time::timeout(self.timeout, answer).await;
-        let answer = answer.map_err(|_| Error::TimedOut("it did not answer in time".into()))?;
-        *self.is_busy = false;
-        Ok(answer)
-    }
-}
-
 impl Drop for Connection {
     fn drop(&mut self) {
         let Some(session) = self.session.take() else { return };
-        if self.is_busy {
+        if self.is_busy.load(Relaxed) {
             // A server does not notice a closed socket until its statement ends, which a lock may put off for ever.
             super::cancel::cancel_and_close(Object::take(session), self.hosts.clone());
         } else if self.is_demoted {
