@@ -1,7 +1,6 @@
 //! Who may send: the holder of a lease row on PostgreSQL, or of a file lock on SQLite.
 use super::db::postgres::silent::end_silent_transactions;
 use super::db::{Db, Value, from_cell, from_row, params};
-use super::location::beside;
 use super::{Error, Result, Store};
 use crate::model::leader::Leader;
 use std::fs::{File, TryLockError};
@@ -117,7 +116,7 @@ fn cannot_lock(path: &Path, error: &std::io::Error) -> Error {
 /// Beside the real file, so that processes which reach it by different links take one lock.
 fn lock_file(database: &Path) -> Result<PathBuf> {
     let cannot = |error| Error::Unavailable(format!("cannot find {}: {error}", database.display()));
-    Ok(beside(&database.canonicalize().map_err(cannot)?, "lock"))
+    Ok(database.canonicalize().map_err(cannot)?.with_added_extension("lock"))
 }
 
 fn lock(path: &Path) -> std::io::Result<Option<File>> {

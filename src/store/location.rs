@@ -54,8 +54,3 @@ impl Location {
         Ok(format!("postgres://{user}{}/{}", Vec::from_iter(hosts).join(","), database.unwrap_or_default()))
     }
 }
-
-/// The file that keeps `database` company, such as `outhook.db.key`.
-pub(super) fn beside(database: &Path, extension: &str) -> PathBuf {
-    database.with_added_extension(extension)
-}

@@ -1,6 +1,5 @@
 //! Encryption of stored secrets.
 use super::db::{Db, params};
-use super::location::beside;
 use super::{Error, Result};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use aws_lc_rs::hmac;
@@ -73,7 +72,9 @@ impl Vault {
     pub fn with_keys(db: &Db, keys: Keys, may_make_key: bool) -> Result<Self> {
         let current = match (keys.current, db) {
             (Some(key), _) => key,
-            (None, Db::Sqlite(database)) => key_file(&beside(database.path(), "key"), may_make_key)?,
+            (None, Db::Sqlite(database)) => {
+                key_file(&database.path().with_added_extension("key"), may_make_key)?
+            }
             (None, Db::Postgres(_)) => {
                 let fix = "PostgreSQL needs OUTHOOK_SECRET_KEY; make one with: openssl rand -base64 32";
                 return Err(Error::Setup(fix.into()));

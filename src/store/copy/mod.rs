@@ -54,7 +54,7 @@ pub async fn copy(
 
     let mut tx = target.begin().await?;
     let tables = catalogue::matched(source.rows(), &mut tx).await?;
-    let triggers = target::make_room(&mut tx, &tables).await?;
+    let enable_triggers = target::make_room(&mut tx, &tables).await?;
     let mut total = 0;
     for table in &tables {
         total += source.count(table).await?;
@@ -69,7 +69,7 @@ pub async fn copy(
         let tally = tally.map_err(|error| Error::Setup(format!("table {}: {error}", table.name)))?;
         tallies.push((table.name.clone(), tally));
     }
-    target::finish(&mut tx, &triggers, source.last_ticket().await?).await?;
+    target::finish(&mut tx, &enable_triggers, source.last_ticket().await?).await?;
 
     report(CopyProgress::Comparing);
     for (table, (name, sent)) in tables.iter().zip(&tallies) {

@@ -3,7 +3,6 @@ use super::catalogue::{Table, quoted};
 use crate::clock::Clock;
 use crate::store::db::{Db, Tx, params, sqlite};
 use crate::store::inbox::Ticket;
-use crate::store::location::beside;
 use crate::store::{Error, Keys, Location, Result, Store, leases, migrate, migration_sql};
 use rusqlite::types::ValueRef;
 use std::fs::{DirBuilder, File};
@@ -106,7 +105,7 @@ impl Source {
 
     /// Beside the file, where its contents are as safe as they were.
     fn private_folder(&self) -> PathBuf {
-        beside(&self.path, "copying")
+        self.path.with_added_extension("copying")
     }
 
     fn remove_private_copy(&self) {

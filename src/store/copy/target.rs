@@ -108,32 +108,25 @@ async fn is_unfinished(tx: &mut Tx) -> Result<bool> {
     tx.one("SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)", params![UNFINISHED]).await
 }
 
-/// Each one's table and name.
-pub struct StoppedTriggers(Vec<(String, String)>);
-
-impl StoppedTriggers {
-    fn switch(&self, to: &str) -> String {
+/// Drops the rows that migrations made and the space that a killed run took. Stops triggers, since what they would
+/// write is among the rows to come, and gives the statements that start them again.
+pub async fn make_room(tx: &mut Tx, tables: &[Table]) -> Result<String> {
+    let firing = "SELECT relname::text, tgname::text FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid
+        WHERE relnamespace = 'outhook'::regnamespace AND NOT tgisinternal AND tgenabled = 'O'";
+    let triggers: Vec<(String, String)> = tx.all(firing, params![]).await?;
+    let [disable, enable] = ["DISABLE", "ENABLE"].map(|to| {
         let alter = |(table, name): &(String, String)| {
             format!("ALTER TABLE outhook.{} {to} TRIGGER {};", quoted(table), quoted(name))
         };
-        self.0.iter().map(alter).collect()
-    }
-}
-
-/// Drops the rows that migrations made and the space that a killed run took. Stops triggers, since what they would
-/// write is among the rows to come.
-pub async fn make_room(tx: &mut Tx, tables: &[Table]) -> Result<StoppedTriggers> {
-    let firing = "SELECT relname::text, tgname::text FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid
-        WHERE relnamespace = 'outhook'::regnamespace AND NOT tgisinternal AND tgenabled = 'O'";
-    let triggers = StoppedTriggers(tx.all(firing, params![]).await?);
+        String::from_iter(triggers.iter().map(alter))
+    });
     let tables = Vec::from_iter(tables.iter().map(Table::in_postgres)).join(", ");
-    tx.script(&format!("{} TRUNCATE {tables}", triggers.switch("DISABLE"))).await?;
-    Ok(triggers)
+    tx.script(&format!("{disable} TRUNCATE {tables}")).await.map(|()| enable)
 }
 
 /// Later events take later tickets, and the schema counts as an original, so that only a restore of it is held.
-pub async fn finish(tx: &mut Tx, triggers: &StoppedTriggers, last_ticket: Option<Ticket>) -> Result<()> {
-    tx.script(&triggers.switch("ENABLE")).await?;
+pub async fn finish(tx: &mut Tx, enable_triggers: &str, last_ticket: Option<Ticket>) -> Result<()> {
+    tx.script(enable_triggers).await?;
     let go_on = "SELECT setval('outhook.tickets', greatest(1, $1, (SELECT max(ticket) FROM outhook.events)))";
     tx.one::<Ticket>(go_on, params![last_ticket]).await?;
     tx.note_origin().await.map(drop)

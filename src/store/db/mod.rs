@@ -51,19 +51,19 @@ impl Db {
     }
 
     /// On PostgreSQL, fails rather than read from a standby, which may be behind.
-    pub fn primary_only(self) -> Self {
-        match self {
-            Self::Sqlite(_) => self,
-            Self::Postgres(database) => Self::Postgres(database.primary_only()),
+    pub fn primary_only(mut self) -> Self {
+        if let Self::Postgres(database) = &mut self {
+            database.needs_primary = true;
         }
+        self
     }
 
     /// On SQLite, goes ahead of other handles that wait for the writer.
-    pub fn urgent(self) -> Self {
-        match self {
-            Self::Sqlite(database) => Self::Sqlite(database.urgent()),
-            Self::Postgres(_) => self,
+    pub fn urgent(mut self) -> Self {
+        if let Self::Sqlite(database) = &mut self {
+            database.others = None;
         }
+        self
     }
 
     /// Picks a statement's spelling, for the few that the engines cannot share.
@@ -77,7 +77,7 @@ impl Db {
     /// A connection outside any transaction, for code that reads the same way inside one.
     pub async fn read(&self) -> Result<Tx> {
         Ok(match self {
-            Self::Sqlite(database) => Tx::Sqlite(database.reader().await?),
+            Self::Sqlite(database) => Tx::Sqlite(database.readers.take().await?),
             Self::Postgres(database) => Tx::Postgres(database.connection().await?),
         })
     }
@@ -149,14 +149,12 @@ pub enum Tx {
 }
 
 impl Tx {
-    async fn begin(self, for_sqlite: &str, for_postgres: &[&str]) -> Result<Self> {
-        let (mut tx, begin) = match self {
-            Self::Sqlite(_) => (self, for_sqlite.into()),
-            Self::Postgres(connection) => {
-                (Self::Postgres(connection.for_transaction()), for_postgres.join("; "))
-            }
+    async fn begin(mut self, for_sqlite: &str, for_postgres: &[&str]) -> Result<Self> {
+        let Self::Postgres(connection) = &mut self else {
+            return self.script(for_sqlite).await.map(|()| self);
         };
-        tx.script(&begin).await.map(|()| tx)
+        connection.in_transaction = true;
+        connection.script(&for_postgres.join("; ")).await.map(|()| self)
     }
 
     /// A whole transaction on a connection from [`Db::write`], which finds every row by an index. `work` may await

@@ -23,8 +23,8 @@ pub struct Database {
     /// Lets one of this handle's users queue for the writer, so that a crowd of them costs another handle one turn.
     queue: Arc<Semaphore>,
     /// Shared by all handles but an urgent one, which so waits for one transaction at most.
-    others: Option<Arc<Semaphore>>,
-    readers: Arc<Pool>,
+    pub(super) others: Option<Arc<Semaphore>>,
+    pub(super) readers: Arc<Pool>,
     pub long_reads: Arc<checkpoint::LongReads>,
 }
 
@@ -83,10 +83,6 @@ impl Database {
         }
     }
 
-    pub fn urgent(self) -> Self {
-        Self { others: None, ..self }
-    }
-
     /// Runs `work` so that what it deletes or replaces is gone from the files too. SQLite would only mark it as free.
     pub async fn shredding(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
         let pragma = async |sql| self.writer().await?.run(move |sqlite| query(sqlite, sql, &[])).await;
@@ -94,10 +90,6 @@ impl Database {
         work.await?;
         pragma("PRAGMA secure_delete = OFF").await?;
         checkpoint::empty_log(&self.writer).await
-    }
-
-    pub async fn reader(&self) -> Result<Connection> {
-        self.readers.take().await
     }
 
     pub async fn writer(&self) -> Result<Connection> {

@@ -22,12 +22,10 @@ impl Store {
         let sql =
             "SELECT number, sealed_url FROM outhook.past_urls WHERE destination_id = $1 AND number = ANY($2)";
         let rows: Vec<(u32, Vec<u8>)> = self.db.all(sql, params![destination, Value::ints(numbers)]).await?;
-        let open = |(number, sealed): (u32, Vec<u8>)| Some((number, self.open_text(destination, &sealed)?));
+        let open = |(number, sealed): (u32, Vec<u8>)| {
+            Some((number, String::from_utf8(self.vault.unseal(destination.as_str(), &sealed)?).ok()?))
+        };
         Ok(rows.into_iter().filter_map(open).collect())
-    }
-
-    fn open_text(&self, owner: impl Id, sealed: &[u8]) -> Option<String> {
-        String::from_utf8(self.vault.unseal(owner.as_str(), sealed)?).ok()
     }
 
     /// One step of deleting those that were given up before `before`, and whose team has no event left that is as old.

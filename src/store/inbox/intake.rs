@@ -6,8 +6,8 @@ use crate::clock::Clock;
 use crate::model::fair_share::{Budget, Share};
 use crate::model::id::TeamRef;
 use crate::store::contention::Contention;
-use crate::store::db::{Db, Tx};
-use crate::store::{Error, Result};
+use crate::store::db::{Db, Tx, params};
+use crate::store::{Error, Result, Store};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -37,6 +37,7 @@ struct Shared {
     clock: Clock,
     contention: Contention,
     handovers: broadcast::Sender<Arc<Handover>>,
+    /// The last commit failed for a cause that any other would meet.
     is_failing: AtomicBool,
 }
 
@@ -79,18 +80,26 @@ impl Intake {
         queue.waiting.send(Waiting { request, since: Instant::now(), room, reply }).map_err(|_| stopped())?;
         answer.await.map_err(|_| stopped())?
     }
+}
 
+impl Store {
+    /// Some may be lost, so a leader reads the inbox as well.
     pub fn handovers(&self) -> broadcast::Receiver<Arc<Handover>> {
-        self.shared.handovers.subscribe()
+        self.intake.shared.handovers.subscribe()
     }
 
-    /// Whether the last commit failed for a cause that any other would meet.
-    pub fn is_failing(&self) -> bool {
-        self.shared.is_failing.load(Ordering::Relaxed)
-    }
-
-    pub fn set_failing(&self, is_failing: bool) {
-        self.shared.is_failing.store(is_failing, Ordering::Relaxed);
+    /// Once a publish has failed to commit, tries a write of its own, since only a write shows a full disk.
+    pub(in crate::store) async fn check_last_commit(&self) -> Result<()> {
+        if self.intake.shared.is_failing.load(Ordering::Relaxed) {
+            let mut tx = self.db.begin().await?;
+            for change in [1, -1] {
+                tx.execute("UPDATE outhook.installation SET partitions = partitions + $1", params![change])
+                    .await?;
+            }
+            tx.commit().await?;
+            self.intake.shared.is_failing.store(false, Ordering::Relaxed);
+        }
+        Ok(())
     }
 }
 

@@ -24,7 +24,6 @@ use arrival::Candidate;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
-use tokio::sync::broadcast;
 
 const LEAVE_NOTE: &str =
     "INSERT INTO outhook.inbox (team_key, team_id, recipients) VALUES (substr($1, 9), $1, $2)";
@@ -133,25 +132,6 @@ impl Store {
             }
         }
         Err(Error::Contended)
-    }
-
-    /// Some may be lost, so a leader reads the inbox as well.
-    pub fn handovers(&self) -> broadcast::Receiver<Arc<Handover>> {
-        self.intake.handovers()
-    }
-
-    /// Once a publish has failed to commit, tries a write of its own, since only a write shows a full disk.
-    pub(super) async fn check_last_commit(&self) -> Result<(), Error> {
-        if self.intake.is_failing() {
-            let mut tx = self.db.begin().await?;
-            for change in [1, -1] {
-                tx.execute("UPDATE outhook.installation SET partitions = partitions + $1", params![change])
-                    .await?;
-            }
-            tx.commit().await?;
-            self.intake.set_failing(false);
-        }
-        Ok(())
     }
 }
 

@@ -72,15 +72,9 @@ pub enum Address {
 /// The way to the very server that a session is on.
 #[derive(Clone)]
 pub struct Canceller {
-    address: Address,
-    host: String,
-    tls: MakeRustlsConnect,
-}
-
-impl Canceller {
-    pub fn new(address: Address, host: &str, tls: &MakeRustlsConnect) -> Self {
-        Self { address, host: host.into(), tls: tls.clone() }
-    }
+    pub address: Address,
+    pub host: String,
+    pub tls: MakeRustlsConnect,
 }
 
 /// TLS has a goodbye of its own, which has to be held back too.

@@ -104,7 +104,8 @@ async fn to_address(settings: &Settings, host: &Host, address: Address) -> Resul
                     );
                 }
                 let driver = AbortOnDropHandle::new(tokio::spawn(connection.map(drop)));
-                let canceller = Canceller::new(address, &host.name, &settings.tls.connector);
+                let tls = settings.tls.connector.clone();
+                let canceller = Canceller { address, host: host.name.clone(), tls };
                 return Session::start(client, driver, canceller).await;
             }
             Err(error) => {

@@ -28,7 +28,7 @@ pub struct Connection {
     session: Option<Object<Sessions>>,
     hosts: Arc<Hosts>,
     timeout: Duration,
-    in_transaction: bool,
+    pub in_transaction: bool,
     /// A statement was sent and its answer not read, so the connection is of no use to anyone else.
     is_busy: AtomicBool,
     /// It was opened on a server that took writes, and has found that this no longer does.
@@ -39,11 +39,6 @@ impl Connection {
     pub(super) fn new(session: Object<Sessions>, hosts: Arc<Hosts>, timeout: Duration) -> Self {
         let session = Some(session);
         Self { session, hosts, timeout, in_transaction: false, is_busy: false.into(), is_demoted: false }
-    }
-
-    pub fn for_transaction(mut self) -> Self {
-        self.in_transaction = true;
-        self
     }
 
     pub async fn query(&mut self, sql: &str, params: &[Value]) -> Result<Vec<Row>> {

@@ -41,7 +41,7 @@ pub struct Database {
     hosts: Arc<Hosts>,
     pool: Pool<Sessions>,
     timeout: Duration,
-    needs_primary: bool,
+    pub(super) needs_primary: bool,
 }
 
 impl Database {
@@ -56,10 +56,6 @@ impl Database {
 
     pub fn round_trip(&self) -> Duration {
         self.hosts.round_trip()
-    }
-
-    pub fn primary_only(self) -> Self {
-        Self { needs_primary: true, ..self }
     }
 
     fn with(hosts: Arc<Hosts>, size: usize, timeout: Duration) -> Self {
