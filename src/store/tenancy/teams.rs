@@ -206,7 +206,7 @@ impl Store {
         for destination in tx.all(delete, params![id]).await? {
             tx.leave_note(id, destination).await?;
         }
-        self.commit_edit(tx, id).await.inspect(|()| self.keyring.forget(|team| team == id))
+        self.commit_edit(tx, id).await.inspect(|()| self.keyring.forget(id))
     }
 
     /// One step of forgetting the external IDs of teams deleted before `before`.

@@ -53,8 +53,8 @@ impl Keyring {
         }
     }
 
-    pub fn forget(&self, is_gone: impl Fn(TeamId) -> bool) {
-        self.kept().retain(|_, key| !is_gone(key.team));
+    pub fn forget(&self, team: TeamId) {
+        self.kept().retain(|_, key| key.team != team);
     }
 }
 
@@ -112,29 +112,19 @@ impl Store {
             let kept = self.keyring.kept();
             names.iter().map(|name| kept.get(name).copied()).collect()
         };
-        let unknown = Vec::from_iter((0..names.len()).filter(|index| found[*index].is_none()));
+        let unknown = names.iter().zip(&found).filter(|(_, key)| key.is_none());
+        let unknown = Vec::from_iter(unknown.map(|(name, _)| TeamRef::clone(name)));
         if unknown.is_empty() {
             return Ok(found);
         }
-        let external = unknown.iter().filter_map(|index| match names[*index] {
-            TeamRef::Id(_) => None,
-            TeamRef::External(external) => Some(external),
-        });
-        let external = Value::texts(external);
-        let read = "SELECT external_id, id FROM outhook.teams WHERE external_id = ANY($1)";
-        let ids: HashMap<String, TeamId> = self.db.by_ids(read, external).await?.into_iter().collect();
-        let team = |index: usize| match names[index] {
-            TeamRef::Id(id) => Some(*id),
-            TeamRef::External(external) => ids.get(external).copied(),
-        };
-        let teams = unknown.iter().filter_map(|index| team(*index)).collect();
-        let keys = self.keys_to_write(teams).await?;
-        for index in unknown {
-            if let Some(team) = team(index)
-                && let Some(key) = keys.get(team)?
+        let teams = self.find_teams(&unknown).await?;
+        let keys = self.keys_to_write(teams.values().copied().collect()).await?;
+        for (name, found) in names.iter().zip(&mut found) {
+            if let Some(team) = teams.get(name)
+                && let Some(key) = keys.get(*team)?
             {
-                self.keyring.keep(names[index].clone(), *key);
-                found[index] = Some(*key);
+                self.keyring.keep(TeamRef::clone(name), *key);
+                *found = Some(*key);
             }
         }
         Ok(found)
