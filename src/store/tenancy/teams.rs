@@ -220,18 +220,8 @@ impl Store {
 impl Tx {
     pub(super) async fn update_teams<'a>(&mut self, teams: impl IntoIterator<Item = &'a Team>) -> Result<()> {
         let write = "UPDATE outhook.teams SET name = $2, external_id = $3, metadata = $4, retain_for = $5,
-            max_destinations = $6, updated_at = $7 WHERE id = $1";
-        let set = |team: &Team| {
-            params![
-                team.id,
-                team.name,
-                team.external_id,
-                team.metadata,
-                team.retain_for,
-                team.max_destinations,
-                team.updated_at
-            ]
-        };
+            max_destinations = $6, updated_at = $8 WHERE id = $1";
+        let set = |team: &Team| [values(team), params![team.updated_at]].concat();
         self.execute_each(write, teams.into_iter().map(set).collect()).await.map(drop)
     }
 

@@ -27,21 +27,18 @@ pub struct StoredAttempt {
 
 impl FromRow for StoredAttempt {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, started_at, duration_ms, status, error_code, url_number, shape, signed_with) =
-            FromRow::from_row(row)?;
-        let (error, response, transformed) = (None, None, None);
         let rest = Attempt {
-            id,
-            started_at,
-            duration_ms,
-            status,
-            error,
-            error_code,
-            url_number,
-            response,
-            shape,
-            signed_with,
-            transformed,
+            id: row.take()?,
+            started_at: row.take()?,
+            duration_ms: row.take()?,
+            status: row.take()?,
+            error_code: row.take()?,
+            url_number: row.take()?,
+            shape: row.take()?,
+            signed_with: row.take()?,
+            error: None,
+            response: None,
+            transformed: None,
         };
         Ok(Self { rest, error: Quote::from_row(row)?, reply: Quote::from_row(row)? })
     }
