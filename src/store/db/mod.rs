@@ -182,6 +182,11 @@ impl Tx {
         rows.into_iter().map(|mut row| T::from_row(&mut row)).collect()
     }
 
+    /// As [`Db::all_readable`].
+    pub async fn all_readable<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<Vec<T>> {
+        self.all(sql, params).await.map(readable)
+    }
+
     pub async fn optional<T: FromRow>(&mut self, sql: &str, params: Vec<Value>) -> Result<Option<T>> {
         Ok(self.all(sql, params).await?.into_iter().next())
     }

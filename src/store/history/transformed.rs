@@ -4,7 +4,7 @@ use super::payload::{Part, PayloadKey, request_columns_to_empty};
 use crate::model::id::{DeliveryId, Id};
 use crate::model::transformation::{Method, Transformed};
 use crate::store::Result;
-use crate::store::db::{Readable, Tx, Value, from_row, params, text_enums};
+use crate::store::db::{Tx, Value, from_row, params, text_enums};
 use crate::store::vault::Vault;
 use aws_lc_rs::digest::{Context, SHA256};
 use url::Url;
@@ -110,9 +110,9 @@ impl Tx {
              WHERE delivery_id = ANY($1) AND coalesce({}) IS NOT NULL ORDER BY delivery_id, request_digest FOR UPDATE",
             request_columns_to_empty(vault).join(", ")
         );
-        let rows: Vec<Readable<(DeliveryId, i64, StoredRequest)>> = self.all(&lock, vec![deliveries]).await?;
+        let rows: Vec<(DeliveryId, i64, StoredRequest)> = self.all_readable(&lock, vec![deliveries]).await?;
         let (sealer, mut sets) = (self.sealer(vault).await?, Vec::new());
-        for (delivery, digest, stored) in rows.into_iter().filter_map(|Readable(row)| row.ok()) {
+        for (delivery, digest, stored) in rows {
             let Some(key) = keys.get(&delivery) else { continue };
             let (mut set, owner) = (params![delivery, digest], delivery.as_str());
             for (part, text) in [(Part::Url, stored.url), (Part::Body, stored.body)] {

@@ -5,7 +5,7 @@ use super::{Payload, switching};
 use crate::model::attempt::Attempt;
 use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, DeliveryId, EventId, TeamId};
-use crate::store::db::{FromRow, Readable, Row, Tx, Value, params};
+use crate::store::db::{FromRow, Row, Tx, Value, params};
 use crate::store::history::transformed;
 use crate::store::queue::Pending;
 use crate::store::vault::Vault;
@@ -173,8 +173,7 @@ impl Tx {
         deliveries: &Value,
     ) -> Result<HashMap<DeliveryId, PayloadKey>> {
         let lock = "SELECT id, team_id FROM outhook.deliveries WHERE id = ANY($1) ORDER BY id FOR UPDATE";
-        let locked: Vec<Readable<(DeliveryId, TeamId)>> = self.all(lock, vec![deliveries.clone()]).await?;
-        let locked = Vec::from_iter(locked.into_iter().filter_map(|Readable(row)| row.ok()));
+        let locked: Vec<(DeliveryId, TeamId)> = self.all_readable(lock, vec![deliveries.clone()]).await?;
         let teams = locked.iter().map(|(_, team)| *team).collect();
         let keys = self.payload_keys(vault, &teams).await?;
         Ok(locked.into_iter().filter_map(|(id, team)| Some((id, *keys.usable(team)?))).collect())
@@ -190,9 +189,8 @@ impl Tx {
              FROM outhook.attempts WHERE delivery_id = ANY($1) AND {} FOR UPDATE",
             switching::attempt_is_to_be_switched(vault)
         );
-        let rows: Vec<Readable<Quotes>> = self.all(&lock, vec![deliveries]).await?;
-        let switch = |Readable(row): Readable<Quotes>| {
-            let (delivery, id, code, error, reply) = row.ok()?;
+        let rows = self.all_readable(&lock, vec![deliveries]).await?;
+        let switch = |(delivery, id, code, error, reply): Quotes| {
             let key = keys.get(&delivery)?;
             let quotes = match vault.encrypts_payloads {
                 true => [error.encrypt_error(key, id, code), reply.encrypt_reply(key, id)],
@@ -200,9 +198,7 @@ impl Tx {
                     [error.decrypt(Some(key), Part::Error, id), reply.decrypt(Some(key), Part::Reply, id)]
                 }
             };
-            Some(
-                params![delivery, id].into_iter().chain(quotes.into_iter().flat_map(Quote::values)).collect(),
-            )
+            Some([params![delivery, id], quotes.map(Quote::values).concat()].concat())
         };
         let write = "UPDATE outhook.attempts SET error = $3, encrypted_error = $4, response = $5, encrypted_response = $6
             WHERE delivery_id = $1 AND id = $2";

@@ -2,7 +2,7 @@
 use super::key::{Part, PayloadKey, PayloadKeys};
 use crate::model::event::{Event, Message, NewEvent};
 use crate::model::id::{EventId, Id, TeamId};
-use crate::store::db::{FromRow, Readable, Row, ToValue, Tx, Value, params};
+use crate::store::db::{FromRow, Row, ToValue, Tx, Value, params};
 use crate::store::vault::Vault;
 use crate::store::{Error, Result, Store};
 use std::collections::BTreeSet;
@@ -142,8 +142,7 @@ impl Tx {
             "SELECT {EVENT_COLUMNS} FROM outhook.events WHERE id = ANY($1) AND {} ORDER BY id FOR UPDATE",
             Payload::is_to_be_switched(vault)
         );
-        let rows: Vec<Readable<StoredEvent>> = self.all(&lock, vec![ids]).await?;
-        let rows = Vec::from_iter(rows.into_iter().filter_map(|Readable(row)| row.ok()));
+        let rows: Vec<StoredEvent> = self.all_readable(&lock, vec![ids]).await?;
         let teams = BTreeSet::<TeamId>::from_iter(rows.iter().map(|row| row.event.team_id));
         let keys = self.payload_keys(vault, &teams).await?;
         // A SQLite publisher can store bytes that are no text. On PostgreSQL those have to stay encrypted.
