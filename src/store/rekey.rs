@@ -1,6 +1,6 @@
 //! Encrypting everything afresh under the current key, while servers run.
-use super::db::{Db, ToValue, Tx, Value, params};
-use super::sealed_columns::{Loss, Owner, SEALED_COLUMNS, SealedColumn};
+use super::db::{Db, Tx, Value, params};
+use super::sealed_columns::{Loss, SEALED_COLUMNS, SealedColumn, TableKey};
 use super::vault::Vault;
 use super::{Error, Keys, Location, Result, Store, migrate};
 use crate::clock::Clock;
@@ -31,14 +31,12 @@ pub async fn rekey(location: &Location, keys: Keys, clock: Clock) -> Result<usiz
 
 impl Store {
     async fn reseal(&self, column: &'static SealedColumn) -> Result<()> {
-        let SealedColumn { table, name, owner: Owner::Text(owner) | Owner::Bytes(owner), number, .. } =
-            column;
-        let (key, first, second) = match number {
-            Some(number) => (format!("{owner}, {number}"), "$1, $2", "$3, $4"),
-            None => (owner.to_string(), "$1", "$2"),
+        let SealedColumn { table, name, .. } = column;
+        let (key, padding, first, second) = match column.key {
+            TableKey::TextAndNumber(owner, number) => (format!("{owner}, {number}"), "", "$1, $2", "$3, $4"),
+            TableKey::Text(owner) | TableKey::Bytes(owner) => (owner.into(), ", 0", "$1", "$2"),
         };
-        let select =
-            |what: &str| format!("SELECT {owner}, {}, {what} FROM outhook.{table}", number.unwrap_or("0"));
+        let select = |what: &str| format!("SELECT {key}{padding}, {what} FROM outhook.{table}");
         let page =
             &format!("{} WHERE ({key}) > ({first}) ORDER BY {key}", select(&format!("octet_length({name})")));
         let read = |after: Option<RowKey>, limit: usize| async move {
@@ -56,9 +54,9 @@ impl Store {
             let rows: Vec<(RowKey, Vec<u8>)> = tx.all(&lock, ends).await?;
             let (sealer, mut sets) = (tx.sealer(&vault).await?, Vec::new());
             for (key @ (owner, _), sealed) in &rows {
-                let bound_to = match column.owner {
-                    Owner::Text(_) => String::from_utf8_lossy(owner).into_owned(),
-                    Owner::Bytes(_) => hex::encode(owner),
+                let bound_to = match column.key {
+                    TableKey::Bytes(_) => hex::encode(owner),
+                    _ => String::from_utf8_lossy(owner).into_owned(),
                 };
                 match vault.unseal(&bound_to, sealed) {
                     Some(plain) => {
@@ -80,9 +78,9 @@ impl Store {
 }
 
 fn key_of(column: &SealedColumn, (owner, number): &RowKey) -> Vec<Value> {
-    let owner = match column.owner {
-        Owner::Text(_) => String::from_utf8_lossy(owner).into_owned().to_value(),
-        Owner::Bytes(_) => owner[..].to_value(),
-    };
-    std::iter::once(owner).chain(column.number.map(|_| number.to_value())).collect()
+    match column.key {
+        TableKey::Text(_) => params![*String::from_utf8_lossy(owner)],
+        TableKey::TextAndNumber(..) => params![*String::from_utf8_lossy(owner), *number],
+        TableKey::Bytes(_) => params![*owner],
+    }
 }

@@ -3,15 +3,15 @@
 pub struct SealedColumn {
     pub table: &'static str,
     pub name: &'static str,
-    /// The column that its value is bound to. With `number`, it is the table's key.
-    pub owner: Owner,
-    pub number: Option<&'static str>,
+    pub key: TableKey,
     pub when_detached: Loss,
 }
 
+/// The columns of its table's key. The value is bound to the first.
 #[derive(Clone, Copy)]
-pub enum Owner {
+pub enum TableKey {
     Text(&'static str),
+    TextAndNumber(&'static str, &'static str),
     /// The value is bound to these bytes in hex.
     Bytes(&'static str),
 }
@@ -26,54 +26,19 @@ pub enum Loss {
     Payloads,
 }
 
+const REQUEST: TableKey = TableKey::TextAndNumber("delivery_id", "request_digest");
+const PAST_URL: TableKey = TableKey::TextAndNumber("destination_id", "number");
+
 pub const SEALED_COLUMNS: [SealedColumn; 7] = [
-    SealedColumn {
-        table: "teams",
-        name: "payload_key",
-        owner: Owner::Text("id"),
-        number: None,
-        when_detached: Loss::Payloads,
-    },
-    SealedColumn {
-        table: "destinations",
-        name: "sealed",
-        owner: Owner::Text("id"),
-        number: None,
-        when_detached: Loss::Replaced,
-    },
-    SealedColumn {
-        table: "past_urls",
-        name: "sealed_url",
-        owner: Owner::Text("destination_id"),
-        number: Some("number"),
-        when_detached: Loss::Row,
-    },
-    SealedColumn {
-        table: "transformed_requests",
-        name: "sealed_url",
-        owner: Owner::Text("delivery_id"),
-        number: Some("request_digest"),
-        when_detached: Loss::Value,
-    },
-    SealedColumn {
-        table: "transformed_requests",
-        name: "sealed_body",
-        owner: Owner::Text("delivery_id"),
-        number: Some("request_digest"),
-        when_detached: Loss::Value,
-    },
-    SealedColumn {
-        table: "replies",
-        name: "sealed",
-        owner: Owner::Text("request_key"),
-        number: None,
-        when_detached: Loss::Row,
-    },
-    SealedColumn {
-        table: "sessions",
-        name: "notice",
-        owner: Owner::Bytes("hash"),
-        number: None,
-        when_detached: Loss::Row,
-    },
+    column("teams", "payload_key", TableKey::Text("id"), Loss::Payloads),
+    column("destinations", "sealed", TableKey::Text("id"), Loss::Replaced),
+    column("past_urls", "sealed_url", PAST_URL, Loss::Row),
+    column("transformed_requests", "sealed_url", REQUEST, Loss::Value),
+    column("transformed_requests", "sealed_body", REQUEST, Loss::Value),
+    column("replies", "sealed", TableKey::Text("request_key"), Loss::Row),
+    column("sessions", "notice", TableKey::Bytes("hash"), Loss::Row),
 ];
+
+const fn column(table: &'static str, name: &'static str, key: TableKey, when_detached: Loss) -> SealedColumn {
+    SealedColumn { table, name, key, when_detached }
+}
