@@ -10,7 +10,7 @@ use crate::health::Health;
 use crate::model::retry::Schedule;
 use crate::model::usage::USAGE_KEPT_FOR;
 use crate::store::billing::Finding;
-use crate::store::db::pace::Pace;
+use crate::store::db::step_size::StepSize;
 use crate::store::db::walk::Walks;
 use crate::store::{Outage, Result, Store};
 use std::collections::VecDeque;
@@ -75,8 +75,8 @@ struct Chores {
     settings: Settings,
     reminder: hold::Reminder,
     walks: Walks,
-    spend: Pace,
-    alerts: Pace,
+    spend: StepSize,
+    alerts: StepSize,
 }
 
 pub async fn run(store: Store, clock: Clock, settings: Settings, health: Health, stop: CancellationToken) {
@@ -87,8 +87,8 @@ pub async fn run(store: Store, clock: Clock, settings: Settings, health: Health,
         health,
         reminder: hold::Reminder::default(),
         walks: Walks::default(),
-        spend: store.pace(100..=1000),
-        alerts: store.pace(100..=1000),
+        spend: store.step_size(100..=1000),
+        alerts: store.step_size(100..=1000),
         settings,
     };
     let mut outages = Vec::from_iter(Chore::VARIANTS.iter().map(|chore| Outage::of(chore.into())));
@@ -127,7 +127,7 @@ impl Chores {
             Chore::Spend => {
                 let public_url = settings.public_url.clone();
                 let tell = move |finding: Finding| spend::tell(&finding, &public_url);
-                paced(&mut self.spend, |limit| store.check_spend(limit, now, tell)).await
+                sized_step(&mut self.spend, |limit| store.check_spend(limit, now, tell)).await
             }
             Chore::Orphans => store.fail_orphans(walks, now).await,
             Chore::Reordering => store.reorder(walks, now).await,
@@ -138,8 +138,10 @@ impl Chores {
             Chore::Expiry => expiry::run_once(walks, store, &self.health, &settings.schedule, now).await,
             Chore::Alerts => {
                 let tell = |details: &_, report: &_| alerts::event(details, report, &settings.public_url);
-                paced(&mut self.alerts, |limit| store.review_alerts(limit, settings.failing_after, now, tell))
-                    .await
+                sized_step(&mut self.alerts, |limit| {
+                    store.review_alerts(limit, settings.failing_after, now, tell)
+                })
+                .await
             }
             Chore::Retention => {
                 store.delete_old_events(walks, kept_from, now - settings.show_failed_for, now).await
@@ -155,12 +157,12 @@ impl Chores {
 }
 
 /// For a chore that takes whatever is due, up to a limit, and so has no place to keep. Returns whether it met the limit.
-async fn paced<F: Future<Output = Result<usize>>>(
-    pace: &mut Pace,
+async fn sized_step<F: Future<Output = Result<usize>>>(
+    step_size: &mut StepSize,
     work: impl FnOnce(usize) -> F,
 ) -> Result<bool> {
-    let (limit, started) = (pace.size(), Instant::now());
+    let (limit, started) = (step_size.get(), Instant::now());
     let done = work(limit).await;
-    pace.note(*done.as_ref().unwrap_or(&limit), started.elapsed(), &done);
+    step_size.adjust(*done.as_ref().unwrap_or(&limit), started.elapsed(), &done);
     Ok(done? == limit)
 }

@@ -49,7 +49,7 @@ pub async fn take_handovers(leadership: &Arc<Leadership>) {
 pub fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entry>, read_at: Instant) {
     let (notes, events): (Vec<_>, Vec<_>) = entries.partition(|entry| entry.kind() != EntryKind::Event);
     if !notes.is_empty() {
-        leadership.dispatcher.store.edits.note(notes.iter().map(|note| note.team));
+        leadership.dispatcher.store.edits.mark(notes.iter().map(|note| note.team));
     }
     for erasure in notes.iter().filter(|note| note.kind() == EntryKind::Erasure) {
         leadership.dispatcher.cache().note_erasure(erasure.team, Instant::now());

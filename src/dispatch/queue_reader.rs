@@ -4,7 +4,7 @@ use super::leadership::Leadership;
 use super::scheduler::{Job, Lane};
 use crate::model::delivery::BEHIND_ANOTHER;
 use crate::store::Result;
-use crate::store::queue::{Cursor, Head, Pending, Stretch, Successors};
+use crate::store::queue::{Cursor, Head, Pending, QueueRange, Successors};
 use std::collections::HashMap;
 use std::time::Instant;
 
@@ -55,9 +55,9 @@ impl<'a> QueueReader<'a> {
             scheduler.ring_alarms(now);
             scheduler.take_refills(term, LANES_REFILLED)
         });
-        let Some(stretches) = to_refill.filter(|stretches| !stretches.is_empty()) else { return Ok(false) };
+        let Some(ranges) = to_refill.filter(|ranges| !ranges.is_empty()) else { return Ok(false) };
         let read_at = Instant::now();
-        let found = self.read_stretches(&stretches).await;
+        let found = self.read_ranges(&ranges).await;
         let job = |delivery: &Pending| Job { delivery: *delivery, read_at };
         let refill = |lane: &mut Lane, index: usize| match &found {
             Ok((refills, successors)) => {
@@ -70,32 +70,31 @@ impl<'a> QueueReader<'a> {
                 }
                 next.iter().for_each(|next| lane.rewind(*next));
             }
-            Err(_) => lane.rewind(stretches[index].from),
+            Err(_) => lane.rewind(ranges[index].from),
         };
         self.leadership.schedule(|scheduler, term, now| {
-            for (index, stretch) in stretches.iter().enumerate() {
-                scheduler
-                    .update_lane(term, (stretch.team, stretch.destination), now, |lane| refill(lane, index));
+            for (index, range) in ranges.iter().enumerate() {
+                scheduler.update_lane(term, (range.team, range.destination), now, |lane| refill(lane, index));
             }
         });
         found.map(|_| true)
     }
 
-    /// For each stretch, what is due and the place of the first that was left; and what waits behind heads of keys.
-    async fn read_stretches(
+    /// For each range, what is due and the place of the first that was left; and what waits behind heads of keys.
+    async fn read_ranges(
         &self,
-        stretches: &[Stretch],
+        ranges: &[QueueRange],
     ) -> Result<(Vec<(Vec<Pending>, Option<Cursor>)>, Successors)> {
         let Dispatcher { store, clock, .. } = &*self.leadership.dispatcher;
         let mut rows = HashMap::<_, Vec<_>>::new();
-        for (destination, place, delivery) in store.queued(stretches).await? {
+        for (destination, place, delivery) in store.queued(ranges).await? {
             rows.entry(destination).or_default().push((place, delivery));
         }
         let (now, mut refills, mut heads) = (clock.now(), Vec::new(), Vec::new());
-        for stretch in stretches {
-            let rows = rows.get(&stretch.destination).map_or(&[][..], Vec::as_slice);
-            // The last of a full stretch only marks where the next begins.
-            let count = rows.partition_point(|(place, _)| place.due_at <= now).min(stretch.count - 1);
+        for range in ranges {
+            let rows = rows.get(&range.destination).map_or(&[][..], Vec::as_slice);
+            // The last of a full range only marks where the next begins.
+            let count = rows.partition_point(|(place, _)| place.due_at <= now).min(range.count - 1);
             let due: Vec<_> = rows[..count].iter().filter_map(|(_, delivery)| *delivery).collect();
             let next = rows.get(count).map(|(place, _)| *place);
             // With many keys due, a lane has enough to do until their successors are freed.

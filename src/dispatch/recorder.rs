@@ -3,7 +3,7 @@ use super::leadership::Leadership;
 use crate::health::Count;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
-use crate::store::db::pace::Pace;
+use crate::store::db::step_size::StepSize;
 use crate::store::inbox::Entry;
 use crate::store::leases::Term;
 use crate::store::queue::{Batch, Cursor, Fate, Recording};
@@ -25,7 +25,7 @@ pub struct Recorder<'a> {
     leadership: &'a Leadership,
     /// None once the term is handed over.
     fence: Option<Term>,
-    pace: Pace,
+    step_size: StepSize,
     rests_since: Option<Instant>,
     /// Each with its cost. The last is written first. Nothing is added to one, since a failed commit may have been made.
     unwritten: Vec<(Arc<Batch>, usize)>,
@@ -41,7 +41,7 @@ impl<'a> Recorder<'a> {
         Self {
             leadership,
             fence,
-            pace: leadership.dispatcher.store.pace(DELIVERIES_IN_A_WRITE),
+            step_size: leadership.dispatcher.store.step_size(DELIVERIES_IN_A_WRITE),
             rests_since: None,
             unwritten: Vec::new(),
             held_back: Batch::default(),
@@ -61,7 +61,7 @@ impl<'a> Recorder<'a> {
             return Ok(false);
         }
         let (batch, cost, has_more) =
-            self.leadership.unfiled().take_batch(self.pace.size(), !is_retiring, now);
+            self.leadership.unfiled().take_batch(self.step_size.get(), !is_retiring, now);
         if batch.size() > 0 {
             self.rests_since = (!has_more).then_some(now);
             self.unwritten.push((batch.into(), cost));
@@ -75,7 +75,7 @@ impl<'a> Recorder<'a> {
         } else if now >= self.retry_at {
             let mut batch = std::mem::take(&mut self.held_back);
             batch.entries.sort_by_key(|entry| entry.ticket);
-            batch.outcomes.iter().for_each(|outcome| self.leadership.unfiled().note_unrecorded(outcome));
+            batch.outcomes.iter().for_each(|outcome| self.leadership.unfiled().wait_for(outcome));
             let cost = batch.size();
             self.unwritten.push((batch.into(), cost));
             (self.refusals, self.backoff) = (0, (self.backoff * 2).min(*BACKOFF.end()));
@@ -93,11 +93,11 @@ impl<'a> Recorder<'a> {
         while let Some((batch, cost)) = self.next_to_write().await? {
             let began_at = Instant::now();
             let recording = dispatcher.store.record(self.fence, &batch, dispatcher.clock.now()).await;
-            self.pace.note(cost, began_at.elapsed(), &recording);
+            self.step_size.adjust(cost, began_at.elapsed(), &recording);
             match recording {
                 Ok(Recording::Written { to_read_again }) => {
                     self.unwritten.pop();
-                    self.leadership.unfiled().settle(&batch.outcomes);
+                    self.leadership.unfiled().stop_waiting_for(&batch.outcomes);
                     self.leadership.unfiled().note_filed(&batch.entries);
                     self.leadership.note_progress(true);
                     self.tell_scheduler(&batch, &to_read_again);
@@ -119,12 +119,12 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
-    /// Cut to the present pace, which a timeout halves, and without what has to wait for something that was refused.
+    /// Cut to the present size, which a timeout halves, and without what has to wait for something that was refused.
     async fn next_to_write(&mut self) -> Result<Option<(Arc<Batch>, usize)>> {
         while self
             .unwritten
             .last()
-            .is_some_and(|(batch, cost)| batch.size() > 1 && *cost >= 2 * self.pace.size())
+            .is_some_and(|(batch, cost)| batch.size() > 1 && *cost >= 2 * self.step_size.get())
         {
             self.halve_next();
         }
@@ -168,7 +168,7 @@ impl<'a> Recorder<'a> {
     fn hold_back(&mut self, batch: Batch) {
         let mut unfiled = self.leadership.unfiled();
         batch.entries.iter().for_each(|entry| unfiled.set_aside(entry.ticket));
-        unfiled.settle(&batch.outcomes);
+        unfiled.stop_waiting_for(&batch.outcomes);
         self.held_back.append(batch);
     }
 

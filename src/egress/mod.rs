@@ -8,7 +8,7 @@ mod dns;
 mod failure;
 mod guard;
 mod handshake;
-mod pool;
+mod idle;
 mod proxy;
 mod renegotiation;
 pub mod reply;
@@ -26,7 +26,7 @@ use connection::Connection;
 use dial::Dialer;
 use guard::Reach;
 use handshake::TlsClient;
-use pool::Pool;
+use idle::IdleConnections;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -63,14 +63,14 @@ pub struct Posted {
 pub struct Egress {
     dialer: Dialer,
     tls: TlsClient,
-    pool: Arc<Pool>,
+    idle: Arc<IdleConnections>,
     settings: Settings,
 }
 
 impl Egress {
     pub fn new(settings: Settings, roots: rustls::RootCertStore, proxy: Option<Proxy>) -> Self {
-        let (dialer, pool) = (Dialer::new(&settings, proxy), Pool::start(settings.most_idle));
-        Self { dialer, tls: TlsClient::new(roots), pool, settings }
+        let (dialer, idle) = (Dialer::new(&settings, proxy), IdleConnections::start(settings.most_idle));
+        Self { dialer, tls: TlsClient::new(roots), idle, settings }
     }
 
     pub fn proxy(&self) -> Option<&Proxy> {
@@ -108,7 +108,7 @@ impl Egress {
         mut route: Route<'_>,
     ) -> Result<Posted, Unmade> {
         let patience = route.timeout;
-        let mut kept_alive = self.pool.take(url, route);
+        let mut kept_alive = self.idle.take(url, route);
         let (failure, opened_connection) = loop {
             let (end, opened_connection) =
                 (route.deadline.min(Instant::now() + patience), kept_alive.is_none());
@@ -124,7 +124,7 @@ impl Egress {
             let outgoing = match make().await {
                 Ok(outgoing) => outgoing,
                 Err(unmade) => {
-                    self.pool.put(url, route, connection);
+                    self.idle.put(url, route, connection);
                     return Err(unmade);
                 }
             };
@@ -133,7 +133,7 @@ impl Egress {
             route.deadline += waited;
             match connection.exchange(outgoing, end + waited, patience).await {
                 Ok((reply, reusable)) => {
-                    reusable.into_iter().for_each(|connection| self.pool.put(url, route, connection));
+                    reusable.into_iter().for_each(|connection| self.idle.put(url, route, connection));
                     return Ok(Posted { reply: Ok(reply), opened_connection });
                 }
                 // The receiver may have closed it just as we wrote, which says nothing about its health.

@@ -17,21 +17,21 @@ impl Store {
     /// Commits a change to what the team is sent. Even a commit that seems to fail may have been made.
     pub(super) async fn commit_edit(&self, tx: Tx, team: TeamId) -> Result<()> {
         let committed = tx.commit().await;
-        self.edits.note([team]);
+        self.edits.mark([team]);
         committed
     }
 
     /// The same for a whole transaction, as [`Tx::transact`] runs it.
     pub(super) async fn edit<T: Send + 'static>(&self, team: TeamId, work: impl Work<T>) -> Result<T> {
         let done = self.db.write().await?.transact(work).await;
-        self.edits.note([team]);
+        self.edits.mark([team]);
         done
     }
 }
 
 impl Edits {
     /// After the commit and before anyone is told of it, or on reading another process's note.
-    pub fn note(&self, teams: impl IntoIterator<Item = TeamId>) {
+    pub fn mark(&self, teams: impl IntoIterator<Item = TeamId>) {
         let (mut edits, now) = (self.0.lock().expect("no holder panics"), Instant::now());
         edits.retain(|_, edited_at| now - *edited_at < TRUSTED_FOR);
         edits.extend(teams.into_iter().map(|team| (team, now)));

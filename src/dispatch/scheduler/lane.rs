@@ -8,7 +8,7 @@ use crate::model::id::{DeliveryId, DestinationId, TeamId};
 use crate::model::standing::Standing;
 use crate::model::time::Time;
 use crate::store::inbox::Ticket;
-use crate::store::queue::{Cursor, Pending, Stretch};
+use crate::store::queue::{Cursor, Pending, QueueRange};
 use std::collections::{HashSet, VecDeque};
 use std::ops::Range;
 use std::time::Duration;
@@ -244,14 +244,14 @@ impl Lane {
         self.failed_last || self.standing == Some(Standing::Unproven) && self.limits.source != Source::Queue
     }
 
-    pub(super) fn take_stretch(
+    pub(super) fn take_range(
         &mut self,
         team: TeamId,
         destination: DestinationId,
         most_rows: usize,
-    ) -> Option<Stretch> {
+    ) -> Option<QueueRange> {
         self.needs_refill = false;
-        Some(Stretch {
+        Some(QueueRange {
             team,
             destination,
             from: self.unread.take()?,

@@ -10,7 +10,7 @@
 //!    └───────────────────────┴────────────────────────┴─────────── recorded ─────────┘
 //! ```
 //!
-//! Each destination has a [`Lane`], which bounds its own requests. A lane that may start one queues in a [`Pool`]
+//! Each destination has a [`Lane`], which bounds its own requests. A lane that may start one queues in a pool of slots
 //! with others of its standing, where teams take turns under the rule of fair shares. Requests end within
 //! their deadline, so **every due delivery is granted in bounded time, whatever the other teams do**.
 mod chains;
@@ -27,8 +27,8 @@ use crate::model::id::{DestinationId, TeamId};
 use crate::model::standing::Standing;
 use crate::model::time::Time;
 use crate::store::leases::Term;
-use crate::store::queue::{Pending, Stretch};
-use pool::{Class, Pools};
+use crate::store::queue::{Pending, QueueRange};
+use pool::{Class, SlotPools};
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -75,7 +75,7 @@ struct Placed {
 
 pub struct Scheduler {
     lanes: HashMap<DestinationId, Placed>,
-    pools: Pools,
+    pools: SlotPools,
     /// When time alone may change what a lane can do.
     alarms: BTreeSet<(Time, DestinationId)>,
     /// Lanes that run low while the queue has more that is due.
@@ -90,7 +90,14 @@ impl Scheduler {
     /// For a process that can have this many requests in flight.
     pub fn new(slots: usize) -> Self {
         let (lanes, alarms, to_refill, left_to_the_queue) = Default::default();
-        Self { lanes, pools: Pools::new(slots), alarms, to_refill, wants_refill: false, left_to_the_queue }
+        Self {
+            lanes,
+            pools: SlotPools::new(slots),
+            alarms,
+            to_refill,
+            wants_refill: false,
+            left_to_the_queue,
+        }
     }
 
     /// Tells a destination's lane what was read or written, making the lane if there is none.
@@ -107,14 +114,13 @@ impl Scheduler {
     }
 
     /// What to read from the queue for up to `limit` of the term's lanes. Tell each what was found.
-    pub fn take_refills(&mut self, term: Term, limit: usize) -> Vec<Stretch> {
+    pub fn take_refills(&mut self, term: Term, limit: usize) -> Vec<QueueRange> {
         let [healthy, in_doubt] = self.to_refill.entry(term).or_default();
         let of_in_doubt = in_doubt.len().min(limit - healthy.len().min(limit / 2));
         let of_healthy = healthy.len().min(limit - of_in_doubt);
         let most_rows = ROWS_REFILLED / (of_healthy + of_in_doubt).max(1);
-        let stretch =
-            |id| self.lanes.get_mut(&id).and_then(|it| it.lane.take_stretch(it.team, id, most_rows));
-        healthy.drain(..of_healthy).chain(in_doubt.drain(..of_in_doubt)).filter_map(stretch).collect()
+        let range = |id| self.lanes.get_mut(&id).and_then(|it| it.lane.take_range(it.team, id, most_rows));
+        healthy.drain(..of_healthy).chain(in_doubt.drain(..of_in_doubt)).filter_map(range).collect()
     }
 
     pub fn take_left_to_the_queue(&mut self, term: Term) -> HashSet<TeamId> {

@@ -45,13 +45,13 @@ impl Class {
     }
 }
 
-pub struct Pools {
-    all: Vec<Pool>,
+pub struct SlotPools {
+    all: Vec<SlotPool>,
     /// For each group.
     turns: [usize; 2],
 }
 
-struct Pool {
+struct SlotPool {
     class: Class,
     slots: FairShare<TeamId>,
     waiting: HashMap<TeamId, Waiting>,
@@ -65,14 +65,14 @@ struct Waiting {
     is_in_line: bool,
 }
 
-impl Pools {
+impl SlotPools {
     pub fn new(most_requests: usize) -> Self {
         let (wanted, least) = (SLOTS.iter().sum(), SLOTS.len() * FEWEST_SLOTS);
         let spare = most_requests.clamp(least, wanted) - least;
         let shrunk = |slots| FEWEST_SLOTS + (slots - FEWEST_SLOTS) * spare / (wanted - least);
         let pools = Standing::ALL.map(Class::Of).into_iter().chain([Class::WaitsLong]).zip(SLOTS.map(shrunk));
         let pools = pools.chain([(Class::Unread, SLOTS_TO_READ_ROWS)]);
-        let pool = |(class, slots)| Pool {
+        let pool = |(class, slots)| SlotPool {
             class,
             slots: FairShare::new(slots),
             waiting: HashMap::new(),
@@ -94,7 +94,7 @@ impl Pools {
         }
     }
 
-    /// Pools take turns, as do the teams in a pool and the lanes of a team. The lane leaves its pool.
+    /// SlotPools take turns, as do the teams in a pool and the lanes of a team. The lane leaves its pool.
     pub fn take_slot(&mut self, group: WorkerGroup) -> Option<(Class, DestinationId)> {
         let turn = &mut self.turns[group as usize];
         (0..self.all.len()).find_map(|_| {
@@ -128,7 +128,7 @@ fn kept_from(held: usize, capacity: usize) -> usize {
     capacity * held.min(8) / 16
 }
 
-impl Pool {
+impl SlotPool {
     /// Extra slots stand for memory, of which a low limit on open files takes nothing away.
     fn shrunk(&self, extra: usize) -> usize {
         SLOTS.get(self.class.index()).map_or(0, |full| extra * self.slots.capacity() / full)

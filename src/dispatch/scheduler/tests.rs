@@ -195,26 +195,23 @@ impl World {
     }
 
     fn refill(&mut self) -> bool {
-        let stretches = self.scheduler.take_refills(TERM, usize::MAX);
-        for stretch in &stretches {
-            let rest = self.queue.range((stretch.destination, stretch.from)..).map(|(_, delivery)| *delivery);
-            let mut rest = rest.take_while(|delivery| delivery.destination == stretch.destination);
-            let jobs = rest
-                .by_ref()
-                .take(stretch.count - 1)
-                .map(|delivery| Job { delivery, read_at: Instant::now() });
+        let ranges = self.scheduler.take_refills(TERM, usize::MAX);
+        for range in &ranges {
+            let rest = self.queue.range((range.destination, range.from)..).map(|(_, delivery)| *delivery);
+            let mut rest = rest.take_while(|delivery| delivery.destination == range.destination);
+            let jobs =
+                rest.by_ref().take(range.count - 1).map(|delivery| Job { delivery, read_at: Instant::now() });
             let jobs: Vec<_> = jobs.collect();
-            self.scheduler.update_lane(TERM, (stretch.team, stretch.destination), self.now, |lane| {
+            self.scheduler.update_lane(TERM, (range.team, range.destination), self.now, |lane| {
                 for head in jobs {
-                    let of_its_key =
-                        head.delivery.order_key.map(|key| &self.keys[&(stretch.destination, key)]);
+                    let of_its_key = head.delivery.order_key.map(|key| &self.keys[&(range.destination, key)]);
                     let behind = of_its_key.into_iter().flatten().skip(1).take(3);
                     lane.add(head, &Vec::from_iter(behind.map(|&delivery| Job { delivery, ..head })));
                 }
                 rest.take(1).for_each(|next| lane.rewind(next.cursor()));
             });
         }
-        !stretches.is_empty()
+        !ranges.is_empty()
     }
 
     fn start(&mut self) -> bool {
@@ -524,8 +521,8 @@ fn lanes_that_fail_share_a_refill_with_the_others_and_do_not_stand_before_them()
     };
     let (_failing, healthy) = (wait_for_refills(1500, true), wait_for_refills(100, false));
     let refills = [(); 3].map(|()| {
-        let stretches = world.scheduler.take_refills(TERM, 128);
-        (stretches.iter().filter(|it| healthy.contains(&it.destination)).count(), stretches.len())
+        let ranges = world.scheduler.take_refills(TERM, 128);
+        (ranges.iter().filter(|it| healthy.contains(&it.destination)).count(), ranges.len())
     });
     assert_eq!(refills, [(64, 128), (36, 128), (0, 128)]);
 }

@@ -23,7 +23,7 @@ const LONGEST_UNRECORDED: Duration = Duration::from_secs(2);
 const OLDEST_HANDOVER: Duration = Duration::from_secs(1);
 
 pub struct Unfiled {
-    teams: HashMap<TeamKey, BTreeMap<Ticket, Held>>,
+    teams: HashMap<TeamKey, BTreeMap<Ticket, UnfiledEntry>>,
     room: FairShare<TeamKey>,
     /// Of deliveries whose entry is filed.
     outcomes: HashMap<TeamKey, VecDeque<Outcome>>,
@@ -43,7 +43,7 @@ pub struct Unfiled {
     level: usize,
 }
 
-struct Held {
+struct UnfiledEntry {
     team: TeamId,
     /// None until it is settled.
     entry: Option<Entry>,
@@ -72,12 +72,12 @@ enum Turn {
 pub struct Listing {
     pub began_at: Instant,
     pub teams: Vec<Listed>,
-    /// It covers the keys after the first, through the second.
+    /// The listing covers the teams whose keys are above the first of these, and up to the second.
     pub range: (Option<TeamKey>, Option<TeamKey>),
     pub most_tickets: usize,
 }
 
-impl Held {
+impl UnfiledEntry {
     fn weight(&self) -> usize {
         1 + self.deliveries
     }
@@ -130,7 +130,7 @@ impl Unfiled {
         let team = self.teams.entry(entry.key()).or_default();
         let is_new = !team.contains_key(&entry.ticket());
         if is_new {
-            let held = Held {
+            let held = UnfiledEntry {
                 team: entry.team(),
                 entry: entry.settled().cloned(),
                 deliveries: entry.destinations().count(),
@@ -174,7 +174,7 @@ impl Unfiled {
             .flat_map(|held| held.values_mut().skip_while(|held| held.entry.is_some()));
         let dropped =
             Vec::from_iter(behind.filter(|held| !held.has_ended()).flat_map(|held| held.outcomes.drain(..)));
-        self.settle(&dropped);
+        self.stop_waiting_for(&dropped);
     }
 
     pub fn has_awaited(&self, team: TeamId) -> bool {
@@ -223,8 +223,9 @@ impl Unfiled {
         for (team, entries) in self.teams.iter_mut().filter(|(team, _)| is_covered(**team)) {
             let (turns_end, in_the_way_through) = ends.get(team).copied().unwrap_or_default();
             // One that was handed over since may have lower tickets before it that the listing could not see.
-            let was_there = |(_, held): &(_, &mut Held)| held.was_listed || held.since < listing.began_at;
-            // Hurrying does nothing for a team that waits for a filter, and costs the others.
+            let was_there =
+                |(_, held): &(_, &mut UnfiledEntry)| held.was_listed || held.since < listing.began_at;
+            // Filing early does nothing for a team that waits for a filter, and costs the others.
             let mut can_move = true;
             for (ticket, held) in entries.range_mut(..turns_end.unwrap_or(Ticket::MAX)).take_while(was_there)
             {
@@ -246,7 +247,7 @@ impl Unfiled {
             entry.and_modify(|so_far| *so_far = so_far.followed_by(effects)).or_insert(effects);
         }
         let key = TeamKey::of(team);
-        self.note_unrecorded(&outcome);
+        self.wait_for(&outcome);
         self.unsent.remove(&outcome.delivery.event_id);
         match outcome.delivery.ticket.and_then(|ticket| self.teams.get_mut(&key)?.get_mut(&ticket)) {
             Some(held) => held.outcomes.push(outcome),
@@ -254,13 +255,13 @@ impl Unfiled {
         }
     }
 
-    /// Its team waits for it until it is settled. One that was refused is noted again for each further try.
-    pub fn note_unrecorded(&mut self, outcome: &Outcome) {
+    /// Its team waits for it until it is written or refused. One that was refused is waited for again for each further try.
+    pub fn wait_for(&mut self, outcome: &Outcome) {
         self.unrecorded.entry(TeamKey::of(outcome.delivery.team)).or_default().push_back(Instant::now());
     }
 
     /// These are written, or were refused. Either way their teams wait for them no longer.
-    pub fn settle(&mut self, outcomes: &[Outcome]) {
+    pub fn stop_waiting_for(&mut self, outcomes: &[Outcome]) {
         for outcome in outcomes {
             self.unrecorded.get_mut(&TeamKey::of(outcome.delivery.team)).map(VecDeque::pop_front);
         }

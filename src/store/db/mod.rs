@@ -4,11 +4,11 @@
 //! SQLite. Parameters come from [`params!`], and rows are read by position into any [`FromRow`].
 mod bulk;
 mod checkpoint;
-pub mod pace;
 pub mod postgres;
 mod row;
 pub mod sqlite;
 mod statistics;
+pub mod step_size;
 mod value;
 pub mod walk;
 

@@ -3,7 +3,7 @@
 //! A walk reads a page of rows with what each weighs, and changes them a step at a time. Pages and steps size themselves
 //! by the time that they take, and one that times out is halved. A page may be stale by its last step, so each step
 //! checks again, under [its locks](crate::store::queue::locks), whatever it relies on.
-use super::pace::Pace;
+use super::step_size::StepSize;
 use super::{Db, Tx, Value, params};
 use crate::model::audit::AuditEntry;
 use crate::model::id::TeamId;
@@ -37,8 +37,8 @@ impl<T, R, F: AsyncFnOnce(&mut Tx, Vec<T>) -> Result<R> + Send + 'static> Step<T
 
 pub(in crate::store) struct Walk<T> {
     db: Db,
-    reads: Pace,
-    writes: Pace,
+    reads: StepSize,
+    writes: StepSize,
     /// The last row that was read.
     after: Option<T>,
     /// Those still to be changed, with their weights.
@@ -79,7 +79,7 @@ impl Store {
             };
             let Some(teams) = walk.step(&read, audited).await? else { return Ok(count) };
             count += teams.len() as u64;
-            self.edits.note(teams);
+            self.edits.mark(teams);
         }
     }
 }
@@ -88,8 +88,8 @@ impl<T: Clone + Send + 'static> Walk<T> {
     pub fn new(db: &Db) -> Self {
         Self {
             db: db.clone(),
-            reads: Pace::new(db, ROWS_IN_A_PAGE),
-            writes: Pace::new(db, WEIGHT_OF_A_STEP),
+            reads: StepSize::new(db, ROWS_IN_A_PAGE),
+            writes: StepSize::new(db, WEIGHT_OF_A_STEP),
             after: None,
             waiting: VecDeque::new(),
             left_alone: 0,
@@ -118,7 +118,7 @@ impl<T: Clone + Send + 'static> Walk<T> {
         }
         let (mut rows, mut weight) = (Vec::new(), 0);
         for (row, more) in &self.waiting {
-            if weight > 0 && weight + more > self.writes.size() {
+            if weight > 0 && weight + more > self.writes.get() {
                 break;
             }
             rows.push(row.clone());
@@ -131,7 +131,7 @@ impl<T: Clone + Send + 'static> Walk<T> {
         // The wait for a turn says nothing about the step's size.
         let (writer, started) = (self.db.write().await?, Instant::now());
         let written = writer.transact(async move |tx: &mut Tx| write(tx, rows).await).await;
-        self.writes.note(weight, started.elapsed(), &written);
+        self.writes.adjust(weight, started.elapsed(), &written);
         let Some(result) = unless_halved(written, count)? else { return Ok(Some(R::default())) };
         self.waiting.drain(..count);
         Ok(Some(result))
@@ -142,9 +142,9 @@ impl<T: Clone + Send + 'static> Walk<T> {
         &mut self,
         read: impl FnOnce(Option<T>, usize) -> R,
     ) -> Result<bool> {
-        let (limit, started) = (self.reads.size(), Instant::now());
+        let (limit, started) = (self.reads.get(), Instant::now());
         let page = read(self.after.clone(), limit).await;
-        self.reads.note(page.as_ref().map_or(limit, Vec::len), started.elapsed(), &page);
+        self.reads.adjust(page.as_ref().map_or(limit, Vec::len), started.elapsed(), &page);
         let Some(page) = unless_halved(page, limit)? else { return Ok(true) };
         let Some((last, _)) = page.last() else { return Ok(false) };
         self.after = Some(last.clone());

@@ -26,7 +26,7 @@ impl Store {
         };
         let teams =
             walks.step(self, "expiry", (old, params![DeliveryId::first_at(cutoff), cutoff]), write).await?;
-        self.edits.note(teams.iter().flatten().copied());
+        self.edits.mark(teams.iter().flatten().copied());
         Ok(teams)
     }
 

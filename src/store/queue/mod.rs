@@ -104,7 +104,7 @@ impl Pending {
 
 /// Up to `count` of a destination's deliveries, due or not.
 #[derive(Clone, Copy, Debug)]
-pub struct Stretch {
+pub struct QueueRange {
     pub team: TeamId,
     pub destination: DestinationId,
     pub from: Cursor,
@@ -169,10 +169,10 @@ impl Store {
         self.db.all_readable(&sql, params![from, to, limit]).await
     }
 
-    /// The deliveries of one stretch after another. One that cannot be read has only its place.
+    /// The deliveries of one range after another. One that cannot be read has only its place.
     pub async fn queued(
         &self,
-        stretches: &[Stretch],
+        ranges: &[QueueRange],
     ) -> Result<Vec<(DestinationId, Cursor, Option<Pending>)>> {
         let for_sqlite = format!(
             "SELECT destination_id, due_at, id, {COLUMNS} FROM outhook.queue
@@ -180,8 +180,9 @@ impl Store {
         );
         let for_postgres =
             format!("SELECT destination_id, due_at, id, {COLUMNS} FROM outhook.queued($1, $2, $3, $4)");
-        let rows =
-            stretches.iter().map(|s| params![lane(s.team, s.destination), s.from.due_at, s.from.id, s.count]);
+        let rows = ranges
+            .iter()
+            .map(|it| params![lane(it.team, it.destination), it.from.due_at, it.from.id, it.count]);
         let found = self.db.read().await?.select_for_rows(&for_sqlite, &for_postgres, rows.collect()).await?;
         let placed = |Readable(row): Readable<_>| {
             let (destination, due_at, id, Readable(pending)) = row.inspect_err(log_unreadable).ok()?;

@@ -2,7 +2,7 @@
 //!
 //! Handing out moves `due_at` to the end of the hold, and records an attempt that counts as failed until it is
 //! acknowledged. So when a consumer or a process dies, nothing has to be undone.
-use super::{Cursor, OrderKey, Pending, Stretch};
+use super::{Cursor, OrderKey, Pending, QueueRange};
 use crate::model::attempt::Attempt;
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
@@ -219,8 +219,8 @@ impl PullQueue {
 const LAST_UNACKNOWLEDGED: &str = "delivery_id = ANY($1) AND error_code = $2
     AND id = (SELECT max(id) FROM outhook.attempts AS other WHERE other.delivery_id = outhook.attempts.delivery_id)";
 
-fn first(count: usize, (team, destination): (TeamId, DestinationId)) -> Stretch {
-    Stretch { team, destination, from: Cursor::before(Time::EPOCH), count }
+fn first(count: usize, (team, destination): (TeamId, DestinationId)) -> QueueRange {
+    QueueRange { team, destination, from: Cursor::before(Time::EPOCH), count }
 }
 
 fn ids(deliveries: &[Pending]) -> Value {

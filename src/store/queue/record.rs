@@ -96,7 +96,7 @@ impl Store {
             Ok(Recording::Written { to_read_again })
         };
         let recording = self.db.write().await?.transact(write).await;
-        self.edits.note(batch.effects.iter().map(|(team, ..)| *team));
+        self.edits.mark(batch.effects.iter().map(|(team, ..)| *team));
         recording
     }
 }

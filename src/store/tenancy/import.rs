@@ -6,7 +6,7 @@ use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, TeamId, TeamRef};
 use crate::model::team::Team;
 use crate::store::contention::NO_LONG_WAIT;
-use crate::store::db::pace::Pace;
+use crate::store::db::step_size::StepSize;
 use crate::store::db::{Db, Tx, Value, params};
 use crate::store::{Error, Result, Store};
 use std::collections::{BTreeMap, HashMap};
@@ -55,11 +55,11 @@ impl Store {
     }
 
     /// One transaction, in which `plan` decides what to write while the teams are locked. It may be asked again.
-    /// `pace` learns how long these `rows` took.
+    /// `step_size` learns how long these `rows` took.
     pub async fn import_step<T>(
         &self,
         names: &[&TeamRef],
-        (pace, rows): (&mut Pace, usize),
+        (step_size, rows): (&mut StepSize, usize),
         dry_run: bool,
         plan: impl Fn(Stored) -> (Writes, T),
     ) -> Result<T> {
@@ -75,7 +75,7 @@ impl Store {
             Ok((outcome, started.elapsed()))
         };
         let (outcome, took) = self.contention.outlast(&self.bulk, step).await?;
-        pace.note(rows, took, &Ok(()));
+        step_size.adjust(rows, took, &Ok(()));
         if matches!(self.db, Db::Sqlite(_)) && !dry_run {
             // A server and an application poll for the writer, and would seldom find it free.
             tokio::time::sleep(took / 3).await;

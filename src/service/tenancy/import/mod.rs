@@ -117,16 +117,16 @@ impl Service {
                 teams[place].push(draft);
             }
         }
-        let (mut pace, mut teams) = (self.store.pace(ROWS_IN_A_STEP), teams.into_iter().peekable());
+        let (mut step_size, mut teams) = (self.store.step_size(ROWS_IN_A_STEP), teams.into_iter().peekable());
         while teams.peek().is_some() {
             let (mut step, mut rows) = (Vec::new(), 0);
-            while let Some(team) = teams.next_if(|team| rows == 0 || rows + team.len() <= pace.size()) {
+            while let Some(team) = teams.next_if(|team| rows == 0 || rows + team.len() <= step_size.get()) {
                 rows += team.len();
                 step.push(team);
             }
             let names = Vec::from_iter(step.iter().map(|drafts| &drafts[0].team));
             let plan = |stored| self.plan_import(origin, &step, stored);
-            let done = self.store.import_step(&names, (&mut pace, rows), dry_run, plan).await?;
+            let done = self.store.import_step(&names, (&mut step_size, rows), dry_run, plan).await?;
             report.outcomes.extend(done.outcomes);
             report.new_teams += done.new_teams;
             progress(report.outcomes.len());

@@ -16,7 +16,7 @@ use url::{Position, Url};
 /// Also bounds how long a connection outlives a change in DNS, once its destination goes quiet.
 const LONGEST_IDLE: Duration = Duration::from_secs(20);
 
-pub struct Pool(Mutex<State>);
+pub struct IdleConnections(Mutex<State>);
 
 struct State {
     /// A map for each [`super::Reach`], so that no customer gets a connection that only the operator may open.
@@ -31,7 +31,7 @@ struct Idle {
     since: Instant,
 }
 
-impl Pool {
+impl IdleConnections {
     pub fn start(most_idle: usize) -> Arc<Self> {
         let shares = FairShare::new(most_idle);
         let pool = Arc::new(Self(Mutex::new(State { by_origin: Default::default(), shares })));
@@ -122,28 +122,28 @@ mod tests {
     }
 
     /// Offers the pool that many connections of a new team, and gives their far ends.
-    fn offer(pool: &Pool, url: &Url, count: usize) -> Vec<DuplexStream> {
+    fn offer(pool: &IdleConnections, url: &Url, count: usize) -> Vec<DuplexStream> {
         let (route, pairs) = (of_a_new_team(), (0..count).map(|_| duplex(1)));
         let (near, far): (Vec<_>, Vec<_>) = pairs.unzip();
         near.into_iter().for_each(|stream| pool.put(url, route, Connection::new(stream)));
         far
     }
 
-    fn take_all(pool: &Pool, url: &Url) -> usize {
+    fn take_all(pool: &IdleConnections, url: &Url) -> usize {
         std::iter::from_fn(|| pool.take(url, of_a_new_team())).count()
     }
 
     #[tokio::test]
     async fn a_team_that_floods_the_pool_leaves_room_for_others() {
         let urls = ["a", "b", "c"].map(|host| Url::parse(&format!("https://{host}.test/")).unwrap());
-        let pool = Pool::start(16);
+        let pool = IdleConnections::start(16);
         let _open = urls.each_ref().map(|url| offer(&pool, url, 100));
         assert_eq!(urls.each_ref().map(|url| take_all(&pool, url)), [8, 4, 2]);
     }
 
     #[tokio::test]
     async fn closed_and_old_connections_give_their_room_back() {
-        let (pool, url) = (Pool::start(16), Url::parse("https://a.test/").unwrap());
+        let (pool, url) = (IdleConnections::start(16), Url::parse("https://a.test/").unwrap());
         drop(offer(&pool, &url, 4));
         assert_eq!(take_all(&pool, &url), 0);
         let _open = offer(&pool, &url, 4);

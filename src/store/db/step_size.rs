@@ -9,7 +9,7 @@ const STEP_TIME: Duration = Duration::from_millis(25);
 /// About twice what a transaction takes, so that half of its time goes into rows.
 const ROUND_TRIPS_IN_A_STEP: u32 = 30;
 
-pub struct Pace {
+pub struct StepSize {
     db: Db,
     bounds: RangeInclusive<usize>,
     size: usize,
@@ -26,27 +26,27 @@ impl Store {
         round_trip(&self.db)
     }
 
-    pub fn pace(&self, bounds: RangeInclusive<usize>) -> Pace {
-        Pace::new(&self.db, bounds)
+    pub fn step_size(&self, bounds: RangeInclusive<usize>) -> StepSize {
+        StepSize::new(&self.db, bounds)
     }
 }
 
-impl Pace {
+impl StepSize {
     /// It starts at the lower bound, in whatever unit the caller counts.
     pub(super) fn new(db: &Db, bounds: RangeInclusive<usize>) -> Self {
         Self { db: db.clone(), size: *bounds.start(), ceiling: *bounds.end(), bounds }
     }
 
-    pub fn size(&self) -> usize {
+    pub fn get(&self) -> usize {
         self.size.min(self.ceiling)
     }
 
     /// After a step that tried to do this much.
-    pub fn note<T>(&mut self, tried: usize, took: Duration, result: &Result<T>) {
+    pub fn adjust<T>(&mut self, tried: usize, took: Duration, result: &Result<T>) {
         match result {
-            Err(Error::TimedOut(_)) => self.ceiling = (tried.min(self.size()) / 2).max(1),
+            Err(Error::TimedOut(_)) => self.ceiling = (tried.min(self.get()) / 2).max(1),
             // A step that had little to do says little about a full one.
-            Ok(_) if tried * 2 >= self.size() => {
+            Ok(_) if tried * 2 >= self.get() => {
                 let factor = (STEP_TIME + ROUND_TRIPS_IN_A_STEP * round_trip(&self.db))
                     .div_duration_f64(took)
                     .clamp(0.5, 2.0);
