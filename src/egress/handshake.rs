@@ -1,7 +1,7 @@
 //! The client's side of TLS, for all destinations or for one that has certificates of its own.
 use super::Failure;
 use super::connection::Connection;
-use super::renegotiation::Watched;
+use super::renegotiation;
 use super::request::WRITE_BYTES;
 use crate::model::tls::Tls;
 use crate::tls::{Trust, Verifier};
@@ -41,8 +41,7 @@ impl TlsClient {
         };
         let connector =
             TlsConnector::from(own.map_or_else(|| self.shared.clone(), |own| self.with(own).into()));
-        let tcp = Watched::new(tcp);
-        let renegotiates = tcp.was_asked.clone();
+        let (tcp, renegotiates) = renegotiation::watch(tcp);
         let handshake = connector.connect_with(name, tcp, |tls| tls.set_buffer_limit(Some(WRITE_BYTES)));
         Ok(Connection::new(handshake.await.map_err(Failure::of_handshake)?).watched(renegotiates))
     }
