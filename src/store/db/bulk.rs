@@ -9,7 +9,13 @@ type Rows = Vec<Vec<Value>>;
 pub type Bounds = (String, String);
 
 impl Tx {
-    /// `into` is a table and its columns. `ending` is an `ON CONFLICT` clause, or empty.
+    /// One row. `into` is a table and its columns.
+    pub async fn insert(&mut self, into: &str, row: Vec<Value>) -> Result<()> {
+        let insert = format!("INSERT INTO {into} VALUES ({})", placeholders(1..=row.len()));
+        self.execute(&insert, row).await.map(drop)
+    }
+
+    /// `ending` is an `ON CONFLICT` clause, or empty.
     pub async fn insert_rows(&mut self, into: &str, rows: Rows, ending: &str) -> Result<()> {
         let insert = self.insert_statement(into, &rows, ending);
         self.change_rows(&insert, &insert, rows).await

@@ -16,9 +16,9 @@ stored!(Account { id, email, verified, created_at });
 impl Store {
     /// False if another account has its email.
     pub async fn insert_account(&self, actor: &Actor, account: &Account) -> Result<bool> {
-        let sql = format!("INSERT INTO outhook.accounts ({COLUMNS}) VALUES ($1, $2, $3, $4)");
+        let into = format!("outhook.accounts ({COLUMNS})");
         let mut tx = self.db.begin().await?;
-        if !unless_duplicate(tx.execute(&sql, params![..*account]).await)? {
+        if !unless_duplicate(tx.insert(&into, params![..*account]).await)? {
             return Ok(false);
         }
         self.audit_change(&mut tx, actor, None, Some(account)).await?;

@@ -123,11 +123,7 @@ impl Store {
             Err(_) => Snapshot::new("webhook", Subject::new(Some(team), id, &name), json!({"name": name})),
         };
         tx.audit(self.entry(actor, Some(before), None)).await?;
-        tx.execute(
-            "INSERT INTO outhook.deleted_destinations (id, team_id) VALUES ($1, $2)",
-            params![id, team],
-        )
-        .await?;
+        tx.insert("outhook.deleted_destinations (id, team_id)", params![id, team]).await?;
         tx.leave_note(team, id).await?;
         self.commit_edit(tx, team).await.map(|()| true)
     }

@@ -48,11 +48,8 @@ impl Store {
         let mut tx = self.db.begin().await?;
         let account = self.put_verified_account(&mut tx, actor, link.email, now).await?;
         self.set_role(&mut tx, actor, (link.team, account.id), link.role, now).await?;
-        let insert = format!(
-            "INSERT INTO outhook.sessions ({OPTIONS}, hash, account_id, team_id, expires_at, is_link)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, TRUE)"
-        );
-        tx.execute(&insert, params![..link.options, link.hash, account.id, link.team, link.expires_at])
+        let into = format!("outhook.sessions ({OPTIONS}, hash, account_id, team_id, expires_at, is_link)");
+        tx.insert(&into, params![..link.options, link.hash, account.id, link.team, link.expires_at, true])
             .await?;
         tx.sweep("sessions", "hash", now).await?;
         tx.commit().await
@@ -66,9 +63,8 @@ impl Store {
         expires_at: Time,
     ) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        let insert =
-            "INSERT INTO outhook.sessions (hash, is_link, token_hash, expires_at) VALUES ($1, FALSE, $2, $3)";
-        tx.execute(insert, params![hash, token, expires_at]).await?;
+        let into = "outhook.sessions (hash, token_hash, expires_at, is_link)";
+        tx.insert(into, params![hash, token, expires_at, false]).await?;
         tx.sweep("sessions", "hash", now).await?;
         tx.commit().await
     }

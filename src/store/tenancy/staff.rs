@@ -30,13 +30,9 @@ impl Store {
         now: Time,
     ) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        let insert = format!(
-            "INSERT INTO outhook.sessions ({}, hash, id, staff_email, staff_role, created_at, expires_at, is_link)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, TRUE)",
-            LinkOptions::COLUMNS
-        );
-        tx.execute(&insert, params![..options, hash, TokenId::new(now), email, *role, now, expires_at])
-            .await?;
+        let columns = "hash, id, staff_email, staff_role, created_at, expires_at, is_link";
+        let row = params![..options, hash, TokenId::new(now), email, *role, now, expires_at, true];
+        tx.insert(&format!("outhook.sessions ({}, {columns})", LinkOptions::COLUMNS), row).await?;
         tx.audit(Some(entry(actor, "staff_link.created", email, json!({"role": role}), now))).await?;
         tx.sweep("sessions", "hash", now).await?;
         tx.commit().await

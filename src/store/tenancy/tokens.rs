@@ -6,7 +6,7 @@ use crate::model::team::Account;
 use crate::model::time::Time;
 use crate::model::token::{AccessToken, Key, Scope, TokenHash};
 use crate::store::db::walk::{Rows, Walks, ids_after};
-use crate::store::db::{FromRow, Row, ToRow, Tx, Value, params, placeholders, stored, text_enums, to_value};
+use crate::store::db::{FromRow, Row, ToRow, Tx, Value, params, stored, text_enums, to_value};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
 
@@ -81,10 +81,7 @@ impl Store {
         token: &T,
         hash: &TokenHash,
     ) -> Result<()> {
-        let params = params![..*token, *hash];
-        let (columns, values) = (T::COLUMNS, placeholders(1..=params.len()));
-        tx.execute(&format!("INSERT INTO outhook.tokens ({columns}, hash) VALUES ({values})"), params)
-            .await?;
+        tx.insert(&format!("outhook.tokens ({}, hash)", T::COLUMNS), params![..*token, *hash]).await?;
         self.audit_change(&mut tx, actor, None, Some(token)).await?;
         tx.commit().await
     }
