@@ -2,7 +2,7 @@
 use super::aws::check_role_arn;
 use super::credential::{Credential, MASK};
 use super::destination::{Destination, Field, Kind};
-use super::invalid::{Invalid, check_text};
+use super::invalid::{Invalid, check_text, ensure};
 use super::target::{Target, conceal_url};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -172,9 +172,8 @@ impl Auth {
                 if username == MASK {
                     return Err(Invalid::mask("username"));
                 }
-                if username.contains(':') {
-                    return Err(Invalid::new("username", "username-colon", "remove the colon from username"));
-                }
+                let fix = "remove the colon from username";
+                ensure(!username.contains(':'), "username", "username-colon", fix)?;
                 // Some receivers take a key as the user's name, and no password.
                 if password.expose().is_empty() {
                     return Ok(());
@@ -189,13 +188,8 @@ impl Auth {
             }
             Self::Aws { access_key_id, session_token, .. } => {
                 check_line("access_key_id", access_key_id, MAX_NAME)?;
-                if session_token.as_ref().is_some_and(|token| !token.expose().is_ascii()) {
-                    return Err(Invalid::new(
-                        "session_token",
-                        "malformed",
-                        "give session_token as AWS gave it",
-                    ));
-                }
+                let is_ascii = session_token.as_ref().is_none_or(|token| token.expose().is_ascii());
+                ensure(is_ascii, "session_token", "malformed", "give session_token as AWS gave it")?;
             }
             Self::AwsRole { role_arn } => check_role_arn(role_arn)?,
         }
@@ -204,10 +198,8 @@ impl Auth {
 }
 
 fn check_line(field: &str, text: &str, max: usize) -> Result<(), Invalid> {
-    if text.contains(char::is_control) {
-        let fix = format!("remove the line end or other control character from {field}");
-        return Err(Invalid::new(field, "control-character", fix));
-    }
+    let fix = format_args!("remove the line end or other control character from {field}");
+    ensure(!text.contains(char::is_control), field, "control-character", fix)?;
     check_text(field, text, max)
 }
 
@@ -218,10 +210,8 @@ fn check_token_url(text: &str, allow_http: bool) -> Result<(), Invalid> {
         ..fault
     })?;
     // Such a URL is a credential, and Discord bans a sender for the requests that it rejects.
-    if target.chat_kind().is_some() {
-        return Err(Invalid::new("token_url", "token-url-chat", "give a token endpoint, not a chat URL"));
-    }
-    Ok(())
+    let fix = "give a token endpoint, not a chat URL";
+    ensure(target.chat_kind().is_none(), "token_url", "token-url-chat", fix)
 }
 
 fn check_params(TokenParams(params): &TokenParams) -> Result<(), Invalid> {
@@ -235,13 +225,10 @@ fn check_params(TokenParams(params): &TokenParams) -> Result<(), Invalid> {
     let is_param = |(name, value): (&String, &String)| {
         !name.contains([' ', '=']) && [name, value].iter().all(|text| check_line("", text, MAX_NAME).is_ok())
     };
-    if params.len() <= MAX_PARAMS && params.iter().all(is_param) {
-        return Ok(());
-    }
-    let fix = format!(
+    let fix = format_args!(
         "give up to {MAX_PARAMS} params, each a name with no space or = and a value, of 1 to {MAX_NAME} characters on one line"
     );
-    Err(Invalid::new("params", "params-malformed", fix))
+    ensure(params.len() <= MAX_PARAMS && params.iter().all(is_param), "params", "params-malformed", fix)
 }
 
 /// The characters are those of RFC 6749, section 3.3.
@@ -250,9 +237,6 @@ fn check_scopes(scopes: &[String]) -> Result<(), Invalid> {
         (1..=MAX_SCOPE).contains(&scope.len())
             && scope.bytes().all(|b| b.is_ascii_graphic() && !b"\"\\".contains(&b))
     };
-    if scopes.len() <= MAX_SCOPES && scopes.iter().all(is_scope) {
-        return Ok(());
-    }
     let fix = format!("list up to {MAX_SCOPES} scopes, each on its own and with no space or quote in it");
-    Err(Invalid::new("scopes", "scopes-malformed", fix))
+    ensure(scopes.len() <= MAX_SCOPES && scopes.iter().all(is_scope), "scopes", "scopes-malformed", fix)
 }

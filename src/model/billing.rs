@@ -1,5 +1,5 @@
 //! A team's plan and budget, and the spend that follows from them.
-use super::invalid::Invalid;
+use super::invalid::{Invalid, ensure};
 use super::money::{Amount, Currency, MAX_MINOR};
 use super::period::Period;
 use super::time::Time;
@@ -61,13 +61,8 @@ pub enum PlanStart {
 
 impl NewPlan {
     pub fn check(&self) -> Result<(), Invalid> {
-        if self.period_start_day.is_some_and(|day| !(1..=31).contains(&day)) {
-            return Err(Invalid::new(
-                "period_start_day",
-                "day-range",
-                "set period_start_day between 1 and 31",
-            ));
-        }
+        let is_day = self.period_start_day.is_none_or(|day| (1..=31).contains(&day));
+        ensure(is_day, "period_start_day", "day-range", "set period_start_day between 1 and 31")?;
         check_minor("monthly_credit_minor", self.monthly_credit_minor)
     }
 
@@ -137,10 +132,8 @@ impl Budget {
 }
 
 fn check_minor(field: &str, minor: i64) -> Result<(), Invalid> {
-    if !(0..=MAX_MINOR).contains(&minor) {
-        return Err(Invalid::new(field, "money-range", format!("set {field} between 0 and {MAX_MINOR}")));
-    }
-    Ok(())
+    let fix = format_args!("set {field} between 0 and {MAX_MINOR}");
+    ensure((0..=MAX_MINOR).contains(&minor), field, "money-range", fix)
 }
 
 /// A budget that was removed because its plan's currency changed.

@@ -7,7 +7,7 @@ use super::filter::Filter;
 use super::format::{Format, FormatName};
 use super::headers::check_headers;
 use super::id::{DestinationId, FormatId, Id, MAX_EXTERNAL_ID, TeamId};
-use super::invalid::{Invalid, check_text};
+use super::invalid::{Invalid, check_text, ensure};
 pub use super::kinds::{Field, Kind, Pace};
 use super::labels::{check_channels, check_metadata};
 use super::options::with_options;
@@ -339,13 +339,11 @@ impl Destination {
         if let Some(patterns) = &self.event_types {
             check_event_types(patterns)?;
         }
-        if self.rate_limit.is_some_and(|rate| !(1..=MAX_RATE_LIMIT).contains(&rate)) {
-            let fix = format!("set rate_limit between 1 and {MAX_RATE_LIMIT} requests a second");
-            return Err(Invalid::new("rate_limit", "rate-limit-range", fix));
-        }
-        if self.own_timeout().is_some_and(|timeout| !(MIN_TIMEOUT..=MAX_TIMEOUT).contains(&timeout)) {
-            return Err(Invalid::new("timeout", "timeout-range", "set timeout between 1s and 60s"));
-        }
+        let is_rate = self.rate_limit.is_none_or(|rate| (1..=MAX_RATE_LIMIT).contains(&rate));
+        let fix = format_args!("set rate_limit between 1 and {MAX_RATE_LIMIT} requests a second");
+        ensure(is_rate, "rate_limit", "rate-limit-range", fix)?;
+        let is_timeout = self.own_timeout().is_none_or(|own| (MIN_TIMEOUT..=MAX_TIMEOUT).contains(&own));
+        ensure(is_timeout, "timeout", "timeout-range", "set timeout between 1s and 60s")?;
         self.channels.as_deref().map_or(Ok(()), check_channels)?;
         self.filter.as_ref().map(Filter::compile).transpose()?;
         self.metadata.as_ref().map_or(Ok(()), check_metadata)?;
@@ -353,13 +351,8 @@ impl Destination {
             check_text("description", description, MAX_DESCRIPTION)?;
         }
         self.disabled_transformation.as_ref().map_or(Ok(()), check_script)?;
-        if self.lacks_url() && !self.disabled {
-            return Err(Invalid::new(
-                "url",
-                "no-url",
-                "give url; this destination has none, and cannot be enabled",
-            ));
-        }
+        let fix = "give url; this destination has none, and cannot be enabled";
+        ensure(self.disabled || !self.lacks_url(), "url", "no-url", fix)?;
         self.check_no_mask()?;
         self.check_kind()?;
         self.region.as_deref().map_or(Ok(()), aws::check_region)?;
@@ -374,12 +367,9 @@ impl Destination {
             return Err(Invalid::new("format", "format-unfit", format!("choose another format: {fault}")));
         }
         format.check_other_headers(self.headers.keys())?;
-        if self.auth.is_some() && self.kind().takes(Field::HttpAuth) && format.owns_header("authorization") {
-            return Err(Invalid::new(
-                "auth",
-                "auth-and-header",
-                "leave out auth: the format sets Authorization",
-            ));
+        if self.auth.is_some() && self.kind().takes(Field::HttpAuth) {
+            let fix = "leave out auth: the format sets Authorization";
+            ensure(!format.owns_header("authorization"), "auth", "auth-and-header", fix)?;
         }
         self.secret.as_ref().map_or(Ok(()), |secret| format.check_secret(secret, false))
     }
@@ -396,12 +386,9 @@ impl Destination {
     /// Refuses a field that would mean nothing to this kind.
     fn check_kind(&self) -> Result<(), Invalid> {
         let kind = self.kind();
-        if kind.takes(Field::AwsAuth)
-            && !self.lacks_url()
-            && !self.auth.as_ref().is_some_and(Auth::is_for_aws)
-        {
+        if kind.takes(Field::AwsAuth) && !self.lacks_url() {
             let fix = "give auth of type aws, with access_key_id and secret_access_key, or of type aws_role";
-            return Err(Invalid::new("auth", "needs-access-key", fix));
+            ensure(self.auth.as_ref().is_some_and(Auth::is_for_aws), "auth", "needs-access-key", fix)?;
         }
         if kind.takes(Field::Target) {
             aws::check_target(self.target_name.as_deref().unwrap_or_default())?;
@@ -434,9 +421,7 @@ impl Destination {
 
 pub fn check_event_types(patterns: &[String]) -> Result<(), Invalid> {
     let is_pattern = |pattern: &String| check_type("", pattern.strip_suffix(".*").unwrap_or(pattern)).is_ok();
-    if (1..=MAX_EVENT_TYPES).contains(&patterns.len()) && patterns.iter().all(is_pattern) {
-        return Ok(());
-    }
+    let is_sound = (1..=MAX_EVENT_TYPES).contains(&patterns.len()) && patterns.iter().all(is_pattern);
     let fix = format!("list 1 to {MAX_EVENT_TYPES} event types such as order.paid, or prefixes such as vm.*");
-    Err(Invalid::new("event_types", "event-types-malformed", fix))
+    ensure(is_sound, "event_types", "event-types-malformed", fix)
 }

@@ -1,6 +1,6 @@
 //! The rules for the request headers of a destination, a script and a format.
 use super::credential::Credential;
-use super::invalid::Invalid;
+use super::invalid::{Invalid, ensure};
 use std::collections::BTreeMap;
 
 /// Marks a test that has the type of a real event.
@@ -79,24 +79,18 @@ fn check_names<'a>(
     names: impl ExactSizeIterator<Item = &'a String>,
     is_reserved: impl Fn(&str) -> bool,
 ) -> Result<(), Invalid> {
-    let refuse = |reason, fix: String| Err(Invalid::new("headers", reason, fix));
-    if names.len() > MAX_HEADERS {
-        return refuse("headers-too-many", format!("give at most {MAX_HEADERS} headers"));
-    }
+    let fix = format_args!("give at most {MAX_HEADERS} headers");
+    ensure(names.len() <= MAX_HEADERS, "headers", "headers-too-many", fix)?;
     let mut seen = Vec::new();
     for name in names {
         let Some(name) = name.parse::<hyper::header::HeaderName>().ok().filter(|_| name.len() <= 255) else {
-            return refuse("header-malformed", "write each header name with letters, digits and -".into());
+            let fix = "write each header name with letters, digits and -";
+            return Err(Invalid::new("headers", "header-malformed", fix));
         };
-        if is_reserved(name.as_str()) {
-            return refuse(
-                "header-reserved",
-                format!("remove {name}: it is for signing, framing or proxies"),
-            );
-        }
-        if seen.contains(&name) {
-            return refuse("header-malformed", format!("give {name} once; letter case does not count"));
-        }
+        let fix = format_args!("remove {name}: it is for signing, framing or proxies");
+        ensure(!is_reserved(name.as_str()), "headers", "header-reserved", fix)?;
+        let fix = format_args!("give {name} once; letter case does not count");
+        ensure(!seen.contains(&name), "headers", "header-malformed", fix)?;
         seen.push(name);
     }
     Ok(())

@@ -1,4 +1,5 @@
 //! Input that breaks a rule.
+use std::fmt::Display;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -21,17 +22,19 @@ impl Invalid {
     }
 
     /// The same fault, seen from the object that holds this one.
-    pub fn within(self, parent: impl std::fmt::Display) -> Self {
+    pub fn within(self, parent: impl Display) -> Self {
         Self { field: format!("{parent}.{}", self.field), ..self }
     }
 }
 
+/// States a rule, with the parts of the [`Invalid`] for input that breaks it. `fix` is written out only then.
+pub fn ensure(holds: bool, field: &str, reason: &'static str, fix: impl Display) -> Result<(), Invalid> {
+    if holds { Ok(()) } else { Err(Invalid::new(field, reason, fix.to_string())) }
+}
+
 /// PostgreSQL cannot store NUL, so neither engine takes it.
 pub fn check_no_nul(field: &str, text: &str) -> Result<(), Invalid> {
-    if text.contains('\0') {
-        return Err(Invalid::new(field, "nul", format!("remove the NUL character from {field}")));
-    }
-    Ok(())
+    ensure(!text.contains('\0'), field, "nul", format_args!("remove the NUL character from {field}"))
 }
 
 /// Checks for 1 to `max` characters, none of them NUL.

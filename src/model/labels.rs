@@ -1,5 +1,5 @@
 //! Channels, tags and metadata: what the platform calls its events, destinations and teams by.
-use super::invalid::{Invalid, check_no_nul};
+use super::invalid::{Invalid, check_no_nul, ensure};
 use std::collections::BTreeMap;
 
 pub type Metadata = BTreeMap<String, String>;
@@ -12,24 +12,17 @@ const MAX_METADATA_TEXT: usize = 1024;
 
 pub fn check_channels(channels: &[String]) -> Result<(), Invalid> {
     let is_name = |name: &String| name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_.:+-".contains(&b));
-    if fits(channels) && channels.iter().all(is_name) {
-        return Ok(());
-    }
     let fix = "give channels 1 to 10 names, each 1 to 128 of A-Z, a-z, 0-9 and _.:+-";
-    Err(Invalid::new("channels", "channels-malformed", fix))
+    ensure(fits(channels) && channels.iter().all(is_name), "channels", "channels-malformed", fix)
 }
 
 pub fn check_tags(tags: &[String]) -> Result<(), Invalid> {
-    if !fits(tags) {
-        return Err(Invalid::new("tags", "tags-malformed", "give tags 1 to 10 texts of 1 to 128 characters"));
-    }
+    ensure(fits(tags), "tags", "tags-malformed", "give tags 1 to 10 texts of 1 to 128 characters")?;
     tags.iter().try_for_each(|tag| check_no_nul("tags", tag))
 }
 
 pub fn check_tag(tag: &str) -> Result<(), Invalid> {
-    if !fits(&[tag.into()]) {
-        return Err(Invalid::new("tag", "tag-malformed", "give a tag of 1 to 128 characters"));
-    }
+    ensure(fits(&[tag.into()]), "tag", "tag-malformed", "give a tag of 1 to 128 characters")?;
     check_no_nul("tag", tag)
 }
 
@@ -42,9 +35,8 @@ pub fn check_metadata(metadata: &Metadata) -> Result<(), Invalid> {
     let fits = |(name, text): (&String, &String)| {
         (1..=MAX_METADATA_NAME).contains(&name.chars().count()) && text.chars().count() <= MAX_METADATA_TEXT
     };
-    if metadata.len() > MAX_METADATA || !metadata.iter().all(fits) {
-        let fix = "give metadata at most 50 texts of at most 1,024 characters, under names of 1 to 255";
-        return Err(Invalid::new("metadata", "metadata-malformed", fix));
-    }
+    let fix = "give metadata at most 50 texts of at most 1,024 characters, under names of 1 to 255";
+    let is_sound = metadata.len() <= MAX_METADATA && metadata.iter().all(fits);
+    ensure(is_sound, "metadata", "metadata-malformed", fix)?;
     metadata.keys().chain(metadata.values()).try_for_each(|text| check_no_nul("metadata", text))
 }

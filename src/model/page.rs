@@ -1,11 +1,11 @@
 //! Lists, a page at a time. A cursor is the last row's key, so rows that arrive meanwhile shift nothing.
-use super::invalid::Invalid;
+use super::invalid::{Invalid, ensure};
 use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 use utoipa::{IntoParams, ToSchema};
 
-const DEFAULT_LIMIT: u32 = 50;
-const MAX_LIMIT: u32 = 250;
+const DEFAULT_LIMIT: usize = 50;
+pub const MAX_LIMIT: usize = 250;
 const MAX_PAYLOAD_BYTES: usize = 4 << 20;
 
 /// Which page a caller asks for.
@@ -22,15 +22,18 @@ pub struct Paging {
 
 impl Paging {
     pub fn window<K: FromStr>(&self) -> Result<Window<K>, Invalid> {
-        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
-        if !(1..=MAX_LIMIT).contains(&limit) {
-            return Err(Invalid::new("limit", "limit-range", format!("set limit between 1 and {MAX_LIMIT}")));
-        }
+        let limit = page_size(self.limit.map(|limit| limit as usize))?;
         let after = self.cursor.as_deref().map(str::parse).transpose().map_err(|_| {
             Invalid::new("cursor", "cursor-malformed", "pass the next_cursor of the page before, unchanged")
         })?;
-        Ok(Window { limit: limit as usize, after })
+        Ok(Window { limit, after })
     }
+}
+
+/// For the `limit` of a list or a pull.
+pub fn page_size(limit: Option<usize>) -> Result<usize, Invalid> {
+    let (limit, fix) = (limit.unwrap_or(DEFAULT_LIMIT), format_args!("set limit between 1 and {MAX_LIMIT}"));
+    ensure((1..=MAX_LIMIT).contains(&limit), "limit", "limit-range", fix).map(|()| limit)
 }
 
 /// A checked [`Paging`] over rows keyed by `K`.

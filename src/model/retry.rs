@@ -1,5 +1,5 @@
 //! When a failed attempt is tried again.
-use super::invalid::Invalid;
+use super::invalid::{Invalid, ensure};
 use super::time::Time;
 use super::time_span::{NotATimeSpan, TimeSpan};
 use serde::{Deserialize, Deserializer, Serialize, de};
@@ -49,16 +49,12 @@ impl Retry {
         let Self::Waits(waits) = self else { return Ok(()) };
         let mut lengths = waits.iter().map(TimeSpan::duration);
         let total = lengths.clone().fold(Duration::ZERO, Duration::saturating_add);
-        if !(1..=MOST_WAITS).contains(&waits.len()) || lengths.any(|wait| wait < SHORTEST_WAIT) {
-            let fix = format!("list 1 to {MOST_WAITS} waits of at least 1s each");
-            return Err(Invalid::new("retry", "waits-malformed", fix));
-        }
-        if total > expire_after {
-            let expiry = humantime::format_duration(expire_after);
-            let fix = format!("keep the waits within {expiry} in all, after which a delivery expires");
-            return Err(Invalid::new("retry", "waits-outlast-expiry", fix));
-        }
-        Ok(())
+        let fits = (1..=MOST_WAITS).contains(&waits.len()) && lengths.all(|wait| wait >= SHORTEST_WAIT);
+        let fix = format_args!("list 1 to {MOST_WAITS} waits of at least 1s each");
+        ensure(fits, "retry", "waits-malformed", fix)?;
+        let expiry = humantime::format_duration(expire_after);
+        let fix = format_args!("keep the waits within {expiry} in all, after which a delivery expires");
+        ensure(total <= expire_after, "retry", "waits-outlast-expiry", fix)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The URL that a destination is sent to: the rules for all kinds, and its mask.
 use super::destination::{Field, Kind};
-use super::invalid::{Invalid, check_text};
+use super::invalid::{Invalid, check_text, ensure};
 use std::cell::Cell;
 use std::fmt;
 use strum::VariantArray;
@@ -24,7 +24,6 @@ pub struct Target {
 impl Target {
     /// Checks the parsed URL, which is the one that gets sent: parsing resolves `..` and odd host spellings.
     pub fn parse(kind: Kind, text: &str, allow_http: bool) -> Result<Self, Invalid> {
-        let refuse = |reason, fix: &str| Err(Invalid::new("url", reason, fix));
         if !kind.takes(Field::Url) {
             return Err(kind.refuse("url"));
         }
@@ -40,21 +39,15 @@ impl Target {
         };
         let parsed = Url::options().syntax_violation_callback(Some(&note)).parse(text);
         let Some(url) = parsed.ok().filter(|url| url.has_host() && !lacks_host.get()) else {
-            return refuse(
-                "url-malformed",
-                "give a whole URL with a host, such as https://example.com/hooks",
-            );
+            let fix = "give a whole URL with a host, such as https://example.com/hooks";
+            return Err(Invalid::new("url", "url-malformed", fix));
         };
         check_text("url", url.as_str(), MAX_LENGTH)?;
-        if url.scheme() != "https" && !(allow_http && url.scheme() == "http") {
-            return refuse("url-not-https", "use an https URL");
-        }
-        if has_user.get() {
-            return refuse("url-userinfo", "remove user@ from the URL; send credentials in auth instead");
-        }
-        if url.fragment().is_some() {
-            return refuse("url-fragment", "remove the #fragment from the URL");
-        }
+        let is_allowed = url.scheme() == "https" || allow_http && url.scheme() == "http";
+        ensure(is_allowed, "url", "url-not-https", "use an https URL")?;
+        let fix = "remove user@ from the URL; send credentials in auth instead";
+        ensure(!has_user.get(), "url", "url-userinfo", fix)?;
+        ensure(url.fragment().is_none(), "url", "url-fragment", "remove the #fragment from the URL")?;
         if is_mask(&url) {
             return Err(Invalid::mask("url"));
         }

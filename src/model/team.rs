@@ -1,6 +1,6 @@
 //! The platform's customers, and the people who act for them.
 use super::id::{AccountId, Id, MAX_EXTERNAL_ID, MemberId, TeamId};
-use super::invalid::{Invalid, check_no_nul, check_text};
+use super::invalid::{Invalid, check_no_nul, check_text, ensure};
 use super::labels::{Metadata, check_metadata};
 use super::time::Time;
 use super::time_span::TimeSpan;
@@ -71,13 +71,12 @@ impl Team {
 pub fn check_retain_for(span: &TimeSpan) -> Result<(), Invalid> {
     let fix = "give retain_for above zero and of at most 100 years, such as 90d";
     let fits = !span.duration().is_zero() && span.duration() <= LONGEST_RETENTION;
-    fits.then_some(()).ok_or_else(|| Invalid::new("retain_for", "retention-out-of-range", fix))
+    ensure(fits, "retain_for", "retention-out-of-range", fix)
 }
 
 pub fn check_max_destinations(limit: u32) -> Result<(), Invalid> {
     let fix = "give max_destinations from 1 to 1000";
-    let fits = (1..=MOST_DESTINATIONS).contains(&limit);
-    fits.then_some(()).ok_or_else(|| Invalid::new("max_destinations", "limit-out-of-range", fix))
+    ensure((1..=MOST_DESTINATIONS).contains(&limit), "max_destinations", "limit-out-of-range", fix)
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -147,8 +146,7 @@ pub fn parse_email(text: &str) -> Result<String, Invalid> {
     check_text("email", &email, MAX_EMAIL)?;
     let has_both_parts =
         email.rsplit_once('@').is_some_and(|(user, host)| !user.is_empty() && !host.is_empty());
-    if !has_both_parts || email.contains(|c: char| c.is_whitespace() || c.is_control()) {
-        return Err(Invalid::new("email", "email-malformed", "give an address such as name@example.com"));
-    }
+    let is_address = has_both_parts && !email.contains(|c: char| c.is_whitespace() || c.is_control());
+    ensure(is_address, "email", "email-malformed", "give an address such as name@example.com")?;
     Ok(email)
 }

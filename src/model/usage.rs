@@ -1,5 +1,5 @@
 //! Usage records, and what a record means beside the stored one of its ID.
-use super::invalid::{Invalid, check_text};
+use super::invalid::{Invalid, check_text, ensure};
 use super::money::{Amount, Currency};
 use super::time::Time;
 use base64::Engine;
@@ -98,13 +98,8 @@ pub enum Reported {
 
 impl UsageRecord {
     pub fn check(&self, now: Time) -> Result<(), Invalid> {
-        if self.occurred_at.is_some_and(|time| time > now + MAX_AHEAD) {
-            return Err(Invalid::new(
-                "occurred_at",
-                "too-far-ahead",
-                "set occurred_at at most 31 days ahead",
-            ));
-        }
+        let is_near = self.occurred_at.is_none_or(|time| time <= now + MAX_AHEAD);
+        ensure(is_near, "occurred_at", "too-far-ahead", "set occurred_at at most 31 days ahead")?;
         check_text("id", &self.id, MAX_USAGE_ID)
     }
 

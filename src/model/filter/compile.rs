@@ -3,7 +3,7 @@ use super::Filter;
 use super::node::{Node, Parts};
 use super::scalar::Scalar;
 use crate::model::event::nests_deeper_than;
-use crate::model::invalid::Invalid;
+use crate::model::invalid::{Invalid, ensure};
 use std::cmp::Ordering;
 
 const MAX_BYTES: usize = 8 << 10;
@@ -52,12 +52,9 @@ pub(super) enum Exact {
 impl Filter {
     pub fn compile(&self) -> Result<Pattern, Invalid> {
         let json = self.as_str();
-        if json.len() > MAX_BYTES {
-            return Err(Invalid::new("filter", "filter-too-large", "keep filter within 8 KiB"));
-        }
-        if nests_deeper_than(json, MAX_DEPTH) {
-            return Err(Invalid::new("filter", "filter-too-deep", "nest filter at most 32 levels deep"));
-        }
+        ensure(json.len() <= MAX_BYTES, "filter", "filter-too-large", "keep filter within 8 KiB")?;
+        let is_shallow = !nests_deeper_than(json, MAX_DEPTH);
+        ensure(is_shallow, "filter", "filter-too-deep", "nest filter at most 32 levels deep")?;
         // No program could read such a number back from a reply.
         if serde_json::from_str::<serde_json::Value>(json).is_err() {
             return Err(misfit("filter", "numbers below 1e308"));

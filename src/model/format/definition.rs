@@ -4,7 +4,7 @@ use super::{Format, FormatName, Quirks, STANDARD_HEADERS};
 use crate::model::audit::{Audited, Snapshot, Subject};
 use crate::model::headers::check_format_header_names;
 use crate::model::id::FormatId;
-use crate::model::invalid::{Invalid, check_text};
+use crate::model::invalid::{Invalid, check_text, ensure};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -100,13 +100,8 @@ impl Definition {
         let body = Template::parse("body", &self.body, Place::Body)?;
         check_gives_json(&body)?;
         check_printable("content_type", &self.content_type, MAX_CONTENT_TYPE)?;
-        if !is_media_type(&self.content_type) {
-            return Err(Invalid::new(
-                "content_type",
-                "malformed",
-                "write content_type like application/json",
-            ));
-        }
+        let fix = "write content_type like application/json";
+        ensure(is_media_type(&self.content_type), "content_type", "malformed", fix)?;
         let signed = Template::parse("signed", &self.signed, Place::Signed)?;
         check_once("signed", &signed, Placeholder::Body)?;
         let signature = header_template("signature", &self.signature, Place::Signature)?;
@@ -130,33 +125,21 @@ impl Definition {
             Ok((name.clone(), header_template(&format!("headers.{name}"), value, Place::Header)?))
         };
         let headers: Vec<_> = self.headers.iter().map(compile).collect::<Result<_, Invalid>>()?;
-        if !headers.iter().any(|(_, value)| value.has(Placeholder::Signatures)) {
-            return Err(Invalid::new(
-                "headers",
-                "placeholder-missing",
-                "put ${signatures} in one of headers",
-            ));
-        }
+        let has_signatures = headers.iter().any(|(_, value)| value.has(Placeholder::Signatures));
+        ensure(has_signatures, "headers", "placeholder-missing", "put ${signatures} in one of headers")?;
         Ok(headers)
     }
 }
 
 fn header_template(field: &str, text: &str, place: Place) -> Result<Template, Invalid> {
-    if text.contains(char::is_control) {
-        return Err(Invalid::new(
-            field,
-            "malformed",
-            format!("write {field} on one line, with no control character"),
-        ));
-    }
+    let fix = format_args!("write {field} on one line, with no control character");
+    ensure(!text.contains(char::is_control), field, "malformed", fix)?;
     Template::parse(field, text, place)
 }
 
 fn check_printable(field: &str, text: &str, max: usize) -> Result<(), Invalid> {
-    if (1..=max).contains(&text.len()) && text.bytes().all(|b| b == b' ' || b.is_ascii_graphic()) {
-        return Ok(());
-    }
-    Err(Invalid::new(field, "malformed", format!("give {field} 1 to {max} printable ASCII characters")))
+    let fits = (1..=max).contains(&text.len()) && text.bytes().all(|b| b == b' ' || b.is_ascii_graphic());
+    ensure(fits, field, "malformed", format_args!("give {field} 1 to {max} printable ASCII characters"))
 }
 
 fn is_media_type(text: &str) -> bool {
@@ -169,15 +152,13 @@ fn is_media_type(text: &str) -> bool {
 
 fn check_once(field: &str, template: &Template, placeholder: Placeholder) -> Result<(), Invalid> {
     let fix = format!("put ${{{}}} in {field}, once", <&str>::from(placeholder));
-    (template.count(placeholder) == 1).then_some(()).ok_or(Invalid::new(field, "placeholder-missing", fix))
+    ensure(template.count(placeholder) == 1, field, "placeholder-missing", fix)
 }
 
 /// Outside a string, `null` is JSON exactly where any value is: not as a key, nor as part of a number.
 fn check_gives_json(body: &Template) -> Result<(), Invalid> {
     let refuse = |reason, fix: String| Err(Invalid::new("body", reason, fix));
-    if body.count(Placeholder::Data) > 1 {
-        return refuse("too-many", "put ${data} in body at most once".into());
-    }
+    ensure(body.count(Placeholder::Data) <= 1, "body", "too-many", "put ${data} in body at most once")?;
     let (mut sample, mut in_string) = (String::new(), false);
     for piece in &body.pieces {
         match piece {

@@ -1,6 +1,6 @@
 //! How a format makes a key of a secret, and which secrets suit it.
 use super::{Format, KeySpelling};
-use crate::model::invalid::Invalid;
+use crate::model::invalid::{Invalid, ensure};
 use crate::model::secret::{KeyType, SigningSecret};
 use aws_lc_rs::signature::Ed25519KeyPair;
 use std::borrow::Cow;
@@ -42,13 +42,8 @@ impl Format {
         asked: Option<KeyType>,
         usual: KeyType,
     ) -> Result<SigningSecret, Invalid> {
-        if asked == Some(KeyType::Ed25519) && self.quirks.key_pairs.is_none() {
-            return Err(Invalid::new(
-                "key_type",
-                "no-key-pairs",
-                "only formats standard and svix sign with ed25519",
-            ));
-        }
+        let is_possible = asked != Some(KeyType::Ed25519) || self.quirks.key_pairs.is_some();
+        ensure(is_possible, "key_type", "no-key-pairs", "only formats standard and svix sign with ed25519")?;
         match (brought, asked.unwrap_or(usual)) {
             (Some(secret), _) if asked.is_none_or(|asked| asked == self.key_type(&secret)) => Ok(secret),
             (Some(_), _) => {

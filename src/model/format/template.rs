@@ -1,5 +1,5 @@
 //! Text with `${placeholders}`, cut into pieces once. What fills a placeholder is never searched for more.
-use crate::model::invalid::{Invalid, check_text};
+use crate::model::invalid::{Invalid, check_text, ensure};
 use strum::{EnumString, IntoStaticStr, VariantArray};
 
 const MAX_LENGTH: usize = 4096;
@@ -75,10 +75,8 @@ impl Template {
             pieces.extend([Piece::Text(before.into()), Piece::Value(placeholder(field, name, place)?)]);
             (rest, count) = (after, count + 1);
         }
-        if count > MAX_PLACEHOLDERS {
-            let fix = format!("give {field} at most {MAX_PLACEHOLDERS} placeholders");
-            return Err(Invalid::new(field, "too-many", fix));
-        }
+        let fix = format_args!("give {field} at most {MAX_PLACEHOLDERS} placeholders");
+        ensure(count <= MAX_PLACEHOLDERS, field, "too-many", fix)?;
         pieces.push(Piece::Text(rest.into()));
         pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
         Ok(Self { pieces, usual_bytes: text.len() + 32 * count })

@@ -1,5 +1,5 @@
 //! The URLs of each service: what a whole one looks like, and which part of it is a credential.
-use crate::model::invalid::Invalid;
+use crate::model::invalid::{Invalid, ensure};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -53,15 +53,10 @@ pub fn discord_credential(url: &Url) -> Option<&str> {
 }
 
 pub fn check_msteams(url: &Url) -> Result<(), Invalid> {
-    if url.as_str().contains("%20") {
-        return Err(Invalid::new("url", "url-incomplete", "paste the URL with nothing after it"));
-    }
-    if at_service(url, workflow_signature(url)).is_none() {
-        let fix = "use the whole URL of a Teams workflow, which is under logic.azure.com or powerplatform.com and \
+    ensure(!url.as_str().contains("%20"), "url", "url-incomplete", "paste the URL with nothing after it")?;
+    let fix = "use the whole URL of a Teams workflow, which is under logic.azure.com or powerplatform.com and \
                    has sig= in its query; connectors at webhook.office.com are retired";
-        return Err(Invalid::new("url", "url-not-msteams", fix));
-    }
-    Ok(())
+    ensure(at_service(url, workflow_signature(url)).is_some(), "url", "url-not-msteams", fix)
 }
 
 pub fn msteams_credential(url: &Url) -> Option<&str> {
@@ -78,11 +73,8 @@ fn workflow_signature(url: &Url) -> Option<&str> {
 /// An account and a queue's name, on any host: other services speak this protocol too.
 pub fn check_sqs(url: &Url) -> Result<(), Invalid> {
     let segments = Vec::from_iter(url.path().split('/').skip(1));
-    if url.query().is_none() && segments.len() >= 2 && !segments.contains(&"") {
-        return Ok(());
-    }
     let fix = "use the queue's URL, such as https://sqs.eu-west-1.amazonaws.com/123456789012/orders";
-    Err(Invalid::new("url", "url-not-sqs", fix))
+    ensure(url.query().is_none() && segments.len() >= 2 && !segments.contains(&""), "url", "url-not-sqs", fix)
 }
 
 /// The bucket is in the host or first in the path, and the rest of the path is a prefix.
@@ -93,14 +85,11 @@ pub fn check_s3(url: &Url) -> Result<(), Invalid> {
         let names_bucket = !path.is_empty() || url.domain().is_some_and(may_name_bucket);
         names_bucket && path.len() <= MAX_S3_PREFIX && path.split('/').skip(1).all(is_folder)
     });
-    if is_sound && url.query().is_none() {
-        return Ok(());
-    }
     let fix = format!(
         "use the bucket's URL, such as https://orders.s3.eu-west-1.amazonaws.com/events, with no query, no empty \
          folder and a prefix of at most {MAX_S3_PREFIX} bytes"
     );
-    Err(Invalid::new("url", "url-not-s3", fix))
+    ensure(is_sound && url.query().is_none(), "url", "url-not-s3", fix)
 }
 
 /// False for the service's own host, which would take the year for a bucket.
@@ -111,12 +100,9 @@ fn may_name_bucket(host: &str) -> bool {
 
 /// A host alone, since `target` says the rest.
 pub fn check_aws_endpoint(url: &Url) -> Result<(), Invalid> {
-    if url.path() == "/" && url.query().is_none() {
-        return Ok(());
-    }
     let fix = "use the service's endpoint with no path, such as https://events.eu-west-1.amazonaws.com or \
                https://kinesis.eu-west-1.amazonaws.com";
-    Err(Invalid::new("url", "url-not-endpoint", fix))
+    ensure(url.path() == "/" && url.query().is_none(), "url", "url-not-endpoint", fix)
 }
 
 /// The credential, if the URL is also https on the usual port.
@@ -130,12 +116,7 @@ fn check_token(url: &Url, path: &str, ids: usize) -> Result<(), Invalid> {
     let is_plain = |part: &&str| {
         !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
     };
-    if parts.len() > ids && parts.iter().all(is_plain) && !url.query().unwrap_or_default().contains("%20") {
-        return Ok(());
-    }
-    Err(Invalid::new(
-        "url",
-        "url-incomplete",
-        "paste the whole URL, which ends with its token, and nothing after it",
-    ))
+    let is_whole = parts.len() > ids && parts.iter().all(is_plain);
+    let fix = "paste the whole URL, which ends with its token, and nothing after it";
+    ensure(is_whole && !url.query().unwrap_or_default().contains("%20"), "url", "url-incomplete", fix)
 }

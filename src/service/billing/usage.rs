@@ -1,6 +1,6 @@
 //! Reporting usage, and reading it back.
 use crate::model::id::{TeamId, TeamRef};
-use crate::model::invalid::Invalid;
+use crate::model::invalid::{Invalid, ensure};
 use crate::model::money::Currency;
 use crate::model::page::{Page, Paging};
 use crate::model::usage::{MAX_USAGE_RECORDS, Reported, StoredUsage, UsageFilter, UsageRecord};
@@ -49,9 +49,8 @@ impl Service {
     }
 
     fn check_report<'a>(&self, records: impl ExactSizeIterator<Item = &'a UsageRecord>) -> Result<()> {
-        if records.len() > MAX_USAGE_RECORDS {
-            return Err(Error::invalid("records", "too-large", "send at most 1,000 records at a time"));
-        }
+        let fix = "send at most 1,000 records at a time";
+        ensure(records.len() <= MAX_USAGE_RECORDS, "records", "too-large", fix)?;
         let now = self.now();
         for (index, record) in records.enumerate() {
             record.check(now).map_err(|invalid| invalid.within(place(index)))?;

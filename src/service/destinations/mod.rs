@@ -10,6 +10,7 @@ use crate::model::credential::{Credential, MASK};
 use crate::model::destination::{Destination, Field, Kind};
 use crate::model::format::FormatName;
 use crate::model::id::{DestinationId, DestinationRef, TeamId, TeamRef};
+use crate::model::invalid::ensure;
 use crate::model::page::{Page, Paging, Scan};
 use crate::model::secret::KeyType;
 use crate::model::target::Target;
@@ -252,12 +253,10 @@ impl Service {
     /// Anyone may keep what the operator has granted, since callers send back what they have read.
     fn check_timeout(&self, caller: &Caller, before: Option<Duration>, after: &Destination) -> Result<()> {
         let (timeout, longest) = (after.own_timeout(), self.settings.request_timeout);
-        if timeout == before || timeout <= Some(longest) || caller.may(Need::Operate) {
-            return Ok(());
-        }
+        let is_allowed = timeout == before || timeout <= Some(longest) || caller.may(Need::Operate);
         let longest = humantime::format_duration(longest);
         let fix = format!("set timeout to at most {longest}; only the operator may go above that");
-        Err(Error::invalid("timeout", "timeout-for-operator", fix))
+        Ok(ensure(is_allowed, "timeout", "timeout-for-operator", fix)?)
     }
 
     /// What the change would take away without naming it.
@@ -285,15 +284,12 @@ impl Service {
         if let Some(format) = change.format.take().filter(|format| *format != destination.format) {
             let key_type = destination.key_type();
             destination.set_format(format, change.own_format.take());
-            if key_type == KeyType::Ed25519 && destination.key_type() != key_type {
-                let fix =
-                    "only formats standard and svix sign with ed25519; give format to rotate-secret instead";
-                return Err(Error::invalid("format", "no-key-pairs", fix));
-            }
-            if destination.key_type() != key_type {
-                let fix = "this format would take the shared secret for a private key; give format to rotate-secret instead";
-                return Err(Error::invalid("secret", "secret-malformed", fix));
-            }
+            let keeps_key_type = destination.key_type() == key_type;
+            let fix =
+                "only formats standard and svix sign with ed25519; give format to rotate-secret instead";
+            ensure(keeps_key_type || key_type != KeyType::Ed25519, "format", "no-key-pairs", fix)?;
+            let fix = "this format would take the shared secret for a private key; give format to rotate-secret instead";
+            ensure(keeps_key_type, "secret", "secret-malformed", fix)?;
         }
         // A stored list may outlast an expiry that was shortened since, which then ends its deliveries first.
         if let Some(Some(retry)) = change.retry.as_ref().filter(|retry| **retry != destination.retry) {

@@ -2,6 +2,7 @@
 use super::{Issued, Rotation};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationRef, TeamRef};
+use crate::model::invalid::ensure;
 use crate::model::version::Precondition;
 use crate::service::{Caller, Error, Need, Result, Service};
 use std::time::Duration;
@@ -18,20 +19,10 @@ impl Service {
     ) -> Result<Destination> {
         let need = if rotation.format.is_some() { Need::Write } else { Need::RotateSecrets };
         let before = self.find_destination(caller, team, name, need).await?;
-        if !before.kind().signs() {
-            return Err(match before.kind().is_chat() {
-                true => Error::invalid(
-                    "secret",
-                    "webhook-only",
-                    "a chat destination has no signing secret; change its url instead",
-                ),
-                false => Error::invalid(
-                    "secret",
-                    "not-for-kind",
-                    "this kind carries no signature, so it has no secret",
-                ),
-            });
-        }
+        let fix = "a chat destination has no signing secret; change its url instead";
+        ensure(!before.kind().is_chat(), "secret", "webhook-only", fix)?;
+        let fix = "this kind carries no signature, so it has no secret";
+        ensure(before.kind().signs(), "secret", "not-for-kind", fix)?;
         let overlap = rotation.overlap.as_deref().map_or(Ok(DEFAULT_OVERLAP), humantime::parse_duration);
         let overlap = overlap.map_err(|_| {
             Error::invalid("overlap", "duration-malformed", "write overlap like 0s, 30m or 24h")

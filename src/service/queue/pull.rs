@@ -4,6 +4,7 @@ use crate::model::attempt::Attempt;
 use crate::model::delivery::PulledItem;
 use crate::model::destination::Destination;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
+use crate::model::page::{MAX_LIMIT, page_size};
 use crate::model::retry::EVENT_UNREADABLE;
 use crate::model::token::TokenHash;
 use crate::send;
@@ -18,8 +19,6 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 use utoipa::ToSchema;
 
-const DEFAULT_LIMIT: usize = 50;
-const MAX_LIMIT: usize = 250;
 const TIME_TO_FILE: Duration = Duration::from_secs(2);
 const MAX_WAIT: Duration = Duration::from_secs(30);
 const DEFAULT_HIDE_FOR: Duration = Duration::from_secs(30);
@@ -79,14 +78,7 @@ impl Service {
         pull: Pull,
     ) -> Result<Vec<PulledItem>> {
         let mut recipient = self.find_pulled(&caller, team, destination).await?;
-        let limit = pull.limit.unwrap_or(DEFAULT_LIMIT);
-        if !(1..=MAX_LIMIT).contains(&limit) {
-            return Err(Error::invalid(
-                "limit",
-                "limit-range",
-                format!("set limit between 1 and {MAX_LIMIT}"),
-            ));
-        }
+        let limit = page_size(pull.limit)?;
         let wait = duration("wait", pull.wait.as_deref(), Duration::ZERO, MAX_WAIT)?;
         let hide_for = duration("hide_for", pull.hide_for.as_deref(), DEFAULT_HIDE_FOR, MAX_HIDE_FOR)?;
         // An event can be pulled only once it is filed, and whoever has just published it expects to find it.

@@ -1,5 +1,6 @@
 //! Stopping and resuming sending. With no team, each operation is about the suspension of all teams.
 use crate::model::id::{TeamId, TeamRef};
+use crate::model::invalid::ensure;
 use crate::model::suspension::Suspension;
 use crate::model::time::Time;
 use crate::service::{Caller, Error, Need, Result, Service, Written};
@@ -26,13 +27,8 @@ impl Service {
             let fix = "ext:outhook is always served, so that alerts arrive; disable its destinations instead";
             return Err(Error::conflict("", "always-served", fix));
         }
-        if until.is_some_and(|until| until <= now) {
-            return Err(Error::invalid(
-                "until",
-                "until-passed",
-                "give an until that is in the future, or none",
-            ));
-        }
+        let fix = "give an until that is in the future, or none";
+        ensure(until.is_none_or(|until| now < until), "until", "until-passed", fix)?;
         let (is_new, suspension) = self.store.suspend(&caller.actor(), team, until, now).await?;
         if suspension.restored.is_some() && until.is_some() {
             let fix =

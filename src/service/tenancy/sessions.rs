@@ -2,7 +2,7 @@
 use crate::model::console;
 use crate::model::console::{Grant, Language, LinkOptions, Person, Theme, parse_team_page};
 use crate::model::id::{AccountId, TeamId, TeamRef};
-use crate::model::invalid::{Invalid, check_text};
+use crate::model::invalid::{Invalid, check_text, ensure};
 use crate::model::team::{Account, Role, Team, parse_email};
 use crate::model::time::Time;
 use crate::model::token::{Token, TokenHash};
@@ -120,13 +120,8 @@ impl Service {
 
     /// A link that is not stored yet, and its options, checked but for the page.
     pub(super) fn draft_link(&self, mut options: LinkOptions) -> Result<(ConsoleLink, LinkOptions)> {
-        if options.language.is_some_and(|language| !self.settings.languages.contains(&language)) {
-            return Err(Error::invalid(
-                "language",
-                "not-offered",
-                "use a language that is in OUTHOOK_LANGUAGES",
-            ));
-        }
+        let is_offered = options.language.is_none_or(|language| self.settings.languages.contains(&language));
+        ensure(is_offered, "language", "not-offered", "use a language that is in OUTHOOK_LANGUAGES")?;
         options.return_url = options.return_url.as_deref().map(parse_return_url).transpose()?;
         let token = Token::generate();
         let url = console::url(&self.settings.public_url, format_args!("link?token={}", token.expose()));
@@ -183,22 +178,14 @@ impl Service {
 
     /// Gives the new session's token. The session ends when `token` stops working.
     pub async fn sign_in(&self, token: TokenHash, browser: &Browser) -> Result<Token> {
-        match self.token_caller(token).await? {
-            None => Err(Error::invalid(
-                "token",
-                "token-unknown",
-                "give a token that is neither revoked nor expired",
-            )),
-            Some(caller) if !caller.may(Need::SignIn) => {
-                Err(Error::invalid("token", "token-scope", "give an access token or an operator token"))
-            }
-            Some(caller) => {
-                self.end_sessions(browser, Some(&person_behind(token, &caller))).await?;
-                let (session, now) = (Token::generate(), self.now());
-                self.store.insert_session(session.hash(), token, now, now + SESSION_LIFE).await?;
-                Ok(session)
-            }
-        }
+        let fix = "give a token that is neither revoked nor expired";
+        let caller = self.token_caller(token).await?.ok_or(Error::invalid("token", "token-unknown", fix))?;
+        let fix = "give an access token or an operator token";
+        ensure(caller.may(Need::SignIn), "token", "token-scope", fix)?;
+        self.end_sessions(browser, Some(&person_behind(token, &caller))).await?;
+        let (session, now) = (Token::generate(), self.now());
+        self.store.insert_session(session.hash(), token, now, now + SESSION_LIFE).await?;
+        Ok(session)
     }
 
     pub async fn sign_out(&self, browser: &Browser) -> Result<()> {
