@@ -1,5 +1,6 @@
 //! Public IDs: 8 base-62 digits of Unix milliseconds, then 14 random ones.
 //! The text is the ID, so plain SQL can make one and both engines sort it bytewise.
+use super::json::serde_as_text;
 use super::time::Time;
 use aws_lc_rs::digest::{SHA256, digest};
 use rand::distr::{Alphanumeric, Distribution};
@@ -91,17 +92,7 @@ macro_rules! ids {
             }
         }
 
-        impl Serialize for $name {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(self.as_str())
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
+        serde_as_text!($name);
     )*};
 }
 

@@ -47,6 +47,24 @@ pub fn read_leniently<T: DeserializeOwned>(json: &[u8]) -> Option<T> {
     serde_json::from_str(&well_formed(&String::from_utf8_lossy(json))).ok()
 }
 
+/// Has serde write a type as its `Display` does, and read it with its `FromStr`, whose error is the refusal.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(super) use serde_as_text;
+
 /// What is wrong with `text`, for someone who has not written a parser.
 pub fn in_plain_words(text: &str, error: &serde_json::Error) -> String {
     let complaint = error.to_string();

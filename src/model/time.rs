@@ -1,5 +1,5 @@
 //! An instant, as every table stores it.
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use super::json::serde_as_text;
 use std::fmt;
 use std::ops::{Add, Sub};
 use std::str::FromStr;
@@ -89,17 +89,7 @@ impl FromStr for Time {
     }
 }
 
-impl Serialize for Time {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Time {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-    }
-}
+serde_as_text!(Time);
 
 #[cfg(test)]
 mod tests {

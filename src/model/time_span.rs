@@ -1,5 +1,5 @@
 //! A length of time that a caller sets, and reads back as it was written.
-use serde::{Deserialize, Serialize};
+use super::json::serde_as_text;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -7,8 +7,7 @@ use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
 const MAX_TEXT: usize = 32;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TimeSpan {
     text: String,
     duration: Duration,
@@ -32,12 +31,7 @@ impl FromStr for TimeSpan {
     }
 }
 
-impl TryFrom<String> for TimeSpan {
-    type Error = NotATimeSpan;
-    fn try_from(text: String) -> Result<Self, NotATimeSpan> {
-        text.parse()
-    }
-}
+serde_as_text!(TimeSpan);
 
 impl From<TimeSpan> for String {
     fn from(span: TimeSpan) -> Self {

@@ -1,13 +1,12 @@
 //! What a format is called.
-use serde::{Deserialize, Serialize};
+use crate::model::json::serde_as_text;
 use std::fmt;
 use std::str::FromStr;
 
 const MAX_LENGTH: usize = 32;
 
 /// Padded with zeros, so that it is copied and compared with no allocation.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, utoipa::ToSchema)]
 #[schema(value_type = String, pattern = "^[a-z0-9-]{1,32}$", example = "standard")]
 #[schema(description = "`standard`, `nn`, `svix`, or one of the operator's own formats")]
 pub struct FormatName([u8; MAX_LENGTH]);
@@ -48,13 +47,7 @@ impl FromStr for FormatName {
     }
 }
 
-impl TryFrom<String> for FormatName {
-    type Error = NotAFormatName;
-
-    fn try_from(name: String) -> Result<Self, NotAFormatName> {
-        name.parse()
-    }
-}
+serde_as_text!(FormatName);
 
 impl From<FormatName> for String {
     fn from(name: FormatName) -> Self {
