@@ -53,36 +53,10 @@ fn either<T>(new: Option<Option<T>>, old: Option<Option<T>>) -> Option<Option<T>
 
 impl EndpointIn {
     pub fn into_new(mut self) -> Result<NewDestination> {
-        let (secret, url) = (self.secret.take().map(SigningSecret::prefixed), self.required_url()?);
-        let (url, auth) = split_credentials(url);
-        let name = name_for(self.description.as_deref().unwrap_or_default(), &url);
-        let DestinationChange {
-            headers,
-            description,
-            disabled,
-            disabled_through,
-            external_id,
-            channels,
-            metadata,
-            event_types,
-            rate_limit,
-            ..
-        } = self.into_patch()?;
-        Ok(NewDestination {
-            secret,
-            headers,
-            description,
-            disabled,
-            disabled_through,
-            external_id,
-            channels,
-            metadata,
-            event_types,
-            rate_limit,
-            auth: Some(auth),
-            format: Some(Some(FormatName::SVIX)),
-            ..NewDestination::new(Kind::Webhook, name, Some(&url))
-        })
+        let secret = self.secret.take().map(SigningSecret::prefixed);
+        let name = name_for(self.description.as_deref().unwrap_or_default(), self.required_url()?);
+        let new = NewDestination::from_change(Kind::Webhook, name, self.into_patch()?);
+        Ok(NewDestination { secret, format: Some(Some(FormatName::SVIX)), ..new })
     }
 
     /// What is left out is unset, except for the secret and the headers, which have routes of their own.

@@ -117,8 +117,13 @@ macro_rules! requests {
         impl NewDestination {
             /// With no optional field.
             pub fn new(kind: Kind, name: impl Into<String>, url: Option<&str>) -> Self {
-                let (name, url) = (name.into(), url.map(Into::into));
-                Self { kind, name, url, target: None, secret: None, key_type: None, headers: None, auth: None, tls: None, transformation: None, disabled_through: None, $($option: None),* }
+                Self::from_change(kind, name.into(), DestinationChange { url: url.map(Into::into), ..Default::default() })
+            }
+
+            /// With the fields that `change` gives, but for its name.
+            pub fn from_change(kind: Kind, name: String, change: DestinationChange) -> Self {
+                let DestinationChange { url, target, headers, auth, tls, transformation, disabled_through, .. } = change;
+                Self { kind, name, url, target, secret: None, key_type: None, headers, auth, tls, transformation, disabled_through, $($option: change.$option),* }
             }
 
             /// All but its kind and its secret, which no change may touch.
