@@ -1,7 +1,6 @@
 //! Errors in Svix's two shapes, with its names for things.
 use crate::api::v1::error::{ApiError, Code};
 use crate::model::invalid::Invalid;
-use crate::service;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -68,21 +67,12 @@ impl Error {
     }
 }
 
-impl From<ApiError> for Error {
-    fn from(error: ApiError) -> Self {
-        Self::Translated(error.into(), "body")
-    }
-}
-
-impl From<service::Error> for Error {
-    fn from(error: service::Error) -> Self {
-        ApiError::from(error).into()
-    }
-}
-
-impl From<Invalid> for Error {
-    fn from(invalid: Invalid) -> Self {
-        ApiError::from(invalid).into()
+impl<E> From<E> for Error
+where
+    ApiError: From<E>,
+{
+    fn from(error: E) -> Self {
+        Self::Translated(ApiError::from(error).into(), "body")
     }
 }
 
