@@ -43,7 +43,7 @@ pub struct PreviewRequest {
     pub filter: Option<Option<Filter>>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, ToSchema)]
 pub struct Preview {
     /// The event passes the filter, if there is one. The other fields say what would happen if it did
     pub matches: bool,
@@ -72,13 +72,7 @@ pub struct PreviewedRequest {
 
 impl Preview {
     fn failed(code: ErrorCode, words: impl ToString) -> Self {
-        Self {
-            matches: true,
-            request: None,
-            cancelled: false,
-            error: Some(words.to_string()),
-            error_code: Some(code),
-        }
+        Self { error: Some(words.to_string()), error_code: Some(code), ..Self::default() }
     }
 }
 
@@ -102,6 +96,7 @@ impl Service {
         Ok(Preview { matches, ..self.would_send(destination, event.event).await? })
     }
 
+    /// All but `matches`.
     async fn would_send(&self, destination: Destination, event: Event) -> Result<Preview> {
         let delivery = DeliveryId::derived(event.id, destination.id);
         let rendered = match self.sender.body(delivery, &event, &destination) {
@@ -117,23 +112,14 @@ impl Service {
                     }
                 }
                 Ok(transformed) => transformed.unwrap_or_default(),
-                Err(Unsent::Cancelled) => {
-                    return Ok(Preview {
-                        matches: true,
-                        request: None,
-                        cancelled: true,
-                        error: None,
-                        error_code: None,
-                    });
-                }
+                Err(Unsent::Cancelled) => return Ok(Preview { cancelled: true, ..Preview::default() }),
                 Err(Unsent::Busy) => return Err(BUSY),
                 Err(unsent) => return Ok(Preview::failed(unsent.code(), unsent)),
             };
         let url = url.map(|url| show_url(url.as_str())).or_else(|| destination.shown_url());
         let headers = headers.into_iter().map(|(name, value)| (name, value.expose().into())).collect();
         let body = body.unwrap_or_else(|| String::from_utf8_lossy(&rendered).into());
-        let request = Some(PreviewedRequest { method, url, headers, body });
-        Ok(Preview { matches: true, request, cancelled: false, error: None, error_code: None })
+        Ok(Preview { request: Some(PreviewedRequest { method, url, headers, body }), ..Preview::default() })
     }
 
     /// For a script that a caller brings. Running it takes time, so this comes before any row is locked.
