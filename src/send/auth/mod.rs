@@ -175,8 +175,7 @@ impl Sender {
             return Err(Ungranted::Role(NoRole::NoIdentity).into());
         };
         // An edit of the destination starts afresh, so no token outlives its credentials or follows the URL.
-        let slot = tokens.slot(team, Subject::Destination(destination.id), destination.updated_at);
-        let mut turn = slot.turn().await;
+        let mut turn = tokens.turn(team, Subject::Destination(destination.id), destination.updated_at).await;
         if let Some(standing) = turn.standing(rejected) {
             return standing;
         }

@@ -113,8 +113,7 @@ impl Sts {
         role_arn: &str,
         rejected: Option<&Token>,
     ) -> Granted {
-        let slot = parts.tokens.slot(team, Subject::Role(role_arn.into()), Time::EPOCH);
-        let mut turn = slot.turn().await;
+        let mut turn = parts.tokens.turn(team, Subject::Role(role_arn.into()), Time::EPOCH).await;
         if let Some(standing) = turn.standing(rejected) {
             return standing;
         }
@@ -147,8 +146,7 @@ impl Sts {
     }
 
     async fn own_session(&self, parts: &Parts, role_arn: &str, token_file: PathBuf) -> Granted {
-        let slot = parts.tokens.slot(TeamId::OPERATOR, Subject::OwnRole, Time::EPOCH);
-        let turn = slot.turn().await;
+        let turn = parts.tokens.turn(TeamId::OPERATOR, Subject::OwnRole, Time::EPOCH).await;
         if let Some(standing) = turn.standing(None) {
             return standing;
         }

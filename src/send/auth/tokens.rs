@@ -50,13 +50,8 @@ pub enum Subject {
 }
 
 pub struct Tokens {
-    slots: Mutex<Cache<Subject, Arc<Slot>>>,
-    clock: Clock,
-}
-
-pub struct Slot {
-    /// Held during a fetch, which its route's deadline bounds.
-    state: tokio::sync::Mutex<State>,
+    /// Each one's own lock is held during a fetch, which its route's deadline bounds.
+    slots: Mutex<Cache<Subject, Arc<tokio::sync::Mutex<State>>>>,
     clock: Clock,
 }
 
@@ -79,7 +74,7 @@ pub struct Memory {
 
 /// The right to fetch a slot's token.
 pub struct Turn<'a> {
-    state: tokio::sync::MutexGuard<'a, State>,
+    state: tokio::sync::OwnedMutexGuard<State>,
     clock: &'a Clock,
 }
 
@@ -89,15 +84,10 @@ impl Tokens {
     }
 
     /// Another `version` starts afresh.
-    pub fn slot(&self, team: TeamId, subject: Subject, version: Time) -> Arc<Slot> {
-        let empty = || Arc::new(Slot { state: Default::default(), clock: self.clock.clone() });
-        self.slots.lock().expect("no holder panics").get_or_insert(team, subject, version, empty)
-    }
-}
-
-impl Slot {
-    pub async fn turn(&self) -> Turn<'_> {
-        Turn { state: self.state.lock().await, clock: &self.clock }
+    pub async fn turn(&self, team: TeamId, subject: Subject, version: Time) -> Turn<'_> {
+        let slot =
+            self.slots.lock().expect("no holder panics").get_or_insert(team, subject, version, Arc::default);
+        Turn { state: slot.lock_owned().await, clock: &self.clock }
     }
 }
 
