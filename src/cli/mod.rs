@@ -29,7 +29,7 @@ enum Command {
     /// Receive or pull webhooks locally: print each request and verify its signature
     Listen(Box<listen::Args>),
     /// Show who leads and what is waiting
-    Status(remote::status::Args),
+    Status(remote::client::Api),
     /// List, add, change and delete teams
     Teams(remote::teams::Args),
     /// Manage a team's destinations
@@ -98,7 +98,7 @@ async fn execute(command: Command) -> anyhow::Result<()> {
         Command::Serve(config) => serve::run(*config).await,
         Command::Dev(args) => dev::run(*args).await,
         Command::Listen(args) => listen::run(*args).await,
-        Command::Status(args) => remote::status::run(args).await,
+        Command::Status(api) => remote::status::run(api).await,
         Command::Teams(args) => remote::teams::run(args).await,
         Command::Webhooks(Remote { action, api }) => remote::webhooks::run(action, api).await,
         Command::Publish(args) => remote::publish::run(args).await,

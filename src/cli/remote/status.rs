@@ -5,13 +5,7 @@ use super::suspension::how_long;
 use crate::cli::terminal::print_table;
 use anstream::println;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    api: Api,
-}
-
-pub async fn run(Args { api }: Args) -> anyhow::Result<()> {
+pub async fn run(api: Api) -> anyhow::Result<()> {
     api.get(&Route::top("status"), ()).await?.show(|status| {
         let oldest = status["oldest_due_seconds"].as_f64().map_or("-".into(), |age| format!("{age:.1} s"));
         let suspended = match status["suspended_teams"].as_u64() {

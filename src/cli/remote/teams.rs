@@ -69,19 +69,19 @@ struct Filter {
 struct NewTeam {
     /// What people call it
     name: String,
+    #[command(flatten)]
+    #[serde(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args, Serialize)]
+struct Options {
     /// Your own ID for it, so that ext:ID names it
     #[arg(long, value_name = "ID")]
     external_id: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
     metadata: Metadata,
-    #[command(flatten)]
-    #[serde(flatten)]
-    limits: Limits,
-}
-
-#[derive(clap::Args, Serialize)]
-struct Limits {
     /// Keep its events for this long, such as 7d, whatever the server's setting
     #[arg(long, value_name = "TIME")]
     retain_for: Option<String>,
@@ -95,15 +95,9 @@ struct TeamChange {
     /// What people call it
     #[arg(long)]
     name: Option<String>,
-    /// Your own ID for it, so that ext:ID names it
-    #[arg(long, value_name = "ID")]
-    external_id: Option<String>,
     #[command(flatten)]
     #[serde(flatten)]
-    metadata: Metadata,
-    #[command(flatten)]
-    #[serde(flatten)]
-    limits: Limits,
+    options: Options,
 }
 
 pub async fn run(Args { action, api }: Args) -> anyhow::Result<()> {

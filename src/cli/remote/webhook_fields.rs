@@ -1,6 +1,6 @@
 //! The flags that give a destination its fields, other than its credentials.
 use super::transformations::read_script;
-use super::{Metadata, given, one_of, parse_json};
+use super::{Metadata, given, one_of, parse_json, unsetting};
 use crate::cli::formats::read_secret;
 use crate::model::destination::{Field, Kind};
 use crate::model::retry::Retry;
@@ -92,12 +92,8 @@ pub struct WebhookChange {
 
 impl WebhookChange {
     pub fn body(self) -> Result<Filtered> {
-        let (mut body, filter) = (given(&self), self.options.filter);
-        for field in self.unset.iter().map(|flag| flag.replace('-', "_")) {
-            let is_given = body.get(&field).is_some() || field == "filter" && filter.is_some();
-            ensure!(!is_given, "{field} is both given and unset; keep one");
-            body[field] = Value::Null;
-        }
+        let (body, filter) = (unsetting(given(&self), self.unset)?, self.options.filter);
+        ensure!(filter.is_none() || body.get("filter").is_none(), "filter is both given and unset; keep one");
         ensure!(body != json!({}) || filter.is_some(), "say what to change; --help lists the flags");
         Ok(Filtered { body, filter })
     }
