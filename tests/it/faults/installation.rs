@@ -7,8 +7,12 @@ use std::net::SocketAddr;
 use std::time::Instant;
 use tokio::time::sleep;
 
-pub const LEASE: Duration = Duration::from_secs(3);
+const LEASE: Duration = Duration::from_secs(3);
 const NODES: usize = 2;
+/// The other does not, so both settings meet, as in a rolling restart.
+pub const ENCRYPTING_NODE: usize = 0;
+/// What a leader logs when it ends its term with outcomes unrecorded.
+const LAPSES: [&str; 3] = ["could not renew the lease", "outcomes were refused", "giving up leadership"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -24,8 +28,6 @@ pub enum Fault {
     Switchover,
     /// A connection to PostgreSQL stops at a random byte, and the server never learns that it is gone.
     SilentCut,
-    /// Never injected: a machine that is busy enough freezes a leader by itself.
-    LapsedLease,
 }
 
 impl Fault {
@@ -37,6 +39,11 @@ impl Fault {
             kinds.extend([DatabaseCrash, Switchover, SilentCut]);
         }
         kinds
+    }
+
+    /// Any other fault loses outcomes only if a leader loses its term to it.
+    pub fn kills(self) -> bool {
+        matches!(self, Self::Kill | Self::KillAll)
     }
 }
 
@@ -54,7 +61,7 @@ impl Installation {
         let lease = format!("{}s", LEASE.as_secs());
         let site = site.with("LEASE", &lease).with("RETRY_BASE", "100ms").with("RETRY_CAP", "1s");
         // On a busy machine a timeout would repeat a request that the receiver had accepted.
-        let site = site.with("REQUEST_TIMEOUT", "1m").with("DELIVERY_DEADLINE", "1m");
+        let site = site.with("REQUEST_TIMEOUT", "30s").with("DELIVERY_DEADLINE", "30s");
         let site = site.with("TRANSFORMATIONS", "true");
         let mut nodes = Vec::new();
         for node in 0..NODES {
@@ -98,7 +105,6 @@ impl Installation {
             Fault::DatabaseCrash => self.storage.crash_primary(outage).await,
             Fault::Switchover => self.storage.switch_over(outage).await,
             Fault::SilentCut => self.storage.cut_silently(rng.random_range(0..64 << 10), outage).await,
-            Fault::LapsedLease => unreachable!(),
         }
         for node in &mut self.nodes {
             until(&format!("readiness after {fault:?}"), async || {
@@ -119,7 +125,7 @@ impl Installation {
         }
     }
 
-    /// Gives the times at which a leader could not renew its lease.
+    /// Gives the times at which a leader lost its term, in order.
     pub async fn stop(mut self) -> Vec<Instant> {
         for node in &mut self.nodes {
             node.terminate().await.success();
@@ -133,10 +139,10 @@ impl Installation {
             .take(20)
             .for_each(|line| println!("{line}"));
         let lapse = |line: &str| {
-            let (time, _) = line.split_once("  WARN could not renew the lease")?;
+            let (time, _) = line.split_once(' ').filter(|_| LAPSES.iter().any(|it| line.contains(it)))?;
             Some(Instant::now() - jiff::Timestamp::now().duration_since(time.parse().ok()?).unsigned_abs())
         };
-        self.logs.lines().filter_map(lapse).collect()
+        sorted(self.logs.lines().filter_map(lapse))
     }
 
     /// The first node from `first` on that leads, or else `first`.
@@ -173,7 +179,6 @@ impl Installation {
 async fn serve(site: &Site, node: usize, address: SocketAddr) -> Server {
     // With that signal ignored, a write past the file-size limit fails as on a full disk.
     let mut command = site.command_under(&["env", "--ignore-signal=XFSZ"], &["serve"]);
-    // Both settings meet, as in a rolling restart.
-    command.env("OUTHOOK_ENCRYPT_PAYLOADS", (node == 0).to_string());
+    command.env("OUTHOOK_ENCRYPT_PAYLOADS", (node == ENCRYPTING_NODE).to_string());
     Server::listening(Process::spawn(command.env("OUTHOOK_LISTEN", address.to_string()))).await
 }

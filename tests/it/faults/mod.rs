@@ -1,100 +1,158 @@
 //! Two processes deliver for HTTP and SQL publishers to flaky receivers and consumers, while things break around them.
-//! Afterwards the checker holds what arrived against what was published.
+//! Each fault is followed by its recovery and a calm spell. Afterwards the checker holds what arrived against what was published.
 //!
 //! The seed fixes what each actor chooses, though not how their steps interleave. For a long run, set
-//! `OUTHOOK_TEST_FAULTS` and `OUTHOOK_TEST_DELIVERIES` (both for each engine), `OUTHOOK_TEST_SEED`,
+//! `OUTHOOK_TEST_FAULTS`, `OUTHOOK_TEST_DELIVERIES` and `OUTHOOK_TEST_SECONDS` (all for each engine), `OUTHOOK_TEST_SEED`,
 //! and `OUTHOOK_TEST_SMALL_DISK` (for one engine at a time).
+mod caller;
 mod checker;
 mod consumers;
+mod eraser;
+mod formats;
 mod installation;
 mod ledger;
+mod pace;
+mod planted;
 mod publishers;
 mod receivers;
+mod records;
+mod repeats;
 mod shared_pulls;
+mod spend;
 mod storage;
 
 use crate::harness::*;
-use consumers::Consumer;
+use caller::Caller;
+use formats::Format;
 use installation::{Fault, Installation};
-use ledger::{Ledger, Span};
-use publishers::Publishers;
+use ledger::{Account, Episode, Ledger};
 use rand::prelude::*;
 use receivers::Receivers;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
 
 const TEAMS: usize = 12;
 const ORDERING_KEYS: usize = 4;
-/// Besides one that is ordered and one that is pulled.
+/// Most teams also have one that is ordered and one that is pulled.
 const FIRST_DESTINATIONS: usize = 4;
 const MOST_DESTINATIONS: usize = 8;
-/// Publishers are paced so that the deliveries last about as long as the faults.
-const SECONDS_FOR_A_FAULT: f64 = 5.0;
+const DELIVERIES_FOR_A_FAULT: usize = 200;
+const SECONDS_FOR_A_FAULT: usize = 3;
+/// However late a recovery ends, a calm spell follows with this part of the time and deliveries that each fault has.
+const CALM_ONE_PART_IN: usize = 4;
+/// Between the tries of a client that was turned away.
+const PAUSE: Duration = Duration::from_millis(50);
 
 type Shared = Arc<Mutex<Ledger>>;
 
+struct Plan {
+    faults: Vec<Fault>,
+    deliveries: usize,
+    /// The deliveries are published evenly over this time. Slow recoveries make the run longer, and add some.
+    length: Duration,
+}
+
 on_both_engines!(nothing_is_lost);
 async fn nothing_is_lost(engine: Engine) {
-    let kinds = Fault::kinds(engine);
-    let (faults, deliveries) = (number("FAULTS", kinds.len()), number("DELIVERIES", 3_000));
-    let mut rng = StdRng::seed_from_u64(number("SEED", 1) as u64);
-    let ledger = Shared::default();
-    let mut installation = Installation::start(engine).await;
+    let (kinds, mut rng) = (Fault::kinds(engine), StdRng::seed_from_u64(number("SEED", 1) as u64));
+    let count = number("FAULTS", kinds.len());
+    let deliveries = number("DELIVERIES", count * DELIVERIES_FOR_A_FAULT);
+    let decks = std::iter::repeat_with(|| Vec::from_iter(kinds.sample(&mut rng, kinds.len()).copied()));
+    let faults = decks.flatten().take(count).collect();
+    let length = SECOND * number("SECONDS", count * SECONDS_FOR_A_FAULT) as u32;
+    let started = Instant::now();
+    let ledger = run(engine, Plan { faults, deliveries, length }, rng).await;
+
+    let verdict = checker::check(&ledger);
+    println!("{engine:?}, {} s: {verdict}", started.elapsed().as_secs());
+    assert!(verdict.violations.is_empty());
+    assert!(verdict.tried.values().all(|count| *count > 0), "the run left something untried");
+    // With one fault of each kind, the share is a matter of where two or three of them happen to strike.
+    if count > kinds.len() {
+        assert!(verdict.share_of_repeats() < 0.02, "2% or more of the deliveries were repeated");
+        assert!(verdict.share_in_calm() > 0.1, "leaders lost their terms in too many calm spells");
+    }
+}
+
+async fn run(engine: Engine, plan: Plan, mut rng: StdRng) -> Ledger {
+    let (ledger, mut installation) = (Shared::default(), Installation::start(engine).await);
     let receivers = Receivers::start(&ledger, rng.fork()).await;
     let (api, mut consumers) = (installation.clients(), Vec::new());
-    for team in 0..TEAMS {
-        let id = Team::create(&api[0], &installation.site.receiver, &format!("team-{team}")).await.id;
-        ledger.lock().unwrap().teams.push(id);
+    Format::define_own(&api[0]).await;
+    for number in 0..TEAMS {
+        let team = Team::create(&api[0], &installation.site.receiver, &format!("team-{number}")).await;
+        let budget = spend::set_budget(&team, number, plan.length).await;
+        ledger.lock().unwrap().teams.push(Account { id: team.id, budget, ..Account::default() });
         for _ in 0..FIRST_DESTINATIONS {
-            receivers.register(&api[0], team, false).await;
+            receivers.register(&api[0], number, false).await;
         }
-        receivers.register(&api[0], team, true).await;
-        consumers.push(Consumer::start(&ledger, &api, team, team % 2 == 1, rng.fork()).await);
+        // The entries of the others are sent ahead of filing, and may never enter the queue.
+        if number % 3 != 2 {
+            receivers.register(&api[0], number, true).await;
+            consumers
+                .push(consumers::start(Caller::new(&ledger, &api, &mut rng), number, number % 2 == 1).await);
+        }
     }
 
-    let rate = deliveries as f64 / (faults as f64 * SECONDS_FOR_A_FAULT);
-    let publishers = Publishers::start(&ledger, &api, &installation.site.database.url, rate, &mut rng);
-    let mut deck = Vec::new();
-    for done in 0.. {
-        // Before the first fault no duplicate has an excuse, and each later one must strike a working system.
-        more_deliveries(&ledger).await;
-        if done >= faults && ledger.lock().unwrap().deliveries_owed >= deliveries {
-            break;
-        }
-        if deck.is_empty() {
-            deck = kinds.sample(&mut rng, kinds.len()).copied().collect();
-        }
-        let (fault, from) = (deck.pop().unwrap(), Instant::now());
+    let (stop, mut caller) = (CancellationToken::new(), || Caller::new(&ledger, &api, &mut rng));
+    let running = stop.clone().drop_guard();
+    ledger.lock().unwrap().pace.per_second = plan.deliveries as f64 / plan.length.as_secs_f64();
+    let mut actors = publishers::start(&mut caller, &installation.site.database.url, &stop);
+    actors.spawn(spend::report(caller(), stop.clone()));
+    actors.spawn(eraser::erase(caller(), stop));
+
+    let for_a_fault = plan.deliveries.div_ceil(plan.faults.len());
+    let (least_calm, shortest_calm) =
+        (for_a_fault / CALM_ONE_PART_IN, plan.length / (plan.faults.len() * CALM_ONE_PART_IN) as u32);
+    let stay_calm = async |until_in_all: usize| {
+        let goal = until_in_all.max(ledger.lock().unwrap().accepted + least_calm);
+        tokio::join!(until_accepted(&ledger, goal, for_a_fault), sleep(shortest_calm));
+    };
+    stay_calm(0).await;
+    for (done, &fault) in plan.faults.iter().enumerate() {
+        allow_a_backlog(&ledger, for_a_fault);
+        let began = Instant::now();
         installation.suffer(fault, &mut rng).await;
-        ledger.lock().unwrap().faults.push((fault, Span { from, to: Instant::now() }));
+        let mended = Instant::now();
+        records::until_all_accepted_is_recorded(&ledger, &installation.site).await;
+        ledger.lock().unwrap().faults.push(Episode { fault, began, mended, recovered: Instant::now() });
         if done < TEAMS * (MOST_DESTINATIONS - FIRST_DESTINATIONS) {
             receivers.register(api.choose(&mut rng).unwrap(), done % TEAMS, false).await;
         }
-        sleep(rng.random_range(Duration::ZERO..3 * SECOND)).await;
+        stay_calm(for_a_fault * (done + 1)).await;
     }
-    publishers.stop().await;
+    // Repeats are among what was accepted, and do not count.
+    while ledger.lock().unwrap().deliveries_owed < plan.deliveries {
+        stay_calm(0).await;
+    }
+    drop(running);
+    actors.join_all().await;
+    spend::note_results(&ledger, &api[0]).await;
     installation.drain().await;
     drop(consumers);
 
-    let sql = installation.site.sql().await;
-    let successes =
-        "SELECT 1 FROM outhook.attempts WHERE error IS NULL GROUP BY delivery_id HAVING count(*) > 1";
-    let sent_after_success = sql.count(&format!("({successes}) AS repeated")).await;
-    for lapse in installation.stop().await {
-        ledger.lock().unwrap().note_lapsed_lease(lapse);
-    }
-
-    let verdict = checker::check(&ledger.lock().unwrap());
-    println!("{engine:?}: {verdict}");
-    assert_eq!(sent_after_success, 0, "deliveries were sent again after a recorded success");
-    assert!(verdict.violations.is_empty());
+    records::note_what_is_stored(&ledger, &installation.site).await;
+    let lapses = installation.stop().await;
+    Ledger { lapses, ..ledger.lock().unwrap().clone() }
 }
 
-async fn more_deliveries(ledger: &Shared) {
-    let receipts = || ledger.lock().unwrap().receipts.len();
-    let before = receipts();
-    until("deliveries to go on", async || receipts() >= before + 100).await;
+/// Publishers may get this far ahead of what has been accepted by now.
+fn allow_a_backlog(ledger: &Shared, deliveries: usize) {
+    let mut ledger = ledger.lock().unwrap();
+    ledger.pace.most = ledger.accepted + deliveries;
+}
+
+/// Waits for as long as they get more.
+async fn until_accepted(ledger: &Shared, goal: usize, backlog: usize) {
+    let accepted = || ledger.lock().unwrap().accepted;
+    while let so_far = accepted()
+        && so_far < goal
+    {
+        allow_a_backlog(ledger, backlog);
+        until("deliveries to go on", async || accepted() > so_far).await;
+    }
 }
 
 fn number(name: &str, default: usize) -> usize {

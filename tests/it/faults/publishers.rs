@@ -1,6 +1,9 @@
 //! Applications that publish over HTTP and inside their own transactions, and note what they were told.
+use super::caller::Caller;
+use super::eraser::tag_of;
+use super::installation::ENCRYPTING_NODE;
 use super::ledger::{Event, Fate, Span};
-use super::{ORDERING_KEYS, Shared, TEAMS};
+use super::{ORDERING_KEYS, PAUSE, TEAMS};
 use crate::harness::*;
 use anyhow::Result;
 use rand::prelude::*;
@@ -9,69 +12,55 @@ use std::time::Instant;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::CancellationToken;
 
 const OVER_HTTP: usize = 4;
 const IN_SQL: usize = 2;
-const PAUSE: Duration = Duration::from_millis(50);
 
-pub struct Publishers {
-    tasks: JoinSet<()>,
-    running: DropGuard,
-}
-
-impl Publishers {
-    /// Together they owe about `rate` deliveries a second.
-    pub fn start(ledger: &Shared, nodes: &[Client], database_url: &str, rate: f64, rng: &mut StdRng) -> Self {
-        let (stop, mut tasks) = (CancellationToken::new(), JoinSet::new());
-        let started = Instant::now();
-        let mut publisher =
-            || Publisher { ledger: ledger.clone(), rng: rng.fork(), started, rate, stop: stop.clone() };
-        for _ in 0..OVER_HTTP {
-            tasks.spawn(publisher().over_http(nodes.to_vec()));
-        }
-        for _ in 0..IN_SQL {
-            // SQLite blocks its thread while another process holds the write lock.
-            let (runtime, work) = (Handle::current(), publisher().in_sql(database_url.into()));
-            tasks.spawn_blocking(move || runtime.block_on(work));
-        }
-        Self { tasks, running: stop.drop_guard() }
+/// Together they keep to the ledger's pace.
+pub fn start(
+    mut caller: impl FnMut() -> Caller,
+    database_url: &str,
+    stop: &CancellationToken,
+) -> JoinSet<()> {
+    let mut tasks = JoinSet::new();
+    let mut publisher = || Publisher { caller: caller(), stop: stop.clone() };
+    for _ in 0..OVER_HTTP {
+        tasks.spawn(publisher().over_http());
     }
-
-    pub async fn stop(self) {
-        drop(self.running);
-        self.tasks.join_all().await;
+    for _ in 0..IN_SQL {
+        // SQLite blocks its thread while another process holds the write lock.
+        let (runtime, work) = (Handle::current(), publisher().in_sql(database_url.into()));
+        tasks.spawn_blocking(move || runtime.block_on(work));
     }
+    tasks
 }
 
 struct Publisher {
-    ledger: Shared,
-    rng: StdRng,
-    started: Instant,
-    rate: f64,
+    caller: Caller,
     stop: CancellationToken,
 }
 
 impl Publisher {
     /// Repeats each request, with its dedupe keys and at any node, until one takes it.
-    async fn over_http(mut self, nodes: Vec<Client>) {
-        // A high rate needs large batches, as each waits for its commit.
-        while let Some(events) = self.next_group(8 + self.rate as usize / 10).await {
+    async fn over_http(mut self) {
+        // A high rate needs larger batches, as each waits for its commit.
+        let largest = 8 + self.caller.ledger.lock().unwrap().pace.per_second as usize / 100;
+        while let Some(events) = self.next_group(largest).await {
             let (path, body) = self.request(events.clone());
-            let mut fate = Fate::Unknown;
-            while fate == Fate::Unknown && !self.stop.is_cancelled() {
-                match nodes.choose(&mut self.rng).unwrap().try_send("POST", &path, body.to_string()).await {
-                    Ok(Reply { status: 200 | 202, .. }) => fate = Fate::Acknowledged,
-                    Ok(Reply { status: 429 | 503, .. }) | Err(_) => sleep(PAUSE).await,
-                    Ok(reply) => self.ledger.lock().unwrap().bad_replies.push(format!("{reply:?}")),
-                }
+            let (_, asked) = self.caller.post(&path, body).await;
+            for event in &mut self.caller.ledger.lock().unwrap().events[events.clone()] {
+                event.confidential = asked.iter().all(|node| *node == ENCRYPTING_NODE);
             }
-            self.settle(events, fate);
+            self.settle(events, Fate::Acknowledged);
         }
     }
 
     fn request(&self, events: Range<usize>) -> (String, Value) {
-        let event = |n: usize| json!({"type": "fault.run", "data": self.data_of(n), "dedupe_key": n.to_string(), "ordering_key": self.key_of(n)});
+        let event = |n: usize| {
+            let (data, key, tags) = (self.data_of(n), self.key_of(n), self.tags_of(n));
+            json!({"type": "fault.run", "data": data, "dedupe_key": n.to_string(), "ordering_key": key, "tags": tags})
+        };
         if events.len() == 1 {
             return (format!("/v1/teams/{}/events", self.team_of(events.start)), event(events.start));
         }
@@ -107,10 +96,12 @@ impl Publisher {
                 let (key, mut arguments) =
                     (self.key_of(n), vec![("team", &*team), ("event_type", "fault.run"), ("data", &data)]);
                 arguments.extend(key.as_deref().map(|key| ("ordering_key", key)));
+                let (tags, number) = (self.tags_of(n).map(|tags| tags.to_string()), n.to_string());
+                arguments.extend(tags.iter().flat_map(|tags| [("tags", &**tags), ("dedupe_key", &number)]));
                 sql.try_publish(&arguments).await?;
             }
-            sleep(self.rng.random_range(Duration::ZERO..longest_work)).await;
-            if self.rng.random_bool(0.2) {
+            sleep(self.caller.rng.random_range(Duration::ZERO..longest_work)).await;
+            if self.caller.rng.random_bool(0.2) {
                 sql.try_execute("ROLLBACK").await?;
             } else {
                 self.settle(events.clone(), Fate::Unknown);
@@ -131,39 +122,54 @@ impl Publisher {
         if self.stop.is_cancelled() {
             return None;
         }
-        let size = *[1, 1, 4, largest].choose(&mut self.rng).unwrap();
-        let events = &mut self.ledger.lock().unwrap().events;
+        let size = *[1, 1, 4, largest].choose(&mut self.caller.rng).unwrap();
+        let events = &mut self.caller.ledger.lock().unwrap().events;
         let (group, mut team, mut key) = (events.len(), 0, None);
         for place in 0..size {
             // Some follow the event before them, so that order within a group is put to the test.
-            if place == 0 || self.rng.random_bool(0.75) {
-                team = self.rng.random_range(0..TEAMS);
-                key = self.rng.random_range(0..=ORDERING_KEYS).checked_sub(1);
+            if place == 0 || self.caller.rng.random_bool(0.75) {
+                team = self.caller.rng.random_range(0..TEAMS);
+                key = self.caller.rng.random_range(0..=ORDERING_KEYS).checked_sub(1);
             }
-            let flagged = self.rng.random_bool(0.7);
-            events.push(Event { team, key, flagged, group, fate: Fate::Unknown, published: Span::now() });
+            events.push(Event {
+                team,
+                key,
+                flagged: self.caller.rng.random_bool(0.7),
+                tagged: self.caller.rng.random_bool(0.2),
+                group,
+                fate: Fate::Unknown,
+                published: Span::now(),
+                confidential: false,
+                erased: None,
+                stored: None,
+            });
         }
         Some(group..events.len())
     }
 
     fn is_ahead(&self) -> bool {
-        self.ledger.lock().unwrap().deliveries_owed as f64 > self.rate * self.started.elapsed().as_secs_f64()
+        let mut ledger = self.caller.ledger.lock().unwrap();
+        ledger.pace.due() <= ledger.deliveries_owed
     }
 
     fn team_of(&self, event: usize) -> String {
-        let ledger = self.ledger.lock().unwrap();
-        ledger.teams[ledger.events[event].team].clone()
+        let ledger = self.caller.ledger.lock().unwrap();
+        ledger.teams[ledger.events[event].team].id.clone()
     }
 
     fn data_of(&self, event: usize) -> Value {
-        json!({"event": event, "flagged": self.ledger.lock().unwrap().events[event].flagged})
+        json!({"event": event, "flagged": self.caller.ledger.lock().unwrap().events[event].flagged})
     }
 
     fn key_of(&self, event: usize) -> Option<String> {
-        self.ledger.lock().unwrap().events[event].key.map(|key| format!("order-{key}"))
+        self.caller.ledger.lock().unwrap().events[event].key.map(|key| format!("order-{key}"))
+    }
+
+    fn tags_of(&self, event: usize) -> Option<Value> {
+        self.caller.ledger.lock().unwrap().events[event].tagged.then(|| json!([tag_of(event)]))
     }
 
     fn settle(&self, events: Range<usize>, fate: Fate) {
-        events.for_each(|event| self.ledger.lock().unwrap().settle(event, fate));
+        events.for_each(|event| self.caller.ledger.lock().unwrap().settle(event, fate));
     }
 }

@@ -1,15 +1,15 @@
 //! Every webhook, on one TLS server that mostly says yes. It keeps a few words of each request, not all.
 use super::Shared;
-use super::ledger::{Destination, Receipt, Span};
+use super::formats::{Format, note_receipt};
+use super::ledger::{Destination, Span};
 use crate::harness::*;
 use anyhow::{Result, bail};
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use http_body_util::{BodyExt, Empty};
-use hyper::{HeaderMap, Response, body::Incoming, server::conn::http1, service::service_fn};
+use hyper::{Response, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use rand::prelude::*;
-use standardwebhooks::Webhook;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -31,7 +31,7 @@ const MOODS: [(Mood, u32); 5] =
 
 /// For some destinations, ordered ones among them. A receipt is well signed only if the changed body was signed.
 const SCRIPT: &str =
-    "function handler(webhook) { webhook.payload = { data: webhook.payload.data }; return webhook; }";
+    "function handler(it) { it.payload = { data: it.payload.data, object: it.payload.object }; return it; }";
 
 pub struct Receivers {
     address: SocketAddr,
@@ -47,28 +47,10 @@ impl Receivers {
         Self { address, ledger: ledger.clone(), _task: AbortOnDropHandle::new(task) }
     }
 
-    /// Brings its own secret, since a delivery may arrive before the reply does.
     pub async fn register(&self, api: &Client, team: usize, ordered: bool) {
-        let secret = format!("whsec_{}", BASE64_STANDARD.encode(rand::random::<[u8; 32]>()));
-        let (number, filtered, path) = {
-            let mut ledger = self.ledger.lock().unwrap();
-            let number = ledger.destinations.len();
-            // Ordered and scripted ones are among these, and some teams have none.
-            let filtered = number % 11 == 4;
-            ledger.destinations.push(Destination {
-                team,
-                secret: secret.clone(),
-                ordered,
-                filtered,
-                registered: Span::now(),
-            });
-            (number, filtered, format!("/v1/teams/{}/webhooks", ledger.teams[team]))
-        };
-        let url = format!("https://{}/{number}", self.address);
-        let mut body = json!({"kind": "webhook", "name": "Flaky", "url": url, "secret": secret, "external_id": url, "ordered": ordered});
-        if filtered {
-            body["filter"] = json!({"data": {"flagged": true}});
-        }
+        let (number, path, mut body) = new_destination(&self.ledger, team, ordered, false);
+        let url = json!(format!("https://{}/{number}", self.address));
+        (body["external_id"], body["url"]) = (url.clone(), url);
         if number % 7 == 0 {
             body["transformation"] = json!(SCRIPT);
         }
@@ -76,6 +58,29 @@ impl Receivers {
             .await;
         self.ledger.lock().unwrap().destinations[number].registered.to = Instant::now();
     }
+}
+
+/// Enters one in the ledger, and gives its number, and the path and the fields to create it with.
+/// It brings its own secret, since a delivery may arrive before the reply does.
+pub fn new_destination(ledger: &Shared, team: usize, ordered: bool, pulled: bool) -> (usize, String, Value) {
+    let mut ledger = ledger.lock().unwrap();
+    let (number, key) = (ledger.destinations.len(), rand::random::<[u8; 32]>());
+    // The periods share no factor, so these meet order, pulling, scripts and each other. Some teams have no filter.
+    let (filtered, format) = (number % 11 == 4, if number % 5 == 0 { Format::Own } else { Format::Standard });
+    let registered = Span::now();
+    ledger.destinations.push(Destination { team, format, key, ordered, pulled, filtered, registered });
+    let mut fields = json!({
+        "kind": if pulled { "pull" } else { "webhook" },
+        "name": number.to_string(),
+        "secret": format!("whsec_{}", BASE64_STANDARD.encode(key)),
+        "format": format.name(),
+        "ordered": ordered,
+        "event_types": ["fault.run"],
+    });
+    if filtered {
+        fields["filter"] = json!({"data": {"flagged": true}});
+    }
+    (number, format!("/v1/teams/{}/webhooks", ledger.teams[team].id), fields)
 }
 
 async fn accept(listener: TcpListener, ledger: Shared, rng: Arc<Mutex<StdRng>>) {
@@ -103,7 +108,7 @@ async fn receive(
     let (head, body) = request.into_parts();
     let body = body.collect().await?.to_bytes();
     let destination: usize = head.uri.path()[1..].parse()?;
-    note_receipt(&ledger, destination, &head.headers, &body, matches!(mood, Mood::Prompt | Mood::Slow))?;
+    note_receipt(&ledger, destination, &head.headers, &body, matches!(mood, Mood::Prompt | Mood::Slow));
 
     let mut reply = Response::builder();
     match mood {
@@ -114,20 +119,4 @@ async fn receive(
         Mood::Busy => reply = reply.status(429).header("retry-after", "1"),
     }
     Ok(reply.body(Empty::new())?)
-}
-
-pub fn note_receipt(
-    ledger: &Shared,
-    destination: usize,
-    headers: &HeaderMap,
-    body: &[u8],
-    accepted: bool,
-) -> Result<()> {
-    let verifier = Webhook::new(&ledger.lock().unwrap().destinations[destination].secret)?;
-    let event = serde_json::from_value(serde_json::from_slice::<Value>(body)?["data"]["event"].take())?;
-    let well_signed = verifier.verify(body, headers).is_ok();
-    let webhook_id = headers["webhook-id"].to_str()?.into();
-    let receipts = &mut ledger.lock().unwrap().receipts;
-    receipts.push(Receipt { event, destination, webhook_id, well_signed, accepted, at: Instant::now() });
-    Ok(())
 }

@@ -3,8 +3,12 @@ use crate::harness::*;
 use std::env::{temp_dir, var_os};
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Instant;
 use tempfile::TempDir;
 use tokio::time::sleep;
+
+/// From Outhook to PostgreSQL and back.
+const ROUND_TRIP: Duration = Duration::from_millis(5);
 
 pub struct Storage {
     /// The primary comes first.
@@ -32,6 +36,12 @@ impl Storage {
         let standby = primary.start_standby().await;
         let url = format!("postgres://postgres@{},{}/postgres", primary.address(), standby.address());
         storage.links = vec![Link::to(&primary.url).await, Link::to(&standby.url).await];
+        for link in &storage.links {
+            link.delay(ROUND_TRIP);
+            let (sql, asked_at) = (Sql::connect(&link.url).await, Instant::now());
+            sql.execute("SELECT 1").await;
+            assert!(asked_at.elapsed() >= ROUND_TRIP, "the database is nearer than it should be");
+        }
         storage.clusters = vec![primary, standby];
         let [first, second] = [0, 1].map(|link| storage.links[link].address);
         let linked = format!("postgres://postgres@{first},{second}/postgres");
