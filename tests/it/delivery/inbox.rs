@@ -101,13 +101,17 @@ async fn a_healthy_delivery_never_enters_the_queue(engine: Engine) {
     })
     .await;
 
-    // On a busy machine even a healthy one may take too long now and then.
-    until("a delivery that was written once", async || {
+    // An entry waits half a second for its outcome, so only one that was answered well within that is healthy.
+    let healthy = eventually("a prompt answer", async || {
+        let in_time = app.now() + SECOND / 4;
         let delivery =
             team.delivery_with(&team.publish("ping", json!({})).await, "status", "delivered").await;
-        sql.count(&format!("queued WHERE id = '{}'", text(&delivery["id"]))).await == 0
+        let attempt = &team.attempts(&delivery).await[0];
+        let took = Duration::from_millis(attempt["duration_ms"].as_u64().unwrap());
+        (time(&attempt["started_at"]) + took < in_time).then(|| text(&delivery["id"]))
     })
     .await;
+    assert_eq!(sql.count(&format!("queued WHERE id = '{healthy}'")).await, 0);
 }
 
 async fn an_edit_on_another_process_holds_for_the_next_publish(engine: Engine) {

@@ -122,20 +122,21 @@ async fn a_newer_sqlite_takes_standard_json_alone() {
 
 #[tokio::test]
 async fn an_idle_server_writes_nothing() {
-    let app = App::start(Engine::Sqlite).await;
+    let app = Site::new(Engine::Sqlite).await.with("SPEND_CHECK_EVERY", "50ms").start().await;
     app.catch_up().await;
     let sql = app.sql().await;
-    // Start-up chores may still be writing, so any one quiet day will do.
-    until("a day with no commit", async || {
+    let a_day_is_quiet = async || {
         let before = sql.rows("PRAGMA data_version").await;
         for _ in 0..24 {
             app.advance(HOUR);
             app.api.get("/readyz").await.expect(200);
+            // A round of chores that finds nothing leaves no sign to wait for.
             tokio::time::sleep(Duration::from_millis(60)).await;
         }
         sql.rows("PRAGMA data_version").await == before
-    })
-    .await;
+    };
+    until("the chores of starting up to end", a_day_is_quiet).await;
+    assert!(a_day_is_quiet().await);
 }
 
 #[tokio::test]
