@@ -3,6 +3,8 @@ use super::memory::{STALL, is_stalled};
 use crate::model::event::{MAX_DATA_BYTES, MAX_MESSAGE_BYTES};
 use crate::service::tab::Tab;
 use axum::body::Body;
+use axum::http::Method;
+use axum::http::request::Parts;
 use bytes::Bytes;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body as _, Incoming};
@@ -13,6 +15,8 @@ use tokio::time::{sleep, timeout};
 
 const MAX_BATCH: usize = 8 << 20;
 const MAX_EVENT: usize = MAX_DATA_BYTES + MAX_MESSAGE_BYTES + (16 << 10);
+/// Svix's route takes a document as a JSON string, whose escapes make it longer.
+const MAX_DOCUMENT: usize = 48 << 20;
 const MAX_OTHER: usize = 256 << 10;
 /// Bodies this small are bounded by the number of connections, and so never wait behind large ones.
 const UNCOUNTED: usize = 8 << 10;
@@ -36,11 +40,17 @@ pub fn is_intake(path: &str) -> bool {
 }
 
 /// Nothing is read or charged until the handler asks for the body, which the API's do after checking the token.
-pub fn bound(path: &str, body: Incoming, tab: Tab, is_read: Arc<AtomicBool>) -> Body {
-    let limit = event_limit(path).unwrap_or(MAX_OTHER);
+pub fn bound(head: &Parts, body: Incoming, tab: Tab, is_read: Arc<AtomicBool>) -> Body {
+    // One document could take the whole budget from publishes. Imports take turns instead, before they read.
+    let is_document = head.method == Method::POST && is_import(head.uri.path());
+    let limit = if is_document { MAX_DOCUMENT } else { event_limit(head.uri.path()).unwrap_or(MAX_OTHER) };
     Body::from_stream(futures_util::stream::once(async move {
-        read(body, limit, &tab).await.inspect(|_| is_read.store(true, Relaxed))
+        read(body, limit, &tab, !is_document).await.inspect(|_| is_read.store(true, Relaxed))
     }))
+}
+
+fn is_import(path: &str) -> bool {
+    matches!(path.trim_end_matches('/'), "/v1/event-types/import" | "/api/v1/event-type/import/openapi")
 }
 
 fn event_limit(path: &str) -> Option<usize> {
@@ -56,12 +66,12 @@ fn is_svix_publish(path: &str) -> bool {
     matches!(below_app, Some((_, "msg" | "msg/")))
 }
 
-async fn read(body: Incoming, limit: usize, tab: &Tab) -> Result<Bytes, BodyError> {
+async fn read(body: Incoming, limit: usize, tab: &Tab, is_charged: bool) -> Result<Bytes, BodyError> {
     let most = body.size_hint().exact().unwrap_or(limit as u64);
     if most > limit as u64 {
         return Err(BodyError::TooLarge(limit));
     }
-    let is_counted = most > UNCOUNTED as u64;
+    let is_counted = is_charged && most > UNCOUNTED as u64;
     if is_counted && !tab.hold(most as usize).await {
         return Err(BodyError::NoMemory);
     }

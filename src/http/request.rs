@@ -41,7 +41,7 @@ impl Requests {
         // A body stays on the tab until the reply, as what was parsed from it lives that long.
         let mut tab = Tab::new(&self.memory, 0);
         let again = method.is_safe().then(|| head.clone());
-        let body = body::bound(uri.path(), body, tab.clone(), is_read.clone());
+        let body = body::bound(&head, body, tab.clone(), is_read.clone());
         let mut response = self.route(Request::from_parts(head, body), &tab).await;
         if let (Some(head), Some(bytes)) = (again, memory::counted(&response))
             && !tab.try_hold(bytes).await

@@ -44,6 +44,12 @@ impl EventType {
         self.schema.as_deref().filter(|_| self.enforce).map(RawValue::get)
     }
 
+    /// In bytes, without its name.
+    pub fn size(&self) -> usize {
+        self.description.len()
+            + self.example.iter().chain(&self.schema).map(|json| json.get().len()).sum::<usize>()
+    }
+
     /// The rules for one that the operator describes.
     pub fn check(&self) -> Result<(), Invalid> {
         check_own_type("name", &self.name)?;

@@ -4,16 +4,20 @@ use super::error::{Error, Result};
 use super::event_type_fields::{EventTypeIn, EventTypeOut};
 use super::extract::{Body, Call};
 use super::query::{List, Query};
+use crate::api::v1::extract::{self, whole};
 use crate::import::openapi::read_webhooks;
-use crate::model::catalogue::{EventType, Saved};
+use crate::model::catalogue::EventType;
 use crate::service::tenancy::catalogue::NewEventType;
+use crate::service::tenancy::catalogue_import::{ImportOptions, Report, blocking};
 use crate::service::{self, Need, Written};
 use axum::Json;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
+
+/// An import's reply is kept for its `Idempotency-Key`, so beyond this it has no schemas.
+const MOST_SHOWN: usize = 1 << 20;
 
 type Reply = Result<(StatusCode, Json<EventTypeOut>)>;
 
@@ -97,28 +101,34 @@ struct ImportIn {
     replace_all: Option<bool>,
 }
 
-/// The reply has no place for a webhook that cannot be read, so a dry run comes first and one such refuses all.
-async fn import(call: Call, Body(given): Body<ImportIn>) -> Result<Json<Value>> {
-    if given.replace_all == Some(true) {
-        return Err(Error::unsupported("replaceAll", "archive the other types one by one"));
-    }
-    let document = given.spec.map(|spec| spec.get().into()).xor(given.spec_raw);
+#[derive(Serialize)]
+struct ImportOut {
+    data: Modified,
+}
+
+#[derive(Serialize)]
+struct Modified {
+    modified: Vec<String>,
+    to_modify: Vec<EventTypeOut>,
+}
+
+/// The reply has no place for a webhook that cannot be read, so one such refuses all.
+async fn import(call: Call, body: axum::body::Body) -> Result<Json<ImportOut>> {
+    let import = call.service.begin_import(&call.caller).await?;
+    let body = whole(body).await?;
+    let given = blocking(move || extract::Json::<ImportIn>::parse(&body)).await??;
+    let document = given.spec.map(|spec| Box::<str>::from(spec).into()).xor(given.spec_raw);
     let document = document.ok_or_else(|| Error::invalid("spec", "give one of spec and specRaw"))?;
-    let run = |dry_run| {
-        let document = document.clone();
-        call.service.import_event_types(&call.caller, move || read_webhooks(document.as_bytes()), dry_run)
-    };
-    let (mut names, mut changed) = (Vec::new(), Vec::new());
-    for found in run(true).await? {
-        let unreadable = |cause| Error::invalid("spec", format!("{:.255}: {cause}", found.name));
-        let (saved, event_type) = found.outcome.map_err(unreadable)?;
-        if saved != Saved::Unchanged {
-            names.push(found.name);
-            changed.push(EventTypeOut::new(event_type, true));
-        }
-    }
-    if given.dry_run != Some(true) {
-        run(false).await?;
-    }
-    Ok(Json(json!({"data": {"modified": names, "to_modify": changed}})))
+    let [dry_run, archive_missing] = [given.dry_run, given.replace_all].map(|flag| flag == Some(true));
+    let options = ImportOptions { dry_run, archive_missing, refuse_bad: true };
+    let Report { written, archived, .. } =
+        match import.run(move || read_webhooks(document.as_bytes()), options).await {
+            Err(service::Error::Invalid(invalid)) => return Err(Error::invalid("spec", invalid.message)),
+            report => report?,
+        };
+
+    let with_content = written.iter().map(EventType::size).sum::<usize>() <= MOST_SHOWN;
+    let modified = written.iter().map(|one| one.name.clone()).chain(archived).collect();
+    let to_modify = written.into_iter().map(|one| EventTypeOut::new(one, with_content)).collect();
+    Ok(Json(ImportOut { data: Modified { modified, to_modify } }))
 }

@@ -7,7 +7,7 @@ use crate::model::page::Paging;
 use crate::model::token::TokenHash;
 use crate::service::tab::Tab;
 use crate::service::{Caller, Error, Service};
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
@@ -113,11 +113,14 @@ pub struct Json<T>(pub T);
 
 impl<T: DeserializeOwned> Json<T> {
     pub async fn read(body: Body) -> Result<T, ApiError> {
-        let bytes = body.collect().await.map_err(|error| body_error(&error))?.to_bytes();
+        Self::parse(&whole(body).await?)
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<T, ApiError> {
         if bytes.is_empty() {
             return serde_json::from_str("{}").map_err(|_| not_json("it is empty"));
         }
-        let text = str::from_utf8(&bytes).map_err(not_json)?;
+        let text = str::from_utf8(bytes).map_err(not_json)?;
         let text = &*well_formed_outside(text, || payloads(text).unwrap_or_default());
         // serde would also fill a struct from an array.
         let is_object = text.trim_start().starts_with('{');
@@ -157,6 +160,10 @@ fn payloads(text: &str) -> serde_json::Result<Vec<&RawValue>> {
     let batch = serde_json::from_str(text).map(|Batch { events }| events);
     let events = batch.or_else(|_| serde_json::from_str(text).map(|event| vec![event]))?;
     Ok(events.iter().map(|event| event.data).collect())
+}
+
+pub async fn whole(body: Body) -> Result<Bytes, ApiError> {
+    Ok(body.collect().await.map_err(|error| body_error(&error))?.to_bytes())
 }
 
 fn body_error(error: &(dyn std::error::Error + 'static)) -> BodyError {

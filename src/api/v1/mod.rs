@@ -3,6 +3,7 @@ mod accounts;
 mod audit;
 mod billing;
 mod catalogue;
+mod catalogue_document;
 mod console_links;
 mod deliveries;
 mod destinations;
@@ -47,6 +48,8 @@ fn routes() -> OpenApiRouter<Service> {
         .routes(routes!(catalogue::list_event_types))
         .routes(routes!(catalogue::get_event_type, catalogue::put_event_type, catalogue::delete_event_type))
         .routes(routes!(catalogue::list_resources))
+        .routes(routes!(catalogue_document::import_event_types))
+        .routes(routes!(catalogue_document::export_catalogue))
         .routes(routes!(console_links::create_console_link))
         .routes(routes!(deliveries::list_deliveries))
         .routes(routes!(deliveries::get_delivery))
@@ -105,6 +108,7 @@ fn routes() -> OpenApiRouter<Service> {
 
 pub fn router(service: Service) -> Router {
     Router::from(routes())
+        .route("/v1/event-types/import", catalogue_document::type_called_import())
         .fallback(async || ApiError::new(Code::NotFound, "no route has this path; /docs lists them all"))
         .method_not_allowed_fallback(async || {
             ApiError::new(Code::MethodNotAllowed, "use one of the methods in the Allow header")

@@ -84,7 +84,9 @@ fn document() -> Value {
             add_path_parameters(operation, path);
             add_versions(operation, path, method);
             add_replies(operation, path, method);
-            if let Some(body) = operation.pointer_mut("/requestBody/content/application~1json") {
+            if let Some(body) = operation.pointer_mut("/requestBody/content/application~1json")
+                && body.get("example").is_none()
+            {
                 body["example"] = example(&body["schema"], &schemas);
             }
         }

@@ -1,14 +1,13 @@
-//! `outhook import event-types`
+//! `outhook import event-types`, and what `outhook event-types sync` shares with it.
 use crate::cli::terminal::clean;
 use crate::config::Config;
-use crate::import::openapi::{MAX_DOCUMENT_BYTES, read_webhooks};
-use crate::model::catalogue::Saved;
+use crate::import::openapi::{MAX_DOCUMENT_BYTES, decode, read_webhooks};
 use crate::service::Caller;
-use crate::service::tenancy::catalogue_import::ImportedType;
+use crate::service::tenancy::catalogue_import::{ImportOptions, Remark, Report};
 use anstream::{eprintln, println};
 use anyhow::{Context, Result, ensure};
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,41 +22,45 @@ pub struct Args {
 
 pub async fn run(Args { file, dry_run, config }: Args) -> Result<()> {
     let cannot = || format!("cannot import {}", file.display());
-    let mut document = Vec::new();
-    let opened = std::fs::File::open(&file).with_context(cannot)?;
-    opened.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut document).with_context(cannot)?;
+    let document = read_document(&file).with_context(cannot)?;
     let service = crate::cli::upkeep::service(&config).await?;
-    let imported = service
-        .import_event_types(&Caller::OPERATOR, move || read_webhooks(&document), dry_run)
-        .await
-        .with_context(cannot)?;
+    let options = ImportOptions { dry_run, ..ImportOptions::default() };
+    let import = service.begin_import(&Caller::OPERATOR).await?;
+    let report =
+        import.run(move || read_webhooks(document.as_bytes()), options).await.with_context(cannot)?;
+    print_report(&report, options);
+    check_all_imported(&report)
+}
 
-    let [mut new, mut changed, mut unchanged, mut bad] = [0; 4];
-    for ImportedType { name, outcome, warnings } in imported {
-        let name = clean(format!("{name:.255}"));
-        match outcome {
-            Ok((Saved::Unchanged, _)) => unchanged += 1,
-            Ok((saved, stored)) => {
-                let (count, word) =
-                    if saved == Saved::Created { (&mut new, "new") } else { (&mut changed, "changed") };
-                let has = |part: &Option<_>| if part.is_some() { "yes" } else { "no" };
-                println!(
-                    "{name}: {word} (schema: {}, example: {})",
-                    has(&stored.schema),
-                    has(&stored.example)
-                );
-                *count += 1;
-            }
-            Err(cause) => {
-                eprintln!("{name}: not imported: {}", clean(cause));
-                bad += 1;
-                continue;
-            }
+pub fn read_document(file: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(file)?.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(decode(&bytes).map_err(anyhow::Error::msg)?.into())
+}
+
+pub fn print_report(report: &Report, options: ImportOptions) {
+    let Report { new, changed, unchanged, archived, bad, errors, warnings, written } = report;
+    for (word, names) in [("new", new), ("changed", changed), ("archived", archived)] {
+        for name in names {
+            let has = |part: &Option<_>| if part.is_some() { "yes" } else { "no" };
+            // A server's reply has the names alone.
+            let parts = (written.iter().find(|one| one.name == *name))
+                .map(|one| format!(" (schema: {}, example: {})", has(&one.schema), has(&one.example)));
+            println!("{}: {word}{}", clean(name), parts.unwrap_or_default());
         }
-        warnings.iter().for_each(|warning| eprintln!("{name}: warning: {}", clean(warning)));
     }
-    let prefix = if dry_run { "Dry run: " } else { "" };
-    println!("{prefix}{new} new, {changed} changed, {unchanged} unchanged, {bad} bad");
-    ensure!(bad == 0, "mend the webhooks above and run this again");
+    for (word, remarks) in [("warning", warnings), ("not imported", errors)] {
+        for Remark { name, message } in remarks {
+            eprintln!("{}: {word}: {}", clean(name), clean(message));
+        }
+    }
+    let [new, changed, unchanged, archived, bad] = [new, changed, unchanged, archived, bad].map(Vec::len);
+    let prefix = if options.dry_run { "Dry run: " } else { "" };
+    let archived = if options.archive_missing { format!("{archived} archived, ") } else { String::new() };
+    println!("{prefix}{new} new, {changed} changed, {unchanged} unchanged, {archived}{bad} bad");
+}
+
+pub fn check_all_imported(report: &Report) -> Result<()> {
+    ensure!(report.bad.is_empty(), "mend the webhooks above and run this again");
     Ok(())
 }

@@ -1,5 +1,5 @@
 //! `outhook import`
-mod event_types;
+pub mod event_types;
 mod svix;
 mod webhooks;
 

@@ -95,6 +95,11 @@ impl Api {
         self.call(method, route, "", headers, serde_json::to_string(&body)?).await
     }
 
+    /// With a body that is sent as it is.
+    pub async fn post_text(&self, route: &Route, query: impl Serialize, body: String) -> Result<Reply> {
+        self.call(Method::POST, route, &serde_urlencoded::to_string(query)?, HeaderMap::new(), body).await
+    }
+
     pub async fn delete_where(&self, route: &Route, query: impl Serialize) -> Result<Reply> {
         self.call(
             Method::DELETE,

@@ -5,11 +5,12 @@ use serde_json::value::RawValue;
 use serde_saphyr::Spanned;
 use std::collections::HashSet;
 use std::fmt;
-use std::marker::PhantomData;
 
-const MAX_DEPTH: usize = 64;
-/// With YAML's aliases expanded.
+pub const MAX_DEPTH: usize = 128;
+/// What bounds the memory that a document takes.
 const MAX_NODES: usize = 4_000_000;
+/// How many values YAML's aliases may make, beyond one for each byte of the document.
+const MAX_ALIASED: usize = 100_000;
 
 #[derive(Clone, Debug)]
 pub enum Node {
@@ -21,18 +22,31 @@ pub enum Node {
 }
 
 impl Node {
-    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        if is_malformed || text.contains('\0') {
-            return Err("it is not UTF-8 text; save it as UTF-8".into());
-        }
+    pub fn parse(text: &str) -> Result<Self, String> {
         // YAML would take broken JSON too, and read a comment or a missing comma as part of a key.
         if text.trim_start().starts_with('{') {
-            let text = well_formed(&text);
-            let root = serde_json::from_str(&text)
-                .map_err(|error| format!("it is not valid JSON: {}", in_plain_words(&text, &error)))?;
-            return Self::from_json(root, &text, 0);
+            return Self::from_json(text, MAX_DEPTH);
         }
+        // The YAML parser takes tens of kilobytes of stack for each level.
+        let parser = std::thread::Builder::new().stack_size(64 << 20);
+        std::thread::scope(|scope| {
+            let parsing = parser.spawn_scoped(scope, || Self::parse_yaml(text));
+            parsing
+                .map_err(|error| error.to_string())?
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    pub fn from_json(text: &str, max_depth: usize) -> Result<Self, String> {
+        let text = well_formed(text);
+        serde_json::from_str::<de::IgnoredAny>(&text)
+            .map_err(|error| format!("it is not valid JSON: {}", in_plain_words(&text, &error)))?;
+        ValidJson { text: &text, at: 0, nodes: 0, max_depth }.value(0)
+    }
+
+    fn parse_yaml(text: &str) -> Result<Self, String> {
+        let max_nodes = MAX_NODES.min(text.len() + MAX_ALIASED);
         // OpenAPI prescribes YAML 1.2, in which `NO`, `1_000` and `0123` are no boolean and no number of JSON's.
         let options = serde_saphyr::options! {
             strict_booleans: true,
@@ -43,36 +57,13 @@ impl Node {
             with_snippet: false,
             budget: serde_saphyr::budget! {
                 max_depth: MAX_DEPTH,
-                max_nodes: MAX_NODES,
-                max_events: 2 * MAX_NODES,
+                max_nodes: max_nodes,
+                max_events: 2 * max_nodes,
                 enforce_alias_anchor_ratio: false,
             },
         };
-        let root = serde_saphyr::from_str_with_options(&text, options);
-        Ok(Self::from_yaml(root.map_err(|error| format!("it cannot be read as YAML: {error}"))?, &text))
-    }
-
-    /// `json` is a part of `whole`.
-    fn from_json(json: &RawValue, whole: &str, depth: usize) -> Result<Self, String> {
-        let json = json.get();
-        if !json.starts_with(['{', '[', '"']) {
-            return Ok(Self::Literal(json.into()));
-        }
-        let refuse = |cause: &dyn fmt::Display| {
-            let line = whole[..json.as_ptr().addr() - whole.as_ptr().addr()].split('\n').count();
-            format!("the value that starts on line {line} cannot be read: {cause}")
-        };
-        if depth > MAX_DEPTH {
-            return Err(refuse(&format!("it is more than {MAX_DEPTH} levels deep")));
-        }
-        let level: Level<&RawValue> = serde_json::from_str(json).map_err(|error| refuse(&error))?;
-        if let Level::Map(fields) = &level {
-            let mut seen = HashSet::new();
-            if let Some((key, _)) = fields.iter().find(|(key, _)| !seen.insert(key)) {
-                return Err(refuse(&format!("it has the key \"{key:.64}\" twice")));
-            }
-        }
-        level.into_node(|child| Self::from_json(child, whole, depth + 1))
+        let root = serde_saphyr::from_str_with_options(text, options);
+        Ok(Self::from_yaml(root.map_err(|error| format!("it cannot be read as YAML: {error}"))?, text))
     }
 
     fn from_yaml(Yaml(yaml): Yaml, whole: &str) -> Self {
@@ -87,12 +78,19 @@ impl Node {
             (Level::Literal(read), Some(written)) if is_same_number(written, &read) => {
                 Self::Literal(written.into())
             }
-            (level, _) => {
-                let Ok(node) =
-                    level.into_node::<std::convert::Infallible>(|child| Ok(Self::from_yaml(child, whole)));
-                node
+            (Level::Literal(json), _) => Self::Literal(json),
+            (Level::Text(text), _) => Self::Text(text),
+            (Level::List(items), _) => {
+                Self::List(items.into_iter().map(|item| Self::from_yaml(item, whole)).collect())
             }
+            (Level::Map(fields), _) => Self::Map(
+                fields.into_iter().map(|(key, child)| (key, Self::from_yaml(child, whole))).collect(),
+            ),
         }
+    }
+
+    pub fn map<const N: usize>(fields: [(&str, Self); N]) -> Self {
+        Self::Map(fields.map(|(key, value)| (key.into(), value)).into())
     }
 
     pub fn fields(&self) -> &[(String, Self)] {
@@ -118,40 +116,24 @@ impl Node {
     pub fn reference(&self) -> Option<&str> {
         self.get("$ref")?.text()
     }
+}
 
-    /// What a `$ref` in this document points at.
-    pub fn at(&self, reference: &str) -> Result<&Self, String> {
-        let Some(pointer) = reference.strip_prefix("#/") else {
-            return Err(format!(
-                "$ref {reference:.200} is no path within this file; bundle the document into one first"
-            ));
-        };
-        let pointer = percent_encoding::percent_decode_str(pointer).decode_utf8_lossy();
-        let target = pointer.split('/').try_fold(self, |node, step| match node {
-            Self::List(items) => items.get(step.parse::<usize>().ok()?),
-            _ => node.get(&step.replace("~1", "/").replace("~0", "~")),
-        });
-        target.ok_or_else(|| format!("$ref {reference:.200} points at nothing"))
-    }
-
-    /// `node`, or the end of its chain of `$ref`s in this document.
-    pub fn resolve<'a>(&'a self, mut node: &'a Self) -> Result<&'a Self, String> {
-        for _ in 0..MAX_DEPTH {
-            let Some(reference) = node.reference() else { return Ok(node) };
-            node = self.at(reference)?;
-        }
-        Err(format!("$ref {:.200} leads only to other $refs", node.reference().unwrap_or_default()))
+impl From<&str> for Node {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
     }
 }
 
 /// As JSON, with no white space.
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let quoted = |text: &str| serde_json::Value::from(text);
+        let quote = |f: &mut fmt::Formatter<'_>, text: &str| {
+            f.write_str(&serde_json::to_string(text).or(Err(fmt::Error))?)
+        };
         let comma = |index| if index == 0 { "" } else { "," };
         match self {
             Self::Literal(json) => f.write_str(json),
-            Self::Text(text) => write!(f, "{}", quoted(text)),
+            Self::Text(text) => quote(f, text),
             Self::List(items) => {
                 f.write_str("[")?;
                 items.iter().enumerate().try_for_each(|(index, item)| write!(f, "{}{item}", comma(index)))?;
@@ -160,7 +142,10 @@ impl fmt::Display for Node {
             Self::Map(fields) => {
                 f.write_str("{")?;
                 for (index, (key, value)) in fields.iter().enumerate() {
-                    write!(f, "{}{}:{value}", comma(index), quoted(key))?;
+                    f.write_str(comma(index))?;
+                    quote(f, key)?;
+                    f.write_str(":")?;
+                    value.fmt(f)?;
                 }
                 f.write_str("}")
             }
@@ -168,39 +153,97 @@ impl fmt::Display for Node {
     }
 }
 
+/// Takes apart what serde has checked, since serde would respell its numbers.
+struct ValidJson<'a> {
+    text: &'a str,
+    at: usize,
+    nodes: usize,
+    max_depth: usize,
+}
+
+impl ValidJson<'_> {
+    fn value(&mut self, depth: usize) -> Result<Node, String> {
+        let (first, start, text) = (self.next_byte(), self.at, self.text);
+        let refuse = |cause: String| {
+            format!(
+                "the value that starts on line {} cannot be read: {cause}",
+                text[..start].split('\n').count()
+            )
+        };
+        self.nodes += 1;
+        if self.nodes > MAX_NODES {
+            return Err(format!("it has more than {MAX_NODES} keys and values"));
+        }
+        match first {
+            b'[' | b'{' if depth >= self.max_depth => {
+                Err(refuse(format!("it is more than {} levels deep", self.max_depth)))
+            }
+            b'[' => self.children(|json| json.value(depth + 1)).map(Node::List),
+            b'{' => {
+                let fields = self.children(|json| Ok((json.string()?, json.value(depth + 1)?)))?;
+                self.nodes += fields.len();
+                let mut seen = HashSet::with_capacity(fields.len());
+                if let Some((key, _)) = fields.iter().find(|(key, _)| !seen.insert(key)) {
+                    return Err(refuse(format!("it has the key \"{key:.64}\" twice")));
+                }
+                Ok(Node::Map(fields))
+            }
+            b'"' => self.string().map(Node::Text),
+            _ => {
+                let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+                self.at += text[start..].bytes().take_while(is_part).count();
+                Ok(Node::Literal(text[start..self.at].into()))
+            }
+        }
+    }
+
+    fn children<T>(&mut self, child: impl Fn(&mut Self) -> Result<T, String>) -> Result<Vec<T>, String> {
+        self.at += 1;
+        let mut children = Vec::new();
+        while !matches!(self.next_byte(), b']' | b'}') {
+            children.push(child(self)?);
+        }
+        self.at += 1;
+        children.shrink_to_fit();
+        Ok(children)
+    }
+
+    fn string(&mut self) -> Result<String, String> {
+        let mut strings = serde_json::Deserializer::from_str(&self.text[self.at..]).into_iter();
+        let string = strings.next().ok_or("it ends early")?.map_err(|error| error.to_string())?;
+        self.at += strings.byte_offset();
+        Ok(string)
+    }
+
+    /// Goes on to the next value or closing bracket.
+    fn next_byte(&mut self) -> u8 {
+        let bytes = self.text.as_bytes();
+        while matches!(bytes[self.at], b' ' | b'\n' | b'\r' | b'\t' | b',' | b':') {
+            self.at += 1;
+        }
+        bytes[self.at]
+    }
+}
+
 #[derive(serde::Deserialize)]
 #[serde(transparent)]
-struct Yaml(Spanned<Level<Yaml>>);
+struct Yaml(Spanned<Level>);
 
-/// One level of a document, whose children are still as their parser gives them.
-enum Level<Child> {
+/// One level of a YAML document, whose children still know where they were written.
+enum Level {
     Literal(String),
     Text(String),
-    List(Vec<Child>),
-    Map(Vec<(String, Child)>),
+    List(Vec<Yaml>),
+    Map(Vec<(String, Yaml)>),
 }
 
-impl<Child> Level<Child> {
-    fn into_node<E>(self, convert: impl Fn(Child) -> Result<Node, E>) -> Result<Node, E> {
-        Ok(match self {
-            Self::Literal(json) => Node::Literal(json),
-            Self::Text(text) => Node::Text(text),
-            Self::List(items) => Node::List(items.into_iter().map(convert).collect::<Result<_, _>>()?),
-            Self::Map(fields) => {
-                let fields = fields.into_iter().map(|(key, child)| Ok((key, convert(child)?)));
-                Node::Map(fields.collect::<Result<_, _>>()?)
-            }
-        })
-    }
-}
-
-impl<'de, Child: Deserialize<'de>> Deserialize<'de> for Level<Child> {
+impl<'de> Deserialize<'de> for Level {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(LevelVisitor(PhantomData))
+        deserializer.deserialize_any(LevelVisitor)
     }
 }
 
-struct LevelVisitor<Child>(PhantomData<Child>);
+struct LevelVisitor;
 
 macro_rules! literals {
     ($($visit:ident: $type:ty),*) => {$(
@@ -210,8 +253,8 @@ macro_rules! literals {
     )*};
 }
 
-impl<'de, Child: Deserialize<'de>> de::Visitor<'de> for LevelVisitor<Child> {
-    type Value = Level<Child>;
+impl<'de> de::Visitor<'de> for LevelVisitor {
+    type Value = Level;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a value that JSON can hold")

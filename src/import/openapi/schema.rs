@@ -1,7 +1,10 @@
-//! Takes a schema out of its document, together with all that it refers to.
+//! Takes a schema out of its document, together with all that it refers to, and puts one into a document.
+use super::dialect;
+use super::document::Document;
 use super::node::Node;
 use super::{MAX_JSON_BYTES, to_json};
 use serde_json::value::RawValue;
+use std::collections::HashSet;
 
 /// Common JSON parsers stop at 128 levels.
 const MAX_DEPTH: usize = 100;
@@ -10,7 +13,6 @@ const BY_NAME: [&str; 6] =
     ["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
 /// Their values are data, in which `$ref` is a key like any other.
 const DATA: [&str; 5] = ["example", "examples", "default", "enum", "const"];
-/// Beside a `$ref`, these can replace the target's own without changing what is valid.
 const ANNOTATIONS: [&str; 9] = [
     "title",
     "summary",
@@ -23,17 +25,52 @@ const ANNOTATIONS: [&str; 9] = [
     "writeOnly",
 ];
 
-/// Each `$ref` is replaced by its target, which is the easiest to read. One that is recursive points into `$defs`
-/// instead, and if the result is too large all of them do.
-pub fn extract(document: &Node, schema: &Node) -> Result<Box<RawValue>, String> {
-    let attempt =
-        |inlines| Extraction { document, inlines, open: Vec::new(), defs: Vec::new(), bytes: 0 }.run(schema);
-    attempt(true).or_else(|_| attempt(false))
+/// In an export, between a type's name and that of a part of its schema. No type's name has it.
+const PART: &str = "..";
+
+/// Such a keyword says nothing about what is valid.
+pub fn is_annotation(keyword: &str) -> bool {
+    ANNOTATIONS.contains(&keyword) || keyword.starts_with("x-")
 }
 
-struct Extraction<'a> {
-    document: &'a Node,
-    inlines: bool,
+/// Each `$ref` is replaced by its target, which is the easiest to read. One that is recursive points into `$defs`
+/// instead, and if the result is too large all of them do.
+pub fn extract<'a>(document: &Document<'a>, schema: &'a Node) -> Result<Box<RawValue>, String> {
+    let attempt = |style| {
+        let (mut fields, defs) = Extraction::new(document, style).run(schema)?;
+        if !defs.is_empty() {
+            // Every `$ref` now points at one of ours, so nothing uses any `$defs` that it had.
+            fields.retain(|(key, _)| key != "$defs");
+            fields.push(("$defs".into(), Node::Map(defs)));
+        }
+        to_json("schema", &Node::Map(fields))
+    };
+    attempt(Style::Inlined).or_else(|_| attempt(Style::Defined))
+}
+
+/// The other way: a stored schema as `components.schemas` of a document, which is where generators look for targets.
+/// The first has the type's name.
+pub fn components(name: &str, schema: &Node) -> Result<Fields, String> {
+    let (mut fields, parts) = Extraction::new(&Document::new(schema), Style::Components(name)).run(schema)?;
+    fields.retain(|(key, _)| key != "$defs" && key != "definitions");
+    let parts = parts.into_iter().map(|(part, schema)| (format!("{name}{PART}{part}"), schema));
+    Ok([(name.into(), Node::Map(fields))].into_iter().chain(parts).collect())
+}
+
+pub type Fields = Vec<(String, Node)>;
+
+/// Where the targets of `$ref`s go.
+#[derive(Clone, Copy, PartialEq)]
+enum Style<'a> {
+    Inlined,
+    Defined,
+    /// Of the type of this name.
+    Components(&'a str),
+}
+
+struct Extraction<'a, 'd> {
+    document: &'d Document<'a>,
+    style: Style<'a>,
     /// The targets that are being copied now.
     open: Vec<&'a Node>,
     /// The targets that go into `$defs`, with their names there.
@@ -42,9 +79,14 @@ struct Extraction<'a> {
     bytes: usize,
 }
 
-impl<'a> Extraction<'a> {
-    fn run(mut self, schema: &'a Node) -> Result<Box<RawValue>, String> {
-        let mut fields = match self.schema(schema, 0)? {
+impl<'a, 'd> Extraction<'a, 'd> {
+    fn new(document: &'d Document<'a>, style: Style<'a>) -> Self {
+        Self { document, style, open: Vec::new(), defs: Vec::new(), bytes: 0 }
+    }
+
+    /// The schema, and the targets that it still refers to.
+    fn run(mut self, schema: &'a Node) -> Result<(Fields, Fields), String> {
+        let fields = match self.schema(schema, 0)? {
             Node::Map(fields) => fields,
             anything if anything.is("true") => Vec::new(),
             _ => return Err("its schema is not an object".into()),
@@ -54,12 +96,7 @@ impl<'a> Extraction<'a> {
             self.open = vec![target];
             defs.push((name, self.schema(target, 2)?));
         }
-        if !defs.is_empty() {
-            // Every `$ref` now points at one of ours, so nothing uses any `$defs` that it had.
-            fields.retain(|(key, _)| key != "$defs");
-            fields.push(("$defs".into(), Node::Map(defs)));
-        }
-        to_json("schema", &Node::Map(fields))
+        Ok((fields, defs))
     }
 
     fn schema(&mut self, node: &'a Node, depth: usize) -> Result<Node, String> {
@@ -68,8 +105,8 @@ impl<'a> Extraction<'a> {
         }
         self.count(1)?;
         match (node, node.reference()) {
-            (_, Some(reference)) => self.reference(node, reference, depth),
-            (Node::Map(_), None) => self.keywords(node, depth).map(Node::Map),
+            (_, Some(reference)) => self.reference(node, reference, depth).map(dialect::plain),
+            (Node::Map(_), None) => self.keywords(node, depth).map(dialect::plain),
             (Node::List(items), _) => items
                 .iter()
                 .map(|item| self.schema(item, depth + 1))
@@ -80,12 +117,15 @@ impl<'a> Extraction<'a> {
     }
 
     /// All but `$ref`.
-    fn keywords(&mut self, schema: &'a Node, depth: usize) -> Result<Vec<(String, Node)>, String> {
+    fn keywords(&mut self, schema: &'a Node, depth: usize) -> Result<Fields, String> {
         let mut copied = Vec::new();
         for (key, value) in schema.fields() {
             self.count(key.len())?;
             let value = match value {
-                Node::Text(_) if key == "$ref" => continue,
+                // An `$id` would change where the `$ref`s below it lead.
+                Node::Text(_) if key == "$ref" || key == "$id" => continue,
+                Node::Text(uri) if key == "$schema" && uri.contains("//spec.openapis.org/") => continue,
+                Node::Map(_) if key == "discriminator" => continue,
                 // In YAML an unquoted `#` begins a comment.
                 _ if key == "$ref" => return Err("a $ref is not a text; put quotes around it".into()),
                 _ if DATA.contains(&key.as_str()) || key.starts_with("x-") => self.data(value)?,
@@ -100,28 +140,38 @@ impl<'a> Extraction<'a> {
             };
             copied.push((key.clone(), value));
         }
+        dialect::apply_mapping(self.document, schema, &mut copied);
         Ok(copied)
     }
 
-    fn reference(&mut self, node: &'a Node, reference: &str, depth: usize) -> Result<Node, String> {
-        let (target, end) = (self.document.at(reference)?, self.document.resolve(node)?);
+    fn reference(&mut self, node: &'a Node, reference: &str, depth: usize) -> Result<Fields, String> {
+        self.document.check_time()?;
         let mut beside = self.keywords(node, depth)?;
-        let only_annotates =
-            |(key, _): &(String, Node)| ANNOTATIONS.contains(&key.as_str()) || key.starts_with("x-");
-        let is_recursive = self.open.iter().any(|open| std::ptr::eq(*open, target));
-        if !self.inlines || is_recursive || !matches!(end, Node::Map(_)) || !beside.iter().all(only_annotates)
-        {
-            beside.insert(
-                0,
-                ("$ref".into(), Node::Text(format!("#/$defs/{}", self.define(reference, target)))),
-            );
-            return Ok(Node::Map(beside));
-        }
-        self.open.push(target);
-        let mut fields = self.schema(target, depth + 1)?.fields().to_vec();
-        self.open.pop();
-        fields.retain(|(key, _)| beside.iter().all(|(replaced, _)| replaced != key));
-        Ok(Node::Map([fields, beside].concat()))
+        let found = self.document.at(reference).and_then(|target| Ok((target, self.document.resolve(node)?)));
+        let pointer = match (self.style, found) {
+            (Style::Components(name), _) if reference == "#" => format!("#/components/schemas/{name}"),
+            (Style::Components(name), Ok((target, _))) => {
+                format!("#/components/schemas/{name}{PART}{}", self.define(reference, target))
+            }
+            // A generator would fetch it or fail, and one type must not spoil an export.
+            (Style::Components(_), Err(_)) => return Ok(beside),
+            (_, Err(cause)) => return Err(cause),
+            (Style::Inlined, Ok((target, Node::Map(_))))
+                if beside.iter().all(|(key, _)| is_annotation(key) || key == "nullable")
+                    && !self.open.iter().any(|open| std::ptr::eq(*open, target)) =>
+            {
+                self.open.push(target);
+                let Node::Map(mut fields) = self.schema(target, depth + 1)? else { return Ok(beside) };
+                self.open.pop();
+                let replaced: HashSet<_> = beside.iter().map(|(key, _)| key).collect();
+                fields.retain(|(key, _)| !replaced.contains(key));
+                fields.append(&mut beside);
+                return Ok(fields);
+            }
+            (_, Ok((target, _))) => format!("#/$defs/{}", self.define(reference, target)),
+        };
+        beside.insert(0, ("$ref".into(), Node::Text(pointer)));
+        Ok(beside)
     }
 
     /// The target's name in `$defs`.
@@ -129,7 +179,8 @@ impl<'a> Extraction<'a> {
         if let Some((name, _)) = self.defs.iter().find(|(_, defined)| std::ptr::eq(*defined, target)) {
             return name.clone();
         }
-        let last_step = reference.rsplit('/').next().unwrap_or_default();
+        let last_step =
+            reference.rsplit('/').next().and_then(|step| step.rsplit(PART).next()).unwrap_or_default();
         let mut name = format!("{last_step:.100}").replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         if self.defs.iter().any(|(taken, _)| *taken == name) {
             name = format!("{name}-{}", self.defs.len());
@@ -139,7 +190,7 @@ impl<'a> Extraction<'a> {
     }
 
     fn data(&mut self, node: &Node) -> Result<Node, String> {
-        self.count(node.to_string().len()).map(|()| node.clone())
+        self.count(node.text().map_or_else(|| node.to_string().len(), str::len)).map(|()| node.clone())
     }
 
     fn count(&mut self, bytes: usize) -> Result<(), String> {

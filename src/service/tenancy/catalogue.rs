@@ -1,4 +1,5 @@
 //! The event catalogue. Every signed-in caller may read it.
+use super::catalogue_import::take_step;
 use crate::model::catalogue::{EventType, MAX_EVENT_TYPES, Resource, Saved, resource_of};
 use crate::model::event::check_type;
 use crate::model::invalid::check_no_nul;
@@ -6,7 +7,7 @@ use crate::model::page::{Page, Paging, Scan};
 use crate::service::{Caller, Error, Need, Result, Service, Written};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use utoipa::{IntoParams, ToSchema};
 
 /// It replaces all that was said of the type before.
@@ -50,6 +51,30 @@ fn any_json<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Box<RawValue>>
 pub struct CatalogueFilter {
     /// Also list the archived types
     pub include_archived: bool,
+}
+
+const BYTES_IN_A_STEP: usize = 256 << 10;
+
+/// Types that an export has still to read, by name and with their sizes.
+#[derive(Default)]
+pub struct Unread(VecDeque<(String, usize)>);
+
+impl Unread {
+    pub fn add(&mut self, event_type: &EventType) {
+        self.0.push_back((event_type.name.clone(), event_type.size()));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// About the most that it and one step take.
+    pub fn memory(&self) -> usize {
+        let (names, sizes) =
+            (self.0.iter().map(|(name, _)| name.len() + 32), self.0.iter().map(|(_, size)| *size));
+        let step = BYTES_IN_A_STEP + sizes.clone().max().unwrap_or_default();
+        names.sum::<usize>() + step.min(sizes.sum())
+    }
 }
 
 impl Service {
@@ -121,6 +146,24 @@ impl Service {
         Ok(Page { items: Resource::group(self.event_types(&names).await?), next_cursor: page.next_cursor })
     }
 
+    /// All that are not archived, in order.
+    pub async fn begin_export(&self, caller: &Caller) -> Result<Unread> {
+        caller.require(Need::ReadCatalogue)?;
+        Ok(Unread(self.sizes(&CatalogueFilter::default(), "", usize::MAX).await?.into_iter().collect()))
+    }
+
+    /// The next few names, each with its type unless that has been deleted since.
+    pub async fn read_on(&self, unread: &mut Unread) -> Result<Vec<(String, Option<EventType>)>> {
+        let step = take_step(&mut unread.0, BYTES_IN_A_STEP, |(_, size)| *size);
+        let names = Vec::from_iter(step.into_iter().map(|(name, _)| name));
+        let mut types = self.event_types(&names).await?.into_iter().peekable();
+        let with_type = |name: String| {
+            let found = types.next_if(|next| next.name == name);
+            (name, found)
+        };
+        Ok(names.into_iter().map(with_type).collect())
+    }
+
     /// The first `limit` described types after `after`, and the built-in ones after it.
     async fn sizes(
         &self,
@@ -134,7 +177,7 @@ impl Service {
     }
 
     /// By name. The operator's own words for a built-in type replace Outhook's.
-    async fn event_types(&self, names: &[String]) -> Result<Vec<EventType>> {
+    pub(super) async fn event_types(&self, names: &[String]) -> Result<Vec<EventType>> {
         let described = self.store.event_types(names).await?;
         let all =
             EventType::built_in().into_iter().filter(|ours| names.contains(&ours.name)).chain(described);
@@ -171,10 +214,11 @@ impl Service {
         types: &[EventType],
         dry_run: bool,
     ) -> Result<Vec<Saved>> {
-        self.store.put_event_types(&caller.actor(), types, MAX_EVENT_TYPES, dry_run).await?.ok_or_else(|| {
-            let fix = format!("the catalogue holds at most {MAX_EVENT_TYPES} event types; delete some first");
-            Error::conflict("", "limit-reached", fix)
-        })
+        let names = Vec::from_iter(types.iter().map(|new| new.name.clone()));
+        let replace = |place: usize, _: Option<&EventType>| Some(types[place].clone());
+        let saved =
+            self.store.revise_event_types(&caller.actor(), &names, MAX_EVENT_TYPES, dry_run, replace).await?;
+        saved.ok_or_else(catalogue_is_full)
     }
 
     pub async fn delete_event_type(&self, caller: &Caller, name: &str) -> Result<()> {
@@ -190,4 +234,9 @@ pub(super) async fn reviewed(entry: EventType) -> Result<(EventType, Option<Stri
     entry.check()?;
     let review = move || entry.review().map(|warning| (entry, warning));
     Ok(tokio::task::spawn_blocking(review).await.or(Err(Error::Overloaded))??)
+}
+
+pub(super) fn catalogue_is_full() -> Error {
+    let fix = format!("the catalogue holds at most {MAX_EVENT_TYPES} event types; delete some first");
+    Error::conflict("", "limit-reached", fix)
 }

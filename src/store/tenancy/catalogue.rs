@@ -16,30 +16,34 @@ fn named() -> String {
 }
 
 impl Store {
-    /// Stores types of different names together, and says what became of each.
-    /// None, and nothing stored, if they would take the catalogue beyond `limit`.
-    pub async fn put_event_types(
+    /// Stores together what `revise` makes of each of these different names, given its place and its type as it is now.
+    /// Says what became of each. None, and nothing stored, if they would take the catalogue beyond `limit`.
+    pub async fn revise_event_types(
         &self,
         actor: &Actor,
-        types: &[EventType],
+        names: &[String],
         limit: usize,
         dry_run: bool,
+        mut revise: impl FnMut(usize, Option<&EventType>) -> Option<EventType>,
     ) -> Result<Option<Vec<Saved>>> {
-        let names = Value::texts(types.iter().map(|new| &new.name));
         let mut tx = self.db.begin().await?;
         // Writers take turns, so the count and what they replace stay true.
         tx.lock_installation().await?;
         let count: usize = tx.one("SELECT count(*) FROM outhook.event_types", params![]).await?;
-        let old: Vec<EventType> = tx.all(&format!("{} FOR UPDATE", named()), vec![names]).await?;
-        if count + types.len() - old.len() > limit.max(count) {
+        let old: Vec<EventType> =
+            tx.all(&format!("{} FOR UPDATE", named()), vec![Value::texts(names)]).await?;
+        if count + names.len() - old.len() > limit.max(count) {
             return Ok(None);
         }
         let old: HashMap<_, _> = old.into_iter().map(|old| (old.name.clone(), old)).collect();
         let (mut outcomes, mut rows, mut entries) = (Vec::new(), Vec::new(), Vec::new());
         let mut schemas = Vec::new();
-        for new in types {
-            let old = old.get(&new.name);
-            let Some(entry) = self.entry(actor, old.map(Audited::snapshot), Some(new.snapshot())) else {
+        let revised =
+            Vec::from_iter(names.iter().enumerate().map(|(place, name)| revise(place, old.get(name))));
+        for (name, new) in names.iter().zip(&revised) {
+            let old = old.get(name);
+            let entry = |new: &EventType| self.entry(actor, old.map(Audited::snapshot), Some(new.snapshot()));
+            let (Some(new), Some(entry)) = (new, new.as_ref().and_then(entry)) else {
                 outcomes.push(Saved::Unchanged);
                 continue;
             };
@@ -79,10 +83,6 @@ impl Store {
     /// Those of `names` that are described, in no order.
     pub async fn event_types(&self, names: &[String]) -> Result<Vec<EventType>> {
         self.db.by_ids(&named(), Value::texts(names)).await
-    }
-
-    pub async fn archived_event_types(&self) -> Result<Vec<String>> {
-        self.db.all("SELECT name FROM outhook.event_types WHERE archived", params![]).await
     }
 
     pub async fn enforced_event_types(&self) -> Result<Vec<String>> {

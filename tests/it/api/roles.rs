@@ -53,6 +53,8 @@ fn routes() -> Vec<(&'static str, Who, Value)> {
         ("PUT /v1/formats/{name}", Operator, json!({"headers": {"Signature": "${signatures}"}})),
         ("GET /v1/formats", Overseer, none.clone()),
         ("GET /v1/formats/{name}", Overseer, none.clone()),
+        ("POST /v1/event-types/import", Operator, json!({"webhooks": {"vm.up": {"post": {}}}})),
+        ("GET /v1/catalogue", CatalogueReader, none.clone()),
         ("GET /v1/resources", CatalogueReader, none.clone()),
         ("POST /v1/keys", Operator, json!({"name": "CI", "scope": "operator"})),
         ("POST /v1/staff-links", Operator, json!({"email": "staff@example.com", "role": "operator"})),

@@ -3,7 +3,7 @@ use crate::harness::*;
 
 on_both_engines!(a_documents_webhooks_become_event_types);
 
-const SHOP: &str = include_str!("webhooks.yaml");
+pub const SHOP: &str = include_str!("webhooks.yaml");
 
 async fn import(site: &Site, document: impl AsRef<[u8]>, more: &[&str]) -> Output {
     std::fs::write(site.path("openapi"), document).unwrap();
@@ -11,11 +11,11 @@ async fn import(site: &Site, document: impl AsRef<[u8]>, more: &[&str]) -> Outpu
 }
 
 /// A webhook whose JSON body is described by `media`.
-fn webhook(media: Value) -> Value {
+pub fn webhook(media: Value) -> Value {
     json!({"post": {"summary": "It happened", "requestBody": {"content": {"application/json": media}}}})
 }
 
-fn reference(name: impl std::fmt::Display) -> Value {
+pub fn reference(name: impl std::fmt::Display) -> Value {
     json!({"$ref": format!("#/components/schemas/{name}")})
 }
 
@@ -107,7 +107,6 @@ async fn a_document_that_cannot_be_read_says_why() {
         (&b""[..], "no webhooks"),
         (b"paths: {}", "no webhooks"),
         (b"webhooks: [a]", "give webhooks as a map"),
-        (b"webhooks: {a: {}}\nx-webhooks: {a: {}}", "in both"),
         (b"webhooks:\n  a: {}\n  a: {}", "line 3"),
         (b"webhooks: !include other.yaml", "include"),
         (b"webhooks: {a: {}}\n---\nwebhooks: {b: {}}", "document"),
@@ -173,7 +172,7 @@ async fn a_schema_that_would_multiply_or_nest_deeply_keeps_its_references() {
     // As YAML, and as deep as that may be.
     import(
         &app,
-        format!("---\n{document}").replacen('{', &format!("{{a: {}{},", "[".repeat(62), "]".repeat(62)), 1),
+        format!("---\n{document}").replacen('{', &format!("{{a: {}{},", "[".repeat(126), "]".repeat(126)), 1),
         &[],
     )
     .await

@@ -11,4 +11,5 @@ mod keys;
 mod listen;
 mod remote;
 mod settings;
+mod sync_event_types;
 mod upkeep;
