@@ -67,8 +67,13 @@ pub fn spend_webhooks(input: &[u8]) {
     assert!(rows.is_sorted_by(|a, b| a.number < b.number));
 }
 
+/// What is read is also exported, and read again.
 pub fn openapi(input: &[u8]) {
-    assert!(crate::import::openapi::read_webhooks(input).err().is_none_or(|cause| !cause.is_empty()));
+    use crate::import::openapi::{export::read_back, read_webhooks};
+    let webhooks = read_webhooks(input).inspect_err(|cause| assert!(!cause.is_empty()));
+    for read in webhooks.into_iter().flat_map(|all| all.listed).flat_map(|one| one.event_type) {
+        assert!(read_back(&read).is_none_or(|again| again.description == read.description));
+    }
 }
 
 /// A reply reads the same however it is split, and what is kept of it is bounded, even if it echoes itself.
