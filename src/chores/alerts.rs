@@ -19,7 +19,7 @@ pub fn event(details: &AlertDetails, report: &Report, public_url: &Url) -> NewEv
             "outhook.delivery.failed",
             "Deliveries failed",
             format!(
-                "Deliveries given up since the last report: {deliveries}. Recover them once the receiver works."
+                "Deliveries given up since the last report: {deliveries}. Recover them once the cause is mended."
             ),
         ),
         Report::Failing { since } => {

@@ -149,7 +149,8 @@ impl Chores {
             Chore::AuditRetention => store.delete_old_audit_entries(walks, now - settings.audit_for).await,
             Chore::UsageRetention => store.delete_old_usage(walks, now - USAGE_KEPT_FOR).await,
             Chore::UrlRetention => store.delete_past_urls(walks, kept_from).await,
-            Chore::FilterRetention => store.delete_past_filters(walks, kept_from).await,
+            Chore::FilterRetention => Ok(store.delete_past_filters(walks, kept_from).await?
+                || store.delete_past_schemas(walks, kept_from).await?),
             Chore::IdRetention => store.forget_external_ids(walks, kept_from).await,
             Chore::TokenRetention => store.delete_expired_tokens(walks, kept_from).await,
         }

@@ -1,5 +1,5 @@
 //! Settling the entries that a term has taken. Each team has a task of its own for that, so neither the term's rounds
-//! nor another team wait for a filter.
+//! nor another team wait for a filter or a schema.
 use super::inbox_reader::offer;
 use super::leadership::Leadership;
 use crate::model::fair_share::{Budget, Share};
@@ -51,7 +51,7 @@ impl Settling {
     }
 }
 
-/// Offers each to the scheduler as soon as it is settled, which one that meets no filter is already.
+/// Offers each to the scheduler as soon as it is settled, which one that meets neither is already.
 pub fn offer_once_settled<'a>(
     leadership: &Arc<Leadership>,
     taken: impl Iterator<Item = &'a Arrival> + Clone,
@@ -83,7 +83,7 @@ pub fn offer_once_settled<'a>(
 }
 
 async fn settle_all(leadership: &Leadership, team: TeamId) {
-    let (dispatcher, mut outage) = (&leadership.dispatcher, Outage::of("applying filters"));
+    let (dispatcher, mut outage) = (&leadership.dispatcher, Outage::of("applying filters and schemas"));
     while let Some(next) = leadership.settling.next(team) {
         // The oldest read vouches for all of them.
         let read_at = next.iter().map(|one| one.read_at).min().expect("there is one");

@@ -6,7 +6,7 @@ use std::time::Duration;
 use strum::{EnumString, IntoStaticStr};
 
 /// After a report of failed deliveries, further ones are counted for this long and reported together.
-const QUIET: Duration = Duration::from_secs(3600);
+pub const QUIET: Duration = Duration::from_secs(3600);
 
 pub const FAILING: &str = "outhook.destination.failing";
 pub const RECOVERED: &str = "outhook.destination.recovered";

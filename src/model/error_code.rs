@@ -3,6 +3,7 @@
 //! A released code keeps its name and meaning. A new one takes a variant here, the string `cause-NAME` in each of the
 //! console's languages, and a row in `docs/delivery.md`.
 use super::retry::{ABANDONED, DESTINATION_DELETED};
+use super::schema::MISMATCH;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
@@ -48,6 +49,7 @@ pub enum ErrorCode {
     TransformationsOff,
     Expired,
     DestinationDeleted,
+    Schema,
 }
 
 impl ErrorCode {
@@ -76,6 +78,7 @@ impl ErrorCode {
         match reason {
             DESTINATION_DELETED => Self::DestinationDeleted,
             _ if reason.starts_with(ABANDONED) => Self::Expired,
+            _ if reason.starts_with(MISMATCH) => Self::Schema,
             _ => Self::Unusable,
         }
     }

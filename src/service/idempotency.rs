@@ -91,6 +91,7 @@ impl Service {
             Ok(match self.store_events(vec![(team, event)]).await? {
                 Publication::Stored(receipts) => Some(receipts[0]),
                 Publication::UnknownTeam(_) => None,
+                Publication::Mismatch(_, refusal) => return Err(refusal.into()),
             })
         };
         if let Some(receipt) = attempt(self.team_guesses.get(name)?, event()?).await? {

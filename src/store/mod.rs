@@ -79,6 +79,7 @@ pub struct Store {
     erasure_turns: Arc<Turns>,
     compiled: Arc<filters::Compiled>,
     judge: Arc<filters::Judge>,
+    schemas: Arc<schemas::Schemas>,
     /// For filters that a person tries.
     trial_turns: Arc<Turns>,
     vault: Arc<Vault>,
@@ -123,6 +124,7 @@ impl Store {
             edit_turns: Turns::new(2),
             compiled: Arc::default(),
             judge: Arc::default(),
+            schemas: Arc::default(),
             trial_turns: Turns::new(1),
             vault: Arc::new(vault),
             keyring: Arc::default(),

@@ -87,7 +87,8 @@ impl UnfiledEntry {
     }
 
     fn has_ended(&self) -> bool {
-        self.is_settled_event() && self.outcomes.len() == self.deliveries
+        let is_never_sent = self.entry.as_ref().is_some_and(|entry| entry.mismatch.is_some());
+        is_never_sent || (self.is_settled_event() && self.outcomes.len() == self.deliveries)
     }
 
     fn is_settled_event(&self) -> bool {
@@ -312,6 +313,7 @@ mod tests {
             recipients: vec![DestinationId::new(Time::EPOCH); recipients],
             from_sql: false,
             traceparent: None,
+            mismatch: None,
         }
         .into()
     }

@@ -14,7 +14,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 const MOST_WORK: usize = 400 << 20;
 const LOOK: usize = 8;
 /// The validator keeps each error that it makes, so this bounds their memory.
-const ERROR: usize = 4 << 10;
+const ERROR: usize = 32 << 10;
+/// A pattern that is in this many states at once counts as reading its text once more.
+const STATES_IN_A_READ: usize = 64;
 
 pub enum Halt {
     Stopped,
@@ -27,6 +29,7 @@ pub struct Gauge<'a, 'b> {
     work_left: Cell<usize>,
     stack_top: usize,
     stack_room: usize,
+    pattern_states: usize,
 }
 
 fn place_on_the_stack() -> usize {
@@ -34,8 +37,9 @@ fn place_on_the_stack() -> usize {
 }
 
 impl<'a, 'b> Gauge<'a, 'b> {
-    pub fn new(meter: &'a mut Meter<'b>, stack_room: usize) -> Self {
-        Self { meter: meter.into(), work_left: MOST_WORK.into(), stack_top: place_on_the_stack(), stack_room }
+    pub fn new(meter: &'a mut Meter<'b>, stack_room: usize, pattern_states: usize) -> Self {
+        let stack_top = place_on_the_stack();
+        Self { meter: meter.into(), work_left: MOST_WORK.into(), stack_top, stack_room, pattern_states }
     }
 
     /// The validator cannot be told to stop, so a halt unwinds through it.
@@ -51,6 +55,8 @@ impl<'a, 'b> Gauge<'a, 'b> {
 
 trait Spend {
     fn spend(&self, work: usize);
+    /// A pattern cannot be paused, so each text is charged beforehand for the costliest.
+    fn spend_on_text(&self, bytes: usize);
 }
 
 impl Spend for Gauge<'_, '_> {
@@ -62,6 +68,10 @@ impl Spend for Gauge<'_, '_> {
             Some(left) => return self.work_left.set(left),
         };
         resume_unwind(Box::new(halt))
+    }
+
+    fn spend_on_text(&self, bytes: usize) {
+        self.spend(bytes * (1 + bytes.min(self.pattern_states) / STATES_IN_A_READ));
     }
 }
 
@@ -80,6 +90,10 @@ impl<'a, T> Seen<'a, T> {
     fn look(&self, work: usize) -> &T {
         self.gauge.inspect(|gauge| gauge.spend(work));
         &self.it
+    }
+
+    fn read(&self, text: &str) {
+        self.gauge.inspect(|gauge| gauge.spend_on_text(text.len()));
     }
 
     fn with<U>(&self, it: U) -> Seen<'a, U> {
@@ -121,7 +135,7 @@ impl<'a> Node<'a, Metered> for Data<'a> {
 
     fn as_string(&self) -> Option<Cow<'a, str>> {
         let text = self.it.as_string();
-        self.look(text.as_deref().map_or(0, str::len));
+        self.read(text.as_deref().unwrap_or_default());
         text
     }
 
@@ -201,7 +215,7 @@ impl<'a> Iterator for Members<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let (name, member) = self.0.it.next()?;
-        self.0.look(name.len());
+        self.0.read(&name);
         Some((name, self.0.with(member)))
     }
 }

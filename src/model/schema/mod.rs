@@ -2,6 +2,7 @@
 mod metered;
 
 use super::filter::{Meter, Stopped};
+use super::invalid::Invalid;
 use super::json::well_formed;
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::json::JsonText;
@@ -11,7 +12,7 @@ use serde_json::Value;
 use std::collections::HashMap;
 
 /// Of the threads that compile a schema, or check what is too deep for any other. Only what is used takes memory.
-pub const LARGE_STACK: usize = 256 << 20;
+const LARGE_STACK: usize = 256 << 20;
 /// What a check may take of a usual thread's stack.
 const USUAL_STACK: usize = 256 << 10;
 /// A schema that may lead deeper than this is never used on a usual thread.
@@ -22,11 +23,14 @@ const PATTERN_BYTES: usize = 64 << 20;
 const BYTES_OF_ONE_PATTERN: usize = 4 << 20;
 const LONGEST_PATH: usize = 200;
 const LONGEST_RULE: usize = 300;
+/// How the failure of a delivery begins.
+pub const MISMATCH: &str = "not sent: the event's data does not match the schema of";
 
 pub struct Schema {
     /// None only while it is dropped.
     validator: Option<Validator<Metered>>,
     is_deep: bool,
+    pattern_states: usize,
     /// Roughly what it takes in memory.
     pub weight: usize,
 }
@@ -38,18 +42,30 @@ pub struct Mismatch {
     /// As `data.items[0].price`.
     pub path: String,
     pub rule: String,
+    /// The rule in the schema's words alone, which may be kept when the data is encrypted or erased.
+    pub unquoted: String,
 }
 
 impl Mismatch {
     pub fn of_the_whole(rule: impl Into<String>) -> Self {
-        Self { path: "data".into(), rule: rule.into() }
+        let rule = rule.into();
+        Self { path: "data".into(), unquoted: rule.clone(), rule }
+    }
+
+    pub fn refusal(&self, event_type: &str) -> Invalid {
+        Invalid::new("data", "schema", format!("data does not match the schema of {event_type}: {self}"))
+    }
+
+    /// What its event's deliveries say.
+    pub fn failure(&self, event_type: &str) -> String {
+        format!("{MISMATCH} {event_type}: {}", self.unquoted)
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stack {
     Usual,
-    /// The thread has [`LARGE_STACK`].
+    /// The thread is one of [`on_a_large_stack`].
     Large,
 }
 
@@ -75,24 +91,31 @@ impl Schema {
         let validator =
             options.should_validate_formats(false).build(&schema).map_err(|error| fault(&error))?;
         let weight = 4096 + text.len() * 8 + survey.patterns * (16 << 10);
-        Ok(Self { validator: Some(validator), is_deep: reach > USUAL_REACH, weight })
+        Ok(Self {
+            validator: Some(validator),
+            is_deep: reach > USUAL_REACH,
+            pattern_states: survey.pattern_states,
+            weight,
+        })
     }
 
     /// It stops if the meter does, or if it needs a larger stack. Otherwise it always comes out the same.
-    pub fn check(&self, data: &str, meter: &mut Meter, stack: Stack) -> Result<Option<Mismatch>, Stopped> {
+    pub fn check(&self, data: &[u8], meter: &mut Meter, stack: Stack) -> Result<Option<Mismatch>, Stopped> {
         let room = match stack {
             Stack::Usual if self.is_deep => return Err(Stopped),
             Stack::Usual => USUAL_STACK,
             Stack::Large => LARGE_STACK / 2,
         };
         meter.spend(data.len() / 4)?;
-        let data = well_formed(data);
+        // A SQLite publisher can store any bytes.
+        let data = str::from_utf8(data).map_or_else(|_| String::from_utf8_lossy(data), Into::into);
+        let data = well_formed(&data);
         let document = match JsonText::parse(data.as_bytes()) {
             Ok(document) => document,
             Err(error) => return Ok(Some(Mismatch::of_the_whole(format!("it cannot be read: {error}")))),
         };
         let validator = self.validator.as_ref().expect("it is not being dropped");
-        let gauge = Gauge::new(meter, room);
+        let gauge = Gauge::new(meter, room, self.pattern_states);
         let (root, mut is_valid) = (document.root(), None);
         let checked = gauge.watch(root, |root| {
             // Saying why costs much more.
@@ -112,8 +135,13 @@ impl Schema {
 
     /// It blocks.
     pub fn check_at_leisure(&self, data: &str) -> Option<Mismatch> {
-        let check =
-            || self.check(data, &mut Meter { steps_left: 0, refill: &mut || Ok(usize::MAX) }, Stack::Large);
+        let check = || {
+            self.check(
+                data.as_bytes(),
+                &mut Meter { steps_left: 0, refill: &mut || Ok(usize::MAX) },
+                Stack::Large,
+            )
+        };
         let verdict = on_a_large_stack(check).and_then(Result::ok);
         verdict.unwrap_or_else(|| Some(Mismatch::of_the_whole("it could not be checked")))
     }
@@ -129,7 +157,7 @@ impl Drop for Schema {
     }
 }
 
-fn on_a_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
+pub fn on_a_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
     let thread = std::thread::Builder::new().stack_size(LARGE_STACK);
     std::thread::scope(|scope| thread.spawn_scoped(scope, work).ok()?.join().ok())
 }
@@ -143,6 +171,8 @@ struct Survey<'a> {
     base: usize,
     bases: usize,
     patterns: usize,
+    /// Roughly, of the largest pattern.
+    pattern_states: usize,
 }
 
 impl<'a> Survey<'a> {
@@ -159,14 +189,23 @@ impl<'a> Survey<'a> {
                     let deepest = self.references.entry((self.base, target)).or_default();
                     *deepest = (depth + 1).max(*deepest);
                 }
-                ("pattern", Value::String(_)) => self.patterns += 1,
-                ("patternProperties", Value::Object(patterns)) => self.patterns += patterns.len(),
+                ("pattern", Value::String(pattern)) => self.add_pattern(pattern),
+                ("patternProperties", Value::Object(patterns)) => {
+                    patterns.keys().for_each(|it| self.add_pattern(it))
+                }
                 _ => {}
             }
             self.add(member, depth + 1);
         }
         value.as_array().into_iter().flatten().for_each(|element| self.add(element, depth + 1));
         self.base = outer;
+    }
+
+    fn add_pattern(&mut self, pattern: &str) {
+        let repeats = pattern.split(['{', ',', '}']).filter_map(|count| count.parse::<u16>().ok());
+        self.patterns += 1;
+        self.pattern_states =
+            self.pattern_states.max(pattern.len() + repeats.map(usize::from).sum::<usize>());
     }
 }
 
@@ -190,10 +229,18 @@ fn explain(error: &ValidationError) -> Mismatch {
         Ok(index) => format!("[{index}]"),
         Err(_) => format!(".{}", step.replace("~1", "/").replace("~0", "~")),
     });
-    let (rule, place) = (error.masked().to_string(), error.schema_path().to_string());
+    let (rule, place) = (
+        cut(error.masked().to_string(), LONGEST_RULE),
+        cut(format!("#{}", error.schema_path()), LONGEST_PATH),
+    );
+    let rule = format!("{rule} ({place})");
     Mismatch {
         path: cut(format!("data{}", String::from_iter(steps)), LONGEST_PATH),
-        rule: format!("{} (#{})", cut(rule, LONGEST_RULE), cut(place, LONGEST_PATH)),
+        unquoted: match error.kind() {
+            ValidationErrorKind::Required { .. } | ValidationErrorKind::Type { .. } => rule.clone(),
+            _ => format!("it breaks {place}"),
+        },
+        rule,
     }
 }
 

@@ -24,6 +24,7 @@ impl Service {
         match self.store_events(vec![(team, event)]).await? {
             Publication::Stored(receipts) => Ok(receipts[0]),
             Publication::UnknownTeam(_) => Err(Error::NotFound("team")),
+            Publication::Mismatch(_, refusal) => Err(refusal.into()),
         }
     }
 
@@ -48,6 +49,7 @@ impl Service {
                 let unknown = Invalid::new("team_id", "unknown-team", "no such team; create it first");
                 Err(Error::Missing(unknown.within(place(index))))
             }
+            Publication::Mismatch(index, refusal) => Err(refusal.within(place(index)).into()),
         }
     }
 

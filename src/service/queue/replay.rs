@@ -5,6 +5,7 @@ use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::selection::Selection;
 use crate::model::time::Time;
 use crate::service::{Caller, Error, Need, Result, Service};
+use crate::store::queue::Retried;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -70,16 +71,25 @@ impl Service {
             let fix = "this delivery's destination is deleted; publish the event again for a new one";
             return Err(Error::conflict("", "destination-deleted", fix));
         }
-        let is_due = self.store.retry((id, team, delivery.webhook_id), even_delivered, self.now()).await?;
-        let delivery = self.find_delivery(&access, id).await?;
-        if !is_due {
-            if self.store.event(team, delivery.event_id).await?.is_some_and(|keyed| keyed.event.is_erased()) {
-                let fix = "this event's data was erased; publish it again if it is still wanted";
-                return Err(Error::conflict("", "payload-erased", fix));
+        match self.store.retry((id, team, delivery.webhook_id), even_delivered, self.now()).await? {
+            Retried::Due => self.find_delivery(&access, id).await,
+            Retried::Forbidden => {
+                let fix = "this event's data does not match its type's schema; publish it again, or change the schema";
+                Err(Error::conflict("", "still-mismatched", fix))
             }
-            return Err(Error::conflict("", "already-delivered", "this delivery is delivered already"));
+            Retried::LeftAsItIs => {
+                if self
+                    .store
+                    .event(team, delivery.event_id)
+                    .await?
+                    .is_some_and(|keyed| keyed.event.is_erased())
+                {
+                    let fix = "this event's data was erased; publish it again if it is still wanted";
+                    return Err(Error::conflict("", "payload-erased", fix));
+                }
+                Err(Error::conflict("", "already-delivered", "this delivery is delivered already"))
+            }
         }
-        Ok(delivery)
     }
 
     /// Returns how many deliveries are due again.

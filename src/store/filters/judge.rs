@@ -1,12 +1,13 @@
-//! Running filters so that a costly one slows only its own team.
+//! Running filters, and checks against schemas, so that a costly one slows only its own team.
 //!
 //! Each is first tried in place. One that needs more begins again on a thread of its own, and teams' threads take
 //! turns with the processor, a millisecond or two at a time. One that needs many turns is costly. It may take hours,
 //! so it gives up its room and begins once more, in a room that only such filters wait for.
-use crate::model::event::{Event, KeyedEvent, Labels};
+use crate::model::event::{Event, KeyedEvent, Labels, NewEvent};
 use crate::model::fair_share::{Budget, Share};
 use crate::model::filter::{Meter, Pattern, Stopped, judge};
-use crate::model::id::TeamId;
+use crate::model::id::{TeamId, TeamRef};
+use crate::model::schema::{Mismatch, Schema, Stack, on_a_large_stack};
 use crate::store::{Error, Result, Store};
 use std::sync::Arc;
 use std::time::Duration;
@@ -70,18 +71,39 @@ impl Judge {
         patterns: Vec<Arc<Pattern>>,
         room: Option<Share>,
     ) -> Result<Vec<bool>> {
-        let (team, bytes, trial) =
-            (case.event.team_id, case.event.data.len(), Trial { case: case.clone(), patterns });
-        if let Ok(verdicts) = trial.run(STEPS_IN_PLACE, &mut || Err(Stopped)) {
-            return Ok(verdicts);
+        let (team, bytes) = (case.event.team_id, case.event.data.len());
+        self.decide(team, bytes, Filtering { case: case.clone(), patterns }, room).await
+    }
+
+    pub async fn mismatch(
+        &self,
+        team: TeamId,
+        schema: Arc<Schema>,
+        data: Data,
+        room: Option<Share>,
+    ) -> Result<Option<Mismatch>> {
+        self.decide(team, data.bytes().len(), Checking { schema, data }, room).await
+    }
+
+    async fn decide<T: Trial>(
+        &self,
+        team: TeamId,
+        bytes: usize,
+        trial: T,
+        room: Option<Share>,
+    ) -> Result<T::Verdict> {
+        if let Ok(verdict) =
+            trial.run(&mut Meter { steps_left: STEPS_IN_PLACE, refill: &mut || Err(Stopped) }, Stack::Usual)
+        {
+            return Ok(verdict);
         }
         let room = match room {
             Some(room) => room,
             None => self.room_for(team, bytes).await,
         };
         let lines = vec![self.processor.clone()];
-        let room = match trial.clone().on_a_thread(room, lines, ORDINARY_TURNS).await? {
-            (Ok(verdicts), _) => return Ok(verdicts),
+        let room = match on_a_thread(team, trial.clone(), room, lines, ORDINARY_TURNS).await? {
+            (Ok(verdict), _) => return Ok(verdict),
             (Err(Stopped), room) => room,
         };
         let waiting = self.waiting_room.take(team, bytes).await;
@@ -89,7 +111,7 @@ impl Judge {
         let room = self.costly_room.take(team, bytes.max(LEAST_WEIGHT)).await;
         drop(waiting);
         let lines = vec![self.costly_turns.clone(), self.processor.clone()];
-        trial.on_a_thread(room, lines, usize::MAX).await?.0.map_err(|Stopped| unfinished())
+        on_a_thread(team, trial, room, lines, usize::MAX).await?.0.map_err(|Stopped| unfinished())
     }
 
     /// Ends after a second at the earliest, and only while some costly filter runs.
@@ -103,42 +125,90 @@ impl Judge {
     }
 }
 
+trait Trial: Clone + Send + Sync + 'static {
+    type Verdict: Send;
+    /// What it wants of a thread of its own.
+    const STACK: Stack;
+    fn run(&self, meter: &mut Meter, stack: Stack) -> Result<Self::Verdict, Stopped>;
+}
+
 #[derive(Clone)]
-struct Trial {
+struct Filtering {
     case: Arc<Case>,
     patterns: Vec<Arc<Pattern>>,
 }
 
-type Verdicts = Result<Vec<bool>, Stopped>;
+impl Trial for Filtering {
+    type Verdict = Vec<bool>;
+    const STACK: Stack = Stack::Usual;
 
-impl Trial {
-    fn run(&self, steps_left: usize, refill: &mut dyn FnMut() -> Result<usize, Stopped>) -> Verdicts {
+    fn run(&self, meter: &mut Meter, _: Stack) -> Result<Vec<bool>, Stopped> {
         let (Case { event, labels }, each) = (&*self.case, self.patterns.iter().map(|one| &**one));
-        let verdicts =
-            judge(&event.event_type, &event.data, labels, each, &mut Meter { steps_left, refill })?;
+        let verdicts = judge(&event.event_type, &event.data, labels, each, meter)?;
         Ok(verdicts.unwrap_or_else(|| vec![true; self.patterns.len()]))
-    }
-
-    /// For each turn it waits in all the lines. The thread has the room until it ends, also if nobody waits for it.
-    async fn on_a_thread(self, room: Share, lines: Vec<Budget>, turns: usize) -> Result<(Verdicts, Share)> {
-        let (team, runtime) = (self.case.event.team_id, tokio::runtime::Handle::current());
-        let (reply, answer) = oneshot::channel();
-        tokio::task::spawn_blocking(move || {
-            let (mut turn, mut turns_left) = (Vec::new(), turns);
-            let verdicts = self.run(0, &mut || {
-                turn.clear();
-                turns_left = turns_left.checked_sub(1).ok_or(Stopped)?;
-                turn.extend(lines.iter().map(|line| runtime.block_on(line.take(team, 1))));
-                if reply.is_closed() { Err(Stopped) } else { Ok(STEPS_IN_A_TURN) }
-            });
-            drop(reply.send((verdicts, room)));
-        });
-        answer.await.map_err(|_| unfinished())
     }
 }
 
+/// An event's data, where it lies.
+#[derive(Clone)]
+pub enum Data {
+    Stored(Arc<Event>),
+    New(Arc<[(TeamRef, NewEvent)]>, usize),
+}
+
+impl Data {
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Stored(event) => &event.data,
+            Self::New(events, index) => events[*index].1.data.get().as_bytes(),
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Checking {
+    schema: Arc<Schema>,
+    data: Data,
+}
+
+impl Trial for Checking {
+    type Verdict = Option<Mismatch>;
+    const STACK: Stack = Stack::Large;
+
+    fn run(&self, meter: &mut Meter, stack: Stack) -> Result<Option<Mismatch>, Stopped> {
+        self.schema.check(self.data.bytes(), meter, stack)
+    }
+}
+
+/// For each turn it waits in all the lines. The thread has the room until it ends, also if nobody waits for it.
+async fn on_a_thread<T: Trial>(
+    team: TeamId,
+    trial: T,
+    room: Share,
+    lines: Vec<Budget>,
+    turns: usize,
+) -> Result<(Result<T::Verdict, Stopped>, Share)> {
+    let (runtime, (reply, answer)) = (tokio::runtime::Handle::current(), oneshot::channel());
+    let run = move || {
+        let (mut turn, mut turns_left) = (Vec::new(), turns);
+        let refill = &mut || {
+            turn.clear();
+            turns_left = turns_left.checked_sub(1).ok_or(Stopped)?;
+            turn.extend(lines.iter().map(|line| runtime.block_on(line.take(team, 1))));
+            if reply.is_closed() { Err(Stopped) } else { Ok(STEPS_IN_A_TURN) }
+        };
+        let verdict = trial.run(&mut Meter { steps_left: 0, refill }, T::STACK);
+        drop(reply.send((verdict, room)));
+    };
+    tokio::task::spawn_blocking(move || match T::STACK {
+        Stack::Usual => run(),
+        Stack::Large => on_a_large_stack(run).unwrap_or_default(),
+    });
+    answer.await.map_err(|_| unfinished())
+}
+
 fn unfinished() -> Error {
-    Error::Unavailable("a filter was not run to its end".into())
+    Error::Unavailable("a filter or a schema was not run to its end".into())
 }
 
 impl Store {

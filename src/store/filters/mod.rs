@@ -1,7 +1,7 @@
 //! Destinations' filters: the present ones, and past ones for as long as an entry of the inbox may name them.
 mod judge;
 
-pub(super) use judge::{Case, Judge};
+pub(super) use judge::{Case, Data, Judge};
 
 use super::db::walk::{Rows, Walks};
 use super::db::{Readable, Tx, Value, from_cell, params, to_value};

@@ -50,8 +50,9 @@ pub async fn accept(
         now.to_value(),
         Value::ints(keys().map(|key| key.map(|key| key.id))),
         Value::Blobs(encrypted),
+        Value::ints(requests.iter().flat_map(|request| request.events.iter().map(|_| request.checked_under))),
     ];
-    let sql = "SELECT * FROM outhook.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)";
+    let sql = "SELECT * FROM outhook.accept($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)";
     let mut answers: HashMap<EventId, Answer> = tx.all(sql, params).await?.into_iter().collect();
 
     let (mut ids, mut publications, mut accepted) = (ids.into_iter(), Vec::new(), Vec::new());

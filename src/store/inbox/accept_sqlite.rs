@@ -24,6 +24,7 @@ struct Publisher<'a> {
     recipients: CachedStatement<'a>,
     add_entry: CachedStatement<'a>,
     add_event: CachedStatement<'a>,
+    schemas_version: i64,
     accepted: Vec<Accepted>,
 }
 
@@ -53,11 +54,21 @@ impl<'a> Publisher<'a> {
                      channels, tags, ordering_key, traceparent, content_type, request_key, encrypted
                  ) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             )?,
+            schemas_version: db
+                .prepare_cached("SELECT schemas_version FROM outhook_installation")?
+                .query_row([], |row| row.get(0))?,
             accepted: Vec::new(),
         })
     }
 
-    fn accept(&mut self, Request { events, keys }: &Request, now: Time) -> Result<Publication> {
+    fn accept(
+        &mut self,
+        Request { events, keys, checked_under }: &Request,
+        now: Time,
+    ) -> Result<Publication> {
+        if checked_under.is_some_and(|version| version != self.schemas_version) {
+            return Ok(Publication::UnknownTeam(0));
+        }
         let mut teams = Vec::with_capacity(events.len());
         for (index, (team, _)) in events.iter().enumerate() {
             let found: Vec<(TeamId, Option<i64>)> = match team {

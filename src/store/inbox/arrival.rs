@@ -1,15 +1,17 @@
 //! An entry as a publish left it, and settling it.
 //!
 //! SQL cannot run a filter, so a publish names a destination that has one as a candidate, with the filter that it has
-//! then. Settling makes recipients of those whose filter matches. It writes nothing and always comes out the same, so
-//! anyone may do it. Only then is there an [`Entry`] to send or to file.
+//! then. Nor can it check a schema, so it names the one that is enforced then. Settling makes recipients of the
+//! candidates whose filter matches, and finds a mismatch. It writes nothing and always comes out the same, so anyone may
+//! do it. Only then is there an [`Entry`] to send or to file.
 use super::{Entry, Ticket};
 use crate::model::event::{Event, Labels};
 use crate::model::filter::{Filter, FilterId};
 use crate::model::id::{DestinationId, EventId, TeamId};
 use crate::store::db::{FromRow, Readable, Row, Value, from_cell, words};
-use crate::store::filters::{Case, Patterns};
-use crate::store::history::payload::{EVENT_COLUMNS, StoredEvent};
+use crate::store::filters::{Case, Data, Patterns};
+use crate::store::history::payload::{EVENT_COLUMNS, Payload, StoredEvent};
+use crate::store::schemas::SchemaId;
 use crate::store::{Error, Result, Store, TeamKey};
 use std::collections::HashMap;
 use std::str::FromStr;
@@ -18,12 +20,13 @@ use std::time::{Duration, Instant};
 
 /// Events up to this size are read together. A larger one waits for room.
 const BYTES_READ_TOGETHER: usize = 128 << 10;
-const YIELD_EVERY: Duration = Duration::from_micros(500);
+pub(super) const YIELD_EVERY: Duration = Duration::from_micros(500);
 
 #[derive(Clone)]
 pub struct Arrival {
     pub(super) entry: Entry,
     pub(super) candidates: Vec<Candidate>,
+    pub(super) schema: Option<SchemaId>,
     /// Spares reading the event.
     pub(super) case: Option<Arc<Case>>,
 }
@@ -37,7 +40,23 @@ pub(super) struct Candidate {
 impl Arrival {
     /// What it is read from.
     pub(in crate::store) fn columns() -> String {
-        format!("{}, candidates", Entry::COLUMNS)
+        format!("{}, candidates, schema_id", Entry::COLUMNS)
+    }
+
+    /// For judging an event anew.
+    fn of_stored(team: TeamId, event: EventId, bytes: usize) -> Self {
+        let entry = Entry {
+            ticket: 0,
+            team,
+            event_id: Some(event),
+            bytes,
+            accepted_at: event.created_at(),
+            recipients: Vec::new(),
+            from_sql: false,
+            traceparent: None,
+            mismatch: None,
+        };
+        Self { entry, candidates: Vec::new(), schema: None, case: None }
     }
 
     pub fn ticket(&self) -> Ticket {
@@ -66,7 +85,7 @@ impl Arrival {
     }
 
     pub fn settled(&self) -> Option<&Entry> {
-        self.candidates.is_empty().then_some(&self.entry)
+        (self.candidates.is_empty() && self.schema.is_none()).then_some(&self.entry)
     }
 
     /// Frees the event's memory, at the cost of a read.
@@ -83,7 +102,7 @@ impl Arrival {
     fn admit(&mut self, mut matches: impl FnMut(&Candidate) -> bool) {
         let matching = self.candidates.drain(..).filter(|one| matches(one));
         self.entry.recipients.extend(matching.map(|one| one.destination));
-        self.case = None;
+        (self.case, self.schema) = (None, None);
     }
 }
 
@@ -98,7 +117,7 @@ impl Arrival {
 #[cfg(test)]
 impl From<Entry> for Arrival {
     fn from(entry: Entry) -> Self {
-        Self { entry, candidates: Vec::new(), case: None }
+        Self { entry, candidates: Vec::new(), schema: None, case: None }
     }
 }
 
@@ -167,9 +186,18 @@ impl Store {
                     continue;
                 }
             };
-            let known =
+            if let Some(schema) = arrival.schema {
+                let data = Data::Stored(case.event.clone());
+                let mismatch = self.mismatch(arrival.team(), schema, data, room.take()).await?;
+                arrival.entry.mismatch = mismatch.map(|it| it.failure(&case.event.event_type).into());
+            }
+            let known: Vec<_> =
                 arrival.candidates.iter().filter_map(|one| patterns.get(&one.filter)).cloned().collect();
-            let mut verdicts = self.judge.verdicts(&case, known, room.take()).await?.into_iter();
+            let verdicts = match known.is_empty() {
+                true => Vec::new(),
+                false => self.judge.verdicts(&case, known, room.take()).await?,
+            };
+            let mut verdicts = verdicts.into_iter();
             arrival.admit(|Candidate { destination, filter }| {
                 if patterns.contains_key(filter) {
                     return verdicts.next() == Some(true);
@@ -177,7 +205,7 @@ impl Store {
                 tracing::warn!(%destination, event = %case.event.id, "cannot read a filter, so the event passes it");
                 true
             });
-            if !arrival.entry.recipients.is_empty() {
+            if arrival.entry.deliveries().next().is_some() {
                 keep(&case.event);
             }
             if yielded_at.elapsed() > YIELD_EVERY {
@@ -196,21 +224,36 @@ impl Store {
         events: Vec<(EventId, usize)>,
     ) -> Result<Vec<EventId>> {
         let candidate = Candidate { destination, filter: filter.id() };
-        let arrival = |(event, bytes): (EventId, usize)| {
-            let entry = Entry {
-                ticket: 0,
-                team,
-                event_id: Some(event),
-                bytes,
-                accepted_at: event.created_at(),
-                recipients: Vec::new(),
-                from_sql: false,
-                traceparent: None,
-            };
-            Arrival { entry, candidates: vec![candidate], case: None }
+        let arrival = |(event, bytes)| Arrival {
+            candidates: vec![candidate],
+            ..Arrival::of_stored(team, event, bytes)
         };
         let entries = self.settled(events.into_iter().map(arrival).collect()).await?;
         Ok(entries.iter().flat_map(Entry::deliveries).map(|delivery| delivery.event_id).collect())
+    }
+
+    /// Those of the events that did not match their schema when they were published, and do not match the present one.
+    /// With `by_delivery`, the IDs are of their deliveries.
+    pub(in crate::store) async fn mismatching(
+        &self,
+        team: TeamId,
+        ids: Value,
+        by_delivery: bool,
+    ) -> Result<Vec<EventId>> {
+        let events = if by_delivery {
+            "IN (SELECT event_id FROM outhook.deliveries WHERE id = ANY($1))"
+        } else {
+            "= ANY($1)"
+        };
+        let read = format!(
+            "SELECT id, {}, (SELECT id FROM outhook.enforced_schemas WHERE event_type = e.type AND replaced_at IS NULL)
+             FROM outhook.events AS e WHERE id {events} AND mismatched",
+            Payload::BYTES
+        );
+        let doubted = self.bulk.all(&read, vec![ids]).await?;
+        let arrival = |(event, bytes, schema)| Arrival { schema, ..Arrival::of_stored(team, event, bytes) };
+        let entries = self.settled(doubted.into_iter().map(arrival).collect()).await?;
+        Ok(entries.into_iter().filter_map(|entry| entry.mismatch.and(entry.event_id)).collect())
     }
 
     /// Settles them for whoever files in the leader's place.
@@ -241,7 +284,7 @@ from_cell!(Vec<Candidate> => String: words);
 
 impl FromRow for Arrival {
     fn from_row(row: &mut Row) -> Result<Self> {
-        let (entry, candidates): (Entry, Option<_>) = FromRow::from_row(row)?;
-        Ok(Self { entry, candidates: candidates.unwrap_or_default(), case: None })
+        let (entry, candidates, schema): (Entry, Option<_>, _) = FromRow::from_row(row)?;
+        Ok(Self { entry, candidates: candidates.unwrap_or_default(), schema, case: None })
     }
 }

@@ -8,6 +8,7 @@ use crate::store::leases::Term;
 use crate::store::queue::{Pending, is_pulled};
 use crate::store::{Result, Store, TeamKey};
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 /// Rises in the order of publishing, though transactions may commit in another.
 pub type Ticket = i64;
@@ -25,6 +26,8 @@ pub struct Entry {
     /// No process of Outhook saw it published, so the leader reports that, under `traceparent`.
     pub from_sql: bool,
     pub traceparent: Option<TraceParent>,
+    /// Why its deliveries fail as it is filed, if its event does not match its schema.
+    pub mismatch: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,7 +56,12 @@ impl Entry {
         }
     }
 
+    /// Those that are to be sent.
     pub fn deliveries(&self) -> impl Iterator<Item = Pending> {
+        self.all_deliveries().filter(|_| self.mismatch.is_none())
+    }
+
+    pub(in crate::store) fn all_deliveries(&self) -> impl Iterator<Item = Pending> {
         let recipients =
             self.event_id.into_iter().flat_map(|event| self.recipients.iter().map(move |to| (event, *to)));
         recipients.map(|(event, to)| {
@@ -156,4 +164,4 @@ impl Tx {
 }
 
 from_row!(Listed { team, tickets });
-from_row!(Entry { ticket, team, event_id, bytes, accepted_at, recipients, from_sql, traceparent });
+from_row!(Entry { ticket, team, event_id, bytes, accepted_at, recipients, from_sql, traceparent; mismatch: None });

@@ -5,6 +5,7 @@
 mod accept_postgres;
 mod accept_sqlite;
 mod arrival;
+mod checking;
 mod entries;
 mod intake;
 
@@ -19,6 +20,7 @@ use super::vault::Vault;
 use super::{Error, Result, Store};
 use crate::model::event::{Event, Message, NewEvent, Receipt};
 use crate::model::id::{DestinationId, EventId, TeamId, TeamRef};
+use crate::model::invalid::Invalid;
 use crate::model::time::Time;
 use arrival::Candidate;
 use std::collections::BTreeSet;
@@ -37,6 +39,8 @@ struct Request {
     events: Arc<[(TeamRef, NewEvent)]>,
     /// For each event, or empty. A team that does not have its event's key counts as unknown.
     keys: Vec<PayloadKey>,
+    /// The version of the schemas that they were held to. Under another, their teams count as unknown too.
+    checked_under: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -45,6 +49,8 @@ pub enum Publication {
     Stored(Vec<Receipt>),
     /// Nothing was stored, because the event at this index names no team.
     UnknownTeam(usize),
+    /// Nothing was stored, because the data of the event at this index does not match its type's schema.
+    Mismatch(usize, Invalid),
 }
 
 /// One commit of this process's publishes, with all that a leader needs to send them without a read.
@@ -101,11 +107,12 @@ impl Accepted {
             recipients,
             from_sql: false,
             traceparent: None,
+            mismatch: None,
         };
         let event = Arc::new(event);
         let case = || Arc::new(Case { event: event.clone(), labels: new.labels.clone() });
         Self {
-            arrival: Arrival { entry, case: (!candidates.is_empty()).then(case), candidates },
+            arrival: Arrival { entry, case: (!candidates.is_empty()).then(case), candidates, schema: None },
             event,
             versions,
         }
@@ -113,11 +120,10 @@ impl Accepted {
 }
 
 impl Store {
-    /// Returns once the events are durable. The caller has checked them.
-    pub async fn publish(&self, events: Vec<(TeamRef, NewEvent)>) -> Result<Publication> {
-        let events: Arc<[_]> = events.into();
+    async fn commit_checked(&self, events: Arc<[(TeamRef, NewEvent)]>, version: i64) -> Result<Publication> {
+        let checked_under = Some(version);
         if !self.vault.encrypts_payloads {
-            return self.intake.publish(Request { events, keys: Vec::new() }).await;
+            return self.intake.publish(Request { events, keys: Vec::new(), checked_under }).await;
         }
         let teams = Vec::from_iter(events.iter().map(|(team, _)| team));
         for _ in 0..TRIES_WITH_KEYS {
@@ -125,8 +131,12 @@ impl Store {
             if let Some(index) = keys.iter().position(Option::is_none) {
                 return Ok(Publication::UnknownTeam(index));
             }
-            let request = Request { events: events.clone(), keys: keys.into_iter().flatten().collect() };
+            let request =
+                Request { events: events.clone(), keys: keys.into_iter().flatten().collect(), checked_under };
             match self.intake.publish(request).await? {
+                unknown @ Publication::UnknownTeam(_) if self.enforced_now().await?.version != version => {
+                    return Ok(unknown);
+                }
                 Publication::UnknownTeam(_) => teams.iter().for_each(|team| self.keyring.doubt(team)),
                 stored => return Ok(stored),
             }
@@ -178,6 +188,7 @@ impl Tx {
         let request = |(team, event): (TeamId, NewEvent)| Request {
             events: [(team.into(), event)].into(),
             keys: keys.usable(team).copied().into_iter().collect(),
+            checked_under: None,
         };
         Ok(events.into_iter().map(request).collect())
     }

@@ -1,6 +1,6 @@
 //! What attempts mean for their destinations, and for the operator.
 use super::locks::Locked;
-use crate::model::alert::AlertKind;
+use crate::model::alert::{AlertKind, QUIET};
 use crate::model::attempt::Signal;
 use crate::model::audit::{Actor, AuditEntry, Snapshot, Subject};
 use crate::model::destination::Destination;
@@ -136,6 +136,20 @@ impl Tx {
             Some(Snapshot::new("webhook", Subject::new(Some(team), id, &name), shown))
         });
         self.audit(AuditEntry::of_change(&Actor::SYSTEM, before, after, now)).await
+    }
+
+    /// Takes the destination and the failure of each delivery whose event does not match its schema.
+    pub(super) async fn note_mismatches(
+        &mut self,
+        each: Vec<((TeamId, DestinationId), &str)>,
+        now: Time,
+    ) -> Result<()> {
+        let mut counts = BTreeMap::<_, usize>::new();
+        each.into_iter().for_each(|mismatch| *counts.entry(mismatch).or_default() += 1);
+        let notes = counts
+            .into_iter()
+            .map(|(((team, id), why), count)| params![id, why, team, count, now, now - QUIET]);
+        self.execute_each(alerts::NOTE_MISMATCH, notes.collect()).await.map(drop)
     }
 
     /// Takes the destination of each delivery that was given up.

@@ -51,18 +51,26 @@ impl Tx {
         summaries: &mut SummaryChanges,
         now: Time,
     ) -> Result<(Vec<&'a Outcome>, Locked)> {
+        self.mark_mismatched(entries).await?;
         let mut taken = self.take_entries(entries.iter().map(|entry| (entry.key(), entry.ticket))).await?;
         let taken: Vec<_> = entries.iter().filter(|entry| taken.remove(&entry.ticket)).collect();
         self.list_under_teams(&taken, summaries).await?;
 
-        let mut deliveries: Vec<_> = taken.iter().flat_map(|entry| entry.deliveries()).collect();
+        let mut deliveries = Vec::from_iter(
+            taken.iter().flat_map(|entry| entry.all_deliveries().map(|it| (it, entry.mismatch.as_deref()))),
+        );
         // Rows that arrive in the order of their keys fill each page of an index, and write it once.
-        deliveries.sort_unstable_by_key(|delivery| delivery.id);
+        deliveries.sort_unstable_by_key(|(delivery, _)| delivery.id);
         let (mut written, mut history, mut pending) = (Vec::new(), Vec::new(), Vec::new());
-        for delivery in deliveries {
+        let mut mismatches = Vec::new();
+        for (delivery, mismatch) in deliveries {
             let outcome = outcomes.remove(&delivery.id);
             let (mut failed_at, mut failure) = (None, None);
             match outcome.map(|outcome| &outcome.fate) {
+                None if let Some(reason) = mismatch => {
+                    (failed_at, failure) = (Some(now), Some(reason));
+                    mismatches.push((delivery.lane(), reason));
+                }
                 None => pending.push(delivery),
                 Some(&Fate::RetryAt(due_at)) => pending.push(Pending {
                     due_at,
@@ -70,7 +78,7 @@ impl Tx {
                     generation: 1,
                     ..delivery
                 }),
-                Some(Fate::Failed(reason)) => (failed_at, failure) = (Some(now), reason.as_ref()),
+                Some(Fate::Failed(reason)) => (failed_at, failure) = (Some(now), reason.as_deref()),
                 Some(Fate::Delivered | Fate::Cancelled) => {}
             }
             if let Some(block) = delivery.ticket.map(block_of) {
@@ -95,10 +103,24 @@ impl Tx {
         // A delivery that was healthy from the start touches nothing that hangs on its destination.
         let troubled = written.iter().filter(|outcome| outcome.fate != Fate::Delivered);
         let changed = troubled.chain(outcomes.values()).map(|outcome| outcome.delivery.destination);
-        let always: Vec<_> = changed.chain(also_locked).collect();
+        let always: Vec<_> =
+            changed.chain(mismatches.iter().map(|((_, to), _)| *to)).chain(also_locked).collect();
         let locked =
             self.lock_destinations(always, Vec::from_iter(pending.iter().map(|it| it.destination))).await?;
+        self.note_mismatches(mismatches, now).await?;
         self.enqueue(pending, &locked).await.map(|_| (written, locked))
+    }
+
+    async fn mark_mismatched(&mut self, entries: &[Entry]) -> Result<()> {
+        let events = Vec::from_iter(entries.iter().filter_map(|it| it.mismatch.as_ref().and(it.event_id)));
+        if events.is_empty() {
+            return Ok(());
+        }
+        let events = Value::texts(events);
+        self.lock_events(events.clone()).await?;
+        self.execute("UPDATE outhook.events SET mismatched = TRUE WHERE id = ANY($1)", vec![events])
+            .await
+            .map(drop)
     }
 
     async fn list_under_teams(&mut self, entries: &[&Entry], summaries: &mut SummaryChanges) -> Result<()> {

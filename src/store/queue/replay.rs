@@ -20,20 +20,30 @@ enum Replay {
     Recovery,
 }
 
+pub enum Retried {
+    Due,
+    /// It is delivered, or its payload is erased.
+    LeftAsItIs,
+    /// Its event does not match its schema.
+    Forbidden,
+}
+
 impl Store {
     /// A finished delivery starts its schedule and its expiry afresh; a pending one keeps them.
-    /// False if it was left as it is, as one whose payload is erased always is.
     pub async fn retry(
         &self,
         (delivery, team, destination): (DeliveryId, TeamId, DestinationId),
         even_delivered: bool,
         now: Time,
-    ) -> Result<bool> {
+    ) -> Result<Retried> {
         self.ensure_filed(team, delivery, now).await?;
+        if !self.mismatching(team, Value::texts([delivery]), true).await?.is_empty() {
+            return Ok(Retried::Forbidden);
+        }
         let _turn = self.edit_turns.take(team).await?;
         let (ids, replay) = (Value::texts([delivery]), Replay::Retry { even_delivered });
         let write = async move |tx: &mut Tx| tx.requeue((team, destination), ids, replay, now).await;
-        Ok(self.edit(team, write).await? > 0)
+        Ok(if self.edit(team, write).await? > 0 { Retried::Due } else { Retried::LeftAsItIs })
     }
 
     /// Retries a destination's pending and failed deliveries of this period, and returns how many.
@@ -60,7 +70,12 @@ impl Store {
             let listing = Listing { rows, params: params![team, destination], event_id: "event_id", created };
             let mut tx = self.bulk.snapshot().await?;
             let rows = tx.next_in_order(listing, after, limit).await?;
-            let wanted = tx.all(undelivered, params![ids(&rows), failed_since]).await?;
+            let mut wanted: Vec<String> = tx.all(undelivered, params![ids(&rows), failed_since]).await?;
+            drop(tx);
+            let forbidden = self.mismatching(team, Value::texts(&wanted), true).await?.into_iter();
+            let forbidden: HashSet<_> =
+                forbidden.map(|event| DeliveryId::derived(event, destination).to_string()).collect();
+            wanted.retain(|id| !forbidden.contains(id));
             Ok(page_of(rows, wanted))
         };
         let write = async move |tx: &mut Tx, rows: Vec<Placed>| {

@@ -15,7 +15,7 @@ use std::collections::HashSet;
 
 impl Store {
     /// Returns how many deliveries it made. A delivery's ID follows from its event, so none is made twice.
-    /// Leaves out events that the operator has withdrawn, and those whose payload is erased.
+    /// Leaves out events that the operator has withdrawn, those whose payload is erased, and those that their schema forbids.
     pub async fn replay(
         &self,
         entry: &AuditEntry,
@@ -45,7 +45,7 @@ impl Store {
         let listing =
             Listing { rows, params: params![to.team_id], event_id: "id", created: &selection.created };
         let events = tx.next_in_order(listing, after, limit).await?;
-        // An event that was committed late may still be in the inbox, with its delivery in its entry.
+        // An event that was committed late may still be in the inbox, unchecked or with its delivery in its entry.
         let lacking = format!(
             "SELECT {} FROM outhook.events AS e
              WHERE id = ANY($1) AND NOT {}
@@ -55,7 +55,7 @@ impl Store {
                  AND (
                      SELECT 1 FROM outhook.inbox
                      WHERE team_key = substr(e.team_id, 9) AND ticket = e.ticket
-                         AND recipients || coalesce(candidates, '') LIKE '%' || $2 || '%'
+                         AND (schema_id IS NOT NULL OR recipients || coalesce(candidates, '') LIKE '%' || $2 || '%')
                  ) IS NULL",
             Labelled::COLUMNS, Payload::IS_ERASED
         );
@@ -66,10 +66,13 @@ impl Store {
                 && !to.is_spared(&event.event_type, &event.tags)
         });
         let mut wanted = Vec::from_iter(wanted.map(|event| event.id));
+        drop(tx);
+        let forbidden = self.mismatching(to.team_id, Value::texts(wanted.iter().copied()), false).await?;
+        let forbidden = HashSet::<_>::from_iter(forbidden);
+        wanted.retain(|event| !forbidden.contains(event));
         if let Some(filter) = &to.filter {
             let sizes = format!("SELECT id, {} FROM outhook.events WHERE id = ANY($1)", Payload::BYTES);
-            let sizes = tx.all(&sizes, vec![Value::texts(wanted)]).await?;
-            drop(tx);
+            let sizes = self.bulk.all(&sizes, vec![Value::texts(wanted)]).await?;
             wanted = self.passing(filter, (to.team_id, to.id), sizes).await?;
         }
         Ok(page_of(events, wanted.iter().map(ToString::to_string).collect()))

@@ -21,6 +21,16 @@ pub(in crate::store) const NOTE: &str =
     ON CONFLICT (destination_id, kind) DO UPDATE
     SET unreported = old.unreported + excluded.unreported, review_at = excluded.review_at";
 
+/// As [`NOTE`], with the failure in place of the kind, and then the start of the quiet time. One fault of the
+/// application's may fail the deliveries of every team, so the operator hears of only three destinations that it hits.
+pub(in crate::store) const NOTE_MISMATCH: &str =
+    "INSERT INTO outhook.troubles AS old (destination_id, kind, team_id, unreported, review_at, mismatch, mismatched_at)
+    SELECT $1, 'failed', $3, $4, $5, $2, $5 WHERE (
+        SELECT 1 FROM outhook.troubles WHERE mismatch = $2 AND mismatched_at > $6 AND destination_id != $1 LIMIT 1 OFFSET 2
+    ) IS NULL
+    ON CONFLICT (destination_id, kind) DO UPDATE
+    SET unreported = old.unreported + excluded.unreported, review_at = $5, mismatch = $2, mismatched_at = $5";
+
 /// Takes the destination and the time. It follows [`NOTE`], when what failed was no notice.
 pub(in crate::store) const CONCERN_TEAM: &str =
     "UPDATE outhook.troubles SET concerns_team = TRUE, review_at = $2
@@ -45,7 +55,8 @@ impl Store {
             tx.all(&format!("{due} FOR UPDATE SKIP LOCKED"), params![now, limit]).await?;
         let cases = format!(
             "SELECT team.id, team.name, team.external_id, d.id, d.name, d.external_id,
-                 (SELECT error FROM outhook.latest_attempts WHERE destination_id = d.id), d.channels,
+                 CASE WHEN t.mismatched_at > coalesce(t.reported_at, 0) THEN t.mismatch
+                     ELSE (SELECT error FROM outhook.latest_attempts WHERE destination_id = d.id) END, d.channels,
                  t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled_reason,
                  t.concerns_team, t.team_was_told, d.*
              FROM outhook.troubles AS t JOIN outhook.teams AS team ON team.id = t.team_id

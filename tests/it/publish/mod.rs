@@ -5,5 +5,6 @@ mod frameworks;
 mod labels;
 mod postgres;
 mod rules;
+mod schemas;
 mod sqlite;
 mod transactions;

@@ -59,13 +59,15 @@ RETURNS TABLE (ids text, candidates text, versions text) LANGUAGE sql STABLE AS 
 $$;
 
 -- Outhook's own way in. Events with the same number in `requests` are stored together or not at all.
--- A row with no more than the event's ID says that its team is unknown, or has another key than the event is under.
+-- A row with no more than the event's ID says that its team is unknown, or has another key than the event is under,
+-- or that the event was checked under other schemas than the present ones.
 -- The lock timeout turns a wait for an application's uncommitted dedupe key into an error.
 DROP FUNCTION outhook.accept;
 CREATE FUNCTION outhook.accept(
     requests bigint[], teams text[], ids text[], types text[], keys text[], occurred bigint[],
     messages text[], payloads text[], channel_lists text[], tag_lists text[], ordering_keys text[],
-    traceparents text[], content_types text[], request_keys text[], created bigint, key_ids bigint[], encrypted_payloads bytea[]
+    traceparents text[], content_types text[], request_keys text[], created bigint, key_ids bigint[], encrypted_payloads bytea[],
+    checked_under bigint[]
 ) RETURNS TABLE (
     given_id text, repeats text, owner text, number bigint, recipient_ids text, candidate_list text, recipient_versions text
 )
@@ -75,11 +77,12 @@ SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     team_ids text[] := ARRAY(
         SELECT CASE
+            WHEN checked != (SELECT schemas_version FROM outhook.installation) THEN NULL
             WHEN starts_with(team, 'ext:') THEN (
                 SELECT id FROM outhook.teams WHERE external_id = substr(team, 5) AND (key_id IS NULL OR payload_key_id = key_id)
             )
             ELSE (SELECT id FROM outhook.teams WHERE id = team AND deleted_at IS NULL AND (key_id IS NULL OR payload_key_id = key_id))
-        END FROM unnest(teams, key_ids) AS given (team, key_id)
+        END FROM unnest(teams, key_ids, checked_under) AS given (team, key_id, checked)
     );
     refused bigint[] := '{}';
     stored bigint;
@@ -140,20 +143,22 @@ END $$;
 CREATE OR REPLACE FUNCTION outhook.fan_out_at_commit() RETURNS trigger LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 BEGIN
-    INSERT INTO outhook.inbox (team_key, ticket, team_id, event_id, bytes, accepted_at, recipients, candidates, from_sql, traceparent)
+    INSERT INTO outhook.inbox (team_key, ticket, team_id, event_id, bytes, accepted_at, recipients, candidates, from_sql, traceparent, schema_id)
     SELECT
         substr(NEW.team_id, 9), NEW.ticket, NEW.team_id, NEW.id,
-        octet_length(NEW.data) + coalesce(octet_length(NEW.message), 0), outhook.now(), ids, candidates, TRUE, NEW.traceparent
+        octet_length(NEW.data) + coalesce(octet_length(NEW.message), 0), outhook.now(), ids, candidates, TRUE, NEW.traceparent,
+        (SELECT id FROM outhook.enforced_schemas WHERE event_type = NEW.type AND replaced_at IS NULL)
     FROM outhook.recipients(NEW.team_id, NEW.type, NEW.channels);
     RETURN NULL;
 END $$;
 
 -- The same, for a session that fires no triggers.
 CREATE OR REPLACE FUNCTION outhook.fan_out(event text) RETURNS void LANGUAGE sql AS $$
-    INSERT INTO outhook.inbox (team_key, ticket, team_id, event_id, bytes, accepted_at, recipients, candidates, from_sql, traceparent)
+    INSERT INTO outhook.inbox (team_key, ticket, team_id, event_id, bytes, accepted_at, recipients, candidates, from_sql, traceparent, schema_id)
     SELECT
         substr(team_id, 9), ticket, team_id, id,
-        octet_length(data) + coalesce(octet_length(message), 0), created_at, ids, candidates, TRUE, traceparent
+        octet_length(data) + coalesce(octet_length(message), 0), created_at, ids, candidates, TRUE, traceparent,
+        (SELECT id FROM outhook.enforced_schemas WHERE event_type = events.type AND replaced_at IS NULL)
     FROM outhook.events, outhook.recipients(team_id, type, channels) WHERE id = event
 $$;
 

@@ -33,12 +33,13 @@ INSERT INTO outhook_want_types SELECT id, event_types FROM outhook_destinations 
 DROP TRIGGER outhook_accept;
 CREATE TRIGGER outhook_accept INSTEAD OF INSERT ON outhook_accept
 BEGIN
-    INSERT INTO outhook_inbox (team_key, team_id, event_id, bytes, accepted_at, recipients, candidates, from_sql, traceparent)
+    INSERT INTO outhook_inbox (team_key, team_id, event_id, bytes, accepted_at, recipients, candidates, from_sql, traceparent, schema_id)
     SELECT
         substr(NEW.team_id, 9), NEW.team_id, NEW.id,
         length(CAST(NEW.data AS BLOB)) + coalesce(length(CAST(NEW.message AS BLOB)), 0),
         NEW.created_at, coalesce(group_concat(CASE WHEN destination.filter_id IS NULL THEN destination.id END, ' '), ''),
-        group_concat(destination.id || ':' || destination.filter_id, ' '), TRUE, NEW.traceparent
+        group_concat(destination.id || ':' || destination.filter_id, ' '), TRUE, NEW.traceparent,
+        (SELECT id FROM outhook_enforced_schemas WHERE event_type = NEW.type AND replaced_at IS NULL)
     FROM outhook_destinations AS destination
     WHERE destination.team_id = NEW.team_id AND destination.disabled_through IS NULL AND (
         destination.event_types IS NULL OR NEW.type GLOB (
