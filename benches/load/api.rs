@@ -52,7 +52,7 @@ impl Api {
         self.send(Method::POST, path, body).await
     }
 
-    async fn send(&self, method: Method, path: &str, body: String) -> Result<(StatusCode, Bytes)> {
+    pub async fn send(&self, method: Method, path: &str, body: String) -> Result<(StatusCode, Bytes)> {
         let request = Request::builder()
             .method(method)
             .uri(format!("{}{path}", self.origin))

@@ -6,6 +6,7 @@ mod incidents;
 mod isolation;
 mod order;
 mod resources;
+mod schemas;
 mod speed;
 mod spend;
 mod sql;
@@ -69,6 +70,8 @@ pub enum Scenario {
     Filters,
     /// Healthy teams' waits beside the worst 8 KiB filter on 1 MiB events
     CostlyFilter,
+    /// Deliveries a second of a type whose schema is enforced, beside one whose is not
+    Schemas,
     /// Cancelling and replaying a million, and healthy teams' waits beside that
     Bulk,
     /// Erasing 100,000 events by their tag, and healthy teams' waits beside that
@@ -132,6 +135,7 @@ impl Scenario {
             Self::Transformations => transformations::run(stand).await,
             Self::Filters => filters::throughput(stand).await,
             Self::CostlyFilter => filters::costly(stand).await,
+            Self::Schemas => schemas::throughput(stand).await,
             Self::Bulk => incidents::bulk(stand).await,
             Self::BulkErasure => incidents::bulk_erasure(stand).await,
             Self::Search => incidents::search(stand).await,
