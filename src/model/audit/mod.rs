@@ -140,10 +140,11 @@ impl AuditEntry {
         Self { details, ..Self::new(actor, action.into(), subject, now) }
     }
 
-    /// The same entry, for a bulk action that has changed `count` things so far. None while that is nothing.
+    /// The same entry, for a bulk action that has changed `count` things more. None if that is nothing.
     pub fn counting(&self, count: u64) -> Option<Self> {
         let mut entry = (count > 0).then(|| self.clone())?;
-        entry.details.insert("count".into(), count.into());
+        let before = entry.details.get("count").and_then(Value::as_u64).unwrap_or(0);
+        entry.details.insert("count".into(), (before + count).into());
         Some(entry)
     }
 }

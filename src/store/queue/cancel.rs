@@ -8,8 +8,6 @@ use crate::store::db::walk::{Page, ids_after};
 use crate::store::db::{Tx, Value, params};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
@@ -47,18 +45,18 @@ impl Store {
         now: Time,
     ) -> Result<u64> {
         // The operator's turn, so that a team's own bulk work cannot hold this up.
-        let turn = &Mutex::new(Some(self.bulk_turns.take(TeamId::OPERATOR).await?));
+        let turn = self.bulk_turns.take(TeamId::OPERATOR).await?;
         // Nor may its filter. What is still unfiled then is left out of a count, and cancelled after all the rest.
-        let has_more_to_file = &AtomicBool::new(tokio::select! {
-            filed = self.file_ahead(team, now) => filed.map(|()| false)?,
-            () = self.judge.until_a_costly_one_runs() => !is_dry_run,
-        });
+        let is_all_filed = tokio::select! {
+            filed = self.file_ahead(team, now) => filed.map(|()| true)?,
+            () = self.judge.until_a_costly_one_runs() => false,
+        };
         let event_type = if selection.types.is_some() {
             "(SELECT type FROM outhook.events WHERE id = event_id)"
         } else {
             "''"
         };
-        let queued = |after: Option<DeliveryId>, limit: usize| async move {
+        let read = |after: Option<DeliveryId>, limit: usize| async move {
             let (page, params) = Conditions::default()
                 .and_some("team_id =", team)
                 .and("id >", after.unwrap_or(DeliveryId::first_at(selection.created.start)))
@@ -69,17 +67,15 @@ impl Store {
             let weighed = |(id, event_type): (_, String)| (id, selection.takes(&event_type).then_some(0));
             Result::<Page<DeliveryId>>::Ok(page.into_iter().map(weighed).collect())
         };
-        let read = |after, limit| async move {
-            let page = queued(after, limit).await?;
-            if !page.is_empty() || !has_more_to_file.load(Ordering::Relaxed) {
-                return Ok(page);
-            }
-            drop(turn.lock().expect("no holder panics").take());
-            self.file_ahead(team, now).await?;
-            queued(None, limit).await.inspect(|_| has_more_to_file.store(false, Ordering::Relaxed))
-        };
         let write = async move |tx: &mut Tx, ids| tx.cancel(Value::texts(ids), Reach::Event, now).await;
-        self.bulk_action(entry, is_dry_run, read, write).await
+        let count = self.bulk_action(entry, is_dry_run, read, write).await?;
+        if is_all_filed || is_dry_run {
+            return Ok(count);
+        }
+        drop(turn);
+        self.file_ahead(team, now).await?;
+        let so_far = entry.counting(count);
+        Ok(count + self.bulk_action(so_far.as_ref().unwrap_or(entry), false, read, write).await?)
     }
 
     /// Their events can still be replayed. It is for a database that no server uses.
