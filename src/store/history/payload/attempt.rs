@@ -5,7 +5,7 @@ use super::{Payload, switching};
 use crate::model::attempt::Attempt;
 use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, DeliveryId, EventId, TeamId};
-use crate::store::db::{FromRow, Row, Tx, Value, params};
+use crate::store::db::{Tx, Value, from_row, params};
 use crate::store::history::transformed;
 use crate::store::queue::Pending;
 use crate::store::vault::Vault;
@@ -25,24 +25,11 @@ pub struct StoredAttempt {
     reply: Quote,
 }
 
-impl FromRow for StoredAttempt {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let rest = Attempt {
-            id: row.take()?,
-            started_at: row.take()?,
-            duration_ms: row.take()?,
-            status: row.take()?,
-            error_code: row.take()?,
-            url_number: row.take()?,
-            shape: row.take()?,
-            signed_with: row.take()?,
-            error: None,
-            response: None,
-            transformed: None,
-        };
-        Ok(Self { rest, error: Quote::from_row(row)?, reply: Quote::from_row(row)? })
-    }
-}
+from_row!(StoredAttempt { rest, error, reply });
+from_row!(Attempt {
+    id, started_at, duration_ms, status, error_code, url_number, shape, signed_with;
+    error: None, response: None, transformed: None
+});
 
 impl StoredAttempt {
     pub fn is_encrypted(&self) -> bool {

@@ -2,7 +2,7 @@
 use super::key::{Part, PayloadKey, PayloadKeys};
 use crate::model::event::{Event, Message, NewEvent};
 use crate::model::id::{EventId, Id, TeamId};
-use crate::store::db::{FromRow, Row, ToValue, Tx, Value, params};
+use crate::store::db::{ToValue, Tx, Value, from_row, params};
 use crate::store::vault::Vault;
 use crate::store::{Error, Result, Store};
 use std::collections::BTreeSet;
@@ -53,26 +53,12 @@ pub struct StoredEvent {
     encrypted: Option<Vec<u8>>,
 }
 
-impl FromRow for StoredEvent {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let event = Event {
-            id: row.take()?,
-            team_id: row.take()?,
-            event_type: row.take()?,
-            created_at: row.take()?,
-            occurred_at: row.take()?,
-            data: row.take()?,
-            message: row.take()?,
-            from_sql: row.take()?,
-            ordering_key: row.take()?,
-            traceparent: row.take()?,
-            content_type: row.take()?,
-            dedupe_key: row.take()?,
-            is_test: false,
-        };
-        Ok(Self { event, encrypted: row.take()? })
-    }
-}
+from_row!(StoredEvent { event, encrypted });
+from_row!(Event {
+    id, team_id, event_type, created_at, occurred_at, data, message, from_sql,
+    ordering_key, traceparent, content_type, dedupe_key;
+    is_test: false
+});
 
 impl StoredEvent {
     /// After an error it is as it was.
