@@ -1,6 +1,7 @@
 //! What a publisher sends. The SQL publish of each engine repeats these rules.
+
 use super::id::{EventId, TeamId};
-use super::invalid::{Invalid, check_no_nul, check_text};
+use super::invalid::{Invalid, check_no_nul, check_text, ensure};
 use super::labels::{check_channels, check_tags};
 use super::time::Time;
 use super::trace::TraceParent;
@@ -53,15 +54,11 @@ impl Message {
         if let Some(url) = &self.url {
             check_no_nul("message.url", url)?;
             let after_scheme = url.strip_prefix("https://").or(url.strip_prefix("http://"));
-            if after_scheme.is_none_or(str::is_empty) {
-                let fix = "start message.url with http:// or https://";
-                return Err(Invalid::new("message.url", "url-malformed", fix));
-            }
+            let fix = "start message.url with http:// or https://";
+            ensure(after_scheme.is_some_and(|rest| !rest.is_empty()), "message.url", "url-malformed", fix)?;
         }
-        if self.to_json().len() > MAX_MESSAGE_BYTES {
-            return Err(Invalid::new("message", "too-large", "keep message within 256 KiB"));
-        }
-        Ok(())
+        let fix = "keep message within 256 KiB";
+        ensure(self.to_json().len() <= MAX_MESSAGE_BYTES, "message", "too-large", fix)
     }
 }
 
@@ -123,22 +120,17 @@ impl NewEvent {
     /// The rules for an event from outside. Reason `too-large` stands for a limit in bytes.
     pub fn check(&self) -> Result<(), Invalid> {
         check_own_type("type", &self.event_type)?;
-        if self.data.get().len() > MAX_DATA_BYTES {
-            return Err(Invalid::new("data", "too-large", "keep data within 1 MiB"));
-        }
-        if nests_deeper_than(self.data.get(), MAX_DEPTH) {
-            return Err(Invalid::new("data", "too-deep", "nest data at most 128 levels deep"));
-        }
+        ensure(self.data.get().len() <= MAX_DATA_BYTES, "data", "too-large", "keep data within 1 MiB")?;
+        let fix = "nest data at most 128 levels deep";
+        ensure(!nests_deeper_than(self.data.get(), MAX_DEPTH), "data", "too-deep", fix)?;
         if let Some(key) = &self.dedupe_key {
             check_text("dedupe_key", key, MAX_NAME)?;
         }
         let fits_a_header = |text: &String| {
             (1..=MAX_NAME).contains(&text.len()) && text.bytes().all(|b| b == b' ' || b.is_ascii_graphic())
         };
-        if !self.content_type.iter().all(fits_a_header) {
-            let fix = "give the content type as 1 to 255 printable ASCII characters";
-            return Err(Invalid::new("content_type", "malformed", fix));
-        }
+        let fix = "give the content type as 1 to 255 printable ASCII characters";
+        ensure(self.content_type.iter().all(fits_a_header), "content_type", "malformed", fix)?;
         self.labels.check()?;
         self.message.as_ref().map_or(Ok(()), Message::check)
     }
@@ -206,13 +198,8 @@ pub struct KeyedEvent {
 
 /// The rule for a type of the platform's own.
 pub fn check_own_type(field: &str, name: &str) -> Result<(), Invalid> {
-    if name.starts_with("outhook.") {
-        return Err(Invalid::new(
-            field,
-            "type-reserved",
-            "choose a type outside outhook.*, which is reserved",
-        ));
-    }
+    let fix = "choose a type outside outhook.*, which is reserved";
+    ensure(!name.starts_with("outhook."), field, "type-reserved", fix)?;
     check_type(field, name)
 }
 
@@ -220,12 +207,9 @@ pub fn check_type(field: &str, name: &str) -> Result<(), Invalid> {
     let is_word = |word: &str| {
         !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-')
     };
-    if name.len() > MAX_NAME || !name.split('.').all(is_word) {
-        let fix =
-            format!("write {field} as dotted words of A-Z, a-z, 0-9, _ and -, in at most 255 characters");
-        return Err(Invalid::new(field, "type-malformed", fix));
-    }
-    Ok(())
+    let fix =
+        format_args!("write {field} as dotted words of A-Z, a-z, 0-9, _ and -, in at most 255 characters");
+    ensure(name.len() <= MAX_NAME && name.split('.').all(is_word), field, "type-malformed", fix)
 }
 
 pub(super) fn nests_deeper_than(json: &str, limit: usize) -> bool {

@@ -1,6 +1,7 @@
 //! Which events a bulk action takes.
+
 use super::destination::{Destination, check_event_types};
-use super::invalid::Invalid;
+use super::invalid::{Invalid, ensure};
 use super::time::{MILLISECOND, Time};
 use serde_json::{Value, json};
 use std::ops::Range;
@@ -20,9 +21,8 @@ impl Selection {
         types: Option<Vec<String>>,
         now: Time,
     ) -> Result<Self, Invalid> {
-        if until.is_some_and(|until| until < since) {
-            return Err(Invalid::new("until", "until-before-since", "give an until that is after since"));
-        }
+        let fix = "give an until that is after since";
+        ensure(until.is_none_or(|until| since <= until), "until", "until-before-since", fix)?;
         if let Some(types) = &types {
             check_event_types(types).map_err(|fault| Invalid { field: "types".into(), ..fault })?;
         }

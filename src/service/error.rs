@@ -1,5 +1,5 @@
 //! Why an operation was not done. Each message says what to change.
-use crate::model::invalid::Invalid;
+use crate::model::invalid::{Invalid, ensure};
 use crate::store;
 use std::time::Duration;
 
@@ -72,6 +72,11 @@ impl From<store::Error> for Error {
             _ => Self::Internal(error),
         }
     }
+}
+
+/// As [`ensure`], for a rule about what is stored.
+pub fn ensure_state(holds: bool, field: &str, reason: &'static str, fix: &str) -> Result<()> {
+    ensure(holds, field, reason, fix).map_err(Error::Conflict)
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -13,6 +13,7 @@ pub mod tenancy;
 mod versions;
 
 pub use access::{Ability, Caller, Me, Need, TeamAccess};
+use error::ensure_state;
 pub use error::{Error, Result};
 pub use tenancy::names::FormerIds;
 

@@ -1,11 +1,12 @@
 //! Applications, which are teams.
 use super::Routes;
-use super::error::{Error, Result};
+use super::error::{Error, Result, refuse_if_given};
 use super::extract::{Body, Call, check_uid};
 use super::idempotency::About;
 use super::query::{List, Query};
 use crate::model::id::TeamId;
 use crate::model::id::TeamRef;
+use crate::model::invalid::ensure;
 use crate::model::labels::Metadata;
 use crate::model::team::Team;
 use crate::model::time::Time;
@@ -44,13 +45,9 @@ pub struct ApplicationIn {
 
 impl ApplicationIn {
     fn into_change(self) -> Result<TeamChange> {
-        if self.throttle_rate.or(self.rate_limit).is_some() {
-            let field = if self.throttle_rate.is_some() { "throttleRate" } else { "rateLimit" };
-            return Err(Error::unsupported(
-                field,
-                "Outhook limits the rate of each endpoint, not of an application",
-            ));
-        }
+        let why = "Outhook limits the rate of each endpoint, not of an application";
+        refuse_if_given(self.throttle_rate.is_some(), "throttleRate", why)?;
+        refuse_if_given(self.rate_limit.is_some(), "rateLimit", why)?;
         check_uid("uid", self.uid.as_ref().and_then(Option::as_deref), "app_")?;
         let metadata = self.metadata.map(|given| given.filter(|metadata| !metadata.is_empty()));
         Ok(TeamChange { name: self.name, external_id: self.uid, metadata, ..TeamChange::default() })
@@ -70,9 +67,8 @@ impl ApplicationIn {
     /// For a message or a portal link that brings the application which its path names.
     pub async fn create_for(self, call: &Call) -> Result<()> {
         let new = self.into_new()?;
-        if new.external_id.as_deref() != Some(call.named("app")) {
-            return Err(Error::invalid("application.uid", "give application.uid as the path has it"));
-        }
+        let fix = "give application.uid as the path has it";
+        ensure(new.external_id.as_deref() == Some(call.named("app")), "application.uid", "malformed", fix)?;
         get_or_create(call, new).await.map(drop)
     }
 }

@@ -1,5 +1,5 @@
 //! An endpoint as it is sent and as it is shown. The first SDKs say `filterTypes` and `rateLimit`.
-use super::error::{Error, Result};
+use super::error::{Error, Result, refuse_if_given};
 use super::extract::check_uid;
 use crate::model::auth::Auth;
 use crate::model::credential::Credential;
@@ -77,9 +77,7 @@ impl EndpointIn {
 
     /// A URL without credentials keeps those that are stored, as it is shown without them.
     pub fn into_patch(self) -> Result<DestinationChange> {
-        if self.secret.is_some() {
-            return Err(Error::unsupported("secret", "change it through secret/rotate"));
-        }
+        refuse_if_given(self.secret.is_some(), "secret", "change it through secret/rotate")?;
         check_uid("uid", self.uid.as_ref().and_then(Option::as_deref), "ep_")?;
         let (url, auth) = self.url.as_deref().map(split_credentials).unzip();
         Ok(DestinationChange {

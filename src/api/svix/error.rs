@@ -67,6 +67,10 @@ impl Error {
     }
 }
 
+pub fn refuse_if_given(is_given: bool, field: &str, why: &str) -> Result<()> {
+    if is_given { Err(Error::unsupported(field, why)) } else { Ok(()) }
+}
+
 impl<E> From<E> for Error
 where
     ApiError: From<E>,

@@ -1,6 +1,7 @@
 //! An event type as it is sent and as it is shown.
 use super::error::{Error, Result};
 use crate::model::catalogue::EventType;
+use crate::model::invalid::ensure;
 use crate::model::time::Time;
 use crate::service::nullable;
 use crate::service::tenancy::catalogue::NewEventType;
@@ -85,9 +86,7 @@ impl EventTypeIn {
             None => return Err(Error::invalid("description", "give description; it is required")),
         };
         if let Some(schemas) = self.schemas.map(Option::unwrap_or_default) {
-            if schemas.len() > 1 {
-                return Err(Error::invalid("schemas", "give one version; Outhook keeps no more"));
-            }
+            ensure(schemas.len() <= 1, "schemas", "malformed", "give one version; Outhook keeps no more")?;
             (new.schema, new.example) = schema_and_example(schemas);
         }
         new.description = description_or_name(self.description.unwrap_or(new.description), name);

@@ -4,6 +4,7 @@ use crate::api::v1::extract::Json;
 use crate::model::destination::Destination;
 use crate::model::event::KeyedEvent;
 use crate::model::id::{DestinationRef, TeamRef};
+use crate::model::invalid::ensure;
 use crate::service::destinations::DestinationChange;
 use crate::service::{self, Caller, Service};
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
@@ -113,10 +114,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
 /// Svix's rule for a `uid` or an `eventId`, which lets one stand in a path and never pass for an ID.
 pub fn check_uid(field: &str, uid: Option<&str>, id_prefix: &str) -> Result<()> {
     let is_plain = |uid: &str| uid.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.@=+|".contains(&b));
-    if uid.is_some_and(|uid| !is_plain(uid) || uid.starts_with(id_prefix)) {
-        let fix =
-            format!("write {field} with A-Z, a-z, 0-9 and -_.@=+|, and do not start it with {id_prefix}");
-        return Err(Error::invalid(field, fix));
-    }
-    Ok(())
+    let fix =
+        format_args!("write {field} with A-Z, a-z, 0-9 and -_.@=+|, and do not start it with {id_prefix}");
+    Ok(ensure(uid.is_none_or(|uid| is_plain(uid) && !uid.starts_with(id_prefix)), field, "malformed", fix)?)
 }

@@ -1,9 +1,10 @@
 //! A message as it is sent and as it is shown.
 use super::applications::ApplicationIn;
-use super::error::{Error, Result};
+use super::error::{Result, refuse_if_given};
 use super::extract::check_uid;
 use crate::model::event::{KeyedEvent, Labels, NewEvent, is_request_key};
 use crate::model::id::EventId;
+use crate::model::invalid::ensure;
 use crate::model::time::Time;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -46,12 +47,8 @@ impl MessageIn {
     }
 
     pub fn into_event(self) -> Result<NewEvent> {
-        if self.deliver_at.is_some() {
-            return Err(Error::unsupported("deliverAt", "Outhook sends each message at once"));
-        }
-        if !self.payload.get().starts_with('{') {
-            return Err(Error::invalid("payload", "give payload as a JSON object"));
-        }
+        refuse_if_given(self.deliver_at.is_some(), "deliverAt", "Outhook sends each message at once")?;
+        ensure(self.payload.get().starts_with('{'), "payload", "malformed", "give payload as a JSON object")?;
         check_uid("eventId", self.event_id.as_deref(), "msg_")?;
         let (data, content_type) = self.transformations_params.unwrap_or_default().or(self.payload)?;
         let tags = self.tags.filter(|tags| !tags.is_empty());
@@ -70,10 +67,8 @@ impl RawPayload {
         let content_type =
             self.headers.extract_if(.., |name, _| name.eq_ignore_ascii_case("content-type")).last();
         let content_type = content_type.map(|(_, value)| value).filter(|value| value != JSON);
-        if !self.headers.is_empty() {
-            let fix = "give no header but content-type; set others on the endpoint";
-            return Err(Error::invalid("transformationsParams.headers", fix));
-        }
+        let fix = "give no header but content-type; set others on the endpoint";
+        ensure(self.headers.is_empty(), "transformationsParams.headers", "malformed", fix)?;
         if self.raw_payload.is_none() && content_type.is_none() {
             return Ok((payload, None));
         }

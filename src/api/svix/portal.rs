@@ -1,7 +1,7 @@
 //! The application portal, which is the embedded console.
 use super::Routes;
 use super::applications::ApplicationIn;
-use super::error::{Error, Result};
+use super::error::{Result, refuse_if_given};
 use super::extract::{Body, Call};
 use crate::model::token::TokenHash;
 use crate::service::tenancy::sessions::{NewConsoleLink, SESSION_LIFE};
@@ -59,15 +59,11 @@ struct AccessIn {
 impl AccessIn {
     /// Refuses whatever asks for less access than the link would give.
     fn abilities(&self) -> Result<Vec<Ability>> {
-        if self.feature_flags.as_ref().is_some_and(|flags| !flags.is_empty()) {
-            return Err(Error::unsupported("featureFlags", "every event type is shown to everyone"));
-        }
-        if self.expiry.is_some_and(|seconds| seconds < SESSION_LIFE.as_secs()) {
-            return Err(Error::unsupported("expiry", "a link works once, and its session lasts 12 hours"));
-        }
-        if self.session_id.is_some() {
-            return Err(Error::unsupported("sessionId", "Outhook cannot end sessions by such an ID"));
-        }
+        let has_flags = self.feature_flags.as_ref().is_some_and(|flags| !flags.is_empty());
+        refuse_if_given(has_flags, "featureFlags", "every event type is shown to everyone")?;
+        let is_brief = self.expiry.is_some_and(|seconds| seconds < SESSION_LIFE.as_secs());
+        refuse_if_given(is_brief, "expiry", "a link works once, and its session lasts 12 hours")?;
+        refuse_if_given(self.session_id.is_some(), "sessionId", "Outhook cannot end sessions by such an ID")?;
         Ok(match &self.capabilities {
             _ if self.read_only == Some(true) => Vec::new(),
             Some(capabilities) => capabilities.iter().flat_map(Capability::abilities).copied().collect(),

@@ -1,6 +1,6 @@
 //! Sending again, sending what was missed, and sending an example.
 use super::Routes;
-use super::error::{Error, Result};
+use super::error::{Result, refuse_if_given};
 use super::extract::{Body, Call, Endpoint};
 use super::idempotency::About;
 use super::message_fields::MessageOut;
@@ -87,9 +87,11 @@ struct ExampleIn {
 async fn send_example(call: Call, Body(example): Body<ExampleIn>) -> Result<impl IntoResponse> {
     let (Call { service, caller, .. }, Endpoint { team, name, destination }) =
         (&call, call.endpoint().await?);
-    if example.example_index.is_some_and(|index| index > 0) {
-        return Err(Error::unsupported("exampleIndex", "Outhook keeps the first example alone"));
-    }
+    refuse_if_given(
+        example.example_index > Some(0),
+        "exampleIndex",
+        "Outhook keeps the first example alone",
+    )?;
     let (event_type, data) = match example.event_type.as_str() {
         PING => (PING.into(), to_raw_value(&json!({"success": true})).expect("this is plain data")),
         other => service.example_of(caller, other).await?,

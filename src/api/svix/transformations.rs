@@ -1,9 +1,10 @@
 //! An endpoint's script.
 use super::Routes;
-use super::error::{Error, Result};
+use super::error::{Result, refuse_if_given};
 use super::extract::{Body, Call};
 use crate::model::credential::Credential;
 use crate::model::destination::Destination;
+use crate::model::invalid::ensure;
 use crate::service::destinations::DestinationChange;
 use crate::service::nullable;
 use axum::Json;
@@ -33,15 +34,17 @@ struct TransformationPatch {
 
 async fn patch(call: Call, Body(patch): Body<TransformationPatch>) -> Result<StatusCode> {
     let endpoint = call.endpoint().await?;
-    if patch.variables.is_some_and(|variables| !variables.is_empty()) {
-        return Err(Error::unsupported("variables", "write their values into the code"));
-    }
+    let has_variables = patch.variables.is_some_and(|variables| !variables.is_empty());
+    refuse_if_given(has_variables, "variables", "write their values into the code")?;
     let Destination { transformation, disabled_transformation, .. } = &endpoint.destination;
     let is_enabled = patch.enabled.unwrap_or(transformation.is_some());
     let code = patch.code.unwrap_or_else(|| transformation.clone().or(disabled_transformation.clone()));
-    if patch.enabled == Some(true) && code.is_none() {
-        return Err(Error::invalid("code", "give code; there is none to enable"));
-    }
+    ensure(
+        patch.enabled != Some(true) || code.is_some(),
+        "code",
+        "malformed",
+        "give code; there is none to enable",
+    )?;
     let (on, off) =
         if is_enabled { (code, None) } else { (None, code.filter(|code| !code.expose().trim().is_empty())) };
     let change =

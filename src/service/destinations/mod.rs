@@ -12,13 +12,13 @@ use crate::model::format::FormatName;
 use crate::model::id::{DestinationId, DestinationRef, TeamId, TeamRef};
 use crate::model::invalid::ensure;
 use crate::model::page::{Page, Paging, Scan};
-use crate::model::secret::KeyType;
+use crate::model::secret::{KeyType, SigningSecret};
 use crate::model::target::Target;
 use crate::model::token::Token;
 use crate::model::version::Precondition;
 use crate::service::access::TeamAccess;
 use crate::service::tenancy::teams::check_same_external_id;
-use crate::service::{Caller, Error, Need, Result, Service, Written, found};
+use crate::service::{Caller, Error, Need, Result, Service, Written, ensure_state, found};
 use crate::store::{self, tenancy::destinations::Creation};
 pub use requests::{DestinationChange, Loss, NewDestination, Rotation};
 use std::time::Duration;
@@ -161,20 +161,19 @@ impl Service {
         }
         let before = found.ok_or(Error::NotFound("destination"))?;
         self.require(&precondition, &before)?;
-        if new.kind != before.kind() {
-            let fix = "a destination keeps its kind; delete it first, or use another external_id";
-            return Err(Error::conflict("kind", "kind-fixed", fix));
-        }
-        if new.secret.as_ref().is_some_and(|new| {
-            new.expose() != MASK && before.secret.as_ref().is_none_or(|old| old.expose() != new.expose())
-        }) {
-            let fix = "leave out secret, or change it through rotate-secret first";
-            return Err(Error::conflict("secret", "secret-differs", fix));
-        }
-        if new.key_type.is_some_and(|key_type| key_type != before.key_type()) {
-            let fix = "leave out key_type, or change it through rotate-secret first";
-            return Err(Error::conflict("key_type", "secret-differs", fix));
-        }
+        let fix = "a destination keeps its kind; delete it first, or use another external_id";
+        ensure_state(new.kind == before.kind(), "kind", "kind-fixed", fix)?;
+        let stored = before.secret.as_ref().map(SigningSecret::expose);
+        let given = new.secret.as_ref().map(SigningSecret::expose).filter(|given| *given != MASK);
+        let fix = "leave out secret, or change it through rotate-secret first";
+        ensure_state(given.is_none() || given == stored, "secret", "secret-differs", fix)?;
+        let fix = "leave out key_type, or change it through rotate-secret first";
+        ensure_state(
+            new.key_type.is_none_or(|it| it == before.key_type()),
+            "key_type",
+            "secret-differs",
+            fix,
+        )?;
         let destination =
             self.change(caller, &before, DestinationChange { precondition, ..new.into_change() }).await?;
         Ok(Written::Updated(Issued { destination, token: None }))

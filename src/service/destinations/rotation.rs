@@ -4,7 +4,7 @@ use crate::model::destination::Destination;
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::invalid::ensure;
 use crate::model::version::Precondition;
-use crate::service::{Caller, Error, Need, Result, Service};
+use crate::service::{Caller, Error, Need, Result, Service, ensure_state};
 use std::time::Duration;
 
 pub(in crate::service) const DEFAULT_OVERLAP: Duration = Duration::from_secs(24 * 3600);
@@ -67,9 +67,7 @@ impl Service {
         precondition: &Precondition,
     ) -> Result<Issued> {
         let before = self.find_destination(caller, team, name, Need::EditDestinations).await?;
-        if !before.is_pulled() {
-            return Err(Error::conflict("", "pull-only", "only a destination of kind pull has a token"));
-        }
+        ensure_state(before.is_pulled(), "", "pull-only", "only a destination of kind pull has a token")?;
         let mut token = None;
         let issue = |destination: &mut Destination| {
             self.require(precondition, destination)?;

@@ -8,7 +8,7 @@ use crate::model::id::{DeliveryId, DestinationRef, EventId, Id, TeamId, TeamRef}
 use crate::model::time::Time;
 use crate::send::Sent;
 use crate::service::history::SentAttempt;
-use crate::service::{Caller, Error, Need, Result, Service};
+use crate::service::{Caller, Error, Need, Result, Service, ensure_state};
 use crate::store::queue::Effects;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -69,10 +69,9 @@ impl Service {
             destination.headers.insert(TEST_HEADER.into(), "true".into());
         }
         let now = self.now();
-        if self.suspension_affecting(destination.team_id).await?.is_some() {
-            let fix = "the operator has suspended sending; send the test once it has resumed";
-            return Err(Error::conflict("", "suspended", fix));
-        }
+        let suspension = self.suspension_affecting(destination.team_id).await?;
+        let fix = "the operator has suspended sending; send the test once it has resumed";
+        ensure_state(suspension.is_none(), "", "suspended", fix)?;
         self.admit_test(&destination, now)?;
         let event = Arc::new(self.test_event(&destination, example, now));
         let load = || async { Ok::<_, Error>((event.clone(), None)) };
@@ -108,18 +107,18 @@ impl Service {
     }
 
     fn admit_test(&self, destination: &Destination, now: Time) -> Result<()> {
-        if destination.is_pulled() {
-            let fix = "kind pull has no url to send a test to; publish an event and pull it instead";
-            return Err(Error::conflict("", "not-for-pull", fix));
-        }
-        if destination.lacks_url() {
-            return Err(Error::conflict("", "no-url", "this destination has no url; give it one first"));
-        }
+        let fix = "kind pull has no url to send a test to; publish an event and pull it instead";
+        ensure_state(!destination.is_pulled(), "", "not-for-pull", fix)?;
+        let fix = "this destination has no url; give it one first";
+        ensure_state(!destination.lacks_url(), "", "no-url", fix)?;
         // Discord bans senders that keep calling a webhook that it has rejected.
-        if destination.disabled_reason.as_deref() == Some(Signal::DEAD) {
-            let fix = "Outhook disabled this destination; give it a working url and enable it first";
-            return Err(Error::conflict("", "destination-dead", fix));
-        }
+        let fix = "Outhook disabled this destination; give it a working url and enable it first";
+        ensure_state(
+            destination.disabled_reason.as_deref() != Some(Signal::DEAD),
+            "",
+            "destination-dead",
+            fix,
+        )?;
         if let Some(until) = self.sender.quiet_until(destination) {
             let why = "the receiver asked for a pause";
             return Err(Error::Throttled { reason: "destination-held", why, wait: until.since(now) });

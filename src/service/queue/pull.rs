@@ -4,12 +4,13 @@ use crate::model::attempt::Attempt;
 use crate::model::delivery::PulledItem;
 use crate::model::destination::Destination;
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
+use crate::model::invalid::ensure;
 use crate::model::page::{MAX_LIMIT, page_size};
 use crate::model::retry::EVENT_UNREADABLE;
 use crate::model::token::TokenHash;
 use crate::send;
 use crate::service::tab::Tab;
-use crate::service::{Caller, Error, Need, Result, Service};
+use crate::service::{Caller, Error, Need, Result, Service, ensure_state};
 use crate::store::queue::{Pending, page_length};
 use crate::store::tenancy::recipients::Recipient;
 use crate::telemetry::TracedEvent;
@@ -118,10 +119,8 @@ impl Service {
         Acknowledgement { ids }: Acknowledgement,
     ) -> Result<usize> {
         let Destination { id, team_id, .. } = self.find_pulled(caller, team, destination).await?.destination;
-        if ids.len() > MAX_ACKNOWLEDGED {
-            let fix = format!("acknowledge at most {MAX_ACKNOWLEDGED} IDs at a time");
-            return Err(Error::invalid("ids", "too-many", fix));
-        }
+        let fix = format!("acknowledge at most {MAX_ACKNOWLEDGED} IDs at a time");
+        ensure(ids.len() <= MAX_ACKNOWLEDGED, "ids", "too-many", fix)?;
         let ids: Vec<DeliveryId> = ids.iter().filter_map(|id| id.parse().ok()).collect();
         if ids.is_empty() {
             return Ok(0);
@@ -150,10 +149,8 @@ impl Service {
         let found = self.store.recipients(id).await?.pop().map(|(_, recipient)| recipient).transpose()?;
         let recipient =
             found.filter(|it| it.destination.team_id == team).ok_or(Error::NotFound("destination"))?;
-        if !recipient.destination.is_pulled() {
-            let fix = "this destination is sent its events; create one of kind pull to fetch them";
-            return Err(Error::conflict("", "not-pulled", fix));
-        }
+        let fix = "this destination is sent its events; create one of kind pull to fetch them";
+        ensure_state(recipient.destination.is_pulled(), "", "not-pulled", fix)?;
         Ok(recipient)
     }
 

@@ -3,7 +3,7 @@ use crate::model::id::{TeamId, TeamRef};
 use crate::model::invalid::ensure;
 use crate::model::suspension::Suspension;
 use crate::model::time::Time;
-use crate::service::{Caller, Error, Need, Result, Service, Written};
+use crate::service::{Caller, Need, Result, Service, Written, ensure_state};
 use serde::Deserialize;
 use std::cmp::Reverse;
 use utoipa::ToSchema;
@@ -23,18 +23,13 @@ impl Service {
         NewSuspension { until }: NewSuspension,
     ) -> Result<Written<Suspension>> {
         let (team, now) = (self.team_or_all(caller, team, Need::Operate).await?, self.now());
-        if team == Some(TeamId::OPERATOR) {
-            let fix = "ext:outhook is always served, so that alerts arrive; disable its destinations instead";
-            return Err(Error::conflict("", "always-served", fix));
-        }
+        let fix = "ext:outhook is always served, so that alerts arrive; disable its destinations instead";
+        ensure_state(team != Some(TeamId::OPERATOR), "", "always-served", fix)?;
         let fix = "give an until that is in the future, or none";
         ensure(until.is_none_or(|until| now < until), "until", "until-passed", fix)?;
         let (is_new, suspension) = self.store.suspend(&caller.actor(), team, until, now).await?;
-        if suspension.restored.is_some() && until.is_some() {
-            let fix =
-                "this database was restored, and its hold cannot end by itself; resume when it is ready";
-            return Err(Error::conflict("until", "held", fix));
-        }
+        let fix = "this database was restored, and its hold cannot end by itself; resume when it is ready";
+        ensure_state(suspension.restored.is_none() || until.is_none(), "until", "held", fix)?;
         Ok(Written::new(is_new, suspension))
     }
 
