@@ -10,9 +10,7 @@ use serde::Serialize;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    team: OfTeam,
-    #[command(flatten)]
-    link: Link,
+    team: OfTeam<Link>,
     #[command(flatten)]
     api: Api,
 }
@@ -48,8 +46,8 @@ pub struct Options {
     return_url: Option<String>,
 }
 
-pub async fn run(Args { team, link, api }: Args) -> anyhow::Result<()> {
-    let reply = api.send(Method::POST, &team.route().join("console-links"), link).await?;
+pub async fn run(Args { team, api }: Args) -> anyhow::Result<()> {
+    let reply = api.send(Method::POST, &team.route().join("console-links"), team.flags).await?;
     reply.say(cell(&reply.value["url"]));
     Ok(())
 }

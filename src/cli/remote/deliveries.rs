@@ -29,21 +29,11 @@ const ATTEMPT_COLUMNS: [&str; 7] =
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// List a team's deliveries, newest first
-    List {
-        #[command(flatten)]
-        team: OfTeam,
-        #[command(flatten)]
-        filter: Filter,
-    },
+    List(OfTeam<Filter>),
     /// Show one delivery
     Show(Delivery),
     /// List its attempts, newest first
-    Attempts {
-        #[command(flatten)]
-        delivery: Delivery,
-        #[command(flatten)]
-        page: Page,
-    },
+    Attempts(Delivery<Page>),
     /// Send it now, under the same IDs
     Retry(Delivery),
     /// Cancel one pending delivery, or all since a time
@@ -61,14 +51,16 @@ pub enum Action {
 }
 
 #[derive(clap::Args)]
-pub struct Delivery {
+pub struct Delivery<F: clap::Args = ()> {
     #[command(flatten)]
     team: OfTeam,
     /// The delivery's ID
     id: DeliveryId,
+    #[command(flatten)]
+    flags: F,
 }
 
-impl Delivery {
+impl<F: clap::Args> Delivery<F> {
     fn route(&self) -> Route {
         self.team.route().join("deliveries").join(self.id)
     }
@@ -99,21 +91,20 @@ pub struct Filter {
 
 pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
     match action {
-        Action::List { team, filter } => {
-            api.get(&team.route().join("deliveries"), filter).await?.list(&COLUMNS, "No deliveries.");
+        Action::List(team) => {
+            api.get(&team.route().join("deliveries"), team.flags).await?.list(&COLUMNS, "No deliveries.");
         }
         Action::Show(delivery) => api.get(&delivery.route(), ()).await?.object(&FIELDS),
-        Action::Attempts { delivery, page } => {
-            api.get(&delivery.route().join("attempts"), page)
-                .await?
-                .list(&ATTEMPT_COLUMNS, "No attempts yet.");
+        Action::Attempts(delivery) => {
+            let attempts = api.get(&delivery.route().join("attempts"), delivery.flags).await?;
+            attempts.list(&ATTEMPT_COLUMNS, "No attempts yet.");
         }
         Action::Retry(delivery) => {
             let reply = api.send(Method::POST, &delivery.route().join("retry"), json!({})).await?;
             reply.say(format!("Sending {} again.", delivery.id));
         }
         Action::Cancel { team: Some(team), id: Some(id), .. } => {
-            let route = Delivery { team: OfTeam { team }, id }.route().join("cancel");
+            let route = Route::top("teams").join(team).join("deliveries").join(id).join("cancel");
             api.send(Method::POST, &route, json!({})).await?.say(format!("Cancelled {id}."));
         }
         Action::Cancel { team, bulk, .. } => {

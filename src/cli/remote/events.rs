@@ -23,12 +23,7 @@ const FIELDS: [&str; 10] = [
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// List a team's events, newest first
-    List {
-        #[command(flatten)]
-        team: OfTeam,
-        #[command(flatten)]
-        filter: Filter,
-    },
+    List(OfTeam<Filter>),
     /// Show one event, with its data
     Show {
         #[command(flatten)]
@@ -73,8 +68,8 @@ pub struct Filter {
 
 pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
     match action {
-        Action::List { team, filter } => {
-            api.get(&team.route().join("events"), filter).await?.list(&COLUMNS, "No events.")
+        Action::List(team) => {
+            api.get(&team.route().join("events"), team.flags).await?.list(&COLUMNS, "No events.")
         }
         Action::Show { team, id } => {
             api.get(&team.route().join("events").join(id), ()).await?.object(&FIELDS)

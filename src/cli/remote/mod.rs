@@ -38,14 +38,17 @@ pub struct Remote<A: clap::Subcommand> {
     pub api: Api,
 }
 
+// The team, and then the action's own flags.
 #[derive(clap::Args)]
-pub struct OfTeam {
+pub struct OfTeam<F: clap::Args = ()> {
     /// The team's ID, or ext: and its external ID
     #[arg(value_parser = parse_team)]
     team: TeamRef,
+    #[command(flatten)]
+    flags: F,
 }
 
-impl OfTeam {
+impl<F: clap::Args> OfTeam<F> {
     fn route(&self) -> Route {
         Route::top("teams").join(&self.team)
     }

@@ -30,30 +30,18 @@ with_options!(fields);
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// List a team's destinations
-    List {
-        #[command(flatten)]
-        team: OfTeam,
-        #[command(flatten)]
-        page: Page,
-    },
+    List(OfTeam<Page>),
     /// Add a destination, and print its secret and any token, this once
     Create {
         #[command(flatten)]
-        team: OfTeam,
-        #[command(flatten)]
-        webhook: Box<NewWebhook>,
+        webhook: OfTeam<Box<NewWebhook>>,
         #[command(flatten)]
         credentials: Box<Credentials>,
     },
     /// Show one destination
     Show(Webhook),
     /// Change what is given, and leave the rest
-    Update {
-        #[command(flatten)]
-        webhook: Webhook,
-        #[command(flatten)]
-        change: Box<WebhookChange>,
-    },
+    Update(Webhook<Box<WebhookChange>>),
     /// Send it one test event, and fail unless it answers 2xx
     Test {
         #[command(flatten)]
@@ -74,12 +62,7 @@ pub enum Action {
         remove: bool,
     },
     /// Show what it would be sent for an event, and send nothing
-    Preview {
-        #[command(flatten)]
-        webhook: Webhook,
-        #[command(flatten)]
-        preview: Preview,
-    },
+    Preview(Webhook<Preview>),
     /// Hold its deliveries
     Disable(Webhook),
     /// Let its deliveries go again
@@ -111,72 +94,58 @@ pub enum Action {
     RotateToken(Webhook),
     /// Send again its pending and failed deliveries since a time
     #[command(mut_arg("since", |since| since.required(true)))]
-    Recover {
-        #[command(flatten)]
-        webhook: Webhook,
-        #[command(flatten)]
-        span: Span,
-    },
+    Recover(Webhook<Span>),
     /// Send it the stored events since a time that it never had
     #[command(mut_arg("since", |since| since.required(true)))]
-    Replay {
-        #[command(flatten)]
-        webhook: Webhook,
-        #[command(flatten)]
-        bulk: Bulk,
-    },
+    Replay(Webhook<Bulk>),
     /// Count its deliveries by status, and show its last error and success
-    Stats {
-        #[command(flatten)]
-        webhook: Webhook,
-        #[command(flatten)]
-        span: Span,
-    },
+    Stats(Webhook<Span>),
     /// Remove it; its pending deliveries fail
     Delete(Webhook),
 }
 
 #[derive(clap::Args)]
-pub struct Webhook {
+pub struct Webhook<F: clap::Args = ()> {
     #[command(flatten)]
     team: OfTeam,
     /// The destination's ID, or ext: and its external ID
     #[arg(value_parser = parse_destination)]
     id: DestinationRef,
+    #[command(flatten)]
+    flags: F,
 }
 
-impl Webhook {
+impl<F: clap::Args> Webhook<F> {
     fn route(&self) -> Route {
         self.team.route().join("webhooks").join(&self.id)
     }
 }
 
 pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
-    let post =
-        async |webhook: Webhook, verb, body| api.send(Method::POST, &webhook.route().join(verb), body).await;
+    let post = async |route: Route, verb, body| api.send(Method::POST, &route.join(verb), body).await;
     let set_disabled = async |webhook: Webhook, disabled: bool| {
         api.send(Method::PATCH, &webhook.route(), json!({"disabled": disabled})).await
     };
     match action {
-        Action::List { team, page } => {
-            api.get(&team.route().join("webhooks"), page).await?.list(&COLUMNS, "No destinations.");
+        Action::List(team) => {
+            api.get(&team.route().join("webhooks"), team.flags).await?.list(&COLUMNS, "No destinations.");
         }
-        Action::Create { team, webhook, credentials } => {
-            let body = credentials.add_to(webhook.body()?)?;
-            let body = webhook.with_filter(body);
-            api.send(Method::POST, &team.route().join("webhooks"), body).await?.object(FIELDS);
+        Action::Create { webhook, credentials } => {
+            let (route, body) =
+                (webhook.route().join("webhooks"), credentials.add_to(webhook.flags.body()?)?);
+            api.send(Method::POST, &route, webhook.flags.with_filter(body)).await?.object(FIELDS);
         }
         Action::SetCredentials { webhook, credentials, removals } => {
             let body = credentials.add_to(removals.body())?;
             ensure!(body != json!({}), "say what to set or remove; --help lists the flags");
             api.send(Method::PATCH, &webhook.route(), body).await?.object(FIELDS);
         }
-        Action::Update { webhook, change } => {
-            api.send(Method::PATCH, &webhook.route(), change.body()?).await?.object(FIELDS)
+        Action::Update(webhook) => {
+            api.send(Method::PATCH, &webhook.route(), webhook.flags.body()?).await?.object(FIELDS)
         }
         Action::Show(webhook) => api.get(&webhook.route(), ()).await?.object(FIELDS),
         Action::Test { webhook, event_type } => {
-            let attempt = post(webhook, "test", json!({"type": event_type})).await?;
+            let attempt = post(webhook.route(), "test", json!({"type": event_type})).await?;
             attempt.object(&["started_at", "duration_ms", "status", "response"]);
             let error = &attempt.value["error"];
             ensure!(error.is_null(), "the test event was not delivered: {}", cell(error));
@@ -185,9 +154,7 @@ pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
             let reply = api.send(Method::PATCH, &webhook.route(), json!({"transformation": script})).await?;
             reply.say(if remove { "Removed its transformation." } else { "Saved its transformation." });
         }
-        Action::Preview { webhook, preview } => {
-            transformations::preview(&api, webhook.route(), preview).await?
-        }
+        Action::Preview(webhook) => transformations::preview(&api, webhook.route(), webhook.flags).await?,
         Action::Disable(webhook) => {
             let reply = set_disabled(webhook, true).await?;
             reply.say(match reply.value["disabled_through"].is_null() {
@@ -198,19 +165,22 @@ pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
         Action::Enable(webhook) => set_disabled(webhook, false).await?.say("Enabled."),
         Action::RotateSecret { webhook, overlap, key_type, format } => {
             let rotation = json!({"overlap": overlap, "key_type": key_type, "format": format});
-            post(webhook, "rotate-secret", rotation).await?.object(&["secret", "public_key"]);
+            post(webhook.route(), "rotate-secret", rotation).await?.object(&["secret", "public_key"]);
         }
-        Action::RotateToken(webhook) => post(webhook, "rotate-token", json!({})).await?.object(&["token"]),
-        Action::Recover { webhook, span } => {
-            let reply = post(webhook, "recover", json!(span)).await?;
+        Action::RotateToken(webhook) => {
+            post(webhook.route(), "rotate-token", json!({})).await?.object(&["token"])
+        }
+        Action::Recover(webhook) => {
+            let reply = post(webhook.route(), "recover", json!(webhook.flags)).await?;
             reply.say(format!("Deliveries being sent again: {}", cell(&reply.value["recovered"])));
         }
-        Action::Replay { webhook, bulk } => {
+        Action::Replay(webhook) => {
             let wording = Wording { field: "queued", to_do: "Events to send it", done: "Deliveries queued" };
-            bulk.run(&api, &webhook.route().join("replay"), json!({}), wording).await?;
+            let route = webhook.route().join("replay");
+            webhook.flags.run(&api, &route, json!({}), wording).await?;
         }
-        Action::Stats { webhook, span } => {
-            api.get(&webhook.route().join("stats"), span).await?.object(&STATS)
+        Action::Stats(webhook) => {
+            api.get(&webhook.route().join("stats"), webhook.flags).await?.object(&STATS)
         }
         Action::Delete(webhook) => {
             api.delete(&webhook.route()).await?.say(format!("Deleted {}.", webhook.id))
