@@ -56,12 +56,8 @@ impl ApplicationIn {
     fn into_new(self) -> Result<NewTeam> {
         let TeamChange { name, external_id, metadata, .. } = self.into_change()?;
         let name = name.ok_or_else(|| Error::invalid("name", "give name; it is required"))?;
-        Ok(NewTeam {
-            name,
-            external_id: external_id.flatten(),
-            metadata: metadata.flatten(),
-            ..NewTeam::default()
-        })
+        let (external_id, metadata) = (external_id.flatten(), metadata.flatten());
+        Ok(NewTeam { name, external_id, metadata, ..NewTeam::default() })
     }
 
     /// For a message or a portal link that brings the application which its path names.
@@ -142,12 +138,7 @@ async fn read(call: Call) -> Result<Response> {
 
 async fn upsert(call: Call, Body(application): Body<ApplicationIn>) -> Result<Response> {
     let (Call { service, caller, .. }, new) = (&call, application.into_new()?);
-    let change = TeamChange {
-        name: Some(new.name.clone()),
-        external_id: Some(new.external_id.clone()),
-        metadata: Some(new.metadata.clone()),
-        ..TeamChange::default()
-    };
+    let change = TeamChange::replacing(new.name.clone(), new.external_id.clone(), new.metadata.clone());
     let written = match service.change_team(caller, &call.team().await?, change).await {
         Err(service::Error::NotFound(_)) if caller.may(Need::Operate) => {
             Written::Created(service.create_team(caller, new).await?)

@@ -8,6 +8,7 @@ use super::query::{List, Query};
 use crate::model::destination::Destination;
 use crate::model::version::Precondition;
 use crate::service::Error::NotFound;
+use crate::service::FormerIds;
 use crate::service::destinations::DestinationChange;
 use crate::service::history::health::StatsPeriod;
 use axum::http::StatusCode;
@@ -37,7 +38,7 @@ async fn list(call: Call, mut query: Query) -> Result<Json<List<EndpointOut>>> {
     destinations.retain(|destination| destination.kind().row().is_endpoint);
     let former_ids = match destinations.first() {
         Some(first) => call.service.former_destination_ids(first.team_id).await?,
-        None => Default::default(),
+        None => FormerIds(Default::default()),
     };
     let page = pages.scan.pick(destinations, |destination| destination.id);
     Ok(Json(pages.list(page, |destination| destination.id, |one| EndpointOut::new(one, &former_ids))))

@@ -68,6 +68,11 @@ impl Snapshot {
 
 pub trait Audited {
     fn snapshot(&self) -> Snapshot;
+
+    /// Whether a change from one to the other would leave no entry.
+    fn is_like(&self, other: &Self) -> bool {
+        Snapshot::compare(Some(&self.snapshot()), Some(&other.snapshot())).is_empty()
+    }
 }
 
 impl Audited for Team {

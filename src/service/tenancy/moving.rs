@@ -2,7 +2,7 @@
 //!
 //! Each goes by the ID that it had there, which is stored first: a run that is cut short leaves no copy without one.
 use super::teams::{NewTeam, TeamChange, external_id_taken};
-use crate::model::audit::{Audited, Snapshot};
+use crate::model::audit::Audited;
 use crate::model::catalogue::{EventType, Saved};
 use crate::model::destination::{Destination, DisabledThrough};
 use crate::model::id::{TeamId, TeamRef};
@@ -48,13 +48,7 @@ impl Service {
         }
         self.store.set_former_id(id, id, former_id).await?;
         if before.is_some() {
-            let Team { name, external_id, metadata, .. } = draft;
-            let change = TeamChange {
-                name: Some(name),
-                external_id: Some(external_id),
-                metadata: Some(metadata),
-                ..TeamChange::default()
-            };
+            let change = TeamChange::replacing(draft.name, draft.external_id, draft.metadata);
             self.change_team(&Caller::OPERATOR, &id.into(), change).await?;
         } else if !self.store.insert_team(&Caller::OPERATOR.actor(), &draft).await? {
             return Err(external_id_taken());
@@ -106,7 +100,7 @@ impl Service {
         };
         let mut after = before.clone();
         let mut kept = update(&mut after)?;
-        let is_same = Snapshot::compare(Some(&before.snapshot()), Some(&after.snapshot())).is_empty();
+        let is_same = before.is_like(&after);
         if !dry_run && (!is_same || after.has_imported_secret != before.has_imported_secret) {
             // Decided again under the row's lock, as someone may have disabled it meanwhile.
             let edit = |copy: &mut Destination| update(copy).map(|now_kept| kept = now_kept);

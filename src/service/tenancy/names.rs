@@ -37,19 +37,9 @@ impl TeamGuesses {
 
 /// The IDs that things had in the service that they were imported from.
 #[derive(Debug)]
-pub struct FormerIds<I>(HashMap<I, String>);
-
-impl<I> Default for FormerIds<I> {
-    fn default() -> Self {
-        Self(HashMap::new())
-    }
-}
+pub struct FormerIds<I>(pub HashMap<I, String>);
 
 impl<I: Eq + Hash + Display> FormerIds<I> {
-    pub fn values(&self) -> impl Iterator<Item = &String> {
-        self.0.values()
-    }
-
     /// Its former ID, else its own.
     pub fn shown(&self, id: I) -> String {
         self.0.get(&id).cloned().unwrap_or_else(|| id.to_string())

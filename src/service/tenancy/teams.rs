@@ -62,6 +62,11 @@ impl From<NewTeam> for TeamChange {
 }
 
 impl TeamChange {
+    /// Unlike a `PUT`, it removes an external ID or metadata that is not given.
+    pub fn replacing(name: String, external_id: Option<String>, metadata: Option<Metadata>) -> Self {
+        Self { name: Some(name), external_id: Some(external_id), metadata: Some(metadata), ..Self::default() }
+    }
+
     fn checked(mut self) -> Result<Self> {
         self.name = self.name.as_deref().map(parse_name).transpose()?;
         check_external_id(self.external_id.as_ref().and_then(Option::as_deref))?;

@@ -92,7 +92,7 @@ impl Import {
                 .try_for_each(|endpoint| self.report.count(ENDPOINTS, &endpoint.id, refusal()));
         };
         // First, so that the uid of one that is gone is free for its successor.
-        for id in self.service.former_destination_ids(team).await?.values() {
+        for id in self.service.former_destination_ids(team).await?.0.values() {
             if endpoints.iter().all(|endpoint| endpoint.id != *id) {
                 self.retire(team, id, "Svix no longer has it").await?;
             }

@@ -158,7 +158,8 @@ impl Import {
         loop {
             let teams = self.service.scan_teams(&Caller::OPERATOR, scan).await?;
             let ids: Vec<_> = teams.items.iter().map(|team| team.id).collect();
-            for id in self.service.former_team_ids(&ids).await?.values().filter(|id| !listed.contains(*id)) {
+            for id in self.service.former_team_ids(&ids).await?.0.values().filter(|id| !listed.contains(*id))
+            {
                 self.report.warn(id, "Svix no longer lists it; delete it here if it should go");
             }
             if teams.next_cursor.is_none() {

@@ -1,6 +1,6 @@
 //! What becomes of each of a team's rows, given what the team has and what was done to it since an earlier import.
 use super::{Draft, Origin, Outcome, Report};
-use crate::model::audit::{Audited, Snapshot};
+use crate::model::audit::Audited;
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, TeamId, TeamRef};
 use crate::model::secret::SigningSecret;
@@ -131,7 +131,7 @@ impl Service {
         if after.disabled && !draft.destination.disabled {
             kept.push("it stays disabled; an import enables nothing");
         }
-        let is_changed = !are_alike(before, &after);
+        let is_changed = !before.is_like(&after);
         if is_changed {
             after.updated_at = self.now();
         }
@@ -161,10 +161,6 @@ fn share_secret(one: &Destination, other: &Destination) -> bool {
     one.secret.as_ref().map(SigningSecret::expose) == other.secret.as_ref().map(SigningSecret::expose)
 }
 
-fn are_alike(one: &Destination, other: &Destination) -> bool {
-    Snapshot::compare(Some(&one.snapshot()), Some(&other.snapshot())).is_empty()
-}
-
 /// Two rows are for one destination if they have the same external ID, or the same URL while either has none.
 fn without_repeats<'a>(drafts: &[&'a Draft<'a>], outcomes: &mut Vec<(usize, Outcome)>) -> Vec<&'a Draft<'a>> {
     let (mut firsts, mut by_id, mut by_url) = (Vec::new(), HashMap::new(), HashMap::<_, &Draft>::new());
@@ -172,7 +168,7 @@ fn without_repeats<'a>(drafts: &[&'a Draft<'a>], outcomes: &mut Vec<(usize, Outc
         let (id, url) = (draft.destination.external_id.as_ref(), draft.destination.target.expose());
         let at_url = by_url.get(&url).filter(|first| id.is_none() || first.destination.external_id.is_none());
         let outcome = match id.and_then(|id| by_id.get(id)).or(at_url) {
-            Some(first) if are_alike(&first.destination, &draft.destination) => UNCHANGED,
+            Some(first) if first.destination.is_like(&draft.destination) => UNCHANGED,
             Some(first) => Outcome::Refused(format!(
                 "row {} has this team and {} with other values; merge the two, or tell them apart by external_id",
                 first.row.number,
