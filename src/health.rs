@@ -1,8 +1,7 @@
 //! What this process shows of itself to probes, metrics and traces.
 use crate::model::attempt::Attempt;
-use crate::model::id::{DeliveryId, DestinationId};
 use crate::model::time::Time;
-use crate::telemetry::{AttemptLog, Reading, Telemetry, TracedEvent};
+use crate::telemetry::{AttemptLog, Reading, Telemetry, TracedAttempt, TracedEvent};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
@@ -136,19 +135,9 @@ impl Health {
         self.0.telemetry.spans.iter().for_each(|spans| spans.publish(subject, started_at, committed_at));
     }
 
-    pub fn note_attempt(
-        &self,
-        subject: TracedEvent,
-        destination: DestinationId,
-        delivery: DeliveryId,
-        attempt: &Attempt,
-    ) {
-        self.0
-            .telemetry
-            .spans
-            .iter()
-            .for_each(|spans| spans.attempt(subject, destination, delivery, attempt));
-        self.0.attempt_log.write(subject, destination, delivery, attempt);
+    pub fn note_attempt(&self, attempt: TracedAttempt) {
+        self.0.telemetry.spans.iter().for_each(|spans| spans.attempt(attempt));
+        self.0.attempt_log.write(attempt);
     }
 
     /// For one that this process sent, as opposed to one that was pulled.

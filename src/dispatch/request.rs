@@ -11,7 +11,7 @@ use crate::model::event::Event;
 use crate::send::Sent;
 use crate::store::queue::{Effects, Fate, Outcome, Pending};
 use crate::store::tenancy::recipients::Recipient;
-use crate::telemetry::TracedEvent;
+use crate::telemetry::{TracedAttempt, TracedEvent};
 use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -77,7 +77,8 @@ pub fn start(dispatcher: &Dispatcher, mut claim: Claim, recipient: Arc<Recipient
                 health.measure_attempt(&sent.attempt);
                 let (traceparent, is_notice) = remembered.get().copied().unwrap_or_default();
                 let subject = TracedEvent { team, event: event_id, traceparent };
-                health.note_attempt(subject, recipient.destination.id, id, &sent.attempt);
+                let (destination, attempt) = (recipient.destination.id, &sent.attempt);
+                health.note_attempt(TracedAttempt { subject, destination, delivery: id, attempt });
                 finish(&leadership, claim, &recipient, sent, is_notice);
             }
         }

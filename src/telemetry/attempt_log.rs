@@ -1,8 +1,7 @@
 //! An attempt's line in the log.
-use super::TracedEvent;
-use crate::model::attempt::Attempt;
+use super::TracedAttempt;
 use crate::model::fair_share::FairShare;
-use crate::model::id::{DeliveryId, DestinationId, TeamId};
+use crate::model::id::TeamId;
 use std::sync::Mutex;
 
 /// Shared fairly among teams, so that one team's outage neither fills the log nor hides another's failure.
@@ -19,13 +18,7 @@ impl Default for AttemptLog {
 
 impl AttemptLog {
     /// A failure within its team's share is logged at level `info`, and any other attempt at `debug`.
-    pub fn write(
-        &self,
-        subject: TracedEvent,
-        destination: DestinationId,
-        delivery: DeliveryId,
-        attempt: &Attempt,
-    ) {
+    pub fn write(&self, TracedAttempt { subject, destination, delivery, attempt }: TracedAttempt) {
         macro_rules! line {
             ($level:ident) => {
                 tracing::$level!(

@@ -9,7 +9,7 @@ mod spans;
 
 pub use attempt_log::AttemptLog;
 pub use metrics::{Metrics, Reading};
-pub use spans::{Spans, TracedEvent};
+pub use spans::{Spans, TracedAttempt, TracedEvent};
 
 use anyhow::anyhow;
 use client::Collector;

@@ -35,6 +35,15 @@ impl TracedEvent {
     }
 }
 
+/// The attempt that a span or a line of the log is about.
+#[derive(Clone, Copy)]
+pub struct TracedAttempt<'a> {
+    pub subject: TracedEvent,
+    pub destination: DestinationId,
+    pub delivery: DeliveryId,
+    pub attempt: &'a Attempt,
+}
+
 pub struct Spans {
     processor: BatchSpanProcessor,
     sampler: Box<dyn ShouldSample>,
@@ -57,13 +66,7 @@ impl Spans {
         });
     }
 
-    pub fn attempt(
-        &self,
-        subject: TracedEvent,
-        destination: DestinationId,
-        delivery: DeliveryId,
-        attempt: &Attempt,
-    ) {
+    pub fn attempt(&self, TracedAttempt { subject, destination, delivery, attempt }: TracedAttempt) {
         let Some(mut span) = self.publish_span(subject) else { return };
         let publish = span.span_context;
         span.attributes

@@ -13,7 +13,7 @@ use crate::service::tab::Tab;
 use crate::service::{Caller, Error, Need, Result, Service, ensure_state};
 use crate::store::queue::{Pending, page_length};
 use crate::store::tenancy::recipients::Recipient;
-use crate::telemetry::TracedEvent;
+use crate::telemetry::{TracedAttempt, TracedEvent};
 use serde::Deserialize;
 use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
@@ -233,8 +233,14 @@ impl Service {
             }
             let item = event.flatten().ok_or(EVENT_UNREADABLE.into()).and_then(|event| {
                 // Whether it will be acknowledged is not known yet.
-                let handed_out = Attempt { error: None, ..attempt.clone() };
-                self.health.note_attempt(TracedEvent::of(&event), to.id, delivery.id, &handed_out);
+                let (subject, attempt) =
+                    (TracedEvent::of(&event), &Attempt { error: None, ..attempt.clone() });
+                self.health.note_attempt(TracedAttempt {
+                    subject,
+                    destination: to.id,
+                    delivery: delivery.id,
+                    attempt,
+                });
                 self.sender.item(delivery.id, &event, to, attempt.started_at).map_err(|why| why.to_string())
             });
             match item {
