@@ -43,7 +43,8 @@ impl Store {
         let period = ledger.present().period;
         let sql = "SELECT day, whole, millionths FROM outhook.usage_days
             WHERE team_id = $1 AND day >= $2 AND day < $3";
-        Ok((ledger, tx.all(sql, params![team, period.start, period.end]).await?.into_iter().collect()))
+        let days = tx.all(sql, params![team, period.start, period.end]).await?;
+        Ok((ledger, days.into_iter().map(usage::totalled).collect()))
     }
 
     pub async fn set_budget(

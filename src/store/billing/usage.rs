@@ -8,12 +8,12 @@ use crate::model::page::{Page, Window};
 use crate::model::period::{Period, day_of};
 use crate::model::time::Time;
 use crate::model::usage::{Category, Reported, StoredUsage, UsageCursor, UsageFilter, UsageRecord};
-use crate::store::db::{FromRow, Row, Tx, params, text_enums};
+use crate::store::db::{ToRow, Tx, from_cell, params, stored, text_enums, to_value};
 use crate::store::listing::Conditions;
-use crate::store::{Error, Result, Store};
+use crate::store::{Result, Store};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-const COLUMNS: &str = "id, category, amount_minor, occurred_at, revision, former_currency";
+const COLUMNS: &str = StoredUsage::COLUMNS;
 /// Keeps a day with one more report on top, and a month of such days, within 64 bits.
 const MAX_IN_A_DAY: i64 = 100 * MAX_MINOR;
 /// Small enough that publishers wait only briefly for SQLite's one writer. One team's records are never parted.
@@ -26,21 +26,13 @@ type Numbered = Vec<(usize, TeamId, UsageRecord)>;
 
 text_enums!(Category);
 
-fn amount(text: String) -> Result<Amount> {
-    text.parse().map_err(|_| Error::Failed("a usage record has no amount".into()))
-}
+// A record has its amount as text. A total has whole minor units and millionths, which SQL can sum.
+to_value!(Amount => Text(Amount::to_string));
+from_cell!(Amount => String: |text| text.parse().ok());
+stored!(StoredUsage { id, category, amount_minor, occurred_at, revision, former_currency });
 
-impl FromRow for Amount {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        Ok(Self::from_parts(row.take()?, row.take()?))
-    }
-}
-
-impl FromRow for StoredUsage {
-    fn from_row(row: &mut Row) -> Result<Self> {
-        let (id, category, text, occurred_at, revision, former_currency) = FromRow::from_row(row)?;
-        Ok(Self { id, category, amount_minor: amount(text)?, occurred_at, revision, former_currency })
-    }
+pub(super) fn totalled<K>((key, whole, millionths): (K, i64, i64)) -> (K, Amount) {
+    (key, Amount::from_parts(whole, millionths))
 }
 
 impl Store {
@@ -132,19 +124,8 @@ impl Tx {
         if !self.add_to_days(days).await? {
             return Ok(None);
         }
-        let row = |key: &(TeamId, String)| {
-            let StoredUsage { id, category, amount_minor, occurred_at, revision, .. } = &stored[key];
-            params![
-                key.0,
-                id,
-                *category,
-                amount_minor.to_string(),
-                *occurred_at,
-                *revision,
-                now.max(*occurred_at)
-            ]
-        };
-        let into = "outhook.usage (team_id, id, category, amount_minor, occurred_at, revision, kept_from)";
+        let row = |key: &(TeamId, String)| params![..stored[key], key.0, now.max(stored[key].occurred_at)];
+        let into = &format!("outhook.usage ({COLUMNS}, team_id, kept_from)");
         let replace = "ON CONFLICT (team_id, id) DO UPDATE
             SET category = excluded.category, amount_minor = excluded.amount_minor, revision = excluded.revision,
                 occurred_at = excluded.occurred_at, kept_from = excluded.kept_from, former_currency = NULL";
@@ -164,8 +145,8 @@ impl Tx {
         let select =
             "SELECT team_id, day, whole, millionths FROM outhook.usage_days WHERE team_id = $1 AND day = $2";
         let keys = days.keys().map(|(team, day)| params![*team, *day]).collect();
-        for (team, day, total) in self.look_up::<(TeamId, Time, Amount)>(select, keys).await? {
-            *days.entry((team, day)).or_default() += total;
+        for (day, total) in self.look_up(select, keys).await?.into_iter().map(totalled) {
+            *days.entry(day).or_default() += total;
         }
         if days.values().any(|total| !(-MAX_IN_A_DAY..=MAX_IN_A_DAY).contains(&total.parts().0)) {
             return Ok(false);
@@ -186,7 +167,7 @@ impl Tx {
         let sums = "SELECT $1, $2, CAST(coalesce(sum(whole), 0) AS BIGINT), CAST(coalesce(sum(millionths), 0) AS BIGINT)
             FROM outhook.usage_days WHERE team_id = $1 AND day >= $2 AND day < $3";
         let rows = periods.map(|(team, period)| params![team, period.start, period.end]).collect();
-        Ok(self.look_up(sums, rows).await?.into_iter().collect())
+        Ok(self.look_up(sums, rows).await?.into_iter().map(totalled).collect())
     }
 
     /// Both what counts as spend and what does not.
@@ -197,10 +178,10 @@ impl Tx {
         let sql = "SELECT amount_minor FROM outhook.usage
             WHERE team_id = $1 AND occurred_at >= $2 AND occurred_at < $3
             AND category NOT IN ('traffic', 'compute') AND former_currency IS NULL LIMIT $4";
-        let fees: Vec<String> =
+        let fees: Vec<Amount> =
             self.all(sql, params![team, period.start, period.end, MOST_FEES_SUMMED]).await?;
         let is_whole = fees.len() < MOST_FEES_SUMMED;
-        Ok(fees.into_iter().map(amount).sum::<Result<Amount>>()? == Amount::default() && is_whole)
+        Ok(fees.into_iter().sum::<Amount>() == Amount::default() && is_whole)
     }
 
     /// For a period that leaves `currency`, so that revising one of its records takes nothing off in the new one.
