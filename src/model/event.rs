@@ -63,7 +63,7 @@ impl Message {
 }
 
 /// An event on its way into the store.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct NewEvent {
     pub event_type: String,
     /// Receivers get exactly these bytes.
@@ -98,17 +98,7 @@ impl Labels {
 impl NewEvent {
     /// With no optional field.
     pub fn new(event_type: String, data: Box<RawValue>) -> Self {
-        Self {
-            event_type,
-            data,
-            dedupe_key: None,
-            occurred_at: None,
-            message: None,
-            labels: Labels::default(),
-            traceparent: None,
-            content_type: None,
-            request_key: None,
-        }
+        Self { event_type, data, ..Self::default() }
     }
 
     /// One of Outhook's own events, which take no dedupe key.

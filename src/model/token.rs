@@ -1,6 +1,6 @@
 //! Bearer tokens: the operator's keys, accounts' access tokens, and the tokens of pull destinations.
 use super::credential::Credential;
-use super::id::{AccountId, Id, TokenId};
+use super::id::{AccountId, TokenId};
 use super::time::Time;
 use aws_lc_rs::digest::{SHA256, digest};
 use rand::distr::{Alphanumeric, SampleString};
@@ -74,22 +74,6 @@ pub struct Key {
     /// The start of the hour in which it was last used
     #[schema(required)]
     pub last_used_at: Option<Time>,
-}
-
-impl Key {
-    pub fn issue(name: String, scope: Scope, now: Time) -> (Self, Token) {
-        (
-            Self {
-                id: TokenId::new(now),
-                name,
-                scope,
-                created_at: now,
-                expires_at: None,
-                last_used_at: None,
-            },
-            Token::generate(),
-        )
-    }
 }
 
 /// A token that acts as an account.

@@ -73,6 +73,7 @@ struct Placed {
     alarm: Option<Time>,
 }
 
+#[derive(Default)]
 pub struct Scheduler {
     lanes: HashMap<DestinationId, Placed>,
     pools: SlotPools,
@@ -89,15 +90,7 @@ pub struct Scheduler {
 impl Scheduler {
     /// For a process that can have this many requests in flight.
     pub fn new(slots: usize) -> Self {
-        let (lanes, alarms, to_refill, left_to_the_queue) = Default::default();
-        Self {
-            lanes,
-            pools: SlotPools::new(slots),
-            alarms,
-            to_refill,
-            wants_refill: false,
-            left_to_the_queue,
-        }
+        Self { pools: SlotPools::new(slots), ..Self::default() }
     }
 
     /// Tells a destination's lane what was read or written, making the lane if there is none.

@@ -45,6 +45,7 @@ impl Class {
     }
 }
 
+#[derive(Default)]
 pub struct SlotPools {
     all: Vec<SlotPool>,
     /// For each group.
@@ -94,7 +95,7 @@ impl SlotPools {
         }
     }
 
-    /// SlotPools take turns, as do the teams in a pool and the lanes of a team. The lane leaves its pool.
+    /// Pools take turns, as do the teams in a pool and the lanes of a team. The lane leaves its pool.
     pub fn take_slot(&mut self, group: WorkerGroup) -> Option<(Class, DestinationId)> {
         let turn = &mut self.turns[group as usize];
         (0..self.all.len()).find_map(|_| {

@@ -38,10 +38,15 @@ fn in_future(expires_at: Option<Time>, now: Time) -> Result<Option<Time>> {
 impl Service {
     pub async fn create_key(&self, caller: &Caller, new: NewKey) -> Result<(Key, Token)> {
         caller.require(Need::Operate)?;
-        let (mut key, token) = Key::issue(parse_name(&new.name)?, new.scope, self.now());
-        key.expires_at = in_future(new.expires_at, key.created_at)?;
+        let (key, token) = (self.draft_key(new)?, Token::generate());
         self.store.insert_token(&caller.actor(), &key, &token.hash()).await?;
         Ok((key, token))
+    }
+
+    fn draft_key(&self, NewKey { name, scope, expires_at }: NewKey) -> Result<Key> {
+        let now = self.now();
+        let (name, expires_at) = (parse_name(&name)?, in_future(expires_at, now)?);
+        Ok(Key { id: TokenId::new(now), name, scope, created_at: now, expires_at, last_used_at: None })
     }
 
     /// One write an hour for each key, which no request waits for. One that fails is made at the key's next read.
@@ -65,7 +70,8 @@ impl Service {
         if self.settings.operator_token.is_some() {
             return Ok(None);
         }
-        let (key, token) = Key::issue("First start".into(), Scope::Operator, self.now());
+        let first = NewKey { name: "First start".into(), scope: Scope::Operator, expires_at: None };
+        let (key, token) = (self.draft_key(first)?, Token::generate());
         Ok(self.store.insert_first_key(&key, &token.hash()).await?.then_some(token))
     }
 
