@@ -18,12 +18,6 @@ const MOST_COMPILED: usize = 256;
 /// A search for an attempt ends after this many former destinations and deliveries of their teams.
 const MOST_SEARCHED: usize = 10_000;
 
-pub enum Saving {
-    Created(NamedFormat),
-    Updated(NamedFormat),
-    Fixed,
-}
-
 pub enum Deletion {
     Deleted,
     Unknown,
@@ -88,13 +82,14 @@ impl Store {
         rows.into_iter().map(|(id, definition)| Ok((id, compiled(id, &definition)?))).collect()
     }
 
+    /// Gives whether it is new, and the format. None if it is fixed, and more than its title would change.
     pub async fn put_format(
         &self,
         actor: &Actor,
         name: FormatName,
         title: Option<String>,
         format: &Format,
-    ) -> Result<Saving> {
+    ) -> Result<Option<(bool, NamedFormat)>> {
         let (new_id, definition) =
             (FormatId::new(self.clock.now()), Definition { title, ..format.definition.clone() });
         let json = serde_json::json!(format.definition).to_string();
@@ -110,11 +105,11 @@ impl Store {
         let before: NamedFormat = tx.one(&insert, row(new_id)).await?;
         if before.id == Some(new_id) {
             self.audit_change(&mut tx, actor, None, Some(&before)).await?;
-            return tx.commit().await.map(|()| Saving::Created(before));
+            return tx.commit().await.map(|()| Some((true, before)));
         }
         let id = match before.id.filter(|_| before.definition.sends_as(&definition)) {
             Some(same) => same,
-            None if before.fixed => return Ok(Saving::Fixed),
+            None if before.fixed => return Ok(None),
             None => new_id,
         };
         let update =
@@ -123,7 +118,7 @@ impl Store {
         tx.execute(update, row(id)).await?;
         let after = NamedFormat { id: Some(id), definition, ..before.clone() };
         self.audit_change(&mut tx, actor, Some(&before), Some(&after)).await?;
-        tx.commit().await.map(|()| Saving::Updated(after))
+        tx.commit().await.map(|()| Some((false, after)))
     }
 
     pub async fn delete_format(&self, actor: &Actor, name: FormatName) -> Result<Deletion> {

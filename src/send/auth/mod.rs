@@ -179,8 +179,8 @@ impl Sender {
         if let Some(standing) = turn.standing(rejected) {
             return standing;
         }
-        let grant = client.fetch(egress, route, &mut turn.memory().secret_in).await;
-        let fetched = grant.map(|grant| (Token { text: grant.token, key: None }, grant.lifetime));
+        let fetched = client.fetch(egress, route, &mut turn.memory().secret_in).await;
+
         turn.keep(fetched.map_err(Ungranted::OAuth2), rejected)
     }
 }

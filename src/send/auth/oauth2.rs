@@ -1,7 +1,7 @@
 //! The client credentials grant: RFC 6749, section 4.4.
+use super::tokens::Token;
 use crate::egress::{Egress, Failure, Outgoing, Route};
 use crate::model::auth::Auth;
-use crate::model::credential::Credential;
 use crate::model::exchange::{Reply, Request};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hyper::StatusCode;
@@ -43,10 +43,8 @@ pub enum NoToken {
     Malformed,
 }
 
-pub struct Grant {
-    pub token: Credential,
-    pub lifetime: Duration,
-}
+/// A token, and its lifetime.
+type Grant = (Token, Duration);
 
 /// Where a token request carries the client's ID and secret. Servers differ in which they take.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -174,5 +172,5 @@ fn read_grant(reply: &Reply) -> Result<Grant, NoToken> {
     let lifetime =
         seconds.filter(|seconds| *seconds > 0.0).and_then(|it| Duration::try_from_secs_f64(it).ok());
     let lifetime = lifetime.unwrap_or(DEFAULT_LIFETIME).clamp(SHORTEST_LIFETIME, LONGEST_LIFETIME);
-    Ok(Grant { token: token.into(), lifetime })
+    Ok((Token { text: token.into(), key: None }, lifetime))
 }

@@ -3,7 +3,7 @@ use crate::model::destination::Destination;
 use crate::model::format::{Definition, Format, FormatName, NamedFormat};
 use crate::model::page::{Page, Paging, Scan};
 use crate::service::{Caller, Error, Need, Result, Service, Written};
-use crate::store::formats::{Deletion, Saving};
+use crate::store::formats::Deletion;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -44,14 +44,11 @@ impl Service {
         let malformed =
             |_| Error::invalid("name", "malformed", "write the name as 1 to 32 of a-z, 0-9 and -");
         let (name, format) = (changeable(name.parse().map_err(malformed)?)?, definition.compile()?);
-        match self.store.put_format(&caller.actor(), name, definition.title, &format).await? {
-            Saving::Created(format) => Ok(Written::Created(format)),
-            Saving::Updated(format) => Ok(Written::Updated(format)),
-            Saving::Fixed => {
-                let fix = "a destination has used this format, so only its title can change; save it under a new name";
-                Err(Error::conflict("", "format-in-use", fix))
-            }
-        }
+        let saved = self.store.put_format(&caller.actor(), name, definition.title, &format).await?;
+        let fix =
+            "a destination has used this format, so only its title can change; save it under a new name";
+        let (is_new, format) = saved.ok_or_else(|| Error::conflict("", "format-in-use", fix))?;
+        Ok(Written::new(is_new, format))
     }
 
     pub async fn delete_format(&self, caller: &Caller, name: &str) -> Result<()> {
