@@ -77,8 +77,8 @@ impl Source {
     }
 
     /// None for a 404.
-    pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &str) -> Result<Option<T>> {
-        read(path, self.fetch(path, query).await?)
+    pub async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<Option<T>> {
+        read(path, self.fetch(path, "").await?)
     }
 
     pub async fn get_if_offered<T: DeserializeOwned>(&self, path: &[&str]) -> Result<Option<T>> {

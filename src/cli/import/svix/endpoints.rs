@@ -81,15 +81,15 @@ impl Import {
     pub(super) async fn copy_endpoints(&self, application: &str, team: Option<TeamId>) -> Result<()> {
         for Sink { id, r#type } in self.source.list_if_offered(&["app", application, "destination"]).await? {
             let why = format!("{application} has it as a destination of type {type}; replace it by hand");
-            self.report.count(ENDPOINTS, &id, Err(service::Error::conflict("", "malformed", why)))?;
+            self.report.leave_out(ENDPOINTS, &id, why);
         }
         let endpoints: Vec<Endpoint> =
             self.source.list(&["app", application, "endpoint"], "").await?.unwrap_or_default();
         let Some(team) = team else {
-            let refusal = || Err(service::Error::conflict("", "malformed", "its application was not"));
-            return endpoints
+            endpoints
                 .iter()
-                .try_for_each(|endpoint| self.report.count(ENDPOINTS, &endpoint.id, refusal()));
+                .for_each(|it| self.report.leave_out(ENDPOINTS, &it.id, "its application was not"));
+            return Ok(());
         };
         // First, so that the uid of one that is gone is free for its successor.
         for id in self.service.former_destination_ids(team).await?.0.values() {
@@ -125,13 +125,10 @@ impl Import {
     async fn copy_endpoint(&self, application: &str, team: TeamId, endpoint: Endpoint) -> Result<()> {
         let id = &endpoint.id.clone();
         let route = |part| ["app", application, "endpoint", id, part];
-        let secret: Option<Secret> = self.source.get(&route("secret"), "").await?;
-        let (Some(secret), Some(headers)) = (secret, self.source.get(&route("headers"), "").await?) else {
-            return self.report.count(
-                ENDPOINTS,
-                id,
-                Err(service::Error::conflict("", "malformed", "Svix has just deleted it")),
-            );
+        let secret: Option<Secret> = self.source.get(&route("secret")).await?;
+        let (Some(secret), Some(headers)) = (secret, self.source.get(&route("headers")).await?) else {
+            self.report.leave_out(ENDPOINTS, id, "Svix has just deleted it");
+            return Ok(());
         };
         let before = self.service.moved_destination(team, id).await?;
         let mut draft = Draft { new: self.translate(endpoint), before, faults: Vec::new() };
@@ -142,12 +139,8 @@ impl Import {
         let stored = self.stored_headers.get(id).and_then(|json| serde_json::from_str(json).ok());
         draft.carry_headers(headers, stored.unwrap_or_default(), &self.service.settings().header_prefix);
         let enabled = async |part| {
-            anyhow::Ok(
-                self.source
-                    .get_if_offered::<Feature>(&route(part))
-                    .await?
-                    .filter(|it| it.enabled == Some(true)),
-            )
+            let feature: Option<Feature> = self.source.get_if_offered(&route(part)).await?;
+            anyhow::Ok(feature.filter(|it| it.enabled == Some(true)))
         };
         draft.carry_script(enabled("transformation").await?);
         let authority: Option<Authority> = self.source.get_if_offered(&route("ca")).await?;

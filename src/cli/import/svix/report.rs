@@ -5,7 +5,7 @@ use crate::service;
 use anstream::{eprintln, println};
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
@@ -50,19 +50,25 @@ impl Report {
 
     /// Counts one thing. A rule that refuses it is reported, and any other error stops the import.
     pub fn count(&self, kind: &'static str, id: &str, outcome: service::Result<Saved>) -> Result<()> {
-        let mut counts = self.counts.borrow_mut();
-        let counts = counts.entry(kind).or_default();
         match outcome {
-            Ok(Saved::Created) => counts.new += 1,
-            Ok(Saved::Updated) => counts.changed += 1,
-            Ok(Saved::Unchanged) => counts.unchanged += 1,
-            Err(service::Error::Invalid(cause) | service::Error::Conflict(cause)) => {
-                counts.left_out += 1;
-                self.warn(id, format!("not imported: {cause}"));
+            Ok(Saved::Created) => self.counts(kind).new += 1,
+            Ok(Saved::Updated) => self.counts(kind).changed += 1,
+            Ok(Saved::Unchanged) => self.counts(kind).unchanged += 1,
+            Err(service::Error::Invalid(why) | service::Error::Conflict(why)) => {
+                self.leave_out(kind, id, why)
             }
             Err(other) => return Err(other.into()),
         }
         Ok(())
+    }
+
+    pub fn leave_out(&self, kind: &'static str, id: &str, why: impl Display) {
+        self.counts(kind).left_out += 1;
+        self.warn(id, format!("not imported: {why}"));
+    }
+
+    fn counts(&self, kind: &'static str) -> RefMut<'_, Counts> {
+        RefMut::map(self.counts.borrow_mut(), |counts| counts.entry(kind).or_default())
     }
 
     pub fn print_counts(&self, dry_run: bool) {
@@ -71,8 +77,7 @@ impl Report {
             println!("Dry run: nothing was imported.");
         }
         for kind in [EVENT_TYPES, APPLICATIONS, ENDPOINTS] {
-            let Counts { new, changed, unchanged, left_out } =
-                self.counts.borrow().get(kind).copied().unwrap_or_default();
+            let Counts { new, changed, unchanged, left_out } = *self.counts(kind);
             println!("{kind}: {new} new, {changed} changed, {unchanged} unchanged, {left_out} left out");
         }
     }
