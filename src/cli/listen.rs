@@ -58,20 +58,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let Args {
-        listen,
-        secret,
-        secret_file,
-        status,
-        header_prefix,
-        pull,
-        forward_to,
-        hide_for,
-        api,
-        given,
-        ..
-    } = args;
-    let secret = config::secret("SECRET", &secret, &secret_file)?.map(|text| text.expose().to_owned().into());
+    let Args { listen, header_prefix, pull, forward_to, hide_for, api, given, .. } = args;
+    let secret = config::secret("SECRET", &args.secret, &args.secret_file)?;
+    let secret = secret.map(|text| text.expose().to_owned().into());
     // The built-in formats are told apart by their headers.
     let own_format = match (args.format.filter(|name| !name.is_built_in()), args.format_file) {
         (Some(name), _) => Some(formats::from_server(&api, name).await?),
@@ -82,7 +71,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     }
     let own_format = own_format.map(|format| (format, given));
     let webhook_id = args.webhook_id.or_else(|| pull.as_ref()?.last()?.parse().ok());
-    let receiver = Receiver { secret, own_format, webhook_id, header_prefix, status: status.try_into()? };
+    let receiver =
+        Receiver { secret, own_format, webhook_id, header_prefix, status: args.status.try_into()? };
     if let Some([team, destination]) = pull.as_deref() {
         let route = Route::top("teams").join(team).join("webhooks").join(destination);
         return Consumer { api, route, hide_for, receiver, forward_to }.run().await;
