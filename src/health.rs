@@ -1,14 +1,15 @@
 //! What this process shows of itself to probes, metrics and traces.
 use crate::model::attempt::Attempt;
 use crate::model::time::Time;
+use crate::mutex::Mutex;
 use crate::telemetry::{AttemptLog, Reading, Telemetry, TracedAttempt, TracedEvent};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use rand::distr::{Alphanumeric, SampleString};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
@@ -78,7 +79,7 @@ impl Health {
     }
 
     pub fn leads(&self, partition: u32) -> bool {
-        self.rounds().contains_key(&partition)
+        self.0.rounds.lock().contains_key(&partition)
     }
 
     /// How long the dispatcher has gone without a whole round, in the partition where that is longest.
@@ -88,7 +89,7 @@ impl Health {
             let waited = round.succeeded_at.elapsed();
             (waited >= if round.has_failed { FAILING_AFTER } else { STUCK_AFTER }).then_some(waited)
         };
-        self.rounds().values().filter_map(waited).max()
+        self.0.rounds.lock().values().filter_map(waited).max()
     }
 
     pub fn is_recording(&self) -> bool {
@@ -149,7 +150,7 @@ impl Health {
     }
 
     pub fn note_round(&self, partition: u32, succeeded: bool) {
-        let mut rounds = self.rounds();
+        let mut rounds = self.0.rounds.lock();
         let last = rounds.get(&partition).filter(|_| !succeeded).map(|last| last.succeeded_at);
         rounds.insert(
             partition,
@@ -158,17 +159,13 @@ impl Health {
     }
 
     pub fn note_term_end(&self, partition: u32) {
-        self.rounds().remove(&partition);
+        self.0.rounds.lock().remove(&partition);
     }
 
     /// Counts a request as in flight until the result is dropped, as it is when a term ends.
     pub fn note_request(&self) -> InFlight<'_> {
         self.0.in_flight.inc();
         InFlight(&self.0)
-    }
-
-    fn rounds(&self) -> MutexGuard<'_, BTreeMap<u32, Round>> {
-        self.0.rounds.lock().expect("no holder panics")
     }
 }
 

@@ -14,6 +14,7 @@ mod health;
 mod http;
 mod import;
 mod model;
+mod mutex;
 mod open_files;
 mod send;
 mod service;

@@ -82,7 +82,7 @@ impl Election {
         {
             // Once the task is gone, it cannot report another round.
             let _ = task.await;
-            self.dispatcher.leaderships().remove(&leadership.term);
+            self.dispatcher.leaderships.lock().remove(&leadership.term);
             self.dispatcher.health.note_term_end(leadership.term.partition);
             tracing::info!(
                 partition = leadership.term.partition,
@@ -133,7 +133,7 @@ impl Election {
         self.dispatcher.health.note_round(term.partition, true);
         let leadership = Leadership::new(self.dispatcher.clone(), term);
         leadership.trust_until(deadline);
-        self.dispatcher.leaderships().insert(term, leadership.clone());
+        self.dispatcher.leaderships.lock().insert(term, leadership.clone());
         self.leading.push(Leading { task: tokio::spawn(leadership.clone().run()), leadership });
     }
 }

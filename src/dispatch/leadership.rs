@@ -7,10 +7,11 @@ use super::scheduler::Scheduler;
 use super::settling::Settling;
 use super::unfiled::Unfiled;
 use crate::model::time::Time;
+use crate::mutex::Mutex;
 use crate::store::leases::Term;
 use crate::store::{Outage, Result};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -47,7 +48,7 @@ impl Leadership {
     pub fn new(dispatcher: Arc<Dispatcher>, term: Term) -> Arc<Self> {
         let lost = CancellationToken::new();
         Arc::new(Self {
-            straggling_for: dispatcher.settings.longest_handover().into(),
+            straggling_for: Mutex::new(dispatcher.settings.longest_handover()),
             dispatcher,
             term,
             retiring: lost.child_token(),
@@ -58,7 +59,7 @@ impl Leadership {
             stragglers: TaskTracker::new(),
             trusted_until: Mutex::default(),
             is_recording: true.into(),
-            unfiled: Unfiled::new().into(),
+            unfiled: Mutex::new(Unfiled::new()),
             settling: Settling::new(),
         })
     }
@@ -92,7 +93,7 @@ impl Leadership {
     }
 
     pub fn allow_a_straggler(&self, time: Duration) {
-        let mut longest = self.straggling_for.lock().expect("no holder panics");
+        let mut longest = self.straggling_for.lock();
         *longest = time.max(*longest);
     }
 
@@ -112,7 +113,7 @@ impl Leadership {
                 }
             }
         };
-        let longest = *self.straggling_for.lock().expect("no holder panics");
+        let longest = *self.straggling_for.lock();
         if tokio::time::timeout(longest, rounds).await.is_err() {
             tracing::warn!("some attempts could not be recorded; their deliveries stay pending");
         }
@@ -162,7 +163,7 @@ impl Leadership {
     }
 
     pub fn unfiled(&self) -> MutexGuard<'_, Unfiled> {
-        self.unfiled.lock().expect("no holder panics")
+        self.unfiled.lock()
     }
 
     pub fn is_recording(&self) -> bool {
@@ -170,20 +171,18 @@ impl Leadership {
     }
 
     pub fn trust_until(&self, deadline: Option<Instant>) {
-        *self.trusted_until.lock().expect("no holder panics") = deadline;
+        *self.trusted_until.lock() = deadline;
     }
 
     pub fn may_send(&self) -> bool {
-        !self.retiring.is_cancelled() && self.deadline().is_none_or(|deadline| Instant::now() < deadline)
-    }
-
-    fn deadline(&self) -> Option<Instant> {
-        *self.trusted_until.lock().expect("no holder panics")
+        !self.retiring.is_cancelled()
+            && self.trusted_until.lock().is_none_or(|deadline| Instant::now() < deadline)
     }
 
     async fn until_trust_ends(&self) {
         loop {
-            match self.deadline() {
+            let trusted_until = *self.trusted_until.lock();
+            match trusted_until {
                 None => std::future::pending().await,
                 Some(deadline) if Instant::now() < deadline => {
                     tokio::time::sleep_until(deadline.into()).await

@@ -22,6 +22,7 @@ pub use verdict::Policy;
 use crate::clock::Clock;
 use crate::health::Health;
 use crate::model::time::Time;
+use crate::mutex::Mutex;
 use crate::send::Sender;
 use crate::store::leases::Term;
 use crate::store::{self, Store};
@@ -29,7 +30,7 @@ use cache::Cache;
 use leadership::Leadership;
 use scheduler::{Scheduler, WorkerGroup};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::task::{JoinHandle, JoinSet};
@@ -86,9 +87,9 @@ impl Dispatcher {
             sender,
             clock,
             health,
-            scheduler: Scheduler::new(settings.most_requests).into(),
+            scheduler: Mutex::new(Scheduler::new(settings.most_requests)),
             settings,
-            cache: Cache::new().into(),
+            cache: Mutex::new(Cache::new()),
             leaderships: Mutex::default(),
             can_grant: Default::default(),
             has_lanes_to_refill: Notify::new(),
@@ -128,7 +129,7 @@ impl Dispatcher {
     /// Changes the scheduler, and wakes whichever tasks that has made work for.
     fn schedule<T>(&self, change: impl FnOnce(&mut Scheduler, Time) -> T) -> T {
         let now = self.clock.now();
-        let mut scheduler = self.scheduler.lock().expect("no holder panics");
+        let mut scheduler = self.scheduler.lock();
         let result = change(&mut scheduler, now);
         let (can_grant, wants_refill) = (
             [WorkerGroup::Answering, WorkerGroup::Unresponsive].map(|group| scheduler.can_grant(group)),
@@ -145,10 +146,6 @@ impl Dispatcher {
     }
 
     fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.cache.lock().expect("no holder panics")
-    }
-
-    fn leaderships(&self) -> MutexGuard<'_, HashMap<Term, Arc<Leadership>>> {
-        self.leaderships.lock().expect("no holder panics")
+        self.cache.lock()
     }
 }

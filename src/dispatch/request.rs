@@ -26,7 +26,7 @@ const PUT_OFF_FOR: Duration = Duration::from_secs(60);
 
 /// `found` is None for an event that the request has to read itself.
 pub fn start(dispatcher: &Dispatcher, mut claim: Claim, recipient: Arc<Recipient>, found: Option<Found>) {
-    let Some(leadership) = dispatcher.leaderships().get(&claim.term).cloned() else {
+    let Some(leadership) = dispatcher.leaderships.lock().get(&claim.term).cloned() else {
         return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
     };
     let at_hand = match found.map(events::sendable).transpose() {
@@ -115,7 +115,7 @@ async fn see_through<T>(
 
 /// Fails the delivery with no attempt.
 pub fn give_up(dispatcher: &Dispatcher, claim: Claim, reason: String) {
-    let Some(leadership) = dispatcher.leaderships().get(&claim.term).cloned() else {
+    let Some(leadership) = dispatcher.leaderships.lock().get(&claim.term).cloned() else {
         return dispatcher.schedule(|scheduler, now| scheduler.release(claim, now));
     };
     end_unsent(&leadership, claim, Fate::Failed(Some(reason)));

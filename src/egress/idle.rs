@@ -7,9 +7,10 @@ use super::Route;
 use super::connection::Connection;
 use crate::model::fair_share::FairShare;
 use crate::model::id::TeamId;
+use crate::mutex::Mutex;
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use url::{Position, Url};
 
@@ -42,7 +43,7 @@ impl IdleConnections {
     pub fn take(&self, url: &Url, route: Route) -> Option<Connection> {
         let key = key(url, route);
         loop {
-            let mut state = self.state();
+            let mut state = self.0.lock();
             let mut idle = state.by_origin[route.reach as usize].get_mut(&*key)?.pop()?;
             state.shares.give_back(idle.team, 1);
             drop(state);
@@ -55,7 +56,7 @@ impl IdleConnections {
     pub fn put(&self, url: &Url, route: Route, connection: Connection) {
         let (key, team) = (key(url, route), route.team);
         let idle = Idle { connection, team, since: Instant::now() };
-        let mut state = self.state();
+        let mut state = self.0.lock();
         if state.shares.admits(&team) {
             state.shares.take(team, 1);
             let by_origin = &mut state.by_origin[route.reach as usize];
@@ -70,13 +71,9 @@ impl IdleConnections {
         let mut ticks = tokio::time::interval(LONGEST_IDLE / 10);
         while let (_, Some(pool)) = (ticks.tick().await, pool.upgrade()) {
             // Closing takes a system call each, so it is done once the lock is free.
-            let old = pool.state().remove_old(Instant::now());
+            let old = pool.0.lock().remove_old(Instant::now());
             drop(old);
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().expect("no holder panics")
     }
 }
 
@@ -148,7 +145,7 @@ mod tests {
         assert_eq!(take_all(&pool, &url), 0);
         let _open = offer(&pool, &url, 4);
         drop(offer(&pool, &url, 3));
-        let mut state = pool.state();
+        let mut state = pool.0.lock();
         assert_eq!(state.remove_old(Instant::now()).len(), 3);
         assert_eq!(state.remove_old(Instant::now() + LONGEST_IDLE).len(), 4);
         assert_eq!(state.shares.free(), 16);

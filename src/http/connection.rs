@@ -2,6 +2,7 @@
 use super::memory::{STALL, is_stalled};
 use super::{Leaving, Server};
 use crate::model::fair_share::Budget;
+use crate::mutex::Mutex;
 use crate::service::tab::Payer;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -9,7 +10,6 @@ use hyper_util::rt::TokioIo;
 use std::convert::Infallible;
 use std::io::{self, ErrorKind, IoSlice};
 use std::pin::{Pin, pin};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -29,7 +29,7 @@ const MOST_DISCARDED: usize = 64 << 20;
 const MAX_BUFFER: usize = 16 << 10;
 
 pub async fn run(mut stream: TcpStream, server: &Server) {
-    let phase = Phase::ReadingHead(Instant::now()).into();
+    let phase = Mutex::new(Phase::ReadingHead(Instant::now()));
     let watch = Watch { phase, is_blocked: false.into(), written: 0.into() };
     let mut overdue = pin!(watch.overdue(&server.requests.memory));
     let mut asked_to_close = pin!(async {
@@ -104,11 +104,11 @@ struct Watch {
 
 impl Watch {
     fn phase(&self) -> Phase {
-        *self.phase.lock().unwrap()
+        *self.phase.lock()
     }
 
     fn enter(&self, phase: Phase) {
-        *self.phase.lock().unwrap() = phase;
+        *self.phase.lock() = phase;
     }
 
     fn note(&self, write: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {

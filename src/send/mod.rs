@@ -25,13 +25,14 @@ use crate::model::retry::retry_after;
 use crate::model::target::conceal_url;
 use crate::model::time::Time;
 use crate::model::transformation::Transformed;
+use crate::mutex::Mutex;
 use auth::Tokens;
 use excerpt::excerpt;
 use kinds::{Refusal, Unusable, discord};
 use rejections::Rejections;
 use render::NO_URL;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use url::Url;
 
@@ -86,7 +87,7 @@ impl Sender {
             sts,
             tokens: Tokens::new(clock.clone()),
             clock,
-            rejections: Rejections::new(partitions).into(),
+            rejections: Mutex::new(Rejections::new(partitions)),
         }));
         tokio::spawn(Sts::learn_principal(sender.clone()));
         sender
@@ -121,7 +122,7 @@ impl Sender {
     pub fn quiet_until(&self, destination: &Destination) -> Option<Time> {
         let now = self.0.clock.now();
         let paused_until =
-            discord::risks_a_ban(destination).then(|| self.rejections().quiet_until(destination, now));
+            discord::risks_a_ban(destination).then(|| self.0.rejections.lock().quiet_until(destination, now));
         destination.held_until.max(paused_until.flatten()).filter(|until| *until > now)
     }
 
@@ -193,7 +194,7 @@ impl Sender {
                 }
                 attempt.response = redact(&reply.body);
                 if discord::is_rejection(&reply) && discord::risks_a_ban(destination) {
-                    self.rejections().note(destination, self.0.clock.now());
+                    self.0.rejections.lock().note(destination, self.0.clock.now());
                 }
                 let asked = reply.header("retry-after").filter(|_| reply.status == 429);
                 let hold = asked.and_then(|asked| retry_after(asked, self.0.clock.now())).map(Signal::Hold);
@@ -208,10 +209,6 @@ impl Sender {
             || Transformed { method: kinds::protocol(destination.kind()).method(), ..Transformed::default() };
         attempt.transformed = transformed.unwrap_or_else(plain).into_kept();
         Ok(Sent { attempt, signal, opened_connection: posted.opened_connection })
-    }
-
-    fn rejections(&self) -> MutexGuard<'_, Rejections> {
-        self.0.rejections.lock().expect("no holder panics")
     }
 }
 

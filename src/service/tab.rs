@@ -2,8 +2,9 @@
 use crate::model::fair_share::{Budget, Share};
 use crate::model::id::{AccountId, TeamId};
 use crate::model::token::TokenHash;
+use crate::mutex::Mutex;
 use futures_util::future::{BoxFuture, FutureExt, Shared};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 use tokio::time::timeout;
 
@@ -38,7 +39,7 @@ impl Tab {
 
     /// `expected` is the size of the reply, where that is known.
     pub fn new(memory: &Budget<Payer>, expected: usize) -> Self {
-        Self(Arc::new((memory.clone(), State { payer: None, share: None, expected }.into())))
+        Self(Arc::new((memory.clone(), Mutex::new(State { payer: None, share: None, expected }))))
     }
 
     /// Says who pays. False if the expected reply finds no room.
@@ -90,6 +91,6 @@ impl Tab {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.1.lock().expect("no holder panics")
+        self.0.1.lock()
     }
 }

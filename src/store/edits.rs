@@ -2,8 +2,8 @@
 use super::db::{Tx, Work};
 use super::{Result, Store};
 use crate::model::id::TeamId;
+use crate::mutex::Mutex;
 use std::collections::HashMap;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 /// The longest that an edit made through another process can go unnoticed.
@@ -32,14 +32,14 @@ impl Store {
 impl Edits {
     /// After the commit and before anyone is told of it, or on reading another process's note.
     pub fn mark(&self, teams: impl IntoIterator<Item = TeamId>) {
-        let (mut edits, now) = (self.0.lock().expect("no holder panics"), Instant::now());
+        let (mut edits, now) = (self.0.lock(), Instant::now());
         edits.retain(|_, edited_at| now - *edited_at < TRUSTED_FOR);
         edits.extend(teams.into_iter().map(|team| (team, now)));
     }
 
     /// Whether a read of the team's rows that began at `read_at` can still be acted on.
     pub fn is_current(&self, team: TeamId, read_at: Instant) -> bool {
-        let edited_at = self.0.lock().expect("no holder panics").get(&team).copied();
+        let edited_at = self.0.lock().get(&team).copied();
         edited_at.is_none_or(|edited_at| edited_at < read_at) && read_at.elapsed() < TRUSTED_FOR
     }
 }

@@ -7,11 +7,12 @@ use crate::model::destination::{Destination, Shape};
 use crate::model::format::{Definition, Format, FormatName, NamedFormat, Placeholder};
 use crate::model::id::{EventId, FormatId, Id};
 use crate::model::time::Time;
+use crate::mutex::Mutex;
 use crate::store::db::{FromRow, Row, Tx, Value, params};
 use crate::store::history::STILL_USED_FOR;
 use crate::store::{Error, Result, Store};
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 const COLUMNS: &str = "id, name, title, definition, is_used";
 const MOST_COMPILED: usize = 256;
@@ -30,7 +31,7 @@ pub enum Deletion {
 /// Each is compiled once. What is kept under an ID cannot go stale.
 pub(super) fn compiled(id: FormatId, definition: &str) -> Result<Arc<Format>> {
     static KEPT: Mutex<BTreeMap<FormatId, Arc<Format>>> = Mutex::new(BTreeMap::new());
-    let mut kept = KEPT.lock().expect("no holder panics");
+    let mut kept = KEPT.lock();
     if let Some(format) = kept.get(&id) {
         return Ok(format.clone());
     }

@@ -7,7 +7,8 @@ use crate::model::hold::Restored;
 use crate::model::id::TeamId;
 use crate::model::suspension::{Suspension, Suspensions};
 use crate::model::time::Time;
-use std::sync::{Arc, Mutex, MutexGuard};
+use crate::mutex::Mutex;
+use std::sync::Arc;
 use std::time::Instant;
 
 /// A hold ends together with its suspension.
@@ -16,14 +17,7 @@ const SELECT: &str = "SELECT nullif(scope, 'all'), created_at, s.ends_at, hold.b
     LEFT JOIN outhook.holds AS hold ON scope = 'all' AND hold.began_at = created_at AND hold.ends_at = s.ends_at";
 
 /// The last answer, and when it was asked for.
-#[derive(Default)]
-pub struct LastRead(Mutex<Option<(Arc<Suspensions>, Instant)>>);
-
-impl LastRead {
-    fn lock(&self) -> MutexGuard<'_, Option<(Arc<Suspensions>, Instant)>> {
-        self.0.lock().expect("no holder panics")
-    }
-}
+pub type LastRead = Mutex<Option<(Arc<Suspensions>, Instant)>>;
 
 fn scope(team: Option<TeamId>) -> String {
     team.map_or("all".into(), |team| team.to_string())

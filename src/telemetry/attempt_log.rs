@@ -2,7 +2,7 @@
 use super::TracedAttempt;
 use crate::model::fair_share::FairShare;
 use crate::model::id::TeamId;
-use std::sync::Mutex;
+use crate::mutex::Mutex;
 
 /// Shared fairly among teams, so that one team's outage neither fills the log nor hides another's failure.
 const FAILURES_A_SECOND: usize = 100;
@@ -12,7 +12,7 @@ pub struct AttemptLog(Mutex<(i64, FairShare<TeamId>)>);
 
 impl Default for AttemptLog {
     fn default() -> Self {
-        Self((0, FairShare::new(FAILURES_A_SECOND)).into())
+        Self(Mutex::new((0, FairShare::new(FAILURES_A_SECOND))))
     }
 }
 
@@ -42,7 +42,7 @@ impl AttemptLog {
     }
 
     fn admits(&self, team: TeamId, second: i64) -> bool {
-        let (counted, lines) = &mut *self.0.lock().expect("no holder panics");
+        let (counted, lines) = &mut *self.0.lock();
         if std::mem::replace(counted, second.max(*counted)) < second {
             *lines = FairShare::new(FAILURES_A_SECOND);
         }

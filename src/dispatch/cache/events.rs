@@ -8,10 +8,11 @@ use crate::model::fair_share::Budget;
 use crate::model::id::EventId;
 use crate::model::retry::{EVENT_UNREADABLE, PAYLOAD_ERASED};
 use crate::model::standing::Standing;
+use crate::mutex::Mutex;
 use crate::send::Loaded;
 use crate::store::Result;
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::oneshot::{self, error::TryRecvError};
 
@@ -64,7 +65,7 @@ pub async fn load(dispatcher: &Dispatcher, job: Job, standing: Standing) -> Resu
         Ok(event)
     } else {
         let (waiter, mut found) = oneshot::channel();
-        wanted.lock().expect("no holder panics").push((job, waiter));
+        wanted.lock().push((job, waiter));
         let _turn = turn.lock().await;
         loop {
             match found.try_recv() {
@@ -72,8 +73,7 @@ pub async fn load(dispatcher: &Dispatcher, job: Job, standing: Standing) -> Resu
                 Err(TryRecvError::Closed) => return Err(Unloaded::NotNow),
                 Err(TryRecvError::Empty) => {}
             }
-            let (jobs, waiters): (Vec<_>, Vec<_>) =
-                wanted.lock().expect("no holder panics").drain(..).unzip();
+            let (jobs, waiters): (Vec<_>, Vec<_>) = wanted.lock().drain(..).unzip();
             match read(dispatcher, &jobs).await {
                 Ok(events) => {
                     waiters.into_iter().zip(events).for_each(|(waiter, event)| drop(waiter.send(event)))

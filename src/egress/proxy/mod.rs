@@ -12,9 +12,9 @@ pub use address::ProxyUrl;
 use super::Failure;
 use super::dial::{connect_directly, first_to_connect};
 use super::dns::{Dns, IPV6_PATIENCE};
+use crate::mutex::Mutex;
 use address::Protocol;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, timeout};
@@ -90,7 +90,7 @@ impl Proxy {
     /// What is wrong with it now, if anything.
     pub async fn outage(&self) -> Option<Outage> {
         self.greet().await;
-        self.noted().map(|(outage, _)| outage)
+        self.outage.lock().map(|(outage, _)| outage)
     }
 
     /// For frequent readers, of whom one now and then waits for a greeting: a process that does not lead has no other
@@ -100,11 +100,11 @@ impl Proxy {
         if is_stale && self.recent(FINDING_STANDS_FOR).is_none() {
             self.greet().await;
         }
-        self.noted().is_some()
+        self.outage.lock().is_some()
     }
 
     fn recent(&self, within: Duration) -> Option<Outage> {
-        self.noted().filter(|(_, at)| at.elapsed() < within).map(|(outage, _)| outage)
+        self.outage.lock().filter(|(_, at)| at.elapsed() < within).map(|(outage, _)| outage)
     }
 
     /// One greeting at a time serves all who wait. Good news counts only if it began after they asked.
@@ -156,15 +156,12 @@ impl Proxy {
     }
 
     fn note(&self, outage: Option<Outage>) {
-        let before = std::mem::replace(&mut *self.noted(), outage.map(|outage| (outage, Instant::now())));
+        let before =
+            std::mem::replace(&mut *self.outage.lock(), outage.map(|outage| (outage, Instant::now())));
         match (before, outage) {
             (None, Some(cause)) => tracing::error!(%cause, "the proxy is down, so deliveries wait"),
             (Some(_), None) => tracing::info!("the proxy works again"),
             _ => {}
         }
-    }
-
-    fn noted(&self) -> MutexGuard<'_, Option<(Outage, Instant)>> {
-        self.outage.lock().expect("no holder panics")
     }
 }

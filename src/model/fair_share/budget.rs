@@ -1,9 +1,10 @@
 //! The rule for tasks that run side by side. What a task takes is a [`Share`], which goes back when it is dropped.
 use super::FairShare;
 use crate::model::id::TeamId;
+use crate::mutex::Mutex;
 use std::collections::VecDeque;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use tokio::sync::{oneshot, watch};
 
 #[derive(Clone)]
@@ -45,21 +46,21 @@ impl<Team: Clone + Eq + Hash> Budget<Team> {
     pub fn capped(capacity: usize, most_for_a_team: usize) -> Self {
         let (rule, is_short) = (FairShare::new(capacity), watch::Sender::new(false));
         let state = State { rule, most_for_a_team, line: VecDeque::new(), is_short };
-        Self(Arc::new(state.into()))
+        Self(Arc::new(Mutex::new(state)))
     }
 
     pub fn free(&self) -> usize {
-        self.state().rule.free()
+        self.0.lock().rule.free()
     }
 
     pub fn try_take(&self, team: &Team, amount: usize) -> Option<Share<Team>> {
-        self.admit(&mut self.state(), team, amount)
+        self.admit(&mut self.0.lock(), team, amount)
     }
 
     /// Waits until the rule admits the team, for as long as the caller does.
     pub async fn take(&self, team: Team, amount: usize) -> Share<Team> {
         let granted = {
-            let mut state = self.state();
+            let mut state = self.0.lock();
             if let Some(share) = self.admit(&mut state, &team, amount) {
                 return share;
             }
@@ -79,7 +80,7 @@ impl<Team: Clone + Eq + Hash> Budget<Team> {
 
     /// For what is in use already, and so cannot be refused.
     pub fn charge(&self, team: Team, amount: usize) -> Share<Team> {
-        self.state().rule.take(team.clone(), amount);
+        self.0.lock().rule.take(team.clone(), amount);
         Share { of: self.clone(), team, amount }
     }
 
@@ -89,10 +90,6 @@ impl<Team: Clone + Eq + Hash> Budget<Team> {
             Share { of: self.clone(), team: team.clone(), amount }
         })
     }
-
-    fn state(&self) -> MutexGuard<'_, State<Team>> {
-        self.0.lock().expect("no holder panics")
-    }
 }
 
 impl<Team: Clone + Eq + Hash> Share<Team> {
@@ -101,13 +98,13 @@ impl<Team: Clone + Eq + Hash> Share<Team> {
     }
 
     pub fn team_is_at_cap(&self) -> bool {
-        let state = self.of.state();
+        let state = self.of.0.lock();
         state.rule.held_by(&self.team) >= state.most_for_a_team
     }
 
     /// A holder that makes no progress should then give way.
     pub async fn until_others_wait(&self) {
-        let mut is_short = self.of.state().is_short.subscribe();
+        let mut is_short = self.of.0.lock().is_short.subscribe();
         let _ = is_short.wait_for(|is_short| *is_short).await;
     }
 
@@ -119,7 +116,7 @@ impl<Team: Clone + Eq + Hash> Share<Team> {
 
 impl<Team: Clone + Eq + Hash> Drop for Share<Team> {
     fn drop(&mut self) {
-        let (mut state, mut grants) = (self.of.state(), Vec::new());
+        let (mut state, mut grants) = (self.of.0.lock(), Vec::new());
         state.rule.give_back(self.team.clone(), self.amount);
         while let Some(place) = state.line.iter().position(|(team, waiters)| state.admits(team, waiters[0].0))
             && let Some((team, mut waiters)) = state.line.remove(place)

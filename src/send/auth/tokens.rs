@@ -8,7 +8,8 @@ use crate::clock::Clock;
 use crate::model::credential::Credential;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
-use std::sync::{Arc, Mutex};
+use crate::mutex::Mutex;
+use std::sync::Arc;
 use std::time::Duration;
 
 const MOST_TOKENS: usize = 10_000;
@@ -80,13 +81,12 @@ pub struct Turn<'a> {
 
 impl Tokens {
     pub fn new(clock: Clock) -> Self {
-        Self { slots: Cache::new(MOST_TOKENS).into(), clock }
+        Self { slots: Mutex::new(Cache::new(MOST_TOKENS)), clock }
     }
 
     /// Another `version` starts afresh.
     pub async fn turn(&self, team: TeamId, subject: Subject, version: Time) -> Turn<'_> {
-        let slot =
-            self.slots.lock().expect("no holder panics").get_or_insert(team, subject, version, Arc::default);
+        let slot = self.slots.lock().get_or_insert(team, subject, version, Arc::default);
         Turn { state: slot.lock_owned().await, clock: &self.clock }
     }
 }

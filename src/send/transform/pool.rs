@@ -6,8 +6,9 @@ use super::protocol::{Answer, Job, Returned, Unsent};
 use super::runner::Runner;
 use super::turns::Turns;
 use crate::model::id::TeamId;
+use crate::mutex::Mutex;
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
@@ -48,12 +49,12 @@ impl Pool {
         close_fds::set_fds_cloexec_threadsafe(3, &[]);
         // A team alone gets half of the turns, and so one for each core.
         let turns = Turns::new(2 * std::thread::available_parallelism().map_or(1, usize::from));
-        let pool = Arc::new(Self { turns: turns.into(), idle: Mutex::default(), most_idle });
+        let pool = Arc::new(Self { turns: Mutex::new(turns), idle: Mutex::default(), most_idle });
         let kept = Arc::downgrade(&pool);
         tokio::spawn(async move {
             while kept
                 .upgrade()
-                .inspect(|pool| pool.idle().retain(|idle| idle.since.elapsed() < IDLE_FOR))
+                .inspect(|pool| pool.idle.lock().retain(|idle| idle.since.elapsed() < IDLE_FOR))
                 .is_some()
             {
                 sleep(IDLE_FOR).await;
@@ -64,19 +65,19 @@ impl Pool {
 
     pub async fn run(self: &Arc<Self>, team: TeamId, job: Job) -> Result<Returned, Unsent> {
         let (job, (reply, mut result)) = (Arc::new(job), oneshot::channel());
-        self.turns().join(team, Waiting { job: job.clone(), is_suspect: false, reply });
+        self.turns.lock().join(team, Waiting { job: job.clone(), is_suspect: false, reply });
         self.grant();
         loop {
             match timeout(LONGEST_WAIT, &mut result).await {
                 Ok(result) => return result.unwrap_or(Err(Unsent::Busy)),
                 // One that a child has is waited for.
-                Err(_) => self.turns().leave(team, |waiting| Arc::ptr_eq(&waiting.job, &job)),
+                Err(_) => self.turns.lock().leave(team, |waiting| Arc::ptr_eq(&waiting.job, &job)),
             }
         }
     }
 
     fn grant(self: &Arc<Self>) {
-        let mut turns = self.turns();
+        let mut turns = self.turns.lock();
         while let Some((team, waiting)) = turns.next() {
             let batch = waiting.drain(..jobs_for_a_turn(waiting)).collect();
             tokio::spawn(self.clone().take_turn(team, batch));
@@ -88,7 +89,7 @@ impl Pool {
         batch.retain(|waiting| !waiting.reply.is_closed());
         let results = if batch.is_empty() { Vec::new() } else { self.run_batch(team, &mut batch).await };
         let unanswered = batch.split_off(results.len().min(batch.len()));
-        self.turns().finish(team, since.elapsed(), unanswered);
+        self.turns.lock().finish(team, since.elapsed(), unanswered);
         self.grant();
         // Only now, so that the team's next job finds this child.
         batch.into_iter().zip(results).for_each(|(waiting, result)| drop(waiting.reply.send(result)));
@@ -132,7 +133,7 @@ impl Pool {
     }
 
     fn take_idle(&self, team: TeamId) -> Option<Runner> {
-        let mut idle = self.idle();
+        let mut idle = self.idle.lock();
         let latest = idle.iter().rposition(|idle| idle.team == team)?;
         Some(idle.remove(latest).runner)
     }
@@ -140,7 +141,7 @@ impl Pool {
     /// A team's second child gives way first, and else any. Were it the longest idle, teams that come in rotation
     /// would each lose theirs just before they need it.
     fn keep(&self, newest: Idle) {
-        let (mut idle, team) = (self.idle(), newest.team);
+        let (mut idle, team) = (self.idle.lock(), newest.team);
         let mut spare = idle.iter().position(|idle| idle.team == team);
         idle.push(newest);
         while idle.len() > self.most_idle
@@ -149,14 +150,6 @@ impl Pool {
             let place = spare.take().unwrap_or_else(|| rand::random_range(..idle.len()));
             idle.remove(place);
         }
-    }
-
-    fn turns(&self) -> MutexGuard<'_, Turns<Waiting>> {
-        self.turns.lock().expect("no holder panics")
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
-        self.idle.lock().expect("no holder panics")
     }
 }
 

@@ -1,12 +1,13 @@
 //! Pulls that wait for a delivery. They hold no connection: one task looks for all of them, while there are any.
 use crate::model::fair_share::{Budget, Share};
 use crate::model::id::{DestinationId, TeamId};
+use crate::mutex::Mutex;
 use crate::service::{Error, Result};
 use crate::store::queue::PullQueue;
 use crate::store::tenancy::recipients::Recipient;
 use crate::store::{self, Outage};
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
@@ -54,7 +55,7 @@ impl WaitingPulls {
     }
 
     fn signal(self: &Arc<Self>, awaited: Awaited) -> Arc<Notify> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if !std::mem::replace(&mut state.is_looking, true) {
             tokio::spawn(self.clone().look_while_any_wait());
         }
@@ -65,7 +66,7 @@ impl WaitingPulls {
 
     /// Wakes one more of the destination's waiters, as a page may have left deliveries behind.
     pub fn wake_next(&self, recipient: &Recipient) {
-        if let Some(signal) = self.state().signals.get(&recipient.into()).and_then(Weak::upgrade) {
+        if let Some(signal) = self.state.lock().signals.get(&recipient.into()).and_then(Weak::upgrade) {
             signal.notify_one();
         }
     }
@@ -88,7 +89,7 @@ impl WaitingPulls {
 
     /// None ends the task, and the next waiter starts another.
     fn awaited(&self) -> Option<Vec<(Awaited, Arc<Notify>)>> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.signals.retain(|_, signal| signal.strong_count() > 0);
         state.is_looking = !state.signals.is_empty();
         let live = state.signals.iter().filter_map(|(awaited, signal)| Some((*awaited, signal.upgrade()?)));
@@ -110,10 +111,6 @@ impl WaitingPulls {
         let edited = awaited.iter().filter(|(it, _)| versions.get(&it.destination) != Some(&it.version));
         edited.for_each(|(_, signal)| signal.notify_waiters());
         Ok(())
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("no holder panics")
     }
 }
 

@@ -2,9 +2,9 @@
 use crate::model::id::TokenId;
 use crate::model::time::Time;
 use crate::model::token::TokenHash;
+use crate::mutex::Mutex;
 use crate::service::Caller;
 use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 /// The longest that a key revoked through another process still works here.
@@ -37,7 +37,7 @@ struct Known {
 
 impl KnownKeys {
     pub fn get(&self, token: &TokenHash, now: Instant) -> Option<KnownKey> {
-        let mut state = self.state.lock().unwrap();
+        let mut state = self.state.lock();
         let known = state.keys.get_mut(token)?;
         let age = now.duration_since(known.read_at);
         let is_to_renew = age >= RENEW_AFTER && !std::mem::replace(&mut known.renewing, true);
@@ -46,7 +46,7 @@ impl KnownKeys {
 
     /// `read_at` is when the read began, since a revocation may have overtaken it.
     pub fn put(&self, token: TokenHash, key: KnownKey, read_at: Instant) {
-        let mut state = self.state.lock().unwrap();
+        let mut state = self.state.lock();
         if state.keys.len() >= MAX_KEYS {
             state.keys.clear();
         }
@@ -56,7 +56,7 @@ impl KnownKeys {
     }
 
     pub fn forget_all(&self, now: Instant) {
-        *self.state.lock().unwrap() = State { keys: HashMap::new(), forgotten_at: Some(now) };
+        *self.state.lock() = State { keys: HashMap::new(), forgotten_at: Some(now) };
     }
 }
 

@@ -6,12 +6,12 @@
 use crate::model::destination::Destination;
 use crate::model::event::KeyedEvent;
 use crate::model::id::{DestinationId, TeamId, TeamRef};
+use crate::mutex::Mutex;
 use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::tenancy::names::FoundBy;
 use std::collections::HashMap;
 use std::fmt::Display;
 use std::hash::Hash;
-use std::sync::Mutex;
 use std::time::Duration;
 
 const MOST_REMEMBERED: usize = 100_000;
@@ -22,12 +22,12 @@ pub struct TeamGuesses(Mutex<HashMap<String, TeamRef>>);
 
 impl TeamGuesses {
     pub(in crate::service) fn get(&self, name: &str) -> Result<TeamRef> {
-        let known = self.0.lock().expect("no holder panics").get(name).cloned();
+        let known = self.0.lock().get(name).cloned();
         known.or_else(|| name.parse().ok().map(TeamRef::Id)).map_or_else(|| external(name), Ok)
     }
 
     pub(in crate::service) fn put(&self, name: &str, team: TeamRef) {
-        let mut guesses = self.0.lock().expect("no holder panics");
+        let mut guesses = self.0.lock();
         if guesses.len() >= MOST_REMEMBERED {
             guesses.clear();
         }

@@ -53,7 +53,7 @@ impl Service {
     pub(in crate::service) fn note_use(&self, key: &Key) {
         let now = self.now().millis();
         let (id, hour) = (key.id, Time::from_millis(now - now.rem_euclid(HOUR_MILLIS)));
-        if key.last_used_at >= Some(hour) || !self.known_keys.being_noted.lock().unwrap().insert(id) {
+        if key.last_used_at >= Some(hour) || !self.known_keys.being_noted.lock().insert(id) {
             return;
         }
         let service = self.clone();
@@ -61,7 +61,7 @@ impl Service {
             if let Err(error) = service.store.set_last_use(id, hour).await {
                 tracing::debug!(%error, "the use of a key could not be noted");
             }
-            service.known_keys.being_noted.lock().unwrap().remove(&id);
+            service.known_keys.being_noted.lock().remove(&id);
         });
     }
 

@@ -1,12 +1,13 @@
 //! SQLite: one writer and a few readers, each used from a blocking thread.
 use super::{Cell, Row, Value, checkpoint};
+use crate::mutex::Mutex;
 use crate::store::{Error, Result};
 use futures_util::FutureExt;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{ErrorCode, OpenFlags, ToSql, ffi, params_from_iter};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -138,7 +139,7 @@ impl Pool {
 
     pub async fn take(self: &Arc<Self>) -> Result<Connection> {
         let turn = turn(&self.turns).await?;
-        let idle = self.idle.lock().expect("no holder panics").pop();
+        let idle = self.idle.lock().pop();
         let pool = self.clone();
         let sqlite = match idle {
             Some(sqlite) => sqlite,
@@ -178,7 +179,7 @@ impl Drop for Loan {
         let is_clean = |sqlite: &rusqlite::Connection| {
             sqlite.is_autocommit() || sqlite.execute_batch("ROLLBACK").is_ok()
         };
-        self.pool.idle.lock().expect("no holder panics").extend(self.sqlite.take().filter(is_clean));
+        self.pool.idle.lock().extend(self.sqlite.take().filter(is_clean));
     }
 }
 

@@ -1,7 +1,8 @@
 //! Ends the child when a script has used up its CPU time. The engine's own interrupts would not do: it does not
 //! look for them inside a built-in function, and one call of those can take seconds.
+use crate::mutex::Mutex;
 use crate::send::transform::protocol::OUT_OF_TIME;
-use std::sync::{Arc, Barrier, Mutex};
+use std::sync::{Arc, Barrier};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
@@ -21,7 +22,7 @@ impl Watchdog {
         let watch = move || {
             has_started.wait();
             loop {
-                let is_over = watched.lock().expect("no holder panics").map(|deadline| cpu_time() > deadline);
+                let is_over = watched.lock().map(|deadline| cpu_time() > deadline);
                 match is_over {
                     None => thread::park(),
                     Some(false) => thread::sleep(LOOK_EVERY),
@@ -35,7 +36,7 @@ impl Watchdog {
     }
 
     pub fn set(&self, deadline: Option<Duration>) {
-        *self.deadline.lock().expect("no holder panics") = deadline;
+        *self.deadline.lock() = deadline;
         if deadline.is_some() {
             self.thread.unpark();
         }

@@ -6,12 +6,13 @@
 use super::connect::{self, first_writable};
 use super::session::{Defaults, Session};
 use super::settings::Settings;
+use crate::mutex::Mutex;
 use crate::store::{Error, Result};
 use futures_util::TryFutureExt;
 use rand::seq::SliceRandom;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 const SEARCH_PAUSE: Duration = Duration::from_millis(500);
@@ -95,12 +96,12 @@ impl Hosts {
 
     /// A long one may be the statement's doing, so it counts for little.
     pub fn note_round_trip(&self, took: Duration) {
-        let mut known = self.round_trip.lock().expect("no holder panics");
+        let mut known = self.round_trip.lock();
         *known = Some(known.map_or(took, |known| took.min(known + known / 16)));
     }
 
     pub fn round_trip(&self) -> Duration {
-        self.round_trip.lock().expect("no holder panics").unwrap_or_default()
+        self.round_trip.lock().unwrap_or_default()
     }
 
     pub fn note_isolation(&self, defaults: Defaults) {

@@ -1,10 +1,10 @@
 //! The teams' keys that this process has at hand.
 use super::key::{PayloadKey, PayloadKeys};
 use crate::model::id::{TeamId, TeamRef};
+use crate::mutex::Mutex;
 use crate::store::db::Value;
 use crate::store::{Error, Result, Store};
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard};
 
 const MOST_KEPT: usize = 50_000;
 const CHECKED_AT_ONCE: usize = 1000;
@@ -19,16 +19,8 @@ pub struct Keyring {
 }
 
 impl Keyring {
-    fn kept(&self) -> MutexGuard<'_, HashMap<TeamRef, PayloadKey>> {
-        self.kept.lock().expect("no holder panics")
-    }
-
-    fn wanted(&self) -> MutexGuard<'_, BTreeSet<TeamId>> {
-        self.wanted.lock().expect("no holder panics")
-    }
-
     fn keep(&self, name: TeamRef, key: PayloadKey) {
-        let mut kept = self.kept();
+        let mut kept = self.kept.lock();
         if kept.len() >= MOST_KEPT {
             kept.retain(|_, _| rand::random());
         }
@@ -41,20 +33,20 @@ impl Keyring {
 
     /// Takes out of `teams` those whose key it adds to `keys`.
     fn take_known(&self, teams: &mut BTreeSet<TeamId>, keys: &mut PayloadKeys) {
-        let kept = self.kept();
+        let kept = self.kept.lock();
         teams.retain(|&team| kept.get(&team.into()).map(|key| keys.0.insert(team, Ok(*key))).is_none());
     }
 
     /// Has the key that goes by this name read again.
     pub fn doubt(&self, name: &TeamRef) {
-        let mut kept = self.kept();
+        let mut kept = self.kept.lock();
         if let Some(key) = kept.remove(name) {
             kept.remove(&key.team.into());
         }
     }
 
     pub fn forget(&self, team: TeamId) {
-        self.kept().retain(|_, key| key.team != team);
+        self.kept.lock().retain(|_, key| key.team != team);
     }
 }
 
@@ -74,11 +66,11 @@ impl Store {
         if lacking.is_empty() {
             return Ok(keys);
         }
-        keyring.wanted().extend(&lacking);
+        keyring.wanted.lock().extend(&lacking);
         let _turn = keyring.turn.lock().await;
         keyring.take_known(&mut lacking, &mut keys);
         if !lacking.is_empty() {
-            lacking.append(&mut keyring.wanted());
+            lacking.append(&mut keyring.wanted.lock());
             let mut tx = self.db.begin().await?;
             let made = tx.payload_keys(&self.vault, &lacking).await?;
             tx.commit().await?;
@@ -109,7 +101,7 @@ impl Store {
         names: &[&TeamRef],
     ) -> Result<Vec<Option<PayloadKey>>> {
         let mut found: Vec<_> = {
-            let kept = self.keyring.kept();
+            let kept = self.keyring.kept.lock();
             names.iter().map(|name| kept.get(name).copied()).collect()
         };
         let unknown = names.iter().zip(&found).filter(|(_, key)| key.is_none());
@@ -134,18 +126,18 @@ impl Store {
     /// forgets every key.
     pub(super) async fn forget_outdated_keys(&self) -> Result<()> {
         let mut outdated =
-            HashSet::<_>::from_iter(self.keyring.kept().values().map(|key| (key.team, key.id)));
+            HashSet::<_>::from_iter(self.keyring.kept.lock().values().map(|key| (key.team, key.id)));
         let read =
             "SELECT id, payload_key_id FROM outhook.teams WHERE id = ANY($1) AND payload_key_id IS NOT NULL";
         let teams = Vec::from_iter(outdated.iter().map(|(team, _)| *team));
         for teams in teams.chunks(CHECKED_AT_ONCE) {
             let current = self.db.by_ids(read, Value::texts(teams.iter().copied())).await;
-            for key in current.inspect_err(|_| self.keyring.kept().clear())? {
+            for key in current.inspect_err(|_| self.keyring.kept.lock().clear())? {
                 outdated.remove::<(TeamId, i64)>(&key);
             }
         }
         if !outdated.is_empty() {
-            self.keyring.kept().retain(|_, key| !outdated.contains(&(key.team, key.id)));
+            self.keyring.kept.lock().retain(|_, key| !outdated.contains(&(key.team, key.id)));
         }
         Ok(())
     }
