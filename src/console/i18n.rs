@@ -18,6 +18,7 @@ pub(super) use t;
 macro_rules! sources {
     ($code:literal) => {
         concat!(
+            include_str!(concat!("locales/", $code, "/catalogue.ftl")),
             include_str!(concat!("locales/", $code, "/console.ftl")),
             include_str!(concat!("locales/", $code, "/credentials.ftl")),
             include_str!(concat!("locales/", $code, "/errors.ftl")),

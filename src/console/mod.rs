@@ -53,6 +53,7 @@ pub fn router(service: Service, brand: &Brand, frame_ancestors: &[String]) -> Ro
         .route("/limits", get(limits::show).post(limits::save))
         .route("/audit", get(audit::show_in_team))
         .route("/event-types", get(catalogue::show))
+        .route("/event-types/{id}", get(event_type::show))
         .route("/guide", get(guide::show_in_team));
     let by_link = Router::new()
         .route("/", get(sign_in::home))

@@ -1,4 +1,5 @@
 //! What a console session rests on, and what a console link may ask for.
+use super::event::check_type;
 use super::id::{AccountId, DestinationRef, TeamId, TeamRef};
 use super::invalid::Invalid;
 use super::staff::Staff;
@@ -94,6 +95,7 @@ pub fn parse_staff_page(text: &str) -> Result<&str, Invalid> {
 fn is_team_page(path: &[&str]) -> bool {
     match path {
         [list] => TEAM_PAGES.contains(list),
+        ["event-types", name] => check_type("page", name).is_ok(),
         [list, item] => PAGES_WITH_ITEMS.contains(list) && item.parse::<DestinationRef>().is_ok(),
         _ => false,
     }

@@ -54,7 +54,8 @@ pub async fn delete_event_type(Call(service, caller): Call, Path(name): Path<Str
 
 /// List event types by resource
 ///
-/// Any token. A resource is the first word of its events' names.
+/// Any token. A resource is the first word of its events' names. One whose types hold over 4 MiB goes on, under
+/// the same name, on the next page.
 #[utoipa::path(get, path = "/v1/resources", tag = "Catalogue", params(CatalogueFilter, Paging),
     responses((status = 200, body = Page<Resource>)))]
 pub async fn list_resources(

@@ -1,48 +1,57 @@
-//! The event types that a team can receive.
+//! The event types that a team can receive, in groups.
 use crate::console::i18n::Language;
 use crate::console::problem::Problem;
+use crate::console::view::controls::{from_list, pager, paging};
+use crate::console::view::form::Form;
+use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::markdown;
-use crate::console::view::parts::{code, indented};
+use crate::console::view::parts::{clipped, empty};
 use crate::console::visit::TeamVisit;
 use crate::model::catalogue::EventType;
+use crate::model::page::Paging;
+use crate::service::tenancy::catalogue_lists::{Summary, group_of};
 use maud::{Markup, html};
 
+const TYPES_ON_A_PAGE: u32 = 100;
+const MOST_WORDS: usize = 10;
+
 pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
-    let built_in = EventType::built_in();
-    let mut resources = visit.service.catalogue(&visit.caller).await?;
-    resources.iter_mut().for_each(|resource| resource.events.retain(|event| visit.can_get(&event.name)));
-    resources.retain(|resource| !resource.events.is_empty());
+    let (language, form) = (visit.language, Form::new(visit.language, visit.query()));
+    let (built_in, sought) = (EventType::built_in(), visit.values.text("find").to_lowercase());
+    let text_of = |it: &Summary| description(language, &built_in, &it.name, &it.description);
+    let is_wanted = |it: &Summary| {
+        let text = format!("{} {}", it.name, text_of(it)).to_lowercase();
+        visit.can_get(&it.name) && sought.split_whitespace().take(MOST_WORDS).all(|word| text.contains(word))
+    };
+    let paging = Paging { limit: Some(TYPES_ON_A_PAGE), ..paging(&visit) };
+    let types = visit.service.find_event_types(&visit.caller, is_wanted, &paging).await?;
     let content = html! {
-        @for resource in &resources {
-            section.card {
-                header { h2 { (resource.name) } }
-                @for event in &resource.events {
-                    (entry(visit.language, event, &built_in))
+        section.card {
+            form.filters { (form.input("find", "field-find-type")) button.button { (visit.text("action-find")) } }
+            @for group in types.items.chunk_by(|one, next| group_of(&one.name) == group_of(&next.name)) {
+                div.resource {
+                    h2 { (group_of(&group[0].name)) }
+                    ul {
+                        @for it in group {
+                            li {
+                                a href=(from_list(&visit, &visit.path(format!("event-types/{}", it.name)))) { (it.name) }
+                                p.muted { (clipped(&markdown::first_paragraph(&text_of(it)), 140)) }
+                            }
+                        }
+                    }
                 }
             }
+            @if types.items.is_empty() { (empty(language, Icon::List, "empty-matches")) }
+            (pager(&visit, types.next_cursor.as_deref()))
         }
     };
     Ok(layout::team_page(&visit, Tab::CATALOGUE, content))
 }
 
-fn entry(language: Language, event: &EventType, built_in: &[EventType]) -> Markup {
-    // The operator's own words are shown as they are; only Outhook's have a translation.
-    let is_ours = built_in.iter().any(|ours| ours.description == event.description);
-    let translated =
-        language.optional_text(&format!("builtin-{}", event.name.replace('.', "-"))).filter(|_| is_ours);
-    let samples =
-        [("action-show-example", event.example.as_ref()), ("action-show-schema", event.schema.as_ref())];
-    html! {
-        div.entry {
-            h3 { code { (event.name) } }
-            (markdown::render(translated.as_ref().unwrap_or(&event.description)))
-            @for (label, json) in samples.into_iter().filter_map(|(label, json)| Some((label, json?))) {
-                details.fold {
-                    summary { (language.text(label)) }
-                    (code(language, &format!("{label}-{}", event.name), "data", &indented(json.get())))
-                }
-            }
-        }
-    }
+/// The operator's own words are shown as they are; only Outhook's have a translation.
+pub fn description(language: Language, built_in: &[EventType], name: &str, stored: &str) -> String {
+    let ours = built_in.iter().find(|ours| ours.name == name && ours.description == stored);
+    ours.and_then(|_| language.optional_text(&format!("builtin-{}", name.replace('.', "-"))))
+        .unwrap_or_else(|| stored.into())
 }

@@ -9,6 +9,7 @@ pub mod delivery;
 pub mod destination;
 pub mod erasure;
 pub mod event;
+pub mod event_type;
 pub mod events;
 pub mod failed;
 pub mod filter;

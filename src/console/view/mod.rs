@@ -17,5 +17,7 @@ pub mod parts;
 pub mod period;
 pub mod recipe;
 pub mod retry_fields;
+pub mod schema_fields;
+pub mod schema_table;
 pub mod signing_fields;
 pub mod trouble;

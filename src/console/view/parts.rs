@@ -137,6 +137,11 @@ pub fn count(number: u64) -> String {
     }
 }
 
+/// At most `most` characters, and a mark where there were more.
+pub fn clipped(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
+}
+
 /// Copies the text of the element `source`. Only the script can do that, so the script reveals it.
 pub fn copy_button(language: Language, class: &str, source: &str) -> Markup {
     html! {

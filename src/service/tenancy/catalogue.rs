@@ -1,6 +1,6 @@
 //! The event catalogue. Every signed-in caller may read it.
 use super::catalogue_import::take_step;
-use crate::model::catalogue::{EventType, MAX_EVENT_TYPES, Resource, Saved, resource_of};
+use crate::model::catalogue::{EventType, MAX_EVENT_TYPES, Saved};
 use crate::model::event::check_type;
 use crate::model::invalid::check_no_nul;
 use crate::model::page::{Page, Paging, Scan};
@@ -95,12 +95,6 @@ impl Service {
         Ok(Page { items, next_cursor: names.next_cursor.or(page.next_cursor) })
     }
 
-    /// Everything that is not archived, by name.
-    pub async fn catalogue(&self, caller: &Caller) -> Result<Vec<Resource>> {
-        let names = self.event_type_names(caller).await?;
-        Ok(Resource::group(self.event_types(&names).await?))
-    }
-
     /// The names alone, in order.
     pub async fn event_type_names(&self, caller: &Caller) -> Result<Vec<String>> {
         caller.require(Need::ReadCatalogue)?;
@@ -123,29 +117,6 @@ impl Service {
         Ok(Page { items: self.event_types(&names.items).await?, next_cursor: names.next_cursor })
     }
 
-    /// Resources are not in the order of their types' names (`vm-image.built` precedes `vm.started`), so this
-    /// reads every name, and then the page's types alone.
-    pub async fn list_resources(
-        &self,
-        caller: &Caller,
-        filter: &CatalogueFilter,
-        paging: &Paging,
-    ) -> Result<Page<Resource>> {
-        caller.require(Need::ReadCatalogue)?;
-        let window = paging.window::<String>()?;
-        let mut resources = BTreeMap::<String, (Vec<String>, usize)>::new();
-        for (name, size) in self.sizes(filter, "", usize::MAX).await? {
-            let (names, total) = resources.entry(resource_of(&name).into()).or_default();
-            names.push(name);
-            *total += size;
-        }
-        resources.retain(|resource, _| Some(resource) > window.after.as_ref());
-        let window = window.within_bytes(resources.values().map(|(_, total)| *total));
-        let page = window.page(Vec::from_iter(resources), |(resource, _)| resource.clone());
-        let names: Vec<_> = page.items.into_iter().flat_map(|(_, (names, _))| names).collect();
-        Ok(Page { items: Resource::group(self.event_types(&names).await?), next_cursor: page.next_cursor })
-    }
-
     /// All that are not archived, in order.
     pub async fn begin_export(&self, caller: &Caller) -> Result<Unread> {
         caller.require(Need::ReadCatalogue)?;
@@ -165,7 +136,7 @@ impl Service {
     }
 
     /// The first `limit` described types after `after`, and the built-in ones after it.
-    async fn sizes(
+    pub(super) async fn sizes(
         &self,
         filter: &CatalogueFilter,
         after: &str,

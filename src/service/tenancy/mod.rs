@@ -2,6 +2,7 @@
 pub mod accounts;
 pub mod catalogue;
 pub mod catalogue_import;
+pub mod catalogue_lists;
 mod formats;
 pub mod import;
 pub(super) mod known_keys;

@@ -80,6 +80,12 @@ impl Store {
         self.db.all(sql, params![after, include_archived, limit]).await
     }
 
+    /// The name and description of those of `names` that are described, in no order.
+    pub async fn event_type_descriptions(&self, names: &[String]) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT name, description FROM outhook.event_types WHERE name = ANY($1)";
+        self.db.by_ids(sql, Value::texts(names)).await
+    }
+
     /// Those of `names` that are described, in no order.
     pub async fn event_types(&self, names: &[String]) -> Result<Vec<EventType>> {
         self.db.by_ids(&named(), Value::texts(names)).await

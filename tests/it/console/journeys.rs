@@ -192,7 +192,8 @@ async fn markup_from_anyone_shows_as_text() {
     let team = app.team("acme").await;
     app.api.patch(&team.path(""), json!({"name": MARKUP})).await.expect(200);
     let hook = stepped(&team, "/orders?<b>", MARKUP).await;
-    let described = json!({"description": MARKUP, "example": [MARKUP]});
+    let schema = json!({"properties": {MARKUP: {"description": MARKUP, "format": MARKUP, "enum": [MARKUP]}}});
+    let described = json!({"description": format!("{MARKUP}\n\n|a|\n|-|\n|{MARKUP}|"), "example": [MARKUP], "schema": schema});
     app.api.put("/v1/event-types/order.paid", described).await.expect(201);
     app.api.post("/v1/keys", json!({"name": MARKUP, "scope": "publish"})).await.expect(201);
     app.receiver.answer("/", Answer::reply(500, &[], MARKUP));
@@ -205,8 +206,15 @@ async fn markup_from_anyone_shows_as_text() {
 
     let (delivery, hook) = (format!("deliveries/{}", text(&delivery["id"])), format!("webhooks/{}", hook.id));
     let filtered = format!("deliveries?{}", serde_urlencoded::to_string([("event_id", MARKUP)]).unwrap());
-    let in_team =
-        [("webhooks", 2), ("deliveries", 5), ("event-types", 2), (&filtered, 1), (&hook, 2), (&delivery, 5)];
+    let in_team = [
+        ("webhooks", 2),
+        ("deliveries", 5),
+        ("event-types", 1),
+        ("event-types/order.paid", 8),
+        (&filtered, 1),
+        (&hook, 2),
+        (&delivery, 5),
+    ];
     let pages = in_team.map(|(rest, times)| (page(&team, rest), times));
     for (path, times) in pages.into_iter().chain(["teams", "keys"].map(|it| (format!("/console/{it}"), 1))) {
         browser.open(&path).await;

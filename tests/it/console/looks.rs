@@ -12,8 +12,8 @@ const AUDIT: &str = "return axe.run({resultTypes: ['violations']}).then(({violat
 async fn sample(app: &App) -> Vec<(&'static str, String)> {
     let (team, new_team) = (app.team("northwind").await, app.team("globex").await);
     app.api.patch(&team.path(""), json!({"name": "Northwind"})).await.expect(200);
-    let described = json!({"description": "An order was paid.", "example": {"order": 7}, "schema": {}});
-    app.api.put("/v1/event-types/order.paid", described).await.expect(201);
+    app.api.put("/v1/event-types/order.paid", json!({"description": "An order was paid."})).await.expect(201);
+    app.api.send("PUT", "/v1/event-types/order.settled", super::catalogue::ORDER).await.expect(201);
     app.api.post("/v1/keys", json!({"name": "Shop backend", "scope": "publish"})).await.expect(201);
     for (hook, name) in
         [(team.discord("hW7q").await, "On-call room"), (team.slack("x9Kd").await, "#finance-alerts")]
@@ -66,6 +66,7 @@ async fn sample(app: &App) -> Vec<(&'static str, String)> {
         ("pull-destination", page(&team, &format!("webhooks/{}", pulled.id))),
         ("delivery", page(&team, &format!("deliveries/{}", text(&delivery["id"])))),
         ("event", page(&team, &format!("events/{event}"))),
+        ("event-type", page(&team, "event-types/order.settled")),
         ("recovery", page(&team, &format!("recover?destination={}", hook.id))),
         ("replay", page(&team, &format!("webhooks/{}/replay?since=2020-01-01T00:00", hook.id))),
         ("cancellation", "/console/incidents/cancel?since=2020-01-01T00:00".into()),

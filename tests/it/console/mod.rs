@@ -2,6 +2,7 @@
 mod access;
 mod aws;
 mod browser;
+mod catalogue;
 mod credentials;
 mod embedded;
 mod filter;

@@ -55,7 +55,7 @@ async fn event_types_are_picked_from_the_catalogue_and_a_misspelt_one_is_named()
         let described = json!({"description": "It is **done**.", "example": {"order": 7}});
         app.api.put(&format!("/v1/event-types/{name}"), described).await.expect(201);
     }
-    assert_contains(&owner.read(&page(&team, "event-types")).await, "<strong>done</strong>");
+    assert_contains(&owner.read(&page(&team, "event-types/vm.up")).await, "<strong>done</strong>");
 
     let fields = [("kind", "webhook"), ("name", "Orders"), ("url", &url), ("event_types:vm.up", "on")];
     let added = owner.submit(&list, &[&fields[..], &[("event_types", "order.payed")]].concat()).await;

@@ -34,6 +34,7 @@ const ROUTES: &[(&str, Who)] = &[
     ("GET ~/events", Reader),
     ("GET ~/events/{id}", Reader),
     ("GET ~/event-types", Reader),
+    ("GET ~/event-types/{id}", Reader),
     ("GET ~/guide", Reader),
     ("GET ~/audit", Owner),
     ("GET ~/erase", Operator),
@@ -103,6 +104,7 @@ pub async fn walk(engine: Engine, wrong: &mut Vec<String>) -> Vec<String> {
                 _ if template.ends_with("/delete") => team.webhook("/spare").await.id,
                 _ if template.contains("/deliveries/") => delivery.clone(),
                 _ if template.contains("/events/") => event.clone(),
+                _ if template.contains("/event-types/") => "outhook.test".into(),
                 _ => hook.clone(),
             };
             let path = template.replace("{team}", &team.id).replace("{id}", &id);
