@@ -356,7 +356,7 @@ impl Destination {
         self.check_no_mask()?;
         self.check_kind()?;
         self.region.as_deref().map_or(Ok(()), aws::check_region)?;
-        check_headers(&self.headers, header_prefix)?;
+        check_headers(&self.headers, header_prefix, None)?;
         self.auth.as_ref().map_or(Ok(()), |auth| auth.check_use(self))?;
         self.check_format()
     }

@@ -29,18 +29,6 @@ const RESERVED_HEADERS: [&str; 18] = [
     "x-real-ip",
 ];
 
-pub fn check_headers(headers: &BTreeMap<String, Credential>, header_prefix: &str) -> Result<(), Invalid> {
-    check(headers, header_prefix, None)
-}
-
-/// A script may send a body that is not JSON, and so say what it is.
-pub fn check_script_headers(
-    headers: &BTreeMap<String, Credential>,
-    header_prefix: &str,
-) -> Result<(), Invalid> {
-    check(headers, header_prefix, Some("content-type"))
-}
-
 /// `added` are the names that the format sets besides.
 pub fn check_format_header_names<'a>(
     names: impl ExactSizeIterator<Item = &'a String>,
@@ -55,7 +43,8 @@ pub fn check_format_header_names<'a>(
     check_names(names, is_reserved)
 }
 
-fn check(
+/// `exempt` is a reserved name that may be set all the same.
+pub fn check_headers(
     headers: &BTreeMap<String, Credential>,
     header_prefix: &str,
     exempt: Option<&str>,

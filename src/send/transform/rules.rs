@@ -1,7 +1,7 @@
 //! What a script may change.
 use super::protocol::{Returned, Unsent};
 use crate::model::destination::Kind;
-use crate::model::headers::check_script_headers;
+use crate::model::headers::check_headers;
 use crate::model::target::Target;
 use crate::model::transformation::{Method, Transformed};
 use url::Url;
@@ -17,7 +17,9 @@ pub fn check(
         return Err(Unsent::too_large(most_bytes));
     }
     let headers = headers.into_iter().map(|(name, value)| (name, value.into())).collect();
-    check_script_headers(&headers, header_prefix).map_err(|fault| Unsent::Forbidden(fault.message))?;
+    // A script may send a body that is not JSON, and so say what it is.
+    check_headers(&headers, header_prefix, Some("content-type"))
+        .map_err(|fault| Unsent::Forbidden(fault.message))?;
     let method = method.map_or(Ok(Method::Post), |method| method.parse());
     Ok(Transformed {
         method: method.map_err(|_| Unsent::Forbidden("set method to POST, PUT or PATCH".into()))?,

@@ -273,7 +273,7 @@ impl Draft {
         let mut carried = Headers::new();
         for (name, value) in headers {
             carried.insert(name.clone(), value);
-            if let Err(cause) = check_headers(&carried, header_prefix) {
+            if let Err(cause) = check_headers(&carried, header_prefix, None) {
                 carried.remove(&name);
                 self.faults.push(format!("its header {name} is left out: {cause}"));
             }
