@@ -92,15 +92,13 @@ impl Default for Currency {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("use the ISO 4217 code of a currency, such as USD or KRW")]
-pub struct NotACurrency;
+const NOT_A_CURRENCY: &str = "use the ISO 4217 code of a currency, such as USD or KRW";
 
 impl FromStr for Currency {
-    type Err = NotACurrency;
-    fn from_str(code: &str) -> Result<Self, NotACurrency> {
+    type Err = &'static str;
+    fn from_str(code: &str) -> Result<Self, Self::Err> {
         let currency = iso_currency::Currency::from_code(&code.to_ascii_uppercase());
-        currency.filter(|currency| currency.exponent().is_some()).map(Self).ok_or(NotACurrency)
+        currency.filter(|currency| currency.exponent().is_some()).map(Self).ok_or(NOT_A_CURRENCY)
     }
 }
 
@@ -154,14 +152,13 @@ impl fmt::Display for Amount {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("write the amount as a decimal of at most 6 places, such as 12.5, between -10^15 and 10^15")]
-pub struct NotAnAmount;
+const NOT_AN_AMOUNT: &str =
+    "write the amount as a decimal of at most 6 places, such as 12.5, between -10^15 and 10^15";
 
 impl FromStr for Amount {
-    type Err = NotAnAmount;
+    type Err = &'static str;
     /// Takes an exponent too, since JSON encoders write 0.00001 as `1e-05`.
-    fn from_str(text: &str) -> Result<Self, NotAnAmount> {
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         let exact = || {
             let (digits, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
             let is_plain = digits.len() <= MAX_AMOUNT_CHARACTERS && !digits.contains('_');
@@ -175,7 +172,7 @@ impl FromStr for Amount {
             }
         };
         let limit = i128::from(MAX_MINOR) * MILLION;
-        exact().filter(|millionths| (-limit..=limit).contains(millionths)).map(Self).ok_or(NotAnAmount)
+        exact().filter(|millionths| (-limit..=limit).contains(millionths)).map(Self).ok_or(NOT_AN_AMOUNT)
     }
 }
 

@@ -1,7 +1,7 @@
 //! When a failed attempt is tried again.
 use super::invalid::{Invalid, ensure};
 use super::time::Time;
-use super::time_span::{NotATimeSpan, TimeSpan};
+use super::time_span::TimeSpan;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 use std::fmt;
@@ -74,8 +74,8 @@ impl<'de> Deserialize<'de> for Retry {
 
 /// As one text: a policy's name, or waits with commas between them.
 impl FromStr for Retry {
-    type Err = NotATimeSpan;
-    fn from_str(text: &str) -> Result<Self, NotATimeSpan> {
+    type Err = &'static str;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         let waits = |_| text.split(',').map(str::parse).collect::<Result<_, _>>().map(Self::Waits);
         text.parse().map(Self::Policy).or_else(waits)
     }

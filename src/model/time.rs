@@ -76,16 +76,14 @@ impl fmt::Display for Time {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("write the time in RFC 3339 with an offset, such as 2026-03-01T09:30:00Z")]
-pub struct NotATime;
+const NOT_A_TIME: &str = "write the time in RFC 3339 with an offset, such as 2026-03-01T09:30:00Z";
 
 impl FromStr for Time {
-    type Err = NotATime;
-    fn from_str(text: &str) -> Result<Self, NotATime> {
-        let timestamp: jiff::Timestamp = text.parse().map_err(|_| NotATime)?;
+    type Err = &'static str;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let timestamp: jiff::Timestamp = text.parse().map_err(|_| NOT_A_TIME)?;
         let in_range = (Self::MIN.0..=Self::MAX.0).contains(&timestamp.as_millisecond());
-        in_range.then(|| timestamp.into()).ok_or(NotATime)
+        in_range.then(|| timestamp.into()).ok_or(NOT_A_TIME)
     }
 }
 

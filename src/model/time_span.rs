@@ -19,15 +19,13 @@ impl TimeSpan {
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("write a length of time with its unit, such as 5s, 30m or 4h")]
-pub struct NotATimeSpan;
+const NOT_A_SPAN: &str = "write a length of time with its unit, such as 5s, 30m or 4h";
 
 impl FromStr for TimeSpan {
-    type Err = NotATimeSpan;
-    fn from_str(text: &str) -> Result<Self, NotATimeSpan> {
-        let text = Some(text.trim()).filter(|text| text.len() <= MAX_TEXT).ok_or(NotATimeSpan)?;
-        Ok(Self { text: text.into(), duration: humantime::parse_duration(text).map_err(|_| NotATimeSpan)? })
+    type Err = &'static str;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = Some(text.trim()).filter(|text| text.len() <= MAX_TEXT).ok_or(NOT_A_SPAN)?;
+        Ok(Self { text: text.into(), duration: humantime::parse_duration(text).map_err(|_| NOT_A_SPAN)? })
     }
 }
 

@@ -11,9 +11,8 @@ const MAX_LENGTH: usize = 32;
 #[schema(description = "`standard`, `nn`, `svix`, or one of the operator's own formats")]
 pub struct FormatName([u8; MAX_LENGTH]);
 
-#[derive(Debug, thiserror::Error)]
-#[error("write standard, nn, svix, or the name of one of the operator's formats: 1 to 32 of a-z, 0-9 and -")]
-pub struct NotAFormatName;
+const NOT_A_NAME: &str =
+    "write standard, nn, svix, or the name of one of the operator's formats: 1 to 32 of a-z, 0-9 and -";
 
 impl FormatName {
     pub const STANDARD: Self = Self::padded("standard");
@@ -38,12 +37,12 @@ impl FormatName {
 }
 
 impl FromStr for FormatName {
-    type Err = NotAFormatName;
+    type Err = &'static str;
 
-    fn from_str(name: &str) -> Result<Self, NotAFormatName> {
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
         let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
         let is_name = (1..=MAX_LENGTH).contains(&name.len()) && name.bytes().all(is_allowed);
-        is_name.then(|| Self::padded(name)).ok_or(NotAFormatName)
+        is_name.then(|| Self::padded(name)).ok_or(NOT_A_NAME)
     }
 }
 
