@@ -5,7 +5,7 @@ mod expiry;
 mod hold;
 mod spend;
 
-use crate::clock::Clock;
+use crate::clock;
 use crate::health::Health;
 use crate::model::retry::Schedule;
 use crate::model::usage::USAGE_KEPT_FOR;
@@ -70,7 +70,6 @@ enum Chore {
 
 struct Chores {
     store: Store,
-    clock: Clock,
     health: Health,
     settings: Settings,
     reminder: hold::Reminder,
@@ -79,11 +78,10 @@ struct Chores {
     alerts: StepSize,
 }
 
-pub async fn run(store: Store, clock: Clock, settings: Settings, health: Health, stop: CancellationToken) {
+pub async fn run(store: Store, settings: Settings, health: Health, stop: CancellationToken) {
     let rest = REST.min(settings.spend_check_every);
     let mut chores = Chores {
         store: store.reserve(1, Duration::from_secs(60)),
-        clock,
         health,
         reminder: hold::Reminder::default(),
         walks: Walks::default(),
@@ -115,7 +113,7 @@ pub async fn run(store: Store, clock: Clock, settings: Settings, health: Health,
 impl Chores {
     /// Returns whether more may be waiting.
     async fn step(&mut self, chore: Chore) -> Result<bool> {
-        let (store, settings, now) = (&self.store, &self.settings, self.clock.now());
+        let (store, settings, now) = (&self.store, &self.settings, clock::now());
         let (walks, kept_from) = (&mut self.walks, now - settings.retain_for);
         let hold = store.suspensions().await?.holds.in_force();
         match chore {

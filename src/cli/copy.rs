@@ -1,9 +1,8 @@
 //! `outhook copy`
 use super::terminal::clean;
-use crate::clock::Clock;
 use crate::config::Database;
 use crate::model::credential::Credential;
-use crate::store::{self, Copied, CopyProgress, CopySettings, Location};
+use crate::store::{self, Copied, CopyProgress, Location};
 use anstream::{eprintln, println};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -47,11 +46,11 @@ pub async fn run(Args { to, stray, mut database }: Args) -> Result<()> {
     let keys = database.keys()?;
     let has_previous_key = keys.previous.is_some();
     let (may_migrate, holds_restored) = (database.migrate, database.hold_restored);
-    let settings = CopySettings { keys, may_migrate, holds_restored, clock: Clock::system() };
 
     let style = ProgressStyle::with_template("{bar:40} {human_pos}/{human_len} rows {msg}")?;
     let bar = ProgressBar::no_length().with_style(style);
-    let copied = store::copy(&from, &to, settings, |progress| show(&bar, progress)).await;
+    let copied =
+        store::copy(&from, &to, keys, may_migrate, holds_restored, |progress| show(&bar, progress)).await;
     bar.finish_and_clear();
     let Copied { tables, is_held } = copied.with_context(|| format!("cannot copy to {name}"))?;
 

@@ -2,6 +2,7 @@
 //! and so with none of the code that signs them.
 use super::formats::reading::{Given, Reading};
 use super::terminal::{BAD, BOLD, DIM, GOOD, clean, print_indented};
+use crate::clock;
 use crate::model::format::{Format, Placeholder};
 use crate::model::id::DestinationId;
 use crate::model::secret::{MAX_OLD_SECRETS, SigningSecret};
@@ -106,7 +107,7 @@ impl Receiver {
 
     /// Checks a request's signature, and chooses the answer.
     pub fn judge(&self, head: Parts, body: Bytes) -> Arrival {
-        let now = crate::clock::Clock::system().now().seconds();
+        let now = clock::now().seconds();
         let verdict = self.secret.as_ref().map(|secret| {
             match (&self.own_format, secret.expose().strip_prefix("whpk_")) {
                 (Some((format, given)), _) => verify_own(format, given, secret, &head, &body, now),

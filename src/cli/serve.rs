@@ -1,5 +1,4 @@
 //! `outhook serve`: wires the parts together and runs them until a signal.
-use crate::clock::Clock;
 use crate::config::{Config, Database, LogFormat};
 use crate::dispatch::{self, Dispatcher};
 use crate::egress::{self, Egress, Guard};
@@ -63,22 +62,17 @@ pub async fn start(config: Config) -> Result<Running> {
     let public_url = config.server.public_url(address);
 
     tokio::task::spawn_blocking(tls::warm_up);
-    let (clock, health) = (Clock::system(), Health::new(Telemetry::from_env));
-    let sender = sender(&config, &public_url, &clock).await?;
+    let health = Health::new(Telemetry::from_env);
+    let sender = sender(&config, &public_url).await?;
     let settings = service_settings(&config, public_url.clone())?;
-    let store = config.database.open(clock.clone()).await?;
-    let service = Service::new(store.clone(), sender.clone(), clock.clone(), settings, health.clone());
+    let store = config.database.open().await?;
+    let service = Service::new(store.clone(), sender.clone(), settings, health.clone());
 
     let stop = stop_on_signal()?;
     tracing::info!(node = health.node(), version = env!("CARGO_PKG_VERSION"), %address, "starting");
-    let chores = chores::run(
-        store.clone(),
-        clock.clone(),
-        chore_settings(&config, public_url),
-        health.clone(),
-        stop.clone(),
-    );
-    let dispatcher = Dispatcher::new(&store, sender, clock, health.clone(), dispatch_settings(&config));
+    let chores =
+        chores::run(store.clone(), chore_settings(&config, public_url), health.clone(), stop.clone());
+    let dispatcher = Dispatcher::new(&store, sender, health.clone(), dispatch_settings(&config));
     let console = console::router(service.clone(), &brand, &config.console.frame_ancestors);
     let mut router = api::v1::router(service.clone()).merge(console);
     if config.server.svix_api {
@@ -97,16 +91,10 @@ pub async fn start(config: Config) -> Result<Running> {
 
 /// The operations alone, with nothing listening or being sent.
 pub async fn open_service(config: &Config, database: &Database) -> Result<Service> {
-    let (public_url, clock) = (config.server.public_url(config.server.listen), Clock::system());
-    let sender = sender(config, &public_url, &clock).await?;
+    let public_url = config.server.public_url(config.server.listen);
+    let sender = sender(config, &public_url).await?;
     let settings = service_settings(config, public_url)?;
-    Ok(Service::new(
-        database.open(clock.clone()).await?,
-        sender,
-        clock,
-        settings,
-        Health::new(|_| Telemetry::default()),
-    ))
+    Ok(Service::new(database.open().await?, sender, settings, Health::new(|_| Telemetry::default())))
 }
 
 impl Running {
@@ -154,7 +142,7 @@ fn start_logging(config: &Config) {
     tracing_subscriber::registry().with(lines).with(filter).init();
 }
 
-async fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Sender> {
+async fn sender(config: &Config, public_url: &Url) -> Result<Sender> {
     let network = config.network.clone();
     let settings = egress::Settings {
         guard: Guard {
@@ -184,7 +172,6 @@ async fn sender(config: &Config, public_url: &Url, clock: &Clock) -> Result<Send
         transformer,
         Egress::new(settings, roots, config.network.proxy()?),
         config.aws.sts()?,
-        clock.clone(),
         config.delivery.partitions,
     ))
 }

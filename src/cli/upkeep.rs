@@ -1,7 +1,7 @@
 //! `outhook token`, `backup`, `restored`, `rekey` and `detach`, which work on the database and need no running server.
 use super::serve;
 use super::terminal::clean;
-use crate::clock::Clock;
+use crate::clock;
 use crate::config::{Config, Database};
 use crate::model::token::Scope;
 use crate::service::tenancy::tokens::NewKey;
@@ -45,7 +45,7 @@ pub fn backup(Backup { file, database }: Backup) -> Result<()> {
         bail!("this copies SQLite only; for PostgreSQL run: pg_dump --schema=outhook");
     };
     ensure!(!file.exists(), "{} exists already; choose another name", file.display());
-    let is_marked = store::backup(&path, &file, Clock::system().now())?;
+    let is_marked = store::backup(&path, &file, clock::now())?;
     println!("Copied {} to {}.", clean(path.display()), clean(file.display()));
     println!("The copy does not hold the secret key, and cannot be used without it.");
     if !is_marked {
@@ -61,7 +61,7 @@ pub async fn restored(database: Database) -> Result<()> {
     let database = Database { migrate: database.migrate, hold_restored: true, ..existing(&database)? };
     let fix = "restore it first, or check OUTHOOK_DATABASE_URL";
     ensure!(store::has_schema(&database.location()?).await?, "Outhook has never used this database; {fix}");
-    let restored = database.open(Clock::system()).await?.hold().await?;
+    let restored = database.open().await?.hold().await?;
     println!("This database is held: nothing is sent from it until `outhook resume`.");
     if let Some(as_of) = restored.data_as_of {
         println!("Repeat the deletions, cancels and revocations that came after {as_of}.");
@@ -70,7 +70,7 @@ pub async fn restored(database: Database) -> Result<()> {
 }
 
 pub async fn rekey(database: Database) -> Result<()> {
-    let count = store::rekey(&existing(&database)?.location()?, database.keys()?, Clock::system()).await?;
+    let count = store::rekey(&existing(&database)?.location()?, database.keys()?).await?;
     println!("Destinations now encrypted under OUTHOOK_SECRET_KEY: {count}");
     println!("Once every process runs with that key, OUTHOOK_PREVIOUS_SECRET_KEY can go.");
     Ok(())
@@ -101,7 +101,7 @@ pub async fn detach(Detach { yes, config }: Detach) -> Result<()> {
         std::io::stdin().read_line(&mut answer)?;
         ensure!(answer.trim() == "yes", "nothing was changed; answer yes, or give --yes");
     }
-    let Detached { destinations, cancelled } = store::detach(&location, keys, Clock::system()).await?;
+    let Detached { destinations, cancelled } = store::detach(&location, keys).await?;
     eprintln!(
         "Destinations detached: {destinations}. Deliveries cancelled: {cancelled}. The new operator token:"
     );

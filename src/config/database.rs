@@ -1,6 +1,5 @@
 //! The settings of every command that opens the database.
 use super::secret;
-use crate::clock::Clock;
 use crate::model::credential::Credential;
 use crate::store::{Key, Keys, Location, Store};
 use anyhow::{Context, Result};
@@ -64,9 +63,9 @@ impl Database {
         })
     }
 
-    pub async fn open(&self, clock: Clock) -> Result<Store> {
+    pub async fn open(&self) -> Result<Store> {
         let keys = self.keys()?;
-        Ok(Store::open(&self.location()?, keys, self.migrate, self.hold_restored, clock).await?)
+        Ok(Store::open(&self.location()?, keys, self.migrate, self.hold_restored).await?)
     }
 }
 

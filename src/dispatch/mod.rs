@@ -19,7 +19,7 @@ mod worker;
 
 pub use verdict::Policy;
 
-use crate::clock::Clock;
+use crate::clock;
 use crate::health::Health;
 use crate::model::time::Time;
 use crate::mutex::Mutex;
@@ -66,7 +66,6 @@ impl Settings {
 pub struct Dispatcher {
     store: Store,
     sender: Sender,
-    clock: Clock,
     health: Health,
     settings: Settings,
     scheduler: Mutex<Scheduler>,
@@ -81,11 +80,10 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(store: &Store, sender: Sender, clock: Clock, health: Health, settings: Settings) -> Arc<Self> {
+    pub fn new(store: &Store, sender: Sender, health: Health, settings: Settings) -> Arc<Self> {
         Arc::new(Self {
             store: store.reserve(settings.workers + OTHER_CONNECTIONS, STATEMENT_TIMEOUT),
             sender,
-            clock,
             health,
             scheduler: Mutex::new(Scheduler::new(settings.most_requests)),
             settings,
@@ -128,7 +126,7 @@ impl Dispatcher {
 
     /// Changes the scheduler, and wakes whichever tasks that has made work for.
     fn schedule<T>(&self, change: impl FnOnce(&mut Scheduler, Time) -> T) -> T {
-        let now = self.clock.now();
+        let now = clock::now();
         let mut scheduler = self.scheduler.lock();
         let result = change(&mut scheduler, now);
         let (can_grant, wants_refill) = (

@@ -1,7 +1,7 @@
 //! Finding a term's work in the queue.
-use super::Dispatcher;
 use super::leadership::Leadership;
 use super::scheduler::{Job, Lane};
+use crate::clock;
 use crate::model::delivery::BEHIND_ANOTHER;
 use crate::store::Result;
 use crate::store::queue::{Cursor, Head, Pending, QueueRange, Successors};
@@ -85,12 +85,12 @@ impl<'a> QueueReader<'a> {
         &self,
         ranges: &[QueueRange],
     ) -> Result<(Vec<(Vec<Pending>, Option<Cursor>)>, Successors)> {
-        let Dispatcher { store, clock, .. } = &*self.leadership.dispatcher;
+        let store = &self.leadership.dispatcher.store;
         let mut rows = HashMap::<_, Vec<_>>::new();
         for (destination, place, delivery) in store.queued(ranges).await? {
             rows.entry(destination).or_default().push((place, delivery));
         }
-        let (now, mut refills, mut heads) = (clock.now(), Vec::new(), Vec::new());
+        let (now, mut refills, mut heads) = (clock::now(), Vec::new(), Vec::new());
         for range in ranges {
             let rows = rows.get(&range.destination).map_or(&[][..], Vec::as_slice);
             // The last of a full range only marks where the next begins.

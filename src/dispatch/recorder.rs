@@ -1,5 +1,6 @@
 //! Writing what a term has gathered. A write that fails is tried again, never the send.
 use super::leadership::Leadership;
+use crate::clock;
 use crate::health::Count;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
@@ -92,7 +93,7 @@ impl<'a> Recorder<'a> {
         let Leadership { dispatcher, term, lost, .. } = self.leadership;
         while let Some((batch, cost)) = self.next_to_write().await? {
             let began_at = Instant::now();
-            let recording = dispatcher.store.record(self.fence, &batch, dispatcher.clock.now()).await;
+            let recording = dispatcher.store.record(self.fence, &batch, clock::now()).await;
             self.step_size.adjust(cost, began_at.elapsed(), &recording);
             match recording {
                 Ok(Recording::Written { to_read_again }) => {

@@ -4,6 +4,7 @@ use super::leadership::Leadership;
 use super::scheduler::{Claim, Report};
 use super::verdict::Tried;
 use super::{Dispatcher, LAST_WRITE};
+use crate::clock;
 use crate::health::Count;
 use crate::model::alert::is_notice;
 use crate::model::attempt::Signal;
@@ -93,13 +94,13 @@ async fn see_through<T>(
     tracked: &mut TaskTrackerToken,
     mut sending: Pin<&mut impl Future<Output = T>>,
 ) -> Option<T> {
-    let Leadership { dispatcher, handing_over, released, lost, .. } = leadership;
+    let Leadership { handing_over, released, lost, .. } = leadership;
     if let sent @ Some(_) = handing_over.run_until_cancelled(&mut sending).await {
         return sent;
     }
     let straggle = async {
         leadership.allow_a_straggler(deadline + LAST_WRITE);
-        let fate = Fate::RetryAt(dispatcher.clock.now() + deadline + LAST_WRITE);
+        let fate = Fate::RetryAt(clock::now() + deadline + LAST_WRITE);
         leadership
             .unfiled()
             .add_outcome(Outcome { delivery: *delivery, attempt: None, fate }, Effects::default());
@@ -123,7 +124,7 @@ pub fn give_up(dispatcher: &Dispatcher, claim: Claim, reason: String) {
 
 /// It costs the delivery no try.
 fn end_unloaded(leadership: &Leadership, claim: Claim, unloaded: Unloaded) {
-    let now = leadership.dispatcher.clock.now();
+    let now = clock::now();
     let fate = match unloaded {
         Unloaded::Gone(reason) => Fate::Failed(Some(reason.into())),
         Unloaded::Unopened => Fate::RetryAt(now + PUT_OFF_FOR),
@@ -144,7 +145,7 @@ fn finish(leadership: &Leadership, claim: Claim, recipient: &Recipient, sent: Se
     let Sent { attempt, signal, opened_connection } = sent;
 
     let (policy, timed_out) = (&dispatcher.settings.policy, signal == Signal::TimedOut);
-    let tried = Tried { recipient, attempt: &attempt, signal, is_notice, now: dispatcher.clock.now() };
+    let tried = Tried { recipient, attempt: &attempt, signal, is_notice, now: clock::now() };
     let took = Duration::from_millis(attempt.duration_ms.into());
     let discount_holds = |start| dispatcher.store.discount_holds(start, tried.now);
     let restraints = policy.restraints(&tried, recipient.destination.failing_since.map(discount_holds));

@@ -1,5 +1,6 @@
 //! Opening the lanes that a suspension closed, as soon as the operator ends or shortens it.
 use super::Dispatcher;
+use crate::clock;
 use crate::store::Outage;
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ pub async fn watch(dispatcher: &Dispatcher) {
             if seen.replace(suspensions.version) != Some(suspensions.version) {
                 dispatcher.schedule(|scheduler, now| scheduler.reopen_lanes(now));
             }
-            if suspensions.in_force(dispatcher.clock.now()).next().is_none() {
+            if suspensions.in_force(clock::now()).next().is_none() {
                 break;
             }
         }

@@ -2,6 +2,7 @@
 use super::cache::events::{self, BYTES_IN_A_SLOT};
 use super::scheduler::{Claim, Job, Limits, Source, WorkerGroup};
 use super::{Dispatcher, request};
+use crate::clock;
 use crate::model::event::Event;
 use crate::model::id::DestinationId;
 use crate::model::retry::DESTINATION_DELETED;
@@ -152,7 +153,7 @@ fn admit(
     recipient: Option<&Result<Arc<Recipient>>>,
     suspensions: &Suspensions,
 ) -> Option<Claim> {
-    let (Dispatcher { sender, settings, .. }, now) = (dispatcher, dispatcher.clock.now());
+    let (Dispatcher { sender, settings, .. }, now) = (dispatcher, clock::now());
     let suspension = suspensions.affecting(claim.job.delivery.team, now);
     let expires_at =
         settings.policy.expires_at(suspensions.holds.discount(claim.job.delivery.started_at, now));

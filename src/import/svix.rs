@@ -1,5 +1,5 @@
 //! Reading from Svix's API.
-use crate::clock::Clock;
+use crate::clock;
 use crate::model::credential::Credential;
 use crate::model::retry::retry_after;
 use crate::tls::{self, PooledClient};
@@ -98,7 +98,7 @@ impl Source {
             {
                 Ok(reply) if reply.status() == StatusCode::TOO_MANY_REQUESTS => {
                     let asked = reply.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-                    let asked = asked.and_then(|asked| retry_after(asked, Clock::system().now()));
+                    let asked = asked.and_then(|asked| retry_after(asked, clock::now()));
                     (throttlings, pause) = (throttlings + 1, asked.unwrap_or(pause));
                     anyhow!("Svix keeps answering 429")
                 }

@@ -11,7 +11,7 @@ pub use auth::{AwsIdentity, Sts};
 pub use kinds::Identity;
 pub use transform::{Transformer, Unsent};
 
-use crate::clock::Clock;
+use crate::clock;
 use crate::egress::{Egress, Outgoing, Proxy};
 use crate::model::attempt::{Attempt, POINTS_TO, Signal};
 use crate::model::destination::Destination;
@@ -67,7 +67,6 @@ struct Parts {
     egress: Egress,
     sts: Option<Sts>,
     tokens: Tokens,
-    clock: Clock,
     rejections: Mutex<Rejections>,
 }
 
@@ -77,7 +76,6 @@ impl Sender {
         transformer: Option<Transformer>,
         egress: Egress,
         sts: Option<Sts>,
-        clock: Clock,
         partitions: u32,
     ) -> Self {
         let sender = Self(Arc::new(Parts {
@@ -85,8 +83,7 @@ impl Sender {
             transformer,
             egress,
             sts,
-            tokens: Tokens::new(clock.clone()),
-            clock,
+            tokens: Tokens::new(),
             rejections: Mutex::new(Rejections::new(partitions)),
         }));
         tokio::spawn(Sts::learn_principal(sender.clone()));
@@ -120,7 +117,7 @@ impl Sender {
 
     /// The end of a 429's hold, or of the pause that keeps Discord from banning us, if one applies now.
     pub fn quiet_until(&self, destination: &Destination) -> Option<Time> {
-        let now = self.0.clock.now();
+        let now = clock::now();
         let paused_until =
             discord::risks_a_ban(destination).then(|| self.0.rejections.lock().quiet_until(destination, now));
         destination.held_until.max(paused_until.flatten()).filter(|until| *until > now)
@@ -139,7 +136,7 @@ impl Sender {
             None if destination.transformation.is_some() => Some(load().await?),
             at_hand => at_hand.map(|event| (event, None)),
         };
-        let (now, stopwatch, loading_ms) = (self.0.clock.now(), Instant::now(), AtomicU64::new(0));
+        let (now, stopwatch, loading_ms) = (clock::now(), Instant::now(), AtomicU64::new(0));
         let transformed = match &loaded {
             Some((event, _)) => match self.transform(delivery, event, destination).await {
                 Ok(transformed) => transformed,
@@ -194,10 +191,10 @@ impl Sender {
                 }
                 attempt.response = redact(&reply.body);
                 if discord::is_rejection(&reply) && discord::risks_a_ban(destination) {
-                    self.0.rejections.lock().note(destination, self.0.clock.now());
+                    self.0.rejections.lock().note(destination, clock::now());
                 }
                 let asked = reply.header("retry-after").filter(|_| reply.status == 429);
-                let hold = asked.and_then(|asked| retry_after(asked, self.0.clock.now())).map(Signal::Hold);
+                let hold = asked.and_then(|asked| retry_after(asked, clock::now())).map(Signal::Hold);
                 protocol.classify_reply(&reply, hold).or_else(|| by_aws?.0.signal()).unwrap_or(Signal::None)
             }
             Err(failure) => {

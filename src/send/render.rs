@@ -2,6 +2,7 @@
 use super::Sender;
 use super::format::{self, Values};
 use super::kinds::{NOT_JSON, Sending, Unusable, protocol};
+use crate::clock;
 use crate::model::delivery::PulledItem;
 use crate::model::destination::{Destination, Shape};
 use crate::model::event::Event;
@@ -92,7 +93,7 @@ impl Sender {
         event: &Event,
         to: &Destination,
     ) -> Result<Transformed, Unusable> {
-        let request = self.request(delivery, event, to, None, self.0.clock.now())?;
+        let request = self.request(delivery, event, to, None, clock::now())?;
         Ok(Transformed {
             method: request.method,
             url: request.url.join(&request.path).ok(),

@@ -17,7 +17,7 @@ use error::ensure_state;
 pub use error::{Error, Result};
 pub use tenancy::names::FormerIds;
 
-use crate::clock::Clock;
+use crate::clock;
 use crate::health::Health;
 use crate::model::console::Language;
 use crate::model::format::FormatName;
@@ -74,7 +74,6 @@ pub struct Service(Arc<Parts>);
 pub struct Parts {
     store: Store,
     sender: Sender,
-    clock: Clock,
     settings: Settings,
     health: Health,
     known_keys: KnownKeys,
@@ -93,14 +92,13 @@ impl Deref for Service {
 }
 
 impl Service {
-    pub fn new(store: Store, sender: Sender, clock: Clock, settings: Settings, health: Health) -> Self {
+    pub fn new(store: Store, sender: Sender, settings: Settings, health: Health) -> Self {
         let (known_keys, recent_tests, team_guesses) = Default::default();
         let pull_queue = Arc::new(PullQueue::new(&store));
         let waiting_pulls = WaitingPulls::new(pull_queue.clone(), settings.most_waiting_pulls);
         Self(Arc::new(Parts {
             store,
             sender,
-            clock,
             settings,
             health,
             known_keys,
@@ -116,7 +114,7 @@ impl Service {
     }
 
     pub fn now(&self) -> Time {
-        self.clock.now()
+        clock::now()
     }
 }
 

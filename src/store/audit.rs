@@ -3,6 +3,7 @@ use super::db::walk::{Rows, Walks};
 use super::db::{FromRow, ToRow, Tx, Value, json_texts, params, stored, text_enums};
 use super::listing::Conditions;
 use super::{Error, Result, Store};
+use crate::clock;
 use crate::model::audit::{Actor, ActorKind, AuditEntry, AuditFilter, Audited, Change, Snapshot};
 use crate::model::fair_share::FairShare;
 use crate::model::id::{AuditId, Id, TeamId};
@@ -75,7 +76,7 @@ impl Store {
         before: Option<Snapshot>,
         after: Option<Snapshot>,
     ) -> Option<AuditEntry> {
-        AuditEntry::of_change(actor, before, after, self.clock.now())
+        AuditEntry::of_change(actor, before, after, clock::now())
     }
 
     /// Sizes are read first, so that a page of large entries is cut before it is in memory.

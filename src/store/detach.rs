@@ -4,7 +4,7 @@ use super::formats::compiled;
 use super::sealed_columns::{Loss, SEALED_COLUMNS, SealedColumn};
 use super::vault::Vault;
 use super::{Error, Keys, Location, Result, Store, leases, migrate};
-use crate::clock::Clock;
+use crate::clock;
 use crate::model::audit::{Actor, AuditEntry, Subject};
 use crate::model::destination::Destination;
 use crate::model::format::Format;
@@ -26,11 +26,11 @@ pub struct Detached {
 
 /// Needs no old key, and leaves the database under the current key, whatever it had before.
 /// One commit takes every URL and credential away, so an interruption leaves nothing half able to send.
-pub async fn detach(location: &Location, keys: Keys, clock: Clock) -> Result<Detached> {
+pub async fn detach(location: &Location, keys: Keys) -> Result<Detached> {
     let db = Db::connect(location).await?;
     migrate::prepare(&db, location, false).await?;
-    let (vault, now) = (Vault::with_keys(&db, keys, true)?, clock.now());
-    let store = Store::assemble(db, vault, clock);
+    let (vault, now) = (Vault::with_keys(&db, keys, true)?, clock::now());
+    let store = Store::assemble(db, vault);
     // Notices a restore: before any write makes its data look newer, and so that a dump's servers do not count.
     store.read_suspensions().await?;
     let Store { db, vault, .. } = &store;

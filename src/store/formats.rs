@@ -2,6 +2,7 @@
 //!
 //! A destination names its format by an ID that stands for one definition, and holds that row while it is saved. So
 //! either the destination comes first and fixes the format, or the format's change does and the destination is refused.
+use crate::clock;
 use crate::model::audit::Actor;
 use crate::model::destination::{Destination, Shape};
 use crate::model::format::{Definition, Format, FormatName, NamedFormat, Placeholder};
@@ -92,7 +93,7 @@ impl Store {
         format: &Format,
     ) -> Result<Option<(bool, NamedFormat)>> {
         let (new_id, definition) =
-            (FormatId::new(self.clock.now()), Definition { title, ..format.definition.clone() });
+            (FormatId::new(clock::now()), Definition { title, ..format.definition.clone() });
         let json = serde_json::json!(format.definition).to_string();
         let row = |id: FormatId| {
             params![id, name, definition.title, json, format.uses(Placeholder::TeamExternalId)]

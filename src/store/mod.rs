@@ -36,7 +36,7 @@ mod vault;
 mod versions;
 
 pub use backup::backup;
-pub use copy::{Copied, CopyProgress, CopySettings, copy};
+pub use copy::{Copied, CopyProgress, copy};
 pub use db::postgres::finish_cancel_requests;
 pub use detach::{Detached, detach};
 pub use error::{Error, Result};
@@ -49,7 +49,6 @@ pub use rekey::rekey;
 pub use svix_database::svix_headers;
 pub use vault::{Key, Keys};
 
-use crate::clock::Clock;
 use contention::Contention;
 use db::{Db, params};
 use edits::Edits;
@@ -84,7 +83,6 @@ pub struct Store {
     trial_turns: Arc<Turns>,
     vault: Arc<Vault>,
     keyring: Arc<history::payload::Keyring>,
-    clock: Clock,
     contention: Contention,
     intake: Intake,
     pub edits: Arc<Edits>,
@@ -98,22 +96,21 @@ impl Store {
         keys: Keys,
         may_migrate: bool,
         holds_restored: bool,
-        clock: Clock,
     ) -> Result<Self> {
         let db = Db::connect(location).await?;
         migrate::prepare(&db, location, may_migrate).await?;
         let vault = Vault::open(&db, keys).await?;
         vault.check_may_write(&db).await?;
-        let store = Self { holds_restored, ..Self::assemble(db, vault, clock) };
+        let store = Self { holds_restored, ..Self::assemble(db, vault) };
         // A restore has to be noticed before any write makes its data look newer.
         store.read_suspensions().await?;
         store.upgrade_rows().await.map(|()| store)
     }
 
-    fn assemble(db: Db, vault: Vault, clock: Clock) -> Self {
+    fn assemble(db: Db, vault: Vault) -> Self {
         let contention = Contention::new(&db);
         Self {
-            intake: Intake::start(&db, contention.clone(), clock.clone()),
+            intake: Intake::start(&db, contention.clone()),
             contention,
             history: db.reserve(HISTORY_READERS, LONG_STATEMENT_TIMEOUT),
             history_turns: Turns::new(HISTORY_READERS / 2),
@@ -128,7 +125,6 @@ impl Store {
             trial_turns: Turns::new(1),
             vault: Arc::new(vault),
             keyring: Arc::default(),
-            clock,
             edits: Arc::default(),
             suspensions: Arc::default(),
             holds_restored: true,

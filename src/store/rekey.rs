@@ -3,17 +3,16 @@ use super::db::{Db, Tx, Value, params};
 use super::sealed_columns::{Loss, SEALED_COLUMNS, SealedColumn, TableKey};
 use super::vault::Vault;
 use super::{Error, Keys, Location, Result, Store, migrate};
-use crate::clock::Clock;
 
 /// A row's owner, and its number or 0.
 type RowKey = (Vec<u8>, i64);
 
 /// Returns how many destinations there were. After an interruption both keys are still needed, and it is run again.
-pub async fn rekey(location: &Location, keys: Keys, clock: Clock) -> Result<usize> {
+pub async fn rekey(location: &Location, keys: Keys) -> Result<usize> {
     let db = Db::connect(location).await?;
     migrate::prepare(&db, location, false).await?;
     let vault = Vault::open(&db, keys).await?;
-    let store = Store::assemble(db, vault, clock);
+    let store = Store::assemble(db, vault);
 
     // First, so that nothing is written under the old key behind the walk.
     let mut tx = store.bulk.begin().await?;

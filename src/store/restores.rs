@@ -2,6 +2,7 @@
 //! with a row in `holds`.
 use super::db::{Db, Tx, from_row, params};
 use super::{Result, Store};
+use crate::clock;
 use crate::model::audit::Actor;
 use crate::model::hold::{Hold, Holds, Restored};
 use crate::model::id::{DeliveryId, TeamId};
@@ -51,8 +52,8 @@ impl Store {
             tracing::warn!(
                 "this database was restored, and is not held because OUTHOOK_HOLD_RESTORED is false"
             );
-            tx.outdate_known_suspensions(self.clock.now()).await?;
-            tx.restate_pauses(self.clock.now()).await?;
+            tx.outdate_known_suspensions(clock::now()).await?;
+            tx.restate_pauses(clock::now()).await?;
         }
         self.commit_edit(tx, TeamId::OPERATOR).await
     }
@@ -64,7 +65,7 @@ impl Store {
 
     /// A backup of a held database goes on with that hold, since what it lacked is still missing.
     async fn begin_hold(&self, tx: &mut Tx, backed_up_at: Option<Time>) -> Result<Restored> {
-        let now = self.clock.now();
+        let now = clock::now();
         tx.outdate_known_suspensions(now).await?;
         let before = tx.suspension_to_change(None, now).await?;
         if let Some(restored) = before.and_then(|before| before.restored) {

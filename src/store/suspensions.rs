@@ -2,6 +2,7 @@
 //! to act on. So a busy process reads one number twice a second, and an idle one nothing.
 use super::db::{FromRow, Row, Tx, params};
 use super::{Result, Store, restores};
+use crate::clock;
 use crate::model::audit::Actor;
 use crate::model::hold::Restored;
 use crate::model::id::TeamId;
@@ -68,7 +69,7 @@ impl Store {
             Some(known) if known.version == version => known,
             _ => {
                 let in_force =
-                    self.db.all(&format!("{SELECT} WHERE s.ends_at > $1"), params![self.clock.now()]).await?;
+                    self.db.all(&format!("{SELECT} WHERE s.ends_at > $1"), params![clock::now()]).await?;
                 Suspensions::new(version, in_force, self.holds().await?).into()
             }
         };

@@ -19,6 +19,7 @@ pub mod usage;
 mod webhook_fields;
 pub mod webhooks;
 
+use crate::clock;
 use crate::model::id::{DestinationRef, TeamRef};
 use crate::model::json::in_plain_words;
 use crate::model::time::Time;
@@ -118,7 +119,7 @@ pub struct Span {
 
 /// A time, or how long ago.
 fn parse_time(text: &str) -> Result<Time, &'static str> {
-    let ago = || Some(crate::clock::Clock::system().now() - humantime::parse_duration(text).ok()?);
+    let ago = || Some(clock::now() - humantime::parse_duration(text).ok()?);
     text.parse().ok().or_else(ago).ok_or("give a time such as 2026-03-01T09:30:00Z, or an age such as 2h")
 }
 

@@ -1,7 +1,7 @@
 //! `outhook suspend` and `outhook resume`
 use super::client::{Api, Route};
 use super::parse_team;
-use crate::clock::Clock;
+use crate::clock;
 use crate::model::id::TeamRef;
 use crate::model::time::Time;
 use hyper::Method;
@@ -46,7 +46,7 @@ pub struct Resume {
 }
 
 pub(super) fn parse_end(text: &str) -> Result<Time, &'static str> {
-    let from_now = || Some(Clock::system().now() + humantime::parse_duration(text).ok()?);
+    let from_now = || Some(clock::now() + humantime::parse_duration(text).ok()?);
     text.parse()
         .ok()
         .or_else(from_now)

@@ -10,6 +10,7 @@ pub use tokens::Tokens;
 
 use super::kinds::{Refusal, Unusable, protocol};
 use super::{Parts, Sender};
+use crate::clock;
 use crate::egress::{self, Outgoing, Route};
 use crate::model::attempt::Signal;
 use crate::model::auth::Auth;
@@ -114,11 +115,11 @@ impl Sender {
         mut make: impl FnMut() -> Making,
         destination: &Destination,
     ) -> Result<Posted, Unmade> {
-        let Parts { egress, clock, .. } = &*self.0;
+        let egress = &self.0.egress;
         let nothing =
             |failure| Posted { reply: Err(failure), opened_connection: false, credentials: Vec::new() };
         let tls = destination.tls.as_deref();
-        if let Some(expired_at) = tls.and_then(|tls| tls.expired_at(clock.now())) {
+        if let Some(expired_at) = tls.and_then(|tls| tls.expired_at(clock::now())) {
             return Ok(nothing(Failure::CertificateExpired(expired_at)));
         }
         let (route, mut credentials) =
@@ -138,7 +139,7 @@ impl Sender {
         let mut may_renew = true;
         loop {
             let authorize = |mut outgoing: Outgoing<'a>| {
-                let done = authorize(&mut outgoing.request, destination, token.as_ref(), clock.now());
+                let done = authorize(&mut outgoing.request, destination, token.as_ref(), clock::now());
                 future::ready(done.map(|()| outgoing).map_err(Unmade::from))
             };
             let egress::Posted { reply, opened_connection } =

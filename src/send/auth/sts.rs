@@ -1,6 +1,7 @@
 //! Assuming a customer's role at AWS. Outhook's own identity signs the calls in this file, and nothing else.
 use super::aws::{self, Key, Service, xml_text};
 use super::tokens::{Granted, PAUSE, Subject, Token, Ungranted};
+use crate::clock;
 use crate::egress::{Failure, Outgoing};
 use crate::model::credential::Credential;
 use crate::model::exchange::Request;
@@ -136,7 +137,7 @@ impl Sts {
         };
         // Only the external ID makes a role this team's. One that takes any may be a neighbour's, or the operator's.
         if fetched.is_ok() && !turn.memory().is_guarded {
-            match assume_as(TeamId::new(parts.clock.now())).await {
+            match assume_as(TeamId::new(clock::now())).await {
                 Err(refusal) if refusal.is_denial() => turn.memory().is_guarded = true,
                 Err(other) => fetched = Err(other),
                 Ok(_) => fetched = Err(NoRole::Unguarded(team)),
@@ -183,7 +184,7 @@ impl Sts {
 
     async fn call(
         &self,
-        Parts { egress, clock, .. }: &Parts,
+        Parts { egress, .. }: &Parts,
         key: Option<Key<'_>>,
         action: &str,
         fields: &[(&str, &str)],
@@ -194,7 +195,7 @@ impl Sts {
         request.set_header("User-Agent", concat!("Outhook/", env!("CARGO_PKG_VERSION")));
         request.set_header("Content-Type", "application/x-www-form-urlencoded");
         if let Some(key) = key {
-            aws::sign(&mut request, SERVICE, None, key, clock.now())
+            aws::sign(&mut request, SERVICE, None, key, clock::now())
                 .ok_or(NoRole::Request(Failure::BadUrl))?;
         }
         let make = || future::ready(Ok::<_, NoRole>(Outgoing { request: request.clone(), charge: None }));

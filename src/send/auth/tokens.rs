@@ -4,7 +4,7 @@ use super::aws::Key;
 use super::cache::Cache;
 use super::oauth2::{NoToken, SecretIn};
 use super::sts::NoRole;
-use crate::clock::Clock;
+use crate::clock;
 use crate::model::credential::Credential;
 use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
@@ -53,7 +53,6 @@ pub enum Subject {
 pub struct Tokens {
     /// Each one's own lock is held during a fetch, which its route's deadline bounds.
     slots: Mutex<Cache<Subject, Arc<tokio::sync::Mutex<State>>>>,
-    clock: Clock,
 }
 
 #[derive(Default)]
@@ -74,34 +73,31 @@ pub struct Memory {
 }
 
 /// The right to fetch a slot's token.
-pub struct Turn<'a> {
-    state: tokio::sync::OwnedMutexGuard<State>,
-    clock: &'a Clock,
-}
+pub struct Turn(tokio::sync::OwnedMutexGuard<State>);
 
 impl Tokens {
-    pub fn new(clock: Clock) -> Self {
-        Self { slots: Mutex::new(Cache::new(MOST_TOKENS)), clock }
+    pub fn new() -> Self {
+        Self { slots: Mutex::new(Cache::new(MOST_TOKENS)) }
     }
 
     /// Another `version` starts afresh.
-    pub async fn turn(&self, team: TeamId, subject: Subject, version: Time) -> Turn<'_> {
+    pub async fn turn(&self, team: TeamId, subject: Subject, version: Time) -> Turn {
         let slot = self.slots.lock().get_or_insert(team, subject, version, Arc::default);
-        Turn { state: slot.lock_owned().await, clock: &self.clock }
+        Turn(slot.lock_owned().await)
     }
 }
 
-impl Turn<'_> {
+impl Turn {
     /// None if it is time to fetch. Gives `rejected` back if it is too soon to replace it.
     pub fn standing(&self, rejected: Option<&Token>) -> Option<Granted> {
-        let now = self.clock.now();
-        let (last, _) = self.state.last.as_ref().filter(|(_, until)| now < *until)?;
+        let now = clock::now();
+        let (last, _) = self.0.last.as_ref().filter(|(_, until)| now < *until)?;
         let is_rejected = rejected.is_some() && last.as_ref().ok() == rejected;
-        (!is_rejected || now < self.state.renewable_at).then(|| last.clone())
+        (!is_rejected || now < self.0.renewable_at).then(|| last.clone())
     }
 
     pub fn memory(&mut self) -> &mut Memory {
-        &mut self.state.memory
+        &mut self.0.memory
     }
 
     /// A token comes with its lifetime.
@@ -114,11 +110,11 @@ impl Turn<'_> {
             Ok((token, lifetime)) => (Ok(token), lifetime - MARGIN.min(lifetime / 4)),
             Err(cause) => (Err(Arc::new(cause)), PAUSE),
         };
-        let now = self.clock.now();
+        let now = clock::now();
         if rejected.is_some() {
-            self.state.renewable_at = now + PAUSE;
+            self.0.renewable_at = now + PAUSE;
         }
-        self.state.last = Some((result.clone(), now + stands_for));
+        self.0.last = Some((result.clone(), now + stands_for));
         result
     }
 }

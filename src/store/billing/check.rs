@@ -1,6 +1,7 @@
 //! The spend check. It visits only teams that changed or entered a new period, and handles a batch of them in the
 //! same few statements.
 use super::ledger::Opened;
+use crate::clock;
 use crate::model::audit::Actor;
 use crate::model::billing::THRESHOLDS;
 use crate::model::event::NewEvent;
@@ -59,14 +60,14 @@ impl Store {
         if teams.is_empty() {
             return Ok(0);
         }
-        let (clock, vault) = (self.clock.clone(), self.vault.clone());
+        let vault = self.vault.clone();
         let check = async move |tx: &mut Tx| {
             // Skipping locked rows would starve a team whose usage never stops coming.
             let claim = "SELECT team_id, must_restate FROM outhook.billing
                 WHERE team_id = ANY($1) ORDER BY team_id FOR UPDATE";
             let due: Due =
                 tx.all(claim, vec![Value::texts(teams.iter().copied())]).await?.into_iter().collect();
-            let now = clock.now();
+            let now = clock::now();
             let news = tx.check_teams(&due, now).await?;
 
             let names =

@@ -10,6 +10,7 @@ pub use check::{Alert, Finding, News};
 
 use super::db::{Tx, Value, params};
 use super::{Result, Store};
+use crate::clock;
 use crate::model::audit::Actor;
 use crate::model::billing::{Billing, Budget, ClearedBudget, NewPlan, PlanStart, Plans};
 use crate::model::id::TeamId;
@@ -98,8 +99,8 @@ impl Store {
     /// The clock is read under the lock, so that no change can fall in an earlier period than the one before it.
     async fn change_billing(&self, team: TeamId) -> Result<(Tx, Opened)> {
         let mut tx = self.db.begin().await?;
-        tx.lock_billing(&[team], self.clock.now()).await?;
-        let opened = tx.ledger(team, self.clock.now()).await?;
+        tx.lock_billing(&[team], clock::now()).await?;
+        let opened = tx.ledger(team, clock::now()).await?;
         Ok((tx, opened))
     }
 }

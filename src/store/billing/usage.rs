@@ -1,6 +1,6 @@
 //! Usage records and their daily totals. A report takes the same few statements however many teams it names.
 use super::ledger::Opened;
-use crate::clock::Clock;
+use crate::clock;
 use crate::model::audit::Actor;
 use crate::model::id::TeamId;
 use crate::model::money::{Amount, Currency, MAX_MINOR};
@@ -46,13 +46,13 @@ impl Store {
         let only_team = by_team.keys().next().filter(|_| by_team.len() == 1);
         let _turn = self.edit_turns.take(only_team.copied().unwrap_or(TeamId::OPERATOR)).await?;
         while !by_team.is_empty() {
-            let (mut part, clock) = (Vec::new(), self.clock.clone());
+            let mut part = Vec::new();
             while part.len() < RECORDS_IN_A_COMMIT
                 && let Some((_, records)) = by_team.pop_first()
             {
                 part.extend(records);
             }
-            let add = async move |tx: &mut Tx| tx.add_usage(part, clock).await;
+            let add = async move |tx: &mut Tx| tx.add_usage(part).await;
             let Some(added) = self.db.write().await?.transact(add).await? else { return Ok(None) };
             added.into_iter().for_each(|(place, outcome)| outcomes[place] = outcome);
         }
@@ -77,7 +77,7 @@ impl Store {
         let sql = format!("SELECT {COLUMNS} FROM outhook.usage {page}");
         let _turn = self.history_turns.take(team).await?;
         let mut tx = self.history.snapshot().await?;
-        let ledger = tx.ledger(team, self.clock.now()).await?.ledger;
+        let ledger = tx.ledger(team, clock::now()).await?.ledger;
         let records: Vec<StoredUsage> = tx.all(&sql, params).await?;
         Ok(window.page(records, |record| UsageCursor(record.occurred_at, record.id.clone())).map(|record| {
             let currency = record.former_currency.unwrap_or_else(|| ledger.at(record.occurred_at).currency);
@@ -88,11 +88,11 @@ impl Store {
 
 impl Tx {
     /// `records` are in order of team.
-    async fn add_usage(&mut self, records: Numbered, clock: Clock) -> Result<Option<Vec<(usize, Reported)>>> {
+    async fn add_usage(&mut self, records: Numbered) -> Result<Option<Vec<(usize, Reported)>>> {
         let mut teams: Vec<_> = records.iter().map(|(_, team, _)| *team).collect();
         teams.dedup();
-        self.lock_billing(&teams, clock.now()).await?;
-        let now = clock.now();
+        self.lock_billing(&teams, clock::now()).await?;
+        let now = clock::now();
         let ledgers = self.ledgers(&teams, now).await?.into_iter();
         let mut ledgers: BTreeMap<TeamId, Opened> =
             ledgers.map(|(team, opened)| Ok((team, opened?))).collect::<Result<_>>()?;

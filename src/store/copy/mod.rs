@@ -9,20 +9,11 @@ pub(super) use target::refuse_unfinished;
 use super::db::Tx;
 use super::vault::Vault;
 use super::{Error, Keys, Location, Result};
-use crate::clock::Clock;
 use catalogue::Table;
 use rows::Tally;
 use source::Source;
 use std::path::Path;
 use target::Target;
-
-pub struct CopySettings {
-    pub keys: Keys,
-    /// Of the target. The source is never migrated.
-    pub may_migrate: bool,
-    pub holds_restored: bool,
-    pub clock: Clock,
-}
 
 pub enum CopyProgress<'a> {
     Upgrading,
@@ -35,10 +26,13 @@ pub struct Copied {
     pub is_held: bool,
 }
 
+/// `may_migrate` is about the target. The source is never migrated.
 pub async fn copy(
     from: &Path,
     to: &Location,
-    CopySettings { keys, may_migrate, holds_restored, clock }: CopySettings,
+    keys: Keys,
+    may_migrate: bool,
+    holds_restored: bool,
     mut report: impl FnMut(CopyProgress),
 ) -> Result<Copied> {
     let mut source = Source::open(from).await?;
@@ -49,7 +43,7 @@ pub async fn copy(
     } else {
         target.mark_unfinished().await?;
         report(CopyProgress::Upgrading);
-        source.upgrade_privately(keys, holds_restored, clock).await?;
+        source.upgrade_privately(keys, holds_restored).await?;
     }
 
     let mut tx = target.begin().await?;

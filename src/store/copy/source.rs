@@ -1,6 +1,5 @@
 //! The SQLite side of a copy, which is only ever opened for reading.
 use super::catalogue::{Table, quoted};
-use crate::clock::Clock;
 use crate::store::db::{Db, Tx, params, sqlite};
 use crate::store::inbox::Ticket;
 use crate::store::{Error, Keys, Location, Result, Store, leases, migrate, migration_sql};
@@ -56,14 +55,14 @@ impl Source {
     }
 
     /// Does to a copy of the file what a server's start would, and reads that from now on.
-    pub async fn upgrade_privately(&mut self, keys: Keys, holds_restored: bool, clock: Clock) -> Result<()> {
+    pub async fn upgrade_privately(&mut self, keys: Keys, holds_restored: bool) -> Result<()> {
         let folder = self.private_folder();
         let cannot = |error| Error::Setup(format!("cannot make {}: {error}", folder.display()));
         DirBuilder::new().mode(0o700).create(&folder).map_err(cannot)?;
         let file = folder.join("outhook.db");
         let name = file.as_os_str().as_encoded_bytes();
         self.db.read().await?.execute("VACUUM INTO CAST($1 AS TEXT)", params![name]).await?;
-        let store = Store::open(&Location::Sqlite(file), keys, true, holds_restored, clock).await?;
+        let store = Store::open(&Location::Sqlite(file), keys, true, holds_restored).await?;
         self.upgraded = Some(store.db.snapshot().await?);
         Ok(())
     }

@@ -5,6 +5,7 @@
 //! checks again, under [its locks](crate::store::queue::locks), whatever it relies on.
 use super::step_size::StepSize;
 use super::{Db, Tx, Value, params};
+use crate::clock;
 use crate::model::audit::AuditEntry;
 use crate::model::id::TeamId;
 use crate::model::time::Time;
@@ -233,7 +234,7 @@ impl Walks {
         read: impl FnOnce(Option<String>, usize) -> F,
         write: impl Step<String, R>,
     ) -> Result<Option<R>> {
-        let now = store.clock.now();
+        let now = clock::now();
         self.0.retain(|_, paused| now < paused.stepped_at + FORGOTTEN_AFTER);
         let new = || Paused { walk: Walk::new(&store.db), begins_again_at: None, stepped_at: now };
         let Paused { walk, begins_again_at, stepped_at } = self.0.entry(name.into()).or_insert_with(new);

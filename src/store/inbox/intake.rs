@@ -2,7 +2,7 @@
 //!
 //! Large requests, and those of a team that has much waiting already, queue and commit apart from the rest.
 use super::{Handover, Publication, Request};
-use crate::clock::Clock;
+use crate::clock;
 use crate::model::fair_share::{Budget, Share};
 use crate::model::id::TeamRef;
 use crate::store::contention::Contention;
@@ -34,7 +34,6 @@ pub struct Intake {
 }
 
 struct Shared {
-    clock: Clock,
     contention: Contention,
     handovers: broadcast::Sender<Arc<Handover>>,
     /// The last commit failed for a cause that any other would meet.
@@ -56,9 +55,9 @@ struct Waiting {
 }
 
 impl Intake {
-    pub fn start(db: &Db, contention: Contention, clock: Clock) -> Self {
+    pub fn start(db: &Db, contention: Contention) -> Self {
         let handovers = broadcast::Sender::new(HANDOVERS_KEPT);
-        let shared = Arc::new(Shared { clock, contention, handovers, is_failing: false.into() });
+        let shared = Arc::new(Shared { contention, handovers, is_failing: false.into() });
         let connect = || db.reserve(1, COMMIT_TIMEOUT);
         let [light, heavy] = [(connect().urgent(), LIGHT_WEIGHT), (connect(), CAPACITY)].map(|(db, most)| {
             let (waiting, queue) = mpsc::unbounded_channel();
@@ -147,7 +146,7 @@ impl Shared {
 
     async fn commit(&self, turn: Result<Tx>, group: &[Waiting]) -> Result<Vec<Publication>> {
         let requests: Vec<_> = group.iter().map(|one| one.request.clone()).collect();
-        let (now, began_at) = (self.clock.now(), Instant::now());
+        let (now, began_at) = (clock::now(), Instant::now());
         let (publications, accepted) = match turn? {
             // One statement is a transaction by itself.
             mut alone @ Tx::Postgres(_) => alone.accept(requests, now).await?,

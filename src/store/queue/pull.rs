@@ -3,6 +3,7 @@
 //! Handing out moves `due_at` to the end of the hold, and records an attempt that counts as failed until it is
 //! acknowledged. So when a consumer or a process dies, nothing has to be undone.
 use super::{Cursor, OrderKey, Pending, QueueRange};
+use crate::clock;
 use crate::model::attempt::Attempt;
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
@@ -66,10 +67,10 @@ impl PullQueue {
         destinations: impl Iterator<Item = (TeamId, DestinationId)>,
     ) -> Result<Vec<DestinationId>> {
         let suspensions = self.store.suspensions().await?;
-        let began_at = self.store.clock.now();
+        let began_at = clock::now();
         let served = destinations.filter(|(team, _)| suspensions.affecting(*team, began_at).is_none());
         let heads: Vec<_> = served.map(|destination| first(1, destination)).collect();
-        let (heads, now) = (self.store.queued(&heads).await?, self.store.clock.now());
+        let (heads, now) = (self.store.queued(&heads).await?, clock::now());
         Ok(heads.into_iter().filter(|(_, head, _)| head.due_at <= now).map(|(id, ..)| id).collect())
     }
 
@@ -88,8 +89,7 @@ impl PullQueue {
     /// Due deliveries, oldest first. The first page is also in order within each millisecond.
     pub async fn due(&self, destination: (TeamId, DestinationId), limit: usize) -> Result<Vec<Pending>> {
         let read = async |count| {
-            let (rows, now) =
-                (self.store.queued(&[first(count, destination)]).await?, self.store.clock.now());
+            let (rows, now) = (self.store.queued(&[first(count, destination)]).await?, clock::now());
             Result::<_>::Ok(Vec::from_iter(rows.into_iter().filter(|(_, cursor, _)| cursor.due_at <= now)))
         };
         let mut rows = read(limit + 1).await?;
@@ -210,8 +210,8 @@ impl PullQueue {
         &self,
         work: impl AsyncFnOnce(&mut Tx, Time) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (_writer, clock) = (self.writers.acquire().await, self.store.clock.clone());
-        self.store.db.write().await?.transact(async move |tx: &mut Tx| work(tx, clock.now()).await).await
+        let _writer = self.writers.acquire().await;
+        self.store.db.write().await?.transact(async move |tx: &mut Tx| work(tx, clock::now()).await).await
     }
 }
 

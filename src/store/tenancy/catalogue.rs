@@ -1,4 +1,5 @@
 //! The event types that the operator has described.
+use crate::clock;
 use crate::model::audit::{Actor, Audited};
 use crate::model::catalogue::{EventType, Saved};
 use crate::store::db::{ToRow, Value, json_texts, params, stored};
@@ -60,7 +61,7 @@ impl Store {
                  DO UPDATE SET description = $2, example = $3, json_schema = $4, archived = $5, enforce = $6"
             );
             tx.execute_each(&upsert, rows).await?;
-            tx.enforce(schemas, self.clock.now()).await?;
+            tx.enforce(schemas, clock::now()).await?;
             tx.audit_all(entries).await?;
             tx.commit().await?;
         }
@@ -100,7 +101,7 @@ impl Store {
         let mut tx = self.db.begin().await?;
         tx.lock_installation().await?;
         let Some(deleted) = tx.optional::<EventType>(&sql, params![name]).await? else { return Ok(false) };
-        tx.enforce(Vec::from_iter(deleted.enforce.then_some((name, None))), self.clock.now()).await?;
+        tx.enforce(Vec::from_iter(deleted.enforce.then_some((name, None))), clock::now()).await?;
         self.audit_change(&mut tx, actor, Some(&deleted), None).await?;
         tx.commit().await.map(|()| true)
     }

@@ -1,6 +1,7 @@
 //! Reading and writing many teams with their destinations at once, for an import.
 use super::destination_row::{COLUMNS, Sealed};
 use super::teams;
+use crate::clock;
 use crate::model::audit::{Actor, ActorKind, Audited, Change, Snapshot};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, TeamId, TeamRef};
@@ -142,7 +143,7 @@ impl Store {
         tx.update_teams(writes.teams.iter().map(|(_, after)| after)).await?;
         tx.insert_destinations(&self.vault, &writes.new_destinations).await?;
         let changes = Vec::from_iter(writes.destinations.iter().map(|(before, after)| (before, after)));
-        tx.update_destinations(&self.vault, &changes, self.clock.now()).await?;
+        tx.update_destinations(&self.vault, &changes, clock::now()).await?;
 
         let teams = snapshots(&writes.new_teams, &writes.teams);
         let changes = teams.chain(snapshots(&writes.new_destinations, &writes.destinations));

@@ -1,5 +1,6 @@
 //! Teams. A deleted one is hidden here, and stays until the chores have erased its data. Its external ID is remembered
 //! for longer, so that a late SQL publish does not make the team again.
+use crate::clock;
 use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::page::{Page, Scan, Window};
@@ -113,7 +114,7 @@ impl Store {
         if values(&before) == values(&after) {
             return tx.commit().await.map(|()| before);
         }
-        after.updated_at = self.clock.now();
+        after.updated_at = clock::now();
         tx.update_teams([&after]).await?;
         self.commit_team(tx, actor, Some(&before), &after).await.map(|()| after)
     }

@@ -1,4 +1,5 @@
 //! Keys and access tokens, of which only hashes are kept.
+use crate::clock;
 use crate::model::audit::{Actor, Audited};
 use crate::model::id::{AccountId, DestinationId, TeamId, TokenId};
 use crate::model::page::{Page, Window};
@@ -158,7 +159,7 @@ impl Store {
         param: Value,
     ) -> Result<()> {
         let revoke = format!("DELETE FROM outhook.tokens WHERE {condition} RETURNING {ACCESS_TOKEN}");
-        let (tokens, now): (Vec<AccessToken>, _) = (tx.all(&revoke, vec![param]).await?, self.clock.now());
+        let (tokens, now): (Vec<AccessToken>, _) = (tx.all(&revoke, vec![param]).await?, clock::now());
         let valid = tokens.iter().filter(|token| token.expires_at.is_none_or(|expiry| expiry > now));
         let entries = valid.filter_map(|token| self.entry(actor, Some(token.snapshot()), None)).collect();
         tx.audit_all(entries).await

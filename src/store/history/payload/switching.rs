@@ -3,6 +3,7 @@
 //! Each server keeps writing its own setting to the installation's row if that has the other, and so puts off the walk.
 //! Only when all have agreed for a while does the walk begin, so it is made once, and nothing is written behind it.
 use super::Payload;
+use crate::clock;
 use crate::model::attempt::ERASED_RESPONSE;
 use crate::model::error_code::ErrorCode;
 use crate::model::time::Time;
@@ -111,7 +112,7 @@ impl Store {
             ("SELECT encrypts_payloads FROM outhook.installation", self.vault.encrypts_payloads);
         if self.db.one::<bool>(read, params![]).await? != encrypts {
             let note = "UPDATE outhook.installation SET encrypts_payloads = $1, switch_at = $2, tables_to_switch = $3";
-            self.db.execute(note, params![encrypts, self.clock.now() + AGREED_AFTER, TABLES.len()]).await?;
+            self.db.execute(note, params![encrypts, clock::now() + AGREED_AFTER, TABLES.len()]).await?;
             tracing::info!(
                 "OUTHOOK_ENCRYPT_PAYLOADS is now {encrypts}; stored payloads follow once all servers have agreed for a minute"
             );
