@@ -6,7 +6,7 @@ use crate::model::json::read_leniently;
 use crate::tls;
 use anyhow::{Context, Result};
 use http_body_util::{BodyExt, Limited};
-use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderMap, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
 use serde::Serialize;
@@ -77,55 +77,40 @@ impl Route {
 
 impl Api {
     pub async fn get(&self, route: &Route, query: impl Serialize) -> Result<Reply> {
-        self.call(Method::GET, route, &serde_urlencoded::to_string(query)?, HeaderMap::new(), String::new())
-            .await
+        self.call(self.request(Method::GET, route, query, String::new())?).await
     }
 
     pub async fn send(&self, method: Method, route: &Route, body: impl Serialize) -> Result<Reply> {
-        self.send_with(HeaderMap::new(), method, route, body).await
-    }
-
-    pub async fn send_with(
-        &self,
-        headers: HeaderMap,
-        method: Method,
-        route: &Route,
-        body: impl Serialize,
-    ) -> Result<Reply> {
-        self.call(method, route, "", headers, serde_json::to_string(&body)?).await
-    }
-
-    /// With a body that is sent as it is.
-    pub async fn post_text(&self, route: &Route, query: impl Serialize, body: String) -> Result<Reply> {
-        self.call(Method::POST, route, &serde_urlencoded::to_string(query)?, HeaderMap::new(), body).await
-    }
-
-    pub async fn delete_where(&self, route: &Route, query: impl Serialize) -> Result<Reply> {
-        self.call(
-            Method::DELETE,
-            route,
-            &serde_urlencoded::to_string(query)?,
-            HeaderMap::new(),
-            String::new(),
-        )
-        .await
+        self.call(self.request(method, route, (), serde_json::to_string(&body)?)?).await
     }
 
     pub async fn delete(&self, route: &Route) -> Result<Reply> {
-        self.call(Method::DELETE, route, "", HeaderMap::new(), String::new()).await
+        self.call(self.request(Method::DELETE, route, (), String::new())?).await
     }
 
-    async fn call(
+    /// Without the token, which `call` adds.
+    pub fn request(
         &self,
         method: Method,
         route: &Route,
-        query: &str,
-        mut headers: HeaderMap,
+        query: impl Serialize,
         body: String,
-    ) -> Result<Reply> {
-        headers.insert(AUTHORIZATION, self.authorization()?);
+    ) -> Result<Request<String>> {
+        let (mut url, query) = (self.url.clone(), serde_urlencoded::to_string(query)?);
+        url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(&route.0);
+        url.set_query(Some(&*query).filter(|query| !query.is_empty()));
+        Ok(Request::builder()
+            .method(method)
+            .uri(&url[Position::BeforePath..Position::AfterQuery])
+            .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
+            .header(CONTENT_TYPE, "application/json")
+            .body(body)?)
+    }
+
+    pub async fn call(&self, mut request: Request<String>) -> Result<Reply> {
+        request.headers_mut().insert(AUTHORIZATION, self.authorization()?);
         self.check_address().await?;
-        let (status, text) = self.ask(method, route, query, headers, body).await?;
+        let (status, text) = self.ask(request).await?;
         let text = if status == StatusCode::NO_CONTENT { "{}".into() } else { text };
         let (server, value) = (self.server(), read_leniently::<Value>(text.as_bytes()).unwrap_or_default());
         let complaint = match value["error"]["message"].as_str() {
@@ -151,7 +136,7 @@ impl Api {
             return Ok(());
         }
         let (status, text) =
-            self.ask(Method::GET, &Route::top("status"), "", HeaderMap::new(), String::new()).await?;
+            self.ask(self.request(Method::GET, &Route::top("status"), (), String::new())?).await?;
         let error = &serde_json::from_str::<Value>(&text).unwrap_or_default()["error"];
         if status == StatusCode::UNAUTHORIZED && error["code"] == "unauthenticated" {
             self.has_answered_as_outhook.store(true, Ordering::Relaxed);
@@ -166,26 +151,8 @@ impl Api {
         Err(failure(status, complaint, Value::Null))
     }
 
-    async fn ask(
-        &self,
-        method: Method,
-        route: &Route,
-        query: &str,
-        headers: HeaderMap,
-        body: String,
-    ) -> Result<(StatusCode, String)> {
-        let mut url = self.url.clone();
-        url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(&route.0);
-        url.set_query(Some(query).filter(|query| !query.is_empty()));
-        let mut request = Request::builder()
-            .method(method)
-            .uri(&url[Position::BeforePath..Position::AfterQuery])
-            .header(HOST, &url[Position::BeforeHost..Position::AfterPort])
-            .header(CONTENT_TYPE, "application/json")
-            .body(body)?;
-        request.headers_mut().extend(headers);
-
-        let answer = tokio::time::timeout(PATIENCE, self.connect_and_send(&url, request)).await;
+    async fn ask(&self, request: Request<String>) -> Result<(StatusCode, String)> {
+        let answer = tokio::time::timeout(PATIENCE, self.connect_and_send(&self.url, request)).await;
         answer.unwrap_or_else(|late| Err(late.into())).map_err(|error| {
             let fix = "start `outhook serve`, or set OUTHOOK_URL";
             Transient(format!("no answer from {} ({error:#}); {fix}", self.server())).into()

@@ -99,7 +99,7 @@ async fn sync(Sync { file, check, archive_missing }: Sync, api: &Api, route: &Ro
     let cannot = || format!("cannot sync {}", file.display());
     let options = ImportOptions { dry_run: check, archive_missing, ..ImportOptions::default() };
     let document = read_document(&file).with_context(cannot)?;
-    let reply = api.post_text(route, options, document).await.with_context(cannot)?;
+    let reply = api.call(api.request(Method::POST, route, options, document)?).await.with_context(cannot)?;
     let report: Report = serde_json::from_str(&reply.text).context("the server's reply cannot be read")?;
     reply.show(|_| print_report(&report, options));
     check_all_imported(&report)?;

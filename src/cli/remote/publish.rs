@@ -68,10 +68,12 @@ pub async fn run(
 ) -> anyhow::Result<()> {
     let input = if data == "-" { "standard input" } else { "DATA" };
     let data = read_data(data).with_context(|| format!("cannot publish {input}"))?;
-    let event = Event { event_type, data, dedupe_key, occurred_at, labels };
-    let headers =
-        traceparent.map(|context| (HeaderName::from_static("traceparent"), context)).into_iter().collect();
-    let reply = api.send_with(headers, Method::POST, &team.route().join("events"), event).await?;
+    let event = serde_json::to_string(&Event { event_type, data, dedupe_key, occurred_at, labels })?;
+    let mut request = api.request(Method::POST, &team.route().join("events"), (), event)?;
+    request
+        .headers_mut()
+        .extend(traceparent.map(|context| (HeaderName::from_static("traceparent"), context)));
+    let reply = api.call(request).await?;
     let verb = if reply.value["duplicate"] == true { "Already published as" } else { "Published" };
     reply.say(format!("{verb} {}", cell(&reply.value["id"])));
     Ok(())

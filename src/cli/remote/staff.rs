@@ -57,7 +57,8 @@ pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
             .await?
             .list(&["email", "role", "created_at", "expires_at"], "No staff sessions."),
         Action::End { email } => {
-            let reply = api.delete_where(&sessions, [("email", email)]).await?;
+            let reply =
+                api.call(api.request(Method::DELETE, &sessions, [("email", email)], String::new())?).await?;
             reply.say(format!("Sessions and links ended: {}.", reply.value["ended"]));
         }
     }
