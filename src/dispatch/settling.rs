@@ -4,10 +4,11 @@ use super::inbox_reader::offer;
 use super::leadership::Leadership;
 use crate::model::fair_share::{Budget, Share};
 use crate::model::id::TeamId;
+use crate::mutex::Mutex;
 use crate::store::Outage;
 use crate::store::inbox::Arrival;
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Instant;
 
 /// Of events that were handed over. Any more are read again when their turn comes.
@@ -32,13 +33,9 @@ impl Settling {
         Self { waiting: Mutex::default(), memory: Budget::new(BYTES_KEPT) }
     }
 
-    fn waiting(&self) -> MutexGuard<'_, HashMap<TeamId, VecDeque<Waiting>>> {
-        self.waiting.lock().expect("no holder panics")
-    }
-
     /// With None, the team's task has to end.
     fn next(&self, team: TeamId) -> Option<Vec<Waiting>> {
-        let (mut teams, mut bytes) = (self.waiting(), 0);
+        let (mut teams, mut bytes) = (self.waiting.lock(), 0);
         let line = teams.get_mut(&team)?;
         let fitting = line.iter().take(ENTRIES_AT_ONCE).take_while(|one| {
             bytes += one.arrival.bytes();
@@ -74,7 +71,7 @@ pub fn offer_once_settled<'a>(
             });
             VecDeque::new()
         };
-        leadership.settling.waiting().entry(team).or_insert_with(begin).push_back(Waiting {
+        leadership.settling.waiting.lock().entry(team).or_insert_with(begin).push_back(Waiting {
             arrival,
             read_at,
             memory,

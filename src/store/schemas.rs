@@ -8,8 +8,9 @@ use crate::model::fair_share::Share;
 use crate::model::id::TeamId;
 use crate::model::schema::{Mismatch, Schema};
 use crate::model::time::Time;
+use crate::mutex::Mutex;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Instant;
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -46,21 +47,17 @@ impl Default for Schemas {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("no holder panics")
-}
-
 impl Schemas {
     /// They may be out of date.
     pub fn at_hand(&self) -> Arc<Enforced> {
-        lock(&self.enforced).clone()
+        self.enforced.lock().clone()
     }
 
     /// Lets go of any that do not fit beside a new one.
     fn make_room(&self, weight: usize) {
         let weigh =
             |cell: &OnceCell<Compiled>| cell.get().map(|it| it.as_ref().map_or(0, |schema| schema.weight));
-        let mut compiled = lock(&self.compiled);
+        let mut compiled = self.compiled.lock();
         let mut total = weight + compiled.values().filter_map(|cell| weigh(cell)).sum::<usize>();
         let _freed_once_unlocked = Vec::from_iter(compiled.extract_if(|_, cell| {
             weigh(cell)
@@ -85,7 +82,7 @@ impl Store {
                 self.db.all(read, params![known]).await?;
             if let Some(version) = rows.first().map(|row| row.0).filter(|version| *version != known) {
                 let by_type = rows.into_iter().filter_map(|(_, name, id)| name.zip(id)).collect();
-                *lock(&self.schemas.enforced) = Enforced { version, by_type }.into();
+                *self.schemas.enforced.lock() = Enforced { version, by_type }.into();
             }
             *read_at = Some(began_at);
         }
@@ -100,12 +97,12 @@ impl Store {
         data: Data,
         room: Option<Share>,
     ) -> Result<Option<Mismatch>> {
-        let cell = lock(&self.schemas.compiled).entry(id).or_default().clone();
+        let cell = self.schemas.compiled.lock().entry(id).or_default().clone();
         // Few calls compile, and the rest need not carry that future.
         match cell.get_or_try_init(|| Box::pin(self.compile(id))).await?.clone() {
             Ok(schema) => self.judge.mismatch(team, schema, data, room).await,
             Err(unusable) => {
-                lock(&self.schemas.compiled).remove(&id);
+                self.schemas.compiled.lock().remove(&id);
                 Ok(Some(unusable))
             }
         }

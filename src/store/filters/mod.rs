@@ -10,8 +10,9 @@ use crate::model::destination::Destination;
 use crate::model::filter::{Filter, FilterId, Pattern};
 use crate::model::id::TeamId;
 use crate::model::time::Time;
+use crate::mutex::Mutex;
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 /// Of filters' text.
 const CACHED_BYTES: usize = 4 << 20;
@@ -27,12 +28,8 @@ pub(super) type Patterns = HashMap<FilterId, Arc<Pattern>>;
 pub(super) struct Compiled(Mutex<(Patterns, usize)>);
 
 impl Compiled {
-    fn lock(&self) -> MutexGuard<'_, (Patterns, usize)> {
-        self.0.lock().expect("no holder panics")
-    }
-
     fn keep(&self, id: FilterId, pattern: Arc<Pattern>, bytes: usize) {
-        let mut kept = self.lock();
+        let mut kept = self.0.lock();
         let _freed_once_unlocked = (kept.1 > CACHED_BYTES).then(|| std::mem::take(&mut *kept));
         if kept.0.insert(id, pattern).is_none() {
             kept.1 += bytes + OVERHEAD;
@@ -46,7 +43,7 @@ impl Store {
     pub(super) async fn patterns(&self, team: TeamId, mut wanted: HashSet<FilterId>) -> Result<Patterns> {
         let mut patterns = Patterns::new();
         wanted.retain(|id| {
-            let kept = self.compiled.lock().0.get(id).cloned();
+            let kept = self.compiled.0.lock().0.get(id).cloned();
             kept.map(|pattern| patterns.insert(*id, pattern)).is_none()
         });
         if wanted.is_empty() {
