@@ -169,7 +169,13 @@ impl Service {
                 check_type("type", &event_type)?;
                 let data = match data {
                     Some(data) => data,
-                    None => self.example_of(caller, &event_type).await?.1,
+                    None => match self.example_of(caller, &event_type).await {
+                        Err(Error::Invalid(_)) => {
+                            let fix = "give data too, or a type that has an example in the catalogue";
+                            return Err(Error::invalid("type", "no-example", fix));
+                        }
+                        found => found?.1,
+                    },
                 };
                 unlabelled(Event {
                     event_type,

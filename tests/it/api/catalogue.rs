@@ -111,6 +111,8 @@ async fn a_test_can_send_the_example(engine: Engine) {
     for name in ["order.lost", "order.unknown", "not a type"] {
         invalid(&test(&hook, name).await, "type");
     }
+    let preview = app.api.post(&format!("{}/preview", hook.path), json!({"type": "order.lost"})).await;
+    assert_contains(&preview.expect(422).to_string(), "give data");
 
     test(&hook, "order.paid").await.expect(200);
     let request = app.receiver.first("/hook").await;
