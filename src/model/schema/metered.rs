@@ -1,4 +1,5 @@
 //! Data as the validator sees it. Each look at it is counted, which is how a check is paused or ended.
+use super::patterns::PatternCost;
 use crate::model::filter::Meter;
 use jsonschema::JsonType;
 use jsonschema::json::{Array, Json, JsonText, JsonTextNode, Node, NodeIdentity, Object};
@@ -22,6 +23,7 @@ pub enum Halt {
     Stopped,
     TooDeep,
     TooLong,
+    TextLongerThan(usize),
 }
 
 pub struct Gauge<'a, 'b> {
@@ -29,7 +31,7 @@ pub struct Gauge<'a, 'b> {
     work_left: Cell<usize>,
     stack_top: usize,
     stack_room: usize,
-    pattern_states: usize,
+    patterns: PatternCost,
 }
 
 fn place_on_the_stack() -> usize {
@@ -37,9 +39,9 @@ fn place_on_the_stack() -> usize {
 }
 
 impl<'a, 'b> Gauge<'a, 'b> {
-    pub fn new(meter: &'a mut Meter<'b>, stack_room: usize, pattern_states: usize) -> Self {
+    pub fn new(meter: &'a mut Meter<'b>, stack_room: usize, patterns: PatternCost) -> Self {
         let stack_top = place_on_the_stack();
-        Self { meter: meter.into(), work_left: MOST_WORK.into(), stack_top, stack_room, pattern_states }
+        Self { meter: meter.into(), work_left: MOST_WORK.into(), stack_top, stack_room, patterns }
     }
 
     /// The validator cannot be told to stop, so a halt unwinds through it.
@@ -71,7 +73,10 @@ impl Spend for Gauge<'_, '_> {
     }
 
     fn spend_on_text(&self, bytes: usize) {
-        self.spend(bytes * (1 + bytes.min(self.pattern_states) / STATES_IN_A_READ));
+        if let Some(most) = self.patterns.longest_text.filter(|most| bytes > *most) {
+            resume_unwind(Box::new(Halt::TextLongerThan(most)))
+        }
+        self.spend(bytes * (1 + self.patterns.states / STATES_IN_A_READ));
     }
 }
 
@@ -98,6 +103,15 @@ impl<'a, T> Seen<'a, T> {
 
     fn with<U>(&self, it: U) -> Seen<'a, U> {
         Seen { it, gauge: self.gauge }
+    }
+}
+
+impl<'a> Data<'a> {
+    /// For whatever tries no pattern on it.
+    fn text(&self) -> Option<Cow<'a, str>> {
+        let text = self.it.as_string();
+        self.look(text.as_deref().map_or(0, str::len));
+        text
     }
 }
 
@@ -137,6 +151,10 @@ impl<'a> Node<'a, Metered> for Data<'a> {
         let text = self.it.as_string();
         self.read(text.as_deref().unwrap_or_default());
         text
+    }
+
+    fn string_length(&self) -> Option<u64> {
+        self.text().map(|text| text.chars().count() as u64)
     }
 
     fn as_number(&self) -> Option<Number> {
@@ -257,7 +275,7 @@ impl<'a> Iterator for Elements<'a> {
 
 /// Equal values are spelled alike, and no others.
 fn spell(data: Data, out: &mut String) {
-    let _ = if let Some(text) = data.as_string() {
+    let _ = if let Some(text) = data.text() {
         write!(out, "\"{}:{text}", text.len())
     } else if let Some(number) = data.as_number() {
         match number.as_f64().filter(|_| number.is_f64()) {

@@ -1,5 +1,6 @@
 //! Holding an event's data to a JSON Schema, in bounded time, memory and stack.
 mod metered;
+mod patterns;
 
 use super::filter::{Meter, Stopped};
 use super::invalid::Invalid;
@@ -8,6 +9,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::json::JsonText;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use metered::{Gauge, Halt, Metered};
+use patterns::PatternCost;
 use serde_json::Value;
 use std::collections::HashMap;
 
@@ -30,7 +32,7 @@ pub struct Schema {
     /// None only while it is dropped.
     validator: Option<Validator<Metered>>,
     is_deep: bool,
-    pattern_states: usize,
+    pattern_cost: PatternCost,
     /// Roughly what it takes in memory.
     pub weight: usize,
 }
@@ -88,13 +90,15 @@ impl Schema {
         let patterns = PatternOptions::regex().size_limit(each).dfa_size_limit(each);
         let options = jsonschema::options_for::<Metered>().offline().with_pattern_options(patterns);
         // Older drafts would have `format` checked, and newer ones not.
-        let validator =
-            options.should_validate_formats(false).build(&schema).map_err(|error| fault(&error))?;
+        let validator = options
+            .should_validate_formats(false)
+            .build(&schema)
+            .map_err(|error| fault(root_cause(&error)))?;
         let weight = 4096 + text.len() * 8 + survey.patterns * (16 << 10);
         Ok(Self {
             validator: Some(validator),
             is_deep: reach > USUAL_REACH,
-            pattern_states: survey.pattern_states,
+            pattern_cost: survey.pattern_cost,
             weight,
         })
     }
@@ -115,20 +119,23 @@ impl Schema {
             Err(error) => return Ok(Some(Mismatch::of_the_whole(format!("it cannot be read: {error}")))),
         };
         let validator = self.validator.as_ref().expect("it is not being dropped");
-        let gauge = Gauge::new(meter, room, self.pattern_states);
+        let gauge = Gauge::new(meter, room, self.pattern_cost);
         let (root, mut is_valid) = (document.root(), None);
         let checked = gauge.watch(root, |root| {
             // Saying why costs much more.
             if *is_valid.insert(validator.is_valid(root)) {
                 return None;
             }
-            Some(validator.validate(root).err().map_or_else(unexplained, |error| explain(&error)))
+            Some(validator.validate(root).err().map_or_else(unexplained, |error| explain(root_cause(&error))))
         });
         match checked {
             Ok(verdict) => Ok(verdict),
             Err(Halt::Stopped) => Err(Stopped),
             Err(Halt::TooDeep) if stack == Stack::Usual => Err(Stopped),
             Err(_) if is_valid == Some(false) => Ok(Some(unexplained())),
+            Err(Halt::TextLongerThan(most)) => Ok(Some(Mismatch::of_the_whole(format!(
+                "a text is longer than the {most} bytes that the schema's costliest pattern allows; simplify that"
+            )))),
             Err(_) => Ok(Some(Mismatch::of_the_whole("checking it takes too long; simplify the schema"))),
         }
     }
@@ -171,8 +178,7 @@ struct Survey<'a> {
     base: usize,
     bases: usize,
     patterns: usize,
-    /// Roughly, of the largest pattern.
-    pattern_states: usize,
+    pattern_cost: PatternCost,
 }
 
 impl<'a> Survey<'a> {
@@ -202,11 +208,27 @@ impl<'a> Survey<'a> {
     }
 
     fn add_pattern(&mut self, pattern: &str) {
-        let repeats = pattern.split(['{', ',', '}']).filter_map(|count| count.parse::<u16>().ok());
         self.patterns += 1;
-        self.pattern_states =
-            self.pattern_states.max(pattern.len() + repeats.map(usize::from).sum::<usize>());
+        self.pattern_cost.add(pattern);
     }
+}
+
+/// Of alternatives that all failed, the one that was surely meant: the others want another type, such as null.
+fn root_cause<'e, 'a>(mut error: &'e ValidationError<'a>) -> &'e ValidationError<'a> {
+    while let ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } =
+        error.kind()
+    {
+        let is_other_type = |cause: &ValidationError| {
+            matches!(cause.kind(), ValidationErrorKind::Type { .. })
+                && cause.instance_path().as_str() == error.instance_path().as_str()
+        };
+        let mut meant = context.iter().filter(|causes| !causes.iter().any(is_other_type));
+        match (meant.next().and_then(|causes| causes.first()), meant.next()) {
+            (Some(only), None) => error = only,
+            _ => break,
+        }
+    }
+    error
 }
 
 fn fault(error: &ValidationError) -> String {

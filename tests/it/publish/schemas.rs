@@ -173,6 +173,35 @@ async fn the_operator_hears_of_one_fault_a_few_times(engine: Engine) {
     assert!(!format!("{alert}{}", app.server.logs()).contains("ann@"), "{alert}");
 }
 
+#[tokio::test]
+async fn a_costly_pattern_takes_only_short_texts() {
+    let app = App::start(Engine::Sqlite).await;
+    let events = app.team("acme").await.path("/events");
+    for (pattern, pairs, is_allowed) in [
+        ("a[ab]{20}", 500_000, false),
+        ("^.*a[ab]{20}", 500_000, false),
+        ("(?:(?:[ab]{10}){10}){10}", 5000, false),
+        ("(?:(?:[ab]{10}){10}){10}", 1000, true),
+        ("^[a-z]{0,900000}$", 400_000, true),
+        ("^(?:[a-z]{4})*(?:[a-z]{2}==|[a-z]{3}=)?$", 400_000, true),
+    ] {
+        // Neither a pattern that reads little nor a text that meets none is in the way.
+        let fields = json!({
+            "text": {"pattern": pattern},
+            "mail": {"pattern": "^[a-z]{1,64}@[a-z.]{1,255}$"},
+            "note": {"type": "string", "minLength": 1},
+        });
+        describe(&app.api, json!({"properties": fields}), true).await;
+        let data = json!({"text": "ab".repeat(pairs), "note": "c".repeat(20_000)});
+        let reply = app.api.post(&events, json!({"type": TYPE, "data": data})).await;
+        assert_eq!(
+            (reply.status == 202, reply.body.contains("costliest pattern")),
+            (is_allowed, !is_allowed),
+            "{pattern}"
+        );
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn costly_schemas_and_data_get_an_answer() {
     let app = App::start(Engine::Sqlite).await;
