@@ -23,7 +23,7 @@ static WRITING: Semaphore = Semaphore::const_new(1);
 /// Import event types from an OpenAPI document
 ///
 /// Operator only. The body is the document, as JSON or YAML of up to 32 MiB, and each of its `webhooks` is one type.
-/// The others are imported even if some are `bad`. A type that is archived or enforced stays so.
+/// The others are imported even if some are `bad`. A type that is enforced stays so.
 #[utoipa::path(post, path = "/v1/event-types/import", tag = "Catalogue", params(ImportOptions),
     request_body(content = Object, example = json!({"webhooks": {"order.paid": {"post": {"summary": "Paid"}}}})),
     responses((status = 200, body = Report)))]

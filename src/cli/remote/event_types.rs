@@ -38,7 +38,7 @@ pub struct Sync {
     /// Store nothing, and exit with 1 if anything would change
     #[arg(long)]
     check: bool,
-    /// Archive the types that the file lacks
+    /// Archive the types that the file lacks, and bring back those that it has
     #[arg(long)]
     archive_missing: bool,
 }

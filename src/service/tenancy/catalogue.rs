@@ -1,5 +1,5 @@
 //! The event catalogue. Every signed-in caller may read it.
-use super::catalogue_import::take_step;
+use super::catalogue_import::{blocking, take_step};
 use crate::model::catalogue::{EventType, MAX_EVENT_TYPES, Saved};
 use crate::model::event::check_type;
 use crate::model::invalid::check_no_nul;
@@ -203,8 +203,7 @@ impl Service {
 /// Checks it, and gives it back with its warning.
 pub(super) async fn reviewed(entry: EventType) -> Result<(EventType, Option<String>)> {
     entry.check()?;
-    let review = move || entry.review().map(|warning| (entry, warning));
-    Ok(tokio::task::spawn_blocking(review).await.or(Err(Error::Overloaded))??)
+    Ok(blocking(move || entry.review().map(|warning| (entry, warning))).await??)
 }
 
 pub(super) fn catalogue_is_full() -> Error {

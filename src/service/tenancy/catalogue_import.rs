@@ -57,7 +57,7 @@ fn contents(of: &EventType) -> (&str, [Option<&str>; 2]) {
 pub struct ImportOptions {
     /// Say what would happen, and store nothing
     pub dry_run: bool,
-    /// Archive the types that the document lacks
+    /// Archive the types that the document lacks, and bring back those that it has
     pub archive_missing: bool,
     /// One bad webhook refuses the whole document.
     #[serde(skip)]
@@ -109,7 +109,7 @@ impl Service {
 
 impl Import<'_> {
     /// Decides everything first, and then stores it in short transactions. If it breaks off, another run finishes it.
-    /// A type that is archived or enforced stays so.
+    /// A type that is enforced stays so, and so does one that is archived, unless the document decides what is.
     pub async fn run(
         self,
         read: impl FnOnce() -> Result<Webhooks, String> + Send + 'static,
@@ -160,7 +160,10 @@ impl Import<'_> {
         if added > 0 && stored.len() + added > MAX_EVENT_TYPES {
             return Err(catalogue_is_full());
         }
-        if can_archive {
+        // A document of which nothing can be read is more likely the wrong one than the whole truth.
+        let is_any_good =
+            [&report.new, &report.changed, &report.unchanged].iter().any(|names| !names.is_empty());
+        if can_archive && is_any_good {
             let (built_in, store) = (EventType::built_in(), &self.service.store);
             let listed =
                 store.event_type_sizes(false, "", usize::MAX).await?.into_iter().map(|(name, _)| name);
@@ -173,13 +176,17 @@ impl Import<'_> {
                 report.written.iter().map(|new| (&new.name, Some(new), new.size() + size(&new.name)));
             let archived = report.archived.iter().map(|name| (name, None, 2 * size(name)));
             let changes = written.chain(archived).collect();
-            self.store(changes).await?;
+            self.store(changes, options).await?;
         }
         Ok(report)
     }
 
     /// Each is a name, its new contents or None to archive it, and the bytes that this moves.
-    async fn store(&self, mut changes: VecDeque<(&String, Option<&EventType>, usize)>) -> Result<()> {
+    async fn store(
+        &self,
+        mut changes: VecDeque<(&String, Option<&EventType>, usize)>,
+        options: ImportOptions,
+    ) -> Result<()> {
         let (store, actor) = (&self.service.store, self.caller.actor());
         let mut step_size = store.step_size(BYTES_IN_A_WRITE);
         while !changes.is_empty() {
@@ -193,10 +200,7 @@ impl Import<'_> {
                     unreviewed = Some(place);
                     None
                 }
-                (Some(new), old) => {
-                    let (archived, enforce) = old.map_or((false, false), |old| (old.archived, old.enforce));
-                    Some(EventType { archived, enforce, ..new.clone() })
-                }
+                (Some(new), old) => Some(keeping_flags(new.clone(), old, options)),
             };
             let started = Instant::now();
             let saved = store.revise_event_types(&actor, &names, MAX_EVENT_TYPES, false, revise).await;
@@ -224,20 +228,17 @@ impl Report {
         read_back: Option<fn(&EventType) -> Option<EventType>>,
         options: ImportOptions,
     ) {
-        let (archived, enforce) = old.map_or((false, false), |old| (old.archived, old.enforce));
         let to_write = event_type.and_then(|new| {
             let is_same = |old: &EventType| contents(old) == contents(&new);
             let is_its_export = |old| read_back.and_then(|read| read(old)).is_some_and(|read| is_same(&read));
-            if old.is_some_and(|old| is_same(old) || is_its_export(old)) {
-                return Ok(None);
+            if let Some(old) = old.filter(|old| is_same(old) || is_its_export(old)) {
+                let is_back = old.archived && options.archive_missing;
+                return Ok(is_back.then(|| EventType { archived: false, ..old.clone() }));
             }
-            let new = EventType { name: name.clone(), archived, enforce, ..new };
+            let new = keeping_flags(EventType { name: name.clone(), ..new }, old, options);
             warnings.extend(new.check().and_then(|()| new.review()).map_err(|invalid| invalid.message)?);
             Ok(Some(new))
         });
-        if archived && options.archive_missing {
-            warnings.push("it is archived, and stays so until a PUT of it says otherwise".into());
-        }
         let name = format!("{name:.255}");
         self.warnings.extend(warnings.into_iter().map(|message| Remark { name: name.clone(), message }));
         match to_write {
@@ -252,6 +253,11 @@ impl Report {
             }
         }
     }
+}
+
+fn keeping_flags(new: EventType, old: Option<&EventType>, options: ImportOptions) -> EventType {
+    let (archived, enforce) = old.map_or((false, false), |old| (old.archived, old.enforce));
+    EventType { archived: archived && !options.archive_missing, enforce, ..new }
 }
 
 /// A label gives way to the event's own name, unless filters may name the label or the name is wanted twice.

@@ -94,7 +94,18 @@ async fn the_catalogue_follows_a_document(engine: Engine) {
         &sync(&app, document.to_string(), &[]).await.failure(),
         "unsound: not imported: schema cannot",
     );
+    // A type that returns is listed again only if the file decides what is archived.
+    let old = json!({"webhooks": {"import": webhook(json!({"schema": {"type": "object"}}))}});
+    assert_eq!(app.api.post(IMPORT, old).await.expect(200)["changed"], json!(["import"]));
+    assert_eq!(stored(&app, "import").await["archived"], true);
+    let checked = sync(&app, SHOP, &["--check", "--archive-missing"]).await;
+    assert_contains(&checked.stdout, "category.moved: changed\n");
+    assert_eq!(stored(&app, "category.moved").await["archived"], true);
+    sync(&app, SHOP, &["--archive-missing"]).await.success();
+    assert_eq!(stored(&app, "category.moved").await["archived"], Value::Null);
     assert_contains(&sync(&app, "paths: {}", &["--archive-missing"]).await.failure(), "no webhooks");
+    let all_bad = sync(&app, "webhooks: {ci: build}", &["--archive-missing"]).await;
+    assert_contains(&all_bad.stdout, " 0 archived, 1 bad");
     app.api.delete("/v1/event-types/import").await.expect(204);
 }
 
@@ -194,6 +205,9 @@ async fn openapis_own_keywords_become_plain_json_schema() {
             app.api.post(&events, json!({"type": "pet.sold", "data": data})).await.expect(202);
         }
     }
+    // That `owner` may also be null does not hide what is wrong within it.
+    let refusal = app.api.post(&events, json!({"type": "pet.sold", "data": {"owner": {"boss": 1}}})).await;
+    assert_contains(&refusal.expect(422).to_string(), "at data.owner.boss, value is not of type");
 }
 
 async fn importing_an_export_changes_nothing(engine: Engine) {
