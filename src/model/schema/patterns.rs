@@ -4,7 +4,7 @@ use regex_syntax::hir::{Hir, HirKind, Look};
 /// For one match. It is about a twentieth of a second's.
 const MOST_VISITS: usize = 4 << 20;
 /// The engine's cache holds every combination of this many states, so a byte takes one step.
-const FEW_STATES: usize = 12;
+const FEW_STATES: usize = 14;
 /// For syntax that only the validator reads.
 const STATES_IF_UNKNOWN: usize = 2048;
 
@@ -34,12 +34,15 @@ impl PatternCost {
 fn live_states(part: &Hir, mut starts_once: bool) -> usize {
     match part.kind() {
         HirKind::Literal(text) if !starts_once => text.0.len(),
-        HirKind::Empty | HirKind::Look(_) => 0,
+        HirKind::Empty | HirKind::Look(_) => usize::from(!starts_once),
         HirKind::Literal(_) | HirKind::Class(_) => 1,
-        HirKind::Capture(group) => live_states(&group.sub, starts_once),
+        HirKind::Capture(group) => live_states(&group.sub, starts_once).saturating_add(1),
         HirKind::Repetition(it) if starts_once && has_one_length(&it.sub) => live_states(&it.sub, true),
         HirKind::Repetition(it) => {
-            live_states(&it.sub, false).saturating_mul(it.max.unwrap_or(it.min).max(1) as usize)
+            let copies = it.max.unwrap_or(it.min).max(1) as usize;
+            // Choosing whether to go on takes states too.
+            let choosing = if it.max == Some(it.min) { 0 } else { 2 };
+            live_states(&it.sub, false).saturating_mul(copies).saturating_add(choosing)
         }
         HirKind::Alternation(all) => {
             all.iter().map(|one| live_states(one, starts_once)).fold(0, usize::saturating_add)

@@ -205,9 +205,9 @@ async fn openapis_own_keywords_become_plain_json_schema() {
             app.api.post(&events, json!({"type": "pet.sold", "data": data})).await.expect(202);
         }
     }
-    // That `owner` may also be null does not hide what is wrong within it.
-    let refusal = app.api.post(&events, json!({"type": "pet.sold", "data": {"owner": {"boss": 1}}})).await;
-    assert_contains(&refusal.expect(422).to_string(), "at data.owner.boss, value is not of type");
+    // That `seller` may also be null does not hide what is wrong within it.
+    let refusal = app.api.post(&events, json!({"type": "pet.sold", "data": {"seller": {"boss": 1}}})).await;
+    assert_contains(&refusal.expect(422).to_string(), "at data.seller.boss, value is not of type");
 }
 
 async fn importing_an_export_changes_nothing(engine: Engine) {
