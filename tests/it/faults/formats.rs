@@ -70,7 +70,7 @@ pub fn note_receipt(ledger: &Shared, destination: usize, headers: &HeaderMap, bo
         let (format, body) = (to.format.name(), String::from_utf8_lossy(body));
         return ledger.nonsense.push(format!("not in format {format}: {headers:?} {body}"));
     };
-    ledger.accepted += usize::from(accepted);
+    ledger.delivered.extend(accepted.then_some((event, destination)));
     ledger.receipts.push(Receipt {
         event,
         destination,

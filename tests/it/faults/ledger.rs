@@ -2,6 +2,7 @@
 use super::formats::Format;
 use super::installation::Fault;
 use super::pace::Pace;
+use std::collections::HashSet;
 use std::time::Instant;
 
 #[derive(Clone, Default)]
@@ -13,8 +14,8 @@ pub struct Ledger {
     pub pace: Pace,
     /// In order of arrival.
     pub receipts: Vec<Receipt>,
-    /// How many of those were accepted.
-    pub accepted: usize,
+    /// The event and the destination of those that were accepted.
+    pub delivered: HashSet<(usize, usize)>,
     /// In order. It is calm before the first, and from each one's recovery until the next begins.
     pub faults: Vec<Episode>,
     /// In order, when a leader logged that it had lost its term. A machine that is busy enough causes that with no fault.
@@ -133,7 +134,8 @@ impl Ledger {
 
     pub fn note_erased(&mut self, event: usize) {
         self.events[event].erased = Some(Instant::now());
-        self.deliveries_owed -= self.recipients(&self.events[event]).count();
+        let is_undelivered = |to: &usize| !self.delivered.contains(&(event, *to));
+        self.deliveries_owed -= self.recipients(&self.events[event]).filter(is_undelivered).count();
     }
 
     /// The destinations that were surely registered at the event's commit.

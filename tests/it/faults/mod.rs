@@ -30,7 +30,6 @@ use rand::prelude::*;
 use receivers::Receivers;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
-use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 const TEAMS: usize = 12;
@@ -40,8 +39,8 @@ const FIRST_DESTINATIONS: usize = 4;
 const MOST_DESTINATIONS: usize = 8;
 const DELIVERIES_FOR_A_FAULT: usize = 200;
 const SECONDS_FOR_A_FAULT: usize = 3;
-/// However late a recovery ends, a calm spell follows with this part of the time and deliveries that each fault has.
-const CALM_ONE_PART_IN: usize = 4;
+/// However late its backlog is worked off, a calm spell goes on for this part of the deliveries that each fault has.
+const CALM_ONE_PART_IN: usize = 5;
 /// Between the tries of a client that was turned away.
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -104,15 +103,15 @@ async fn run(engine: Engine, plan: Plan, mut rng: StdRng) -> Ledger {
     actors.spawn(eraser::erase(caller(), stop));
 
     let for_a_fault = plan.deliveries.div_ceil(plan.faults.len());
-    let (least_calm, shortest_calm) =
-        (for_a_fault / CALM_ONE_PART_IN, plan.length / (plan.faults.len() * CALM_ONE_PART_IN) as u32);
+    let least_calm = for_a_fault / CALM_ONE_PART_IN;
     let stay_calm = async |until_in_all: usize| {
-        let goal = until_in_all.max(ledger.lock().unwrap().accepted + least_calm);
-        tokio::join!(until_accepted(&ledger, goal, for_a_fault), sleep(shortest_calm));
+        let due = || ledger.lock().unwrap().pace.due();
+        // A fault in the middle of catching up would repeat many seconds' worth of the usual rate.
+        until_delivered(&ledger, due(), least_calm).await;
+        until_delivered(&ledger, until_in_all.max(due() + least_calm), for_a_fault).await;
     };
     stay_calm(0).await;
     for (done, &fault) in plan.faults.iter().enumerate() {
-        allow_a_backlog(&ledger, for_a_fault);
         let began = Instant::now();
         installation.suffer(fault, &mut rng).await;
         let mended = Instant::now();
@@ -122,10 +121,6 @@ async fn run(engine: Engine, plan: Plan, mut rng: StdRng) -> Ledger {
             receivers.register(api.choose(&mut rng).unwrap(), done % TEAMS, false).await;
         }
         stay_calm(for_a_fault * (done + 1)).await;
-    }
-    // Repeats are among what was accepted, and do not count.
-    while ledger.lock().unwrap().deliveries_owed < plan.deliveries {
-        stay_calm(0).await;
     }
     drop(running);
     actors.join_all().await;
@@ -138,20 +133,16 @@ async fn run(engine: Engine, plan: Plan, mut rng: StdRng) -> Ledger {
     Ledger { lapses, ..ledger.lock().unwrap().clone() }
 }
 
-/// Publishers may get this far ahead of what has been accepted by now.
-fn allow_a_backlog(ledger: &Shared, deliveries: usize) {
-    let mut ledger = ledger.lock().unwrap();
-    ledger.pace.most = ledger.accepted + deliveries;
-}
-
-/// Waits for as long as they get more.
-async fn until_accepted(ledger: &Shared, goal: usize, backlog: usize) {
-    let accepted = || ledger.lock().unwrap().accepted;
-    while let so_far = accepted()
-        && so_far < goal
-    {
-        allow_a_backlog(ledger, backlog);
-        until("deliveries to go on", async || accepted() > so_far).await;
+/// Waits for as long as they get more. Meanwhile publishers may get ahead by `backlog`.
+async fn until_delivered(ledger: &Shared, goal: usize, backlog: usize) {
+    let delivered = || ledger.lock().unwrap().delivered.len();
+    loop {
+        let so_far = delivered();
+        ledger.lock().unwrap().pace.allow(so_far + backlog);
+        if so_far >= goal {
+            break;
+        }
+        until("deliveries to go on", async || delivered() > so_far).await;
     }
 }
 

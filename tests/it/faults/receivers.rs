@@ -67,7 +67,8 @@ pub fn new_destination(ledger: &Shared, team: usize, ordered: bool, pulled: bool
     let (number, key) = (ledger.destinations.len(), rand::random::<[u8; 32]>());
     // The periods share no factor, so these meet order, pulling, scripts and each other. Some teams have no filter.
     let (filtered, format) = (number % 11 == 4, if number % 5 == 0 { Format::Own } else { Format::Standard });
-    let registered = Span::now();
+    // Nothing is owed to it until its registration is answered.
+    let registered = Span { to: Instant::now() + DAY, ..Span::now() };
     ledger.destinations.push(Destination { team, format, key, ordered, pulled, filtered, registered });
     let mut fields = json!({
         "kind": if pulled { "pull" } else { "webhook" },
