@@ -11,6 +11,8 @@ pub struct Ledger {
     pub destinations: Vec<Destination>,
     pub events: Vec<Event>,
     pub deliveries_owed: usize,
+    /// Of the events that publishers are at work on. Were these not counted, all would publish at the same moment.
+    pub deliveries_under_way: usize,
     pub pace: Pace,
     /// In order of arrival.
     pub receipts: Vec<Receipt>,

@@ -30,6 +30,7 @@ use rand::prelude::*;
 use receivers::Receivers;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 const TEAMS: usize = 12;
@@ -112,6 +113,8 @@ async fn run(engine: Engine, plan: Plan, mut rng: StdRng) -> Ledger {
     };
     stay_calm(0).await;
     for (done, &fault) in plan.faults.iter().enumerate() {
+        // A spell ends with a burst of deliveries, which a fault has no reason to follow.
+        sleep(rng.random_range(Duration::ZERO..plan.length / plan.faults.len() as u32 / 6)).await;
         let began = Instant::now();
         installation.suffer(fault, &mut rng).await;
         let mended = Instant::now();

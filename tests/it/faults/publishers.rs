@@ -24,7 +24,7 @@ pub fn start(
     stop: &CancellationToken,
 ) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
-    let mut publisher = || Publisher { caller: caller(), stop: stop.clone() };
+    let mut publisher = || Publisher { caller: caller(), under_way: 0, stop: stop.clone() };
     for _ in 0..OVER_HTTP {
         tasks.spawn(publisher().over_http());
     }
@@ -38,6 +38,8 @@ pub fn start(
 
 struct Publisher {
     caller: Caller,
+    /// The deliveries of its latest group.
+    under_way: usize,
     stop: CancellationToken,
 }
 
@@ -116,6 +118,7 @@ impl Publisher {
 
     /// Waits its turn, and enters events for random teams in the ledger.
     async fn next_group(&mut self, largest: usize) -> Option<Range<usize>> {
+        self.caller.ledger.lock().unwrap().deliveries_under_way -= std::mem::take(&mut self.under_way);
         while self.is_ahead() {
             self.stop.run_until_cancelled(sleep(PAUSE)).await?;
         }
@@ -123,15 +126,15 @@ impl Publisher {
             return None;
         }
         let size = *[1, 1, 4, largest].choose(&mut self.caller.rng).unwrap();
-        let events = &mut self.caller.ledger.lock().unwrap().events;
-        let (group, mut team, mut key) = (events.len(), 0, None);
+        let mut ledger = self.caller.ledger.lock().unwrap();
+        let (group, mut team, mut key) = (ledger.events.len(), 0, None);
         for place in 0..size {
             // Some follow the event before them, so that order within a group is put to the test.
             if place == 0 || self.caller.rng.random_bool(0.75) {
                 team = self.caller.rng.random_range(0..TEAMS);
                 key = self.caller.rng.random_range(0..=ORDERING_KEYS).checked_sub(1);
             }
-            events.push(Event {
+            ledger.events.push(Event {
                 team,
                 key,
                 flagged: self.caller.rng.random_bool(0.7),
@@ -144,12 +147,14 @@ impl Publisher {
                 stored: None,
             });
         }
-        Some(group..events.len())
+        self.under_way = ledger.events[group..].iter().map(|event| ledger.recipients(event).count()).sum();
+        ledger.deliveries_under_way += self.under_way;
+        Some(group..ledger.events.len())
     }
 
     fn is_ahead(&self) -> bool {
         let mut ledger = self.caller.ledger.lock().unwrap();
-        ledger.pace.due() <= ledger.deliveries_owed
+        ledger.pace.due() <= ledger.deliveries_owed + ledger.deliveries_under_way
     }
 
     fn team_of(&self, event: usize) -> String {
