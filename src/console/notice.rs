@@ -78,7 +78,7 @@ impl Notice {
                         " · " (t!(language, "time-milliseconds", count = duration_ms))
                     }
                     @if let Some(response) = response.as_ref().filter(|text| !text.is_empty()) {
-                        code { (response) }
+                        code { (outcome::reply(language, response)) }
                     }
                 };
                 notice(tone, content)

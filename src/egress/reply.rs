@@ -3,7 +3,7 @@
 //! Only the status line must be well formed. Any doubt about where the reply ends costs the connection, no more.
 //! Lines are read one at a time and most are dropped, so a long or slow head takes no memory.
 use super::failure::{Failure, refuses_certificate};
-use crate::model::exchange::{KEPT_HEADERS, Reply};
+use crate::model::exchange::{KEPT_HEADERS, MOST_HEAD_BYTES, Reply};
 use hyper::StatusCode;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader, Take};
 
@@ -12,10 +12,12 @@ const READ_BYTES: usize = 1024;
 const MOST_BYTES: u64 = 384 << 10;
 /// Enough for the excerpt that is kept, and for a credential that straddles its end.
 pub const MOST_BODY_BYTES: u64 = 16 << 10;
-/// No line that matters is longer, but for `Location`.
+/// No line of a 2xx that matters is longer.
 const LINE_BYTES: usize = 128;
-/// Room for any URL that a destination may have.
-const LOCATION_LINE_BYTES: usize = 2100;
+/// Room for a `Location` with any URL that a destination may have. A line that this cuts is too long to be kept.
+const REFUSAL_LINE_BYTES: usize = MOST_HEAD_BYTES + 52;
+/// A header whose name has one of these is never kept.
+const SECRET_NAMES: [&str; 2] = ["cookie", "authorization"];
 
 /// How a body ends.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,6 +32,7 @@ pub struct Reader<R> {
     stream: BufReader<Take<R>>,
     /// The start of the last line read, without its ending.
     line: Vec<u8>,
+    most_line_bytes: usize,
     framing: Framing,
     stays_open: bool,
     /// Under TLS 1.3, a receiver's refusal of our certificate comes in place of its reply.
@@ -42,6 +45,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         Self {
             stream,
             line: Vec::with_capacity(LINE_BYTES),
+            most_line_bytes: LINE_BYTES,
             framing: Framing::Unstated,
             stays_open: false,
             refuses_certificate: false,
@@ -52,10 +56,18 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     pub async fn head(&mut self) -> Result<Reply, Failure> {
         loop {
             let status = self.status().await?;
-            let mut reply = Reply { status, kept_headers: Default::default(), body: Vec::new() };
+            let mut reply =
+                Reply { status, kept_headers: Default::default(), head: String::new(), body: Vec::new() };
+            let is_refusal = status.as_u16() >= 300;
+            if is_refusal {
+                self.most_line_bytes = REFUSAL_LINE_BYTES;
+            }
             self.framing = Framing::Unstated;
             while self.next_line().await && !self.line.is_empty() {
                 self.note_header(&mut reply);
+                if is_refusal {
+                    keep_line(&String::from_utf8_lossy(&self.line), &mut reply.head);
+                }
             }
             match status.as_u16() {
                 101 => (self.framing, self.stays_open) = (Framing::Length(0), false),
@@ -157,9 +169,7 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         while let Ok(ready @ [_, ..]) = self.stream.fill_buf().await.map_err(&mut note) {
             let end = ready.iter().position(|b| *b == b'\n');
             let length = end.unwrap_or(ready.len());
-            let start = self.line.iter().chain(ready).take(9).map(u8::to_ascii_lowercase);
-            let most = if start.eq(*b"location:") { LOCATION_LINE_BYTES } else { LINE_BYTES };
-            self.line.extend_from_slice(&ready[..length.min(most - self.line.len())]);
+            self.line.extend_from_slice(&ready[..length.min(self.most_line_bytes - self.line.len())]);
             self.stream.consume(length + usize::from(end.is_some()));
             if end.is_some() {
                 while self.line.pop_if(|b| *b == b'\r').is_some() {}
@@ -167,6 +177,16 @@ impl<R: AsyncRead + Unpin> Reader<R> {
             }
         }
         false
+    }
+}
+
+/// `Location` is left to whoever can take the query out of it.
+fn keep_line(line: &str, head: &mut String) {
+    let name = line.split_once(':').unwrap_or_default().0.trim_ascii_end().to_ascii_lowercase();
+    let is_name = !name.is_empty() && name.bytes().all(|b| b.is_ascii_graphic());
+    let is_secret = name == "location" || SECRET_NAMES.iter().any(|part| name.contains(part));
+    if is_name && !is_secret && head.len() + line.len() < MOST_HEAD_BYTES {
+        head.extend([line, "\n"]);
     }
 }
 

@@ -4,6 +4,8 @@ use super::error_code::ErrorCode;
 use super::id::AttemptId;
 use super::time::Time;
 use super::transformation::Transformed;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -14,12 +16,18 @@ pub const FAILED_TOO_LONG: &str = "every attempt failed for too long";
 /// In a redirect's error, what comes before its `Location`.
 pub const POINTS_TO: &str = ". It points to ";
 
+/// In the error of a token endpoint's refusal, what comes before its status.
+pub const TOKEN_ANSWER: &str = "the token endpoint answered ";
+
+/// Stands in for a reply that was compressed, though no request asks for that. The method and `]` follow.
+pub const COMPRESSED_RESPONSE: &str = "[compressed with ";
+
 /// Stands in for a reply that the operator has erased.
 pub const ERASED_RESPONSE: &str = "[erased]";
 
 pub const MOST_RESPONSE_BYTES: usize = 4096;
 
-/// What is kept of a try. The request is not: it can be rendered again from the event, `shape` and
+/// What is kept of a try. The request's body is not: it can be rendered again from the event, `shape` and
 /// what a script changed.
 #[derive(Clone, Debug)]
 pub struct Attempt {
@@ -40,6 +48,19 @@ pub struct Attempt {
     /// Fingerprints of the secrets that signed it, separated by spaces.
     pub signed_with: String,
     pub transformed: Option<Box<Transformed>>,
+    /// Only of one that failed after its request was made.
+    pub headers: Option<Box<KeptHeaders>>,
+}
+
+/// Either side's may quote the event, so they are encrypted and erased with it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct KeptHeaders {
+    /// A value that may be a credential is None.
+    pub request: BTreeMap<String, Option<String>>,
+    /// The names of those that sign it.
+    pub signatures: Vec<String>,
+    /// None unless a reply came that was no 2xx.
+    pub response: Option<BTreeMap<String, String>>,
 }
 
 impl Attempt {
@@ -56,6 +77,13 @@ impl Attempt {
         self.error.as_deref().map(|error| ErrorCode::unquoted(self.error_code, error))
     }
 
+    /// For a reader who may not change its destination, and could replay a signed request.
+    pub fn withhold_signature(&mut self) {
+        if let Some(KeptHeaders { request, signatures, .. }) = self.headers.as_deref_mut() {
+            request.extend(signatures.drain(..).map(|name| (name, None)));
+        }
+    }
+
     /// What is left of it once its event's payload is erased.
     pub fn without_payload(&self) -> Self {
         let erase = |reply: &String| if reply.is_empty() { "" } else { ERASED_RESPONSE }.to_owned();
@@ -64,6 +92,7 @@ impl Attempt {
             error: self.unquoted_error().map(str::to_owned),
             response: self.response.as_ref().map(erase),
             transformed: Transformed { method, ..Transformed::default() }.into_kept(),
+            headers: None,
             shape: self.shape.clone(),
             signed_with: self.signed_with.clone(),
             ..*self

@@ -4,8 +4,13 @@ use hyper::StatusCode;
 use std::borrow::Cow;
 use url::{Position, Url};
 
-/// A reply's other headers are dropped as they are read.
-pub const KEPT_HEADERS: [&str; 6] = [
+/// How much is kept of a refusal's headers.
+pub const MOST_HEAD_BYTES: usize = 2 << 10;
+
+/// The other headers of a 2xx are dropped as they are read.
+pub const KEPT_HEADERS: [&str; 8] = [
+    "content-encoding",
+    "content-type",
     "location",
     "proxy-authenticate",
     "retry-after",
@@ -54,6 +59,8 @@ impl<'a> Request<'a> {
 pub struct Reply {
     pub status: StatusCode,
     pub kept_headers: [Option<Box<str>>; KEPT_HEADERS.len()],
+    /// Those headers of a refusal that fit, a line each. None is cut, which could leave half a credential.
+    pub head: String,
     /// As much of its start as came soon enough.
     pub body: Vec<u8>,
 }

@@ -154,6 +154,11 @@ pub fn conceal_url(text: &str) -> String {
     }
 }
 
+/// Whether it is no mask, and has nothing that a mask would hide.
+pub fn is_public_url(text: &str) -> bool {
+    !conceal_url(text).contains(ELLIPSIS)
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.expose() {

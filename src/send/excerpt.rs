@@ -1,9 +1,11 @@
 //! The part of a reply that is kept: short, readable, and without the credentials that a receiver may echo.
-use crate::model::attempt::MOST_RESPONSE_BYTES as MOST_BYTES;
+use crate::model::attempt::{COMPRESSED_RESPONSE, MOST_RESPONSE_BYTES as MOST_BYTES};
 use crate::model::credential::Credential;
 use crate::model::destination::Destination;
+use crate::model::exchange::Reply;
 use crate::model::transformation::Transformed;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use encoding_rs::Encoding;
 use percent_encoding::percent_decode_str;
 use std::borrow::Cow;
 use url::Url;
@@ -18,6 +20,27 @@ const SECRET_NAMES: [&str; 9] =
     ["auth", "cookie", "credential", "key", "pass", "secret", "session", "sign", "token"];
 /// Bounds the matcher. Credentials add up to more than this only if they were made to overlap.
 const MOST_ECHOED_BYTES: usize = 32 << 10;
+const COMPRESSIONS: [&str; 4] = ["gzip", "deflate", "br", "zstd"];
+
+/// The body in UTF-8, as far as its headers tell how. What is UTF-8 already stays, since many servers misname it.
+pub fn decoded(reply: &Reply) -> Cow<'_, [u8]> {
+    let body = &reply.body[..];
+    // An error with no length is a character that the end of the body has cut.
+    if str::from_utf8(body).err().and_then(|error| error.error_len()).is_none() {
+        return body.into();
+    }
+    let lowered = |name| reply.header(name).unwrap_or_default().to_ascii_lowercase();
+    let (coding, content_type) = (lowered("content-encoding"), lowered("content-type"));
+    let compression = COMPRESSIONS.into_iter().find(|known| coding.contains(known));
+    if let Some(compression) = compression.or(body.starts_with(b"\x1f\x8b").then_some("gzip")) {
+        return format!("{COMPRESSED_RESPONSE}{compression}]").into_bytes().into();
+    }
+    let label = content_type.split(';').find_map(|part| part.trim().strip_prefix("charset="));
+    let declared = label.and_then(|label| Encoding::for_label(label.trim_matches('"').as_bytes()));
+    // Any other, if wrongly declared, would disguise a credential, which so would not be found.
+    let declared = declared.filter(|encoding| encoding.is_ascii_compatible());
+    declared.unwrap_or(encoding_rs::UTF_8).decode(body).0.into_owned().into_bytes().into()
+}
 
 /// `sent` are credentials that the request had besides the destination's own and its script's, such as a token.
 pub fn excerpt(

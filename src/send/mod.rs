@@ -2,6 +2,7 @@
 mod auth;
 pub mod excerpt;
 pub mod format;
+mod headers;
 mod kinds;
 mod rejections;
 mod render;
@@ -17,7 +18,7 @@ use crate::model::attempt::{Attempt, POINTS_TO, Signal};
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
 use crate::model::event::Event;
-use crate::model::exchange::Reply;
+use crate::model::exchange::{Reply, Request};
 use crate::model::fair_share::Share;
 use crate::model::id::{AttemptId, DeliveryId, Id};
 use crate::model::invalid::Invalid;
@@ -27,7 +28,7 @@ use crate::model::time::Time;
 use crate::model::transformation::Transformed;
 use crate::mutex::Mutex;
 use auth::Tokens;
-use excerpt::excerpt;
+use excerpt::{decoded, excerpt};
 use kinds::{Refusal, Unusable, discord};
 use rejections::Rejections;
 use render::NO_URL;
@@ -167,7 +168,8 @@ impl Sender {
                 Ok(first)
             }
         };
-        let posted = match self.post(url, make, destination).await {
+        let note = |request: &Request| headers::note(request, destination, transformed.as_ref());
+        let mut posted = match self.post(url, make, note, destination).await {
             Ok(posted) => posted,
             Err(Unmade::Unusable(cause)) => return Ok(unusable(cause, now, destination)),
             Err(Unmade::Unloaded(cause)) => return Err(cause),
@@ -175,10 +177,12 @@ impl Sender {
         let mut attempt = attempt_at(now, destination);
         let took_ms = stopwatch.elapsed().as_millis() as u64 - loading_ms.load(Relaxed);
         attempt.duration_ms = took_ms.try_into().unwrap_or(u32::MAX);
+        let (format, mut head) = (self.0.identity.format_of(destination), None);
         let signal = match posted.reply {
             Ok(reply) => {
                 let protocol = kinds::protocol(destination.kind());
                 attempt.status = Some(reply.status.as_u16());
+                posted.credentials.extend(headers::digests(&posted.noted, format, &reply));
                 let redact =
                     |text: &[u8]| excerpt(text, destination, transformed.as_ref(), &posted.credentials);
                 let asked_url = transformed.as_ref().and_then(|made| made.url.as_ref()).unwrap_or(url);
@@ -189,7 +193,11 @@ impl Sender {
                 if let Some((code, words)) = complaint(&reply, explanation, redirect) {
                     attempt.fail(code, words);
                 }
-                attempt.response = redact(&reply.body);
+                attempt.response = redact(&decoded(&reply));
+                head = (!reply.status.is_success()).then(|| {
+                    let location = location(&reply, asked_url).map(|url| format!("location: {url}\n"));
+                    redact((location.unwrap_or_default() + &reply.head).as_bytes()).unwrap_or_default()
+                });
                 if discord::is_rejection(&reply) && discord::risks_a_ban(destination) {
                     self.0.rejections.lock().note(destination, clock::now());
                 }
@@ -202,6 +210,9 @@ impl Sender {
                 failure.signal()
             }
         };
+        if !attempt.succeeded() && !posted.noted.is_empty() {
+            attempt.headers = Some(headers::kept(&posted.noted, format, head.as_deref()).into());
+        }
         let plain =
             || Transformed { method: kinds::protocol(destination.kind()).method(), ..Transformed::default() };
         attempt.transformed = transformed.unwrap_or_else(plain).into_kept();
@@ -223,7 +234,7 @@ fn unusable(cause: Unusable, now: Time, destination: &Destination) -> Sent {
 }
 
 /// An attempt with no result yet.
-fn attempt_at(now: Time, destination: &Destination) -> Attempt {
+pub fn attempt_at(now: Time, destination: &Destination) -> Attempt {
     let fingerprints = destination.signing_secrets(now).map(|secret| secret.fingerprint());
     Attempt {
         id: AttemptId::new(now),
@@ -235,6 +246,7 @@ fn attempt_at(now: Time, destination: &Destination) -> Attempt {
         url_number: Some(destination.url_number),
         response: None,
         transformed: None,
+        headers: None,
         shape: destination.shape(),
         signed_with: fingerprints.reduce(|all, next| all + " " + &next).unwrap_or_default(),
     }

@@ -11,6 +11,7 @@ use crate::service::history::SentAttempt;
 use crate::service::queue::replay::Recovery;
 use axum::http::StatusCode;
 use serde::Serialize;
+use std::collections::BTreeMap;
 use utoipa::ToSchema;
 
 #[derive(Serialize, ToSchema)]
@@ -34,6 +35,10 @@ pub struct AttemptReply {
     /// The first 4 KiB of the reply, with the destination's credentials removed
     #[schema(required)]
     response: Option<String>,
+    /// Up to 2 KiB of them, named in lower case, with no cookie and none of the destination's credentials. Null unless
+    /// the reply was a refusal
+    #[schema(required)]
+    response_headers: Option<BTreeMap<String, String>>,
     request: AttemptRequest,
 }
 
@@ -41,6 +46,10 @@ pub struct AttemptReply {
 #[derive(Serialize, ToSchema)]
 struct AttemptRequest {
     method: Method,
+    /// As they were sent. Null unless the attempt failed after a connection was made. A value is null if it comes from
+    /// `auth`, the destination's `headers`, a script or the URL, or is a signature and you may not change the destination
+    #[schema(required)]
+    headers: Option<BTreeMap<String, Option<String>>>,
     /// As it was sent. Null if no request could be made
     #[schema(required)]
     body: Option<String>,
@@ -53,6 +62,7 @@ struct AttemptRequest {
 impl From<SentAttempt> for AttemptReply {
     fn from(SentAttempt { attempt, method, url, body, .. }: SentAttempt) -> Self {
         let secrets = attempt.signed_with.split_whitespace().map(Into::into).collect();
+        let (headers, response_headers) = attempt.headers.map(|kept| (kept.request, kept.response)).unzip();
         Self {
             id: attempt.id,
             started_at: attempt.started_at,
@@ -62,7 +72,14 @@ impl From<SentAttempt> for AttemptReply {
             error: attempt.error,
             error_code: attempt.error_code,
             response: attempt.response,
-            request: AttemptRequest { method, body, timestamp: attempt.started_at.seconds(), secrets },
+            response_headers: response_headers.flatten(),
+            request: AttemptRequest {
+                method,
+                headers,
+                body,
+                timestamp: attempt.started_at.seconds(),
+                secrets,
+            },
         }
     }
 }

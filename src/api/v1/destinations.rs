@@ -276,7 +276,8 @@ pub async fn rotate_token(
 /// Send a test event
 ///
 /// Verified owner or billing. Sends one event to this destination, once, and stores nothing. It is `outhook.test`, or
-/// with `type` the catalogue's example, marked by the header `webhook-test: true`.
+/// with `type` the catalogue's example, marked by the header `webhook-test: true`. With kind `pull` the next pull gets
+/// it, and the attempt has neither a `status` nor an `error`.
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/test", tag = "Destinations",
     request_body = Option<TestRequest>,
     responses((status = 200, description = "The attempt, whether or not it succeeded", body = AttemptReply)))]

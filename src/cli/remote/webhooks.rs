@@ -42,7 +42,7 @@ pub enum Action {
     Show(Webhook),
     /// Change what is given, and leave the rest
     Update(Webhook<Box<WebhookChange>>),
-    /// Send it one test event, and fail unless it answers 2xx
+    /// Send it one test event, and fail unless it answers 2xx. Kind pull gets it at the next pull
     Test {
         #[command(flatten)]
         webhook: Webhook,
@@ -146,8 +146,12 @@ pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
         Action::Show(webhook) => api.get(&webhook.route(), ()).await?.object(FIELDS),
         Action::Test { webhook, event_type } => {
             let attempt = post(webhook.route(), "test", json!({"type": event_type})).await?;
-            attempt.object(&["started_at", "duration_ms", "status", "response"]);
             let error = &attempt.value["error"];
+            if error.is_null() && attempt.value["status"].is_null() {
+                attempt.say("The test is ready. The next pull gets it.");
+            } else {
+                attempt.object(&["started_at", "duration_ms", "status", "response"]);
+            }
             ensure!(error.is_null(), "the test event was not delivered: {}", cell(error));
         }
         Action::Transform { webhook, script, remove } => {

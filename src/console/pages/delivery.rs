@@ -1,22 +1,20 @@
 //! One delivery: where it stands, its payload, and its attempts.
 use super::event;
-use crate::console::i18n::{Language, t};
+use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::Problem;
 use crate::console::view::controls::{LIST, pager, paging};
 use crate::console::view::form::Values;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{Tone, card, code, empty, fact, time};
-use crate::console::view::{outcome, trouble};
+use crate::console::view::parts::{card, empty, fact, time};
+use crate::console::view::{attempt, outcome, trouble};
 use crate::console::visit::TeamVisit;
-use crate::model::attempt::MOST_RESPONSE_BYTES;
 use crate::model::delivery::{Delivery, DeliveryStatus, WaitingFor};
 use crate::model::destination::Destination;
 use crate::model::event::KeyedEvent;
 use crate::model::id::DeliveryId;
 use crate::service::Need;
-use crate::service::history::SentAttempt;
 use axum::response::Response;
 use maud::{Markup, html};
 
@@ -33,7 +31,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
         @if attempts.items.is_empty() {
             (empty(language, Icon::Send, "empty-attempts"))
         } @else {
-            ol.timeline { @for attempt in &attempts.items { (timeline_entry(language, attempt)) } }
+            ol.timeline { @for sent in &attempts.items { (attempt::entry(language, sent, destination)) } }
         }
         (pager(&visit, attempts.next_cursor.as_deref()))
     };
@@ -126,44 +124,6 @@ fn facts(
             (fact(language, "label-event-id", html! { a href=(same_event) { code { (delivery.event_id) } } }))
             (fact(language, "label-delivery-id", html! { code { (delivery.id) } }))
             (event::label_facts(language, event))
-        }
-    }
-}
-
-fn timeline_entry(
-    language: Language,
-    SentAttempt { attempt, method, url, body, .. }: &SentAttempt,
-) -> Markup {
-    let block = |part, caption, text| {
-        code(language, &format!("{part}-{}", attempt.id), &language.text(caption), text)
-    };
-    html! {
-        li.(if attempt.succeeded() { Tone::Good } else { Tone::Bad }) {
-            h3 { (outcome::describe(language, attempt.status, attempt.error_code, attempt.error.as_deref())) }
-            p.muted {
-                (time(attempt.started_at)) " · " (t!(language, "time-milliseconds", count = attempt.duration_ms))
-            }
-            details.fold {
-                summary { (language.text("action-show-exchange")) }
-                div.fields {
-                    dl.facts {
-                        @if let Some(url) = url { div.wide { dt { (language.text("field-url")) } dd { code { (<&str>::from(method)) " " (url) } } } }
-                        @if let Some(error) = &attempt.error {
-                            (fact(language, "label-cause", html! { span lang="en" { (error) } @if let Some(code) = attempt.error_code { " " code { (<&str>::from(code)) } } }))
-                        }
-                        @if !attempt.signed_with.is_empty() {
-                            (fact(language, "label-signed-timestamp", attempt.started_at.seconds()))
-                            (fact(language, "label-fingerprint", html! { code { (attempt.signed_with) } }))
-                        }
-                    }
-                    @if let Some(body) = body { (block("request", "label-request-body", body)) }
-                    @if let Some(response) = attempt.response.as_ref().filter(|text| !text.is_empty()) {
-                        // A cut falls between characters, which have up to four bytes.
-                        @let is_cut = response.len() + 4 > MOST_RESPONSE_BYTES;
-                        (block("response", if is_cut { "label-cut-response" } else { "label-response-body" }, response))
-                    }
-                }
-            }
         }
     }
 }

@@ -61,6 +61,11 @@ pub async fn test(visit: TeamVisit) -> Result<Response, Problem> {
     let request = TestRequest { event_type: visit.values.filled("type").map(Into::into), data: None };
     let sent =
         visit.service.test_destination(&visit.caller, &visit.at, &destination.id.into(), request).await;
+    if sent.is_ok() && destination.is_pulled() {
+        return visit
+            .finish(Notice::Done(visit.text("done-test-waits")), &path(&visit, &destination, ""))
+            .await;
+    }
     let notice = sent.map(|sent| sent.attempt).map(|attempt| Notice::Tested {
         status: attempt.status,
         error: attempt.error,
@@ -104,7 +109,7 @@ pub async fn page_with(
     let formats = Formats::offered(visit, &visit.destinations().await?).await?;
     let summary = html! {
         (facts(visit, destination))
-        @if visit.may(Need::Send) && !offered.is_empty() && !destination.is_pulled() { (example_test(visit, destination, &offered)) }
+        @if visit.may(Need::Send) && !offered.is_empty() { (example_test(visit, destination, &offered)) }
     };
     let content = html! {
         @if let Some(reason) = &destination.disabled_reason {
@@ -125,7 +130,7 @@ pub async fn page_with(
             (webhooks::delete_button(visit, Tab::WEBHOOKS, destination, ""))
             @if destination.is_pulled() { (rotation::token_button(visit, destination)) }
         }
-        @if visit.may(Need::Send) && !destination.is_pulled() {
+        @if visit.may(Need::Send) {
             (post_button(visit, &path(visit, destination, "/test"), "primary", "action-test"))
         }
     };

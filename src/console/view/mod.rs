@@ -1,9 +1,11 @@
 //! The pieces that pages are made of. Maud escapes every value, and nothing here opts out of that.
+pub mod attempt;
 pub mod aws_fields;
 pub mod bulk;
 pub mod chart;
 pub mod controls;
 pub mod credential_fields;
+pub mod curl;
 pub mod delivery_table;
 pub mod destination_form;
 pub mod edit;

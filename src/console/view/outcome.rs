@@ -2,7 +2,7 @@
 use super::parts::{Tone, alarm, badge};
 use crate::console::i18n::{Language, t};
 use crate::console::visit::Visit;
-use crate::model::attempt::{FAILED_TOO_LONG, GONE, POINTS_TO, Signal};
+use crate::model::attempt::{COMPRESSED_RESPONSE, FAILED_TOO_LONG, GONE, POINTS_TO, Signal, TOKEN_ANSWER};
 use crate::model::delivery::{Delivery, DeliveryStatus};
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
@@ -25,8 +25,30 @@ pub fn describe(
     if let Some((_, url)) = error.split_once(POINTS_TO).filter(|_| code == Some(ErrorCode::Redirect)) {
         return t!(language, "cause-redirect-to", status = status.unwrap_or_default(), url = url);
     }
+    if code == Some(ErrorCode::NoToken) {
+        return no_token(language, error);
+    }
     let name = code.map_or("other", <&str>::from);
     t!(language, &format!("cause-{name}"), status = status.unwrap_or_default(), cause = error)
+}
+
+/// One code stands for every way in which a token endpoint can fail, so the error's words tell them apart.
+fn no_token(language: Language, error: &str) -> String {
+    let cause = error.split_once(": ").map_or(error, |(_, cause)| cause);
+    match cause.strip_prefix(TOKEN_ANSWER) {
+        Some(answer) if answer.ends_with("(invalid_client)") => {
+            t!(language, "cause-token-client", answer = answer)
+        }
+        Some(answer) => t!(language, "cause-token-refused", answer = answer),
+        None if cause.starts_with("timed out") => language.text("cause-token-late"),
+        None => t!(language, "cause-no_token", cause = cause),
+    }
+}
+
+/// What is kept of a reply.
+pub fn reply(language: Language, text: &str) -> String {
+    let method = text.strip_prefix(COMPRESSED_RESPONSE).and_then(|rest| rest.strip_suffix(']'));
+    method.map_or_else(|| text.into(), |method| t!(language, "note-compressed", method = method))
 }
 
 /// What last happened to a delivery, which may have ended it after its last attempt.

@@ -21,6 +21,7 @@ use crate::model::exchange::{Reply, Request};
 use crate::model::id::TeamId;
 use crate::model::invalid::Invalid;
 use crate::model::time::Time;
+use crate::mutex::Mutex;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::TryFutureExt;
 use oauth2::{Client, NoToken};
@@ -80,6 +81,8 @@ pub struct Posted {
     pub opened_connection: bool,
     /// What authorized it, and so must not be kept if the reply echoes it.
     pub credentials: Vec<Credential>,
+    /// What was noted of the last request. Empty if none was made.
+    pub noted: String,
 }
 
 impl Sender {
@@ -113,11 +116,18 @@ impl Sender {
         &self,
         url: &Url,
         mut make: impl FnMut() -> Making,
+        note: impl Fn(&Request) -> String,
         destination: &Destination,
     ) -> Result<Posted, Unmade> {
         let egress = &self.0.egress;
-        let nothing =
-            |failure| Posted { reply: Err(failure), opened_connection: false, credentials: Vec::new() };
+        let noted = Mutex::new(String::new());
+        let take_noted = || std::mem::take(&mut *noted.lock());
+        let nothing = |failure| Posted {
+            reply: Err(failure),
+            opened_connection: false,
+            credentials: Vec::new(),
+            noted: take_noted(),
+        };
         let tls = destination.tls.as_deref();
         if let Some(expired_at) = tls.and_then(|tls| tls.expired_at(clock::now())) {
             return Ok(nothing(Failure::CertificateExpired(expired_at)));
@@ -140,6 +150,7 @@ impl Sender {
         loop {
             let authorize = |mut outgoing: Outgoing<'a>| {
                 let done = authorize(&mut outgoing.request, destination, token.as_ref(), clock::now());
+                *noted.lock() = note(&outgoing.request);
                 future::ready(done.map(|()| outgoing).map_err(Unmade::from))
             };
             let egress::Posted { reply, opened_connection } =
@@ -162,7 +173,12 @@ impl Sender {
                     Ok(Ok(_)) | Err(_) => {}
                 }
             }
-            return Ok(Posted { reply: reply.map_err(Failure::Request), opened_connection, credentials });
+            return Ok(Posted {
+                reply: reply.map_err(Failure::Request),
+                opened_connection,
+                credentials,
+                noted: take_noted(),
+            });
         }
     }
 

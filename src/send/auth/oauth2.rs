@@ -1,6 +1,7 @@
 //! The client credentials grant: RFC 6749, section 4.4.
 use super::tokens::Token;
 use crate::egress::{Egress, Failure, Outgoing, Route};
+use crate::model::attempt::TOKEN_ANSWER;
 use crate::model::auth::Auth;
 use crate::model::exchange::{Reply, Request};
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -37,7 +38,7 @@ const ERROR_CODES: [&str; 8] = [
 pub enum NoToken {
     #[error(transparent)]
     Request(Failure),
-    #[error("the token endpoint answered {status}{}", .code.map(|code| format!(" ({code})")).unwrap_or_default())]
+    #[error("{TOKEN_ANSWER}{status}{}", .code.map(|code| format!(" ({code})")).unwrap_or_default())]
     Refused { status: StatusCode, code: Option<&'static str> },
     #[error("the token endpoint's reply is not JSON with an access_token of at most 8 KiB")]
     Malformed,

@@ -24,6 +24,7 @@ use crate::model::format::{Format, FormatName};
 use crate::model::id::{DeliveryId, Id};
 use crate::model::time::Time;
 use crate::model::transformation::Method;
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 use url::Url;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -110,7 +111,8 @@ pub struct Identity {
 
 impl Identity {
     pub fn new(brand: &str, header_prefix: &str, public_url: &Url) -> Self {
-        let ascii: String = brand.chars().filter(|c| c.is_ascii_graphic() || *c == ' ').collect();
+        // Not every server takes a header that is not ASCII.
+        let ascii = utf8_percent_encode(brand, CONTROLS).to_string();
         let product = Some(ascii.trim()).filter(|name| !name.is_empty()).unwrap_or("Outhook");
         Self {
             user_agent: format!("{product}/{VERSION}"),

@@ -1,16 +1,18 @@
-//! Trying a destination with one marked event. Neither the event nor the attempt is stored.
+//! Trying a destination with one marked event. Neither the event nor the attempt enters its history.
 use crate::model::attempt::Signal;
 use crate::model::catalogue::EventType;
+use crate::model::delivery::PulledItem;
 use crate::model::destination::Destination;
 use crate::model::event::{Event, Field, Message};
 use crate::model::headers::TEST_HEADER;
 use crate::model::id::{DeliveryId, DestinationRef, EventId, Id, TeamId, TeamRef};
 use crate::model::time::Time;
-use crate::send::Sent;
+use crate::send::{Sent, attempt_at};
 use crate::service::history::SentAttempt;
 use crate::service::{Caller, Error, Need, Result, Service, ensure_state};
 use crate::store::queue::Effects;
-use serde::Deserialize;
+use crate::store::tenancy::recipients::Recipient;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -32,6 +34,14 @@ pub struct TestRequest {
     /// With `event_type`: sent in place of the catalogue's example.
     #[serde(skip)]
     pub data: Option<Box<RawValue>>,
+}
+
+/// A test until a pull takes it. It stays out of the queue, where it would wait behind a backlog and hold up an order.
+#[derive(Serialize, Deserialize)]
+struct WaitingTest {
+    delivery: DeliveryId,
+    event: EventId,
+    example: Option<(String, Box<RawValue>)>,
 }
 
 /// The tests that this process sent in the last minute, oldest first.
@@ -73,11 +83,26 @@ impl Service {
         let fix = "the operator has suspended sending; send the test once it has resumed";
         ensure_state(suspension.is_none(), "", "suspended", fix)?;
         self.admit_test(&destination, now)?;
-        let event = Arc::new(self.test_event(&destination, example, now));
+        let (delivery, event) =
+            (DeliveryId::new(now), Arc::new(self.test_event(&destination, example.clone(), now)));
+        let own_format = destination.own_format.as_deref();
+        if destination.is_pulled() {
+            let test = serde_json::to_string(&WaitingTest { delivery, event: event.id, example });
+            self.pull_queue.leave_test(&destination, test.expect("this is plain data")).await?;
+            return Ok(self.with_request(
+                attempt_at(now, &destination),
+                None,
+                (delivery, &event),
+                own_format,
+            ));
+        }
+        let access = self.authorize(caller, team, Need::Send).await?;
         let load = || async { Ok::<_, Error>((event.clone(), None)) };
-        let delivery = DeliveryId::new(now);
-        let Sent { attempt, signal, .. } =
+        let Sent { mut attempt, signal, .. } =
             self.sender.send(delivery, Some(event.clone()), load, &destination).await?;
+        if !access.may(Need::EditDestinations) {
+            attempt.withhold_signature();
+        }
         let effects = Effects {
             recovered: attempt.succeeded(),
             concerns_team: signal == Signal::Dead,
@@ -86,12 +111,25 @@ impl Service {
         if !effects.is_empty() {
             self.store.apply_effects(&destination, effects, self.now()).await?;
         }
-        Ok(self.with_request(
-            attempt,
-            destination.shown_url(),
-            (delivery, &event),
-            destination.own_format.as_deref(),
-        ))
+        Ok(self.with_request(attempt, destination.shown_url(), (delivery, &event), own_format))
+    }
+
+    /// The test that waits for a pull, unless another pull takes it first.
+    pub(in crate::service) async fn take_test(&self, recipient: &Recipient) -> Result<Option<PulledItem>> {
+        let (Some(text), to) = (&recipient.waiting_test, &recipient.destination) else { return Ok(None) };
+        if self.suspension_affecting(to.team_id).await?.is_some()
+            || !self.pull_queue.take_test(to, text).await?
+        {
+            return Ok(None);
+        }
+        let Ok(WaitingTest { delivery, event: id, example }) = serde_json::from_str(text) else {
+            return Ok(None);
+        };
+        let mark = example.is_some().then(|| (TEST_HEADER.into(), "true".into()));
+        let event = Event { id, ..self.test_event(to, example, id.created_at()) };
+        let mut item = self.sender.item(delivery, &event, to, self.now()).ok();
+        item.iter_mut().for_each(|item| item.headers.extend(mark.clone()));
+        Ok(item)
     }
 
     /// The type's name and its example.
@@ -107,8 +145,6 @@ impl Service {
     }
 
     fn admit_test(&self, destination: &Destination, now: Time) -> Result<()> {
-        let fix = "kind pull has no url to send a test to; publish an event and pull it instead";
-        ensure_state(!destination.is_pulled(), "", "not-for-pull", fix)?;
         let fix = "this destination has no url; give it one first";
         ensure_state(!destination.lacks_url(), "", "no-url", fix)?;
         // Discord bans senders that keep calling a webhook that it has rejected.

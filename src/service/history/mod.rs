@@ -26,6 +26,8 @@ pub struct SentAttempt {
     pub method: Method,
     /// Masked if it is a credential.
     pub url: Option<String>,
+    /// A script sent it to another URL than the destination's, which `url` is only for those who may read scripts.
+    pub is_moved: bool,
     /// The request's body; none if no request could be made, or if a script made it and the reader may not see that.
     pub body: Option<String>,
 }
@@ -162,13 +164,16 @@ impl Service {
         let format_of =
             |attempt: &Attempt| if let Shape::Own(id, _) = attempt.shape { Some(id) } else { None };
         let formats = self.store.formats_by_id(attempts.items.iter().filter_map(format_of).collect()).await?;
-        Ok(attempts.map(|attempt| {
+        Ok(attempts.map(|mut attempt| {
+            if !access.may(Need::EditDestinations) {
+                attempt.withhold_signature();
+            }
             let own = format_of(&attempt).and_then(|id| formats.get(&id)).map(|format| &**format);
             let url = attempt.url_number.and_then(|number| urls.get(&number)).cloned();
             if !is_open {
                 let mut attempt = Attempt { response: None, ..attempt.without_payload() };
                 let method = attempt.transformed.take().unwrap_or_default().method;
-                return SentAttempt { attempt, event_id: event.id, method, url, body: None };
+                return SentAttempt { attempt, event_id: event.id, method, url, is_moved: false, body: None };
             }
             if access.may(Need::ReadKeys) {
                 return self.with_request(attempt, url, (id, &event), own);
@@ -250,6 +255,7 @@ impl Service {
             attempt,
             event_id: event.id,
             method,
+            is_moved: moved.is_some(),
             url: moved.map(|moved| show_url(moved.as_str())).or(url),
             body,
         }

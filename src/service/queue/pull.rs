@@ -161,6 +161,9 @@ impl Service {
         hide_for: Duration,
         tab: &Tab,
     ) -> Result<Vec<PulledItem>> {
+        if let Some(test) = self.take_test(recipient).await? {
+            return Ok(vec![test]);
+        }
         let to = &recipient.destination;
         if to.disabled || recipient.is_reordering {
             return Ok(Vec::new());

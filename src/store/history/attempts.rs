@@ -1,6 +1,6 @@
 //! Reading attempts.
 use super::deliveries;
-use super::payload::{ATTEMPT_COLUMNS, StoredAttempt};
+use super::payload::{ATTEMPT_COLUMNS, HEADER_COLUMNS, StoredAttempt, StoredHeaders};
 use super::search::Search;
 use super::transformed::{REQUEST_COLUMNS, StoredRequest};
 use crate::model::attempt::Attempt;
@@ -11,25 +11,34 @@ use crate::store::db::params;
 use crate::store::listing::{Conditions, direction};
 use crate::store::{Result, Store};
 
+type Whole = (StoredAttempt, StoredHeaders, StoredRequest);
 type Placed = (DeliveryId, EventId, DestinationId, StoredAttempt);
 
 impl Store {
     pub async fn attempts(&self, delivery: DeliveryId, window: Window<AttemptId>) -> Result<Page<Attempt>> {
         let (page, params) = Conditions::default().and("delivery_id =", delivery).page(window);
         let sql = format!(
-            "SELECT {ATTEMPT_COLUMNS}, {REQUEST_COLUMNS} FROM (SELECT * FROM outhook.attempts {page}) AS page
+            "SELECT {ATTEMPT_COLUMNS}, {HEADER_COLUMNS}, {REQUEST_COLUMNS}
+             FROM (SELECT * FROM outhook.attempts {page}) AS page
              LEFT JOIN outhook.transformed_requests USING (delivery_id, request_digest) ORDER BY id DESC"
         );
-        let rows: Vec<(StoredAttempt, StoredRequest)> = self.db.all(&sql, params).await?;
+        let rows: Vec<Whole> = self.db.all(&sql, params).await?;
         let (team, mut key) = ("SELECT team_id FROM outhook.deliveries WHERE id = $1", None);
-        if rows.iter().any(|(attempt, request)| attempt.is_encrypted() || request.is_encrypted())
+        let is_encrypted = |(attempt, headers, request): &Whole| {
+            attempt.is_encrypted() || headers.is_encrypted() || request.is_encrypted()
+        };
+        if rows.iter().any(is_encrypted)
             && let Some(team) = self.db.optional(team, params![delivery]).await?
         {
             key = self.key_to_read(team, true).await?;
         }
-        let whole = |(attempt, request): (StoredAttempt, StoredRequest)| Attempt {
-            transformed: request.open(&self.vault, key.as_ref(), delivery),
-            ..attempt.open(key.as_ref())
+        let whole = |(attempt, headers, request): Whole| {
+            let attempt = attempt.open(key.as_ref());
+            Attempt {
+                headers: headers.open(key.as_ref(), attempt.id),
+                transformed: request.open(&self.vault, key.as_ref(), delivery),
+                ..attempt
+            }
         };
         Ok(window.page(rows.into_iter().map(whole).collect(), |attempt| attempt.id))
     }

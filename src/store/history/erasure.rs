@@ -86,7 +86,8 @@ pub(super) fn bytes_of_event() -> String {
         format!("(SELECT coalesce(sum({ROW_BYTES} + {bytes}), 0) FROM outhook.{rows})")
     };
     let attempts = sum(
-        "coalesce(octet_length(encrypted_response), octet_length(response), 0)",
+        "coalesce(octet_length(encrypted_response), octet_length(response), 0)
+            + coalesce(octet_length(encrypted_headers), octet_length(headers), 0)",
         "attempts WHERE delivery_id = d.id",
     );
     let requests = sum(

@@ -141,6 +141,21 @@ impl PullQueue {
         .await
     }
 
+    /// It replaces any that still waits. The new version wakes the pulls that wait.
+    pub async fn leave_test(&self, to: &Destination, test: String) -> Result<()> {
+        let leave = "UPDATE outhook.destinations SET waiting_test = $2, version = version + 1 WHERE id = $1";
+        let params = params![to.id, test];
+        self.store.edit(to.team_id, async move |tx: &mut Tx| tx.execute(leave, params).await.map(drop)).await
+    }
+
+    /// False if another pull was first.
+    pub async fn take_test(&self, to: &Destination, test: &str) -> Result<bool> {
+        let take = "UPDATE outhook.destinations SET waiting_test = NULL, version = version + 1
+            WHERE id = $1 AND waiting_test = $2";
+        let params = params![to.id, test];
+        Ok(self.store.edit(to.team_id, async move |tx: &mut Tx| tx.execute(take, params).await).await? > 0)
+    }
+
     /// Fails those that were started by `started_by`.
     pub async fn give_up(&self, deliveries: &[Pending], started_by: Time, reason: String) -> Result<()> {
         let deliveries = ids(deliveries);

@@ -7,6 +7,8 @@ use crate::model::time::Time;
 use crate::store::db::{Readable, Value};
 use crate::store::{Result, Store};
 
+type Row = (i64, Option<Standing>, Option<Time>, bool, Option<String>, Sealed);
+
 pub struct Recipient {
     pub destination: Destination,
     /// Rises with every write to its row.
@@ -15,6 +17,8 @@ pub struct Recipient {
     pub tried_at: Option<Time>,
     /// Its backlog is being brought in line with a switch of `ordered`.
     pub is_reordering: bool,
+    /// The test that the next pull gets.
+    pub waiting_test: Option<String>,
     /// About what it takes in memory, and adds to each request.
     pub bytes: usize,
 }
@@ -39,20 +43,21 @@ impl Store {
         ids: impl IntoIterator<Item = DestinationId>,
     ) -> Result<Vec<(DestinationId, Result<Recipient>)>> {
         let sql = format!(
-            "SELECT id, version, standing, tried_at, is_reordering, {COLUMNS} FROM outhook.destinations WHERE id = ANY($1)"
+            "SELECT id, version, standing, tried_at, is_reordering, waiting_test, {COLUMNS}
+             FROM outhook.destinations WHERE id = ANY($1)"
         );
-        let open =
-            |(version, standing, tried_at, is_reordering, sealed): (_, Option<Standing>, _, _, Sealed)| {
-                let (bytes, standing) = (sealed.bytes(), standing.unwrap_or(Standing::Unproven));
-                Ok(Recipient {
-                    destination: sealed.open(&self.vault)?,
-                    version,
-                    standing,
-                    tried_at,
-                    is_reordering,
-                    bytes,
-                })
-            };
+        let open = |(version, standing, tried_at, is_reordering, waiting_test, sealed): Row| {
+            let (bytes, standing) = (sealed.bytes(), standing.unwrap_or(Standing::Unproven));
+            Ok(Recipient {
+                destination: sealed.open(&self.vault)?,
+                version,
+                standing,
+                tried_at,
+                is_reordering,
+                waiting_test,
+                bytes,
+            })
+        };
         let rows = self.db.by_ids(&sql, Value::texts(ids)).await?;
         Ok(rows.into_iter().map(|(id, Readable(row))| (id, row.and_then(open))).collect())
     }

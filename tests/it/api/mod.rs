@@ -1,4 +1,5 @@
 //! The HTTP API, as its callers see it.
+mod attempt_headers;
 mod attempts;
 mod catalogue;
 mod conventions;

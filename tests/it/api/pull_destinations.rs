@@ -5,6 +5,7 @@ use crate::harness::*;
 on_both_engines!(
     it_has_no_url_and_shows_its_token_once,
     a_token_dies_when_it_is_replaced_or_its_destination_goes,
+    the_next_pull_gets_a_test_ahead_of_the_backlog,
     nothing_is_ever_sent_to_it,
 );
 
@@ -52,12 +53,42 @@ async fn a_token_dies_when_it_is_replaced_or_its_destination_goes(engine: Engine
 
 async fn nothing_is_ever_sent_to_it(engine: Engine) {
     let (app, team) = acme(engine).await;
-    let hook = team.pulled(json!({})).await;
-    let test = app.api.post(&format!("{}/test", hook.path), json!({})).await;
-    assert_contains(&refused(&test, 409, "conflict", None), "kind pull");
-
+    team.pulled(json!({})).await;
     team.publish("order.paid", json!({})).await;
     app.catch_up().await;
     let delivery = &team.deliveries("").await[0];
     assert_eq!((&delivery["status"], &delivery["attempts"]), (&json!("pending"), &json!(0)));
+}
+
+async fn the_next_pull_gets_a_test_ahead_of_the_backlog(engine: Engine) {
+    let (app, team) = acme(engine).await;
+    let (hook, other) = (team.pulled(json!({"ordered": true})).await, team.pulled(json!({})).await);
+    let pull = async |hook: &Hook, wait: &str| {
+        let (consumer, route) = (app.api.with_token(hook.token()), format!("{}/pull", hook.path));
+        consumer.post(&route, json!({"limit": 1, "wait": wait})).await.expect(200)["items"][0].clone()
+    };
+    let url = app.api.url("");
+    let command = ["webhooks", "test", "ext:acme", &hook.id, "--url", &url, "--token", OPERATOR_TOKEN];
+    let (item, said) = tokio::join!(pull(&hook, "30s"), app.run(&command));
+    assert_contains(&said.success(), "The next pull gets it.");
+    assert_contains(&text(&item["body"]), r#""test":true"#);
+    assert_eq!([pull(&hook, "0s").await, pull(&other, "0s").await], [Value::Null, Value::Null]);
+
+    let event = team.publish("order.paid", json!({})).await;
+    app.api
+        .put("/v1/event-types/order.paid", json!({"description": "Paid", "example": {"order": 7}}))
+        .await
+        .expect(201);
+    let test = app.api.post(&format!("{}/test", hook.path), json!({"type": "order.paid"})).await.expect(200);
+    assert_eq!([&test["status"], &test["error"]], [&Value::Null; 2]);
+    let item = pull(&hook, "0s").await;
+    assert_eq!([&item["body"], &item["headers"]["webhook-test"]], [&test["request"]["body"], &json!("true")]);
+    let headers = item["headers"].as_object().unwrap().iter();
+    let headers =
+        headers.map(|(name, value)| (name.parse().unwrap(), text(value).parse().unwrap())).collect();
+    let verifier = standardwebhooks::Webhook::new(hook.secret()).unwrap();
+    verifier.verify(text(&item["body"]).as_bytes(), &headers).unwrap();
+    app.api.post(&format!("{}/ack", hook.path), json!({"ids": [item["id"]]})).await.expect(200);
+    assert_eq!(pull(&hook, "10s").await["headers"]["webhook-id"], event);
+    assert_eq!(team.api.list(&team.path("/events")).await.len(), 1);
 }

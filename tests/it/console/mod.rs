@@ -4,6 +4,7 @@ mod aws;
 mod browser;
 mod catalogue;
 mod credentials;
+mod debugging;
 mod embedded;
 mod filter;
 mod formats;

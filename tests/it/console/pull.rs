@@ -40,7 +40,10 @@ async fn a_pull_destination_is_added_edited_and_given_a_new_token() {
     let route = team.path(&format!("/{path}"));
     app.api.patch(&route, json!({"description": "two\nlines"})).await.expect(200);
     browser.open(&page(&team, &path)).await;
-    assert!(!browser.offers("Send a test").await);
+    browser.go("Send a test").await;
+    browser.assert_shows("The next pull gets it.").await;
+    let pulled = app.api.with_token(&token).post(&format!("{route}/pull"), json!({})).await.expect(200);
+    assert_contains(&text(&pulled["items"][0]["body"]), "outhook.test");
     browser.click("Deliver in order").await;
     browser.go("Save changes").await;
     let edited = app.api.get(&route).await.expect(200);

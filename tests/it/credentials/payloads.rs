@@ -35,7 +35,7 @@ async fn start(engine: Engine, encrypts: &str) -> (App, Team) {
 
 /// Three destinations, whose attempts repeat the payload in each way that there is.
 async fn repeaters(app: &App, team: &Team) -> [Hook; 3] {
-    app.receiver.answer("/echo", Answer::reply(500, &[], CARD));
+    app.receiver.answer("/echo", Answer::reply(500, &[("x-card", CARD)], CARD));
     app.receiver.answer("/moved", Answer::reply(302, &[("location", &format!("/{CARD}"))], ""));
     let scripted = |statements: &str| {
         let script = format!("function handler(webhook) {{ {statements}; return webhook; }}");
@@ -222,7 +222,7 @@ async fn stored_rows_follow_the_setting_both_ways(engine: Engine) {
     switch(&mut app, "false").await;
     for rows in [
         ENCRYPTED,
-        "outhook.attempts WHERE coalesce(encrypted_error, encrypted_response) IS NOT NULL",
+        "outhook.attempts WHERE coalesce(encrypted_error, encrypted_response, encrypted_headers) IS NOT NULL",
         "outhook.transformed_requests WHERE coalesce(encrypted_url, encrypted_body) IS NOT NULL",
     ] {
         assert_eq!(sql.count(rows).await, 0, "{rows}");

@@ -2,7 +2,7 @@
 use super::key::{Part, PayloadKey, PayloadKeys};
 use super::quote::Quote;
 use super::{Payload, switching};
-use crate::model::attempt::Attempt;
+use crate::model::attempt::{Attempt, KeptHeaders};
 use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, DeliveryId, EventId, TeamId};
 use crate::store::db::{Tx, Value, from_row, params};
@@ -18,6 +18,8 @@ pub const ATTEMPT_COLUMNS: &str =
     "id, started_at, duration_ms, status, error_code, url_number, shape, signed_with,
     error, encrypted_error, response, encrypted_response";
 
+pub const HEADER_COLUMNS: &str = "headers, encrypted_headers";
+
 /// Read from [`ATTEMPT_COLUMNS`].
 pub struct StoredAttempt {
     rest: Attempt,
@@ -28,7 +30,7 @@ pub struct StoredAttempt {
 from_row!(StoredAttempt { rest, error, reply });
 from_row!(Attempt {
     id, started_at, duration_ms, status, error_code, url_number, shape, signed_with;
-    error: None, response: None, transformed: None
+    error: None, response: None, transformed: None, headers: None
 });
 
 impl StoredAttempt {
@@ -43,6 +45,23 @@ impl StoredAttempt {
             response: reply.open(key, Part::Reply, rest.id),
             ..rest
         }
+    }
+}
+
+/// Read from [`HEADER_COLUMNS`].
+pub struct StoredHeaders {
+    json: Quote,
+}
+
+from_row!(StoredHeaders { json });
+
+impl StoredHeaders {
+    pub fn is_encrypted(&self) -> bool {
+        self.json.is_encrypted()
+    }
+
+    pub fn open(self, key: Option<&PayloadKey>, attempt: AttemptId) -> Option<Box<KeptHeaders>> {
+        serde_json::from_str(&self.json.open(key, Part::Headers, attempt)?).ok()
     }
 }
 
@@ -67,6 +86,7 @@ impl Store {
 
 fn may_quote(attempt: &Attempt) -> bool {
     attempt.response.as_ref().is_some_and(|reply| !reply.is_empty())
+        || attempt.headers.is_some()
         || attempt.error.as_deref() != attempt.unquoted_error()
         || attempt.transformed.as_ref().is_some_and(|sent| sent.url.is_some() || sent.body.is_some())
 }
@@ -115,6 +135,8 @@ impl Tx {
         conflicts: &str,
     ) -> Result<()> {
         let (mut rows, mut requests) = (Vec::with_capacity(attempts.len()), Vec::new());
+        // While all goes well, their columns are not even named.
+        let has_headers = attempts.iter().any(|(_, attempt)| attempt.headers.is_some());
         for &(delivery, attempt) in attempts {
             let key = teams.usable(delivery.team);
             // A deleted team has no key.
@@ -137,10 +159,16 @@ impl Tx {
             ];
             let (mut error, mut reply) =
                 (Quote::clear(attempt.error.clone()), Quote::clear(attempt.response.clone()));
+            let mut headers =
+                Quote::clear(attempt.headers.as_ref().and_then(|it| serde_json::to_string(it).ok()));
             if let Some(key) = key {
+                headers = headers.encrypt_headers(key, id);
                 (error, reply) = (error.encrypt_error(key, id, error_code), reply.encrypt_reply(key, id));
             }
             row.extend(error.values().into_iter().chain(reply.values()));
+            if has_headers {
+                row.extend(headers.values());
+            }
             rows.push(row);
             requests.extend(digest.map(|digest| (delivery.id, digest, attempt, key)));
         }
@@ -149,7 +177,8 @@ impl Tx {
         });
         let requests = Vec::from_iter(requests);
         self.insert_transformed(vault, requests).await?;
-        let into = format!("outhook.attempts (delivery_id, request_digest, {ATTEMPT_COLUMNS})");
+        let more = if has_headers { format!(", {HEADER_COLUMNS}") } else { String::new() };
+        let into = format!("outhook.attempts (delivery_id, request_digest, {ATTEMPT_COLUMNS}{more})");
         self.insert_rows(&into, rows, conflicts).await
     }
 
@@ -168,26 +197,30 @@ impl Tx {
 
     /// Stores these deliveries' attempts as this process would have.
     pub(super) async fn switch_attempts(&mut self, vault: &Vault, deliveries: Value) -> Result<()> {
-        type Quotes = (DeliveryId, AttemptId, Option<ErrorCode>, Quote, Quote);
+        type Quotes = (DeliveryId, AttemptId, Option<ErrorCode>, Quote, Quote, Quote);
         let keys = self.lock_to_switch(vault, &deliveries).await?;
         // A reply can also be erased by itself.
         let lock = format!(
-            "SELECT delivery_id, id, error_code, error, encrypted_error, response, encrypted_response
+            "SELECT delivery_id, id, error_code, error, encrypted_error, response, encrypted_response, {HEADER_COLUMNS}
              FROM outhook.attempts WHERE delivery_id = ANY($1) AND {} FOR UPDATE",
             switching::attempt_is_to_be_switched(vault)
         );
         let rows = self.all_readable(&lock, vec![deliveries]).await?;
-        let switch = |(delivery, id, code, error, reply): Quotes| {
+        let switch = |(delivery, id, code, error, reply, headers): Quotes| {
             let key = keys.get(&delivery)?;
             let quotes = match vault.encrypts_payloads {
-                true => [error.encrypt_error(key, id, code), reply.encrypt_reply(key, id)],
-                false => {
-                    [error.decrypt(Some(key), Part::Error, id), reply.decrypt(Some(key), Part::Reply, id)]
-                }
+                true => [
+                    error.encrypt_error(key, id, code),
+                    reply.encrypt_reply(key, id),
+                    headers.encrypt_headers(key, id),
+                ],
+                false => [(error, Part::Error), (reply, Part::Reply), (headers, Part::Headers)]
+                    .map(|(quote, part)| quote.decrypt(Some(key), part, id)),
             };
             Some([params![delivery, id], quotes.map(Quote::values).concat()].concat())
         };
-        let write = "UPDATE outhook.attempts SET error = $3, encrypted_error = $4, response = $5, encrypted_response = $6
+        let write = "UPDATE outhook.attempts SET error = $3, encrypted_error = $4, response = $5, encrypted_response = $6,
+                headers = $7, encrypted_headers = $8
             WHERE delivery_id = $1 AND id = $2";
         let sets = rows.into_iter().filter_map(switch).collect();
         self.execute_each(write, sets).await.map(drop)

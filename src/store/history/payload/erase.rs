@@ -31,7 +31,8 @@ impl Store {
 
     pub async fn erase_response(&self, entry: AuditEntry, event: EventId, id: AttemptId) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        let erase = "UPDATE outhook.attempts SET response = $3, encrypted_response = NULL
+        let erase = "UPDATE outhook.attempts
+            SET response = $3, encrypted_response = NULL, headers = NULL, encrypted_headers = NULL
             WHERE delivery_id IN (SELECT id FROM outhook.deliveries WHERE event_id = $1) AND id = $2";
         if tx.execute(erase, params![event, id, ERASED_RESPONSE]).await? == 0 {
             return Ok(false);
@@ -78,6 +79,9 @@ impl Tx {
         self.execute(requests, params![deliveries]).await?;
         let replies = "UPDATE outhook.attempts SET response = $2, encrypted_response = NULL WHERE delivery_id = ANY($1) AND response != ''";
         self.execute(replies, params![deliveries, ERASED_RESPONSE]).await?;
+        let headers = "UPDATE outhook.attempts SET headers = NULL, encrypted_headers = NULL
+            WHERE delivery_id = ANY($1) AND (headers IS NOT NULL OR encrypted_headers IS NOT NULL)";
+        self.execute(headers, params![deliveries]).await?;
         let errors = "UPDATE outhook.attempts SET error = $3, encrypted_error = NULL WHERE delivery_id = ANY($1) AND error_code = $2";
         let each = ErrorCode::QUOTING.map(|(code, unquoted)| params![deliveries, code, unquoted]);
         self.execute_each(errors, each.into()).await.map(drop)

@@ -23,6 +23,7 @@ pub enum Part {
     Reply = 3,
     Url = 4,
     Body = 5,
+    Headers = 6,
 }
 
 /// A team that has no key is left out.
@@ -136,7 +137,10 @@ impl Tx {
                  WHERE coalesce(encrypted_error, encrypted_response) IS NOT NULL
                      AND (SELECT {keyless} FROM outhook.deliveries WHERE id = delivery_id)"
             ),
-            // These may hold a script's key, so they go in any case.
+            // These hold a signature or may hold a script's key, so they go in any case.
+            "attempts SET headers = NULL, encrypted_headers = NULL
+             WHERE headers IS NOT NULL OR encrypted_headers IS NOT NULL"
+                .into(),
             "transformed_requests SET encrypted_url = NULL, encrypted_body = NULL
              WHERE coalesce(encrypted_url, encrypted_body) IS NOT NULL"
                 .into(),

@@ -6,7 +6,7 @@ use crate::model::id::{AttemptId, Id, TeamId};
 use crate::store::db::{Value, from_row};
 use crate::store::{Result, Store};
 
-/// The columns `error` and `encrypted_error`, or `response` and `encrypted_response`.
+/// The columns `error` and `encrypted_error`, or the same pair for `response` or `headers`.
 pub struct Quote {
     clear: Option<String>,
     encrypted: Option<Vec<u8>>,
@@ -36,6 +36,10 @@ impl Quote {
 
     pub fn encrypt_reply(self, key: &PayloadKey, attempt: AttemptId) -> Self {
         self.encrypt(key, Part::Reply, attempt, ERASED_RESPONSE)
+    }
+
+    pub fn encrypt_headers(self, key: &PayloadKey, attempt: AttemptId) -> Self {
+        Self { clear: None, ..self.encrypt(key, Part::Headers, attempt, "") }
     }
 
     fn encrypt(self, key: &PayloadKey, part: Part, attempt: AttemptId, left: &str) -> Self {

@@ -46,7 +46,14 @@ impl Table {
                 Payload::BYTES
             ),
             Self::Attempts => {
-                let columns = ["error", "response", "encrypted_error", "encrypted_response"];
+                let columns = [
+                    "error",
+                    "response",
+                    "headers",
+                    "encrypted_error",
+                    "encrypted_response",
+                    "encrypted_headers",
+                ];
                 by_delivery("attempts", &attempt_is_to_be_switched(vault), &columns)
             }
             Self::Requests => {
@@ -60,11 +67,12 @@ impl Table {
 
 pub(super) fn attempt_is_to_be_switched(vault: &Vault) -> String {
     if !vault.encrypts_payloads {
-        return "coalesce(encrypted_error, encrypted_response) IS NOT NULL".into();
+        return "coalesce(encrypted_error, encrypted_response, encrypted_headers) IS NOT NULL".into();
     }
     let quoting = ErrorCode::QUOTING.map(|(code, _)| <&str>::from(code)).join("', '");
     format!(
-        "(response NOT IN ('', '{ERASED_RESPONSE}') OR encrypted_error IS NULL AND error_code IN ('{quoting}'))"
+        "(response NOT IN ('', '{ERASED_RESPONSE}') OR headers IS NOT NULL
+            OR encrypted_error IS NULL AND error_code IN ('{quoting}'))"
     )
 }
 

@@ -22,6 +22,12 @@ ALTER TABLE outhook.destinations
 ALTER TABLE outhook.troubles
     ADD COLUMN concerns_team BOOLEAN NOT NULL DEFAULT FALSE, ADD COLUMN team_was_told BOOLEAN NOT NULL DEFAULT FALSE;
 
+-- A failed attempt's headers, as JSON. At most one of the two is set.
+ALTER TABLE outhook.attempts ADD COLUMN headers TEXT, ADD COLUMN encrypted_headers BYTEA;
+
+-- The test that the next pull gets, as JSON.
+ALTER TABLE outhook.destinations ADD COLUMN waiting_test TEXT;
+
 -- Only a copy that was never edited is known to be as the import left it.
 UPDATE outhook.destinations
 SET has_imported_secret = TRUE, disabled_through = CASE WHEN disabled AND disabled_reason IS NULL THEN 'import' END

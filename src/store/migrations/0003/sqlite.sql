@@ -19,6 +19,13 @@ ALTER TABLE outhook_destinations ADD COLUMN timeout TEXT;
 ALTER TABLE outhook_troubles ADD COLUMN concerns_team BOOLEAN NOT NULL DEFAULT FALSE;
 ALTER TABLE outhook_troubles ADD COLUMN team_was_told BOOLEAN NOT NULL DEFAULT FALSE;
 
+-- A failed attempt's headers, as JSON. At most one of the two is set.
+ALTER TABLE outhook_attempts ADD COLUMN headers TEXT;
+ALTER TABLE outhook_attempts ADD COLUMN encrypted_headers BLOB;
+
+-- The test that the next pull gets, as JSON.
+ALTER TABLE outhook_destinations ADD COLUMN waiting_test TEXT;
+
 -- Only a copy that was never edited is known to be as the import left it.
 UPDATE outhook_destinations
 SET has_imported_secret = TRUE, disabled_through = CASE WHEN disabled AND disabled_reason IS NULL THEN 'import' END
