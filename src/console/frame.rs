@@ -3,6 +3,8 @@
 //! Most browsers keep a partitioned cookie for a frame. In the others `assets/frame.js` keeps the secret. There each
 //! address first gives a page with nothing on it, whose script asks again with the secret in a header.
 use super::cookies::{self, BROWSER};
+use super::i18n::t;
+use super::problem::login_url;
 use super::view::layout;
 use super::visit::Visit;
 use crate::model::token::Token;
@@ -18,6 +20,10 @@ const MARK_FIELD: &str = "mark";
 /// Whether a browser is loading this into a frame. A program that previews a link is not.
 pub fn is_being_framed(headers: &HeaderMap) -> bool {
     headers.get("sec-fetch-dest").is_some_and(|place| place == "iframe" || place == "frame")
+}
+
+pub fn is_in_tab(headers: &HeaderMap) -> bool {
+    headers.get("sec-fetch-dest").is_some_and(|place| place == "document")
 }
 
 /// Posts `fields` to the frame's `link` by itself. Whether the mark's cookie comes along shows if cookies are kept.
@@ -55,12 +61,17 @@ pub fn hand_over(visit: &Visit, secret: &Token, landing: &str) -> Response {
     layout::frame_step(visit, &visit.text("page-frame-blocked"), content).into_response()
 }
 
-/// What an address gives when no secret came with it. It says that the session has ended unless the script has one.
+/// What an address gives when no secret came with it, and the script has none either. A new tab never has the frame's.
 pub fn ask_script(visit: &Visit) -> Response {
+    let id = if visit.is_in_tab { "problem-outside-frame" } else { "problem-frame-ended" };
+    let in_tab = visit.query().onto(&format!("{}/{}", cookies::path(&visit.service), visit.page));
     let content = html! {
-        p.muted.automatic data-frame=(visit.carrier.root) { (visit.text("problem-frame-ended.about")) }
+        p.muted.automatic data-frame=(visit.carrier.root) { (visit.text(&format!("{id}.about"))) }
+        @if let Some(url) = login_url(visit, &in_tab).filter(|_| visit.is_in_tab) {
+            a.button.primary href=(url) { (t!(visit.language, "action-platform-login", brand = visit.brand())) }
+        }
     };
     // In a frame this is the way to every page, and a proxy may put a page of its own in place of an error.
     let status = if visit.is_being_framed { StatusCode::OK } else { StatusCode::FORBIDDEN };
-    (status, layout::frame_step(visit, &visit.text("problem-frame-ended"), content)).into_response()
+    (status, layout::frame_step(visit, &visit.text(id), content)).into_response()
 }

@@ -60,6 +60,7 @@ pub struct Visit {
     pub values: Values,
     pub carrier: Carrier,
     pub is_being_framed: bool,
+    pub is_in_tab: bool,
     pub session: Option<Session>,
     pub notice: Option<Notice>,
     /// The one of the carrier's that this request acts under.
@@ -81,6 +82,7 @@ pub async fn receive(State(site): State<Arc<Site>>, request: Request, next: Next
         page: page.into(),
         values: query,
         is_being_framed: frame::is_being_framed(&parts.headers),
+        is_in_tab: frame::is_in_tab(&parts.headers),
         session: None,
         notice: None,
         secret: carrier.secrets[0].clone(),

@@ -67,6 +67,9 @@ pub struct Delivery {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
     pub waiting_for: Option<WaitingFor>,
+    /// Its event's.
+    #[serde(skip)]
+    pub dedupe_key: Option<String>,
     /// Only while pending: what its expiry counts from.
     #[serde(skip)]
     pub started_at: Option<Time>,
@@ -182,6 +185,8 @@ pub struct DeliveryFilter {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct EventFilter {
+    #[serde(skip)]
+    pub id: Option<EventId>,
     /// Exactly this event type
     #[serde(rename = "type")]
     #[param(pattern = r"^[0-9A-Za-z_-]+(\.[0-9A-Za-z_-]+)*$", max_length = 255)]

@@ -42,8 +42,9 @@ impl HistoryQuery {
 }
 
 impl From<EventFilter> for HistoryQuery {
-    fn from(EventFilter { event_type, dedupe_key, tag, channel, since, until }: EventFilter) -> Self {
-        Self { since, until, types: Vec::from_iter(event_type), channel, tag, dedupe_key, ..Self::default() }
+    fn from(EventFilter { id, event_type, dedupe_key, tag, channel, since, until }: EventFilter) -> Self {
+        let types = Vec::from_iter(event_type);
+        Self { since, until, event: id, types, channel, tag, dedupe_key, ..Self::default() }
     }
 }
 

@@ -18,15 +18,22 @@ pub struct Paging {
     /// The `next_cursor` of the page before
     #[param(pattern = "^[0-9A-Za-z_.-]{1,1400}$")]
     pub cursor: Option<String>,
+    /// The rows before the cursor instead, nearest first.
+    #[serde(skip)]
+    pub backward: bool,
 }
 
 impl Paging {
+    pub fn first(limit: u32) -> Self {
+        Self { limit: Some(limit), ..Self::default() }
+    }
+
     pub fn window<K: FromStr>(&self) -> Result<Window<K>, Invalid> {
         let limit = page_size(self.limit.map(|limit| limit as usize))?;
         let after = self.cursor.as_deref().map(str::parse).transpose().map_err(|_| {
             Invalid::new("cursor", "cursor-malformed", "pass the next_cursor of the page before, unchanged")
         })?;
-        Ok(Window { limit, after })
+        Ok(Window { limit, after, backward: self.backward })
     }
 }
 
@@ -41,9 +48,14 @@ pub fn page_size(limit: Option<usize>) -> Result<usize, Invalid> {
 pub struct Window<K> {
     pub limit: usize,
     pub after: Option<K>,
+    pub backward: bool,
 }
 
 impl<K: ToString> Window<K> {
+    pub fn first(limit: usize) -> Self {
+        Self { limit, after: None, backward: false }
+    }
+
     /// One row more than the page holds, which tells whether another page follows.
     pub fn rows_to_read(&self) -> i64 {
         self.limit as i64 + 1
@@ -75,7 +87,7 @@ pub struct Scan<K> {
 
 impl<K> Scan<K> {
     pub fn newest_first(window: Window<K>) -> Self {
-        Self { window, ascending: false }
+        Self { ascending: window.backward, window }
     }
 }
 
@@ -130,7 +142,7 @@ mod tests {
             let expected: Vec<_> = rows.iter().rev().copied().collect();
             let (mut seen, mut cursor) = (Vec::new(), None);
             loop {
-                let window = Paging { limit: Some(limit), cursor }.window::<EventId>().unwrap();
+                let window = Paging { cursor, ..Paging::first(limit) }.window::<EventId>().unwrap();
                 let older = rows.iter().rev().copied().filter(|id| window.after.is_none_or(|after| *id < after));
                 let page = window.page(older.take(window.rows_to_read() as usize).collect(), |id| *id);
                 prop_assert!(!page.items.is_empty() || expected.is_empty());
@@ -146,7 +158,7 @@ mod tests {
 
         #[test]
         fn a_made_up_cursor_is_refused_by_name(cursor in ".{0,21}") {
-            let refusal = Paging { limit: None, cursor: Some(cursor) }.window::<EventId>().unwrap_err();
+            let refusal = Paging { cursor: Some(cursor), ..Paging::default() }.window::<EventId>().unwrap_err();
             prop_assert_eq!(refusal.field, "cursor");
         }
     }

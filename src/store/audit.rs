@@ -94,23 +94,45 @@ impl Store {
                 (team, all.and("team_id =", team).always("action NOT LIKE 'team.%'"))
             }
         };
-        // An ID begins with its creation time, so times are bounds on the index that orders the list.
-        let before = window.after.into_iter().chain(filter.until.map(AuditId::first_at)).min();
-        let (page, params) = conditions
-            .and_some("actor =", filter.actor.as_ref())
-            .and_some("action =", filter.action.as_ref())
-            .and_some("target =", filter.target.as_ref())
-            .and_some("id >=", filter.since.map(AuditId::first_at))
-            .page(Window { after: before, ..window });
+        // An ID begins with its creation time, so times are bounds on the index that orders the list. Of two bounds on
+        // one side, SQLite may begin at the farther.
+        let [since, until] = [filter.since, filter.until].map(|time| time.map(AuditId::first_at));
+        let (conditions, after) = match window.backward {
+            true => (conditions.and_some("id <", until), window.after.max(since)),
+            false => (conditions.and_some("id >=", since), window.after.into_iter().chain(until).min()),
+        };
+        let window = Window { after, ..window };
         let _turn = self.history_turns.take(team).await?;
-        let sizes: Vec<(AuditId, usize)> =
-            self.history.all(&format!("SELECT id, bytes FROM outhook.audit {page}"), params).await?;
-        let page = window.within_bytes(sizes.iter().map(|(_, bytes)| *bytes)).page(sizes, |(id, _)| *id);
+        let found = self.audit_sizes(conditions, filter, window).await?;
+        let window = window.within_bytes(found.items.iter().map(|(_, bytes)| *bytes));
+        let page = window.page(found.items, |(id, _)| *id);
         let ids = Value::texts(page.items.iter().map(|(id, _)| *id));
         let read = format!("SELECT {COLUMNS} FROM outhook.audit WHERE id = ANY($1)");
         let mut items: Vec<AuditEntry> = self.history.by_ids(&read, ids).await?;
         items.sort_by_key(|entry| Reverse(entry.id));
-        Ok(Page { items, next_cursor: page.next_cursor })
+        Ok(Page { items, next_cursor: page.next_cursor.or(found.next_cursor) })
+    }
+
+    async fn audit_sizes(
+        &self,
+        narrowed: Conditions,
+        AuditFilter { actor, action, target, is_search, .. }: &AuditFilter,
+        window: Window<AuditId>,
+    ) -> Result<Page<(AuditId, usize)>> {
+        let (db, key) = (&self.history, |(id, _): &(AuditId, usize)| *id);
+        let name = target.as_deref().filter(|target| *is_search && target.parse::<AuditId>().is_err());
+        let narrowed = narrowed.and_some("target =", target.as_ref().filter(|_| name.is_none()));
+        if *is_search && (actor.is_some() || action.is_some() || name.is_some()) {
+            let sought = |all: Conditions| {
+                all.and_some("action =", action.as_ref())
+                    .containing(db, "actor", actor.as_deref())
+                    .containing(db, "coalesce(target_name, target)", name)
+            };
+            return db.search(("id, bytes", "audit"), narrowed, sought, window, key).await;
+        }
+        let (page, params) =
+            narrowed.and_some("actor =", actor.as_ref()).and_some("action =", action.as_ref()).page(window);
+        Ok(window.page(db.all(&format!("SELECT id, bytes FROM outhook.audit {page}"), params).await?, key))
     }
 
     /// One step. Returns whether more may be waiting.

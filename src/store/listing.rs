@@ -1,10 +1,16 @@
 //! The part of a list's statement that depends on its filters and its page.
-use super::db::{ToValue, Value};
+use super::Result;
+use super::db::{Db, FromRow, ToValue, Value};
 use crate::model::id::Id;
-use crate::model::page::{Scan, Window};
+use crate::model::page::{Page, Scan, Window};
+
+/// How many rows one page of a search reads at most.
+const MOST_SEARCHED: usize = 100_000;
+/// Longer than any text that is searched.
+const LONGEST_PART: usize = 256;
 
 /// Conditions joined by `AND`. Only filters in use appear, since `$1 IS NULL OR …` hides an index from SQLite.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Conditions {
     clauses: Vec<String>,
     params: Vec<Value>,
@@ -41,6 +47,19 @@ impl Conditions {
         self.always(&clause)
     }
 
+    /// Takes the rows whose `text` has `part` in it, in any letter case.
+    pub fn containing(self, db: &Db, text: &str, part: Option<&str>) -> Self {
+        // Each letter is given in both cases, since `lower` knows only ASCII on SQLite and under some collations.
+        let spell = |c: char| match c {
+            '*' | '?' | '[' => db.either(format!("[{c}]"), format!("\\{c}")),
+            _ if c.is_ascii_punctuation() => db.either(c.into(), format!("\\{c}")),
+            _ if c.to_lowercase().eq(c.to_uppercase()) => c.into(),
+            _ => format!("[{c}{}{}]", c.to_lowercase(), c.to_uppercase()),
+        };
+        let pattern = part.map(|part| String::from_iter(part.chars().take(LONGEST_PART).map(spell)));
+        self.and_filled(&format!("{text} {}", db.either("GLOB '*' || {} || '*'", "~ {}")), pattern)
+    }
+
     pub fn into_clause(self) -> (String, Vec<Value>) {
         (self.clauses.join(" AND "), self.params)
     }
@@ -62,6 +81,32 @@ impl Conditions {
     /// The same, newest first.
     pub fn page<I: Id>(self, window: Window<I>) -> (String, Vec<Value>) {
         self.scan(Scan::newest_first(window))
+    }
+}
+
+impl Db {
+    /// A page of the rows that `sought` takes from those that an index has `narrowed`. It reads only so many of those,
+    /// so it may be short or empty and still have a cursor.
+    pub async fn search<I: Id + FromRow, T: FromRow>(
+        &self,
+        (columns, table): (&str, &str),
+        narrowed: Conditions,
+        sought: impl FnOnce(Conditions) -> Conditions,
+        window: Window<I>,
+        key: impl Fn(&T) -> I,
+    ) -> Result<Page<T>> {
+        let (nearest, params) = narrowed.clone().page(Window { limit: MOST_SEARCHED - 1, ..window });
+        let (page, params) =
+            sought(Conditions { params, ..Default::default() }).page(Window { after: None, ..window });
+        let sql =
+            format!("SELECT {columns} FROM (SELECT * FROM outhook.{table} {nearest}) AS nearest {page}");
+        let mut page = window.page(self.all(&sql, params).await?, key);
+        if page.next_cursor.is_none() {
+            let (one, params) = narrowed.page(Window { limit: 0, ..window });
+            let last_read = format!("SELECT id FROM outhook.{table} {one} OFFSET {}", MOST_SEARCHED - 1);
+            page.next_cursor = self.optional::<I>(&last_read, params).await?.map(|id| id.to_string());
+        }
+        Ok(page)
     }
 }
 

@@ -200,7 +200,7 @@ async fn read(call: Call) -> Result<Json<AttemptOut>> {
     let event = call.message().await?.event;
     let filter =
         HistoryQuery { attempt: Some(attempt_id(&call)?), event: Some(event.id), ..Default::default() };
-    let scan = Scan { window: Window { limit: 1, after: None }, ascending: true };
+    let scan = Scan { window: Window::first(1), ascending: true };
     let mut page =
         call.service.find_attempts(&call.caller, &event.team_id.into(), (&filter, false), scan).await?;
     let former_ids = call.service.former_destination_ids(event.team_id).await?;
@@ -236,7 +236,7 @@ async fn list_endpoints(call: Call, mut query: Query) -> Result<Json<List<WithSt
     query.finish()?;
     let (team, filter) =
         (event.team_id.into(), DeliveryFilter { event_id: Some(event.id), ..Default::default() });
-    let (mut deliveries, mut paging) = (HashMap::new(), Paging { limit: Some(250), cursor: None });
+    let (mut deliveries, mut paging) = (HashMap::new(), Paging::first(250));
     loop {
         let page = service.list_deliveries(caller, &team, &filter, &paging).await?;
         deliveries.extend(page.items.into_iter().map(|delivery| (delivery.webhook_id, delivery)));

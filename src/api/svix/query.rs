@@ -62,7 +62,8 @@ impl Query {
         let iterator = self.take::<String>("iterator", "text")?.filter(|iterator| !iterator.is_empty());
         let before = iterator.as_deref().and_then(|iterator| iterator.strip_prefix('-')).map(String::from);
         let is_backward = before.is_some();
-        let paging = Paging { limit: self.take("limit", "a number")?, cursor: before.or(iterator) };
+        let paging =
+            Paging { limit: self.take("limit", "a number")?, cursor: before.or(iterator), backward: false };
         let window = paging.window().map_err(|invalid| Error::from(invalid).in_query())?;
         Ok(Pages { scan: Scan { window, ascending: ascending != is_backward }, is_backward })
     }

@@ -7,16 +7,23 @@ function showInLocalZone(time) {
   time.textContent = new Date(time.dateTime).toLocaleString(document.documentElement.lang, options);
 }
 
-/** The page has it in UTC, and gets it back with an offset. @param {HTMLInputElement} input */
-function editInLocalZone(input) {
-  if (input.type !== "datetime-local") return;
-  if (input.defaultValue) {
-    const time = new Date(`${input.defaultValue}Z`);
-    input.value = new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+/** The page has it in UTC, and gets it back with an offset. A date alone is a whole local day. @param {Element} field */
+function editInLocalZone(field) {
+  const [date, clock] = field.querySelectorAll("input");
+  const isEnd = field.matches(".end");
+  if (date.defaultValue) {
+    const time = new Date(`${date.defaultValue}T${clock.defaultValue}Z`);
+    const local = time.getTime() - time.getTimezoneOffset() * 60_000;
+    const isMidnight = local % 86_400_000 === 0;
+    const shown = new Date(isMidnight && isEnd ? local - 1 : local).toISOString();
+    date.value = shown.slice(0, 10);
+    clock.value = isMidnight ? "" : shown.slice(11, 19);
   }
-  input.labels?.[0]?.querySelector(".zone")?.remove();
-  input.form?.addEventListener("formdata", ({ formData }) => {
-    if (input.value) formData.set(input.name, new Date(input.value).toISOString());
+  field.querySelector(".zone")?.remove();
+  date.form?.addEventListener("formdata", ({ formData }) => {
+    if (!date.value) return;
+    formData.set(date.name, new Date(`${date.value}T${clock.value || (isEnd ? "24:00" : "00:00")}`).toISOString());
+    formData.delete(clock.name);
   });
 }
 
@@ -35,13 +42,40 @@ function enableCopying(button) {
   });
 }
 
-/** A double click must not add a destination twice. @param {HTMLFormElement} form */
-function submitOnce(form) {
+/** @param {HTMLFormElement} form */
+function watchPosting(form) {
+  form.addEventListener("input", () => form.toggleAttribute("data-unsaved", form.matches(".fields")));
   form.addEventListener("submit", (event) => {
-    if (form.ariaBusy) event.preventDefault();
+    // A double click must not add a destination twice.
+    if (form.ariaBusy) return event.preventDefault();
     form.ariaBusy = "true";
+    const cards = [...document.querySelectorAll(".card:has([data-unsaved])")].filter((card) => !card.contains(form));
+    if (cards.length === 0 || !form.closest("main")) return;
+    event.preventDefault();
+    postKeeping(cards, form, event.submitter).finally(() => (form.ariaBusy = null));
   });
   addEventListener("pageshow", () => (form.ariaBusy = null));
+}
+
+/**
+ * Shows the page that the form leads to, with these cards as they are now. What was typed there is neither lost nor stored.
+ * @param {Element[]} cards @param {HTMLFormElement} form @param {HTMLElement | null} button
+ */
+async function postKeeping(cards, form, button) {
+  const url = new URL(button?.getAttribute("formaction") ?? form.action, location.href);
+  // A browser posts each line break as two characters, and a frame with no cookie needs its secret after the redirect too.
+  const typed = [...new FormData(form, button)].map(([name, value]) => [name, `${value}`.replace(/\r?\n/g, "\r\n")]);
+  const body = new URLSearchParams(typed);
+  const reply = await fetch(url, { method: "POST", body, headers: { "outhook-frame": body.get("frame_secret") ?? "" } });
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (reply.redirected) history.replaceState(null, "", reply.url);
+  document.title = page.title;
+  document.body = page.body;
+  scrollTo(0, 0);
+  enhance();
+  const focused = document.activeElement;
+  for (const card of cards) document.getElementById(card.id)?.replaceWith(card);
+  (focused === document.body ? document.getElementById(url.hash.slice(1)) : focused)?.scrollIntoView();
 }
 
 /** @param {HTMLDetailsElement} menu */
@@ -57,19 +91,23 @@ function commandDialog(button) {
   button.addEventListener("click", () => (dialog.open ? dialog.close() : dialog.showModal()));
 }
 
-document.querySelectorAll("[commandfor]").forEach(commandDialog);
-document.querySelectorAll("time").forEach(showInLocalZone);
-document.querySelectorAll("input").forEach(editInLocalZone);
-document.querySelectorAll("button").forEach(enableCopying);
-[...document.forms].filter((form) => form.method === "post").forEach(submitOnce);
-[...document.querySelectorAll("details")].filter((it) => it.matches(".menu")).forEach(closeWhenLeft);
+function enhance() {
+  document.querySelectorAll("[commandfor]").forEach(commandDialog);
+  document.querySelectorAll("time").forEach(showInLocalZone);
+  document.querySelectorAll(".moment").forEach(editInLocalZone);
+  document.querySelectorAll("button").forEach(enableCopying);
+  [...document.forms].filter((form) => form.method === "post").forEach(watchPosting);
+  [...document.querySelectorAll("details")].filter((it) => it.matches(".menu")).forEach(closeWhenLeft);
 
-// On a phone the tabs scroll sideways, and the current one may lie out of sight.
-const tab = document.querySelector("nav [aria-current]");
-tab?.parentElement?.scrollBy(tab.getBoundingClientRect().left - innerWidth / 3, 0);
+  // On a phone the tabs scroll sideways, and the current one may lie out of sight.
+  const tab = document.querySelector("nav [aria-current]");
+  tab?.parentElement?.scrollBy(tab.getBoundingClientRect().left - innerWidth / 3, 0);
 
-// A frame of another site ignores `autofocus`, which is what brings a refusal into view.
-/** @type {HTMLElement | null} */ (document.querySelector("[autofocus]:not(dialog *)"))?.focus();
+  // A frame of another site ignores `autofocus`, which is what brings a refusal into view.
+  /** @type {HTMLElement | null} */ (document.querySelector("[autofocus]:not(dialog *)"))?.focus();
+}
+
+enhance();
 
 // Browsers keep even a no-store page for the Back button.
 addEventListener("pagehide", () => document.getElementById("secret")?.closest(".notice")?.remove());

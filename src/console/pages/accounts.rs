@@ -2,10 +2,11 @@
 use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::{Problem, refuse};
-use crate::console::view::controls::{pager, paging, submit};
+use crate::console::view::controls::submit;
 use crate::console::view::form::Form;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
+use crate::console::view::list::Listing;
 use crate::console::view::parts::{Tone, badge, card, table_or_empty, time};
 use crate::console::visit::Visit;
 use crate::service::Need;
@@ -32,9 +33,10 @@ pub async fn add(visit: Visit) -> Result<Response, Problem> {
 }
 
 async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
-    let language = visit.language;
-    let filter = AccountFilter { email: form.values.filled("find").map(Into::into) };
-    let accounts = visit.service.list_accounts(visit.caller()?, &filter, &paging(visit)).await?;
+    let (language, caller, wanted) = (visit.language, visit.caller()?, form.values.filled("find"));
+    let filter = &AccountFilter { email: wanted.map(Into::into), is_search: true };
+    let list = |paging| async move { visit.service.list_accounts(caller, filter, &paging).await };
+    let accounts = Listing::read(visit, list).await?;
     let rows = html! {
         @for account in &accounts.items {
             @let (tone, state) =
@@ -48,14 +50,14 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
             }
         }
     };
-    let why_empty = if filter.email.is_some() { "empty-matches" } else { "empty-accounts" };
+    let why_empty = accounts.why_empty(if wanted.is_some() { "empty-matches" } else { "empty-accounts" });
     let headings = ["field-email", "label-created", "label-status"];
     let list = html! {
         form.filters {
             (form.input("find", "field-find-account")) button.button { (visit.text("action-find")) }
         }
         (table_or_empty(language, &headings, rows, (Icon::Person, why_empty)))
-        (pager(visit, accounts.next_cursor.as_deref()))
+        (accounts.pager(visit))
     };
     let fields = html! {
         (form.input("email", "field-email"))

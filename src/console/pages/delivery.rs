@@ -3,10 +3,10 @@ use super::event;
 use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::Problem;
-use crate::console::view::controls::{LIST, pager, paging};
 use crate::console::view::form::Values;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
+use crate::console::view::list::{self, LIST, Listing};
 use crate::console::view::parts::{card, empty, fact, time};
 use crate::console::view::{attempt, outcome, trouble};
 use crate::console::visit::TeamVisit;
@@ -23,17 +23,18 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let (service, language) = (&visit.service, visit.language);
     let delivery = service.delivery(caller, at, visit.id()?).await?;
     let event = service.event(caller, at, delivery.event_id).await?;
-    let attempts = service.list_attempts(caller, at, delivery.id, &paging(&visit)).await?;
+    let list = |paging| async move { service.list_attempts(caller, at, delivery.id, &paging).await };
+    let attempts = Listing::read(&visit, list).await?;
     let destinations = visit.destinations().await?;
     let destination = destinations.iter().find(|destination| destination.id == delivery.webhook_id);
 
     let timeline = html! {
         @if attempts.items.is_empty() {
-            (empty(language, Icon::Send, "empty-attempts"))
+            (empty(language, Icon::Send, attempts.why_empty("empty-attempts")))
         } @else {
             ol.timeline { @for sent in &attempts.items { (attempt::entry(language, sent, destination)) } }
         }
-        (pager(&visit, attempts.next_cursor.as_deref()))
+        (attempts.pager(&visit))
     };
     let content = html! {
         (card(language, "card-summary", facts(&visit, &delivery, destination, &event)))
@@ -53,7 +54,8 @@ pub async fn retry(visit: TeamVisit) -> Result<Response, Problem> {
         let destination = visit.service.destination(caller, at, &delivery.webhook_id.into()).await?;
         Ok(trouble::queued(&visit, &destination, 1, visit.text("done-retried")))
     };
-    visit.report(retry.await, &path(&visit, id)).await
+    let list = list::way_back(&visit).filter(|_| visit.values.is_checked("in_row"));
+    visit.report(retry.await, &list.unwrap_or_else(|| path(&visit, id))).await
 }
 
 pub async fn cancel(visit: TeamVisit) -> Result<Response, Problem> {

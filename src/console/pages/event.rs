@@ -2,10 +2,10 @@
 use super::events;
 use crate::console::i18n::Language;
 use crate::console::problem::Problem;
-use crate::console::view::controls::{pager, paging};
 use crate::console::view::delivery_table::{self, Extra};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
+use crate::console::view::list::Listing;
 use crate::console::view::parts::{card, code, empty, fact, indented, time};
 use crate::console::visit::TeamVisit;
 use crate::model::event::{Event, KeyedEvent};
@@ -16,7 +16,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let (language, keyed) =
         (visit.language, visit.service.event(&visit.caller, &visit.at, visit.id()?).await?);
     let event = &keyed.event;
-    let deliveries = events::deliveries(&visit, event.id, &paging(&visit)).await?;
+    let deliveries = Listing::read(&visit, |paging| events::deliveries(&visit, event.id, paging)).await?;
     let facts = html! {
         dl.facts {
             (fact(language, "label-event-id", html! { code { (event.id) } }))
@@ -26,11 +26,11 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     };
     let sent = html! {
         @if deliveries.items.is_empty() {
-            (empty(language, Icon::Send, "empty-recipients"))
+            (empty(language, Icon::Send, deliveries.why_empty("empty-recipients")))
         } @else {
             (delivery_table::table(&visit, &deliveries.items, &visit.destinations().await?, Extra::Status))
         }
-        (pager(&visit, deliveries.next_cursor.as_deref()))
+        (deliveries.pager(&visit))
     };
     let content = html! {
         (card(language, "card-summary", facts))

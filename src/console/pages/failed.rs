@@ -2,35 +2,39 @@
 use super::recovery;
 use crate::console::i18n::t;
 use crate::console::problem::Problem;
-use crate::console::view::controls::{pager, paging};
 use crate::console::view::delivery_table::{self, Extra};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{card_with, duration, empty};
+use crate::console::view::list::Listing;
+use crate::console::view::parts::{card, card_with, duration, empty};
 use crate::console::view::trouble;
 use crate::console::visit::TeamVisit;
 use crate::model::delivery::{Delivery, DeliveryFilter, DeliveryStatus};
 use crate::model::destination::Destination;
 use crate::model::id::DeliveryId;
-use crate::model::page::{Page, Paging};
+use crate::model::page::{Page, Paging, Scan};
 use crate::model::time::Time;
-use crate::service::Need;
+use crate::service::{self, Need};
 use maud::{Markup, html};
-use std::cmp::Reverse;
 
 const SUMMARY_ROWS: u32 = 5;
 const MOST_WARNINGS: usize = 10;
 
 pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let destinations = visit.destinations().await?;
-    let page = recent(&visit, &destinations, &paging(&visit)).await?;
-    let footer = pager(&visit, page.next_cursor.as_deref());
-    Ok(layout::team_page(&visit, Tab::DELIVERIES, panel(&visit, &page.items, &destinations, footer).await?))
+    let page = Listing::read(&visit, |paging| recent(&visit, &destinations, paging)).await?;
+    let content = if page.items.is_empty() && visit.values.filled("cursor").is_some() {
+        let body = html! { (empty(visit.language, Icon::Send, "empty-page")) (page.pager(&visit)) };
+        card(visit.language, "card-failed", body)
+    } else {
+        panel(&visit, &page.items, &destinations, page.pager(&visit)).await?
+    };
+    Ok(layout::team_page(&visit, Tab::DELIVERIES, content))
 }
 
 /// The panel with its newest rows, for the top of the Deliveries page.
 pub async fn summary(visit: &TeamVisit, destinations: &[Destination]) -> Result<Markup, Problem> {
-    let page = recent(visit, destinations, &Paging { limit: Some(SUMMARY_ROWS), cursor: None }).await?;
+    let page = recent(visit, destinations, Paging::first(SUMMARY_ROWS)).await?;
     let footer = html! {
         @if page.next_cursor.is_some() {
             footer { a href=(visit.path("failed")) { (visit.text("action-see-all")) } }
@@ -48,8 +52,8 @@ pub fn listed_since(visit: &TeamVisit) -> Time {
 async fn recent(
     visit: &TeamVisit,
     destinations: &[Destination],
-    paging: &Paging,
-) -> Result<Page<Delivery>, Problem> {
+    paging: Paging,
+) -> service::Result<Page<Delivery>> {
     let (mut failed, mut has_more) = (Vec::new(), false);
     for destination in destinations {
         let filter = DeliveryFilter {
@@ -58,14 +62,24 @@ async fn recent(
             webhook: Some(destination.id.into()),
             ..DeliveryFilter::default()
         };
-        let page = visit.service.list_deliveries(&visit.caller, &visit.at, &filter, paging).await?;
+        let page = visit.service.list_deliveries(&visit.caller, &visit.at, &filter, &paging).await?;
         has_more |= page.next_cursor.is_some();
         failed.extend(page.items);
     }
-    failed.sort_by_key(|delivery| Reverse(delivery.id));
-    let Page { items, next_cursor } = paging.window::<DeliveryId>()?.page(failed, |delivery| delivery.id);
+    let scan = Scan::<DeliveryId>::newest_first(paging.window()?);
+    let Page { items, next_cursor } = scan.pick(failed, |delivery| delivery.id);
     let next_cursor = next_cursor.or(items.last().filter(|_| has_more).map(|last| last.id.to_string()));
     Ok(Page { items, next_cursor })
+}
+
+pub async fn warnings(visit: &TeamVisit, destinations: &[Destination]) -> Result<Vec<Markup>, Problem> {
+    let mut warnings = Vec::new();
+    for destination in destinations {
+        if warnings.len() < MOST_WARNINGS {
+            warnings.extend(trouble::warning(visit, destination).await?);
+        }
+    }
+    Ok(warnings)
 }
 
 async fn panel(
@@ -74,12 +88,7 @@ async fn panel(
     destinations: &[Destination],
     footer: Markup,
 ) -> Result<Markup, Problem> {
-    let (language, mut warnings) = (visit.language, Vec::new());
-    for destination in destinations {
-        if warnings.len() < MOST_WARNINGS {
-            warnings.extend(trouble::warning(visit, destination).await?);
-        }
-    }
+    let (language, warnings) = (visit.language, warnings(visit, destinations).await?);
     let body = html! {
         @if let Some(first) = failed.first() {
             (delivery_table::table(visit, failed, destinations, Extra::Retry))

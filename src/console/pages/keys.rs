@@ -2,10 +2,11 @@
 use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::{Problem, refuse};
-use crate::console::view::controls::{Confirmation, pager, paging, submit};
+use crate::console::view::controls::{Confirmation, submit};
 use crate::console::view::form::{Form, Values};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
+use crate::console::view::list::Listing;
 use crate::console::view::parts::{Tone, card, labelled_cell, notice, table_or_empty, time};
 use crate::console::visit::Visit;
 use crate::model::token::{Key, Scope};
@@ -45,14 +46,14 @@ pub async fn revoke(visit: Visit, Path(id): Path<String>) -> Result<Response, Pr
 }
 
 async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
-    let language = visit.language;
-    let keys = visit.service.list_keys(visit.caller()?, &paging(visit)).await?;
-    let last = visit.service.last_operator_key(visit.caller()?).await?;
+    let (language, service, caller) = (visit.language, &visit.service, visit.caller()?);
+    let keys = Listing::read(visit, |paging| async move { service.list_keys(caller, &paging).await }).await?;
+    let last = service.last_operator_key(caller).await?;
     let rows = html! { @for key in &keys.items { (row(visit, key, last == Some(key.id))) } };
     let headings = ["field-name", "field-scope", "label-created", "label-last-used", "label-actions"];
     let list = html! {
-        (table_or_empty(language, &headings, rows, (Icon::Key, "empty-keys")))
-        (pager(visit, keys.next_cursor.as_deref()))
+        (table_or_empty(language, &headings, rows, (Icon::Key, keys.why_empty("empty-keys"))))
+        (keys.pager(visit))
     };
     let fields = html! {
         (form.input("name", "field-name"))

@@ -23,7 +23,9 @@ pub async fn show(mut visit: Visit) -> Result<Response, Problem> {
         visit.enter_frame_of(&token);
         return Ok(Redirect::to(&visit.url("")).into_response());
     };
-    if options.embed {
+    // A frame on another site keeps no cookie of a tab's, so it could not even post the form.
+    let is_embedded = options.embed || visit.is_being_framed;
+    if is_embedded {
         visit.enter_frame_of(&token);
         // This address is in a log by now, and must be worthless there even if the frame gets no further.
         if visit.is_being_framed {
@@ -47,9 +49,9 @@ pub async fn show(mut visit: Visit) -> Result<Response, Problem> {
     let fields = html! {
         input type="hidden" name="token" value=(token);
         input type="hidden" name="lang" value=(visit.values.text("lang"));
-        button.button.primary autofocus[!options.embed] { (visit.text("action-continue")) }
+        button.button.primary autofocus[!is_embedded] { (visit.text("action-continue")) }
     };
-    if options.embed {
+    if is_embedded {
         return Ok(frame::begin(&visit, &title, about, fields));
     }
     let content = html! { (about) (visit.form(&visit.url("link"), "fields", fields)) };

@@ -2,9 +2,9 @@
 use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::Problem;
-use crate::console::view::controls::{pager, paging};
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
+use crate::console::view::list::Listing;
 use crate::console::view::parts::{card, labelled_cell, table_or_empty, time};
 use crate::console::visit::Visit;
 use crate::model::staff::StaffSession;
@@ -14,13 +14,15 @@ use axum::response::Response;
 use maud::{Markup, html};
 
 pub async fn show(visit: Visit) -> Result<Markup, Problem> {
-    let sessions =
-        visit.service.list_staff_sessions(visit.caller()?, &StaffFilter::default(), &paging(&visit)).await?;
+    let (service, caller) = (&visit.service, visit.caller()?);
+    let list =
+        |paging| async move { service.list_staff_sessions(caller, &StaffFilter::default(), &paging).await };
+    let sessions = Listing::read(&visit, list).await?;
     let rows = html! { @for session in &sessions.items { (row(&visit, session)) } };
     let headings = ["field-email", "label-created", "label-expires", "label-actions"];
     let list = html! {
-        (table_or_empty(visit.language, &headings, rows, (Icon::Person, "empty-staff")))
-        (pager(&visit, sessions.next_cursor.as_deref()))
+        (table_or_empty(visit.language, &headings, rows, (Icon::Person, sessions.why_empty("empty-staff"))))
+        (sessions.pager(&visit))
     };
     Ok(layout::operator_page(&visit, Tab::STAFF, card(visit.language, "card-staff", list)))
 }

@@ -2,10 +2,11 @@
 use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::{Problem, refuse};
-use crate::console::view::controls::{pager, paging, submit};
+use crate::console::view::controls::submit;
 use crate::console::view::form::Form;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
+use crate::console::view::list::Listing;
 use crate::console::view::parts::{Tone, badge, card, table_or_empty, time};
 use crate::console::visit::Visit;
 use crate::model::id::{TeamId, TeamRef};
@@ -59,8 +60,9 @@ pub async fn chosen(visit: &Visit, caller: &Caller) -> service::Result<Option<Te
 
 async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     let (language, caller, wanted) = (visit.language, visit.caller()?, form.values.filled("find"));
-    let filter = TeamFilter { name: wanted.map(Into::into), ..TeamFilter::default() };
-    let mut teams = visit.service.list_teams(caller, &filter, &paging(visit)).await?;
+    let filter = &TeamFilter { name: wanted.map(Into::into), ..TeamFilter::default() };
+    let list = |paging| async move { visit.service.list_teams(caller, filter, &paging).await };
+    let mut teams = Listing::read(visit, list).await?;
     if let Some(text) = wanted.filter(|_| form.values.filled("cursor").is_none()) {
         let exact = named(visit, caller, text).await?;
         teams.items.retain(|team| exact.iter().all(|other| other.id != team.id));
@@ -86,8 +88,8 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
     let headings = ["field-name", "field-external-id", "label-created", "label-status", "label-actions"];
     let list = html! {
         form.filters { (form.input("find", "field-find-team")) button.button { (visit.text("action-find")) } }
-        (table_or_empty(language, &headings, rows, (Icon::Teams, "empty-matches")))
-        (pager(visit, teams.next_cursor.as_deref()))
+        (table_or_empty(language, &headings, rows, (Icon::Teams, teams.why_empty("empty-matches"))))
+        (teams.pager(visit))
     };
     let fields = html! {
         div.columns { (form.input("name", "field-name")) (form.input("external_id", "field-external-id")) }

@@ -3,6 +3,7 @@ use super::destination::{load, page_with, path};
 use super::filter;
 use crate::console::notice::Notice;
 use crate::console::problem::{Problem, refuse};
+use crate::console::view::controls::Confirmation;
 use crate::console::view::edit::{self, Edit};
 use crate::console::view::form::{Changed, Form, Values};
 use crate::console::view::parts::{Tone, alarm, card, code, notice};
@@ -139,9 +140,14 @@ pub async fn card_of(
         None => return Ok(html! {}),
     };
     let summary = if stored.is_some() { "action-show-transformation" } else { "action-add-transformation" };
-    let removal = html! {
-        (edit::version_field(&version))
-        button.button { (visit.text("action-remove-transformation")) }
+    let removal = Confirmation {
+        action,
+        label: "action-remove-transformation",
+        question: visit.text("confirm-remove-transformation"),
+        detail: html! {
+            (edit::version_field(&version))
+            p.muted { (visit.text("confirm-remove-transformation.about")) }
+        },
     };
     let bands = html! {
         @if !is_on { div { (alarm(visit.text("note-transformations-off"), visit.text("note-transformations-off.about"))) } }
@@ -150,7 +156,7 @@ pub async fn card_of(
             div.fields {
                 (form.general_fault())
                 (content)
-                @if visit.may(Need::EditScripts) && stored.is_some() { (visit.form(&action, "", removal)) }
+                @if visit.may(Need::EditScripts) && stored.is_some() { div { (removal.button(visit, "")) } }
             }
         }
     };
@@ -164,7 +170,7 @@ async fn editor(
     version: &Version,
     preview: Option<Preview>,
 ) -> Result<Markup, Problem> {
-    let latest = Paging { limit: Some(EVENTS_OFFERED), cursor: None };
+    let latest = Paging::first(EVENTS_OFFERED);
     let events =
         visit.service.list_events(&visit.caller, &visit.at, &EventFilter::default(), &latest).await?.items;
     let events = events

@@ -1,15 +1,6 @@
-//! Buttons, confirmations and paging.
-use super::form::Values;
+//! Buttons and confirmations.
 use crate::console::visit::{TeamVisit, Visit};
-use crate::model::page::Paging;
 use maud::{Markup, html};
-
-/// In a detail page's query: the query of the list that led there.
-pub const LIST: &str = "list";
-/// In a list's query: the cursors of the pages before, with this mark for the first.
-const TRAIL: &str = "trail";
-const FIRST_PAGE: &str = "-";
-const LONGEST_TRAIL: usize = 20;
 
 pub fn submit(visit: &Visit, label: &str) -> Markup {
     html! { div.actions { button.button.primary { (visit.text(label)) } } }
@@ -59,39 +50,4 @@ pub fn read_only(visit: &TeamVisit) -> Markup {
         _ => "problem-read-only",
     };
     html! { p.muted { (visit.text(why)) } }
-}
-
-/// The page of a list that the query asks for.
-pub fn paging(visit: &Visit) -> Paging {
-    Paging { limit: Some(25), cursor: visit.values.filled("cursor").map(Into::into) }
-}
-
-/// `url`, told of this list's filters and page.
-pub fn from_list(visit: &Visit, url: &str) -> String {
-    Values::default().with(LIST, visit.query().query_string()).onto(url)
-}
-
-/// Links to the pages around this one, with the list's filters kept.
-pub fn pager(visit: &Visit, next_cursor: Option<&str>) -> Markup {
-    let cursor = visit.values.filled("cursor");
-    let trail = Vec::from_iter(visit.values.text(TRAIL).split_whitespace());
-    let link = |cursor: &str, trail: &[&str], label| {
-        let trail = trail[trail.len().saturating_sub(LONGEST_TRAIL)..].join(" ");
-        let cursor = if cursor == FIRST_PAGE { "" } else { cursor };
-        let query = visit.query().with("cursor", cursor).with(TRAIL, trail).query_string();
-        html! { a.button.small href={ "?" (query) } { (visit.text(label)) } }
-    };
-    html! {
-        @if cursor.is_some() || next_cursor.is_some() {
-            footer {
-                div.actions {
-                    @if cursor.is_some() && trail != [FIRST_PAGE] { (link(FIRST_PAGE, &[], "action-newest")) }
-                    @if let Some((previous, earlier)) = trail.split_last() { (link(previous, earlier, "action-newer")) }
-                }
-                @if let Some(next) = next_cursor {
-                    (link(next, &[&trail[..], &[cursor.unwrap_or(FIRST_PAGE)]].concat(), "action-older"))
-                }
-            }
-        }
-    }
 }

@@ -142,12 +142,20 @@ pub fn read_auth(values: &Values, kind: Kind) -> Option<Auth> {
             token_url: field("token_url"),
             client_id: field("client_id"),
             client_secret: field("client_secret").into(),
-            scopes: values.names("auth.scopes"),
+            scopes: values.filled("auth.scopes").map(|_| read_scopes(values)),
             audience: values.filled("auth.audience").map(Into::into),
             params: values.filled("auth.params").map(read_params),
         }),
         _ => None,
     }
+}
+
+/// A scope may have a comma in it. One that was just typed at its end is meant as in "read, write".
+fn read_scopes(values: &Values) -> Vec<String> {
+    let is_edited = Edit::of(values).changes("auth.scopes");
+    let scopes = values.text("auth.scopes").split_whitespace();
+    let scopes = scopes.map(|scope| if is_edited { scope.trim_end_matches(',') } else { scope });
+    scopes.filter(|scope| !scope.is_empty()).map(String::from).collect()
 }
 
 fn param_lines(TokenParams(params): TokenParams) -> String {

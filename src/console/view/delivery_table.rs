@@ -1,6 +1,6 @@
 //! Deliveries as rows.
-use super::controls::{from_list, post_button};
 use super::form::Choice;
+use super::list::{self, LIST, from_list};
 use super::outcome;
 use super::parts::{self, labelled_cell, time};
 use crate::console::visit::TeamVisit;
@@ -25,7 +25,7 @@ pub fn table(
     let language = visit.language;
     let link = |delivery: &Delivery| {
         let url = visit.path(format!("deliveries/{}", delivery.id));
-        if visit.page.ends_with("/deliveries") { from_list(visit, &url) } else { url }
+        if visit.page.contains("/events/") { url } else { from_list(visit, &url) }
     };
     let rows = html! {
         @for delivery in deliveries {
@@ -33,6 +33,7 @@ pub fn table(
             tr {
                 td {
                     a href=(link(delivery)) { (delivery.event_type) }
+                    @if let Some(key) = &delivery.dedupe_key { small { code { (key) } } }
                     small { (time(delivery.created_at)) }
                 }
                 td.wide {
@@ -58,7 +59,12 @@ pub fn table(
 }
 
 fn retry_button(visit: &TeamVisit, delivery: &Delivery) -> Markup {
-    post_button(visit, &visit.path(format!("deliveries/{}/retry", delivery.id)), "small", "action-retry")
+    let content = html! {
+        input type="hidden" name=(LIST) value=(list::here(visit));
+        input type="hidden" name="in_row" value="on";
+        button.button.small { (visit.text("action-retry")) }
+    };
+    visit.form(&visit.path(format!("deliveries/{}/retry", delivery.id)), "", content)
 }
 
 pub fn choices(destinations: &[Destination]) -> impl Iterator<Item = Choice> {

@@ -270,13 +270,13 @@ pub fn read_change(values: &Values, stored: &Destination) -> Result<DestinationC
     let moves_role = edited("url") && matches!(stored.auth, Some(Auth::AwsRole { .. }));
     let auth = (edited("auth") || moves_role).then(|| credential_fields::read_auth(values, stored.kind()));
     // The stored secret is not in the form, and must not follow a change to where it is sent.
-    if let Some((field, "")) = auth
-        .iter()
-        .flatten()
-        .next()
-        .filter(|_| stored.auth.as_ref().is_some_and(|stored| stored.secrets().next().is_some()))
-        .and_then(|auth| auth.secrets().next())
-        .map(|(field, secret)| (field, secret.expose()))
+    if let Some((field, typed)) = auth.iter().flatten().flat_map(Auth::secrets).next()
+        && typed.expose().is_empty()
+        && stored
+            .auth
+            .iter()
+            .flat_map(Auth::secrets)
+            .any(|(name, old)| name == field && !old.expose().is_empty())
     {
         return Err(Invalid::new(format!("auth.{field}"), "secret-again", format!("give {field} again")));
     }

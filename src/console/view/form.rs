@@ -9,6 +9,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::str::FromStr;
+use std::time::Duration;
 
 /// What was typed, or what a form starts with.
 #[derive(Clone, Default, Deserialize)]
@@ -72,11 +73,27 @@ impl Values {
         Self::default().with(name, digits).optional(name)
     }
 
-    /// A time with no offset is in UTC, as its field says where no script has added the reader's.
+    /// A time with no offset is in UTC, as its field says where no script has added the reader's. A date alone
+    /// stands for its start.
     pub fn time(&self, name: &str) -> Result<Option<Time>, Invalid> {
-        self.optional(name).or_else(|fault| {
-            let civil = self.text(name).parse().ok().and_then(|civil| Offset::UTC.to_timestamp(civil).ok());
-            civil.map(|time| Some(time.into())).ok_or(fault)
+        self.moment(name, Duration::ZERO)
+    }
+
+    /// The same for the end of a period, which takes in the whole of a date alone.
+    pub fn end(&self, name: &str) -> Result<Option<Time>, Invalid> {
+        self.moment(name, Duration::from_hours(24))
+    }
+
+    fn moment(&self, name: &str, into_day: Duration) -> Result<Option<Time>, Invalid> {
+        let (date, clock) = (self.text(name), self.filled(&format!("{name}.clock")));
+        if date.is_empty() && clock.is_none() {
+            return Ok(None);
+        }
+        self.required(name).map(Some).or_else(|fault| {
+            let typed = clock.map_or(date.into(), |clock| format!("{date}T{clock}"));
+            let civil = typed.parse().ok().and_then(|civil| Offset::UTC.to_timestamp(civil).ok());
+            let time = Time::from(civil.ok_or(fault)?);
+            Ok(Some(if typed.contains(['T', 't', ' ']) { time } else { time + into_day }))
         })
     }
 
@@ -125,22 +142,23 @@ pub struct Form {
     pub values: Values,
     pub fault: Option<Invalid>,
     changed: Vec<Changed>,
+    is_unsaved: bool,
 }
 
 impl Form {
     pub fn new(language: Language, values: Values) -> Self {
-        Self { language, values, fault: None, changed: Vec::new() }
+        Self { language, values, fault: None, changed: Vec::new(), is_unsaved: false }
     }
 
     pub fn refused(language: Language, values: Values, fault: Invalid) -> Self {
-        Self { fault: Some(fault), ..Self::new(language, values) }
+        Self { fault: Some(fault), is_unsaved: true, ..Self::new(language, values) }
     }
 
     /// A posted form, drawn again over what is stored now.
     pub fn redrawn(self, values: Values, changed: Vec<Changed>) -> Self {
         // The list says more than such a fault does.
         let fault = self.fault.filter(|fault| changed.is_empty() || fault.reason != service::Error::STALE);
-        Self { language: self.language, values, fault, changed }
+        Self { language: self.language, values, fault, changed, is_unsaved: true }
     }
 
     pub fn is_wrong(&self, name: &str) -> bool {
@@ -164,9 +182,11 @@ impl Form {
         }
     }
 
-    /// What has changed under the form, and a fault that has no field to stand beside.
+    /// What has changed under the form, and a fault that has no field to stand beside. It also tells the script of
+    /// input that came back unsaved.
     pub fn general_fault(&self) -> Markup {
         html! {
+            @if self.is_unsaved { span data-unsaved hidden {} }
             @if !self.changed.is_empty() {
                 div.notice.(Tone::Warn) role="alert" tabindex="-1" autofocus {
                     strong { (self.language.text("note-stale")) }
@@ -196,16 +216,30 @@ impl Form {
         self.typed_input(name, label, "text", "")
     }
 
-    /// In UTC; the script turns it into the reader's zone.
+    /// A date, and a time that may be left out. In UTC; the script turns it into the reader's zone.
     pub fn time(&self, name: &str, label: &str) -> Markup {
-        let time = self.values.time(name).ok().flatten();
-        let value = time.map(|time| time.timestamp().strftime("%Y-%m-%dT%H:%M:%S").to_string());
-        let wrong = self.is_wrong(name);
+        self.moment(name, label, false)
+    }
+
+    /// The same for what [`Values::end`] reads.
+    pub fn end(&self, name: &str, label: &str) -> Markup {
+        self.moment(name, label, true)
+    }
+
+    fn moment(&self, name: &str, label: &str, is_end: bool) -> Markup {
+        let time = if is_end { self.values.end(name) } else { self.values.time(name) }.ok().flatten();
+        let part =
+            |format| time.map(|time| time.timestamp().strftime(format).to_string()).unwrap_or_default();
+        let (wrong, title) = (self.is_wrong(name), self.language.text(label));
         html! {
-            div.field.moment {
-                label for=(name) { (self.language.text(label)) span.zone { " (UTC)" } }
-                input type="datetime-local" step="1" id=(name) name=(name) value=[value] autocomplete="off"
-                    aria-describedby={ (name) "-help" } aria-invalid=[wrong.then_some("true")] autofocus[wrong];
+            div.field.moment.end[is_end] {
+                label for=(name) { (title) span.zone { " (UTC)" } }
+                div {
+                    input type="date" id=(name) name=(name) value=(part("%Y-%m-%d")) max="9998-12-31" autocomplete="off"
+                        aria-describedby={ (name) "-help" } aria-invalid=[wrong.then_some("true")] autofocus[wrong];
+                    input type="time" step="1" name={ (name) ".clock" } value=(part("%H:%M:%S")) autocomplete="off"
+                        aria-label=(t!(self.language, "label-time-of-day", field = &title));
+                }
                 (self.help(name, label))
             }
         }

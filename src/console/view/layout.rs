@@ -1,6 +1,6 @@
 //! The frame around a page: the top bar, the navigation and the heading.
-use super::controls::LIST;
 use super::icon::Icon;
+use super::list;
 use super::parts::alarm;
 use super::trouble;
 use crate::console::i18n::{Language, t};
@@ -51,7 +51,7 @@ pub fn team_page(visit: &TeamVisit, tab: Tab, content: Markup) -> Markup {
 
 /// A page about one thing under a tab. It leads back to the list as that was left.
 pub fn detail_page(visit: &TeamVisit, tab: Tab, title: &str, aside: Markup, content: Markup) -> Markup {
-    let list = visit.values.pairs(LIST).onto(&visit.path(tab.0));
+    let list = list::way_back(visit).unwrap_or_else(|| visit.path(tab.0));
     let heading = html! {
         header.heading {
             div { a.crumb href=(list) { "← " (visit.text(tab.1)) } h1 { (title) } }

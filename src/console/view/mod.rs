@@ -13,6 +13,7 @@ pub mod event_type_picker;
 pub mod form;
 pub mod icon;
 pub mod layout;
+pub mod list;
 pub mod markdown;
 pub mod outcome;
 pub mod parts;

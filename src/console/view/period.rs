@@ -19,12 +19,12 @@ pub fn start(hours: u16, now: Time) -> Time {
 }
 
 pub fn ends(form: &Form) -> Markup {
-    html! { (form.time("since", "field-since")) (form.time("until", "field-until")) }
+    html! { (form.time("since", "field-since")) (form.end("until", "field-until")) }
 }
 
 pub fn read_ends(values: &Values) -> Result<(Option<Time>, Option<Time>), Invalid> {
-    match (values.time("since")?, values.time("until")?) {
-        (Some(since), Some(until)) if until < since => {
+    match (values.time("since")?, values.end("until")?) {
+        (Some(since), Some(until)) if until <= since => {
             Err(Invalid::new("until", "until-before-since", "give an until that is after since"))
         }
         ends => Ok(ends),

@@ -96,7 +96,8 @@ pub struct AuditEntry {
     pub created_at: Time,
     /// Each field that changed
     pub changes: BTreeMap<String, Change>,
-    /// What a bulk action asked for, and the `count` of what it changed. Left out of other entries
+    /// What a bulk action asked for, and the `count` of what it changed, or the `currency` of a plan or a budget.
+    /// Left out of other entries
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub details: BTreeMap<String, Value>,
 }
@@ -167,4 +168,7 @@ pub struct AuditFilter {
     pub since: Option<Time>,
     /// Made before this time
     pub until: Option<Time>,
+    /// As a person asks: `actor`, and a `target` that is no ID, are parts of names in any letter case.
+    #[serde(skip)]
+    pub is_search: bool,
 }

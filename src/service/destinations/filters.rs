@@ -19,8 +19,7 @@ impl Service {
     ) -> Result<Vec<(KeyedEvent, bool)>> {
         // A verdict tells of a payload, so it is only for those who may save the filter.
         let team = self.team_id(caller, team, Need::EditDestinations).await?;
-        let latest =
-            Scan::<EventCursor>::newest_first(Paging { limit: Some(RECENT_EVENTS), cursor: None }.window()?);
+        let latest = Scan::<EventCursor>::newest_first(Paging::first(RECENT_EVENTS).window()?);
         let mut events = self.store.events(team, &HistoryQuery::default(), latest).await?.items;
         events.retain(|keyed| !keyed.event.is_erased());
         let verdicts = self.matching(filter, &events).await?;

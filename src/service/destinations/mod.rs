@@ -224,19 +224,7 @@ impl Service {
     ) -> Result<Destination> {
         // Before any complaint about a change that was meant for other settings.
         self.require(&change.precondition, before)?;
-        change.unmask(before);
-        self.look_up_format(&mut change, before).await?;
-        let target = change.url.as_ref().map(|url| self.target(before.kind(), url)).transpose()?;
-        if let Some(target) = target.clone() {
-            // Looking the host up can take seconds, so it is done before the row is locked.
-            self.sender.vet(&Destination { target, ..before.clone() }).await?;
-        }
-        self.vet_auth(before.team_id, &change).await?;
-        if let Some(Some(script)) =
-            change.transformation.as_ref().filter(|new| **new != before.transformation)
-        {
-            self.vet_transformation(before, script).await?;
-        }
+        let target = self.vet_change(&mut change, before).await?;
         self.edit_destination(caller, before, |destination| {
             self.require(&change.precondition, destination)?;
             if let Some(target) = target {
@@ -249,6 +237,27 @@ impl Service {
         .await
     }
 
+    /// The checks that are too slow to be made under the row's lock. Gives the new URL, if any.
+    async fn vet_change(
+        &self,
+        change: &mut DestinationChange,
+        before: &Destination,
+    ) -> Result<Option<Target>> {
+        change.unmask(before);
+        self.look_up_format(change, before).await?;
+        let target = change.url.as_ref().map(|url| self.target(before.kind(), url)).transpose()?;
+        if let Some(target) = target.clone() {
+            self.sender.vet(&Destination { target, ..before.clone() }).await?;
+        }
+        self.vet_auth(before.team_id, change).await?;
+        if let Some(Some(script)) =
+            change.transformation.as_ref().filter(|new| **new != before.transformation)
+        {
+            self.vet_transformation(before, script).await?;
+        }
+        Ok(target)
+    }
+
     /// Anyone may keep what the operator has granted, since callers send back what they have read.
     fn check_timeout(&self, caller: &Caller, before: Option<Duration>, after: &Destination) -> Result<()> {
         let (timeout, longest) = (after.own_timeout(), self.settings.request_timeout);
@@ -258,10 +267,18 @@ impl Service {
         Ok(ensure(is_allowed, "timeout", "timeout-for-operator", fix)?)
     }
 
-    /// What the change would take away without naming it.
+    /// What the change would take away without naming it. One that would be refused gives its error instead.
     pub async fn losses(&self, change: &mut DestinationChange, before: &Destination) -> Result<Vec<Loss>> {
         self.look_up_format(change, before).await?;
-        Ok(change.losses(before, self.now()))
+        let losses = change.losses(before, self.now());
+        if !losses.is_empty() {
+            let (mut change, mut after) = (change.clone(), before.clone());
+            if let Some(target) = self.vet_change(&mut change, before).await? {
+                after.retarget(target);
+            }
+            self.apply(change, &mut after)?;
+        }
+        Ok(losses)
     }
 
     /// Null stands for the default.

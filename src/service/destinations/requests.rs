@@ -63,7 +63,7 @@ macro_rules! requests {
         }
 
         /// Fields that are left out stay as they are, and null unsets an optional one.
-        #[derive(Debug, Default, Deserialize, ToSchema)]
+        #[derive(Clone, Debug, Default, Deserialize, ToSchema)]
         #[serde(deny_unknown_fields)]
         #[schema(as = WebhookChange)]
         pub struct DestinationChange {

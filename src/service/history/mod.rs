@@ -67,12 +67,6 @@ impl Service {
         })
     }
 
-    /// As a list would have it, so that it does not count as opened.
-    pub async fn listed_event(&self, caller: &Caller, team: &TeamRef, id: EventId) -> Result<KeyedEvent> {
-        let access = self.authorize(caller, team, Need::Read).await?;
-        Ok(access.listed_event(self.store.event(access.team.id, id).await?.ok_or(Error::NotFound("event"))?))
-    }
-
     pub async fn list_deliveries(
         &self,
         caller: &Caller,

@@ -31,6 +31,9 @@ pub struct AccountChange {
 pub struct AccountFilter {
     /// Exactly this address, in any letter case
     pub email: Option<String>,
+    /// An `email` that no account has is taken for a part of one.
+    #[serde(skip)]
+    pub is_search: bool,
 }
 
 fn email_taken() -> Error {
@@ -53,7 +56,12 @@ impl Service {
     ) -> Result<Page<Account>> {
         caller.require(Need::Oversee)?;
         let email = filter.email.as_deref().map(email_to_find).transpose()?;
-        Ok(self.store.accounts(email, paging.window()?).await?)
+        let window = paging.window()?;
+        let exact = self.store.accounts(email.clone(), window).await?;
+        Ok(match email.filter(|_| filter.is_search && exact.items.is_empty()) {
+            Some(part) => self.store.search_accounts(&part, window).await?,
+            None => exact,
+        })
     }
 
     pub async fn account(&self, caller: &Caller, id: AccountId) -> Result<Account> {

@@ -104,7 +104,9 @@ impl Service {
         }
         let NewConsoleLink { email, role, return_url, embed, theme, language, page } = new;
         let email = &parse_email(&email)?;
-        let page = page.as_deref().map(parse_team_page).transpose()?.map(Into::into);
+        let page = page.as_deref().map(parse_team_page).transpose()?;
+        // A platform may give everyone the same link. Those who would be refused land on the usual page.
+        let page = page.filter(|page| role == Role::Owner || !page.starts_with("audit")).map(Into::into);
         let (link, options) = self.draft_link(LinkOptions {
             return_url,
             embed: embed.unwrap_or(false),

@@ -117,7 +117,14 @@ fn audit(actor: &Actor, team: TeamId, change: [&Billing; 2], now: Time) -> impl 
     let [before, after] = snapshots("plan", |billing| json!(billing.plans()));
     let plan = AuditEntry::of_change(actor, had_plan.then_some(before), has_plan.then_some(after), now);
     let [before, after] = snapshots("budget", |billing| json!(billing.budget));
-    plan.into_iter().chain(AuditEntry::of_change(actor, Some(before), Some(after), now))
+    let budget = AuditEntry::of_change(actor, Some(before), Some(after), now);
+    // A budget that a new currency clears was in the old one.
+    let [old, new] = change;
+    let budgeted = if new.budget.budget_minor.is_some() { new } else { old };
+    [(plan, new), (budget, budgeted)].into_iter().filter_map(|(entry, billing)| {
+        let details = [("currency".into(), json!(billing.plan.currency))].into();
+        Some(AuditEntry { details, ..entry? })
+    })
 }
 
 impl Tx {

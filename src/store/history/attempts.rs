@@ -20,7 +20,8 @@ impl Store {
         let sql = format!(
             "SELECT {ATTEMPT_COLUMNS}, {HEADER_COLUMNS}, {REQUEST_COLUMNS}
              FROM (SELECT * FROM outhook.attempts {page}) AS page
-             LEFT JOIN outhook.transformed_requests USING (delivery_id, request_digest) ORDER BY id DESC"
+             LEFT JOIN outhook.transformed_requests USING (delivery_id, request_digest) ORDER BY id {}",
+            direction(window.backward).0
         );
         let rows: Vec<Whole> = self.db.all(&sql, params).await?;
         let (team, mut key) = ("SELECT team_id FROM outhook.deliveries WHERE id = $1", None);

@@ -142,7 +142,7 @@ impl Store {
         ids: Vec<DeliveryId>,
         now: Time,
     ) -> Result<Vec<Delivery>> {
-        let sql = format!("SELECT d.id, d.event_id, e.type, e.created_at, d.destination_id,
+        let sql = format!("SELECT d.id, d.event_id, e.type, e.dedupe_key, e.created_at, d.destination_id,
                 CASE WHEN d.failed_at IS NOT NULL THEN 'failed' ELSE coalesce(
                     (SELECT 'cancelled' FROM outhook.cancelled_deliveries WHERE id = d.id), 'delivered'
                 ) END,
@@ -170,7 +170,7 @@ impl Tx {
     /// The same for those that are not filed, and so have no attempts.
     async fn describe_unfiled(&mut self, pending: &[Pending], now: Time) -> Result<Vec<Delivery>> {
         let sql = format!(
-            "SELECT $1, e.id, e.type, $4, $3, 'pending', 0, NULL, NULL, NULL, NULL, TRUE, $4, $5, {}
+            "SELECT $1, e.id, e.type, e.dedupe_key, $4, $3, 'pending', 0, NULL, NULL, NULL, NULL, TRUE, $4, $5, {}
              FROM outhook.events AS e LEFT JOIN outhook.destinations AS w ON w.id = $3 WHERE e.id = $2",
             holds()
         );
@@ -191,7 +191,7 @@ fn holds() -> String {
 }
 
 from_row!(Delivery {
-    id, event_id, event_type, created_at, webhook_id, status,
+    id, event_id, event_type, dedupe_key, created_at, webhook_id, status,
     attempts, last_attempt_at, last_status, last_error_code;
     last_error: None, next_attempt_at: None, waiting_for: None, started_at: None, error_before: None
 });

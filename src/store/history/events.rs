@@ -93,7 +93,7 @@ impl Store {
         let sizes = format!("SELECT id, {} FROM outhook.events WHERE id = ANY($1)", Payload::BYTES);
         let sizes: HashMap<EventId, usize> = tx.all(&sizes, ids(&items)).await?.into_iter().collect();
         let sizes = items.iter().map(|row| sizes.get(&keys(row).0).copied().unwrap_or(0));
-        let window = Window::<K> { limit: items.len(), after: None }.within_bytes(sizes);
+        let window = Window::<K>::first(items.len()).within_bytes(sizes);
         let cut = window.page(items, |row| keys(row).1);
 
         let rows = tx.all(&events_where("id = ANY($1)"), ids(&cut.items)).await?;

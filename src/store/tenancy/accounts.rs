@@ -1,7 +1,7 @@
 //! Accounts.
 use super::members::MEMBERS;
 use crate::model::audit::{Actor, Audited};
-use crate::model::id::{AccountId, Id};
+use crate::model::id::{AccountId, Id, TeamId};
 use crate::model::page::{Page, Window};
 use crate::model::team::{Account, Member};
 use crate::model::time::Time;
@@ -33,6 +33,13 @@ impl Store {
         let (page, params) = Conditions::default().and_some("email =", email).page(window);
         let accounts = self.db.all(&format!("SELECT {COLUMNS} FROM outhook.accounts {page}"), params).await?;
         Ok(window.page(accounts, |account: &Account| account.id))
+    }
+
+    pub async fn search_accounts(&self, part: &str, window: Window<AccountId>) -> Result<Page<Account>> {
+        let sought = |all: Conditions| all.containing(&self.history, "email", Some(part));
+        let key = |account: &Account| account.id;
+        let _turn = self.history_turns.take(TeamId::OPERATOR).await?;
+        self.history.search((COLUMNS, "accounts"), Conditions::default(), sought, window, key).await
     }
 
     /// Changes what is given. False if another account has the email.

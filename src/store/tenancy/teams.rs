@@ -142,9 +142,7 @@ impl Store {
         name: Option<&str>,
         window: Window<TeamId>,
     ) -> Result<Page<Team>> {
-        let has_name =
-            self.db.either("instr(lower(name), lower({})) > 0", "strpos(lower(name), lower({})) > 0");
-        let live = Conditions::default().always("deleted_at IS NULL").and_filled(has_name, name);
+        let live = Conditions::default().always("deleted_at IS NULL").containing(&self.db, "name", name);
         let (page, params) = match paused {
             Some(true) => live.always("id IN (SELECT team_id FROM outhook.billing WHERE paused)"),
             Some(false) => {

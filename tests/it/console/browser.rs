@@ -92,10 +92,9 @@ impl Browser {
     }
 
     pub async fn navigating(&self, action: impl Future<Output = ()>) {
-        self.run("window.isOld = true").await;
+        self.run("document.body.isOld = true").await;
         action.await;
-        let arrived =
-            json!({"script": "return !window.isOld && document.readyState === 'complete'", "args": []});
+        let arrived = json!({"script": "return !document.body.isOld && document.readyState === 'complete'", "args": []});
         // A script fails when its page goes away under it, so only a clear yes counts.
         let path = format!("/session/{}/execute/sync", self.session);
         until("the next page", async || {

@@ -88,3 +88,41 @@ async fn certificates_and_keys_are_checked_shown_by_subject_and_removed() {
     let saved = owner.edit(&href(&added, "Queue"), &[("name", "Orders")]).await;
     assert_contains(&owner.follow(&saved).await.body, "AKIAEXAMPLE");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_edit_keeps_credentials_as_they_are_and_gives_an_error_before_a_warning() {
+    let app = App::start(Engine::Sqlite).await;
+    let team = app.team("acme").await;
+    let basic = json!({"type": "basic", "username": "key_1", "password": ""});
+    let oauth2 = json!({
+        "type": "oauth2", "token_url": app.receiver.url("/token"),
+        "client_id": "shop", "client_secret": "old", "scopes": ["read,write"],
+    });
+    let basic = team.webhook_with("/basic", json!({"auth": basic})).await;
+    let oauth2 = team.webhook_with("/oauth2", json!({"auth": oauth2})).await;
+    let browser = Browser::start(&app, "en").await;
+    browser.enter(&link(&team, "owner").await).await;
+
+    for (hook, label, typed, field, stored) in [
+        (&basic, "User name", "key_2", "username", json!("key_2")),
+        (&oauth2, "Client secret", "new", "scopes", json!(["read,write"])),
+        (&oauth2, "Scopes", "read,write admin, audit", "scopes", json!(["read,write", "admin", "audit"])),
+    ] {
+        browser.open(&hook_page(&team, hook)).await;
+        browser.click("Headers, authentication and certificates").await;
+        browser.fill(label, typed).await;
+        if label == "Scopes" {
+            browser.go("Save changes").await;
+            browser.assert_shows("Enter this again").await;
+            browser.fill("Client secret", "new").await;
+        }
+        browser.go("Save changes").await;
+        browser.assert_shows("Changes saved.").await;
+        assert_eq!(app.api.get(&hook.path).await.expect(200)["auth"][field], stored);
+    }
+
+    browser.fill("URL", "http://other.receiver.test/").await;
+    browser.go("Save changes").await;
+    browser.assert_shows("Use a URL that starts with https.").await;
+    assert_lacks(&browser.text().await, "Nothing is saved yet");
+}

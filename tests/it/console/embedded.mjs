@@ -83,6 +83,19 @@ try {
   frame = await leave(page, frame, "history.back()", "Orders");
   const afterBack = await frame.evaluate("document.body.innerText");
 
+  const tab = await browser.newPage();
+  await tab.goto(await frame.evaluate("document.querySelector('nav a[href$=deliveries]').href"));
+  await tab.waitForSelector("[data-frame]:not(.automatic)");
+  const inTab = await tab.evaluate("document.body.innerText");
+  await tab.close();
+
+  frame = await leave(page, frame, "document.querySelector('td a').click()", "Save changes");
+  await frame.waitForFunction("document.querySelector('time').title", { polling: 20 });
+  await frame.type("#name", "Half typed");
+  await frame.evaluate("document.querySelector('#filter').form.requestSubmit()");
+  frame = await frameShowing(page, "The destination has no filter");
+  const unsaved = await frame.evaluate("document.querySelector('#name').value.replace('Orders', '')");
+
   await show(membersAddress);
   await frameShowing(page, "This session has ended");
   await show(ownersLink);
@@ -97,7 +110,7 @@ try {
   await frameShowing(page, carrier === "name" ? "Reload the page" : "Orders");
   await page.reload({ waitUntil: "domcontentloaded" });
   await frameShowing(page, "Orders");
-  console.log(JSON.stringify({ keepsCookies, carrier, shown, afterBack, refused }));
+  console.log(JSON.stringify({ keepsCookies, carrier, shown, afterBack, inTab, unsaved, refused }));
 } finally {
   await browser.close();
 }

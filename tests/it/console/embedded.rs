@@ -31,7 +31,8 @@ async fn the_frame_works_and_its_addresses_open_nothing(browser: &str, program: 
     let path = Process::run(Command::new("which").arg(program)).await.success();
     let (mut drive, home) = (Command::new("node"), tempfile::tempdir().unwrap());
     drive.args(["tests/it/console/embedded.mjs", browser, path.trim(), &hosts[0].0, &hosts[1].0]);
-    drive.arg(link_with(&team, "member", json!({"embed": true})).await);
+    // Neither a forgotten `embed` nor a page that is not for members keeps the frame from opening.
+    drive.arg(link_with(&team, "member", json!({"page": "audit"})).await);
     let seen = Process::run(drive.arg(app.receiver.url("/orders")).env("HOME", home.path())).await.json();
 
     let shown = text(&seen["shown"]);
@@ -41,6 +42,8 @@ async fn the_frame_works_and_its_addresses_open_nothing(browser: &str, program: 
     assert!(app.receiver.first("/orders").await.is_signed_with(secret));
     assert!(!seen["refused"].to_string().contains("Outhook"), "{seen}");
     assert!(!text(&seen["afterBack"]).contains(secret));
+    assert_contains(&text(&seen["inTab"]), "This page does not open in a tab of its own");
+    assert_eq!(seen["unsaved"], "Half typed");
 
     // The owner's session is still open, and the last link never got as far as its form.
     let log = std::fs::read_to_string(app.path("access.log")).unwrap();

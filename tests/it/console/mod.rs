@@ -7,6 +7,7 @@ mod credentials;
 mod debugging;
 mod embedded;
 mod filter;
+mod finding;
 mod formats;
 mod forms;
 pub mod guest;

@@ -31,15 +31,28 @@ async fn a_script_is_previewed_saved_and_removed() {
     }
     browser.fill("Script", SCRIPT).await;
     browser.choose("Preview with", "order.paid").await;
+    browser.fill("Name", "Renamed").await;
+    browser.click("Headers, authentication and certificates").await;
+    browser.fill("Extra headers", "X-Key: sesame").await;
     browser.go("Preview").await;
     browser.assert_shows(r#"{"note":"</textarea>order.paid"}"#).await;
-    assert_eq!(stored().await, Value::Null);
+    assert_ne!(app.api.get(&hook.path).await.expect(200)["name"], "Renamed");
 
+    // Neither form has lost what was typed into it to the other's button.
+    browser.go("Save changes").await;
+    browser.assert_shows("Changes saved.").await;
+    let saved = app.api.get(&hook.path).await.expect(200);
+    assert!(saved["name"] == "Renamed" && saved["headers"].to_string().contains("X-Key"), "{saved}");
+    assert_eq!(stored().await, Value::Null);
     browser.go("Save script").await;
     browser.go("Save changes").await;
     assert_eq!(stored().await, SCRIPT);
     browser.click("Show the script").await;
+    browser.click("Remove script").await;
+    browser.assert_shows("Remove the script?").await;
+    assert_eq!(stored().await, SCRIPT);
     browser.go("Remove script").await;
+    assert_eq!(browser.complaints().await, [Value::Null; 0]);
     assert_eq!((stored().await, app.receiver.connections()), (Value::Null, 0));
 }
 

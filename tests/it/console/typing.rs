@@ -27,7 +27,7 @@ async fn events_and_deliveries_are_found_by_whatever_a_ticket_quotes() {
         let shown = owner.read(&page(&team, &query)).await;
         assert!(shown.contains(">refund.made</a>") && !shown.contains(">order.paid</a>"), "{query}");
     }
-    assert_contains(&owner.read(&page(&team, "deliveries?event_id=a+b")).await, "or an event type such as");
+    assert_contains(&owner.read(&page(&team, "deliveries?event_id=a+b")).await, "Nothing matches");
     let list = owner.read(&page(&team, &format!("events?dedupe_key={unsent}"))).await;
     assert_contains(&list, "Matched no destination");
     assert_contains(&owner.read(&href(&list, "vm.up")).await, "no destination took its type");

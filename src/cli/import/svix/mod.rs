@@ -154,7 +154,7 @@ impl Import {
 
     /// They are left as they are, since they may come from another of Svix's environments.
     async fn name_deleted_applications(&self, listed: &HashSet<String>) -> Result<()> {
-        let mut scan = Scan { window: Window { limit: 1000, after: None }, ascending: true };
+        let mut scan = Scan { window: Window::first(1000), ascending: true };
         loop {
             let teams = self.service.scan_teams(&Caller::OPERATOR, scan).await?;
             let ids: Vec<_> = teams.items.iter().map(|team| team.id).collect();
