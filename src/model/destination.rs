@@ -125,6 +125,8 @@ macro_rules! destination {
             pub held_until: Option<Time>,
             /// When the present unbroken run of failures began.
             pub failing_since: Option<Time>,
+            /// Its URL was changed, and has had neither a delivery's attempt nor a test that succeeded.
+            pub is_untried: bool,
         }
 
         impl Destination {
@@ -156,6 +158,7 @@ macro_rules! destination {
                     disabled_through: None,
                     held_until: None,
                     failing_since: None,
+                    is_untried: false,
                 }
             }
         }

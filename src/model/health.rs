@@ -63,10 +63,12 @@ pub struct Condition {
     pub disabled: bool,
     pub held_until: Option<Time>,
     pub failing_since: Option<Time>,
+    pub is_untried: bool,
 }
 
 impl Destination {
     pub fn condition(&self) -> Condition {
-        Condition { disabled: self.disabled, held_until: self.held_until, failing_since: self.failing_since }
+        let &Self { disabled, held_until, failing_since, is_untried, .. } = self;
+        Condition { disabled, held_until, failing_since, is_untried }
     }
 }

@@ -18,6 +18,9 @@ const KNOWN_BY_SYMBOL: [&str; 6] = ["USD", "EUR", "GBP", "JPY", "KRW", "INR"];
 /// What people's keyboards and habits give besides a currency's code and symbol.
 const LOCAL_SIGNS: [(&str, &str); 5] =
     [("KRW", "원"), ("KRW", "￦"), ("JPY", "円"), ("JPY", "￥"), ("USD", "US$")];
+/// Koreans write 50,000 won as `5만원`.
+const KOREAN_UNITS: [(char, i64); 6] =
+    [('조', 1_000_000_000_000), ('억', 100_000_000), ('만', 10_000), ('천', 1000), ('백', 100), ('십', 10)];
 
 /// An ISO 4217 currency that has a minor unit, which gold and the testing codes lack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, utoipa::ToSchema)]
@@ -71,6 +74,22 @@ impl Currency {
             .find_map(without)
             .unwrap_or(&typed)
             .trim();
+        self.parse_in_units(typed, if self.code() == "KRW" { &KOREAN_UNITS } else { &[] })
+    }
+
+    /// `units` are the largest first.
+    fn parse_in_units(self, typed: &str, units: &[(char, i64)]) -> Option<i64> {
+        let Some((&(unit, worth), smaller)) = units.split_first() else { return self.parse_figure(typed) };
+        let Some((many, rest)) = typed.split_once(unit) else { return self.parse_in_units(typed, smaller) };
+        let read = |part: &str, if_empty| match part.trim() {
+            "" => Some(if_empty),
+            part => self.parse_in_units(part, smaller),
+        };
+        let rest = read(rest, 0).filter(|rest| *rest < worth)?;
+        read(many, 1)?.checked_mul(worth)?.checked_add(rest).filter(|minor| *minor <= MAX_MINOR)
+    }
+
+    fn parse_figure(self, typed: &str) -> Option<i64> {
         let (whole, fraction) = typed.split_once('.').unwrap_or((typed, ""));
         let groups: Vec<_> = whole.split(',').collect();
         let marks_thousands = matches!(groups[0].len(), 1..=3)

@@ -45,6 +45,12 @@ impl Destination {
         is_among(event_type, self.event_types.as_deref())
             && self.channels.as_ref().is_none_or(|own| own.iter().any(|channel| channels.contains(channel)))
     }
+
+    /// Whether it takes any event type of this name or prefix.
+    pub fn takes_any(&self, pattern: &str) -> bool {
+        let overlaps = |own: &String| matches(own, pattern) || matches(pattern, own);
+        self.event_types.as_ref().is_none_or(|own| own.iter().any(overlaps))
+    }
 }
 
 fn is_among(event_type: &str, patterns: Option<&[String]>) -> bool {

@@ -24,6 +24,11 @@ impl Suspension {
     pub fn ends_at(&self) -> Time {
         self.until.unwrap_or(Time::MAX)
     }
+
+    /// Only a hold stops the operator's team, so that alerts still arrive.
+    pub fn stops(&self, team: TeamId) -> bool {
+        self.team_id.is_none_or(|only| only == team) && (team != TeamId::OPERATOR || self.restored.is_some())
+    }
 }
 
 /// Those that had not ended when they were read.
@@ -45,10 +50,10 @@ impl Suspensions {
         self.by_team.get(&team).copied().filter(|one| now < one.ends_at())
     }
 
-    /// The one that stops the team for longest. Only a hold stops the operator's team, so that alerts still arrive.
+    /// The one that stops the team for longest.
     pub fn affecting(&self, team: TeamId, now: Time) -> Option<Suspension> {
         let both = self.of(Some(team), now).into_iter().chain(self.of(None, now));
-        both.filter(|one| team != TeamId::OPERATOR || one.restored.is_some()).max_by_key(Suspension::ends_at)
+        both.filter(|one| one.stops(team)).max_by_key(Suspension::ends_at)
     }
 
     pub fn in_force(&self, now: Time) -> impl Iterator<Item = Suspension> {

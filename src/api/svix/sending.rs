@@ -64,7 +64,7 @@ fn finished(call: &Call, task: &str) -> Accepted {
 
 async fn recover(call: Call, Body(Period { since, until }): Body<Period>) -> Result<Accepted> {
     let Endpoint { team, name, .. } = call.endpoint().await?;
-    let recovery = Recovery { since, until, dry_run: false, failed_since: Time::EPOCH };
+    let recovery = Recovery { since, until, ..Recovery::default() };
     call.service.recover(&call.caller, &team, &name, recovery).await?;
     Ok(finished(&call, "endpoint.recover"))
 }

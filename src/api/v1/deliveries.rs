@@ -136,13 +136,13 @@ pub async fn retry_delivery(
 
 #[derive(Serialize, ToSchema)]
 pub struct Recovered {
-    /// How many deliveries are now due
+    /// How many deliveries are now due, or in a dry run would be
     recovered: u64,
 }
 
 /// Retry everything that a destination missed
 ///
-/// Verified owner or billing. Retries its pending and failed deliveries created between two times.
+/// Verified owner or billing. Retries its deliveries created between two times: by default, the pending and failed ones.
 #[utoipa::path(post, path = "/v1/teams/{team}/webhooks/{id}/recover", tag = "Deliveries", request_body = Recovery,
     responses((status = 202, body = Recovered)))]
 pub async fn recover_webhook(

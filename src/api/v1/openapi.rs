@@ -84,11 +84,7 @@ fn document() -> Value {
             add_path_parameters(operation, path);
             add_versions(operation, path, method);
             add_replies(operation, path, method);
-            if let Some(body) = operation.pointer_mut("/requestBody/content/application~1json")
-                && body.get("example").is_none()
-            {
-                body["example"] = example(&body["schema"], &schemas);
-            }
+            add_example(operation, path, method, &schemas);
         }
     }
     document
@@ -115,7 +111,34 @@ fn lift_descriptions(value: &mut Value) {
     }
 }
 
-/// A small body: the required fields, and those that have an example.
+/// People paste examples into their own installation, so each has to work there and do no harm.
+fn add_example(operation: &mut Value, path: &str, method: &str, schemas: &Value) {
+    let Some(body) = operation.pointer_mut("/requestBody/content/application~1json") else { return };
+    let team = "ext:example";
+    body["example"] = match (method, path.rsplit('/').next().unwrap_or_default()) {
+        _ if body.get("example").is_some() => return,
+        // Any body stops sending.
+        (_, "suspension") => return,
+        ("post", "teams") => json!({"name": "Example", "external_id": "example"}),
+        (_, "batch") => json!({"events": [{"team_id": team, "type": "example.created", "data": {}}]}),
+        (_, "cancel") => json!({"team_id": team, "since": "2026-03-01T09:30:00Z", "dry_run": true}),
+        (_, "events") => json!({"type": "example.created", "data": {}}),
+        (_, "keys") => json!({"name": "Example", "scope": "monitor"}),
+        (_, "preview") => json!({"type": "order.paid", "data": {"order": 7}}),
+        (_, "spend") => json!({"budget_minor": 100_000, "pause_on_budget": false}),
+        (_, "test") => json!({}),
+        (_, "usage") => {
+            let mut record = json!({"id": "example", "category": "traffic", "amount_minor": 0});
+            if !path.contains("{team}") {
+                record["team_id"] = json!(team);
+            }
+            json!({"records": [record]})
+        }
+        _ => example(&body["schema"], schemas),
+    };
+}
+
+/// A small body: the required fields, those that have an example, and `dry_run`.
 fn example(schema: &Value, schemas: &Value) -> Value {
     let given = |schema: &Value| {
         schema.get("example").or(schema.pointer("/examples/0")).or(schema.pointer("/enum/0")).cloned()
@@ -135,7 +158,8 @@ fn example(schema: &Value, schemas: &Value) -> Value {
         Some("array") => json!([example(&schema["items"], schemas)]),
         _ => {
             let fields = schema["properties"].as_object().into_iter().flatten();
-            let shown = fields.filter(|(name, field)| is_required(name) || given(field).is_some());
+            let shown = fields
+                .filter(|(name, field)| is_required(name) || given(field).is_some() || *name == "dry_run");
             Value::Object(shown.map(|(name, field)| (name.clone(), example(field, schemas))).collect())
         }
     }

@@ -52,6 +52,10 @@ fn page(document: &Value) -> Markup {
                         "Send JSON with " code { "Authorization: Bearer TOKEN" } ". The operator may do everything. "
                         "For tools, the same is in " a href="openapi.json" { "openapi.json" } "."
                     }
+                    p {
+                        "In an example, fill in what the path has in braces. The example of " code { "POST /v1/teams" }
+                        " makes the team " code { "ext:example" } ", which others name."
+                    }
                     @for (topic, routes) in &topics {
                         h2 id=(topic) { (topic) }
                         @for route in routes { (route) }
@@ -89,6 +93,7 @@ fn route(method: &str, path: &str, operation: &Value) -> Markup {
             @if let Some(body) = operation.pointer("/requestBody/content/application~1json/example") {
                 pre {
                     "curl -X " (method.to_uppercase()) " $OUTHOOK_URL" (path)
+                    @if items(&operation["parameters"]).any(|one| one["name"] == "dry_run") { "'?dry_run=true'" }
                     " \\\n  -H \"Authorization: Bearer $TOKEN\" \\\n  -d '" (body) "'"
                 }
             }

@@ -1,7 +1,8 @@
 //! Actions on any number of deliveries or events. Each shows its count and asks first.
-use super::Span;
+use super::{Span, one_of};
 use super::client::{Api, Route};
 use super::reply::Reply;
+use crate::model::delivery::DeliveryStatus;
 use anstream::eprint;
 use anyhow::{Context, Result, ensure};
 use hyper::Method;
@@ -16,6 +17,15 @@ pub struct Bulk {
     types: Option<Vec<String>>,
     #[command(flatten)]
     consent: Consent,
+}
+
+#[derive(clap::Args)]
+pub struct Recovery {
+    /// Those in these states; it asks first if you give any [default: pending,failed]
+    #[arg(long, value_name = "STATUSES", value_delimiter = ',', value_parser = one_of::<DeliveryStatus>())]
+    statuses: Option<Vec<String>>,
+    #[command(flatten)]
+    bulk: Bulk,
 }
 
 #[derive(clap::Args)]
@@ -42,6 +52,15 @@ impl Bulk {
         (body["since"], body["types"]) = (json!(self.span.since), json!(self.types));
         body["until"] = json!(self.span.until);
         self.consent.run(api, route, body, wording).await
+    }
+}
+
+impl Recovery {
+    pub async fn run(mut self, api: &Api, route: &Route) -> Result<()> {
+        // Sending what is still owed needs no question.
+        self.bulk.consent.yes |= self.statuses.is_none() && !self.bulk.consent.dry_run;
+        let wording = Wording { field: "recovered", to_do: "Deliveries to send again", done: "Deliveries being sent again" };
+        self.bulk.run(api, route, json!({"statuses": self.statuses}), wording).await
     }
 }
 

@@ -101,7 +101,10 @@ pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
         }
         Action::Retry(delivery) => {
             let reply = api.send(Method::POST, &delivery.route().join("retry"), json!({})).await?;
-            reply.say(format!("Sending {} again.", delivery.id));
+            reply.say(match reply.value["waiting_for"].as_str() {
+                None | Some("capacity" | "rate_limit" | "backoff") => format!("Sending {} again.", delivery.id),
+                Some(reason) => format!("Queued {}. It is waiting for: {reason}", delivery.id),
+            });
         }
         Action::Cancel { team: Some(team), id: Some(id), .. } => {
             let route = Route::top("teams").join(team).join("deliveries").join(id).join("cancel");

@@ -1,5 +1,5 @@
 //! `outhook webhooks`
-use super::bulk::{Bulk, Wording};
+use super::bulk::{Bulk, Recovery, Wording};
 use super::client::{Api, Route};
 use super::credentials::{Credentials, Removals};
 use super::reply::cell;
@@ -92,9 +92,9 @@ pub enum Action {
     },
     /// Give a pull destination a new token, and print that, this once
     RotateToken(Webhook),
-    /// Send again its pending and failed deliveries since a time
+    /// Send again its deliveries since a time
     #[command(mut_arg("since", |since| since.required(true)))]
-    Recover(Webhook<Span>),
+    Recover(Webhook<Recovery>),
     /// Send it the stored events since a time that it never had
     #[command(mut_arg("since", |since| since.required(true)))]
     Replay(Webhook<Bulk>),
@@ -175,8 +175,8 @@ pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
             post(webhook.route(), "rotate-token", json!({})).await?.object(&["token"])
         }
         Action::Recover(webhook) => {
-            let reply = post(webhook.route(), "recover", json!(webhook.flags)).await?;
-            reply.say(format!("Deliveries being sent again: {}", cell(&reply.value["recovered"])));
+            let route = webhook.route().join("recover");
+            webhook.flags.run(&api, &route).await?;
         }
         Action::Replay(webhook) => {
             let wording = Wording { field: "queued", to_do: "Events to send it", done: "Deliveries queued" };

@@ -98,6 +98,10 @@ function enhance() {
   document.querySelectorAll("button").forEach(enableCopying);
   [...document.forms].filter((form) => form.method === "post").forEach(watchPosting);
   [...document.querySelectorAll("details")].filter((it) => it.matches(".menu")).forEach(closeWhenLeft);
+  // A count is of the fields as they were.
+  document.getElementById("selection")?.addEventListener("input", () => {
+    document.getElementById("question")?.classList.add("changed");
+  });
 
   // On a phone the tabs scroll sideways, and the current one may lie out of sight.
   const tab = document.querySelector("nav [aria-current]");

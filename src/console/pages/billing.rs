@@ -11,7 +11,7 @@ use crate::console::view::layout::{self, Tab};
 use crate::console::view::parts::{Tone, alarm, card, card_with, day, fact, notice};
 use crate::console::visit::TeamVisit;
 use crate::model::billing::{Billing, Budget, NextPlan};
-use crate::model::invalid::Invalid;
+use crate::model::invalid::{Invalid, ensure};
 use crate::model::time::MILLISECOND;
 use crate::service::{self, Need, billing::Spend};
 use axum::response::Response;
@@ -26,7 +26,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
 
 pub async fn set_budget(visit: TeamVisit) -> Result<Response, Problem> {
     match save_budget(&visit).await {
-        Ok(()) => visit.finish(Notice::Done(visit.text("done-budget")), &visit.path(Tab::BILLING.0)).await,
+        Ok(notice) => visit.finish(notice, &visit.path(Tab::BILLING.0)).await,
         Err(error) => refuse(&visit, error, |form| page(&visit, Some(form), None)).await,
     }
 }
@@ -38,16 +38,24 @@ pub async fn add_destination(visit: TeamVisit) -> Result<Response, Problem> {
     }
 }
 
-async fn save_budget(visit: &TeamVisit) -> service::Result<()> {
+async fn save_budget(visit: &TeamVisit) -> service::Result<Notice> {
     visit.require(Need::Write)?;
     let currency = visit.billing.plan.currency;
     let reason = if currency.digits() == 0 { "money-not-whole" } else { "money-malformed" };
     let parse =
         |typed| currency.parse(typed).ok_or_else(|| Invalid::new("budget", reason, "write an amount"));
     let minor = visit.values.filled("budget").map(parse).transpose()?;
+    // The API takes 0 for no budget, but a person who types it may mean that nothing is to be spent.
+    ensure(minor != Some(0), "budget", "money-zero", "write an amount above 0, or none")?;
     let budget = Budget::new(minor, visit.values.is_checked("pause_on_budget"))?;
     let precondition = Edit::of(&visit.values).resting_on(RESTS_ON);
-    visit.service.set_budget(&visit.caller, &visit.at, budget, &precondition).await.map(drop)
+    visit.service.set_budget(&visit.caller, &visit.at, budget, &precondition).await?;
+    Ok(match budget.budget_minor {
+        Some(_) => Notice::Done(visit.text("done-budget")),
+        None => {
+            Notice::Caution { title: visit.text("done-no-budget"), why: visit.text("done-no-budget.about") }
+        }
+    })
 }
 
 async fn page(visit: &TeamVisit, budget: Option<Form>, destination: Option<Form>) -> Result<Markup, Problem> {

@@ -3,12 +3,11 @@ use super::teams;
 use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::Problem;
-use crate::console::view::bulk;
+use crate::console::view::bulk::{self, Question, Scope};
 use crate::console::view::form::Form;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::card;
+use crate::console::view::parts::{card, fact};
 use crate::console::visit::Visit;
-use crate::model::time::MILLISECOND;
 use crate::service::{self, Caller, Need, queue::cancel::Cancellation};
 use axum::response::Response;
 use maud::{Markup, html};
@@ -16,34 +15,37 @@ use maud::{Markup, html};
 pub async fn ask(visit: Visit) -> Result<Markup, Problem> {
     let (caller, mut form) = (visit.caller()?, Form::new(visit.language, visit.query()));
     caller.require(Need::CancelMany)?;
-    let counted_at = visit.service.now() + MILLISECOND;
-    let count = match visit.values.has("since") {
+    let question = match Scope::is_asked(&visit.values) {
         true => form.take_refusal(cancel(&visit, caller, true).await)?,
         false => None,
     };
-    let team_label = if caller.may(Need::Operate) { "field-team" } else { "field-one-team" };
+    let team = form.input("team", if caller.may(Need::Operate) { "field-team" } else { "field-one-team" });
     let content = html! {
-        @if let Some(count) = count {
-            (bulk::question(&visit, "confirm-cancel", count, counted_at, &visit.url("incidents/cancel")))
-        }
-        (card(visit.language, "card-cancel", bulk::selection(&visit, &form, form.input("team", team_label))))
+        @if let Some(question) = question { (question.show(&visit, &visit.url("incidents/cancel"), "destructive")) }
+        (card(visit.language, "card-cancel", bulk::selection(&visit, &form, "field-period", team)))
     };
     Ok(layout::operator_page(&visit, Tab::INCIDENTS, content))
 }
 
 pub async fn run(visit: Visit) -> Result<Response, Problem> {
-    let count = cancel(&visit, visit.caller()?, false).await;
-    let notice = count.map(|count| Notice::Done(t!(visit.language, "done-cancelled", count = count)));
+    let done = cancel(&visit, visit.caller()?, false).await;
+    let notice = done.map(|done| Notice::Done(t!(visit.language, "done-cancelled", count = done.count)));
     visit.report(notice, &visit.url(Tab::INCIDENTS.0)).await
 }
 
-async fn cancel(visit: &Visit, caller: &Caller, dry_run: bool) -> service::Result<u64> {
+async fn cancel(visit: &Visit, caller: &Caller, dry_run: bool) -> service::Result<Question> {
     caller.require(Need::CancelMany)?;
-    let team_id = teams::chosen(visit, caller).await?;
-    if dry_run && team_id.is_none() && !caller.may(Need::Operate) {
+    let team = teams::chosen(visit, caller).await?;
+    if dry_run && team.is_none() && !caller.may(Need::Operate) {
         return Err(service::Error::invalid("team", "one-team", "give team"));
     }
-    let (since, until) = bulk::read_period(&visit.values)?;
-    let cancellation = Cancellation { since, until, types: visit.values.names("types"), team_id, dry_run };
-    visit.service.cancel_deliveries(caller, cancellation).await
+    // The post names the team by its ID, which cannot pass to another.
+    let id = team.as_ref().map(|team| team.id);
+    let values = visit.values.clone().with("team", id.map(|id| id.to_string()).unwrap_or_default());
+    let scope = Scope::read(visit, &values)?;
+    let (since, until, types) = (scope.start(), Some(scope.until), scope.types.clone());
+    let cancellation = Cancellation { since, until, types, team_id: id.map(Into::into), dry_run };
+    let count = visit.service.cancel_deliveries(caller, cancellation).await?;
+    let team = fact(visit.language, "field-team", team.map_or(visit.text("nav-all-teams"), |team| team.name));
+    Ok(scope.question(visit.language, "confirm-cancel", count, team))
 }

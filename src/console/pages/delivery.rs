@@ -51,8 +51,7 @@ pub async fn retry(visit: TeamVisit) -> Result<Response, Problem> {
     let (TeamVisit { caller, at, .. }, id) = (&visit, visit.id()?);
     let retry = async {
         let delivery = visit.service.retry(caller, at, id, visit.values.is_checked("delivered")).await?;
-        let destination = visit.service.destination(caller, at, &delivery.webhook_id.into()).await?;
-        Ok(trouble::queued(&visit, &destination, 1, visit.text("done-retried")))
+        Ok(trouble::retried(&visit, &delivery))
     };
     let list = list::way_back(&visit).filter(|_| visit.values.is_checked("in_row"));
     visit.report(retry.await, &list.unwrap_or_else(|| path(&visit, id))).await

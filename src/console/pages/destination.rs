@@ -202,7 +202,7 @@ fn facts(visit: &TeamVisit, destination: &Destination) -> Markup {
             @if !destination.is_pulled() {
                 div.wide { dt { (visit.text("field-url")) } dd { code { (destination.target) } } }
             }
-            (fact(language, "label-status", outcome::health(visit, destination.condition())))
+            (fact(language, "label-status", outcome::health(visit, destination.condition(), visit.suspension.is_some())))
             (fact(language, "field-kind", language.name("kind", destination.kind())))
             @if let Some(name) = &destination.target_name { (fact(language, "field-aws-target", html! { code { (name) } })) }
             (fact(language, "label-created", time(destination.created_at)))
@@ -250,7 +250,7 @@ async fn history(visit: &TeamVisit, destination: &Destination) -> Result<Markup,
             }
         }
         @if visit.may(Need::Send) {
-            @if pending + failed > 0 { (recovery::form(visit, std::slice::from_ref(destination), destination.id)) }
+            (recovery::form(visit, std::slice::from_ref(destination), destination.id, sum(DayTally::total) > 0))
             footer { a href=(path(visit, destination, "/replay")) { (visit.text("card-replay")) } }
         }
     };

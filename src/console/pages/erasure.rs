@@ -2,9 +2,10 @@
 use crate::console::i18n::t;
 use crate::console::notice::Notice;
 use crate::console::problem::Problem;
+use crate::console::view::bulk::{self, Question};
 use crate::console::view::form::Form;
 use crate::console::view::layout::{self, Tab};
-use crate::console::view::parts::{Tone, card, notice};
+use crate::console::view::parts::{card, fact};
 use crate::console::visit::TeamVisit;
 use crate::service::history::erasure::Erasure;
 use crate::service::{self, Need};
@@ -15,24 +16,20 @@ pub async fn ask(visit: TeamVisit) -> Result<Markup, Problem> {
     visit.require(Need::Operate)?;
     let (tag, mut form) = (visit.values.untrimmed("tag"), Form::new(visit.language, visit.query()));
     let count = if tag.is_empty() { None } else { form.take_refusal(erase(&visit, true).await)? };
-    let confirm = html! {
-        input type="hidden" name="tag" value=(tag);
-        button.button.destructive { (visit.text("confirm-erase.action")) }
+    let covers = html! {
+        (fact(visit.language, "field-team", &visit.team.name))
+        (fact(visit.language, "field-tag", html! { code { (tag) } }))
     };
-    let selection = html! {
-        form.filters { (form.input("tag", "field-tag")) button.button { (visit.text("action-count")) } }
-    };
+    let question = count.map(|count| Question {
+        id: "confirm-erase",
+        count,
+        covers,
+        fields: visit.query(),
+        advice: html! {},
+    });
     let content = html! {
-        @if let Some(count) = count {
-            (notice(if count > 0 { Tone::Warn } else { Tone::Plain }, html! {
-                strong { (t!(visit.language, "confirm-erase", count = count, tag = tag)) }
-                @if count > 0 {
-                    p { (visit.text("confirm-erase.about")) }
-                    (visit.form(&visit.path("erase"), "actions", confirm))
-                }
-            }))
-        }
-        (card(visit.language, "card-erase", selection))
+        @if let Some(question) = question { (question.show(&visit, &visit.path("erase"), "destructive")) }
+        (card(visit.language, "card-erase", bulk::counting_form(&visit, &form, form.input("tag", "field-tag"))))
     };
     Ok(layout::detail_page(&visit, Tab::EVENTS, &visit.text("action-erase"), html! {}, content))
 }

@@ -22,7 +22,7 @@ const MOST_WARNINGS: usize = 10;
 
 pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let destinations = visit.destinations().await?;
-    let page = Listing::read(&visit, |paging| recent(&visit, &destinations, paging)).await?;
+    let page = Listing::read(&visit, |paging| failed_since(&visit, listed_since(&visit), &destinations, paging)).await?;
     let content = if page.items.is_empty() && visit.values.filled("cursor").is_some() {
         let body = html! { (empty(visit.language, Icon::Send, "empty-page")) (page.pager(&visit)) };
         card(visit.language, "card-failed", body)
@@ -34,7 +34,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
 
 /// The panel with its newest rows, for the top of the Deliveries page.
 pub async fn summary(visit: &TeamVisit, destinations: &[Destination]) -> Result<Markup, Problem> {
-    let page = recent(visit, destinations, Paging::first(SUMMARY_ROWS)).await?;
+    let page = failed_since(visit, listed_since(visit), destinations, Paging::first(SUMMARY_ROWS)).await?;
     let footer = html! {
         @if page.next_cursor.is_some() {
             footer { a href=(visit.path("failed")) { (visit.text("action-see-all")) } }
@@ -44,13 +44,14 @@ pub async fn summary(visit: &TeamVisit, destinations: &[Destination]) -> Result<
 }
 
 /// The panel lists what has failed since then.
-pub fn listed_since(visit: &TeamVisit) -> Time {
+fn listed_since(visit: &TeamVisit) -> Time {
     visit.service.now() - visit.service.settings().show_failed_for
 }
 
 /// It asks for each destination's, since a deleted one's could fill any number of pages.
-async fn recent(
+async fn failed_since(
     visit: &TeamVisit,
+    since: Time,
     destinations: &[Destination],
     paging: Paging,
 ) -> service::Result<Page<Delivery>> {
@@ -58,7 +59,7 @@ async fn recent(
     for destination in destinations {
         let filter = DeliveryFilter {
             status: Some(DeliveryStatus::Failed),
-            failed_since: Some(listed_since(visit)),
+            failed_since: Some(since),
             webhook: Some(destination.id.into()),
             ..DeliveryFilter::default()
         };
@@ -89,11 +90,18 @@ async fn panel(
     footer: Markup,
 ) -> Result<Markup, Problem> {
     let (language, warnings) = (visit.language, warnings(visit, destinations).await?);
+    let older = match failed {
+        [] => failed_since(visit, Time::EPOCH, destinations, Paging::first(1)).await?.items,
+        _ => Vec::new(),
+    };
     let body = html! {
         @if let Some(first) = failed.first() {
             (delivery_table::table(visit, failed, destinations, Extra::Retry))
             (footer)
-            @if visit.may(Need::Send) { (recovery::form(visit, destinations, first.webhook_id)) }
+            @if visit.may(Need::Send) { (recovery::form(visit, destinations, first.webhook_id, true)) }
+        } @else if let Some(old) = older.first() {
+            (empty(language, Icon::Clock, "empty-failed-lately"))
+            @if visit.may(Need::Send) { (recovery::form(visit, destinations, old.webhook_id, false)) }
         } @else {
             (empty(language, Icon::Check, "empty-failed"))
         }
@@ -103,6 +111,6 @@ async fn panel(
     Ok(html! {
         @for warning in &warnings { (warning) }
         // Beside a warning, a tick would say that all is well.
-        @if !failed.is_empty() || warnings.is_empty() { (card_with(language, "card-failed", period, body)) }
+        @if !failed.is_empty() || !older.is_empty() || warnings.is_empty() { (card_with(language, "card-failed", period, body)) }
     })
 }

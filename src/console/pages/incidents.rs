@@ -27,7 +27,7 @@ pub async fn suspend(visit: Visit) -> Result<Response, Problem> {
     let caller = visit.caller()?;
     caller.require(Need::Operate)?;
     let suspend = async {
-        let team = teams::chosen(&visit, caller).await?;
+        let team = teams::chosen(&visit, caller).await?.map(|team| team.id.into());
         visit
             .service
             .suspend(caller, team.as_ref(), NewSuspension { until: visit.values.time("until")? })

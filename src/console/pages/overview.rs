@@ -8,6 +8,7 @@ use crate::console::view::parts::{Tone, age, badge, card, count, fact, labelled_
 use crate::console::view::{outcome, trouble};
 use crate::console::visit::Visit;
 use crate::model::health::TroubledDestination;
+use crate::model::suspension::Suspension;
 use crate::service::status::Status;
 use maud::{Markup, html};
 use std::time::Duration;
@@ -16,6 +17,7 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
     let (language, caller) = (visit.language, visit.caller()?);
     let worst = visit.service.worst_destinations(caller).await?;
     let status = visit.service.status(caller).await?;
+    let suspensions = visit.service.suspensions(caller).await?;
     let oldest_due = match status.oldest_due_seconds as u64 {
         0 => visit.text("label-none"),
         seconds => age(language, Duration::from_secs(seconds)),
@@ -32,26 +34,26 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
         }
     };
     let content = html! {
-        @if let Some(all) = visit.service.suspension(caller, None).await? {
+        @if let Some(all) = suspensions.iter().copied().find(|one| one.team_id.is_none()) {
             @match all.restored {
                 Some(restored) => (incidents::held(&visit, restored)),
                 None => (trouble::suspended(language, all)),
             }
         }
         (card(language, "card-backlog", backlog))
-        (card(language, "card-worst", worst_table(&visit, &worst)))
+        (card(language, "card-worst", worst_table(&visit, &worst, &suspensions)))
         (card(language, "card-leaders", leaders_table(language, &status)))
     };
     Ok(layout::operator_page(&visit, Tab::OVERVIEW, content))
 }
 
-fn worst_table(visit: &Visit, worst: &[TroubledDestination]) -> Markup {
+fn worst_table(visit: &Visit, worst: &[TroubledDestination], suspensions: &[Suspension]) -> Markup {
     let language = visit.language;
     let rows = html! {
         @for TroubledDestination { id, name, team_id, team_name, condition, pending } in worst {
             tr {
                 td { a href=(visit.team_url(*team_id, format!("webhooks/{id}"))) { (name) } small { (team_name) } }
-                td { (outcome::health(visit, *condition)) }
+                td { (outcome::health(visit, *condition, suspensions.iter().any(|one| one.stops(*team_id)))) }
                 @match condition.failing_since {
                     Some(since) => (labelled_cell(language, "label-failing-since", time(since))),
                     None => td {},

@@ -7,7 +7,8 @@ use crate::console::view::form::Form;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
 use crate::console::view::list::Listing;
-use crate::console::view::parts::{Tone, badge, card, table_or_empty, time};
+use crate::console::view::outcome;
+use crate::console::view::parts::{Tone, card, table_or_empty, time};
 use crate::console::visit::Visit;
 use crate::model::id::{TeamId, TeamRef};
 use crate::model::team::Team;
@@ -51,11 +52,11 @@ pub async fn named(visit: &Visit, caller: &Caller, text: &str) -> service::Resul
 }
 
 /// The team that a form's field `team` names. None, for every team, if it is empty.
-pub async fn chosen(visit: &Visit, caller: &Caller) -> service::Result<Option<TeamRef>> {
+pub async fn chosen(visit: &Visit, caller: &Caller) -> service::Result<Option<Team>> {
     caller.require(Need::Oversee)?;
     let Some(text) = visit.values.filled("team") else { return Ok(None) };
     let team = named(visit, caller, text).await?.into_iter().next();
-    Ok(Some(team.ok_or_else(|| Error::invalid("team", "unknown-team", "no such team"))?.id.into()))
+    Ok(Some(team.ok_or_else(|| Error::invalid("team", "unknown-team", "no such team"))?))
 }
 
 async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
@@ -68,10 +69,10 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
         teams.items.retain(|team| exact.iter().all(|other| other.id != team.id));
         teams.items.splice(..0, exact);
     }
+    let suspensions = visit.service.suspensions(caller).await?;
     let rows = html! {
         @for team in &teams.items {
-            @let (tone, state) =
-                if team.paused { (Tone::Warn, "label-paused") } else { (Tone::Good, "health-active") };
+            @let is_suspended = suspensions.iter().any(|one| one.stops(team.id));
             tr {
                 td {
                     a href=(visit.team_url(team.id, "webhooks")) { (team.name) } small {
@@ -80,7 +81,7 @@ async fn page(visit: &Visit, form: Form) -> Result<Markup, Problem> {
                 }
                 td { @if let Some(id) = &team.external_id { code { (id) } } }
                 td { @if team.id != TeamId::OPERATOR { (time(team.created_at)) } }
-                td { (badge(tone, visit.text(state))) }
+                td { (outcome::or_active(visit, is_suspended, team.paused.then_some((Tone::Warn, "label-paused")))) }
                 td { @if visit.may(Need::Operate) { a href=(visit.team_url(team.id, "limits")) { (visit.text("card-limits")) } } }
             }
         }

@@ -112,7 +112,7 @@ fn row(visit: &TeamVisit, tab: Tab, destination: &Destination) -> Markup {
                 @if !destination.is_pulled() { small { code { (destination.target) } } }
             }
             td.short { (visit.language.name("kind", destination.kind())) }
-            td { (outcome::health(visit, destination.condition())) }
+            td { (outcome::health(visit, destination.condition(), visit.suspension.is_some())) }
             td { @if visit.may(Need::EditDestinations) { div.actions { (delete_button(visit, tab, destination, "small")) } } }
         }
     }

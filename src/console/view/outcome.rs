@@ -7,7 +7,7 @@ use crate::model::delivery::{Delivery, DeliveryStatus};
 use crate::model::destination::Destination;
 use crate::model::error_code::ErrorCode;
 use crate::model::health::Condition;
-use maud::Markup;
+use maud::{Markup, html};
 
 /// One attempt, in a sentence.
 pub fn describe(
@@ -95,17 +95,24 @@ pub fn wrong_kind(language: Language, destination: &Destination) -> Option<Marku
     ))
 }
 
-pub fn health(visit: &Visit, condition: Condition) -> Markup {
-    let (tone, id) = if condition.disabled {
-        (Tone::Plain, "health-disabled")
-    } else if condition.held_until.is_some_and(|until| until > visit.service.now()) {
-        (Tone::Warn, "health-held")
-    } else if condition.failing_since.is_some() {
-        (Tone::Bad, "health-failing")
-    } else {
-        (Tone::Good, "health-active")
-    };
-    badge(tone, visit.text(id))
+pub fn health(visit: &Visit, condition: Condition, is_suspended: bool) -> Markup {
+    let is_held = condition.held_until.is_some_and(|until| until > visit.service.now());
+    let states = [
+        (condition.disabled, (Tone::Plain, "health-disabled")),
+        (is_held, (Tone::Warn, "health-held")),
+        (condition.failing_since.is_some(), (Tone::Bad, "health-failing")),
+        (condition.is_untried, (Tone::Plain, "health-untried")),
+    ];
+    or_active(visit, is_suspended, states.into_iter().find(|(holds, _)| *holds).map(|(_, state)| state))
+}
+
+/// The badges of a team or a destination, which is active only if nothing else is to be said.
+pub fn or_active(visit: &Visit, is_suspended: bool, state: Option<(Tone, &str)>) -> Markup {
+    let state = state.or((!is_suspended).then_some((Tone::Good, "health-active")));
+    html! {
+        @if is_suspended { (badge(Tone::Warn, visit.text("health-suspended"))) " " }
+        @if let Some((tone, id)) = state { (badge(tone, visit.text(id))) }
+    }
 }
 
 #[cfg(test)]

@@ -28,7 +28,7 @@ macro_rules! requests {
             #[schema(min_length = 1, example = "Orders")]
             pub name: String,
             /// https, on a public address, in at most 2,048 characters. Required, except that kind `pull` has none
-            #[schema(value_type = Option<String>, min_length = 1, example = "https://example.com/hooks")]
+            #[schema(value_type = Option<String>, min_length = 1, example = "https://shop.example/hooks")]
             pub url: Option<Credential>,
             /// The name or ARN of the bus or stream. Kinds `eventbridge` and `kinesis` need it
             #[schema(min_length = 1, max_length = 1600)]

@@ -43,6 +43,17 @@ impl Service {
         Ok(stats)
     }
 
+    /// How many of its deliveries wait for a retry or behind another, and when the first retry is.
+    pub async fn awaiting_retry(
+        &self,
+        caller: &Caller,
+        team: &TeamRef,
+        id: DestinationId,
+    ) -> Result<Option<(u64, Time)>> {
+        let team = self.team_id(caller, team, Need::Read).await?;
+        Ok(self.store.awaiting_retry(team, id, self.now()).await?)
+    }
+
     /// Oldest first, ending with today.
     pub async fn daily_outcomes(
         &self,

@@ -59,7 +59,8 @@ impl Service {
         if delivery.status == DeliveryStatus::Pending {
             let (subject, now) = (Subject::new(Some(team), id, &delivery.event_type), self.now());
             let entry = AuditEntry::of_bulk(&caller.actor(), "delivery.cancelled", subject, json!({}), now);
-            self.store.cancel_delivery(&entry, (id, team, delivery.webhook_id), now).await?;
+            let by_team = !caller.may(Need::CancelMany);
+            self.store.cancel_delivery(&entry, (id, team, delivery.webhook_id), by_team, now).await?;
             delivery = self.find_delivery(&access, id).await?;
         }
         if let DeliveryStatus::Delivered | DeliveryStatus::Failed = delivery.status {

@@ -1,27 +1,40 @@
 //! Sending deliveries again under the IDs that they had, and sending a destination the events that it never had.
 use crate::model::audit::{AuditEntry, Audited};
-use crate::model::delivery::Delivery;
+use crate::model::delivery::{Delivery, DeliveryStatus};
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
+use crate::model::invalid::ensure;
 use crate::model::selection::Selection;
 use crate::model::time::Time;
 use crate::service::{Caller, Error, Need, Result, Service};
-use crate::store::queue::Retried;
+use crate::store::queue::{Resendable, Retried};
 use serde::Deserialize;
+use serde_json::json;
+use strum::VariantNames;
 use utoipa::ToSchema;
 
-#[derive(Debug, Deserialize, ToSchema)]
+#[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Recovery {
     /// Created at or after this time
     pub since: Time,
     /// Created before this time; by default, up to now
     pub until: Option<Time>,
+    /// By default `pending` and `failed`. What the operator cancelled, only the operator recovers
+    #[schema(min_items = 1, max_items = 4)]
+    pub statuses: Option<Vec<DeliveryStatus>>,
+    /// Event types, or prefixes such as `vm.*`; by default, all
+    #[schema(min_items = 1, max_items = 256)]
+    pub types: Option<Vec<String>>,
     /// Count them, and send nothing
     #[serde(default)]
     pub dry_run: bool,
-    /// Leaves out older failures, as the console's list does.
+    /// The console's period. As in its list of failures, a failed delivery counts by when it failed.
     #[serde(skip)]
-    pub failed_since: Time,
+    pub ended_since: Time,
+}
+
+impl Recovery {
+    pub const USUAL_STATUSES: [DeliveryStatus; 2] = [DeliveryStatus::Pending, DeliveryStatus::Failed];
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -101,12 +114,23 @@ impl Service {
         recovery: Recovery,
     ) -> Result<u64> {
         let destination = self.find_destination(caller, team, name, Need::Send).await?;
-        let Recovery { since, until, dry_run, failed_since } = recovery;
+        let Recovery { since, until, statuses, types, dry_run, ended_since } = recovery;
         let (now, to) = (self.now(), (destination.team_id, destination.id));
-        let selection = Selection::new(since, until, None, now)?;
+        let selection = Selection::new(since, until, types, now)?;
+        let statuses = statuses.unwrap_or(Recovery::USUAL_STATUSES.into());
+        let fix = "give one to four of pending, failed, delivered and cancelled, or leave out statuses";
+        ensure(
+            (1..=DeliveryStatus::VARIANTS.len()).contains(&statuses.len()),
+            "statuses",
+            "unreadable",
+            fix,
+        )?;
+        let mut request = selection.request();
+        request["statuses"] = json!(statuses);
+        request["ended_since"] = json!((ended_since > since).then_some(ended_since));
         let subject = destination.snapshot().subject;
-        let entry =
-            AuditEntry::of_bulk(&caller.actor(), "webhook.recovered", subject, selection.request(), now);
-        Ok(self.store.recover(&entry, to, selection.created, failed_since, dry_run, now).await?)
+        let entry = AuditEntry::of_bulk(&caller.actor(), "webhook.recovered", subject, request, now);
+        let which = Resendable { statuses, overrules_operator: caller.may(Need::CancelMany), ended_since };
+        Ok(self.store.recover(&entry, to, &selection, which, dry_run, now).await?)
     }
 }

@@ -4,7 +4,7 @@ use crate::store::db::{from_row, params};
 use crate::store::{Result, Store};
 
 from_row!(TroubledDestination { id, name, team_id, team_name, pending, condition });
-from_row!(Condition { disabled, held_until, failing_since });
+from_row!(Condition { disabled, held_until, failing_since, is_untried });
 
 impl Store {
     /// The `limit` largest backlogs and the `limit` latest to start failing, in no order.
@@ -20,7 +20,8 @@ impl Store {
                     ORDER BY failing_since DESC LIMIT $1
                 ) AS latest
             )
-            SELECT d.id, d.name, d.team_id, t.name, coalesce(b.pending, 0), d.disabled, d.held_until, d.failing_since
+            SELECT d.id, d.name, d.team_id, t.name, coalesce(b.pending, 0), d.disabled, d.held_until, d.failing_since,
+                d.url_number > 0 AND d.standing IS NULL
             FROM listed JOIN outhook.destinations AS d ON d.id = listed.id JOIN outhook.teams AS t ON t.id = d.team_id
             LEFT JOIN backlogs AS b ON b.id = d.id";
         self.history.all(read, params![limit]).await

@@ -23,7 +23,7 @@ use crate::model::id::TeamId;
 
 impl Store {
     /// One snapshot of the inbox and the history, and the team's turn, which lasts until it is dropped.
-    async fn read_history(&self, team: TeamId) -> Result<(Tx, impl Send)> {
+    pub(super) async fn read_history(&self, team: TeamId) -> Result<(Tx, impl Send)> {
         let turn = self.history_turns.take(team).await?;
         let under_way = match &self.history {
             Db::Sqlite(database) => database.long_reads.begin(turn.team_is_at_cap()).await,

@@ -1,7 +1,8 @@
 //! How much is waiting to be sent.
-use super::{is_paced, is_pulled, with_heads};
+use super::{LANE, is_paced, is_pulled, lane, with_heads};
+use crate::model::delivery::BEHIND_ANOTHER;
 use crate::model::destination::MAX_TIMEOUT;
-use crate::model::id::TeamId;
+use crate::model::id::{DestinationId, TeamId};
 use crate::model::time::Time;
 use crate::store::db::params;
 use crate::store::{Result, Store};
@@ -33,6 +34,23 @@ impl Store {
                 AND CASE WHEN disabled THEN disabled_reason IS NOT NULL ELSE failing_since IS NOT NULL END";
         let (failing_destinations, oldest_started_at) = self.db.one(sql, params![TeamId::OPERATOR]).await?;
         Ok(OperatorBacklog { failing_destinations, oldest_started_at })
+    }
+
+    /// How many of a destination's deliveries wait for a retry or behind another, and when the first retry is.
+    pub async fn awaiting_retry(
+        &self,
+        team: TeamId,
+        to: DestinationId,
+        now: Time,
+    ) -> Result<Option<(u64, Time)>> {
+        let later =
+            format!("FROM outhook.queue WHERE {LANE} = $1 AND destination_id IS NOT NULL AND due_at > $2");
+        let (mut tx, _turn) = self.read_history(team).await?;
+        let params = params![lane(team, to), now];
+        let first =
+            tx.optional(&format!("SELECT due_at {later} ORDER BY due_at LIMIT 1"), params.clone()).await?;
+        let Some(first) = first.filter(|first| *first != BEHIND_ANOTHER) else { return Ok(None) };
+        Ok(Some((tx.one(&format!("SELECT count(*) {later}"), params).await?, first)))
     }
 
     pub async fn backlog(&self, now: Time) -> Result<Backlog> {

@@ -11,8 +11,8 @@ use crate::store::{Result, Store};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reach {
-    /// One destination does not want it.
-    Delivery,
+    /// One destination does not want it. The team cannot recover it unless that was its own choice.
+    Delivery { by_team: bool },
     /// The operator wants it sent to nobody, and so also not replayed.
     Event,
 }
@@ -23,12 +23,13 @@ impl Store {
         &self,
         entry: &AuditEntry,
         (id, team, _): Addressed,
+        by_team: bool,
         now: Time,
     ) -> Result<()> {
         self.ensure_filed(team, id, now).await?;
         let (_turn, entry) = (self.edit_turns.take(team).await?, entry.clone());
         let write = async move |tx: &mut Tx| {
-            let teams = tx.cancel(Value::texts([id]), Reach::Delivery, now).await?;
+            let teams = tx.cancel(Value::texts([id]), Reach::Delivery { by_team }, now).await?;
             tx.audit(entry.counting(teams.len() as u64)).await
         };
         self.edit(team, write).await
@@ -83,7 +84,8 @@ impl Store {
         self.file_ahead(None, now).await?;
         let all = "SELECT id, 0 FROM outhook.queue WHERE id > $1 ORDER BY id LIMIT $2";
         let read = |after, limit| ids_after(&self.bulk, all, params![], after, limit);
-        let write = async move |tx: &mut Tx, ids| tx.cancel(Value::texts(ids), Reach::Delivery, now).await;
+        let reach = Reach::Delivery { by_team: false };
+        let write = async move |tx: &mut Tx, ids| tx.cancel(Value::texts(ids), reach, now).await;
         self.bulk_action(entry, false, read, write).await
     }
 
@@ -103,13 +105,16 @@ impl Tx {
         if reach == Reach::Event {
             self.mark_withdrawn(ids, true).await?;
         }
-        self.mark_cancelled(ended).await.map(|()| teams)
+        self.mark_cancelled(ended, reach == Reach::Delivery { by_team: true }).await.map(|()| teams)
     }
 
     /// For deliveries that have no row in the queue.
-    pub(super) async fn mark_cancelled(&mut self, each: Vec<Addressed>) -> Result<()> {
-        let rows = each.into_iter().map(|(id, team, destination)| params![id, team, destination]).collect();
-        self.insert_rows("outhook.cancelled_deliveries (id, team_id, destination_id)", rows, "").await
+    pub(super) async fn mark_cancelled(&mut self, each: Vec<Addressed>, by_team: bool) -> Result<()> {
+        let by = if by_team { "team" } else { "operator" };
+        let rows =
+            each.into_iter().map(|(id, team, destination)| params![id, team, destination, by]).collect();
+        self.insert_rows("outhook.cancelled_deliveries (id, team_id, destination_id, cancelled_by)", rows, "")
+            .await
     }
 
     /// Unlike the cancellation, this mark stays if a request in flight then gets a 2xx.

@@ -111,12 +111,14 @@ impl Tx {
         }
         self.execute_each(alerts::NOTE, alerts).await?;
         self.execute_each(alerts::CONCERN_TEAM, concerns).await?;
+        // A test brings no standing, but after one that succeeded the URL is no longer untried.
         let change = "UPDATE outhook.destinations SET
                 failing_since = CASE WHEN $2 THEN $3 ELSE coalesce(failing_since, $3) END,
                 held_until = CASE WHEN $4 > coalesce(held_until, 0) THEN $4 ELSE held_until END,
                 disabled_reason = CASE WHEN disabled THEN disabled_reason ELSE coalesce($5, disabled_reason) END,
                 disabled = disabled OR $5 IS NOT NULL,
-                standing = coalesce($6, standing), tried_at = coalesce($7, tried_at), version = version + 1
+                standing = coalesce($6, standing, CASE WHEN $2 THEN 'unproven' END),
+                tried_at = coalesce($7, tried_at), version = version + 1
             WHERE id = $1";
         self.execute_each(change, changes).await.map(drop)
     }

@@ -29,7 +29,7 @@ pub enum Fate {
     RetryAt(Time),
     /// With the reason, unless the attempt says it all.
     Failed(Option<String>),
-    /// No longer wanted. The operator hears nothing of it, and `recover` leaves it alone.
+    /// No longer wanted. The operator hears nothing of it, and `recover` takes it only if asked to.
     Cancelled,
 }
 
@@ -130,10 +130,8 @@ impl Tx {
         let ended = filed.iter().chain(&applied).filter(|outcome| matches!(outcome.fate, Fate::Failed(_)));
         self.note_given_up(ended.map(|outcome| outcome.delivery.lane()), now).await?;
         let cancelled = filed.iter().chain(&applied).filter(|outcome| outcome.fate == Fate::Cancelled);
-        self.mark_cancelled(
-            cancelled.map(|one| (one.delivery.id, one.delivery.team, one.delivery.destination)).collect(),
-        )
-        .await?;
+        let cancelled = cancelled.map(|one| (one.delivery.id, one.delivery.team, one.delivery.destination));
+        self.mark_cancelled(cancelled.collect(), true).await?;
         self.apply_effects(&batch.effects, &locked, now).await?;
 
         self.insert_attempts(attempt_keys, &attempts([&filed[..], &applied].concat())).await?;

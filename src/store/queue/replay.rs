@@ -3,21 +3,46 @@
 use super::in_order::{Listing, Placed, ids, page_of};
 use crate::model::audit::AuditEntry;
 use crate::model::delivery::BEHIND_ANOTHER;
-use crate::model::id::{DeliveryId, DestinationId, EventId, TeamId};
+use crate::model::delivery::DeliveryStatus::{self, Cancelled, Delivered, Failed, Pending};
+use crate::model::id::{DeliveryId, DestinationId, EventId, Id, TeamId};
+use crate::model::selection::Selection;
 use crate::model::time::Time;
 use crate::store::db::{Tx, Value, params};
 use crate::store::history::payload::Payload;
 use crate::store::{Result, Store};
 use std::collections::HashSet;
-use std::ops::Range;
 
-/// Which of the named deliveries are sent again.
-#[derive(Clone, Copy)]
-enum Replay {
-    /// Also those that were cancelled.
-    Retry { even_delivered: bool },
-    /// The pending and failed ones.
-    Recovery,
+/// Which deliveries may be sent again, by how they stand.
+#[derive(Clone)]
+pub struct Resendable {
+    pub statuses: Vec<DeliveryStatus>,
+    /// Also what the operator cancelled.
+    pub overrules_operator: bool,
+    /// Leaves out those that failed earlier, and delivered and cancelled ones that were created earlier.
+    pub ended_since: Time,
+}
+
+impl Resendable {
+    /// On a row `d` of `deliveries`, with the parameters `$2` to `$4` from [`Self::params`].
+    fn condition(&self) -> String {
+        let [pending, failed, cancelled, delivered] =
+            [Pending, Failed, Cancelled, Delivered].map(|status| self.statuses.contains(&status));
+        // One that the operator cancelled in flight may have been delivered, and is still withdrawn.
+        format!(
+            "($2 OR NOT d.is_withdrawn) AND CASE
+                WHEN d.failed_at IS NOT NULL THEN {failed} AND d.failed_at >= $3
+                WHEN (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL THEN {pending}
+                ELSE d.id >= $4 AND coalesce((
+                    SELECT {cancelled} AND ($2 OR cancelled_by = 'team') FROM outhook.cancelled_deliveries WHERE id = d.id
+                ), {delivered})
+            END"
+        )
+    }
+
+    /// The deliveries' IDs are `$1`.
+    fn params(&self, ids: Value) -> Vec<Value> {
+        params![ids, self.overrules_operator, self.ended_since, DeliveryId::first_at(self.ended_since)]
+    }
 }
 
 pub enum Retried {
@@ -41,46 +66,53 @@ impl Store {
             return Ok(Retried::Forbidden);
         }
         let _turn = self.edit_turns.take(team).await?;
-        let (ids, replay) = (Value::texts([delivery]), Replay::Retry { even_delivered });
-        let write = async move |tx: &mut Tx| tx.requeue((team, destination), ids, replay, now).await;
+        let mut statuses = vec![Pending, Failed, Cancelled];
+        statuses.extend(even_delivered.then_some(Delivered));
+        let which = Resendable { statuses, overrules_operator: true, ended_since: Time::EPOCH };
+        let ids = Value::texts([delivery]);
+        let write = async move |tx: &mut Tx| tx.requeue((team, destination), ids, &which, now).await;
         Ok(if self.edit(team, write).await? > 0 { Retried::Due } else { Retried::LeftAsItIs })
     }
 
-    /// Retries a destination's pending and failed deliveries of this period, and returns how many.
+    /// Retries a destination's deliveries of the selected events, and returns how many.
     pub async fn recover(
         &self,
         entry: &AuditEntry,
         (team, destination): (TeamId, DestinationId),
-        created: Range<Time>,
-        failed_since: Time,
+        selection: &Selection,
+        which: Resendable,
         is_dry_run: bool,
         now: Time,
     ) -> Result<u64> {
         let _turn = self.bulk_turns.take(team).await?;
         self.file_ahead(Some(team), now).await?;
-        let undelivered = &format!(
-            "SELECT id FROM outhook.deliveries AS d
-             WHERE id = ANY($1) AND (coalesce(failed_at, -1) >= $2 OR (SELECT 1 FROM outhook.queue WHERE id = d.id) = 1)
-                 AND (SELECT NOT {} FROM outhook.events WHERE id = d.event_id)",
-            Payload::IS_ERASED
+        let resendable = &format!(
+            "SELECT id, (SELECT type FROM outhook.events WHERE id = d.event_id AND NOT {})
+             FROM outhook.deliveries AS d WHERE id = ANY($1) AND {}",
+            Payload::IS_ERASED,
+            which.condition()
         );
-        let created = &created;
+        let (created, which) = (&selection.created, &which);
         let read = |after, limit| async move {
             let rows = "outhook.deliveries AS listed WHERE team_id = $6 AND destination_id = $7";
             let listing = Listing { rows, params: params![team, destination], event_id: "event_id", created };
             let mut tx = self.bulk.snapshot().await?;
             let rows = tx.next_in_order(listing, after, limit).await?;
-            let mut wanted: Vec<String> = tx.all(undelivered, params![ids(&rows), failed_since]).await?;
+            let found: Vec<(String, Option<String>)> = tx.all(resendable, which.params(ids(&rows))).await?;
             drop(tx);
+            let is_selected = |event_type: &String| selection.takes(event_type);
+            let mut wanted = Vec::from_iter(
+                found.into_iter().filter_map(|(id, event_type)| event_type.filter(is_selected).map(|_| id)),
+            );
             let forbidden = self.mismatching(team, Value::texts(&wanted), true).await?.into_iter();
             let forbidden: HashSet<_> =
                 forbidden.map(|event| DeliveryId::derived(event, destination).to_string()).collect();
             wanted.retain(|id| !forbidden.contains(id));
             Ok(page_of(rows, wanted))
         };
+        let which = which.clone();
         let write = async move |tx: &mut Tx, rows: Vec<Placed>| {
-            let count = tx.requeue((team, destination), ids(&rows), Replay::Recovery, now).await?;
-            Ok(vec![team; count as usize])
+            Ok(vec![team; tx.requeue((team, destination), ids(&rows), &which, now).await?])
         };
         self.bulk_action(entry, is_dry_run, read, write).await
     }
@@ -91,9 +123,9 @@ impl Tx {
         &mut self,
         (team, destination): (TeamId, DestinationId),
         ids: Value,
-        replay: Replay,
+        which: &Resendable,
         now: Time,
-    ) -> Result<u64> {
+    ) -> Result<usize> {
         // With these locks an event cannot be erased, nor a pending delivery finish, under the statements below.
         let whole = format!(
             "SELECT id FROM outhook.events
@@ -110,31 +142,27 @@ impl Tx {
         self.all::<i64>(lock, params![ids]).await?;
         // A new row's generation is the time, which no request still in flight from an earlier row can carry.
         // One that is due already, or waits for an earlier one of its key, keeps its place.
-        let bytes = Payload::BYTES;
+        let (bytes, is_resendable) = (Payload::BYTES, which.condition());
         let requeue = format!("INSERT INTO outhook.queue AS q
                 (id, event_id, team_id, destination_id, bytes, due_at, started_at, generation)
-            SELECT d.id, d.event_id, d.team_id, d.destination_id, {bytes}, $2, $2, $2
+            SELECT d.id, d.event_id, d.team_id, d.destination_id, {bytes}, $5, $5, $5
             FROM outhook.deliveries AS d JOIN outhook.events AS e ON e.id = d.event_id
-            WHERE d.id = ANY($1)
-                AND ($3 OR d.failed_at IS NOT NULL OR (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL
-                    OR $5 AND (SELECT 1 FROM outhook.cancelled_deliveries WHERE id = d.id) IS NOT NULL)
+            WHERE d.id = ANY($1) AND {is_resendable}
             ON CONFLICT (id) DO UPDATE
-            SET due_at = CASE WHEN q.due_at < $2 OR q.due_at = $4 THEN q.due_at ELSE $2 END, generation = q.generation + 1");
-        let (delivered, cancelled) = match replay {
-            Replay::Retry { even_delivered } => (even_delivered, true),
-            Replay::Recovery => (false, false),
-        };
-        let params = params![ids, now, delivered, BEHIND_ANOTHER, cancelled];
-        let requeued = self.execute(&requeue, params).await?;
+            SET due_at = CASE WHEN q.due_at < $5 OR q.due_at = $6 THEN q.due_at ELSE $5 END, generation = q.generation + 1
+            RETURNING id");
+        let requeued: Vec<String> =
+            self.all(&requeue, [which.params(ids), params![now, BEHIND_ANOTHER]].concat()).await?;
+        let ids = Value::texts(&requeued);
         if locked.is_ordered(destination) {
             let keys = self.put_behind(ids.clone()).await?;
             self.let_earlier_go_first(&keys, now).await?;
         }
-        if cancelled {
+        if which.statuses.iter().any(|status| matches!(status, Cancelled | Delivered)) {
             self.clear_cancellations(ids.clone()).await?;
             self.mark_withdrawn(ids.clone(), false).await?;
         }
         self.clear_failures(ids).await?;
-        self.leave_note(team, destination).await.map(|()| requeued)
+        self.leave_note(team, destination).await.map(|()| requeued.len())
     }
 }

@@ -29,7 +29,8 @@ macro_rules! plain_columns {
             CASE WHEN format_id IS NOT NULL THEN (
                 SELECT (SELECT external_id FROM outhook.teams WHERE id = team_id)
                 FROM outhook.formats WHERE id = format_id AND uses_team_external_id
-            ) END AS team_external_id"
+            ) END AS team_external_id,
+            url_number > 0 AND standing IS NULL AS is_untried"
             $(, ", ", stringify!($field))*
         );
 
@@ -44,6 +45,7 @@ macro_rules! plain_columns {
                 let plain = Destination {
                     own_format: format_id.map(|id| compiled(id, &definition.unwrap_or_default())).transpose()?,
                     team_external_id: team.map(Into::into),
+                    is_untried: row.take()?,
                     id,
                     team_id,
                     target: Target::stored(kind, None),

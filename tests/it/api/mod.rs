@@ -4,6 +4,7 @@ mod attempts;
 mod catalogue;
 mod conventions;
 mod destinations;
+mod examples;
 mod history;
 mod key_life;
 mod masks;

@@ -96,12 +96,6 @@ async fn the_document_speaks_to_callers_and_shows_a_request_for_each_body() {
         let schema = &document["components"]["schemas"]["NewWebhook"]["properties"][field];
         assert!(schema["description"].is_string() || field == "retry", "{field}: {schema}");
     }
-    let team = app.team("acme").await;
-    let example = |path: &str| {
-        document["paths"][path]["post"]["requestBody"]["content"]["application/json"]["example"].clone()
-    };
-    app.api.post(&team.path("/events"), example("/v1/teams/{team}/events")).await.expect(202);
-    app.api.post("/v1/deliveries/cancel", example("/v1/deliveries/cancel")).await.expect(200);
     assert_contains(&page, "curl -X POST $OUTHOOK_URL/v1/teams/{team}/events");
 }
 

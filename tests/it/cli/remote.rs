@@ -101,6 +101,11 @@ async fn an_outage_can_be_seen_and_recovered(engine: Engine) {
     assert!(run(&app, &format!("webhooks recover {hook}")).await.failure().contains("--since"));
     assert!(run(&app, &format!("webhooks recover {hook} --since 2h")).await.success().ends_with(": 1\n"));
     team.delivery_with(&event, "status", "delivered").await;
+
+    let again = format!("webhooks recover {hook} --since 2h --statuses delivered,cancelled");
+    assert_contains(&run(&app, &again).await.failure(), "Deliveries to send again: 1. Go ahead?");
+    assert!(run(&app, &format!("{again} --types other.* --yes")).await.success().ends_with(": 0\n"));
+    assert!(run(&app, &format!("{again} --yes")).await.success().ends_with(": 1\n"));
 }
 
 #[tokio::test]

@@ -190,6 +190,8 @@ async fn an_expunged_event_is_not_queued_again(engine: Engine) {
             assert_eq!(reply.expect(202), json!({count: 1}));
         }
     }
+    let any = json!({"since": LONG_AGO, "statuses": ["failed", "delivered", "cancelled"]});
+    assert_eq!(app.api.post(&format!("{}/recover", hook.path), any).await.expect(202)["recovered"], 0);
     let delivery =
         team.path(&format!("/deliveries/{}", text(&team.deliveries("status=failed").await[0]["id"])));
     assert_contains(

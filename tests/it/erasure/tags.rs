@@ -142,7 +142,7 @@ async fn a_person_sees_the_count_before_erasing(engine: Engine) {
     let mut operator = Guest::with_token(&app, OPERATOR_TOKEN).await;
     let list = operator.read(&format!("/console/teams/{}/events?tag={PERSON}", team.id)).await;
     let question = operator.read(&href(&list, "Erase by tag")).await;
-    assert_contains(&question, "Erase 1 event with the tag");
+    assert_contains(&question, "Erase 1 event with this tag");
     assert_contains(&operator.confirm(&question).await, "Erased 1 event.");
     assert_forgotten(&app).await;
 }

@@ -3,6 +3,7 @@ mod alert_rules;
 mod bulk;
 mod long_work;
 mod monitoring;
+mod recovery;
 mod restores;
 mod search;
 mod suspension;

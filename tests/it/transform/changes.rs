@@ -132,6 +132,13 @@ async fn cancelling_ends_one_delivery_and_frees_its_key(engine: Engine) {
         (&tested["error_code"], app.receiver.count("/plain")),
         (&json!("transformation_cancelled"), 3)
     );
+
+    set_script(&team, &hook, &script("")).await;
+    let (owner, path) = (app.member(&team.id, "owner", true).await, format!("{}/recover", hook.path));
+    let cancelled = json!({"since": "2020-01-01T00:00:00Z", "statuses": ["cancelled"]});
+    assert_eq!(owner.post(&path, cancelled).await.expect(202)["recovered"], 3);
+    team.settled().await;
+    assert_eq!(app.receiver.event_ids("/plain"), sorted(events));
 }
 
 async fn a_key_goes_on_after_a_cancel_without_waiting_for_a_write(engine: Engine) {

@@ -202,6 +202,8 @@ confirm-rotate = Rotate the signing secret?
 
 done-added = Added “{ $name }”.
 done-budget = Budget saved.
+done-no-budget = There is no budget now.
+    .about = Without one, you get no spend alerts and usage is never paused.
 done-copy-pull-token = Copy the token that pulls its events now. It will not be shown again.
 done-copy-public-key = Give your receiver this public key. It is no secret, and the destination’s page always shows it.
 done-copy-secret = Copy the signing secret now. It will not be shown again.
@@ -247,6 +249,9 @@ note-waits =
     }
     .disabled = The destination is disabled. Its deliveries wait until you enable it, or until they expire.
     .held = The receiver answered 429 and asked for a pause. Its deliveries go once that is over.
+    .consumer = Nothing is sent to this destination. Its deliveries wait until a consumer pulls them.
+    .order = It waits for an earlier event with the same ordering key. Retry or cancel that one first.
+    .proxy = The sender’s proxy is down or overloaded. Deliveries go once it is back.
     .suspended = Sending is suspended. Deliveries go once it resumes.
 note-wrong-kind = “{ $name }” has a { $service } URL, but its kind is Webhook
     .about = { $service } expects messages of its own. Delete this destination and add it again, choosing the kind { $service }.
@@ -255,7 +260,6 @@ note-wrong-kind = “{ $name }” has a { $service } URL, but its kind is Webhoo
 
 label-actions = Actions
 label-all = All
-label-all-listed = All recent failures
 label-attempts = Attempts
 label-budget-used = Used
 label-cause = Recorded cause
@@ -308,6 +312,8 @@ health-active = Active
 health-disabled = Disabled
 health-failing = Failing
 health-held = On hold
+health-suspended = Suspended
+health-untried = Not yet tried at this URL
 
 status-cancelled = Cancelled
 status-delivered = Delivered

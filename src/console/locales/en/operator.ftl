@@ -110,9 +110,9 @@ card-erase = Events to erase
     .about = Only the whole tag matches, in its letter case. The audit log gets the count, and not the tag.
 confirm-erase =
     { $count ->
-        [0] No event has the tag “{ $tag }”.
-        [one] Erase { $count } event with the tag “{ $tag }”?
-       *[other] Erase { $count } events with the tag “{ $tag }”?
+        [0] No event has this tag.
+        [one] Erase { $count } event with this tag?
+       *[other] Erase { $count } events with this tag?
     }
     .about = Their deliveries and attempts go too, and what is pending is not sent. This cannot be undone.
     .action = Erase

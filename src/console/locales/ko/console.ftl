@@ -202,6 +202,8 @@ confirm-rotate = 서명 시크릿을 교체할까요?
 
 done-added = “{ $name }” 항목을 추가했습니다.
 done-budget = 예산을 저장했습니다.
+done-no-budget = 이제 설정된 예산이 없습니다.
+    .about = 예산이 없으면 사용 금액 알림과 일시 중지가 적용되지 않습니다.
 done-copy-pull-token = 이벤트를 가져올 때 쓰는 토큰을 지금 복사해 두세요. 다시 확인할 수 없습니다.
 done-copy-public-key = 이 공개 키를 수신 서버에 등록하세요. 비밀 값이 아니며 수신처 페이지에서 언제든 확인할 수 있습니다.
 done-copy-secret = 서명 시크릿을 지금 복사해 두세요. 다시 확인할 수 없습니다.
@@ -242,6 +244,9 @@ note-unknown-type = “{ $name }” 수신처에 이벤트 유형 목록에 없�
 note-waits = { $count }건을 대기열에 넣었지만 바로 보내지는 않습니다
     .disabled = 수신처가 비활성 상태입니다. 다시 활성화하거나 만료될 때까지 전송이 대기합니다.
     .held = 수신 서버가 429로 대기를 요청했습니다. 대기가 끝나면 전송합니다.
+    .consumer = 이 수신처로는 직접 보내지 않습니다. 컨슈머가 가져갈 때까지 대기합니다.
+    .order = 순서 키가 같은 이전 이벤트를 기다립니다. 그 전송을 먼저 재전송하거나 취소하세요.
+    .proxy = 발신 측 프록시가 중단되었거나 과부하 상태입니다. 복구되면 전송됩니다.
     .suspended = 전송이 중지된 상태입니다. 재개되면 전송합니다.
 note-wrong-kind = “{ $name }” 수신처는 { $service } URL을 쓰지만 종류가 웹훅입니다
     .about = { $service }에는 전용 형식의 메시지를 보내야 합니다. 이 수신처를 삭제한 뒤 종류에서 { $service } 항목을 선택해 다시 추가하세요.
@@ -250,7 +255,6 @@ note-wrong-kind = “{ $name }” 수신처는 { $service } URL을 쓰지만 종
 
 label-actions = 작업
 label-all = 전체
-label-all-listed = 최근 실패 전체
 label-attempts = 시도 횟수
 label-budget-used = 사용률
 label-cause = 기록된 원인
@@ -303,6 +307,8 @@ health-active = 정상
 health-disabled = 비활성
 health-failing = 실패 중
 health-held = 보류 중
+health-suspended = 전송 중지됨
+health-untried = 새 URL로 시도 전
 
 status-cancelled = 취소됨
 status-delivered = 성공

@@ -15,6 +15,8 @@ WHERE former IS NOT NULL AND NOT EXISTS (SELECT FROM outhook.teams WHERE externa
 
 -- The operator cancelled it in bulk, so its event is replayed to no destination.
 ALTER TABLE outhook.deliveries ADD COLUMN is_withdrawn BOOLEAN NOT NULL DEFAULT FALSE;
+-- `team` if a member or a script cancelled it. A team recovers only those.
+ALTER TABLE outhook.cancelled_deliveries ADD COLUMN cancelled_by TEXT NOT NULL DEFAULT 'operator';
 
 -- The attempt that `error` is of. Only that has what a script said, which may quote the event.
 ALTER TABLE outhook.latest_attempts ADD COLUMN delivery_id TEXT COLLATE "C", ADD COLUMN attempt_id TEXT COLLATE "C";

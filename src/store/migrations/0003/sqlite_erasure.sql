@@ -14,6 +14,8 @@ SELECT former, max(created_at) FROM (
 
 -- The operator cancelled it in bulk, so its event is replayed to no destination.
 ALTER TABLE outhook_deliveries ADD COLUMN is_withdrawn BOOLEAN NOT NULL DEFAULT FALSE;
+-- `team` if a member or a script cancelled it. A team recovers only those.
+ALTER TABLE outhook_cancelled_deliveries ADD COLUMN cancelled_by TEXT NOT NULL DEFAULT 'operator';
 
 -- The attempt that `error` is of. Only that has what a script said, which may quote the event.
 ALTER TABLE outhook_latest_attempts ADD COLUMN delivery_id TEXT;
