@@ -1,7 +1,7 @@
 //! Actions on any number of deliveries or events. Each shows its count and asks first.
-use super::{Span, one_of};
 use super::client::{Api, Route};
 use super::reply::Reply;
+use super::{Span, one_of};
 use crate::model::delivery::DeliveryStatus;
 use anstream::eprint;
 use anyhow::{Context, Result, ensure};
@@ -59,7 +59,11 @@ impl Recovery {
     pub async fn run(mut self, api: &Api, route: &Route) -> Result<()> {
         // Sending what is still owed needs no question.
         self.bulk.consent.yes |= self.statuses.is_none() && !self.bulk.consent.dry_run;
-        let wording = Wording { field: "recovered", to_do: "Deliveries to send again", done: "Deliveries being sent again" };
+        let wording = Wording {
+            field: "recovered",
+            to_do: "Deliveries to send again",
+            done: "Deliveries being sent again",
+        };
         self.bulk.run(api, route, json!({"statuses": self.statuses}), wording).await
     }
 }

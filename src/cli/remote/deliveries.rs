@@ -102,7 +102,9 @@ pub async fn run(action: Action, api: Api) -> anyhow::Result<()> {
         Action::Retry(delivery) => {
             let reply = api.send(Method::POST, &delivery.route().join("retry"), json!({})).await?;
             reply.say(match reply.value["waiting_for"].as_str() {
-                None | Some("capacity" | "rate_limit" | "backoff") => format!("Sending {} again.", delivery.id),
+                None | Some("capacity" | "rate_limit" | "backoff") => {
+                    format!("Sending {} again.", delivery.id)
+                }
                 Some(reason) => format!("Queued {}. It is waiting for: {reason}", delivery.id),
             });
         }

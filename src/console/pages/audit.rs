@@ -49,7 +49,8 @@ pub async fn show(visit: Visit) -> Result<Markup, Problem> {
     caller.require(Need::Oversee)?;
     let mut form = Form::new(visit.language, visit.query());
     let entries = Listing::read(visit, |paging| async move {
-        search(visit, caller, teams::chosen(visit, caller).await?.as_ref(), paging).await
+        let team = teams::chosen(visit, caller).await?.map(|team| team.id.into());
+        search(visit, caller, team.as_ref(), paging).await
     });
     let entries = form.take_refusal(entries.await)?.unwrap_or_default();
     let mut names = TeamNames::new();

@@ -1,10 +1,10 @@
 //! The event types that a team can receive, in groups.
 use crate::console::i18n::Language;
 use crate::console::problem::Problem;
-use crate::console::view::controls::{from_list, pager, paging};
 use crate::console::view::form::Form;
 use crate::console::view::icon::Icon;
 use crate::console::view::layout::{self, Tab};
+use crate::console::view::list::{Listing, from_list};
 use crate::console::view::markdown;
 use crate::console::view::parts::{clipped, empty};
 use crate::console::visit::TeamVisit;
@@ -24,8 +24,11 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
         let text = format!("{} {}", it.name, text_of(it)).to_lowercase();
         visit.can_get(&it.name) && sought.split_whitespace().take(MOST_WORDS).all(|word| text.contains(word))
     };
-    let paging = Paging { limit: Some(TYPES_ON_A_PAGE), ..paging(&visit) };
-    let types = visit.service.find_event_types(&visit.caller, is_wanted, &paging).await?;
+    let (service, caller) = (&visit.service, &visit.caller);
+    let find = |paging| async move {
+        service.find_event_types(caller, is_wanted, &Paging { limit: Some(TYPES_ON_A_PAGE), ..paging }).await
+    };
+    let types = Listing::read(&visit, find).await?;
     let content = html! {
         section.card {
             form.filters { (form.input("find", "field-find-type")) button.button { (visit.text("action-find")) } }
@@ -42,8 +45,8 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
                     }
                 }
             }
-            @if types.items.is_empty() { (empty(language, Icon::List, "empty-matches")) }
-            (pager(&visit, types.next_cursor.as_deref()))
+            @if types.items.is_empty() { (empty(language, Icon::List, types.why_empty("empty-matches"))) }
+            (types.pager(&visit))
         }
     };
     Ok(layout::team_page(&visit, Tab::CATALOGUE, content))

@@ -22,7 +22,9 @@ const MOST_WARNINGS: usize = 10;
 
 pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
     let destinations = visit.destinations().await?;
-    let page = Listing::read(&visit, |paging| failed_since(&visit, listed_since(&visit), &destinations, paging)).await?;
+    let page =
+        Listing::read(&visit, |paging| failed_since(&visit, listed_since(&visit), &destinations, paging))
+            .await?;
     let content = if page.items.is_empty() && visit.values.filled("cursor").is_some() {
         let body = html! { (empty(visit.language, Icon::Send, "empty-page")) (page.pager(&visit)) };
         card(visit.language, "card-failed", body)

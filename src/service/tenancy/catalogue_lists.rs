@@ -37,7 +37,7 @@ impl Service {
         let mut parts = Vec::new();
         for mut rest in sizes.chunk_by(|(one, _), (next, _)| resource_of(one) == resource_of(next)) {
             while !rest.is_empty() {
-                let all = Window::<String> { limit: rest.len(), after: None };
+                let all = Window::<String>::first(rest.len());
                 let (sizes, later) =
                     rest.split_at(all.within_bytes(rest.iter().map(|(_, size)| *size)).limit);
                 let last = sizes[sizes.len() - 1].0.as_str();
@@ -61,10 +61,12 @@ impl Service {
         paging: &Paging,
     ) -> Result<Page<Summary>> {
         let (mut names, window) = (self.event_type_names(caller).await?, paging.window::<String>()?);
-        names.retain(|name| {
-            window.after.as_ref().is_none_or(|after| (group_of(after), after) < (group_of(name), name))
-        });
-        names.sort_by(|one, other| (group_of(one), one).cmp(&(group_of(other), other)));
+        let order = |one: &str, other: &str| {
+            let forward = (group_of(one), one).cmp(&(group_of(other), other));
+            if window.backward { forward.reverse() } else { forward }
+        };
+        names.retain(|name| window.after.as_ref().is_none_or(|after| order(after, name).is_lt()));
+        names.sort_by(|one, other| order(one, other));
         let mut found = Vec::new();
         for batch in names.chunks(DESCRIPTIONS_AT_ONCE) {
             let described = self.store.event_type_descriptions(batch).await?;

@@ -14,7 +14,8 @@ async fn every_example_works_and_harms_nothing() {
     let (hook, pulled) = (team.webhook("/orders").await, team.pulled(json!({})).await);
     let event = team.publish_event(json!({"type": "order.paid", "data": {}, "tags": ["text"]})).await;
     let account = app.api.post("/v1/accounts", json!({"email": "kim@example.com"})).await.expect(201);
-    let described = app.api.put("/v1/event-types/order.paid", json!({"description": "Ours"})).await.expect(201);
+    let described =
+        app.api.put("/v1/event-types/order.paid", json!({"description": "Ours"})).await.expect(201);
 
     let mut commands = commands(&app.api.get("/docs").await.body);
     assert!(commands.len() > 30, "{commands:?}");
@@ -30,7 +31,8 @@ async fn every_example_works_and_harms_nothing() {
             .replace("https://shop.example", &app.receiver.url(""));
         let mut shell = Command::new("sh");
         shell.args(["-c", &format!("{filled} --silent --fail-with-body --noproxy '*'")]);
-        let output = Process::run(shell.envs([("OUTHOOK_URL", &*app.api.url("")), ("TOKEN", OPERATOR_TOKEN)])).await;
+        let output =
+            Process::run(shell.envs([("OUTHOOK_URL", &*app.api.url("")), ("TOKEN", OPERATOR_TOKEN)])).await;
         assert_eq!(output.code, Some(0), "{command}\n{}", output.stdout);
     }
 
@@ -41,5 +43,7 @@ async fn every_example_works_and_harms_nothing() {
     assert!(app.api.list("/v1/keys").await.iter().all(|key| key["scope"] == "monitor"));
     let spend = app.api.get(&team.path("/billing/spend")).await.expect(200);
     assert_eq!(spend["pause_on_budget"], false);
-    assert!(app.api.list(&team.path("/billing/usage")).await.iter().all(|record| record["amount_minor"] == "0"));
+    assert!(
+        app.api.list(&team.path("/billing/usage")).await.iter().all(|record| record["amount_minor"] == "0")
+    );
 }

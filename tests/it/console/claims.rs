@@ -14,7 +14,7 @@ async fn as_owner(app: &App, team: &Team) -> Browser {
 async fn what_waits_after_an_outage_is_named_and_a_new_url_is_untried() {
     let app = App::start(Engine::Sqlite).await;
     let team = app.team("acme").await;
-    let hook = team.webhook_with("/down", json!({"name": "Orders", "retry": ["1h"]})).await;
+    team.webhook_with("/down", json!({"name": "Orders", "retry": ["1h"]})).await;
     app.receiver.answer("/down", Answer::status(503));
     let events = team.publish_many(12).await;
     for event in &events {

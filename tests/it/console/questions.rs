@@ -44,7 +44,9 @@ async fn a_changed_field_withdraws_the_question() {
     browser.go("Count them").await;
     browser.assert_shows("Send 6 earlier events?").await;
     change(&browser, "types", "bad.one", "Send them").await;
-    browser.assert_shows("Team\nacme\nDestination\nReceiver\nEvent types\nbad.one\nPeriod\nLast 7 days").await;
+    browser
+        .assert_shows("Team\nacme\nDestination\nReceiver\nEvent types\nbad.one\nPeriod\nLast 7 days")
+        .await;
     browser.go("Send them").await;
     browser.assert_shows("Sending 2 earlier events.").await;
     until("their arrival", async || team.deliveries("status=delivered").await.len() == 2).await;
@@ -139,4 +141,11 @@ async fn a_budget_is_saved_as_it_was_meant_or_refused() {
         assert_eq!(app.api.get(&team.path("/billing/spend")).await.expect(200)["budget_minor"], budget);
     }
 }
-impl Browser { pub async fn shot(&self, name: &str) { for width in [360, 1280] { self.resize(width, 800).await; std::fs::write(format!("/tmp/confirm-work/{name}-{width}.png"), self.screenshot().await).unwrap(); } } } // SHOT
+impl Browser {
+    pub async fn shot(&self, name: &str) {
+        for width in [360, 1280] {
+            self.resize(width, 800).await;
+            std::fs::write(format!("/tmp/confirm-work/{name}-{width}.png"), self.screenshot().await).unwrap();
+        }
+    }
+} // SHOT

@@ -20,11 +20,13 @@ async fn recover(api: &Client, hook: &Hook, mut body: Value) -> Value {
 async fn what_a_receiver_lost_is_sent_or_pulled_again_in_order(engine: Engine) {
     let app = App::start(engine).await;
     let team = app.team("acme").await;
-    let (hook, pulled) = (team.webhook_with("/orders", json!({"ordered": true})).await, team.pulled(json!({})).await);
+    let (hook, pulled) =
+        (team.webhook_with("/orders", json!({"ordered": true})).await, team.pulled(json!({})).await);
     let orders = team.publish_many(150).await;
     team.publish("vm.up", json!({})).await;
     let pull_all = async || {
-        let mut pulled_now = app.api.post(&format!("{}/pull", pulled.path), json!({"limit": 250})).await.expect(200);
+        let mut pulled_now =
+            app.api.post(&format!("{}/pull", pulled.path), json!({"limit": 250})).await.expect(200);
         let ids = sorted(pulled_now["items"].as_array_mut().unwrap().iter().map(|item| text(&item["id"])));
         app.api.post(&format!("{}/ack", pulled.path), json!({"ids": ids})).await.expect(200);
         ids
@@ -47,8 +49,10 @@ async fn what_a_receiver_lost_is_sent_or_pulled_again_in_order(engine: Engine) {
     assert_eq!(Vec::from_iter(again.iter().map(|request| request.header("webhook-id"))), orders);
     assert_eq!([stats(&app, &hook).await, stats(&app, &pulled).await], [[0, 151, 0, 0]; 2]);
 
-    for (field, value) in [("statuses", json!([])), ("statuses", json!(["lost"])), ("types", json!(["a b"]))] {
-        let refusal = app.api.post(&format!("{}/recover", hook.path), json!({"since": LONG_AGO, field: value})).await;
+    for (field, value) in [("statuses", json!([])), ("statuses", json!(["lost"])), ("types", json!(["a b"]))]
+    {
+        let refusal =
+            app.api.post(&format!("{}/recover", hook.path), json!({"since": LONG_AGO, field: value})).await;
         assert_contains(&text(&refusal.expect(422)["error"]["field"]), field);
     }
 }
