@@ -133,7 +133,7 @@ async fn pending_deliveries_go_on(site: Site) {
 
 #[tokio::test]
 async fn each_released_format_is_copied_and_left_as_it_was() {
-    for version in 1..=2 {
+    for version in fixtures::FORMATS {
         let (mut site, target) = (fixtures::restored(Engine::Sqlite, version).await, empty_target().await);
         let before = bytes_of(&site);
         let (mut killed, link) = copy_until(&site, &target, "TRUNCATE").await;

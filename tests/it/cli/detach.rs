@@ -139,7 +139,7 @@ async fn detaching_asks_first_and_refuses_a_running_server(engine: Engine) {
 }
 
 async fn an_earlier_format_can_be_detached_without_its_key(engine: Engine) {
-    for version in 1..=2 {
+    for version in fixtures::FORMATS {
         let site = fixtures::restored(engine, version).await.with("SECRET_KEY", NEW_KEY);
         site.run(&["migrate"]).await.success();
         detach(&site).await;
