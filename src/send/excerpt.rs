@@ -6,7 +6,7 @@ use crate::model::exchange::Reply;
 use crate::model::transformation::Transformed;
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use encoding_rs::Encoding;
-use percent_encoding::percent_decode_str;
+use percent_encoding::{percent_decode, percent_decode_str};
 use std::borrow::Cow;
 use url::Url;
 
@@ -52,9 +52,13 @@ pub fn excerpt(
     if body.is_empty() {
         return None;
     }
-    let text = String::from_utf8_lossy(body);
-    let all = credentials(destination, script).chain(sent.iter().map(|sent| sent.expose().into()));
-    let text = redact(&text, &echoed(&text, all)).unwrap_or(REDACTED.into());
+    let all = || credentials(destination, script).chain(sent.iter().map(|sent| sent.expose().into()));
+    // Encoders of URLs differ in what they escape, so a text that hides a credential that way is kept unescaped.
+    let (plain, unescaped) = (String::from_utf8_lossy(body), percent_decode(body).decode_utf8_lossy());
+    let is_hidden = |found: &Cow<str>| unescaped.matches(&**found).count() > plain.matches(&**found).count();
+    let text =
+        if unescaped != plain && echoed(&unescaped, all()).iter().any(is_hidden) { unescaped } else { plain };
+    let text = redact(&text, &echoed(&text, all())).unwrap_or(REDACTED.into());
     let mut text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\r' | '\t'), "\u{fffd}");
     text.truncate(text.floor_char_boundary(MOST_BYTES));
     text.shrink_to_fit();
@@ -101,7 +105,10 @@ fn spellings(credential: Cow<str>) -> impl Iterator<Item = Cow<str>> {
     let in_json = &quoted[1..quoted.len() - 1];
     let escaped = (in_json != credential).then(|| in_json.to_owned().into());
     let with_slashes = in_json.contains('/').then(|| in_json.replace('/', "\\/").into());
-    [Some(credential), escaped, with_slashes].into_iter().flatten()
+    let unescaped = credential
+        .contains('%')
+        .then(|| percent_decode_str(&credential).decode_utf8_lossy().into_owned().into());
+    [Some(credential), escaped, with_slashes, unescaped].into_iter().flatten()
 }
 
 fn credentials<'a>(
@@ -122,7 +129,11 @@ fn credentials<'a>(
         .flat_map(|auth| auth.secrets().map(|(_, secret)| secret.expose()).chain(auth.key_as_username()));
     let urls = destination.target.expose().into_iter().chain(script.and_then(|script| script.url.as_ref()));
     let in_script = destination.transformation.iter().flat_map(|script| keys_in(script.expose()));
+    let in_path =
+        script.and_then(|script| script.url.as_ref()).into_iter().flat_map(|url| url.path().split('/'));
+    let own_path = destination.target.expose().map_or("", Url::path);
     secrets
+        .chain(in_path.filter(move |part| looks_like_a_key(part) && !own_path.contains(part)))
         .chain(values)
         .chain(in_url)
         .chain(in_auth)
@@ -131,12 +142,14 @@ fn credentials<'a>(
         .chain(urls.flat_map(query_values))
 }
 
-/// What looks like a key, wherever in the request the script may have put it: a long word with a digit.
+fn looks_like_a_key(word: &str) -> bool {
+    word.len() > LONGEST_WORD && word.contains(|c: char| c.is_ascii_digit())
+}
+
+/// Wherever in the request the script may have put them.
 fn keys_in(script: &str) -> impl Iterator<Item = &str> {
     let words = script.split(|c: char| !c.is_ascii_alphanumeric() && !"-_+/".contains(c));
-    words
-        .filter(|word| word.len() > LONGEST_WORD && word.contains(|c: char| c.is_ascii_digit()))
-        .take(MOST_KEYS_IN_A_SCRIPT)
+    words.filter(|word| looks_like_a_key(word)).take(MOST_KEYS_IN_A_SCRIPT)
 }
 
 /// Each as it was sent, and decoded. A key may also stand there with no name.
@@ -194,6 +207,29 @@ mod tests {
             excerpt(b"no /services/T01/B01/tokentoken", &slack).unwrap(),
             "no /services/T01/B01/[redacted]"
         );
+    }
+
+    #[test]
+    fn removes_credentials_that_come_back_inside_a_url() {
+        let mut webhook = destination(Kind::Webhook, "https://example.com/in?code=a%2Fb+cdef==");
+        webhook.headers.insert("x-key".into(), "100%41/secret".into());
+        for (reply, kept) in [
+            ("/login?next=%2fin%3fcode%3da%252Fb%2bcdef%3d%3d", "/login?next=/in?code=[redacted]"),
+            ("a/b%2Bcdef%3D%3D 100%41/secret", "[redacted] [redacted]"),
+            ("100%2541%2Fsecret", "[redacted]"),
+            ("/login?next=%2Fin", "/login?next=%2Fin"),
+        ] {
+            assert_eq!(excerpt(reply.as_bytes(), &webhook).unwrap(), kept);
+        }
+    }
+
+    #[test]
+    fn removes_a_key_that_a_script_put_into_the_path() {
+        let webhook = destination(Kind::Webhook, "https://example.com/release-2026-01");
+        let url = "https://example.com/release-2026-01/bot123456:AAsecretKey/send";
+        let script = Transformed { url: url.parse().ok(), ..Transformed::default() };
+        let kept = super::excerpt(url.as_bytes(), &webhook, Some(&script), &[]);
+        assert_eq!(kept.unwrap(), "https://example.com/release-2026-01/[redacted]/send");
     }
 
     #[test]
