@@ -28,6 +28,9 @@ pub async fn ask(visit: Visit) -> Result<Markup, Problem> {
 }
 
 pub async fn run(visit: Visit) -> Result<Response, Problem> {
+    if bulk::has_grown(&visit, cancel(&visit, visit.caller()?, true).await.map(|question| question.count)) {
+        return bulk::ask_again(&visit, &visit.url("incidents/cancel")).await;
+    }
     let done = cancel(&visit, visit.caller()?, false).await;
     let notice = done.map(|done| Notice::Done(t!(visit.language, "done-cancelled", count = done.count)));
     visit.report(notice, &visit.url(Tab::INCIDENTS.0)).await

@@ -35,6 +35,9 @@ pub async fn ask(visit: TeamVisit) -> Result<Markup, Problem> {
 }
 
 pub async fn run(visit: TeamVisit) -> Result<Response, Problem> {
+    if bulk::has_grown(&visit, erase(&visit, true).await) {
+        return bulk::ask_again(&visit, &visit.path("erase")).await;
+    }
     let count = erase(&visit, false).await;
     let notice = count.map(|count| Notice::Done(t!(visit.language, "done-erased", count = count)));
     visit.report(notice, &visit.path(Tab::EVENTS.0)).await

@@ -45,6 +45,9 @@ pub async fn ask(visit: TeamVisit) -> Result<Markup, Problem> {
 
 pub async fn run(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
+    if bulk::has_grown(&visit, recover(&visit, &destination, true).await.map(|question| question.count)) {
+        return bulk::ask_again(&visit, &visit.path("recover")).await;
+    }
     let notice = recover(&visit, &destination, false).await.map(|Question { count, .. }| {
         trouble::queued(&visit, &destination, count, t!(visit.language, "done-recovered", count = count))
     });

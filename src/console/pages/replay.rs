@@ -40,6 +40,9 @@ pub async fn ask(visit: TeamVisit) -> Result<Markup, Problem> {
 
 pub async fn run(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
+    if bulk::has_grown(&visit, replay(&visit, &destination, true).await.map(|(_, count)| count)) {
+        return bulk::ask_again(&visit, &path(&visit, &destination, "/replay")).await;
+    }
     let notice = replay(&visit, &destination, false).await.map(|(_, count)| {
         trouble::queued(&visit, &destination, count, t!(visit.language, "done-replayed", count = count))
     });

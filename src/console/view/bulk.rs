@@ -3,9 +3,13 @@ use super::form::{Form, Values};
 use super::parts::{Tone, duration, fact, time};
 use super::period;
 use crate::console::i18n::{Language, t};
+use crate::console::notice::Notice;
+use crate::console::problem::Problem;
 use crate::console::visit::Visit;
 use crate::model::invalid::Invalid;
 use crate::model::time::{MILLISECOND, Time};
+use crate::service;
+use axum::response::Response;
 use maud::{Markup, html};
 use std::time::Duration;
 
@@ -13,6 +17,9 @@ use std::time::Duration;
 pub const HOURS: &str = "hours";
 pub const ALL_TIME: &str = "all";
 const COUNTED_AT: &str = "counted_at";
+const COUNT: &str = "count";
+/// The query of the page that asked.
+const ASKED: &str = "asked";
 
 /// The form that chooses events and asks for their count. `more` is the action's own fields.
 pub fn selection(visit: &Visit, form: &Form, period_label: &str, more: Markup) -> Markup {
@@ -127,6 +134,7 @@ pub struct Question {
 impl Question {
     pub fn show(self, visit: &Visit, action: &str, button_class: &str) -> Markup {
         let Self { id, count, covers, fields, advice } = self;
+        let fields = fields.clone().with(ASKED, fields.query_string()).with(COUNT, count.to_string());
         let confirm = html! {
             @for (name, _) in fields.all_filled() { input type="hidden" name=(name) value=(fields.untrimmed(name)); }
             button.button.(button_class) { (visit.text(&format!("{id}.action"))) }
@@ -142,4 +150,13 @@ impl Question {
             }
         }
     }
+}
+
+/// Whether a post would now take more than its question counted, as when deliveries have ended meanwhile.
+pub fn has_grown(visit: &Visit, count: service::Result<u64>) -> bool {
+    matches!((count, visit.values.required::<u64>(COUNT)), (Ok(count), Ok(counted)) if count > counted)
+}
+
+pub async fn ask_again(visit: &Visit, page: &str) -> Result<Response, Problem> {
+    visit.finish(Notice::Caution(visit.text("note-count-grown")), &visit.values.pairs(ASKED).onto(page)).await
 }

@@ -1,6 +1,7 @@
 //! Sending deliveries again under the IDs that they had, and sending a destination the events that it never had.
 use crate::model::audit::{AuditEntry, Audited};
-use crate::model::delivery::{Delivery, DeliveryStatus};
+use crate::model::delivery::Delivery;
+use crate::model::delivery::DeliveryStatus::{self, Cancelled, Delivered, Failed, Pending};
 use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::invalid::ensure;
 use crate::model::selection::Selection;
@@ -34,7 +35,7 @@ pub struct Recovery {
 }
 
 impl Recovery {
-    pub const USUAL_STATUSES: [DeliveryStatus; 2] = [DeliveryStatus::Pending, DeliveryStatus::Failed];
+    pub const USUAL_STATUSES: [DeliveryStatus; 2] = [Pending, Failed];
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -84,23 +85,37 @@ impl Service {
             let fix = "this delivery's destination is deleted; publish the event again for a new one";
             return Err(Error::conflict("", "destination-deleted", fix));
         }
-        match self.store.retry((id, team, delivery.webhook_id), even_delivered, self.now()).await? {
+        let which = Resendable {
+            statuses: [Pending, Failed, Cancelled]
+                .into_iter()
+                .chain(even_delivered.then_some(Delivered))
+                .collect(),
+            overrules_operator: caller.may(Need::CancelMany),
+            overrules_single_cancels: true,
+            ended_since: Time::EPOCH,
+        };
+        match self.store.retry((id, team, delivery.webhook_id), which, self.now()).await? {
             Retried::Due => self.find_delivery(&access, id).await,
             Retried::Forbidden => {
                 let fix = "this event's data does not match its type's schema; publish it again, or change the schema";
                 Err(Error::conflict("", "still-mismatched", fix))
             }
             Retried::LeftAsItIs => {
-                if self
-                    .store
-                    .event(team, delivery.event_id)
-                    .await?
-                    .is_some_and(|keyed| keyed.event.is_erased())
-                {
+                let event = self.store.event(team, delivery.event_id).await?;
+                if event.is_some_and(|keyed| keyed.event.is_erased()) {
                     let fix = "this event's data was erased; publish it again if it is still wanted";
                     return Err(Error::conflict("", "payload-erased", fix));
                 }
-                Err(Error::conflict("", "already-delivered", "this delivery is delivered already"))
+                if !even_delivered && self.find_delivery(&access, id).await?.status == Delivered {
+                    return Err(Error::conflict(
+                        "",
+                        "already-delivered",
+                        "this delivery is delivered already",
+                    ));
+                }
+                let fix =
+                    "the operator cancelled this delivery in bulk, and only the operator can send it again";
+                Err(Error::conflict("", "withdrawn", fix))
             }
         }
     }
@@ -130,7 +145,8 @@ impl Service {
         request["ended_since"] = json!((ended_since > since).then_some(ended_since));
         let subject = destination.snapshot().subject;
         let entry = AuditEntry::of_bulk(&caller.actor(), "webhook.recovered", subject, request, now);
-        let which = Resendable { statuses, overrules_operator: caller.may(Need::CancelMany), ended_since };
+        let overrules_operator = caller.may(Need::CancelMany);
+        let which = Resendable { statuses, overrules_operator, overrules_single_cancels: false, ended_since };
         Ok(self.store.recover(&entry, to, &selection, which, dry_run, now).await?)
     }
 }

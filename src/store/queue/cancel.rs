@@ -13,7 +13,7 @@ use crate::store::{Result, Store};
 enum Reach {
     /// One destination does not want it. The team cannot recover it unless that was its own choice.
     Delivery { by_team: bool },
-    /// The operator wants it sent to nobody, and so also not replayed.
+    /// The operator withdraws it: the team cannot send it again, nor replay its event.
     Event,
 }
 

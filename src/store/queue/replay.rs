@@ -18,6 +18,8 @@ pub struct Resendable {
     pub statuses: Vec<DeliveryStatus>,
     /// Also what the operator cancelled.
     pub overrules_operator: bool,
+    /// Also one that the operator cancelled by itself, which is how a platform's own pages cancel for a customer.
+    pub overrules_single_cancels: bool,
     /// Leaves out those that failed earlier, and delivered and cancelled ones that were created earlier.
     pub ended_since: Time,
 }
@@ -27,13 +29,14 @@ impl Resendable {
     fn condition(&self) -> String {
         let [pending, failed, cancelled, delivered] =
             [Pending, Failed, Cancelled, Delivered].map(|status| self.statuses.contains(&status));
+        let by_anyone = self.overrules_operator || self.overrules_single_cancels;
         // One that the operator cancelled in flight may have been delivered, and is still withdrawn.
         format!(
             "($2 OR NOT d.is_withdrawn) AND CASE
                 WHEN d.failed_at IS NOT NULL THEN {failed} AND d.failed_at >= $3
                 WHEN (SELECT 1 FROM outhook.queue WHERE id = d.id) IS NOT NULL THEN {pending}
                 ELSE d.id >= $4 AND coalesce((
-                    SELECT {cancelled} AND ($2 OR cancelled_by = 'team') FROM outhook.cancelled_deliveries WHERE id = d.id
+                    SELECT {cancelled} AND ({by_anyone} OR cancelled_by = 'team') FROM outhook.cancelled_deliveries WHERE id = d.id
                 ), {delivered})
             END"
         )
@@ -47,7 +50,7 @@ impl Resendable {
 
 pub enum Retried {
     Due,
-    /// It is delivered, or its payload is erased.
+    /// It is not resendable, or its payload is erased.
     LeftAsItIs,
     /// Its event does not match its schema.
     Forbidden,
@@ -58,7 +61,7 @@ impl Store {
     pub async fn retry(
         &self,
         (delivery, team, destination): (DeliveryId, TeamId, DestinationId),
-        even_delivered: bool,
+        which: Resendable,
         now: Time,
     ) -> Result<Retried> {
         self.ensure_filed(team, delivery, now).await?;
@@ -66,9 +69,6 @@ impl Store {
             return Ok(Retried::Forbidden);
         }
         let _turn = self.edit_turns.take(team).await?;
-        let mut statuses = vec![Pending, Failed, Cancelled];
-        statuses.extend(even_delivered.then_some(Delivered));
-        let which = Resendable { statuses, overrules_operator: true, ended_since: Time::EPOCH };
         let ids = Value::texts([delivery]);
         let write = async move |tx: &mut Tx| tx.requeue((team, destination), ids, &which, now).await;
         Ok(if self.edit(team, write).await? > 0 { Retried::Due } else { Retried::LeftAsItIs })

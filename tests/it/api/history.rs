@@ -113,7 +113,18 @@ async fn a_delivery_tells_of_its_attempts(engine: Engine) {
     let attempts = team.attempts(&done).await;
     assert_eq!(
         keys(&attempts[0]),
-        ["duration_ms", "error", "error_code", "id", "request", "response", "started_at", "status", "url"]
+        [
+            "duration_ms",
+            "error",
+            "error_code",
+            "id",
+            "request",
+            "response",
+            "response_headers",
+            "started_at",
+            "status",
+            "url"
+        ]
     );
     assert_eq!(
         (&attempts[0]["started_at"], &attempts[1]["response"]),

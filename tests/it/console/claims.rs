@@ -26,7 +26,6 @@ async fn what_waits_after_an_outage_is_named_and_a_new_url_is_untried() {
     browser.fill("URL", &app.receiver.url("/mended")).await;
     browser.go("Save changes").await;
     browser.assert_shows("Not yet tried at this URL").await;
-    browser.shot("untried").await; // SHOT
     assert_lacks(&browser.text().await, "Failing since");
     assert_lacks(&browser.text().await, "answered 503");
 
@@ -39,7 +38,6 @@ async fn what_waits_after_an_outage_is_named_and_a_new_url_is_untried() {
     until("its arrival", async || team.deliveries("status=delivered").await.len() == 1).await;
     browser.go("Deliveries").await;
     browser.assert_shows("11 deliveries to “Orders” still wait").await;
-    browser.shot("waits").await; // SHOT
     assert_lacks(&browser.text().await, "Nothing has failed");
     browser.go("Recover").await;
     browser.go("Send them").await;
@@ -72,7 +70,6 @@ async fn an_empty_replay_says_why() {
     assert!(!count("vm.up", "It does not take vm.up.").await);
     assert!(!count("order.lost", "No stored event of this selection passes").await);
     assert!(count("", "3 events have deliveries to it that failed or are pending").await);
-    browser.shot("replay").await; // SHOT
     browser.go("Recover").await;
     browser.go("Send them").await;
     browser.assert_shows("Sending 3 deliveries again.").await;
@@ -113,7 +110,6 @@ async fn a_retry_says_what_it_waits_for_and_a_suspended_team_is_not_active() {
     assert_contains(&row("globex").await, "Active");
     let in_teams = row("acme").await;
     browser.go("Overview").await;
-    browser.shot("overview").await; // SHOT
     let in_overview = row("Warehouse").await;
     browser.go("Warehouse").await;
     for shown in [in_teams, in_overview, browser.text().await] {

@@ -185,17 +185,35 @@ async fn a_retry_and_a_look_at_one_failure_keep_the_place_in_the_list() {
     assert_eq!(rows(&browser).await, second);
 }
 
+async fn add_600_audit_entries(app: &App) {
+    let entries =
+        "WITH RECURSIVE numbers (n) AS (SELECT 100 UNION ALL SELECT n + 1 FROM numbers WHERE n < 699)
+        INSERT INTO outhook.audit (id, actor, actor_kind, action, created_at, bytes, details, changes)
+        SELECT '1000000000000000000' || n, 'robot' || n, 'key', 'key.created', 0, 256, '{}', '{}' FROM numbers";
+    app.sql().await.execute(entries).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn previous_page_goes_on_after_20_steps() {
+    let app = App::start(Engine::Sqlite).await;
+    add_600_audit_entries(&app).await;
+    let browser = Browser::start(&app, "en").await;
+    browser.sign_in(OPERATOR_TOKEN).await;
+    browser.open("/console/audit?actor=robot").await;
+    let first = rows(&browser).await;
+    for link in [["Next page"; 22], ["Previous page"; 22]].concat() {
+        browser.go(link).await;
+    }
+    assert_eq!(rows(&browser).await, first);
+}
+
 on_both_engines!(previous_page_leads_back_from_any_depth);
 async fn previous_page_leads_back_from_any_depth(engine: Engine) {
     let app = App::start(engine).await;
     let team = app.team("acme").await;
     team.webhook("/orders").await;
     team.publish_many(80).await;
-    let entries =
-        "WITH RECURSIVE numbers (n) AS (SELECT 100 UNION ALL SELECT n + 1 FROM numbers WHERE n < 699)
-        INSERT INTO outhook.audit (id, actor, actor_kind, action, created_at, bytes, details, changes)
-        SELECT '1000000000000000000' || n, 'robot', 'key', 'key.created', 0, 256, '{}', '{}' FROM numbers";
-    app.sql().await.execute(entries).await;
+    add_600_audit_entries(&app).await;
     let mut operator = Guest::with_token(&app, OPERATOR_TOKEN).await;
 
     for (list, query, depth) in [

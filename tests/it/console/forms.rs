@@ -57,7 +57,7 @@ async fn a_budget_is_typed_in_the_teams_currency() {
     let app = App::start(Engine::Sqlite).await;
     for (currency, typed, minor, refused, says) in [
         ("USD", " $1,000.5 ", 100_050, "10,50", "1,000.50"),
-        ("KRW", "50,000", 50_000, "500.5", "소수점 없이"),
+        ("KRW", "50,000", 50_000, "500.5", "정수를 숫자로"),
         ("KWD", "1.234", 1234, "-1", "1,000.50"),
     ] {
         let team = app.team(currency).await;

@@ -20,7 +20,6 @@ async fn change(browser: &Browser, field: &str, value: &str, button: &str) {
     browser.press(value).await;
     browser.assert_shows("The selection has changed. Count them again.").await;
     assert_eq!(browser.run(&button).await, false);
-    browser.shot("changed").await; // SHOT
     browser.go("Count them").await;
 }
 
@@ -73,7 +72,6 @@ async fn a_changed_field_withdraws_the_question() {
     browser.click("Pending").await;
     browser.go("Count them").await;
     browser.assert_shows("Status\nFailed, Cancelled").await;
-    browser.shot("recover").await; // SHOT
     browser.go("Send them").await;
     browser.assert_shows("2 deliveries are queued, and will wait").await;
     assert_eq!(team.deliveries("status=cancelled").await.len(), 0);
@@ -81,7 +79,34 @@ async fn a_changed_field_withdraws_the_question() {
     browser.open(&page(&team, "erase?tag=good.one")).await;
     change(&browser, "tag", "bad.one", "Erase").await;
     browser.assert_shows("Erase 2 events with this tag?\nTeam\nacme\nTag\nbad.one").await;
+    team.publish_event(json!({"type": "bad.one", "data": {}, "tags": ["bad.one"]})).await;
+    browser.go("Erase").await;
+    browser.assert_shows("so nothing was done").await;
+    browser.assert_shows("Erase 3 events with this tag?").await;
+    browser.go("Erase").await;
+    browser.assert_shows("Erased 3 events").await;
     assert_eq!(browser.complaints().await, [] as [Value; 0]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_was_delivered_since_the_count_is_not_sent_again_unasked() {
+    let app = App::start(Engine::Sqlite).await;
+    let team = app.team("acme").await;
+    let hook = team.webhook("/orders").await;
+    team.publish_many(2).await;
+    team.settled().await;
+    app.api.patch(&hook.path, json!({"disabled": true})).await.expect(200);
+    team.publish_many(5).await;
+    let browser = Browser::start(&app, "en").await;
+    browser.enter(&link(&team, "owner").await).await;
+    browser.open(&page(&team, &format!("recover?destination={}&delivered=on", hook.id))).await;
+    browser.assert_shows("Send 2 deliveries again?").await;
+
+    app.api.patch(&hook.path, json!({"disabled": false})).await.expect(200);
+    team.settled().await;
+    browser.go("Send them").await;
+    browser.assert_shows("Send 7 deliveries again?").await;
+    assert_eq!((team.deliveries("status=delivered").await.len(), app.receiver.count("/orders")), (7, 7));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -111,7 +136,6 @@ async fn a_failure_is_recovered_by_when_it_failed_however_old() {
 
     browser.go("Deliveries").await;
     browser.assert_shows("Only older failures").await;
-    browser.shot("older").await; // SHOT
     browser.go("Recover").await;
     browser.assert_shows("Send 1 delivery again?").await;
     browser.go("Send them").await;
@@ -141,11 +165,3 @@ async fn a_budget_is_saved_as_it_was_meant_or_refused() {
         assert_eq!(app.api.get(&team.path("/billing/spend")).await.expect(200)["budget_minor"], budget);
     }
 }
-impl Browser {
-    pub async fn shot(&self, name: &str) {
-        for width in [360, 1280] {
-            self.resize(width, 800).await;
-            std::fs::write(format!("/tmp/confirm-work/{name}-{width}.png"), self.screenshot().await).unwrap();
-        }
-    }
-} // SHOT

@@ -77,6 +77,11 @@ async fn what_the_operator_cancelled_only_the_operator_recovers(engine: Engine) 
     app.receiver.answer("/orders", Answer::status(200));
     team.delivery_with(&in_flight, "status", "delivered").await;
 
+    for withdrawn in team.deliveries("type=bad").await {
+        let refusal =
+            owner.post(&team.path(&format!("/deliveries/{}/retry", text(&withdrawn["id"]))), json!({})).await;
+        assert_contains(&refusal.expect(409).to_string(), "only the operator");
+    }
     let ended = json!({"statuses": ["cancelled", "delivered"]});
     assert_eq!(recover(&owner, &hook, ended.clone()).await, 1);
     team.delivery_with(&own, "status", "pending").await;

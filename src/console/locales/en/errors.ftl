@@ -136,6 +136,7 @@ invalid-url-not-sqs = A queue’s URL looks like https://sqs.eu-west-1.amazonaws
 invalid-url-userinfo = Remove the user@ part of the URL.
 invalid-username-colon = Remove the colon.
 invalid-webhook-only = Chat destinations do not have this.
+invalid-withdrawn = The operator cancelled this delivery, and only the operator can send it again.
 
 ## What came of an attempt
 

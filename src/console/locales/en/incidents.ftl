@@ -91,6 +91,7 @@ done-replayed =
 done-resumed = That suspension has ended.
 done-suspended = Sending is suspended.
 note-count-again = The selection has changed. Count them again.
+note-count-grown = There are more now than were counted, so nothing was done. Here is the new count.
 note-in-order = Each waits for earlier events with the same ordering key.
 note-recover-cancelled = What the operator cancelled is left out.
 note-recover-delivered = The receiver gets delivered ones a second time, and may drop them as duplicates.

@@ -136,6 +136,7 @@ invalid-url-not-sqs = 대기열 URL은 https://sqs.eu-west-1.amazonaws.com/12345
 invalid-url-userinfo = URL에서 user@ 부분을 지워 주세요.
 invalid-username-colon = 콜론(:)을 지우세요.
 invalid-webhook-only = 채팅 수신처에는 적용할 수 없습니다.
+invalid-withdrawn = 운영자가 취소한 전송이므로 운영자만 다시 보낼 수 있습니다.
 
 ## What came of an attempt
 

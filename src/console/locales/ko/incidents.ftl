@@ -86,6 +86,7 @@ done-replayed =
 done-resumed = 중지를 해제했습니다.
 done-suspended = 전송을 중지했습니다.
 note-count-again = 조건이 바뀌었습니다. 건수를 다시 확인하세요.
+note-count-grown = 확인한 뒤 건수가 늘어 실행하지 않았습니다. 새 건수를 확인하세요.
 note-in-order = 순서 키가 같은 이전 이벤트가 있으면 그 뒤에 전송됩니다.
 note-recover-cancelled = 운영자가 취소한 전송은 제외됩니다.
 note-recover-delivered = 성공한 전송은 수신 서버가 한 번 더 받게 되며, 중복으로 보고 버릴 수도 있습니다.
