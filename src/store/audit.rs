@@ -44,19 +44,11 @@ pub enum AuditView {
     TeamForOwner(TeamId),
 }
 
-impl Store {
-    /// Records what `actor` changed, if anything. A creation has no `before` and a deletion no `after`.
-    /// Call it while the row is locked, so that the entries about one thing are in the order of its changes.
-    pub(super) async fn audit_change<T: Audited>(
-        &self,
-        tx: &mut Tx,
-        actor: &Actor,
-        before: Option<&T>,
-        after: Option<&T>,
-    ) -> Result<()> {
-        tx.audit(self.entry(actor, before.map(T::snapshot), after.map(T::snapshot))).await
-    }
+pub(super) fn entry(actor: &Actor, before: Option<Snapshot>, after: Option<Snapshot>) -> Option<AuditEntry> {
+    AuditEntry::of_change(actor, before, after, clock::now())
+}
 
+impl Store {
     /// Runs a `DELETE` that returns at most one `T`, records it, and says whether there was one.
     pub(super) async fn delete_audited<T: Audited + FromRow>(
         &self,
@@ -66,17 +58,8 @@ impl Store {
     ) -> Result<bool> {
         let mut tx = self.db.begin().await?;
         let Some(deleted) = tx.optional::<T>(sql, params).await? else { return Ok(false) };
-        self.audit_change(&mut tx, actor, Some(&deleted), None).await?;
+        tx.audit_change(actor, Some(&deleted), None).await?;
         tx.commit().await.map(|()| true)
-    }
-
-    pub(super) fn entry(
-        &self,
-        actor: &Actor,
-        before: Option<Snapshot>,
-        after: Option<Snapshot>,
-    ) -> Option<AuditEntry> {
-        AuditEntry::of_change(actor, before, after, clock::now())
     }
 
     /// Sizes are read first, so that a page of large entries is cut before it is in memory.
@@ -143,6 +126,17 @@ impl Store {
 }
 
 impl Tx {
+    /// Records what `actor` changed, if anything. A creation has no `before` and a deletion no `after`.
+    /// Call it while the row is locked, so that the entries about one thing are in the order of its changes.
+    pub(super) async fn audit_change<T: Audited>(
+        &mut self,
+        actor: &Actor,
+        before: Option<&T>,
+        after: Option<&T>,
+    ) -> Result<()> {
+        self.audit(entry(actor, before.map(T::snapshot), after.map(T::snapshot))).await
+    }
+
     /// Each step of a bulk action gives the same entry again, with [`AuditEntry::counting`], which updates it.
     pub(super) async fn audit(&mut self, entry: Option<AuditEntry>) -> Result<()> {
         self.audit_all(Vec::from_iter(entry)).await

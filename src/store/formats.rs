@@ -106,7 +106,7 @@ impl Store {
         );
         let before: NamedFormat = tx.one(&insert, row(new_id)).await?;
         if before.id == Some(new_id) {
-            self.audit_change(&mut tx, actor, None, Some(&before)).await?;
+            tx.audit_change(actor, None, Some(&before)).await?;
             return tx.commit().await.map(|()| Some((true, before)));
         }
         let id = match before.id.filter(|_| before.definition.sends_as(&definition)) {
@@ -119,7 +119,7 @@ impl Store {
             WHERE name = $2";
         tx.execute(update, row(id)).await?;
         let after = NamedFormat { id: Some(id), definition, ..before.clone() };
-        self.audit_change(&mut tx, actor, Some(&before), Some(&after)).await?;
+        tx.audit_change(actor, Some(&before), Some(&after)).await?;
         tx.commit().await.map(|()| Some((false, after)))
     }
 
@@ -146,7 +146,7 @@ impl Store {
             params![format.id],
         )
         .await?;
-        self.audit_change(&mut tx, actor, Some(&format), None).await?;
+        tx.audit_change(actor, Some(&format), None).await?;
         tx.commit().await.map(|()| Deletion::Deleted)
     }
 

@@ -30,7 +30,7 @@ impl Store {
     /// For a copy that Outhook cannot tell from the original.
     pub async fn hold(&self) -> Result<Restored> {
         let mut tx = self.db.begin().await?;
-        let restored = self.begin_hold(&mut tx, None).await?;
+        let restored = tx.begin_hold(None).await?;
         self.commit_edit(tx, TeamId::OPERATOR).await.map(|()| restored)
     }
 
@@ -47,7 +47,7 @@ impl Store {
             Db::Postgres(_) => (tx.note_origin().await?, None),
         };
         if was_restored && self.holds_restored {
-            self.begin_hold(&mut tx, backed_up_at).await?;
+            tx.begin_hold(backed_up_at).await?;
         } else if was_restored {
             tracing::warn!(
                 "this database was restored, and is not held because OUTHOOK_HOLD_RESTORED is false"
@@ -62,27 +62,27 @@ impl Store {
         let sql = "SELECT began_at, ends_at, data_as_of FROM outhook.holds ORDER BY began_at DESC LIMIT $1";
         self.db.all(sql, params![HOLDS_READ]).await.map(Holds)
     }
-
-    /// A backup of a held database goes on with that hold, since what it lacked is still missing.
-    async fn begin_hold(&self, tx: &mut Tx, backed_up_at: Option<Time>) -> Result<Restored> {
-        let now = clock::now();
-        tx.outdate_known_suspensions(now).await?;
-        let before = tx.suspension_to_change(None, now).await?;
-        if let Some(restored) = before.and_then(|before| before.restored) {
-            return Ok(restored);
-        }
-        let restored = Restored { data_as_of: backed_up_at.or(tx.last_known_activity().await?) };
-        let add = "INSERT INTO outhook.holds VALUES ($1, $2, $3)
-            ON CONFLICT (began_at) DO UPDATE SET ends_at = $2, data_as_of = $3";
-        tx.execute(add, params![now, Time::MAX, restored.data_as_of]).await?;
-        let held = Suspension { team_id: None, created_at: now, until: None, restored: Some(restored) };
-        tx.write_suspension(&held).await?;
-        self.audit_change(tx, &Actor::SYSTEM, before.as_ref(), Some(&held)).await?;
-        Ok(restored)
-    }
 }
 
 impl Tx {
+    /// A backup of a held database goes on with that hold, since what it lacked is still missing.
+    async fn begin_hold(&mut self, backed_up_at: Option<Time>) -> Result<Restored> {
+        let now = clock::now();
+        self.outdate_known_suspensions(now).await?;
+        let before = self.suspension_to_change(None, now).await?;
+        if let Some(restored) = before.and_then(|before| before.restored) {
+            return Ok(restored);
+        }
+        let restored = Restored { data_as_of: backed_up_at.or(self.last_known_activity().await?) };
+        let add = "INSERT INTO outhook.holds VALUES ($1, $2, $3)
+            ON CONFLICT (began_at) DO UPDATE SET ends_at = $2, data_as_of = $3";
+        self.execute(add, params![now, Time::MAX, restored.data_as_of]).await?;
+        let held = Suspension { team_id: None, created_at: now, until: None, restored: Some(restored) };
+        self.write_suspension(&held).await?;
+        self.audit_change(&Actor::SYSTEM, before.as_ref(), Some(&held)).await?;
+        Ok(restored)
+    }
+
     pub(super) async fn end_hold(&mut self, now: Time) -> Result<()> {
         self.execute("UPDATE outhook.holds SET ends_at = $1 WHERE ends_at = $2", params![now, Time::MAX])
             .await?;

@@ -98,7 +98,7 @@ impl Store {
         let created_at = before.map_or(now, |it| it.created_at);
         let after = Suspension { team_id: team, created_at, until, restored: None };
         tx.write_suspension(&after).await?;
-        self.audit_change(&mut tx, actor, before.as_ref(), Some(&after)).await?;
+        tx.audit_change(actor, before.as_ref(), Some(&after)).await?;
         self.commit_edit(tx, TeamId::OPERATOR).await.map(|()| (before.is_none(), after))
     }
 
@@ -106,7 +106,7 @@ impl Store {
     pub async fn resume(&self, actor: &Actor, team: Option<TeamId>, now: Time) -> Result<()> {
         let mut tx = self.db.begin().await?;
         let Some(ended) = tx.suspension_to_change(team, now).await? else { return Ok(()) };
-        self.audit_change(&mut tx, actor, Some(&ended), None).await?;
+        tx.audit_change(actor, Some(&ended), None).await?;
         tx.execute("UPDATE outhook.suspensions SET ends_at = $2 WHERE scope = $1", params![scope(team), now])
             .await?;
         if ended.restored.is_some() {

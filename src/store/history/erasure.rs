@@ -4,6 +4,7 @@ use super::summaries::{Labelled, SummaryChanges, block_of};
 use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{EventId, TeamId};
 use crate::model::time::Time;
+use crate::store::audit;
 use crate::store::db::walk::{ROW_BYTES, Rows, Walks};
 use crate::store::db::{Tx, Value, params};
 use crate::store::inbox::Ticket;
@@ -22,7 +23,7 @@ impl Store {
         };
         let before =
             Snapshot::new("event", Subject::new(Some(team), id, &event_type), json!({"type": event_type}));
-        let entry = self.entry(actor, Some(before), None);
+        let entry = audit::entry(actor, Some(before), None);
         let write = async move |tx: &mut Tx| {
             let is_erased = tx.erase_events(Value::texts([id]), now).await? > 0;
             tx.audit(entry.filter(|_| is_erased)).await.map(|()| is_erased)

@@ -5,6 +5,7 @@ use crate::model::id::{AccountId, Id, TeamId};
 use crate::model::page::{Page, Window};
 use crate::model::team::{Account, Member};
 use crate::model::time::Time;
+use crate::store::audit;
 use crate::store::db::{ToRow, ToValue, Tx, params, stored};
 use crate::store::listing::Conditions;
 use crate::store::{Result, Store, unless_duplicate};
@@ -21,7 +22,7 @@ impl Store {
         if !unless_duplicate(tx.insert(&into, params![..*account]).await)? {
             return Ok(false);
         }
-        self.audit_change(&mut tx, actor, None, Some(account)).await?;
+        tx.audit_change(actor, None, Some(account)).await?;
         tx.commit().await.map(|()| true)
     }
 
@@ -57,7 +58,7 @@ impl Store {
         if !unless_duplicate(tx.write_account(&after).await)? {
             return Ok(false);
         }
-        self.audit_change(&mut tx, actor, Some(&before), Some(&after)).await?;
+        tx.audit_change(actor, Some(&before), Some(&after)).await?;
         tx.commit().await.map(|()| true)
     }
 
@@ -67,22 +68,23 @@ impl Store {
         let Some(account) = tx.lock_account(id).await? else { return Ok(false) };
         let members: Vec<Member> =
             tx.all(&format!("{MEMBERS} WHERE account_id = $1 FOR UPDATE"), params![id]).await?;
-        self.revoke(&mut tx, actor, "account_id = $1", id.to_value()).await?;
+        tx.revoke(actor, "account_id = $1", id.to_value()).await?;
         for (table, key) in [("members", "account_id"), ("sessions", "account_id"), ("accounts", "id")] {
             tx.execute(&format!("DELETE FROM outhook.{table} WHERE {key} = $1"), params![id]).await?;
         }
         let entries = (members.iter().map(Member::snapshot))
             .chain([account.snapshot()])
-            .filter_map(|deleted| self.entry(actor, Some(deleted), None))
+            .filter_map(|deleted| audit::entry(actor, Some(deleted), None))
             .collect();
         tx.audit_all(entries).await?;
         tx.commit().await.map(|()| true)
     }
+}
 
+impl Tx {
     /// The account with this email, locked, made if need be, and verified from now on.
     pub(super) async fn put_verified_account(
-        &self,
-        tx: &mut Tx,
+        &mut self,
         actor: &Actor,
         email: &str,
         now: Time,
@@ -93,17 +95,15 @@ impl Store {
              ON CONFLICT (email) DO UPDATE SET verified = a.verified RETURNING {COLUMNS}"
         );
         let new_id = AccountId::new(now);
-        let found: Account = tx.one(&sql, params![new_id, email, now]).await?;
+        let found: Account = self.one(&sql, params![new_id, email, now]).await?;
         let verified = Account { verified: true, ..found.clone() };
         if !found.verified {
-            tx.write_account(&verified).await?;
+            self.write_account(&verified).await?;
         }
-        self.audit_change(tx, actor, (found.id != new_id).then_some(&found), Some(&verified)).await?;
+        self.audit_change(actor, (found.id != new_id).then_some(&found), Some(&verified)).await?;
         Ok(verified)
     }
-}
 
-impl Tx {
     pub(super) async fn lock_account(&mut self, id: AccountId) -> Result<Option<Account>> {
         self.optional(
             &format!("SELECT {COLUMNS} FROM outhook.accounts WHERE id = $1 FOR UPDATE"),

@@ -2,6 +2,7 @@
 use crate::clock;
 use crate::model::audit::{Actor, Audited};
 use crate::model::catalogue::{EventType, Saved};
+use crate::store::audit;
 use crate::store::db::{ToRow, Value, json_texts, params, stored};
 use crate::store::{Result, Store};
 use serde_json::value::RawValue;
@@ -43,7 +44,8 @@ impl Store {
             Vec::from_iter(names.iter().enumerate().map(|(place, name)| revise(place, old.get(name))));
         for (name, new) in names.iter().zip(&revised) {
             let old = old.get(name);
-            let entry = |new: &EventType| self.entry(actor, old.map(Audited::snapshot), Some(new.snapshot()));
+            let entry =
+                |new: &EventType| audit::entry(actor, old.map(Audited::snapshot), Some(new.snapshot()));
             let (Some(new), Some(entry)) = (new, new.as_ref().and_then(entry)) else {
                 outcomes.push(Saved::Unchanged);
                 continue;
@@ -102,7 +104,7 @@ impl Store {
         tx.lock_installation().await?;
         let Some(deleted) = tx.optional::<EventType>(&sql, params![name]).await? else { return Ok(false) };
         tx.enforce(Vec::from_iter(deleted.enforce.then_some((name, None))), clock::now()).await?;
-        self.audit_change(&mut tx, actor, Some(&deleted), None).await?;
+        tx.audit_change(actor, Some(&deleted), None).await?;
         tx.commit().await.map(|()| true)
     }
 }

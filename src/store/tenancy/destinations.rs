@@ -5,6 +5,7 @@ use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, DestinationRef, TeamId};
 use crate::model::time::Time;
 use crate::model::version::Precondition;
+use crate::store::audit;
 use crate::store::db::{Readable, Tx, params};
 use crate::store::vault::Vault;
 use crate::store::{Error, Result, Store};
@@ -41,7 +42,7 @@ impl Store {
         if tx.one::<usize>(count, params![team]).await? > limit {
             return Ok(Creation::TeamFull { limit });
         }
-        self.audit_change(&mut tx, actor, None, Some(destination)).await?;
+        tx.audit_change(actor, None, Some(destination)).await?;
         tx.commit().await.map(|()| Creation::Created)
     }
 
@@ -89,7 +90,7 @@ impl Store {
         }
         destination.updated_at = now;
         tx.update_destinations(&self.vault, &[(&before, &destination)], now).await?;
-        self.audit_change(&mut tx, actor, Some(&before), Some(&destination)).await?;
+        tx.audit_change(actor, Some(&before), Some(&destination)).await?;
         self.commit_edit(tx, team).await?;
         Ok(Some(destination))
     }
@@ -122,7 +123,7 @@ impl Store {
             Err(_) if !precondition.is_none() => return Err(Error::Stale { setting: "" }),
             Err(_) => Snapshot::new("webhook", Subject::new(Some(team), id, &name), json!({"name": name})),
         };
-        tx.audit(self.entry(actor, Some(before), None)).await?;
+        tx.audit(audit::entry(actor, Some(before), None)).await?;
         tx.insert("outhook.deleted_destinations (id, team_id)", params![id, team]).await?;
         tx.leave_note(team, id).await?;
         self.commit_edit(tx, team).await.map(|()| true)

@@ -6,6 +6,7 @@ use crate::model::audit::{Actor, ActorKind, Audited, Change, Snapshot};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, TeamId, TeamRef};
 use crate::model::team::Team;
+use crate::store::audit;
 use crate::store::contention::NO_LONG_WAIT;
 use crate::store::db::step_size::StepSize;
 use crate::store::db::{Db, Tx, Value, params};
@@ -148,7 +149,9 @@ impl Store {
         let teams = snapshots(&writes.new_teams, &writes.teams);
         let changes = teams.chain(snapshots(&writes.new_destinations, &writes.destinations));
         tx.audit_all(
-            changes.filter_map(|(before, after)| self.entry(&Actor::COMMAND, before, Some(after))).collect(),
+            changes
+                .filter_map(|(before, after)| audit::entry(&Actor::COMMAND, before, Some(after)))
+                .collect(),
         )
         .await
     }

@@ -43,29 +43,8 @@ impl Store {
         if tx.lock_account(account).await?.is_none() {
             return Ok(None);
         }
-        let stored = self.set_role(&mut tx, actor, (team, account), role, now).await?;
+        let stored = tx.set_role(actor, team, account, role, now).await?;
         tx.commit().await.map(|()| Some(stored))
-    }
-
-    /// Gives whether the account is new to the team, and the member. The caller has locked the account.
-    pub(super) async fn set_role(
-        &self,
-        tx: &mut Tx,
-        actor: &Actor,
-        (team, account): (TeamId, AccountId),
-        role: Role,
-        now: Time,
-    ) -> Result<(bool, Member)> {
-        let before = tx.lock_member(team, account).await?;
-        if let Some(unchanged) = before.clone().filter(|member| member.role == role) {
-            return Ok((false, unchanged));
-        }
-        let sql = "INSERT INTO outhook.members (id, team_id, account_id, role, created_at) VALUES ($1, $2, $3, $4, $5)
-            ON CONFLICT (team_id, account_id) DO UPDATE SET role = excluded.role";
-        tx.execute(sql, params![MemberId::new(now), team, account, role, now]).await?;
-        let after = tx.one(&format!("{MEMBERS} {ONE_MEMBER}"), params![team, account]).await?;
-        self.audit_change(tx, actor, before.as_ref(), Some(&after)).await?;
-        Ok((before.is_none(), after))
     }
 
     pub async fn members(&self, team: TeamId, window: Window<MemberId>) -> Result<Page<Member>> {
@@ -80,7 +59,7 @@ impl Store {
         for table in ["members", "sessions"] {
             tx.execute(&format!("DELETE FROM outhook.{table} {ONE_MEMBER}"), params![team, account]).await?;
         }
-        self.audit_change(&mut tx, actor, Some(&member), None).await?;
+        tx.audit_change(actor, Some(&member), None).await?;
         tx.commit().await.map(|()| true)
     }
 
@@ -98,6 +77,27 @@ impl Store {
 }
 
 impl Tx {
+    /// Gives whether the account is new to the team, and the member. The caller has locked the account.
+    pub(super) async fn set_role(
+        &mut self,
+        actor: &Actor,
+        team: TeamId,
+        account: AccountId,
+        role: Role,
+        now: Time,
+    ) -> Result<(bool, Member)> {
+        let before = self.lock_member(team, account).await?;
+        if let Some(unchanged) = before.clone().filter(|member| member.role == role) {
+            return Ok((false, unchanged));
+        }
+        let sql = "INSERT INTO outhook.members (id, team_id, account_id, role, created_at) VALUES ($1, $2, $3, $4, $5)
+            ON CONFLICT (team_id, account_id) DO UPDATE SET role = excluded.role";
+        self.execute(sql, params![MemberId::new(now), team, account, role, now]).await?;
+        let after = self.one(&format!("{MEMBERS} {ONE_MEMBER}"), params![team, account]).await?;
+        self.audit_change(actor, before.as_ref(), Some(&after)).await?;
+        Ok((before.is_none(), after))
+    }
+
     async fn lock_member(&mut self, team: TeamId, account: AccountId) -> Result<Option<Member>> {
         self.optional(&format!("{MEMBERS} {ONE_MEMBER} FOR UPDATE"), params![team, account]).await
     }

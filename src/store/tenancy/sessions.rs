@@ -46,8 +46,8 @@ impl Store {
     /// Also makes the account, verified, and sets its membership.
     pub async fn insert_link(&self, actor: &Actor, link: NewLink<'_>, now: Time) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        let account = self.put_verified_account(&mut tx, actor, link.email, now).await?;
-        self.set_role(&mut tx, actor, (link.team, account.id), link.role, now).await?;
+        let account = tx.put_verified_account(actor, link.email, now).await?;
+        tx.set_role(actor, link.team, account.id, link.role, now).await?;
         let into = format!("outhook.sessions ({OPTIONS}, hash, account_id, team_id, expires_at, is_link)");
         tx.insert(&into, params![..link.options, link.hash, account.id, link.team, link.expires_at, true])
             .await?;

@@ -6,6 +6,7 @@ use crate::model::id::{TeamId, TeamRef};
 use crate::model::page::{Page, Scan, Window};
 use crate::model::team::Team;
 use crate::model::time::Time;
+use crate::store::audit;
 use crate::store::contention::NO_LONG_WAIT;
 use crate::store::db::walk::{Rows, Walks};
 use crate::store::db::{Db, Tx, Value, from_row, params};
@@ -74,7 +75,7 @@ impl Store {
     pub async fn insert_team(&self, actor: &Actor, team: &Team) -> Result<bool> {
         let insert = |mut tx: Tx| async move {
             tx.execute(INSERT, values(team)).await?;
-            self.commit_team(tx, actor, None, team).await
+            tx.commit_team(actor, None, team).await
         };
         unless_duplicate(self.naming_team(insert).await)
     }
@@ -91,42 +92,14 @@ impl Store {
             let insert =
                 format!("{INSERT} ON CONFLICT (external_id) DO UPDATE SET name = t.name WHERE FALSE");
             if tx.execute(&insert, values(team)).await? > 0 {
-                return self.commit_team(tx, actor, None, team).await.map(|()| team.clone());
+                return tx.commit_team(actor, None, team).await.map(|()| team.clone());
             }
             let read =
                 format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE t.external_id = $1 FOR UPDATE");
             let before: Team = tx.one(&read, params![team.external_id]).await?;
-            self.replace_team(tx, actor, before, edit).await
+            tx.replace_team(actor, before, edit).await
         })
         .await
-    }
-
-    /// Writes nothing if `edit` changes nothing. Returns what is stored.
-    async fn replace_team(
-        &self,
-        mut tx: Tx,
-        actor: &Actor,
-        before: Team,
-        edit: &(impl Fn(&mut Team) + Sync),
-    ) -> Result<Team> {
-        let mut after = before.clone();
-        edit(&mut after);
-        if values(&before) == values(&after) {
-            return tx.commit().await.map(|()| before);
-        }
-        after.updated_at = clock::now();
-        tx.update_teams([&after]).await?;
-        self.commit_team(tx, actor, Some(&before), &after).await.map(|()| after)
-    }
-
-    /// After `team` has taken its external ID, for which it waited until any deletion of the last holder was committed.
-    async fn commit_team(&self, mut tx: Tx, actor: &Actor, before: Option<&Team>, team: &Team) -> Result<()> {
-        if let Some(external_id) = &team.external_id {
-            let free = "DELETE FROM outhook.deleted_external_ids WHERE external_id = $1";
-            tx.execute(free, params![external_id]).await?;
-        }
-        self.audit_change(&mut tx, actor, before, Some(team)).await?;
-        tx.commit().await
     }
 
     pub async fn team(&self, team: &TeamRef) -> Result<Option<Team>> {
@@ -172,7 +145,7 @@ impl Store {
     ) -> Result<bool> {
         let update = |mut tx: Tx| async move {
             let Some(before) = tx.lock_team(id).await? else { return Ok(()) };
-            self.replace_team(tx, actor, before, edit).await.map(drop)
+            tx.replace_team(actor, before, edit).await.map(drop)
         };
         unless_duplicate(self.naming_team(update).await)
     }
@@ -183,7 +156,7 @@ impl Store {
         // This entry outlives the team, so it belongs to no team and holds nothing but its IDs.
         let subject = Subject { team_id: None, ..Subject::team(id) };
         let before = Snapshot::new("team", subject, json!({"external_id": team.external_id}));
-        tx.audit(self.entry(actor, Some(before), None)).await?;
+        tx.audit(audit::entry(actor, Some(before), None)).await?;
         let hide = "UPDATE outhook.teams SET deleted_at = $2, external_id = NULL, metadata = NULL,
             payload_key = NULL, payload_key_id = NULL WHERE id = $1";
         tx.execute(hide, params![id, now]).await?;
@@ -217,6 +190,33 @@ impl Store {
 }
 
 impl Tx {
+    /// Writes nothing if `edit` changes nothing. Returns what is stored.
+    async fn replace_team(
+        mut self,
+        actor: &Actor,
+        before: Team,
+        edit: &(impl Fn(&mut Team) + Sync),
+    ) -> Result<Team> {
+        let mut after = before.clone();
+        edit(&mut after);
+        if values(&before) == values(&after) {
+            return self.commit().await.map(|()| before);
+        }
+        after.updated_at = clock::now();
+        self.update_teams([&after]).await?;
+        self.commit_team(actor, Some(&before), &after).await.map(|()| after)
+    }
+
+    /// After `team` has taken its external ID, for which it waited until any deletion of the last holder was committed.
+    async fn commit_team(mut self, actor: &Actor, before: Option<&Team>, team: &Team) -> Result<()> {
+        if let Some(external_id) = &team.external_id {
+            let free = "DELETE FROM outhook.deleted_external_ids WHERE external_id = $1";
+            self.execute(free, params![external_id]).await?;
+        }
+        self.audit_change(actor, before, Some(team)).await?;
+        self.commit().await
+    }
+
     pub(super) async fn update_teams<'a>(&mut self, teams: impl IntoIterator<Item = &'a Team>) -> Result<()> {
         let write = "UPDATE outhook.teams SET name = $2, external_id = $3, metadata = $4, retain_for = $5,
             max_destinations = $6, updated_at = $8 WHERE id = $1";

@@ -6,6 +6,7 @@ use crate::model::page::{Page, Window};
 use crate::model::team::Account;
 use crate::model::time::Time;
 use crate::model::token::{AccessToken, Key, Scope, TokenHash};
+use crate::store::audit;
 use crate::store::db::walk::{Rows, Walks, ids_after};
 use crate::store::db::{FromRow, Row, ToRow, Tx, Value, params, stored, text_enums, to_value};
 use crate::store::listing::Conditions;
@@ -59,7 +60,7 @@ impl Store {
         token: &(impl Audited + ToRow),
         hash: &TokenHash,
     ) -> Result<()> {
-        self.commit_token(self.db.begin().await?, actor, token, hash).await
+        self.db.begin().await?.commit_token(actor, token, hash).await
     }
 
     /// Stores the key unless one of its scope still works, and says whether it did.
@@ -72,19 +73,7 @@ impl Store {
         if tx.optional::<i64>(any, params![key.scope, key.created_at]).await?.is_some() {
             return Ok(false);
         }
-        self.commit_token(tx, &Actor::SYSTEM, key, hash).await.map(|()| true)
-    }
-
-    async fn commit_token<T: Audited + ToRow>(
-        &self,
-        mut tx: Tx,
-        actor: &Actor,
-        token: &T,
-        hash: &TokenHash,
-    ) -> Result<()> {
-        tx.insert(&format!("outhook.tokens ({}, hash)", T::COLUMNS), params![..*token, *hash]).await?;
-        self.audit_change(&mut tx, actor, None, Some(token)).await?;
-        tx.commit().await
+        tx.commit_token(&Actor::SYSTEM, key, hash).await.map(|()| true)
     }
 
     pub async fn keys(&self, window: Window<TokenId>) -> Result<Page<Key>> {
@@ -142,26 +131,32 @@ impl Store {
     /// An account may have any number.
     pub(super) async fn delete_access_tokens(&self, actor: &Actor, account: AccountId) -> Result<()> {
         let all = "SELECT id, 0 FROM outhook.tokens WHERE account_id = $3 AND id > $1 ORDER BY id LIMIT $2";
-        let (store, actor) = (self.clone(), actor.clone());
-        let write =
-            async move |tx: &mut Tx, ids| store.revoke(tx, &actor, "id = ANY($1)", Value::texts(ids)).await;
+        let actor = actor.clone();
+        let write = async move |tx: &mut Tx, ids| tx.revoke(&actor, "id = ANY($1)", Value::texts(ids)).await;
         let read = |after, limit| ids_after(&self.bulk, all, params![account], after, limit);
         self.walk().finish(read, write).await
+    }
+}
+
+impl Tx {
+    async fn commit_token<T: Audited + ToRow>(
+        mut self,
+        actor: &Actor,
+        token: &T,
+        hash: &TokenHash,
+    ) -> Result<()> {
+        self.insert(&format!("outhook.tokens ({}, hash)", T::COLUMNS), params![..*token, *hash]).await?;
+        self.audit_change(actor, None, Some(token)).await?;
+        self.commit().await
     }
 
     /// Deletes the access tokens that meet `condition`. One that has expired takes nobody's access away, and so
     /// leaves no audit entry.
-    pub(super) async fn revoke(
-        &self,
-        tx: &mut Tx,
-        actor: &Actor,
-        condition: &str,
-        param: Value,
-    ) -> Result<()> {
+    pub(super) async fn revoke(&mut self, actor: &Actor, condition: &str, param: Value) -> Result<()> {
         let revoke = format!("DELETE FROM outhook.tokens WHERE {condition} RETURNING {ACCESS_TOKEN}");
-        let (tokens, now): (Vec<AccessToken>, _) = (tx.all(&revoke, vec![param]).await?, clock::now());
+        let (tokens, now): (Vec<AccessToken>, _) = (self.all(&revoke, vec![param]).await?, clock::now());
         let valid = tokens.iter().filter(|token| token.expires_at.is_none_or(|expiry| expiry > now));
-        let entries = valid.filter_map(|token| self.entry(actor, Some(token.snapshot()), None)).collect();
-        tx.audit_all(entries).await
+        let entries = valid.filter_map(|token| audit::entry(actor, Some(token.snapshot()), None)).collect();
+        self.audit_all(entries).await
     }
 }
