@@ -8,7 +8,7 @@ use crate::model::history::{AttemptKey, EventCursor};
 use crate::model::id::DeliveryId;
 use crate::model::money::{Amount, Currency};
 use crate::model::time::Time;
-use crate::store::db::postgres::parameters::Parameters;
+use crate::store::Parameters;
 use futures_util::FutureExt;
 use std::fmt::Display;
 use std::str::FromStr;

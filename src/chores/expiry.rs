@@ -3,8 +3,7 @@ use crate::health::{Count, Health};
 use crate::model::id::TeamId;
 use crate::model::retry::Schedule;
 use crate::model::time::Time;
-use crate::store::db::walk::Walks;
-use crate::store::{Result, Store};
+use crate::store::{Result, Store, Walks};
 use std::collections::HashSet;
 
 /// Returns whether more may be waiting.

@@ -15,7 +15,7 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 /// Changing a narrow row costs about as much as changing this many bytes of a wide one.
-pub(in crate::store) const ROW_BYTES: usize = 1024;
+pub const ROW_BYTES: usize = 1024;
 const ROWS_IN_A_PAGE: RangeInclusive<usize> = 100..=10_000;
 /// In narrow rows.
 const WEIGHT_OF_A_STEP: RangeInclusive<usize> = 100..=32_768;
@@ -29,14 +29,14 @@ const SWEPT_AT_ONCE: usize = 16;
 
 /// Rows in the walk's order, each with the bytes that hang on it, or with None if it is to be left alone.
 /// An empty page ends the walk.
-pub(in crate::store) type Page<T> = Vec<(T, Option<usize>)>;
+pub type Page<T> = Vec<(T, Option<usize>)>;
 
 /// Changes some rows in one transaction, and may await nothing but that.
 pub trait Step<T, R>: AsyncFnOnce(&mut Tx, Vec<T>) -> Result<R> + Send + 'static {}
 
 impl<T, R, F: AsyncFnOnce(&mut Tx, Vec<T>) -> Result<R> + Send + 'static> Step<T, R> for F {}
 
-pub(in crate::store) struct Walk<T> {
+pub struct Walk<T> {
     db: Db,
     reads: StepSize,
     writes: StepSize,
@@ -168,7 +168,7 @@ fn unless_halved<T>(result: Result<T>, rows: usize) -> Result<Option<T>> {
 }
 
 /// A page of IDs. `select` takes the ID to go on after as `$1` and a limit as `$2`, and then `params`.
-pub(in crate::store) async fn ids_after(
+pub async fn ids_after(
     db: &Db,
     select: &str,
     params: Vec<Value>,
@@ -193,14 +193,14 @@ struct Paused {
 
 /// What a walk does from its end until its next round.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::store) enum Between {
+pub enum Between {
     Rests,
     /// It takes the rows that come up beyond its place.
     GoesOn,
 }
 
 /// The rows of a table that meet a condition, whose parameter is `$3`.
-pub(in crate::store) struct Rows<'a> {
+pub struct Rows<'a> {
     pub table: &'a str,
     pub key: &'a str,
     pub condition: &'a str,
@@ -211,7 +211,7 @@ pub(in crate::store) struct Rows<'a> {
 
 impl Walks {
     /// One step of the walk of this name, whose pages come from [`ids_after`]. None at its end, and while it rests.
-    pub(in crate::store) async fn step<R: Default + Send + 'static>(
+    pub async fn step<R: Default + Send + 'static>(
         &mut self,
         store: &Store,
         name: impl Into<String>,
@@ -223,10 +223,7 @@ impl Walks {
     }
 
     /// The same, with pages from `read`.
-    pub(in crate::store) async fn step_by<
-        R: Default + Send + 'static,
-        F: Future<Output = Result<Page<String>>>,
-    >(
+    pub async fn step_by<R: Default + Send + 'static, F: Future<Output = Result<Page<String>>>>(
         &mut self,
         store: &Store,
         name: impl Into<String>,
@@ -255,12 +252,7 @@ impl Walks {
     }
 
     /// One step of deleting. Returns whether more may be waiting.
-    pub(in crate::store) async fn delete(
-        &mut self,
-        store: &Store,
-        rows: Rows<'_>,
-        params: Vec<Value>,
-    ) -> Result<bool> {
+    pub async fn delete(&mut self, store: &Store, rows: Rows<'_>, params: Vec<Value>) -> Result<bool> {
         let Rows { table, key, condition, order, bytes } = rows;
         // What is deleted does not come up again, so the walk needs no place.
         let first = format!("FROM outhook.{table} AS old WHERE {condition} ORDER BY {order} LIMIT $2");
@@ -279,7 +271,7 @@ impl Walks {
 
 impl Tx {
     /// Clears away a few expired rows. A table whose every new row does this needs no walk.
-    pub(in crate::store) async fn sweep(&mut self, table: &str, key: &str, now: Time) -> Result<()> {
+    pub async fn sweep(&mut self, table: &str, key: &str, now: Time) -> Result<()> {
         let sweep = format!(
             "DELETE FROM outhook.{table} WHERE {key} IN
              (SELECT {key} FROM outhook.{table} WHERE expires_at <= $1 LIMIT $2 FOR UPDATE SKIP LOCKED)"

@@ -4,11 +4,10 @@ use super::summaries::{Labelled, SummaryChanges, block_of};
 use crate::model::audit::{Actor, Snapshot, Subject};
 use crate::model::id::{EventId, TeamId};
 use crate::model::time::Time;
-use crate::store::audit;
 use crate::store::db::walk::{ROW_BYTES, Rows, Walks};
 use crate::store::db::{Tx, Value, params};
 use crate::store::inbox::Ticket;
-use crate::store::{Result, Store, TeamKey};
+use crate::store::{Result, Store, TeamKey, audit};
 use serde_json::json;
 use std::time::Duration;
 

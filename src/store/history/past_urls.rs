@@ -47,12 +47,7 @@ impl Store {
 
 impl Tx {
     /// For destinations that are about to lose their URLs.
-    pub(in crate::store) async fn keep_past_urls(
-        &mut self,
-        vault: &Vault,
-        of: &[&Destination],
-        now: Time,
-    ) -> Result<()> {
+    pub async fn keep_past_urls(&mut self, vault: &Vault, of: &[&Destination], now: Time) -> Result<()> {
         if of.iter().all(|of| of.target.expose().is_none()) {
             return Ok(());
         }

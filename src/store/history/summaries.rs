@@ -128,7 +128,7 @@ impl FromRow for Summary {
 
 impl Tx {
     /// Adds `count` to `changes` for each delivery of the events, which are in these blocks. Returns their IDs.
-    pub(in crate::store) async fn count_deliveries(
+    pub async fn count_deliveries(
         &mut self,
         blocks: &HashMap<EventId, Block>,
         changes: &mut SummaryChanges,
@@ -146,10 +146,7 @@ impl Tx {
     }
 
     /// Call it late in a transaction: the leader's commits need the same rows.
-    pub(in crate::store) async fn summarise(
-        &mut self,
-        SummaryChanges(changes): SummaryChanges,
-    ) -> Result<()> {
+    pub async fn summarise(&mut self, SummaryChanges(changes): SummaryChanges) -> Result<()> {
         let (least, greatest) =
             if let Self::Sqlite(_) = self { ("min", "max") } else { ("least", "greatest") };
         let merge = format!(

@@ -142,7 +142,7 @@ impl Store {
 
 impl Tx {
     /// Deletes entries, and returns the tickets of those that were still there.
-    pub(in crate::store) async fn take_entries(
+    pub async fn take_entries(
         &mut self,
         entries: impl Iterator<Item = (TeamKey, Ticket)>,
     ) -> Result<HashSet<Ticket>> {

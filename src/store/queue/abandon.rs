@@ -64,7 +64,7 @@ impl Store {
 
 impl Tx {
     /// Fails those that are still pending and were started by `started_by`, and returns the destination of each.
-    pub(in crate::store) async fn fail(
+    pub async fn fail(
         &mut self,
         ids: Value,
         started_by: Time,
@@ -79,7 +79,7 @@ impl Tx {
 
     /// How anyone but the leader and a consumer ends deliveries: takes those that were started by `started_by` out of
     /// the queue, and frees their successors. Returns their IDs, and those of them that can be read.
-    pub(in crate::store) async fn dequeue(
+    pub async fn dequeue(
         &mut self,
         ids: Value,
         started_by: Time,

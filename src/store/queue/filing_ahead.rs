@@ -68,7 +68,7 @@ impl Store {
 impl Tx {
     /// Files one entry, if it is still in the inbox. That is out of its turn, so the caller has to end its deliveries.
     /// `settled` is what [`Store::settled_entry`] gave before this transaction.
-    pub(in crate::store) async fn file_one(
+    pub async fn file_one(
         &mut self,
         team: TeamId,
         ticket: Ticket,

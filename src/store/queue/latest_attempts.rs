@@ -61,10 +61,7 @@ impl Tx {
     }
 
     /// For a destination that has a new URL.
-    pub(in crate::store) async fn forget_latest_errors(
-        &mut self,
-        destinations: Vec<DestinationId>,
-    ) -> Result<()> {
+    pub async fn forget_latest_errors(&mut self, destinations: Vec<DestinationId>) -> Result<()> {
         let forget = "UPDATE outhook.latest_attempts
             SET error = NULL, error_code = NULL, status = NULL, delivery_id = NULL, attempt_id = NULL WHERE destination_id = $1";
         self.execute_each(forget, destinations.into_iter().map(|id| params![id]).collect()).await.map(drop)

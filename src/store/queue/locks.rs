@@ -30,11 +30,11 @@ impl Locked {
 
 impl Tx {
     /// Has all processes take turns.
-    pub(in crate::store) async fn lock_installation(&mut self) -> Result<()> {
+    pub async fn lock_installation(&mut self) -> Result<()> {
         self.one::<i64>("SELECT 1 FROM outhook.installation FOR UPDATE", params![]).await.map(drop)
     }
 
-    pub(in crate::store) async fn lock_events(&mut self, ids: Value) -> Result<()> {
+    pub async fn lock_events(&mut self, ids: Value) -> Result<()> {
         let lock = "SELECT 1 FROM outhook.events WHERE id = ANY($1) ORDER BY id FOR UPDATE";
         self.all::<i64>(lock, vec![ids]).await.map(drop)
     }

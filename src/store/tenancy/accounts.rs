@@ -5,10 +5,9 @@ use crate::model::id::{AccountId, Id, TeamId};
 use crate::model::page::{Page, Window};
 use crate::model::team::{Account, Member};
 use crate::model::time::Time;
-use crate::store::audit;
 use crate::store::db::{ToRow, ToValue, Tx, params, stored};
 use crate::store::listing::Conditions;
-use crate::store::{Result, Store, unless_duplicate};
+use crate::store::{Result, Store, audit, unless_duplicate};
 
 const COLUMNS: &str = Account::COLUMNS;
 

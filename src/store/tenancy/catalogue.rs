@@ -2,9 +2,8 @@
 use crate::clock;
 use crate::model::audit::{Actor, Audited};
 use crate::model::catalogue::{EventType, Saved};
-use crate::store::audit;
 use crate::store::db::{ToRow, Value, json_texts, params, stored};
-use crate::store::{Result, Store};
+use crate::store::{Result, Store, audit};
 use serde_json::value::RawValue;
 use std::collections::HashMap;
 

@@ -5,10 +5,9 @@ use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, DestinationRef, TeamId};
 use crate::model::time::Time;
 use crate::model::version::Precondition;
-use crate::store::audit;
 use crate::store::db::{Readable, Tx, params};
 use crate::store::vault::Vault;
-use crate::store::{Error, Result, Store};
+use crate::store::{Error, Result, Store, audit};
 use serde_json::json;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -6,11 +6,10 @@ use crate::model::audit::{Actor, ActorKind, Audited, Change, Snapshot};
 use crate::model::destination::Destination;
 use crate::model::id::{DestinationId, TeamId, TeamRef};
 use crate::model::team::Team;
-use crate::store::audit;
 use crate::store::contention::NO_LONG_WAIT;
 use crate::store::db::step_size::StepSize;
 use crate::store::db::{Db, Tx, Value, params};
-use crate::store::{Error, Result, Store};
+use crate::store::{Error, Result, Store, audit};
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 

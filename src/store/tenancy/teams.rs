@@ -6,12 +6,11 @@ use crate::model::id::{TeamId, TeamRef};
 use crate::model::page::{Page, Scan, Window};
 use crate::model::team::Team;
 use crate::model::time::Time;
-use crate::store::audit;
 use crate::store::contention::NO_LONG_WAIT;
 use crate::store::db::walk::{Rows, Walks};
 use crate::store::db::{Db, Tx, Value, from_row, params};
 use crate::store::listing::Conditions;
-use crate::store::{Result, Store, unless_duplicate};
+use crate::store::{Result, Store, audit, unless_duplicate};
 use serde_json::json;
 
 /// Of `outhook.teams AS t`.

@@ -6,11 +6,10 @@ use crate::model::page::{Page, Window};
 use crate::model::team::Account;
 use crate::model::time::Time;
 use crate::model::token::{AccessToken, Key, Scope, TokenHash};
-use crate::store::audit;
 use crate::store::db::walk::{Rows, Walks, ids_after};
 use crate::store::db::{FromRow, Row, ToRow, Tx, Value, params, stored, text_enums, to_value};
 use crate::store::listing::Conditions;
-use crate::store::{Result, Store};
+use crate::store::{Result, Store, audit};
 
 const KEY: &str = Key::COLUMNS;
 const ACCESS_TOKEN: &str = AccessToken::COLUMNS;

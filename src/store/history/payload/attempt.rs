@@ -94,7 +94,7 @@ fn may_quote(attempt: &Attempt) -> bool {
 impl Tx {
     /// For deliveries that someone else has ended or changed. Leaves out whatever was erased meanwhile, and any
     /// attempt that is stored already.
-    pub(in crate::store) async fn insert_late_attempts(
+    pub async fn insert_late_attempts(
         &mut self,
         keys: &AttemptKeys,
         attempts: &[(&Pending, &Attempt)],
@@ -120,7 +120,7 @@ impl Tx {
     }
 
     /// For deliveries that this transaction found pending, and holds. An erasure waits for it.
-    pub(in crate::store) async fn insert_attempts(
+    pub async fn insert_attempts(
         &mut self,
         keys: &AttemptKeys,
         attempts: &[(&Pending, &Attempt)],
@@ -183,7 +183,7 @@ impl Tx {
     }
 
     /// Locks them, as an erasure does, so that nothing erased is written back. Gives the key of each that has one.
-    pub(in crate::store) async fn lock_to_switch(
+    pub async fn lock_to_switch(
         &mut self,
         vault: &Vault,
         deliveries: &Value,

@@ -43,7 +43,7 @@ impl Store {
 }
 
 impl Tx {
-    pub(in crate::store) async fn erase_payload(
+    pub async fn erase_payload(
         &mut self,
         team: TeamId,
         id: EventId,

@@ -92,11 +92,7 @@ impl Tx {
     }
 
     /// If payloads are encrypted, makes those that are lacking. Of two processes that race, the first wins.
-    pub(in crate::store) async fn payload_keys(
-        &mut self,
-        vault: &Vault,
-        teams: &BTreeSet<TeamId>,
-    ) -> Result<PayloadKeys> {
+    pub async fn payload_keys(&mut self, vault: &Vault, teams: &BTreeSet<TeamId>) -> Result<PayloadKeys> {
         let (mut keys, lacking) = self.read_payload_keys(vault, teams).await?;
         if vault.encrypts_payloads && !lacking.is_empty() {
             let sealer = self.sealer(vault).await?;
@@ -113,7 +109,7 @@ impl Tx {
     }
 
     /// For `detach`. Puts the keys that it can open under the current one, and erases what the others protected.
-    pub(in crate::store) async fn detach_payload_keys(&mut self, vault: &Vault) -> Result<()> {
+    pub async fn detach_payload_keys(&mut self, vault: &Vault) -> Result<()> {
         let read = "SELECT id, payload_key FROM outhook.teams WHERE id > $1 AND payload_key IS NOT NULL ORDER BY id LIMIT 500";
         let write =
             "UPDATE outhook.teams SET payload_key = $2, payload_key_id = CASE WHEN $3 THEN payload_key_id END
