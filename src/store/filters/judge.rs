@@ -31,12 +31,6 @@ pub struct Case {
     pub labels: Labels,
 }
 
-impl From<KeyedEvent> for Case {
-    fn from(KeyedEvent { event, labels }: KeyedEvent) -> Self {
-        Self { event: event.into(), labels }
-    }
-}
-
 pub struct Judge {
     room: Budget,
     waiting_room: Budget,
@@ -71,8 +65,13 @@ impl Judge {
         patterns: Vec<Arc<Pattern>>,
         room: Option<Share>,
     ) -> Result<Vec<bool>> {
-        let (team, bytes) = (case.event.team_id, case.event.data.len());
-        self.decide(team, bytes, Filtering { case: case.clone(), patterns }, room).await
+        let (team, bytes, case) = (case.event.team_id, case.event.data.len(), case.clone());
+        let trial = move |meter: &mut Meter, _| {
+            let (Case { event, labels }, each) = (&*case, patterns.iter().map(|one| &**one));
+            let verdicts = judge(&event.event_type, &event.data, labels, each, meter)?;
+            Ok(verdicts.unwrap_or_else(|| vec![true; patterns.len()]))
+        };
+        self.decide(team, bytes, trial, Stack::Usual, room).await
     }
 
     pub async fn mismatch(
@@ -82,18 +81,22 @@ impl Judge {
         data: Data,
         room: Option<Share>,
     ) -> Result<Option<Mismatch>> {
-        self.decide(team, data.bytes().len(), Checking { schema, data }, room).await
+        let bytes = data.bytes().len();
+        let trial = move |meter: &mut Meter, stack| schema.check(data.bytes(), meter, stack);
+        self.decide(team, bytes, trial, Stack::Large, room).await
     }
 
-    async fn decide<T: Trial>(
+    /// `stack` is what the trial wants of a thread of its own.
+    async fn decide<V: Send + 'static>(
         &self,
         team: TeamId,
         bytes: usize,
-        trial: T,
+        trial: impl Trial<V>,
+        stack: Stack,
         room: Option<Share>,
-    ) -> Result<T::Verdict> {
+    ) -> Result<V> {
         if let Ok(verdict) =
-            trial.run(&mut Meter { steps_left: STEPS_IN_PLACE, refill: &mut || Err(Stopped) }, Stack::Usual)
+            trial(&mut Meter { steps_left: STEPS_IN_PLACE, refill: &mut || Err(Stopped) }, Stack::Usual)
         {
             return Ok(verdict);
         }
@@ -102,7 +105,7 @@ impl Judge {
             None => self.room_for(team, bytes).await,
         };
         let lines = vec![self.processor.clone()];
-        let room = match on_a_thread(team, trial.clone(), room, lines, ORDINARY_TURNS).await? {
+        let room = match on_a_thread(team, trial.clone(), stack, room, lines, ORDINARY_TURNS).await? {
             (Ok(verdict), _) => return Ok(verdict),
             (Err(Stopped), room) => room,
         };
@@ -111,7 +114,7 @@ impl Judge {
         let room = self.costly_room.take(team, bytes.max(LEAST_WEIGHT)).await;
         drop(waiting);
         let lines = vec![self.costly_turns.clone(), self.processor.clone()];
-        on_a_thread(team, trial, room, lines, usize::MAX).await?.0.map_err(|Stopped| unfinished())
+        on_a_thread(team, trial, stack, room, lines, usize::MAX).await?.0.map_err(|Stopped| unfinished())
     }
 
     /// Ends after a second at the earliest, and only while some costly filter runs.
@@ -125,29 +128,10 @@ impl Judge {
     }
 }
 
-trait Trial: Clone + Send + Sync + 'static {
-    type Verdict: Send;
-    /// What it wants of a thread of its own.
-    const STACK: Stack;
-    fn run(&self, meter: &mut Meter, stack: Stack) -> Result<Self::Verdict, Stopped>;
-}
+/// It is told which stack it runs on, and may be begun again.
+trait Trial<V>: Fn(&mut Meter, Stack) -> Result<V, Stopped> + Clone + Send + Sync + 'static {}
 
-#[derive(Clone)]
-struct Filtering {
-    case: Arc<Case>,
-    patterns: Vec<Arc<Pattern>>,
-}
-
-impl Trial for Filtering {
-    type Verdict = Vec<bool>;
-    const STACK: Stack = Stack::Usual;
-
-    fn run(&self, meter: &mut Meter, _: Stack) -> Result<Vec<bool>, Stopped> {
-        let (Case { event, labels }, each) = (&*self.case, self.patterns.iter().map(|one| &**one));
-        let verdicts = judge(&event.event_type, &event.data, labels, each, meter)?;
-        Ok(verdicts.unwrap_or_else(|| vec![true; self.patterns.len()]))
-    }
-}
+impl<V, F: Fn(&mut Meter, Stack) -> Result<V, Stopped> + Clone + Send + Sync + 'static> Trial<V> for F {}
 
 /// An event's data, where it lies.
 #[derive(Clone)]
@@ -165,29 +149,15 @@ impl Data {
     }
 }
 
-#[derive(Clone)]
-struct Checking {
-    schema: Arc<Schema>,
-    data: Data,
-}
-
-impl Trial for Checking {
-    type Verdict = Option<Mismatch>;
-    const STACK: Stack = Stack::Large;
-
-    fn run(&self, meter: &mut Meter, stack: Stack) -> Result<Option<Mismatch>, Stopped> {
-        self.schema.check(self.data.bytes(), meter, stack)
-    }
-}
-
 /// For each turn it waits in all the lines. The thread has the room until it ends, also if nobody waits for it.
-async fn on_a_thread<T: Trial>(
+async fn on_a_thread<V: Send + 'static>(
     team: TeamId,
-    trial: T,
+    trial: impl Trial<V>,
+    stack: Stack,
     room: Share,
     lines: Vec<Budget>,
     turns: usize,
-) -> Result<(Result<T::Verdict, Stopped>, Share)> {
+) -> Result<(Result<V, Stopped>, Share)> {
     let (runtime, (reply, answer)) = (tokio::runtime::Handle::current(), oneshot::channel());
     let run = move || {
         let (mut turn, mut turns_left) = (Vec::new(), turns);
@@ -197,10 +167,10 @@ async fn on_a_thread<T: Trial>(
             turn.extend(lines.iter().map(|line| runtime.block_on(line.take(team, 1))));
             if reply.is_closed() { Err(Stopped) } else { Ok(STEPS_IN_A_TURN) }
         };
-        let verdict = trial.run(&mut Meter { steps_left: 0, refill }, T::STACK);
+        let verdict = trial(&mut Meter { steps_left: 0, refill }, stack);
         drop(reply.send((verdict, room)));
     };
-    tokio::task::spawn_blocking(move || match T::STACK {
+    tokio::task::spawn_blocking(move || match stack {
         Stack::Usual => run(),
         Stack::Large => on_a_large_stack(run).unwrap_or_default(),
     });
@@ -216,6 +186,7 @@ impl Store {
     pub async fn matches(&self, pattern: &Arc<Pattern>, event: KeyedEvent) -> Result<bool> {
         // However many ask, a team's requests hold one thread.
         let _turn = self.trial_turns.take(event.event.team_id).await?;
-        Ok(self.judge.verdicts(&Arc::new(event.into()), vec![pattern.clone()], None).await? == [true])
+        let case = Arc::new(Case { event: event.event.into(), labels: event.labels });
+        Ok(self.judge.verdicts(&case, vec![pattern.clone()], None).await? == [true])
     }
 }
