@@ -1,6 +1,6 @@
 //! Reading attempts.
 use super::deliveries;
-use super::payload::{ATTEMPT_COLUMNS, HEADER_COLUMNS, StoredAttempt, StoredHeaders};
+use super::payload::{ATTEMPT_COLUMNS, HEADER_COLUMNS, Quote, StoredAttempt};
 use super::search::Search;
 use super::transformed::{REQUEST_COLUMNS, StoredRequest};
 use crate::model::attempt::Attempt;
@@ -11,7 +11,7 @@ use crate::store::db::params;
 use crate::store::listing::{Conditions, direction};
 use crate::store::{Result, Store};
 
-type Whole = (StoredAttempt, StoredHeaders, StoredRequest);
+type Whole = (StoredAttempt, Quote, StoredRequest);
 type Placed = (DeliveryId, EventId, DestinationId, StoredAttempt);
 
 impl Store {
@@ -36,7 +36,7 @@ impl Store {
         let whole = |(attempt, headers, request): Whole| {
             let attempt = attempt.open(key.as_ref());
             Attempt {
-                headers: headers.open(key.as_ref(), attempt.id),
+                headers: headers.open_headers(key.as_ref(), attempt.id),
                 transformed: request.open(&self.vault, key.as_ref(), delivery),
                 ..attempt
             }

@@ -2,7 +2,7 @@
 use super::key::{Part, PayloadKey, PayloadKeys};
 use super::quote::Quote;
 use super::{Payload, switching};
-use crate::model::attempt::{Attempt, KeptHeaders};
+use crate::model::attempt::Attempt;
 use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, DeliveryId, EventId, TeamId};
 use crate::store::db::{Tx, Value, from_row, params};
@@ -45,23 +45,6 @@ impl StoredAttempt {
             response: reply.open(key, Part::Reply, rest.id),
             ..rest
         }
-    }
-}
-
-/// Read from [`HEADER_COLUMNS`].
-pub struct StoredHeaders {
-    json: Quote,
-}
-
-from_row!(StoredHeaders { json });
-
-impl StoredHeaders {
-    pub fn is_encrypted(&self) -> bool {
-        self.json.is_encrypted()
-    }
-
-    pub fn open(self, key: Option<&PayloadKey>, attempt: AttemptId) -> Option<Box<KeptHeaders>> {
-        serde_json::from_str(&self.json.open(key, Part::Headers, attempt)?).ok()
     }
 }
 

@@ -25,11 +25,9 @@ mod keyring;
 mod quote;
 mod switching;
 
-pub(in crate::store) use attempt::{
-    ATTEMPT_COLUMNS, AttemptKeys, HEADER_COLUMNS, StoredAttempt, StoredHeaders,
-};
+pub(in crate::store) use attempt::{ATTEMPT_COLUMNS, AttemptKeys, HEADER_COLUMNS, StoredAttempt};
 pub(in crate::store) use event::{EVENT_COLUMNS, NewPayload, Payload, StoredEvent};
 pub(in crate::store) use key::{Part, PayloadKey};
 pub(in crate::store) use keyring::Keyring;
-pub(in crate::store) use quote::StoredError;
+pub(in crate::store) use quote::{Quote, StoredError};
 pub(super) use switching::request_columns_to_empty;

@@ -1,6 +1,6 @@
 //! A text of an attempt that may quote its event. When it is encrypted, its own column holds what erasing would leave.
 use super::key::{Part, PayloadKey};
-use crate::model::attempt::ERASED_RESPONSE;
+use crate::model::attempt::{ERASED_RESPONSE, KeptHeaders};
 use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, Id, TeamId};
 use crate::store::db::{Value, from_row};
@@ -58,6 +58,10 @@ impl Quote {
 
     pub fn open(self, key: Option<&PayloadKey>, part: Part, attempt: AttemptId) -> Option<String> {
         self.decrypt(key, part, attempt).clear
+    }
+
+    pub fn open_headers(self, key: Option<&PayloadKey>, attempt: AttemptId) -> Option<Box<KeptHeaders>> {
+        serde_json::from_str(&self.open(key, Part::Headers, attempt)?).ok()
     }
 }
 
