@@ -80,7 +80,7 @@ impl Store {
                 Some(tell(Finding { team_id, name, external_id: external_id.as_deref(), news }))
             };
             let events = news.into_iter().filter_map(event).collect();
-            tx.publish(&vault, events, now).await.map(|()| teams.len())
+            tx.publish(&vault, events, now).await.map(|_| teams.len())
         };
         self.db.write().await?.transact(check).await
     }

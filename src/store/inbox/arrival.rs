@@ -43,22 +43,6 @@ impl Arrival {
         format!("{}, candidates, schema_id", Entry::COLUMNS)
     }
 
-    /// For judging an event anew.
-    fn of_stored(team: TeamId, event: EventId, bytes: usize) -> Self {
-        let entry = Entry {
-            ticket: 0,
-            team,
-            event_id: Some(event),
-            bytes,
-            accepted_at: event.created_at(),
-            recipients: Vec::new(),
-            from_sql: false,
-            traceparent: None,
-            mismatch: None,
-        };
-        Self { entry, candidates: Vec::new(), schema: None, case: None }
-    }
-
     pub fn ticket(&self) -> Ticket {
         self.entry.ticket
     }
@@ -114,7 +98,6 @@ impl Arrival {
     }
 }
 
-#[cfg(test)]
 impl From<Entry> for Arrival {
     fn from(entry: Entry) -> Self {
         Self { entry, candidates: Vec::new(), schema: None, case: None }
@@ -226,7 +209,7 @@ impl Store {
         let candidate = Candidate { destination, filter: filter.id() };
         let arrival = |(event, bytes)| Arrival {
             candidates: vec![candidate],
-            ..Arrival::of_stored(team, event, bytes)
+            ..Entry::of_event(team, event, bytes).into()
         };
         let entries = self.settled(events.into_iter().map(arrival).collect()).await?;
         Ok(entries.iter().flat_map(Entry::deliveries).map(|delivery| delivery.event_id).collect())
@@ -251,7 +234,8 @@ impl Store {
             Payload::BYTES
         );
         let doubted = self.bulk.all(&read, vec![ids]).await?;
-        let arrival = |(event, bytes, schema)| Arrival { schema, ..Arrival::of_stored(team, event, bytes) };
+        let arrival =
+            |(event, bytes, schema)| Arrival { schema, ..Entry::of_event(team, event, bytes).into() };
         let entries = self.settled(doubted.into_iter().map(arrival).collect()).await?;
         Ok(entries.into_iter().filter_map(|entry| entry.mismatch.and(entry.event_id)).collect())
     }

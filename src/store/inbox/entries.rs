@@ -44,6 +44,21 @@ impl Entry {
     pub(in crate::store) const COLUMNS: &str =
         "ticket, team_id, event_id, bytes, accepted_at, recipients, from_sql, traceparent";
 
+    /// With no ticket, and nobody to go to yet.
+    pub(super) fn of_event(team: TeamId, event: EventId, bytes: usize) -> Self {
+        Self {
+            ticket: 0,
+            team,
+            event_id: Some(event),
+            bytes,
+            accepted_at: event.created_at(),
+            recipients: Vec::new(),
+            from_sql: false,
+            traceparent: None,
+            mismatch: None,
+        }
+    }
+
     pub fn key(&self) -> TeamKey {
         TeamKey::of(self.team)
     }

@@ -98,24 +98,11 @@ impl Accepted {
             ordering_key: new.labels.ordering_key.clone(),
             traceparent: new.traceparent,
         };
-        let entry = Entry {
-            ticket,
-            team,
-            event_id: Some(id),
-            bytes: event.bytes(),
-            accepted_at: event.created_at,
-            recipients,
-            from_sql: false,
-            traceparent: None,
-            mismatch: None,
-        };
+        let entry = Entry { ticket, recipients, ..Entry::of_event(team, id, event.bytes()) };
         let event = Arc::new(event);
         let case = || Arc::new(Case { event: event.clone(), labels: new.labels.clone() });
-        Self {
-            arrival: Arrival { entry, case: (!candidates.is_empty()).then(case), candidates, schema: None },
-            event,
-            versions,
-        }
+        let arrival = Arrival { case: (!candidates.is_empty()).then(case), candidates, ..entry.into() };
+        Self { arrival, event, versions }
     }
 }
 
@@ -147,14 +134,21 @@ impl Store {
 
 impl Tx {
     /// Outhook's own events, committed with whatever raised them. One for a deleted team is dropped.
+    /// They quote no payload, so one whose team's key cannot be opened is stored in the clear rather than lost.
     pub(super) async fn publish(
         &mut self,
         vault: &Vault,
         events: Vec<(TeamId, NewEvent)>,
         now: Time,
-    ) -> Result<()> {
-        let requests = self.own_requests(vault, events).await?;
-        self.accept(requests, now).await.map(drop)
+    ) -> Result<(Vec<Publication>, Vec<Accepted>)> {
+        let teams = events.iter().filter(|_| vault.encrypts_payloads).map(|(team, _)| *team).collect();
+        let keys = self.payload_keys(vault, &teams).await?;
+        let request = |(team, event): (TeamId, NewEvent)| Request {
+            events: [(team.into(), event)].into(),
+            keys: keys.usable(team).copied().into_iter().collect(),
+            checked_under: None,
+        };
+        self.accept(events.into_iter().map(request).collect(), now).await
     }
 
     /// Outhook's own events, each for those of its recipients that are listed with it.
@@ -166,8 +160,7 @@ impl Tx {
     ) -> Result<()> {
         let (events, lists): (Vec<_>, Vec<_>) =
             events.into_iter().map(|(team, event, only)| ((team, event), only)).unzip();
-        let requests = self.own_requests(vault, events).await?;
-        let (publications, accepted) = self.accept(requests, now).await?;
+        let (publications, accepted) = self.publish(vault, events, now).await?;
         let stored = publications.iter().zip(lists).filter(|(it, _)| matches!(it, Publication::Stored(_)));
         let narrowed = accepted.iter().zip(stored).map(|(Accepted { arrival, .. }, (_, only))| {
             let Arrival { entry, candidates, .. } = arrival;
@@ -179,18 +172,6 @@ impl Tx {
         let narrow = "UPDATE outhook.inbox SET recipients = $3, candidates = $4
             WHERE team_key = substr($1, 9) AND ticket = $2";
         self.execute_each(narrow, narrowed.collect()).await.map(drop)
-    }
-
-    /// They quote no payload, so one whose team's key cannot be opened is stored in the clear rather than lost.
-    async fn own_requests(&mut self, vault: &Vault, events: Vec<(TeamId, NewEvent)>) -> Result<Vec<Request>> {
-        let teams = events.iter().filter(|_| vault.encrypts_payloads).map(|(team, _)| *team).collect();
-        let keys = self.payload_keys(vault, &teams).await?;
-        let request = |(team, event): (TeamId, NewEvent)| Request {
-            events: [(team.into(), event)].into(),
-            keys: keys.usable(team).copied().into_iter().collect(),
-            checked_under: None,
-        };
-        Ok(events.into_iter().map(request).collect())
     }
 
     async fn accept(
