@@ -73,15 +73,14 @@ pub async fn detach(location: &Location, keys: Keys) -> Result<Detached> {
 
 /// On SQLite none can begin to send while the file is open.
 async fn refuse_servers(db: &Db) -> Result<Option<File>> {
-    let running =
-        |more: &str| Error::Setup(format!("a server is using this database; stop them all first{more}"));
+    let fix = "a server is using this database; stop them all first";
     if let Db::Sqlite(database) = db {
-        let lock = leases::keep_from_leading(database.path());
-        return lock.map(Some).map_err(|error| if error.is_transient() { error } else { running("") });
+        return leases::keep_from_leading(database.path(), fix).map(Some);
     }
     let live = "SELECT 1 FROM outhook.nodes WHERE expires_at > outhook.now() LIMIT 1";
-    let more = ". One that was killed counts until its OUTHOOK_LEASE has passed";
-    db.optional::<i64>(live, params![]).await?.map_or(Ok(None), |_| Err(running(more)))
+    let running =
+        Error::Setup(format!("{fix}. One that was killed counts until its OUTHOOK_LEASE has passed"));
+    db.optional::<i64>(live, params![]).await?.map_or(Ok(None), |_| Err(running))
 }
 
 impl Tx {

@@ -102,10 +102,9 @@ impl Candidate {
     }
 }
 
-/// For as long as the file is open. Fails if a process leads, as one does whenever any is running.
-pub(super) fn keep_from_leading(database: &Path) -> Result<File> {
+/// For as long as the file is open. Fails with `fix` if a process leads, as one does whenever any is running.
+pub(super) fn keep_from_leading(database: &Path, fix: &str) -> Result<File> {
     let path = lock_file(database)?;
-    let fix = "a process of an earlier release is using this database; stop them all, and then migrate again";
     lock(&path).map_err(|error| cannot_lock(&path, &error))?.ok_or(Error::Setup(fix.into()))
 }
 

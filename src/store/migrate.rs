@@ -163,7 +163,8 @@ async fn apply(db: &Db, location: &Location) -> Result<()> {
     // On PostgreSQL the migration itself checks this, also when an application's tool runs it.
     let _no_leader = match db {
         Db::Sqlite(database) if (1..MIGRATIONS.len()).contains(&from) => {
-            Some(leases::keep_from_leading(database.path())?)
+            let fix = "a process of an earlier release is using this database; stop them all, and then migrate again";
+            Some(leases::keep_from_leading(database.path(), fix)?)
         }
         _ => None,
     };

@@ -23,9 +23,8 @@ pub struct Source {
 
 impl Source {
     pub async fn open(path: &Path) -> Result<Self> {
-        let running = || Error::Setup("a server is using the SQLite database; stop them all first".into());
-        let _no_server = leases::keep_from_leading(path)
-            .map_err(|error| if error.is_transient() { error } else { running() })?;
+        let fix = "a server is using the SQLite database; stop them all first";
+        let _no_server = leases::keep_from_leading(path, fix)?;
         let db = Db::Sqlite(sqlite::Database::read_only(path));
         let mut watcher = db.read().await?;
         let data_version = watcher.one("PRAGMA data_version", params![]).await?;

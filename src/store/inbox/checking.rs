@@ -9,6 +9,7 @@ use crate::model::id::{EventId, TeamId, TeamRef};
 use crate::store::db::params;
 use crate::store::filters::Data;
 use crate::store::schemas::Enforced;
+use crate::store::tenancy::teams;
 use crate::store::{Error, Result, Store};
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -73,13 +74,10 @@ impl Store {
 
     async fn first_with_its_key(&self, team: &TeamRef, event: &NewEvent) -> Result<Option<EventId>> {
         let Some(key) = &event.dedupe_key else { return Ok(None) };
-        let (column, team) = match team {
-            TeamRef::Id(id) => ("id", id.to_string()),
-            TeamRef::External(external) => ("external_id", external.to_string()),
-        };
+        let (is_named, team) = teams::named(team);
         let find = format!(
             "SELECT id FROM outhook.events
-             WHERE team_id = (SELECT id FROM outhook.teams WHERE {column} = $1 AND deleted_at IS NULL) AND dedupe_key = $2"
+             WHERE team_id = (SELECT id FROM outhook.teams AS t WHERE {is_named}) AND dedupe_key = $2"
         );
         self.db.optional(&find, params![team, *key]).await
     }

@@ -11,5 +11,5 @@ pub mod names;
 pub mod recipients;
 pub mod sessions;
 mod staff;
-mod teams;
+pub(super) mod teams;
 pub mod tokens;

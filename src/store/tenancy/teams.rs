@@ -46,7 +46,7 @@ from_row!(Team {
 });
 
 /// A condition on `outhook.teams AS t` for the live team that `team` names, and the value of its `$1`.
-pub(super) fn named(team: &TeamRef) -> (&'static str, String) {
+pub fn named(team: &TeamRef) -> (&'static str, String) {
     match team {
         TeamRef::Id(id) => ("t.id = $1 AND t.deleted_at IS NULL", id.to_string()),
         TeamRef::External(external_id) => ("t.external_id = $1", external_id.clone()),

@@ -13,6 +13,9 @@ use crate::store::{Result, Store, audit};
 
 const KEY: &str = Key::COLUMNS;
 const ACCESS_TOKEN: &str = AccessToken::COLUMNS;
+/// Up to two of a scope that have not expired at a time.
+const WORKING_KEYS: &str = "SELECT id FROM outhook.tokens WHERE account_id IS NULL AND scope = $1
+    AND (expires_at IS NULL OR expires_at > $2) LIMIT 2";
 
 /// Whose a token is.
 pub enum Holder {
@@ -67,9 +70,7 @@ impl Store {
         let mut tx = self.db.begin().await?;
         // Processes that start together take turns.
         tx.lock_installation().await?;
-        let any = "SELECT 1 FROM outhook.tokens WHERE account_id IS NULL AND scope = $1
-            AND (expires_at IS NULL OR expires_at > $2) LIMIT 1";
-        if tx.optional::<i64>(any, params![key.scope, key.created_at]).await?.is_some() {
+        if tx.optional::<TokenId>(WORKING_KEYS, params![key.scope, key.created_at]).await?.is_some() {
             return Ok(false);
         }
         tx.commit_token(&Actor::SYSTEM, key, hash).await.map(|()| true)
@@ -83,9 +84,7 @@ impl Store {
 
     /// Two of the operator keys that still work, or all if there are fewer.
     pub async fn some_operator_keys(&self, now: Time) -> Result<Vec<TokenId>> {
-        let sql = "SELECT id FROM outhook.tokens WHERE account_id IS NULL AND scope = $1
-            AND (expires_at IS NULL OR expires_at > $2) LIMIT 2";
-        self.db.all(sql, params![Scope::Operator, now]).await
+        self.db.all(WORKING_KEYS, params![Scope::Operator, now]).await
     }
 
     pub async fn set_last_use(&self, id: TokenId, at: Time) -> Result<()> {
