@@ -25,14 +25,9 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(stream: impl Stream + 'static) -> Self {
-        Self { stream: Box::new(stream), renegotiates: None }
-    }
-
     /// `renegotiates` gets set if the receiver asks for that.
-    pub fn watched(mut self, renegotiates: Arc<AtomicBool>) -> Self {
-        self.renegotiates = Some(renegotiates);
-        self
+    pub fn new(stream: impl Stream + 'static, renegotiates: Option<Arc<AtomicBool>>) -> Self {
+        Self { stream: Box::new(stream), renegotiates }
     }
 
     /// False once the receiver has closed it, or has sent something that nobody asked for.
@@ -123,7 +118,7 @@ mod tests {
         let ((near, mut far), url) = (duplex(1024), url());
         far.write_all(reply.as_bytes()).await.unwrap();
         let outgoing = Outgoing { request: Request::new(&url, vec![0; LARGE]), charge: None };
-        let sending = Connection::new(near).exchange(outgoing, Instant::now() + PATIENCE, PATIENCE);
+        let sending = Connection::new(near, None).exchange(outgoing, Instant::now() + PATIENCE, PATIENCE);
         let sending = sending.map(|sent| sent.map(|(reply, kept)| (reply.status.as_u16(), kept.is_some())));
         let mut received = Vec::new();
         let (sent, ()) = tokio::join!(sending, async {
@@ -151,7 +146,8 @@ mod tests {
         let outgoing =
             Outgoing { request: Request::new(&url, vec![0; LARGE]), charge: Some(take().await.into()) };
         let patience = if taken < LARGE && another_waits { PATIENCE } else { 2 * STALL };
-        let mut sending = pin!(Connection::new(near).exchange(outgoing, Instant::now() + patience, patience));
+        let mut sending =
+            pin!(Connection::new(near, None).exchange(outgoing, Instant::now() + patience, patience));
         let mut waiting = pin!(take());
         assert!((&mut sending).now_or_never().is_none());
         assert_eq!(another_waits && (&mut waiting).now_or_never().is_some(), taken > LARGE);

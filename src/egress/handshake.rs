@@ -43,7 +43,7 @@ impl TlsClient {
             TlsConnector::from(own.map_or_else(|| self.shared.clone(), |own| self.with(own).into()));
         let (tcp, renegotiates) = renegotiation::watch(tcp);
         let handshake = connector.connect_with(name, tcp, |tls| tls.set_buffer_limit(Some(WRITE_BYTES)));
-        Ok(Connection::new(handshake.await.map_err(Failure::of_handshake)?).watched(renegotiates))
+        Ok(Connection::new(handshake.await.map_err(Failure::of_handshake)?, Some(renegotiates)))
     }
 
     /// Made for each new connection out of shared parts, which costs far less than its handshake and keeps nothing.

@@ -122,7 +122,7 @@ mod tests {
     fn offer(pool: &IdleConnections, url: &Url, count: usize) -> Vec<DuplexStream> {
         let (route, pairs) = (of_a_new_team(), (0..count).map(|_| duplex(1)));
         let (near, far): (Vec<_>, Vec<_>) = pairs.unzip();
-        near.into_iter().for_each(|stream| pool.put(url, route, Connection::new(stream)));
+        near.into_iter().for_each(|stream| pool.put(url, route, Connection::new(stream, None)));
         far
     }
 

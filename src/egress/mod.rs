@@ -154,7 +154,7 @@ impl Egress {
             let tcp = self.dialer.open_socket(url, route.reach).await?;
             match url.scheme() {
                 "https" => self.tls.shake_hands(tcp, url, route.tls).await,
-                _ => Ok(Connection::new(tcp)),
+                _ => Ok(Connection::new(tcp, None)),
             }
         };
         timeout_at(end.min(Instant::now() + patience), connecting)

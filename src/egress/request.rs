@@ -1,7 +1,6 @@
 //! Writing a request in HTTP/1.1.
 use crate::model::exchange::Request;
 use crate::model::fair_share::Share;
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
@@ -24,12 +23,6 @@ pub(super) enum Unwritten {
     /// That shows in the read, unless the receiver answered before it closed.
     Broken,
     Stalled,
-}
-
-impl From<io::Error> for Unwritten {
-    fn from(_: io::Error) -> Self {
-        Self::Broken
-    }
 }
 
 /// An ordinary request goes out in one write.
@@ -65,8 +58,8 @@ async fn write_part(
     charge: Option<&Share>,
 ) -> Result<(), Unwritten> {
     let writing = async {
-        stream.write_all(part).await?;
-        Ok(stream.flush().await?)
+        stream.write_all(part).await.map_err(|_| Unwritten::Broken)?;
+        stream.flush().await.map_err(|_| Unwritten::Broken)
     };
     let Some(charge) = charge else { return writing.await };
     // Boxed, because every small request would otherwise carry its state.

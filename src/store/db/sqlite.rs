@@ -168,12 +168,6 @@ struct Loan {
     turns: Vec<OwnedSemaphorePermit>,
 }
 
-impl Loan {
-    fn sqlite(&self) -> &rusqlite::Connection {
-        self.sqlite.as_ref().expect("lent until dropped")
-    }
-}
-
 impl Drop for Loan {
     fn drop(&mut self) {
         let is_clean = |sqlite: &rusqlite::Connection| {
@@ -204,15 +198,12 @@ impl Connection {
         &mut self,
         work: impl FnOnce(&rusqlite::Connection) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let loan = self.loan()?;
-        let work = move || (work(loan.sqlite()), loan);
+        let loan =
+            self.loan.take().ok_or_else(|| Error::Failed("an earlier statement was cancelled".into()))?;
+        let work = move || (work(loan.sqlite.as_ref().expect("lent until dropped")), loan);
         let (result, loan) = if self.may_block { work() } else { blocking(work).await? };
         self.loan = Some(loan);
         result
-    }
-
-    fn loan(&mut self) -> Result<Loan> {
-        self.loan.take().ok_or_else(|| Error::Failed("an earlier statement was cancelled".into()))
     }
 }
 
