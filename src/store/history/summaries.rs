@@ -9,7 +9,7 @@ use crate::model::id::{DestinationId, EventId, TeamId};
 use crate::model::json::read_leniently;
 use crate::model::time::{MILLISECOND, Time};
 use crate::store::Result;
-use crate::store::db::{FromRow, Readable, Row, ToValue, Tx, Value, params};
+use crate::store::db::{FromRow, Readable, Row, Tx, Value, params, to_value};
 use crate::store::inbox::Ticket;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -31,17 +31,12 @@ pub enum SearchTerm {
     Tag(String),
 }
 
-impl ToValue for SearchTerm {
-    const NULL: Value = Value::Text(None);
-    fn to_value(&self) -> Value {
-        Value::Text(Some(match self {
-            Self::Destination(id) => id.to_string(),
-            Self::Type(name) => format!("type:{name}"),
-            Self::Channel(name) => format!("channel:{name}"),
-            Self::Tag(text) => format!("tag:{text}"),
-        }))
-    }
-}
+to_value!(SearchTerm => Text(|term: &SearchTerm| match term {
+    SearchTerm::Destination(id) => id.to_string(),
+    SearchTerm::Type(name) => format!("type:{name}"),
+    SearchTerm::Channel(name) => format!("channel:{name}"),
+    SearchTerm::Tag(text) => format!("tag:{text}"),
+}));
 
 /// What an event is found by.
 pub struct Labelled {

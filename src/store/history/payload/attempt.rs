@@ -5,7 +5,7 @@ use super::{Payload, switching};
 use crate::model::attempt::Attempt;
 use crate::model::error_code::ErrorCode;
 use crate::model::id::{AttemptId, DeliveryId, EventId, TeamId};
-use crate::store::db::{Tx, Value, from_row, params};
+use crate::store::db::{ToRow, ToValue, Tx, Value, from_row, params, stored};
 use crate::store::history::transformed;
 use crate::store::queue::Pending;
 use crate::store::vault::Vault;
@@ -28,7 +28,7 @@ pub struct StoredAttempt {
 }
 
 from_row!(StoredAttempt { rest, error, reply });
-from_row!(Attempt {
+stored!(Attempt {
     id, started_at, duration_ms, status, error_code, url_number, shape, signed_with;
     error: None, response: None, transformed: None, headers: None
 });
@@ -126,20 +126,10 @@ impl Tx {
             let must_erase = vault.encrypts_payloads && key.is_none() && may_quote(attempt);
             let attempt =
                 if must_erase { Cow::Owned(attempt.without_payload()) } else { Cow::Borrowed(attempt) };
-            let Attempt { id, started_at, duration_ms, status, error_code, url_number, .. } = *attempt;
+            let Attempt { id, error_code, .. } = *attempt;
             let digest = attempt.transformed.as_deref().map(|sent| transformed::digest(vault, sent));
-            let mut row = params![
-                delivery.id,
-                digest,
-                id,
-                started_at,
-                duration_ms,
-                status,
-                error_code,
-                url_number,
-                attempt.shape,
-                attempt.signed_with
-            ];
+            let owner = [delivery.id.to_value(), digest.to_value()];
+            let mut row = Vec::from_iter(owner.into_iter().chain(attempt.values()));
             let (mut error, mut reply) =
                 (Quote::clear(attempt.error.clone()), Quote::clear(attempt.response.clone()));
             let mut headers =
