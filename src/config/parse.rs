@@ -1,4 +1,5 @@
 //! Readers for the values of settings. Each error says what to write instead.
+use crate::model::invalid::is_word;
 use ipnet::IpNet;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
@@ -48,7 +49,6 @@ pub fn brand(text: &str) -> Result<String, &'static str> {
 
 pub fn header_prefix(text: &str) -> Result<String, &'static str> {
     let prefix = text.trim_end_matches('-');
-    let is_token =
-        (1..=64).contains(&prefix.len()) && prefix.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
+    let is_token = prefix.len() <= 64 && is_word(prefix, b"-");
     is_token.then(|| prefix.into()).ok_or("write letters, digits and -, such as X-Acme")
 }

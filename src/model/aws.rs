@@ -1,5 +1,5 @@
 //! The names that AWS gives to things, and the limits that both saving and sending ask for.
-use super::invalid::{Invalid, ensure};
+use super::invalid::{Invalid, ensure, is_word};
 
 /// For the names and values of an object's own metadata together.
 pub const MAX_S3_METADATA: usize = 2048;
@@ -8,7 +8,7 @@ const MAX_TARGET: usize = 1600;
 const MAX_ARN: usize = 2048;
 
 fn is_made_of(text: &str, max: usize, signs: &[u8]) -> bool {
-    (1..=max).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric() || signs.contains(&b))
+    text.len() <= max && is_word(text, signs)
 }
 
 /// Services that imitate AWS have names of their own, such as `auto`.

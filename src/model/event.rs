@@ -1,7 +1,7 @@
 //! What a publisher sends. The SQL publish of each engine repeats these rules.
 
 use super::id::{EventId, TeamId};
-use super::invalid::{Invalid, check_no_nul, check_text, ensure};
+use super::invalid::{Invalid, check_no_nul, check_text, ensure, is_printable, is_word};
 use super::labels::{check_channels, check_tags};
 use super::time::Time;
 use super::trace::TraceParent;
@@ -116,9 +116,7 @@ impl NewEvent {
         if let Some(key) = &self.dedupe_key {
             check_text("dedupe_key", key, MAX_NAME)?;
         }
-        let fits_a_header = |text: &String| {
-            (1..=MAX_NAME).contains(&text.len()) && text.bytes().all(|b| b == b' ' || b.is_ascii_graphic())
-        };
+        let fits_a_header = |text: &String| !text.is_empty() && is_printable(text, MAX_NAME);
         let fix = "give the content type as 1 to 255 printable ASCII characters";
         ensure(self.content_type.iter().all(fits_a_header), "content_type", "malformed", fix)?;
         self.labels.check()?;
@@ -194,12 +192,14 @@ pub fn check_own_type(field: &str, name: &str) -> Result<(), Invalid> {
 }
 
 pub fn check_type(field: &str, name: &str) -> Result<(), Invalid> {
-    let is_word = |word: &str| {
-        !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-')
-    };
     let fix =
         format_args!("write {field} as dotted words of A-Z, a-z, 0-9, _ and -, in at most 255 characters");
-    ensure(name.len() <= MAX_NAME && name.split('.').all(is_word), field, "type-malformed", fix)
+    ensure(
+        name.len() <= MAX_NAME && name.split('.').all(|word| is_word(word, b"_-")),
+        field,
+        "type-malformed",
+        fix,
+    )
 }
 
 pub(super) fn nests_deeper_than(json: &str, limit: usize) -> bool {

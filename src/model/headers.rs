@@ -1,6 +1,6 @@
 //! The rules for the request headers of a destination, a script and a format.
 use super::credential::Credential;
-use super::invalid::{Invalid, ensure};
+use super::invalid::{Invalid, ensure, is_printable};
 use std::collections::BTreeMap;
 
 /// Marks a test that has the type of a real event.
@@ -54,13 +54,14 @@ pub fn check_headers(
         let mut prefixes = RESERVED_HEADER_PREFIXES.into_iter().chain([own_prefix.as_str()]);
         RESERVED_HEADERS.contains(&name) && exempt != Some(name) || prefixes.any(|p| name.starts_with(p))
     })?;
-    let fits = |value: &str| {
-        value.len() <= MAX_HEADER_BYTES && value.bytes().all(|b| b == b' ' || b.is_ascii_graphic())
-    };
-    headers.iter().find(|(_, value)| !fits(value.expose())).map_or(Ok(()), |(name, _)| {
-        let fix = format!("give {} at most 4,096 printable ASCII characters", name.to_ascii_lowercase());
-        Err(Invalid::new("headers", "header-malformed", fix))
-    })
+
+    headers.iter().find(|(_, value)| !is_printable(value.expose(), MAX_HEADER_BYTES)).map_or(
+        Ok(()),
+        |(name, _)| {
+            let fix = format!("give {} at most 4,096 printable ASCII characters", name.to_ascii_lowercase());
+            Err(Invalid::new("headers", "header-malformed", fix))
+        },
+    )
 }
 
 /// `is_reserved` is asked in lower case.

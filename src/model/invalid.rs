@@ -46,3 +46,13 @@ pub fn check_text(field: &str, text: &str, max: usize) -> Result<(), Invalid> {
     };
     Err(Invalid::new(field, reason, format!("give {field} 1 to {max} characters")))
 }
+
+/// Whether it has one or more characters, each an ASCII letter, a digit or one of `signs`.
+pub fn is_word(text: &str, signs: &[u8]) -> bool {
+    !text.is_empty() && text.bytes().all(|b| b.is_ascii_alphanumeric() || signs.contains(&b))
+}
+
+/// Whether a header can carry it as it is, in at most `max` bytes.
+pub fn is_printable(text: &str, max: usize) -> bool {
+    text.len() <= max && text.bytes().all(|b| b == b' ' || b.is_ascii_graphic())
+}

@@ -1,5 +1,5 @@
 //! Channels, tags and metadata: what the platform calls its events, destinations and teams by.
-use super::invalid::{Invalid, check_no_nul, ensure};
+use super::invalid::{Invalid, check_no_nul, ensure, is_word};
 use std::collections::BTreeMap;
 
 pub type Metadata = BTreeMap<String, String>;
@@ -11,7 +11,7 @@ const MAX_METADATA_NAME: usize = 255;
 const MAX_METADATA_TEXT: usize = 1024;
 
 pub fn check_channels(channels: &[String]) -> Result<(), Invalid> {
-    let is_name = |name: &String| name.bytes().all(|b| b.is_ascii_alphanumeric() || b"_.:+-".contains(&b));
+    let is_name = |name: &String| is_word(name, b"_.:+-");
     let fix = "give channels 1 to 10 names, each 1 to 128 of A-Z, a-z, 0-9 and _.:+-";
     ensure(fits(channels) && channels.iter().all(is_name), "channels", "channels-malformed", fix)
 }

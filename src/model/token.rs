@@ -1,6 +1,7 @@
 //! Bearer tokens: the operator's keys, accounts' access tokens, and the tokens of pull destinations.
 use super::credential::Credential;
 use super::id::{AccountId, TokenId};
+use super::invalid::is_word;
 use super::time::Time;
 use aws_lc_rs::digest::{SHA256, digest};
 use rand::distr::{Alphanumeric, SampleString};
@@ -38,9 +39,7 @@ impl Token {
 
     /// Whether `text` is spelled as a token is.
     pub fn is_one(text: &str) -> bool {
-        let is_random =
-            |rest: &str| rest.len() == RANDOM_CHARACTERS && rest.bytes().all(|b| b.is_ascii_alphanumeric());
-        text.strip_prefix(PREFIX).is_some_and(is_random)
+        text.strip_prefix(PREFIX).is_some_and(|rest| rest.len() == RANDOM_CHARACTERS && is_word(rest, b""))
     }
 
     pub fn expose(&self) -> &str {

@@ -4,7 +4,7 @@ use super::{Format, FormatName, Quirks, STANDARD_HEADERS};
 use crate::model::audit::{Audited, Snapshot, Subject};
 use crate::model::headers::check_format_header_names;
 use crate::model::id::FormatId;
-use crate::model::invalid::{Invalid, check_text, ensure};
+use crate::model::invalid::{Invalid, check_text, ensure, is_printable, is_word};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -138,14 +138,12 @@ fn header_template(field: &str, text: &str, place: Place) -> Result<Template, In
 }
 
 fn check_printable(field: &str, text: &str, max: usize) -> Result<(), Invalid> {
-    let fits = (1..=max).contains(&text.len()) && text.bytes().all(|b| b == b' ' || b.is_ascii_graphic());
+    let fits = !text.is_empty() && is_printable(text, max);
     ensure(fits, field, "malformed", format_args!("give {field} 1 to {max} printable ASCII characters"))
 }
 
 fn is_media_type(text: &str) -> bool {
-    let is_name = |name: &str| {
-        !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"!#$&^_.+-".contains(&b))
-    };
+    let is_name = |name| is_word(name, b"!#$&^_.+-");
     let essence = text.split(';').next().unwrap_or_default().trim_end();
     essence.split_once('/').is_some_and(|(group, name)| is_name(group) && is_name(name))
 }

@@ -2,6 +2,7 @@
 use crate::model::aws::MAX_S3_METADATA;
 use crate::model::destination::Destination;
 use crate::model::format::{Algorithm, Encoding, Format, Piece, Placeholder, Template};
+use crate::model::invalid::is_word;
 use crate::model::secret::MAX_OLD_SECRETS;
 
 /// Enough for an ID, a time or an ordinary type.
@@ -17,11 +18,10 @@ pub fn pull(destination: &Destination) -> Option<&'static str> {
 pub fn sqs(destination: &Destination) -> Option<&'static str> {
     let format = destination.format();
     let is_attribute = |name: &str| {
-        let is_word = |word: &str| {
-            !word.is_empty() && word.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-')
-        };
         let lower = name.to_ascii_lowercase();
-        name.split('.').all(is_word) && !lower.starts_with("aws.") && !lower.starts_with("amazon.")
+        name.split('.').all(|word| is_word(word, b"_-"))
+            && !lower.starts_with("aws.")
+            && !lower.starts_with("amazon.")
     };
     if format.header_names().count() > 10 {
         Some("it has more headers than the 10 attributes that SQS takes")

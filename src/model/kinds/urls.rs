@@ -1,5 +1,5 @@
 //! The URLs of each service: what a whole one looks like, and which part of it is a credential.
-use crate::model::invalid::{Invalid, ensure};
+use crate::model::invalid::{Invalid, ensure, is_word};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -113,10 +113,8 @@ fn at_service<'a>(url: &Url, credential: Option<&'a str>) -> Option<&'a str> {
 /// Catches a URL that was pasted in part, or with words after it. `path` has `ids` IDs, and then the token.
 fn check_token(url: &Url, path: &str, ids: usize) -> Result<(), Invalid> {
     let parts = Vec::from_iter(path.trim_end_matches('/').split('/'));
-    let is_plain = |part: &&str| {
-        !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
-    };
-    let is_whole = parts.len() > ids && parts.iter().all(is_plain);
+
+    let is_whole = parts.len() > ids && parts.iter().all(|part| is_word(part, b"-_"));
     let fix = "paste the whole URL, which ends with its token, and nothing after it";
     ensure(is_whole && !url.query().unwrap_or_default().contains("%20"), "url", "url-incomplete", fix)
 }
