@@ -1,6 +1,6 @@
 //! What the operator tells its customers about each event type.
 use super::event::check_own_type;
-use super::invalid::{Invalid, check_text};
+use super::invalid::{Invalid, check_text, ensure};
 use super::schema::Schema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -54,19 +54,13 @@ impl EventType {
     pub fn check(&self) -> Result<(), Invalid> {
         check_own_type("name", &self.name)?;
         check_text("description", &self.description, MAX_DESCRIPTION)?;
-        if self.schema.as_ref().is_some_and(|schema| !schema.get().starts_with('{')) {
-            return Err(Invalid::new("schema", "malformed", "give schema as a JSON object"));
-        }
+        let is_object = self.schema.as_ref().is_none_or(|schema| schema.get().starts_with('{'));
+        ensure(is_object, "schema", "malformed", "give schema as a JSON object")?;
         let is_built_in = || Self::built_in().iter().any(|ours| ours.name == self.name);
-        if self.enforce && is_built_in() {
-            let fix = "leave out enforce: Outhook decides what its own events hold";
-            return Err(Invalid::new("enforce", "built-in-type", fix));
-        }
-        if self.archived && is_built_in() {
-            let fix = "leave out archived: a built-in event type is always listed";
-            return Err(Invalid::new("archived", "built-in-type", fix));
-        }
-        Ok(())
+        let fix = "leave out enforce: Outhook decides what its own events hold";
+        ensure(!(self.enforce && is_built_in()), "enforce", "built-in-type", fix)?;
+        let fix = "leave out archived: a built-in event type is always listed";
+        ensure(!(self.archived && is_built_in()), "archived", "built-in-type", fix)
     }
 
     /// Tries the schema, and the example against it. A fault is a warning, unless the type is enforced. It blocks.
@@ -79,8 +73,7 @@ impl EventType {
 
     fn try_schema(&self) -> Result<(), Invalid> {
         let Some(schema) = &self.schema else {
-            let missing = Invalid::new("schema", "empty", "give a schema, since the type is enforced");
-            return if self.enforce { Err(missing) } else { Ok(()) };
+            return ensure(!self.enforce, "schema", "empty", "give a schema, since the type is enforced");
         };
         let schema = Schema::compile(schema.get()).map_err(|fault| {
             Invalid::new("schema", "malformed", format!("schema cannot be enforced: {fault}"))

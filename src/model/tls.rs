@@ -1,6 +1,6 @@
 //! A destination's own TLS: the certificate that Outhook shows it, and the authorities that vouch for it.
 use super::credential::Credential;
-use super::invalid::Invalid;
+use super::invalid::{Invalid, ensure};
 use super::time::Time;
 use aws_lc_rs::digest::{SHA256, digest};
 use rustls::SignatureAlgorithm;
@@ -198,10 +198,8 @@ fn without_margins(pem: &str) -> &[u8] {
 }
 
 fn check_length(field: &str, pem: &str) -> Result<(), Invalid> {
-    if pem.len() > MAX_PEM_BYTES {
-        return Err(refusal(field, "pem-too-long", format!("give {field} at most 16 KiB")));
-    }
-    Ok(())
+    let fix = format_args!("give {field} at most 16 KiB");
+    ensure(pem.len() <= MAX_PEM_BYTES, field, "pem-too-long", fix).map_err(|fault| fault.within("tls"))
 }
 
 fn refusal(field: &str, reason: &'static str, fix: impl Into<String>) -> Invalid {

@@ -4,7 +4,7 @@ use super::extract::{Call, Json, Path};
 use crate::api::traceparent;
 use crate::model::event::{Labels, Message, NewEvent, Receipt};
 use crate::model::id::TeamRef;
-use crate::model::invalid::Invalid;
+use crate::model::invalid::{Invalid, ensure};
 use crate::model::time::Time;
 use crate::service::Need;
 use axum::extract::Request;
@@ -100,13 +100,10 @@ pub async fn publish_event(
 }
 
 fn adopt_key(event: &mut NewEvent, header: &HeaderValue) -> Result<(), Invalid> {
-    let refuse = |reason, fix| Invalid::new("dedupe_key", reason, fix);
-    let key = str::from_utf8(header.as_bytes())
-        .map_err(|_| refuse("malformed", "send Idempotency-Key in UTF-8"))?;
-    if event.dedupe_key.get_or_insert_with(|| key.into()) != key {
-        return Err(refuse("mismatch", "give one key: dedupe_key and Idempotency-Key differ"));
-    }
-    Ok(())
+    let malformed = |_| Invalid::new("dedupe_key", "malformed", "send Idempotency-Key in UTF-8");
+    let key = str::from_utf8(header.as_bytes()).map_err(malformed)?;
+    let is_same = event.dedupe_key.get_or_insert_with(|| key.into()) == key;
+    ensure(is_same, "dedupe_key", "mismatch", "give one key: dedupe_key and Idempotency-Key differ")
 }
 
 /// Publish up to 1,000 events

@@ -5,7 +5,7 @@ use crate::model::error_code::ErrorCode;
 use crate::model::event::{Event, KeyedEvent, Labels, check_type};
 use crate::model::filter::Filter;
 use crate::model::id::{DeliveryId, DestinationRef, EventId, TeamRef};
-use crate::model::invalid::Invalid;
+use crate::model::invalid::{Invalid, ensure};
 use crate::model::target::show_url;
 use crate::model::transformation::{Method, Transformed, check_script};
 use crate::send::Unsent;
@@ -128,11 +128,8 @@ impl Service {
         destination: &Destination,
         script: &Credential,
     ) -> Result<()> {
-        if !destination.kind().takes(Field::Transformation) {
-            let fix =
-                format!("leave out transformation: only kind {} takes one", Field::Transformation.kinds());
-            return Err(Error::invalid("transformation", "webhook-only", fix));
-        }
+        let fix = format!("leave out transformation: only kind {} takes one", Field::Transformation.kinds());
+        ensure(destination.kind().takes(Field::Transformation), "transformation", "webhook-only", fix)?;
         check_script(script)?;
         if script.is_mask() {
             return Err(Invalid::mask("transformation").into());

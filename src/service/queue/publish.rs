@@ -1,7 +1,7 @@
 //! Publishing. For a key this reads nothing: the store finds the team as it commits.
 use crate::model::event::{NewEvent, Receipt};
 use crate::model::id::TeamRef;
-use crate::model::invalid::Invalid;
+use crate::model::invalid::{Invalid, ensure};
 use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::inbox::Publication;
 use crate::telemetry::TracedEvent;
@@ -35,9 +35,7 @@ impl Service {
         events: Vec<(TeamRef, NewEvent)>,
     ) -> Result<Vec<Receipt>> {
         caller.require(Need::Publish)?;
-        if events.len() > MAX_BATCH {
-            return Err(Error::invalid("events", "too-large", "send at most 1,000 events in a batch"));
-        }
+        ensure(events.len() <= MAX_BATCH, "events", "too-large", "send at most 1,000 events in a batch")?;
         let place = |index| format!("events[{index}]");
         for (index, (team, event)) in events.iter().enumerate() {
             self.authorize_publish(caller, team).await?;

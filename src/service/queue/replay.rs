@@ -6,6 +6,7 @@ use crate::model::id::{DeliveryId, DestinationRef, TeamRef};
 use crate::model::invalid::ensure;
 use crate::model::selection::Selection;
 use crate::model::time::Time;
+use crate::service::error::ensure_state;
 use crate::service::{Caller, Error, Need, Result, Service};
 use crate::store::queue::{Resendable, Retried};
 use serde::Deserialize;
@@ -81,19 +82,13 @@ impl Service {
     ) -> Result<Delivery> {
         let access = self.authorize(caller, team, Need::Send).await?;
         let (team, delivery) = (access.team.id, self.find_delivery(&access, id).await?);
-        if self.store.destination(team, delivery.webhook_id).await?.is_none() {
-            let fix = "this delivery's destination is deleted; publish the event again for a new one";
-            return Err(Error::conflict("", "destination-deleted", fix));
-        }
-        let which = Resendable {
-            statuses: [Pending, Failed, Cancelled]
-                .into_iter()
-                .chain(even_delivered.then_some(Delivered))
-                .collect(),
-            overrules_operator: caller.may(Need::CancelMany),
-            overrules_single_cancels: true,
-            ended_since: Time::EPOCH,
-        };
+        let destination = self.store.destination(team, delivery.webhook_id).await?;
+        let fix = "this delivery's destination is deleted; publish the event again for a new one";
+        ensure_state(destination.is_some(), "", "destination-deleted", fix)?;
+        let mut statuses = vec![Pending, Failed, Cancelled];
+        statuses.extend(even_delivered.then_some(Delivered));
+        let (overrules_operator, ended_since) = (caller.may(Need::CancelMany), Time::EPOCH);
+        let which = Resendable { statuses, overrules_operator, overrules_single_cancels: true, ended_since };
         match self.store.retry((id, team, delivery.webhook_id), which, self.now()).await? {
             Retried::Due => self.find_delivery(&access, id).await,
             Retried::Forbidden => {
@@ -101,20 +96,12 @@ impl Service {
                 Err(Error::conflict("", "still-mismatched", fix))
             }
             Retried::LeftAsItIs => {
-                let event = self.store.event(team, delivery.event_id).await?;
-                if event.is_some_and(|keyed| keyed.event.is_erased()) {
-                    let fix = "this event's data was erased; publish it again if it is still wanted";
-                    return Err(Error::conflict("", "payload-erased", fix));
-                }
-                if !even_delivered && self.find_delivery(&access, id).await?.status == Delivered {
-                    return Err(Error::conflict(
-                        "",
-                        "already-delivered",
-                        "this delivery is delivered already",
-                    ));
-                }
-                let fix =
-                    "the operator cancelled this delivery in bulk, and only the operator can send it again";
+                let keyed = self.store.event(team, delivery.event_id).await?;
+                let fix = "this event's data was erased; publish it again if it is still wanted";
+                ensure_state(keyed.is_none_or(|keyed| !keyed.event.is_erased()), "", "payload-erased", fix)?;
+                let is_wanted = even_delivered || self.find_delivery(&access, id).await?.status != Delivered;
+                ensure_state(is_wanted, "", "already-delivered", "this delivery is delivered already")?;
+                let fix = "this was cancelled in bulk, and only the operator can send it again";
                 Err(Error::conflict("", "withdrawn", fix))
             }
         }
