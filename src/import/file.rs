@@ -57,9 +57,14 @@ pub struct Row<const N: usize> {
     pub values: Result<[String; N], String>,
 }
 
-pub fn load(path: &Path) -> Result<Vec<u8>> {
+/// Stops one byte past `most`, which tells a file that is too large without reading all of it.
+pub fn read_up_to(path: &Path, most: usize) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    std::fs::File::open(path)?.take(most as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+pub fn load(path: &Path) -> Result<Vec<u8>> {
+    let bytes = read_up_to(path, MAX_FILE_BYTES)?;
     ensure!(bytes.len() <= MAX_FILE_BYTES, "it is larger than 256 MiB; split it");
     Ok(bytes)
 }

@@ -36,10 +36,6 @@ impl EventType {
         serde_json::from_str(include_str!("built_in_events.json")).expect("the file lists event types")
     }
 
-    pub fn resource(&self) -> &str {
-        resource_of(&self.name)
-    }
-
     pub fn enforced_schema(&self) -> Option<&str> {
         self.schema.as_deref().filter(|_| self.enforce).map(RawValue::get)
     }
@@ -111,7 +107,7 @@ impl Resource {
     pub fn group(types: Vec<EventType>) -> Vec<Self> {
         let mut resources = BTreeMap::<String, Vec<_>>::new();
         for event_type in types {
-            resources.entry(event_type.resource().into()).or_default().push(event_type);
+            resources.entry(resource_of(&event_type.name).into()).or_default().push(event_type);
         }
         resources.into_iter().map(|(name, events)| Self { name, events }).collect()
     }

@@ -8,7 +8,7 @@ use std::fmt;
 
 /// A thing's settings at one moment: a keyed digest of each, by name. Without the key it tells nothing of their values.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Version(BTreeMap<String, String>);
+pub struct Version(pub(super) BTreeMap<String, String>);
 
 impl Version {
     /// Reads what `Display` wrote. Any other text gives a version that nothing has.
@@ -20,12 +20,6 @@ impl Version {
     /// One word for all of it.
     pub fn tag(&self) -> String {
         hex::encode(&digest(&SHA256, self.to_string().as_bytes()).as_ref()[..16])
-    }
-}
-
-impl FromIterator<(String, String)> for Version {
-    fn from_iter<T: IntoIterator<Item = (String, String)>>(digests: T) -> Self {
-        Self(digests.into_iter().collect())
     }
 }
 

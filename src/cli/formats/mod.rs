@@ -6,16 +6,16 @@ pub mod reading;
 use super::remote::Page;
 use super::remote::client::{Api, Route};
 use super::terminal::clean;
+use crate::import::file::read_up_to;
 use crate::model::format::{Definition, Format, FormatName};
 use crate::model::json::in_plain_words;
 use anstream::println;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use hyper::Method;
 use serde_json::Value;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_FILE_BYTES: usize = 4 << 20;
 /// What the API says of a format besides its definition.
 const FACTS: [&str; 3] = ["name", "built_in", "fixed"];
 
@@ -108,11 +108,9 @@ fn read_text(path: &Path) -> Result<String> {
 
 /// A file's own bytes, or its text in UTF-8 if it begins with a byte order mark.
 fn read(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let read =
-        std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    let length = read.with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(length as u64 <= MAX_FILE_BYTES, "{} is larger than 4 MiB", path.display());
+    let bytes =
+        read_up_to(path, MAX_FILE_BYTES).with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(bytes.len() <= MAX_FILE_BYTES, "{} is larger than 4 MiB", path.display());
     Ok(match encoding_rs::Encoding::for_bom(&bytes) {
         Some((encoding, _)) => encoding.decode_with_bom_removal(&bytes).0.into_owned().into(),
         None => bytes,

@@ -1,12 +1,12 @@
 //! `outhook import event-types`, and what `outhook event-types sync` shares with it.
 use crate::cli::terminal::clean;
 use crate::config::Config;
+use crate::import::file::read_up_to;
 use crate::import::openapi::{MAX_DOCUMENT_BYTES, decode, read_webhooks};
 use crate::service::Caller;
 use crate::service::tenancy::catalogue_import::{ImportOptions, Remark, Report};
 use anstream::{eprintln, println};
 use anyhow::{Context, Result, ensure};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -33,9 +33,7 @@ pub async fn run(Args { file, dry_run, config }: Args) -> Result<()> {
 }
 
 pub fn read_document(file: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(file)?.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(decode(&bytes).map_err(anyhow::Error::msg)?.into())
+    Ok(decode(&read_up_to(file, MAX_DOCUMENT_BYTES)?).map_err(anyhow::Error::msg)?.into())
 }
 
 pub fn print_report(report: &Report, options: ImportOptions) {

@@ -50,10 +50,7 @@ pub struct Args {
 }
 
 pub async fn own_table(args: Args) -> Result<()> {
-    import(args, Origin::OwnTable, WEBHOOKS, |number, values, present| {
-        own_row(number, values, present).map(Some)
-    })
-    .await
+    import(args, Origin::OwnTable, WEBHOOKS, own_row).await
 }
 
 pub async fn spend_webhooks(args: Args) -> Result<()> {
@@ -69,7 +66,7 @@ pub async fn spend_webhooks(args: Args) -> Result<()> {
 }
 
 /// An empty filter or description removes the stored one, unless the file lacks that column.
-fn own_row(number: usize, values: [String; 11], present: [bool; 11]) -> Result<Row> {
+fn own_row(number: usize, values: [String; 11], present: [bool; 11]) -> Result<Option<Row>> {
     let [team, url, secret, team_name, name, external_id, format, disabled, types, channels, description] =
         values;
     let [.., has_types, has_channels, has_description] = present;
@@ -95,7 +92,7 @@ fn own_row(number: usize, values: [String; 11], present: [bool; 11]) -> Result<R
         description: has_description.then(|| given(&description)),
         ..NewDestination::new(Kind::Webhook, name.clone().unwrap_or_else(|| name_for("", &url)), Some(&url))
     };
-    Ok(Row { number, team, team_name: given(&team_name), new, is_named: name.is_some() })
+    Ok(Some(Row { number, team, team_name: given(&team_name), new, is_named: name.is_some() }))
 }
 
 /// `read` gives none for a row that is skipped without a word.

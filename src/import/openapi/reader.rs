@@ -19,7 +19,7 @@ pub struct Reader<'a, 'd> {
 }
 
 impl<'a, 'd> Reader<'a, 'd> {
-    pub fn read(document: &'d Document<'a>, key: &str, path_item: &'a Node) -> Webhook {
+    pub fn read(document: &'d Document<'a>, key: &'a str, path_item: &'a Node) -> Webhook {
         let is_export = document.at(&format!("#/{}", export::MARK)).is_ok();
         let name = (is_export || key.contains('.')).then(|| key.into());
         let mut reader = Self { document, is_export, name, warnings: Vec::new() };
@@ -34,7 +34,7 @@ impl<'a, 'd> Reader<'a, 'd> {
         }
     }
 
-    fn event_type(&mut self, key: &str, path_item: &'a Node) -> Result<EventType, String> {
+    fn event_type(&mut self, key: &'a str, path_item: &'a Node) -> Result<EventType, String> {
         let resolved = self.document.resolve(path_item)?;
         let operation = self.operation(resolved)?;
         let body = self.child(operation, "requestBody")?;
@@ -74,10 +74,7 @@ impl<'a, 'd> Reader<'a, 'd> {
         })
     }
 
-    fn name<'k>(&mut self, key: &'k str, schema: Option<&'a Node>, is_envelope: bool) -> &'k str
-    where
-        'a: 'k,
-    {
+    fn name(&mut self, key: &'a str, schema: Option<&'a Node>, is_envelope: bool) -> &'a str {
         let schema = schema.filter(|_| !self.is_export);
         let name = match schema.and_then(|schema| own_name(self.document, key, schema, is_envelope)) {
             Some(OwnName::Certain(name)) => name,

@@ -58,7 +58,7 @@ impl Snapshot {
             let setting = json!([self.subject.id, name, self.shown.get(name), self.hidden.get(name)]);
             (name.clone(), digest(setting.to_string().as_bytes()))
         };
-        self.shown.keys().chain(self.hidden.keys()).map(part).collect()
+        Version(self.shown.keys().chain(self.hidden.keys()).map(part).collect())
     }
 
     fn value(&self, name: &str) -> Value {

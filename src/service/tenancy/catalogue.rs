@@ -170,26 +170,23 @@ impl Service {
         caller.require(Need::Operate)?;
         let NewEventType { description, example, schema, archived, enforce } = new;
         let entry = EventType { name, description, example, schema, archived, enforce };
-        let (entry, warning) = reviewed(entry).await?;
-        let saved = self.save_event_types(caller, std::slice::from_ref(&entry), false).await?;
-        Ok(Written::new(
-            saved == [Saved::Created],
-            SavedEventType { event_type: entry, warnings: Vec::from_iter(warning) },
-        ))
+        let (event_type, warning) = reviewed(entry).await?;
+        let is_new = self.save_event_type(caller, &event_type, false).await? == Saved::Created;
+        Ok(Written::new(is_new, SavedEventType { event_type, warnings: Vec::from_iter(warning) }))
     }
 
-    /// The caller has checked them, and their names differ.
-    pub(super) async fn save_event_types(
+    /// The caller has checked it.
+    pub(super) async fn save_event_type(
         &self,
         caller: &Caller,
-        types: &[EventType],
+        new: &EventType,
         dry_run: bool,
-    ) -> Result<Vec<Saved>> {
-        let names = Vec::from_iter(types.iter().map(|new| new.name.clone()));
-        let replace = |place: usize, _: Option<&EventType>| Some(types[place].clone());
+    ) -> Result<Saved> {
+        let (names, replace) =
+            (std::slice::from_ref(&new.name), |_, _: Option<&EventType>| Some(new.clone()));
         let saved =
-            self.store.revise_event_types(&caller.actor(), &names, MAX_EVENT_TYPES, dry_run, replace).await?;
-        saved.ok_or_else(catalogue_is_full)
+            self.store.revise_event_types(&caller.actor(), names, MAX_EVENT_TYPES, dry_run, replace).await?;
+        Ok(saved.ok_or_else(catalogue_is_full)?[0])
     }
 
     pub async fn delete_event_type(&self, caller: &Caller, name: &str) -> Result<()> {

@@ -115,8 +115,8 @@ impl Import<'_> {
         read: impl FnOnce() -> Result<Webhooks, String> + Send + 'static,
         options: ImportOptions,
     ) -> Result<Report> {
-        let Webhooks { mut listed, read_back } =
-            blocking(read).await?.map_err(|cause| Error::invalid("document", "malformed", cause))?;
+        let malformed = |cause: String| Error::invalid("document", "malformed", cause);
+        let Webhooks { mut listed, read_back } = blocking(read).await?.map_err(malformed)?;
         let stored = BTreeMap::from_iter(self.service.store.event_type_sizes(true, "", usize::MAX).await?);
         let mentioned: HashSet<_> =
             listed.iter().flat_map(|one| [one.key.clone(), one.name.clone()]).collect();
@@ -140,11 +140,7 @@ impl Import<'_> {
                 let old: HashMap<_, _> = old.iter().map(|old| (&old.name, old)).collect();
                 for webhook in step {
                     if started.elapsed() > LONGEST_REVIEW {
-                        return Err(Error::invalid(
-                            "document",
-                            "malformed",
-                            "checking its schemas takes too long",
-                        ));
+                        return Err(malformed("checking its schemas takes too long".into()));
                     }
                     let old = old.get(&webhook.name).copied();
                     report.add(webhook, old, read_back, options);
@@ -154,7 +150,7 @@ impl Import<'_> {
             .await??;
         }
         if let Some(Remark { name, message }) = report.errors.first().filter(|_| options.refuse_bad) {
-            return Err(Error::invalid("document", "malformed", format!("{name}: {message}")));
+            return Err(malformed(format!("{name}: {message}")));
         }
         let added = report.written.iter().filter(|one| !stored.contains_key(&one.name)).count();
         if added > 0 && stored.len() + added > MAX_EVENT_TYPES {

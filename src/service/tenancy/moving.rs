@@ -133,6 +133,6 @@ impl Service {
         event_type.check()?;
         event_type.enforce = self.store.enforced_event_types().await?.contains(&event_type.name);
         let (event_type, _) = super::catalogue::reviewed(event_type).await?;
-        Ok(self.save_event_types(&Caller::OPERATOR, &[event_type], dry_run).await?[0])
+        self.save_event_type(&Caller::OPERATOR, &event_type, dry_run).await
     }
 }

@@ -107,27 +107,22 @@ impl Service {
         let page = page.as_deref().map(parse_team_page).transpose()?;
         // A platform may give everyone the same link. Those who would be refused land on the usual page.
         let page = page.filter(|page| role == Role::Owner || !page.starts_with("audit")).map(Into::into);
-        let (link, options) = self.draft_link(LinkOptions {
-            return_url,
-            embed: embed.unwrap_or(false),
-            theme,
-            language,
-            page,
-        })?;
+        let mut options = LinkOptions { return_url, embed: embed.unwrap_or(false), theme, language, page };
+        let link = self.draft_link(&mut options)?;
         let stored =
             NewLink { hash: link.token.hash(), team, email, role, options, expires_at: link.expires_at };
         self.store.insert_link(&caller.actor(), stored, self.now()).await?;
         Ok(link)
     }
 
-    /// A link that is not stored yet, and its options, checked but for the page.
-    pub(super) fn draft_link(&self, mut options: LinkOptions) -> Result<(ConsoleLink, LinkOptions)> {
+    /// A link that is not stored yet. It checks the options but for the page, and respells the return URL.
+    pub(super) fn draft_link(&self, options: &mut LinkOptions) -> Result<ConsoleLink> {
         let is_offered = options.language.is_none_or(|language| self.settings.languages.contains(&language));
         ensure(is_offered, "language", "not-offered", "use a language that is in OUTHOOK_LANGUAGES")?;
         options.return_url = options.return_url.as_deref().map(parse_return_url).transpose()?;
         let token = Token::generate();
         let url = console::url(&self.settings.public_url, format_args!("link?token={}", token.expose()));
-        Ok((ConsoleLink { url, expires_at: self.now() + LINK_LIFE, token }, options))
+        Ok(ConsoleLink { url, expires_at: self.now() + LINK_LIFE, token })
     }
 
     pub async fn preview_link(&self, link: TokenHash) -> Result<Option<OpenLink>> {

@@ -43,13 +43,8 @@ impl Service {
         let NewStaffLink { email, role, return_url, embed, theme, language, page } = new;
         let staff = Staff { email: parse_email(&email)?, role };
         let page = page.as_deref().map(parse_staff_page).transpose()?.map(Into::into);
-        let (link, options) = self.draft_link(LinkOptions {
-            return_url,
-            embed: embed.unwrap_or(false),
-            theme,
-            language,
-            page,
-        })?;
+        let mut options = LinkOptions { return_url, embed: embed.unwrap_or(false), theme, language, page };
+        let link = self.draft_link(&mut options)?;
         let stored = (link.token.hash(), link.expires_at);
         self.store.insert_staff_link(&caller.actor(), stored, &staff, options, self.now()).await?;
         Ok(link)

@@ -49,9 +49,7 @@ impl Service {
                     Some(Match::Deleted) => {
                         Outcome::Skipped("it was deleted here; create it by hand if it is wanted")
                     }
-                    None if draft.unfit_as_new.is_some() => {
-                        Outcome::Refused(draft.unfit_as_new.clone().unwrap_or_default())
-                    }
+                    None if let Some(fault) = &draft.unfit_as_new => Outcome::Refused(fault.clone()),
                     None if count >= limit => Outcome::Refused(format!(
                         "the team is full: it has at most {limit} destinations; raise its max_destinations or OUTHOOK_MAX_DESTINATIONS"
                     )),
