@@ -196,7 +196,7 @@ impl Sender {
         if let Some(standing) = turn.standing(rejected) {
             return standing;
         }
-        let fetched = client.fetch(egress, route, &mut turn.memory().secret_in).await;
+        let fetched = client.fetch(egress, route, &mut turn.secret_in).await;
 
         turn.keep(fetched.map_err(Ungranted::OAuth2), rejected)
     }

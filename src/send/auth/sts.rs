@@ -136,9 +136,9 @@ impl Sts {
             fetched => fetched,
         };
         // Only the external ID makes a role this team's. One that takes any may be a neighbour's, or the operator's.
-        if fetched.is_ok() && !turn.memory().is_guarded {
+        if fetched.is_ok() && !turn.is_guarded {
             match assume_as(TeamId::new(clock::now())).await {
-                Err(refusal) if refusal.is_denial() => turn.memory().is_guarded = true,
+                Err(refusal) if refusal.is_denial() => turn.is_guarded = true,
                 Err(other) => fetched = Err(other),
                 Ok(_) => fetched = Err(NoRole::Unguarded(team)),
             }
@@ -147,7 +147,7 @@ impl Sts {
     }
 
     async fn own_session(&self, parts: &Parts, role_arn: &str, token_file: PathBuf) -> Granted {
-        let turn = parts.tokens.turn(TeamId::OPERATOR, Subject::OwnRole, Time::EPOCH).await;
+        let mut turn = parts.tokens.turn(TeamId::OPERATOR, Subject::OwnRole, Time::EPOCH).await;
         if let Some(standing) = turn.standing(None) {
             return standing;
         }

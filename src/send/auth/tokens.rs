@@ -11,6 +11,7 @@ use crate::model::time::Time;
 use crate::mutex::Mutex;
 use std::sync::Arc;
 use std::time::Duration;
+use tokio::sync::OwnedMutexGuard;
 
 const MOST_TOKENS: usize = 10_000;
 /// A token is replaced this long before its end, or after three quarters of a shorter life.
@@ -52,28 +53,21 @@ pub enum Subject {
 
 pub struct Tokens {
     /// Each one's own lock is held during a fetch, which its route's deadline bounds.
-    slots: Mutex<Cache<Subject, Arc<tokio::sync::Mutex<State>>>>,
+    slots: Mutex<Cache<Subject, Arc<tokio::sync::Mutex<Slot>>>>,
 }
 
+/// Whoever holds its lock has the right to fetch its token.
 #[derive(Default)]
-struct State {
+pub struct Slot {
     /// With the time until which it stands.
     last: Option<(Granted, Time)>,
     /// Before this, a rejected token is not replaced.
     renewable_at: Time,
-    memory: Memory,
-}
-
-/// What one fetch has learnt for the next.
-#[derive(Default)]
-pub struct Memory {
+    /// Where the client's secret last worked, which one fetch learns for the next.
     pub secret_in: SecretIn,
     /// The role was seen to refuse a stranger's external ID.
     pub is_guarded: bool,
 }
-
-/// The right to fetch a slot's token.
-pub struct Turn(tokio::sync::OwnedMutexGuard<State>);
 
 impl Tokens {
     pub fn new() -> Self {
@@ -81,28 +75,24 @@ impl Tokens {
     }
 
     /// Another `version` starts afresh.
-    pub async fn turn(&self, team: TeamId, subject: Subject, version: Time) -> Turn {
+    pub async fn turn(&self, team: TeamId, subject: Subject, version: Time) -> OwnedMutexGuard<Slot> {
         let slot = self.slots.lock().get_or_insert(team, subject, version, Arc::default);
-        Turn(slot.lock_owned().await)
+        slot.lock_owned().await
     }
 }
 
-impl Turn {
+impl Slot {
     /// None if it is time to fetch. Gives `rejected` back if it is too soon to replace it.
     pub fn standing(&self, rejected: Option<&Token>) -> Option<Granted> {
         let now = clock::now();
-        let (last, _) = self.0.last.as_ref().filter(|(_, until)| now < *until)?;
+        let (last, _) = self.last.as_ref().filter(|(_, until)| now < *until)?;
         let is_rejected = rejected.is_some() && last.as_ref().ok() == rejected;
-        (!is_rejected || now < self.0.renewable_at).then(|| last.clone())
-    }
-
-    pub fn memory(&mut self) -> &mut Memory {
-        &mut self.0.memory
+        (!is_rejected || now < self.renewable_at).then(|| last.clone())
     }
 
     /// A token comes with its lifetime.
     pub fn keep(
-        mut self,
+        &mut self,
         fetched: Result<(Token, Duration), Ungranted>,
         rejected: Option<&Token>,
     ) -> Granted {
@@ -112,9 +102,9 @@ impl Turn {
         };
         let now = clock::now();
         if rejected.is_some() {
-            self.0.renewable_at = now + PAUSE;
+            self.renewable_at = now + PAUSE;
         }
-        self.0.last = Some((result.clone(), now + stands_for));
+        self.last = Some((result.clone(), now + stands_for));
         result
     }
 }
