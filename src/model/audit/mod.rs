@@ -35,16 +35,8 @@ impl Actor {
     pub const COMMAND: Self = Self { kind: ActorKind::Command, name: Cow::Borrowed("command line") };
     pub const SYSTEM: Self = Self { kind: ActorKind::System, name: Cow::Borrowed("system") };
 
-    pub fn key(name: impl Into<Cow<'static, str>>) -> Self {
-        Self { kind: ActorKind::Key, name: name.into() }
-    }
-
-    pub fn staff(email: &str) -> Self {
-        Self { kind: ActorKind::Staff, name: email.to_owned().into() }
-    }
-
-    pub fn account(email: &str) -> Self {
-        Self { kind: ActorKind::Account, name: email.to_owned().into() }
+    pub fn new(kind: ActorKind, name: impl Into<Cow<'static, str>>) -> Self {
+        Self { kind, name: name.into() }
     }
 }
 

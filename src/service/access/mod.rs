@@ -5,7 +5,7 @@ pub use table::Need;
 
 use super::tab::Payer;
 use super::{Error, Result, Service};
-use crate::model::audit::Actor;
+use crate::model::audit::{Actor, ActorKind};
 use crate::model::id::{DestinationId, TeamId, TeamRef};
 use crate::model::staff::Staff;
 use crate::model::team::{Account, Membership, Role, Team};
@@ -67,9 +67,11 @@ impl Caller {
     pub fn actor(&self) -> Actor {
         match self {
             Self::Key(_, actor) => actor.clone(),
-            Self::Account { account, .. } => Actor::account(&account.email),
-            Self::Staff(staff) => Actor::staff(&staff.email),
-            Self::Consumer { destination, .. } => Actor::key(format!("token of {destination}")),
+            Self::Account { account, .. } => Actor::new(ActorKind::Account, account.email.clone()),
+            Self::Staff(staff) => Actor::new(ActorKind::Staff, staff.email.clone()),
+            Self::Consumer { destination, .. } => {
+                Actor::new(ActorKind::Key, format!("token of {destination}"))
+            }
         }
     }
 
@@ -162,7 +164,7 @@ pub enum Me {
 impl Service {
     pub async fn authenticate(&self, token: &TokenHash) -> Result<Caller> {
         if self.settings.operator_token == Some(*token) {
-            return Ok(Caller::Key(Scope::Operator, Actor::key("operator")));
+            return Ok(Caller::Key(Scope::Operator, Actor::new(ActorKind::Key, "operator")));
         }
         let asked_at = Instant::now();
         if let Some((caller, expires_at)) = self.known_keys.get(token, asked_at)
@@ -173,7 +175,7 @@ impl Service {
         match self.store.token_holder(token, self.now()).await?.ok_or(Error::Unauthenticated)? {
             Holder::Key(key) => {
                 self.note_use(&key);
-                let caller = Caller::Key(key.scope, Actor::key(key.name));
+                let caller = Caller::Key(key.scope, Actor::new(ActorKind::Key, key.name));
                 self.known_keys.put(*token, (caller.clone(), key.expires_at), asked_at);
                 Ok(caller)
             }
