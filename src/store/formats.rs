@@ -61,9 +61,8 @@ impl FromRow for NamedFormat {
 
 impl Store {
     pub async fn format(&self, name: FormatName) -> Result<Option<NamedFormat>> {
-        self.db
-            .optional(&format!("SELECT {COLUMNS} FROM outhook.formats WHERE name = $1"), params![name])
-            .await
+        let sql = format!("SELECT {COLUMNS} FROM outhook.formats WHERE name = $1");
+        self.db.optional(&sql, params![name]).await
     }
 
     pub async fn formats(&self, after: Option<FormatName>, limit: i64) -> Result<Vec<NamedFormat>> {
@@ -141,11 +140,8 @@ impl Store {
             return Ok(obstacle);
         }
         let hide = "UPDATE outhook.formats SET name = NULL WHERE id = $1";
-        tx.execute(
-            if format.fixed { hide } else { "DELETE FROM outhook.formats WHERE id = $1" },
-            params![format.id],
-        )
-        .await?;
+        let remove = if format.fixed { hide } else { "DELETE FROM outhook.formats WHERE id = $1" };
+        tx.execute(remove, params![format.id]).await?;
         tx.audit_change(actor, Some(&format), None).await?;
         tx.commit().await.map(|()| Deletion::Deleted)
     }
@@ -174,11 +170,8 @@ impl Tx {
     pub(super) async fn hold_formats(&mut self, destinations: &[&Destination]) -> Result<()> {
         let shared = if let Self::Postgres(_) = self { "FOR KEY SHARE" } else { "" };
         for id in BTreeSet::from_iter(destinations.iter().filter_map(|it| it.format().id)) {
-            self.execute(
-                "UPDATE outhook.formats SET is_used = TRUE WHERE id = $1 AND NOT is_used",
-                params![id],
-            )
-            .await?;
+            let fix = "UPDATE outhook.formats SET is_used = TRUE WHERE id = $1 AND NOT is_used";
+            self.execute(fix, params![id]).await?;
             let hold = format!("SELECT 1 FROM outhook.formats WHERE id = $1 AND name IS NOT NULL {shared}");
             self.optional::<i64>(&hold, params![id]).await?.ok_or(Error::FormatChanged)?;
         }

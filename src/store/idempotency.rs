@@ -19,10 +19,8 @@ impl Store {
 
     /// Lets the key be used again.
     pub async fn free_dedupe_key(&self, id: EventId) -> Result<()> {
-        self.db
-            .execute("UPDATE outhook.events SET dedupe_key = NULL WHERE id = $1", params![id])
-            .await
-            .map(drop)
+        let free = "UPDATE outhook.events SET dedupe_key = NULL WHERE id = $1";
+        self.db.execute(free, params![id]).await.map(drop)
     }
 
     /// Of several requests that race for one key, one wins it, and holds it `until` then.

@@ -57,9 +57,8 @@ impl Tx {
     pub(super) async fn release_retired_keys(&mut self, vault: &Vault) -> Result<()> {
         let check = self.sealer(vault).await?.seal(CHECK, Vec::new());
         self.execute("UPDATE outhook.installation SET key_check = $1", params![check]).await?;
-        self.execute("UPDATE outhook.secret_keys SET is_needed = FALSE WHERE is_retired", params![])
-            .await
-            .map(drop)
+        let release = "UPDATE outhook.secret_keys SET is_needed = FALSE WHERE is_retired";
+        self.execute(release, params![]).await.map(drop)
     }
 }
 

@@ -91,9 +91,8 @@ impl Store {
 
     /// Those of `ids` that are cancelled.
     pub async fn cancelled(&self, ids: impl IntoIterator<Item = DeliveryId>) -> Result<Vec<DeliveryId>> {
-        self.db
-            .by_ids("SELECT id FROM outhook.cancelled_deliveries WHERE id = ANY($1)", Value::texts(ids))
-            .await
+        let sql = "SELECT id FROM outhook.cancelled_deliveries WHERE id = ANY($1)";
+        self.db.by_ids(sql, Value::texts(ids)).await
     }
 }
 
@@ -124,8 +123,7 @@ impl Tx {
     }
 
     pub(super) async fn clear_cancellations(&mut self, deliveries: Value) -> Result<()> {
-        self.execute("DELETE FROM outhook.cancelled_deliveries WHERE id = ANY($1)", vec![deliveries])
-            .await
-            .map(drop)
+        let sql = "DELETE FROM outhook.cancelled_deliveries WHERE id = ANY($1)";
+        self.execute(sql, vec![deliveries]).await.map(drop)
     }
 }

@@ -118,9 +118,8 @@ impl Tx {
         }
         let events = Value::texts(events);
         self.lock_events(events.clone()).await?;
-        self.execute("UPDATE outhook.events SET mismatched = TRUE WHERE id = ANY($1)", vec![events])
-            .await
-            .map(drop)
+        let mark = "UPDATE outhook.events SET mismatched = TRUE WHERE id = ANY($1)";
+        self.execute(mark, vec![events]).await.map(drop)
     }
 
     async fn list_under_teams(&mut self, entries: &[&Entry], summaries: &mut SummaryChanges) -> Result<()> {

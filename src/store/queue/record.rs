@@ -185,11 +185,8 @@ impl Tx {
             Fate::Failed(reason) => Some(params![one.delivery.id, now, *reason]),
             _ => None,
         });
-        self.execute_each(
-            "UPDATE outhook.deliveries SET failed_at = $2, failure = $3 WHERE id = $1",
-            failed.collect(),
-        )
-        .await?;
+        let mark = "UPDATE outhook.deliveries SET failed_at = $2, failure = $3 WHERE id = $1";
+        self.execute_each(mark, failed.collect()).await?;
         let keys = applied
             .iter()
             .filter_map(|one| Some((one.delivery.destination, changed[&one.delivery.id]?)))

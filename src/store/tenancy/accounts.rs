@@ -104,11 +104,8 @@ impl Tx {
     }
 
     pub(super) async fn lock_account(&mut self, id: AccountId) -> Result<Option<Account>> {
-        self.optional(
-            &format!("SELECT {COLUMNS} FROM outhook.accounts WHERE id = $1 FOR UPDATE"),
-            params![id],
-        )
-        .await
+        let lock = format!("SELECT {COLUMNS} FROM outhook.accounts WHERE id = $1 FOR UPDATE");
+        self.optional(&lock, params![id]).await
     }
 
     async fn write_account(&mut self, account: &Account) -> Result<u64> {

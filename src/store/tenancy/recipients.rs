@@ -29,12 +29,8 @@ impl Store {
         &self,
         ids: impl IntoIterator<Item = DestinationId>,
     ) -> Result<Vec<(DestinationId, i64)>> {
-        self.db
-            .readable_by_ids(
-                "SELECT id, version FROM outhook.destinations WHERE id = ANY($1)",
-                Value::texts(ids),
-            )
-            .await
+        let sql = "SELECT id, version FROM outhook.destinations WHERE id = ANY($1)";
+        self.db.readable_by_ids(sql, Value::texts(ids)).await
     }
 
     /// Those that have not been deleted. One that cannot be read or decrypted fails alone.

@@ -103,9 +103,8 @@ impl Store {
 
     pub async fn team(&self, team: &TeamRef) -> Result<Option<Team>> {
         let (is_named, name) = named(team);
-        self.db
-            .optional(&format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE {is_named}"), params![name])
-            .await
+        let sql = format!("SELECT {COLUMNS} FROM outhook.teams AS t WHERE {is_named}");
+        self.db.optional(&sql, params![name]).await
     }
 
     pub async fn teams(
