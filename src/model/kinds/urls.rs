@@ -113,7 +113,6 @@ fn at_service<'a>(url: &Url, credential: Option<&'a str>) -> Option<&'a str> {
 /// Catches a URL that was pasted in part, or with words after it. `path` has `ids` IDs, and then the token.
 fn check_token(url: &Url, path: &str, ids: usize) -> Result<(), Invalid> {
     let parts = Vec::from_iter(path.trim_end_matches('/').split('/'));
-
     let is_whole = parts.len() > ids && parts.iter().all(|part| is_word(part, b"-_"));
     let fix = "paste the whole URL, which ends with its token, and nothing after it";
     ensure(is_whole && !url.query().unwrap_or_default().contains("%20"), "url", "url-incomplete", fix)
