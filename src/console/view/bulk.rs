@@ -158,5 +158,5 @@ pub fn has_grown(visit: &Visit, count: service::Result<u64>) -> bool {
 }
 
 pub async fn ask_again(visit: &Visit, page: &str) -> Result<Response, Problem> {
-    visit.finish(Notice::Caution(visit.text("note-count-grown")), &visit.values.pairs(ASKED).onto(page)).await
+    visit.finish(Notice::Refused(visit.text("note-count-grown")), &visit.values.pairs(ASKED).onto(page)).await
 }

@@ -229,12 +229,16 @@ async fn one_day_is_found_in_the_readers_zone_and_from_its_bar() {
     browser.open(&hook_page(&team, &hook)).await;
     browser.open(&text(&browser.run("return document.querySelector('.chart a').href.baseVal").await)).await;
     shows_only_the_first().await;
-    assert!(text(&browser.run("return since.value").await).contains("T09:00"));
+    assert!(text(&browser.run("return since.nextElementSibling.value").await).starts_with("09:00"));
 
     let in_seoul =
         |time| jiff::tz::Offset::constant(9).to_datetime(time).strftime("%Y-%m-%dT%H:%M").to_string();
     let [since, until] = [time(&first["created_at"]) - HOUR, time(&first["created_at"]) + HOUR].map(in_seoul);
-    browser.run(&format!("since.value = '{since}'; until.value = '{until}'")).await;
+    for (field, time) in [("since", since), ("until", until)] {
+        browser
+            .run(&format!("[{field}.value, {field}.nextElementSibling.value] = '{time}'.split('T')"))
+            .await;
+    }
     browser.go("Filter").await;
     shows_only_the_first().await;
     browser.go("order.first").await;
