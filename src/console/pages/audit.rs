@@ -127,12 +127,15 @@ fn row(visit: &Visit, entry: &AuditEntry, teams: Option<&TeamNames>) -> Markup {
         Some(Change { from, to }) => (Some(from), Some(to)),
         None => (currency, currency),
     };
+    // A plan or a budget goes by its team's ID, which tells a reader nothing.
+    let is_only_the_team =
+        entry.target_name.is_none() && entry.target == entry.team_id.map(|id| id.to_string());
     html! {
         tr {
             td.short { code { (entry.action) } small { (time(entry.created_at)) } }
             td { (entry.actor) small { (visit.language.name("actor", entry.actor_kind)) } }
             td.wide {
-                @if let Some(target) = &entry.target {
+                @if let Some(target) = entry.target.as_ref().filter(|_| !is_only_the_team) {
                     (only("target", target, entry.target_name.as_ref().unwrap_or(target)))
                 }
                 @for (field, Change { from, to }) in &entry.changes {

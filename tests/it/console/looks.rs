@@ -1,5 +1,6 @@
 //! Every page, in each language, width and colour scheme. `OUTHOOK_TEST_SCREENSHOTS` names a folder for pictures.
 use super::browser::Browser;
+use super::guest::{Guest, staff_link};
 use super::{bill, link, page, stepped};
 use crate::harness::*;
 use std::path::Path;
@@ -50,6 +51,7 @@ async fn sample(app: &App) -> Vec<(&'static str, String)> {
         team.publish("order.paid", json!({"order": 7, "items": [{"sku": "A-1", "price": 19.5}]})).await;
     let delivery = team.delivery_with(&event, "status", "failed").await;
 
+    Guest::with_link(app, &staff_link(app, "support", json!({})).await).await;
     app.api.put(&new_team.path("/suspension"), json!({})).await.expect(201);
     bill(&new_team, "KRW", 0).await;
     app.api
@@ -71,6 +73,7 @@ async fn sample(app: &App) -> Vec<(&'static str, String)> {
         ("replay", page(&team, &format!("webhooks/{}/replay?since=2020-01-01T00:00", hook.id))),
         ("cancellation", "/console/incidents/cancel?since=2020-01-01T00:00".into()),
         ("erasure", page(&team, "erase?tag=user:42")),
+        ("whole-audit", "/console/audit".into()),
         ("limits", page(&team, "limits")),
         ("empty-billing", page(&new_team, "billing")),
         ("empty-deliveries", page(&new_team, "deliveries?event_id=7")),
@@ -88,11 +91,11 @@ struct Inspector {
 impl Inspector {
     async fn inspect(&mut self, name: &str) {
         let browser = &self.browser;
+        browser.run("document.querySelectorAll('main details').forEach((fold) => (fold.open = true))").await;
         if let Some(folder) = std::env::var_os("OUTHOOK_TEST_SCREENSHOTS") {
             std::fs::write(Path::new(&folder).join(format!("{name}.png")), browser.screenshot().await)
                 .unwrap();
         }
-        browser.run("document.querySelectorAll('.fold').forEach((fold) => (fold.open = true))").await;
         let mut faults = browser.run(&format!("{};{AUDIT}", self.axe)).await.as_array().unwrap().clone();
         if browser.run("return document.documentElement.scrollWidth > innerWidth").await == true {
             faults.push(json!("it scrolls sideways"));
@@ -103,7 +106,7 @@ impl Inspector {
 }
 
 async fn every_page_is_accessible_and_fits(language: &str, looks: [(u64, &str); 2], brand: [&str; 2]) {
-    let site = Site::new(Engine::Sqlite).await.with("RETRY_STEPS", "1ms");
+    let site = Site::new(Engine::Sqlite).await.with("RETRY_STEPS", "1ms").with("TRANSFORMATIONS", "true");
     let app = site.with("BRAND", brand[0]).with("BRAND_COLOR", brand[1]).start().await;
     let pages = sample(&app).await;
     let mut print_axe = Command::new("node");
