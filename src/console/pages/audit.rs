@@ -133,7 +133,7 @@ fn row(visit: &Visit, entry: &AuditEntry, teams: Option<&TeamNames>) -> Markup {
     html! {
         tr {
             td.short { code { (entry.action) } small { (time(entry.created_at)) } }
-            td { (entry.actor) small { (visit.language.name("actor", entry.actor_kind)) } }
+            td.name { (entry.actor) small { (visit.language.name("actor", entry.actor_kind)) } }
             td.wide {
                 @if let Some(target) = entry.target.as_ref().filter(|_| !is_only_the_team) {
                     (only("target", target, entry.target_name.as_ref().unwrap_or(target)))
@@ -152,7 +152,7 @@ fn row(visit: &Visit, entry: &AuditEntry, teams: Option<&TeamNames>) -> Markup {
                 }
             }
             @if let Some(teams) = teams {
-                td { @if let Some(id) = entry.team_id { (only("team", &id.to_string(), &teams[&id])) } }
+                td.name { @if let Some(id) = entry.team_id { (only("team", &id.to_string(), &teams[&id])) } }
             }
         }
     }
