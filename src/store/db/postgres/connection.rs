@@ -96,7 +96,8 @@ impl Connection {
     async fn run<T>(&mut self, statement: Statement<T>, sql: &str, params: &[Value]) -> Result<T> {
         let (sql, params): (_, Vec<_>) = (&marked(sql), params.iter().map(typed).collect());
         let is_fresh = self.session().defaults.seen_at.elapsed() < DEFAULTS_TRUSTED_FOR;
-        if self.in_transaction || (is_fresh && self.hosts.defaults_to_read_committed()) {
+        let can_go_alone = || is_fresh && self.hosts.defaults_to_read_committed() && !has_subquery(sql);
+        if self.in_transaction || can_go_alone() {
             let answer = self.exchange(statement(self.client(), sql, &params)).await?;
             if self.in_transaction || !has_code(&answer, &SqlState::T_R_SERIALIZATION_FAILURE) {
                 return self.note_refusal(answer);
@@ -153,6 +154,12 @@ impl Connection {
     }
 }
 
+/// Subqueries multiply the planner's guesses. It then takes up to a second to compile a statement that reads no row, and
+/// only a transaction can tell it not to. Outhook's functions say so themselves.
+fn has_subquery(sql: &str) -> bool {
+    sql.match_indices("SELECT").any(|(at, _)| sql[..at].trim_end().ends_with('('))
+}
+
 fn has_code<T>(answer: &Answer<T>, code: &SqlState) -> bool {
     answer.as_ref().is_err_and(|error| error.code() == Some(code))
 }
@@ -173,6 +180,21 @@ impl Drop for Connection {
                     drop(Object::take(session));
                 }
             });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::store::db::{Db, postgres::Database};
+
+    #[tokio::test]
+    async fn no_statement_with_a_subquery_is_compiled() {
+        let url = std::env::var("OUTHOOK_TEST_POSTGRES").expect("scripts/test sets it");
+        let db = Db::Postgres(Database::new(&url.as_str().into(), None).unwrap());
+        for _ in 0..3 {
+            let jit: String = db.one("SELECT (\n SELECT current_setting('jit'))", Vec::new()).await.unwrap();
+            assert_eq!(jit, "off");
         }
     }
 }

@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Opens a transaction, and gives the row that [`Defaults::read`] takes.
 pub const BEGIN_AND_SHOW_DEFAULTS: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL idle_in_transaction_session_timeout = '5s';
+    SET LOCAL idle_in_transaction_session_timeout = '5s'; SET LOCAL jit = off;
     SELECT current_setting('transaction_read_only'), current_setting('default_transaction_isolation'),
         current_setting('server_encoding')";
 
