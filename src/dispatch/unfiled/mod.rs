@@ -384,6 +384,20 @@ mod tests {
     }
 
     #[test]
+    fn teams_that_fail_leave_a_healthy_one_several_times_an_even_share() {
+        let (mut unfiled, now, [healthy, failing @ ..]) = (Unfiled::new(), Instant::now(), teams::<151>());
+        for team in failing {
+            let queued = entry(team, 0, 1).settled().unwrap().deliveries().next().unwrap();
+            let outcome = Outcome { delivery: queued, attempt: None, fate: Fate::RetryAt(Time::MAX) };
+            (0..20).for_each(|_| unfiled.add_outcome(outcome.clone(), Effects::default()));
+        }
+        for ticket in 0..8 {
+            unfiled.take_awaited(&entry(healthy, ticket, 1), now);
+        }
+        assert_eq!(filed(&mut unfiled).len(), 8);
+    }
+
+    #[test]
     fn an_entry_with_many_recipients_gets_its_turn_among_cheaper_ones() {
         let (mut unfiled, now, [wide, busy]) = (Unfiled::new(), Instant::now(), teams());
         unfiled.take_awaited(&entry(wide, 0, 1000), now);

@@ -2,12 +2,19 @@
 use super::{OLDEST_HANDOVER, QUEUE_COST, Turn, Unfiled};
 use crate::store::TeamKey;
 use crate::store::inbox::Ticket;
-use crate::store::queue::Batch;
+use crate::store::queue::{Batch, Fate, Outcome};
 use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 /// After this long, what is still pending goes to the queue.
 const LONGEST_HOLD: Duration = Duration::from_millis(500);
+/// What a failed attempt adds to its team's spending, beyond its cost. When writes are short, even shares would let
+/// many failing teams keep a healthy one's ordered deliveries waiting.
+const FAILURE_SURCHARGE: usize = 15;
+
+fn surcharge(outcome: &Outcome) -> usize {
+    if matches!(outcome.fate, Fate::RetryAt(_)) { FAILURE_SURCHARGE } else { 0 }
+}
 
 /// Something to write. The first to go is that which leaves its team having spent the least.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -16,6 +23,8 @@ struct Ready {
     team: TeamKey,
     /// None for the team's oldest outcome.
     entry: Option<Ticket>,
+    /// Its own part of `spent`.
+    price: usize,
 }
 
 impl Unfiled {
@@ -30,7 +39,7 @@ impl Unfiled {
         let mut ready = self.ready(budget, waits_for_outcomes, now).into_iter();
         let (mut batch, mut cost) = (Batch::default(), 0);
         while cost < budget
-            && let Some(Ready { spent, team, entry }) = ready.next()
+            && let Some(Ready { spent, team, entry, price }) = ready.next()
         {
             let its_cost = match entry {
                 Some(ticket) => self.move_entry(team, ticket, &mut batch),
@@ -40,7 +49,7 @@ impl Unfiled {
                 }
             };
             self.spent.insert(team, spent);
-            (cost, self.level) = (cost + its_cost, self.level.max(spent - its_cost));
+            (cost, self.level) = (cost + its_cost, self.level.max(spent - price));
         }
         let waiting: HashSet<_> = ready.map(|left| left.team).collect();
         self.spent.retain(|team, spent| *spent > self.level || waiting.contains(team));
@@ -56,7 +65,7 @@ impl Unfiled {
         let mut ready = Vec::new();
         for (&team, entries) in &self.teams {
             let before = *self.spent.entry(team).or_insert(self.level);
-            let (mut is_first, mut cost, mut cost_of_awaited) = (true, 0, 0);
+            let (mut is_first, mut cost, mut spent, mut spent_on_awaited) = (true, 0, before, before);
             let mut awaits_unsettled = false;
             for (&ticket, held) in entries {
                 awaits_unsettled |= held.turn == Turn::Awaited && held.entry.is_none();
@@ -69,22 +78,24 @@ impl Unfiled {
                 is_first &= held.has_ended()
                     || held.turn > Turn::AfterItsHold
                     || held.turn == Turn::AfterItsHold && has_waited;
-                if held.turn == Turn::Awaited {
-                    cost_of_awaited += held.cost();
-                    ready.push(Ready { spent: before + cost_of_awaited, team, entry: Some(ticket) });
-                } else if (is_first || held.has_ended()) && cost <= budget {
-                    ready.push(Ready { spent: before + cost + held.cost(), team, entry: Some(ticket) });
-                } else {
+                let is_awaited = held.turn == Turn::Awaited;
+                if !(is_awaited || (is_first || held.has_ended()) && cost <= budget) {
                     is_first = false;
                     continue;
                 }
-                cost += held.cost();
+                let price = held.cost() + held.outcomes.iter().map(surcharge).sum::<usize>();
+                (cost, spent) = (cost + held.cost(), spent + price);
+                spent_on_awaited += if is_awaited { price } else { 0 };
+                let spent = if is_awaited { spent_on_awaited } else { spent };
+                ready.push(Ready { spent, team, entry: Some(ticket), price });
             }
         }
         for (&team, outcomes) in &self.outcomes {
-            let before = *self.spent.entry(team).or_insert(self.level);
-            let outcome = |count| Ready { spent: before + count * QUEUE_COST, team, entry: None };
-            ready.extend((1..=outcomes.len().min(budget)).map(outcome));
+            let mut spent = *self.spent.entry(team).or_insert(self.level);
+            for price in outcomes.iter().take(budget).map(|outcome| QUEUE_COST + surcharge(outcome)) {
+                spent += price;
+                ready.push(Ready { spent, team, entry: None, price });
+            }
         }
         ready.sort_unstable();
         ready
