@@ -78,9 +78,9 @@ async fn replay_leaves_out_what_the_operator_cancelled(engine: Engine) {
     let team = app.team("acme").await;
     let owner = app.member(&team.id, "owner", true).await;
     let old = team.webhook("/old").await;
-    let act_on = async |event: &str, action: &str| {
+    let act_on = async |api: &Client, event: &str, action: &str| {
         let id = text(&team.deliveries(&format!("event_id={event}")).await[0]["id"]);
-        owner.post(&team.path(&format!("/deliveries/{id}/{action}")), json!({})).await
+        api.post(&team.path(&format!("/deliveries/{id}/{action}")), json!({})).await
     };
     app.receiver.answer("/old", Answer::Hang);
     let in_flight = team.publish("bad", json!({})).await;
@@ -91,8 +91,8 @@ async fn replay_leaves_out_what_the_operator_cancelled(engine: Engine) {
     let good = team.publish("good", json!({})).await;
 
     app.api.post("/v1/deliveries/cancel", json!({"since": LONG_AGO, "types": ["bad"]})).await.expect(200);
-    act_on(&revived, "retry").await.expect(202);
-    act_on(&skipped, "cancel").await.expect(200);
+    act_on(&app.api, &revived, "retry").await.expect(202);
+    act_on(&owner, &skipped, "cancel").await.expect(200);
     app.receiver.answer("/old", Answer::status(200));
     team.delivery_with(&in_flight, "status", "delivered").await;
 
