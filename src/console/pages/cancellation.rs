@@ -10,6 +10,7 @@ use crate::console::view::parts::{card, fact};
 use crate::console::visit::Visit;
 use crate::service::{self, Caller, Need, queue::cancel::Cancellation};
 use axum::response::Response;
+use futures_util::TryFutureExt;
 use maud::{Markup, html};
 
 pub async fn ask(visit: Visit) -> Result<Markup, Problem> {
@@ -28,18 +29,17 @@ pub async fn ask(visit: Visit) -> Result<Markup, Problem> {
 }
 
 pub async fn run(visit: Visit) -> Result<Response, Problem> {
-    if bulk::has_grown(&visit, cancel(&visit, visit.caller()?, true).await.map(|question| question.count)) {
-        return bulk::ask_again(&visit, &visit.url("incidents/cancel")).await;
-    }
-    let done = cancel(&visit, visit.caller()?, false).await;
-    let notice = done.map(|done| Notice::Done(t!(visit.language, "done-cancelled", count = done.count)));
-    visit.report(notice, &visit.url(Tab::INCIDENTS.0)).await
+    let caller = visit.caller()?;
+    let count = cancel(&visit, caller, true).map_ok(|question| question.count);
+    let act = cancel(&visit, caller, false)
+        .map_ok(|done| Notice::Done(t!(visit.language, "done-cancelled", count = done.count)));
+    bulk::confirm(&visit, (&visit.url("incidents/cancel"), count), (&visit.url(Tab::INCIDENTS.0), act)).await
 }
 
 async fn cancel(visit: &Visit, caller: &Caller, dry_run: bool) -> service::Result<Question> {
     caller.require(Need::CancelMany)?;
     let team = teams::chosen(visit, caller).await?;
-    if dry_run && team.is_none() && !caller.may(Need::Operate) {
+    if visit.method.is_safe() && team.is_none() && !caller.may(Need::Operate) {
         return Err(service::Error::invalid("team", "one-team", "give team"));
     }
     // The post names the team by its ID, which cannot pass to another.

@@ -10,6 +10,7 @@ use crate::console::visit::TeamVisit;
 use crate::service::history::erasure::Erasure;
 use crate::service::{self, Need};
 use axum::response::Response;
+use futures_util::TryFutureExt;
 use maud::{Markup, html};
 
 pub async fn ask(visit: TeamVisit) -> Result<Markup, Problem> {
@@ -35,12 +36,10 @@ pub async fn ask(visit: TeamVisit) -> Result<Markup, Problem> {
 }
 
 pub async fn run(visit: TeamVisit) -> Result<Response, Problem> {
-    if bulk::has_grown(&visit, erase(&visit, true).await) {
-        return bulk::ask_again(&visit, &visit.path("erase")).await;
-    }
-    let count = erase(&visit, false).await;
-    let notice = count.map(|count| Notice::Done(t!(visit.language, "done-erased", count = count)));
-    visit.report(notice, &visit.path(Tab::EVENTS.0)).await
+    let act =
+        erase(&visit, false).map_ok(|count| Notice::Done(t!(visit.language, "done-erased", count = count)));
+    bulk::confirm(&visit, (&visit.path("erase"), erase(&visit, true)), (&visit.path(Tab::EVENTS.0), act))
+        .await
 }
 
 async fn erase(visit: &TeamVisit, dry_run: bool) -> service::Result<u64> {

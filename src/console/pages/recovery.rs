@@ -13,6 +13,7 @@ use crate::model::id::DestinationId;
 use crate::service::queue::replay::Recovery;
 use crate::service::{self, Need};
 use axum::response::Response;
+use futures_util::TryFutureExt;
 use maud::{Markup, html};
 
 /// Each has a checkbox of its own name.
@@ -45,13 +46,12 @@ pub async fn ask(visit: TeamVisit) -> Result<Markup, Problem> {
 
 pub async fn run(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
-    if bulk::has_grown(&visit, recover(&visit, &destination, true).await.map(|question| question.count)) {
-        return bulk::ask_again(&visit, &visit.path("recover")).await;
-    }
-    let notice = recover(&visit, &destination, false).await.map(|Question { count, .. }| {
+    let count = recover(&visit, &destination, true).map_ok(|question| question.count);
+    let act = recover(&visit, &destination, false).map_ok(|Question { count, .. }| {
         trouble::queued(&visit, &destination, count, t!(visit.language, "done-recovered", count = count))
     });
-    visit.report(notice, &visit.path(format!("deliveries?webhook_id={}", destination.id))).await
+    let deliveries = visit.path(format!("deliveries?webhook_id={}", destination.id));
+    bulk::confirm(&visit, (&visit.path("recover"), count), (&deliveries, act)).await
 }
 
 async fn load(visit: &TeamVisit) -> Result<Destination, Problem> {

@@ -14,6 +14,7 @@ use crate::model::destination::Destination;
 use crate::service::queue::replay::{Recovery, Replay};
 use crate::service::{self, Need};
 use axum::response::Response;
+use futures_util::TryFutureExt;
 use maud::{Markup, html};
 
 pub async fn ask(visit: TeamVisit) -> Result<Markup, Problem> {
@@ -40,13 +41,12 @@ pub async fn ask(visit: TeamVisit) -> Result<Markup, Problem> {
 
 pub async fn run(visit: TeamVisit) -> Result<Response, Problem> {
     let destination = load(&visit).await?;
-    if bulk::has_grown(&visit, replay(&visit, &destination, true).await.map(|(_, count)| count)) {
-        return bulk::ask_again(&visit, &path(&visit, &destination, "/replay")).await;
-    }
-    let notice = replay(&visit, &destination, false).await.map(|(_, count)| {
+    let count = replay(&visit, &destination, true).map_ok(|(_, count)| count);
+    let act = replay(&visit, &destination, false).map_ok(|(_, count)| {
         trouble::queued(&visit, &destination, count, t!(visit.language, "done-replayed", count = count))
     });
-    visit.report(notice, &visit.path(format!("deliveries?webhook_id={}", destination.id))).await
+    let deliveries = visit.path(format!("deliveries?webhook_id={}", destination.id));
+    bulk::confirm(&visit, (&path(&visit, &destination, "/replay"), count), (&deliveries, act)).await
 }
 
 async fn replay(

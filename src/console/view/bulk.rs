@@ -152,11 +152,18 @@ impl Question {
     }
 }
 
-/// Whether a post would now take more than its question counted, as when deliveries have ended meanwhile.
-pub fn has_grown(visit: &Visit, count: service::Result<u64>) -> bool {
-    matches!((count, visit.values.required::<u64>(COUNT)), (Ok(count), Ok(counted)) if count > counted)
-}
-
-pub async fn ask_again(visit: &Visit, page: &str) -> Result<Response, Problem> {
-    visit.finish(Notice::Refused(visit.text("note-count-grown")), &visit.values.pairs(ASKED).onto(page)).await
+/// Ends the post of a question. It counts again first, as deliveries may have ended meanwhile, and goes back to the page
+/// that asked if there are more now. Nothing is done unless both counts are known.
+pub async fn confirm(
+    visit: &Visit,
+    (asked_on, count): (&str, impl Future<Output = service::Result<u64>>),
+    (ends_on, act): (&str, impl Future<Output = service::Result<Notice>>),
+) -> Result<Response, Problem> {
+    let has_grown = async { Ok(count.await? > visit.values.required::<u64>(COUNT)?) };
+    let refusal = match has_grown.await {
+        Ok(false) => return visit.report(act.await, ends_on).await,
+        Ok(true) => Ok(Notice::Refused(visit.text("note-count-grown"))),
+        Err(error) => Err(error),
+    };
+    visit.report(refusal, &visit.values.pairs(ASKED).onto(asked_on)).await
 }

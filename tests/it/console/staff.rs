@@ -124,6 +124,8 @@ async fn support_acts_within_one_team(engine: Engine) {
 
     let question = support.read(&format!("{ask}&team=acme")).await;
     support.submit("/console/incidents/cancel", &[since, ("team", "acme")]).await;
+    assert_eq!(teams[0].deliveries("").await[0]["status"], "pending", "that post told of no count");
+    support.confirm(&question).await;
     assert_lacks(&question, "Name a team");
     assert_eq!(teams[0].deliveries("").await[0]["status"], "cancelled");
     assert_eq!(teams[1].deliveries("").await[0]["status"], "pending");

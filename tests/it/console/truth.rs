@@ -49,7 +49,8 @@ async fn what_is_sent_to_a_stopped_destination_is_said_to_wait() {
     for (disabled, why) in [(false, "answered 429 and asked for a pause"), (true, "until you enable it")] {
         app.api.patch(&hook.path, json!({"disabled": disabled})).await.expect(200);
         let retried = owner.submit(&format!("{}/retry", delivery_page(&team, &failed)), &[]).await;
-        let recovered = owner.submit(&page(&team, "failed"), &[("destination", &hook.id)]).await;
+        let recovered =
+            owner.submit(&page(&team, "failed"), &[("destination", &hook.id), ("count", "9")]).await;
         for shown in [retried, recovered] {
             assert!(
                 shown.contains("and will wait") && shown.contains(why) && !shown.contains("Sending "),
