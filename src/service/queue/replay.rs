@@ -8,7 +8,7 @@ use crate::model::selection::Selection;
 use crate::model::time::Time;
 use crate::service::error::ensure_state;
 use crate::service::{Caller, Error, Need, Result, Service};
-use crate::store::queue::{Resendable, Retried};
+use crate::store::queue::{Cancels, Resendable, Retried};
 use serde::Deserialize;
 use serde_json::json;
 use strum::VariantNames;
@@ -87,8 +87,8 @@ impl Service {
         ensure_state(destination.is_some(), "", "destination-deleted", fix)?;
         let mut statuses = vec![Pending, Failed, Cancelled];
         statuses.extend(even_delivered.then_some(Delivered));
-        let (overrules_operator, ended_since) = (caller.may(Need::CancelMany), Time::EPOCH);
-        let which = Resendable { statuses, overrules_operator, overrules_single_cancels: true, ended_since };
+        let undoes = if caller.may(Need::CancelMany) { Cancels::All } else { Cancels::Single };
+        let which = Resendable { statuses, undoes, ended_since: Time::EPOCH };
         match self.store.retry((id, team, delivery.webhook_id), which, self.now()).await? {
             Retried::Due => self.find_delivery(&access, id).await,
             Retried::Forbidden => {
@@ -132,8 +132,8 @@ impl Service {
         request["ended_since"] = json!((ended_since > since).then_some(ended_since));
         let subject = destination.snapshot().subject;
         let entry = AuditEntry::of_bulk(&caller.actor(), "webhook.recovered", subject, request, now);
-        let overrules_operator = caller.may(Need::CancelMany);
-        let which = Resendable { statuses, overrules_operator, overrules_single_cancels: false, ended_since };
+        let undoes = if caller.may(Need::CancelMany) { Cancels::All } else { Cancels::OfTheTeam };
+        let which = Resendable { statuses, undoes, ended_since };
         Ok(self.store.recover(&entry, to, &selection, which, dry_run, now).await?)
     }
 }

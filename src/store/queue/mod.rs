@@ -19,7 +19,7 @@ pub use effects::Effects;
 pub use order::{OrderKey, Successors};
 pub use pull::{PullQueue, page_length};
 pub use record::{Batch, Fate, Outcome, Recording};
-pub use replay::{Resendable, Retried};
+pub use replay::{Cancels, Resendable, Retried};
 
 use super::db::{Db, Readable, ToRow, Value, from_row, log_unreadable, params, stored};
 use super::inbox::Ticket;

@@ -16,12 +16,18 @@ use std::collections::HashSet;
 #[derive(Clone)]
 pub struct Resendable {
     pub statuses: Vec<DeliveryStatus>,
-    /// Also what the operator cancelled.
-    pub overrules_operator: bool,
-    /// Also one that the operator cancelled by itself, which is how a platform's own pages cancel for a customer.
-    pub overrules_single_cancels: bool,
+    pub undoes: Cancels,
     /// Leaves out those that failed earlier, and delivered and cancelled ones that were created earlier.
     pub ended_since: Time,
+}
+
+/// Which cancels may be undone. Each includes those above it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cancels {
+    OfTheTeam,
+    /// The operator's of one delivery, which is how a platform's own pages cancel for a customer.
+    Single,
+    All,
 }
 
 impl Resendable {
@@ -29,7 +35,7 @@ impl Resendable {
     fn condition(&self) -> String {
         let [pending, failed, cancelled, delivered] =
             [Pending, Failed, Cancelled, Delivered].map(|status| self.statuses.contains(&status));
-        let by_anyone = self.overrules_operator || self.overrules_single_cancels;
+        let by_anyone = self.undoes != Cancels::OfTheTeam;
         // One that the operator cancelled in flight may have been delivered, and is still withdrawn.
         format!(
             "($2 OR NOT d.is_withdrawn) AND CASE
@@ -44,7 +50,7 @@ impl Resendable {
 
     /// The deliveries' IDs are `$1`.
     fn params(&self, ids: Value) -> Vec<Value> {
-        params![ids, self.overrules_operator, self.ended_since, DeliveryId::first_at(self.ended_since)]
+        params![ids, self.undoes == Cancels::All, self.ended_since, DeliveryId::first_at(self.ended_since)]
     }
 }
 

@@ -5,6 +5,7 @@ use crate::harness::*;
 on_both_engines!(
     what_a_receiver_lost_is_sent_or_pulled_again_in_order,
     what_the_operator_cancelled_only_the_operator_recovers,
+    a_bulk_cancel_also_binds_scripts_pulls_and_svixs_resend,
 );
 
 /// The count, which a dry run has to foretell.
@@ -92,4 +93,36 @@ async fn what_the_operator_cancelled_only_the_operator_recovers(engine: Engine) 
     assert_eq!((stats(&app, &hook).await, app.receiver.count("/orders")), ([0, 4, 0, 0], 5));
     // The operator has taken its cancel back.
     assert_eq!(recover(&owner, &hook, json!({"statuses": ["delivered"]})).await, 4);
+}
+
+async fn a_bulk_cancel_also_binds_scripts_pulls_and_svixs_resend(engine: Engine) {
+    let app = Site::new(engine).await.with("SVIX_API", "true").with("TRANSFORMATIONS", "true").start().await;
+    let team = app.team("acme").await;
+    let script = "function handler(webhook) { return webhook }";
+    let fields = json!({"ordered": true, "disabled": true, "transformation": script});
+    let (hook, pulled) = (team.webhook_with("/orders", fields).await, team.pulled(json!({})).await);
+    let (owner, orders) = (app.member(&team.id, "owner", true).await, team.publish_many(3).await);
+    app.api.post("/v1/deliveries/cancel", json!({"since": LONG_AGO})).await.expect(200);
+    app.api.patch(&hook.path, json!({"disabled": false})).await.expect(200);
+
+    for delivery in team.deliveries("").await {
+        let [id, event, to] = ["id", "event_id", "webhook_id"].map(|field| text(&delivery[field]));
+        owner.post(&team.path(&format!("/deliveries/{id}/retry")), json!({})).await.expect(409);
+        if to == hook.id {
+            owner
+                .post(&format!("/api/v1/app/acme/msg/{event}/endpoint/{to}/resend"), json!({}))
+                .await
+                .expect(409);
+        }
+    }
+    let cancelled = json!({"statuses": ["cancelled"]});
+    for destination in [&hook, &pulled] {
+        assert_eq!(recover(&owner, destination, cancelled.clone()).await, 0);
+        assert_eq!(stats(&app, destination).await, [0, 0, 0, 3]);
+    }
+
+    assert_eq!(recover(&app.api, &hook, cancelled).await, 3);
+    team.settled().await;
+    let arrived = app.receiver.requests("/orders");
+    assert_eq!(Vec::from_iter(arrived.iter().map(|request| request.header("webhook-id"))), orders);
 }
