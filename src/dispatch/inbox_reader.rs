@@ -77,7 +77,7 @@ pub fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entr
 /// Its reads never overlap the term's writes, so none returns an entry that has just been filed.
 pub struct InboxReader<'a> {
     leadership: &'a Arc<Leadership>,
-    pub next_listing: Instant,
+    next_listing: Instant,
     listed_through: Option<TeamKey>,
     teams_listed: usize,
     found_work_at: Instant,
@@ -103,6 +103,11 @@ impl<'a> InboxReader<'a> {
     /// Returns whether filing is urgent.
     pub async fn read(&mut self) -> Result<bool> {
         Ok(self.list().await? | self.search_for_awaited().await?)
+    }
+
+    pub fn next_read(&self) -> Instant {
+        let has_search = !self.teams_to_search().is_empty();
+        if has_search { self.next_search.min(self.next_listing) } else { self.next_listing }
     }
 
     /// Finds what an ordered or pulled destination waits for, however many other entries its team has before those.

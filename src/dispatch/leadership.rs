@@ -132,7 +132,7 @@ impl Leadership {
         let mut outage = Outage::of("recording deliveries");
         let mut retired_at = None;
         loop {
-            let needs_refill = self.dispatcher.has_lanes_to_refill.notified();
+            let is_wanted = self.dispatcher.has_reads_to_make.notified();
             let has_retired = self.requests.is_closed() && self.requests.is_empty();
             if has_retired && retired_at.get_or_insert_with(Instant::now).elapsed() > GIVE_UP_SETTLING_AFTER {
                 self.unfiled().drop_outcomes_behind_unsettled();
@@ -149,7 +149,7 @@ impl Leadership {
                 Some(_) if has_retired && !self.unfiled().has_outcomes() => {
                     return self.unfiled().drop_entries();
                 }
-                Some(false) => drop(tokio::time::timeout_at(inbox.next_listing.into(), needs_refill).await),
+                Some(false) => drop(tokio::time::timeout_at(inbox.next_read().into(), is_wanted).await),
                 Some(true) | None => {}
             }
         }

@@ -73,7 +73,7 @@ pub struct Dispatcher {
     leaderships: Mutex<HashMap<Term, Arc<Leadership>>>,
     /// For each group.
     can_grant: [Notify; 2],
-    has_lanes_to_refill: Notify,
+    has_reads_to_make: Notify,
     has_suspended_lanes: Notify,
     /// Of terms that are handed over.
     last_writes: TaskTracker,
@@ -90,7 +90,7 @@ impl Dispatcher {
             cache: Mutex::new(Cache::new()),
             leaderships: Mutex::default(),
             can_grant: Default::default(),
-            has_lanes_to_refill: Notify::new(),
+            has_reads_to_make: Notify::new(),
             has_suspended_lanes: Notify::new(),
             last_writes: TaskTracker::new(),
         })
@@ -129,16 +129,16 @@ impl Dispatcher {
         let now = clock::now();
         let mut scheduler = self.scheduler.lock();
         let result = change(&mut scheduler, now);
-        let (can_grant, wants_refill) = (
+        let (can_grant, wants_a_read) = (
             [WorkerGroup::Answering, WorkerGroup::Unresponsive].map(|group| scheduler.can_grant(group)),
-            scheduler.wants_refill(),
+            scheduler.wants_a_read(),
         );
         drop(scheduler);
         for (group, _) in self.can_grant.iter().zip(can_grant).filter(|(_, can_grant)| *can_grant) {
             group.notify_one();
         }
-        if wants_refill {
-            self.has_lanes_to_refill.notify_waiters();
+        if wants_a_read {
+            self.has_reads_to_make.notify_waiters();
         }
         result
     }

@@ -82,9 +82,10 @@ pub struct Scheduler {
     /// Lanes that run low while the queue has more that is due.
     /// Those that are in doubt have a line of their own.
     to_refill: HashMap<Term, [VecDeque<DestinationId>; 2]>,
-    wants_refill: bool,
     /// The teams that have an entry with a delivery that is served from the queue alone.
     left_to_the_queue: HashMap<Term, HashSet<TeamId>>,
+    /// One of the two above has grown.
+    wants_a_read: bool,
 }
 
 impl Scheduler {
@@ -228,9 +229,9 @@ impl Scheduler {
         self.pools.has_takers(group)
     }
 
-    /// Whether a lane has come to need a refill since the last call.
-    pub fn wants_refill(&mut self) -> bool {
-        std::mem::take(&mut self.wants_refill)
+    /// Whether a lane has come to wait for the inbox or the queue to be read, since the last call.
+    pub fn wants_a_read(&mut self) -> bool {
+        std::mem::take(&mut self.wants_a_read)
     }
 
     fn lane_of(&mut self, claim: &Claim) -> Option<&mut Lane> {
@@ -259,13 +260,13 @@ impl Scheduler {
     fn place(&mut self, id: DestinationId, now: Time) {
         let Placed { lane, term, team, pool, alarm } = self.lanes.get_mut(&id).expect("it has just changed");
         if lane.drop_unsendable(now) {
-            self.left_to_the_queue.entry(*term).or_default().insert(*team);
+            self.wants_a_read |= self.left_to_the_queue.entry(*term).or_default().insert(*team);
         }
         let was_in = std::mem::replace(pool, lane.wanted_pool(now));
         self.pools.move_lane(*team, id, was_in, *pool);
         if lane.asks_for_refill(now) {
             self.to_refill.entry(*term).or_default()[usize::from(lane.is_in_doubt())].push_back(id);
-            self.wants_refill = true;
+            self.wants_a_read = true;
         }
         // An alarm that is too early does no harm, and most lanes are busy again before theirs rings.
         if let Some(wanted) = lane.wanted_alarm(now).filter(|wanted| alarm.is_none_or(|set| *wanted < set)) {
