@@ -30,7 +30,7 @@ impl Role {
         let mut sql = format!("GRANT USAGE ON SCHEMA outhook TO {role};\n");
         for (rights, kind) in [
             ("SELECT, INSERT, UPDATE, DELETE", "TABLES"),
-            ("USAGE, SELECT", "SEQUENCES"),
+            ("USAGE, SELECT, UPDATE", "SEQUENCES"),
             ("EXECUTE", "FUNCTIONS"),
         ] {
             sql += &format!("GRANT {rights} ON ALL {kind} IN SCHEMA outhook TO {role};\n");

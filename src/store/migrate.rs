@@ -13,6 +13,14 @@ const POSTGRES_PRELUDE: &str = "SET LOCAL lock_timeout = '200ms'";
 /// Held by whoever changes the schema.
 pub(super) const POSTGRES_LOCK: &str = "SELECT pg_advisory_xact_lock(8040804080408040)";
 
+/// What the migrations store, besides their own numbers.
+const FIRST_ROWS: [&str; 2] = [
+    "INSERT INTO outhook.installation (partitions) VALUES (1)",
+    "INSERT INTO outhook.teams (id, name, external_id, created_at) VALUES ('0000000000000000000000', 'Outhook', 'outhook', 0)",
+];
+/// Tells the newest schema from earlier ones where no row does.
+const NEWEST_TABLE: &str = "holds";
+
 struct Migration {
     /// The oldest newest-migration with which a release can run on the result.
     compatible_from: usize,
@@ -136,6 +144,9 @@ pub async fn has_schema(location: &Location) -> Result<bool> {
 /// Makes sure that this release can run on the schema, and returns its version.
 pub(super) async fn prepare(db: &Db, location: &Location, may_migrate: bool) -> Result<usize> {
     let db = db.reserve(1, LONGEST_MIGRATION);
+    if may_migrate && is_bare(&db, &mut db.read().await?).await? {
+        add_first_rows(&db).await?;
+    }
     for _ in 0..TRIES {
         let version = version(&db, &mut db.read().await?).await?;
         if version >= MIGRATIONS.len() {
@@ -172,19 +183,51 @@ async fn apply(db: &Db, location: &Location) -> Result<()> {
     tx.commit().await
 }
 
-pub(super) async fn version(db: &Db, tx: &mut Tx) -> Result<usize> {
-    let has_table = db.either(
-        "SELECT 1 FROM sqlite_schema WHERE name = 'outhook_migrations'",
-        "SELECT 1 FROM pg_tables WHERE schemaname = 'outhook' AND tablename = 'migrations'",
+async fn has_table(db: &Db, tx: &mut Tx, name: &str) -> Result<bool> {
+    let sql = db.either(
+        "SELECT 1 FROM sqlite_schema WHERE name = 'outhook_' || $1",
+        "SELECT 1 FROM pg_tables WHERE schemaname = 'outhook' AND tablename = $1",
     );
-    if tx.optional::<i64>(has_table, params![]).await?.is_none() {
+    Ok(tx.optional::<i64>(sql, params![name]).await?.is_some())
+}
+
+/// Whether it is the newest schema without its rows, as an application's dump of the schema alone makes it.
+async fn is_bare(db: &Db, tx: &mut Tx) -> Result<bool> {
+    let is_empty =
+        "SELECT NOT EXISTS (SELECT 1 FROM outhook.migrations UNION ALL SELECT 1 FROM outhook.installation)";
+    Ok(has_table(db, tx, NEWEST_TABLE).await?
+        && has_table(db, tx, "migrations").await?
+        && tx.one(is_empty, params![]).await?)
+}
+
+async fn add_first_rows(db: &Db) -> Result<()> {
+    let mut tx = db.begin().await?;
+    tx.script(db.either("", POSTGRES_LOCK)).await?;
+    if is_bare(db, &mut tx).await? {
+        for statement in FIRST_ROWS {
+            tx.execute(statement, params![]).await?;
+        }
+        let versions =
+            MIGRATIONS.iter().zip(1_usize..).map(|(one, version)| params![version, one.compatible_from]);
+        tx.insert_rows("outhook.migrations (version, compatible_from)", versions.collect(), "").await?;
+    }
+    tx.commit().await
+}
+
+pub(super) async fn version(db: &Db, tx: &mut Tx) -> Result<usize> {
+    if !has_table(db, tx, "migrations").await? {
         return copy::refuse_unfinished(tx).await.map(|()| 0);
     }
-    let newest = "SELECT max(version), max(compatible_from) FROM outhook.migrations";
-    match tx.one::<(usize, usize)>(newest, params![]).await? {
-        (version, compatible_from) if compatible_from > MIGRATIONS.len() => Err(Error::Setup(format!(
+    let newest = "SELECT version, compatible_from FROM outhook.migrations ORDER BY version DESC LIMIT 1";
+    match tx.optional::<(usize, usize)>(newest, params![]).await? {
+        None => Err(Error::Setup(
+            "the schema has no record of its version, as when it was dumped without its rows; \
+             if it is this release's run outhook migrate, and else make it again"
+                .into(),
+        )),
+        Some((version, compatible_from)) if compatible_from > MIGRATIONS.len() => Err(Error::Setup(format!(
             "the schema is at version {version}, which this release is too old to use; upgrade Outhook"
         ))),
-        (version, _) => Ok(version),
+        Some((version, _)) => Ok(version),
     }
 }

@@ -1,6 +1,7 @@
 //! Noticing that the database came from a backup, and holding it. A hold is the suspension of all teams, together
 //! with a row in `holds`.
 use super::db::{Db, Tx, from_row, params};
+use super::history::summaries::BLOCK_SIZE;
 use super::{Result, Store};
 use crate::clock;
 use crate::model::audit::Actor;
@@ -44,7 +45,10 @@ impl Store {
         }
         let (was_restored, backed_up_at) = match self.db {
             Db::Sqlite(_) => (true, tx.take_backup_mark().await?),
-            Db::Postgres(_) => (tx.note_origin().await?, None),
+            Db::Postgres(_) => {
+                tx.skip_used_tickets().await?;
+                (tx.note_origin().await?, None)
+            }
         };
         if was_restored && self.holds_restored {
             tx.begin_hold(backed_up_at).await?;
@@ -109,6 +113,17 @@ impl Tx {
         self.script("DELETE FROM outhook.nodes; UPDATE outhook.leases SET expires_at = 0").await?;
         let team = "SELECT 1 FROM outhook.teams WHERE id != $1 LIMIT 1";
         Ok(self.optional::<i64>(team, params![TeamId::OPERATOR]).await?.is_some())
+    }
+
+    /// Logical replication leaves a sequence at its start, and later events would then go ahead of earlier ones.
+    /// No index leads to the highest ticket, but it is in the inbox or within a block of what these find.
+    async fn skip_used_tickets(&mut self) -> Result<()> {
+        let skip = "SELECT setval('outhook.tickets', used + $1) FROM outhook.tickets, greatest(
+                (SELECT max(ticket) FROM outhook.inbox),
+                (SELECT max(ticket) FROM (SELECT ticket FROM outhook.events ORDER BY id DESC LIMIT $1) AS newest),
+                (SELECT max(block) * $1 FROM outhook.summaries)
+            ) AS used WHERE used > last_value OR used = last_value AND NOT is_called";
+        self.execute(skip, params![BLOCK_SIZE]).await.map(drop)
     }
 
     /// Not by events, which an application may have published in SQL since the restore.

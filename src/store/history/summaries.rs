@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 /// Events in a block. Smaller blocks take more probes, and larger ones leave more to read for each match.
-pub(super) const BLOCK_SIZE: i64 = 2048;
+pub const BLOCK_SIZE: i64 = 2048;
 
 pub type Block = i64;
 

@@ -4,6 +4,7 @@ use crate::harness::*;
 use std::process::Command;
 
 on_both_engines!(
+    a_dump_of_the_schema_alone_is_served_and_not_held,
     a_restored_database_sends_nothing_until_a_person_resumes,
     time_held_counts_for_neither_expiry_nor_disabling_nor_retention,
     a_move_can_be_made_without_a_hold,
@@ -263,6 +264,40 @@ async fn a_dump_with_no_teams_is_not_held_and_one_beneath_a_running_process_is()
     restore_in_place(&app).await;
     app.server.thaw();
     until("it notices", async || app.server.logs().contains("this database was restored")).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn order_and_search_outlast_a_move_that_leaves_the_sequence_behind() {
+    let mut app = Site::new(Engine::Postgres).await.with("HOLD_RESTORED", "false").start().await;
+    let team = app.team("acme").await;
+    let hook = team.webhook_with("/orders", json!({"ordered": true, "disabled": true})).await;
+    let (mut published, sql) = (team.publish_many(5).await, app.sql().await);
+    until("their filing", async || sql.count("outhook.inbox").await == 0).await;
+    app.server.terminate().await;
+    restore_in_place(&app).await;
+    sql.execute("ALTER SEQUENCE outhook.tickets RESTART").await;
+
+    app.restart().await;
+    let team = Team::find(&app.api, &app.receiver, "acme").await;
+    published.extend(team.publish_many(5).await);
+    set_disabled(&app, &hook, false).await;
+    team.settled().await;
+    let arrived = app.receiver.requests("/orders");
+    assert_eq!(Vec::from_iter(arrived.iter().map(|request| request.header("webhook-id"))), published);
+    assert_eq!(team.deliveries(&format!("webhook_id={}", hook.id)).await.len(), 10);
+}
+
+async fn a_dump_of_the_schema_alone_is_served_and_not_held(engine: Engine) {
+    let site = Site::new(engine).await;
+    site.run(&["migrate"]).await.success();
+    let sql = site.sql().await;
+    for table in ["migrations", "installation", "teams"] {
+        sql.execute(&format!("DELETE FROM outhook.{table}")).await;
+    }
+    let app = site.start().await;
+    assert!(!is_held(&app).await);
+    app.catch_up().await;
+    app.api.get("/v1/teams/ext:outhook").await.expect(200);
 }
 
 #[tokio::test(flavor = "multi_thread")]
