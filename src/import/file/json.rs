@@ -49,6 +49,18 @@ pub fn table<const N: usize>(columns: &Columns<N>, text: &str) -> Result<Table<N
         ensure!(arrays.len() <= 1, "it holds several arrays; keep only the one with the rows");
         items = arrays.pop().unwrap_or(items);
     }
+    rows(columns, items.into_iter().map(RawValue::get))
+}
+
+/// JSON Lines of which some are broken, and stop no other. None unless the first is a whole object.
+pub fn lines<const N: usize>(columns: &Columns<N>, text: &str) -> Option<Result<Table<N>>> {
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    let lines = Vec::from_iter(lines.map(|line| well_formed(&with_codes_quoted(line)).into_owned()));
+    serde_json::from_str::<Object>(lines.first()?).ok()?;
+    Some(rows(columns, lines.iter().map(String::as_str)))
+}
+
+fn rows<'a, const N: usize>(columns: &Columns<N>, items: impl Iterator<Item = &'a str>) -> Result<Table<N>> {
     let (mut named, mut ignored) = ([false; N], BTreeSet::new());
     let row = |(number, item)| {
         let values = values_of(columns, item, &mut named, &mut ignored);
@@ -63,11 +75,11 @@ pub fn table<const N: usize>(columns: &Columns<N>, text: &str) -> Result<Table<N
 
 fn values_of<const N: usize>(
     columns: &Columns<N>,
-    item: &RawValue,
+    item: &str,
     named: &mut [bool; N],
     ignored: &mut BTreeSet<String>,
 ) -> Result<[String; N]> {
-    let object: Object = serde_json::from_str(item.get()).ok().context("it is not a JSON object")?;
+    let object: Object = serde_json::from_str(item).ok().context("it is not a JSON object")?;
     let positions = columns.positions(object.keys().map(String::as_str))?;
     ignored.extend(others(object.keys().map(String::as_str), &positions));
     let mut values = [const { String::new() }; N];

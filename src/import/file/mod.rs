@@ -74,6 +74,9 @@ impl<const N: usize> Columns<N> {
         if begins_as_json && let Some(json) = json::repaired(&text) {
             return json::table(self, &json);
         }
+        if begins_as_json && let Some(table) = json::lines(self, &text) {
+            return table;
+        }
         if let Some(table) = delimited::table(self, &text)? {
             return Ok(table);
         }
@@ -197,6 +200,9 @@ mod tests {
         assert_eq!(summary("team, webhook_url, webhook_secret\na, u, s\nb,u,s"), ["2!", "3 b u s"]);
         let lines = "{\"team\":\"a\",\"webhook_url\":null}\n7\n{\"webhook_secret\":1.50}";
         assert_eq!(summary(lines), ["1 a  ", "2!", "3!"]);
+        let whole = r#"{"team":007,"webhook_url":"u","webhook_secret":"s"}"#;
+        let broken = format!("{whole}\r\n\r\n{{\"team\":\"k\r\n{whole}\r\n");
+        assert_eq!(summary(broken), ["1 007 u s", "2!", "3 007 u s"]);
     }
 
     #[test]
