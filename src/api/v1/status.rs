@@ -7,11 +7,11 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::response::IntoResponse;
+use prometheus_client::encoding::{prometheus_text, text};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-const PLAIN_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 #[derive(Serialize, ToSchema)]
 pub struct Health {
@@ -49,15 +49,16 @@ pub async fn get_status(Call(service, caller): Call) -> Result<Json<Status>> {
 
 /// Read metrics for Prometheus
 ///
-/// Operator, or a key of scope `monitor` or `read`. The text is OpenMetrics, and is labelled so for a client that accepts that.
+/// Operator, or a key of scope `monitor` or `read`. The text is OpenMetrics for a client that accepts that, and else Prometheus's own format.
 #[utoipa::path(get, path = "/metrics", tag = "Operations",
     responses((status = 200, content((String = "text/plain"), (String = "application/openmetrics-text")))))]
 pub async fn get_metrics(Call(service, caller): Call, headers: HeaderMap) -> Result<impl IntoResponse> {
     let accepted = headers.get(ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
-    let content_type =
-        if accepted.contains("application/openmetrics-text") { OPEN_METRICS } else { PLAIN_TEXT };
-    let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &service.metrics(&caller).await?)
-        .expect("a string takes any text");
-    Ok(([(CONTENT_TYPE, content_type)], text))
+    let (metrics, mut body) = (service.metrics(&caller).await?, String::new());
+    let (content_type, written) = match accepted.contains("application/openmetrics-text") {
+        true => (OPEN_METRICS, text::encode(&mut body, &metrics)),
+        false => (prometheus_text::CONTENT_TYPE, prometheus_text::encode(&mut body, &metrics)),
+    };
+    written.expect("a string takes any text");
+    Ok(([(CONTENT_TYPE, content_type)], body))
 }

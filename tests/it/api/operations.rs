@@ -29,11 +29,14 @@ async fn status_and_metrics_show_the_backlog(engine: Engine) {
         "outhook_oldest_due_seconds 0.0",
         "outhook_leading_partitions 1.0",
         "outhook_events_published_total 3",
-        "# EOF",
+        "# TYPE outhook_events_published_total counter",
     ] {
         assert!(metrics.body.lines().any(|other| other == line), "no {line} in {}", metrics.body);
     }
     assert!(!metrics.body.contains(&team.id) && !metrics.body.contains(&off.id));
+    let open = app.api.with_header("accept", "application/openmetrics-text").get("/metrics").await;
+    assert_contains(&open.body, "# TYPE outhook_events_published counter\n");
+    assert!(open.body.ends_with("# EOF\n"));
 }
 
 #[tokio::test]
