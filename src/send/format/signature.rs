@@ -6,7 +6,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::hmac;
 use aws_lc_rs::signature::Ed25519KeyPair;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use percent_encoding::{CONTROLS, percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use std::io::{self, Write};
 
 /// The hex of a SHA-512.
@@ -57,12 +57,14 @@ fn add_headers<'a>(
 }
 
 /// Percent-encodes what a header cannot carry: all but printable ASCII, and the spaces that a reader would trim.
+/// Such a value also has its `%` encoded, so that decoding gives it back.
 fn carried(value: Vec<u8>) -> String {
+    const ENCODED: &AsciiSet = &CONTROLS.add(b'%');
     let is_plain = value.iter().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(byte));
     if is_plain && value.trim_ascii().len() == value.len() {
         return String::from_utf8(value).expect("it is ASCII");
     }
-    let encoded = percent_encode(&value, CONTROLS).to_string();
+    let encoded = percent_encode(&value, ENCODED).to_string();
     let (from_start, inner) = (encoded.trim_start(), encoded.trim());
     let spaces = |count| "%20".repeat(count);
     spaces(encoded.len() - from_start.len()) + inner + &spaces(from_start.len() - inner.len())

@@ -76,7 +76,7 @@ async fn an_own_format_fills_every_placeholder_and_shows_what_it_sent(engine: En
     // Also the name of a kind, which attempts store too.
     define(&app, "slack", format).await;
     team.webhook_with("/hook?a=%20", json!({"format": "slack", "secret": "0"})).await;
-    let (key, occurred_at) = ("\"${id}\" é\n ", "2020-02-03T04:05:06Z");
+    let (key, occurred_at) = ("\"${id}\" é%41\n ", "2020-02-03T04:05:06Z");
     let event = json!({"type": "a.b", "data": "${type}", "dedupe_key": key, "occurred_at": occurred_at});
     let id = team.publish_event(event).await;
 
@@ -101,7 +101,7 @@ async fn an_own_format_fills_every_placeholder_and_shows_what_it_sent(engine: En
     let signed =
         format!("{}\n{key}\n{}\n{body}", app.receiver.url("/hook?a=%20"), request.header("shop-time"));
     assert_eq!(request.header("x-shop-mac"), BASE64_STANDARD.encode(mac(hmac::HMAC_SHA512, b"0", &signed)));
-    assert_eq!(request.header("shop-key"), "\"${id}\" %C3%A9%0A%20");
+    assert_eq!(request.header("shop-key"), "\"${id}\" %C3%A9%2541%0A%20");
     assert_eq!(
         sorted(request.header_names.clone()).join(" "),
         "Accept Content-Length Content-Type Host Shop-Key Shop-Time User-Agent X-SHOP-mac"
