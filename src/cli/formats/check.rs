@@ -215,8 +215,8 @@ impl Comparison<'_> {
         let same = sent.iter().zip(made).take_while(|(a, b)| a == b).count();
         // Masked before it is cut, or half a secret would show.
         let excerpt = |bytes: &[u8]| {
-            let (start, end) =
-                (same.saturating_sub(CONTEXT_BYTES), bytes.len().min(same + 2 * CONTEXT_BYTES));
+            let start = character_start(bytes, same.saturating_sub(CONTEXT_BYTES));
+            let end = character_start(bytes, bytes.len().min(same + 2 * CONTEXT_BYTES));
             let text = clean(String::from_utf8_lossy(&masked(bytes, self.secret)[start..end]));
             [if start > 0 { "…" } else { "" }, &text, if end < bytes.len() { "…" } else { "" }].concat()
         };
@@ -225,6 +225,12 @@ impl Comparison<'_> {
             format!("{what} differs from byte {}:\n  request: {sent}\n  format:  {made}", same + 1)
         })
     }
+}
+
+/// Moves a cut back, so that it splits no character of UTF-8.
+fn character_start(bytes: &[u8], at: usize) -> usize {
+    let is_start = |at: &usize| !matches!(bytes.get(*at), Some(0x80..0xc0));
+    (at.saturating_sub(3)..=at).rfind(is_start).unwrap_or(at)
 }
 
 /// Some senders put the secret itself in a header or the body. Each of its bytes becomes a star.

@@ -66,7 +66,7 @@ fn team_frame(visit: &TeamVisit, current: Tab, title: &str, heading: Markup, con
         Some(Tab::WEBHOOKS),
         Some(Tab::DELIVERIES),
         Some(Tab::EVENTS),
-        visit.billing.has_plan.then_some(Tab::BILLING),
+        (visit.billing.has_plan || visit.billing.next.is_some()).then_some(Tab::BILLING),
         Some(Tab::CATALOGUE),
         visit.may(Need::ReadAudit).then_some(Tab::AUDIT),
         Some(Tab::GUIDE),

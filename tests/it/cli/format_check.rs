@@ -157,6 +157,17 @@ async fn it_says_which_header_or_which_bytes_differ() {
 }
 
 #[tokio::test]
+async fn an_excerpt_splits_no_character() {
+    for shift in ["", "x", "xx"] {
+        let korean = format!("{shift}{}{shift}", "예".repeat(30));
+        let body = format!(r#"{{"id":"{korean}", "created":1,"data":"{korean}"}}"#);
+        let (_, said) = check(&shop(), &request(&body), &[]).await;
+        assert_contains(&said, "예…");
+        assert!(!said.contains(char::REPLACEMENT_CHARACTER), "{said}");
+    }
+}
+
+#[tokio::test]
 async fn bad_files_are_named_and_the_secret_is_never_shown() {
     let (format, sent) = (shop().to_string(), request(BODY));
     // A long way in, so that an excerpt ends within the secret.

@@ -13,6 +13,7 @@ async fn the_billing_page_shows_the_periods_end_and_a_plan_that_waits() {
     let plan =
         json!({"billed": true, "currency": "KRW", "monthly_credit_minor": 5000, "from": "next_period"});
     app.api.put(&team.path("/billing/plan"), plan).await.expect(200);
+    assert_contains(&owner.read(&page(&team, "webhooks")).await, &format!(r#"href="{billing}""#));
     for (language, words) in [
         ("en", ["This period runs through", "A new plan begins", "budget will be cleared", "₩5,000"]),
         ("ko", ["(UTC)까지입니다", "새 요금제가 적용됩니다", "예산이 해제됩니다", "₩5,000"]),
