@@ -280,6 +280,7 @@ async fn order_and_search_outlast_a_move_that_leaves_the_sequence_behind() {
     app.restart().await;
     let team = Team::find(&app.api, &app.receiver, "acme").await;
     published.extend(team.publish_many(5).await);
+    until("their filing", async || sql.count("outhook.inbox").await == 0).await;
     set_disabled(&app, &hook, false).await;
     team.settled().await;
     let arrived = app.receiver.requests("/orders");
