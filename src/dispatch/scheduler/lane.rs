@@ -18,6 +18,8 @@ const INBOX: usize = 0;
 const QUEUE: usize = 1;
 /// A paced request may go this much early, so that the timer's coarseness does not lower the rate.
 const PACING_SLACK: Duration = Duration::from_millis(10);
+/// New work is found sooner than this, however it was published.
+const BACKLOG_AFTER: Duration = Duration::from_millis(500);
 const REMEMBERED_FOR: Duration = Duration::from_secs(5);
 
 /// What a destination's row says of its requests.
@@ -261,12 +263,14 @@ impl Lane {
 
     pub(super) fn wanted_pool(&self, now: Time) -> Option<Class> {
         let has_room = self.window.has_room(self.limits.most_in_flight, now);
-        (self.next_job().is_some() && has_room && self.paced_until() <= now).then(|| self.class())
+        (self.next_job().is_some() && has_room && self.paced_until() <= now).then(|| self.class(now))
     }
 
-    pub(super) fn class(&self) -> Class {
+    pub(super) fn class(&self, now: Time) -> Class {
         match self.standing {
-            None => Class::Unread,
+            None => Class::Unread {
+                is_backlog: self.next_job().is_some_and(|job| job.delivery.due_at + BACKLOG_AFTER < now),
+            },
             Some(_) if self.limits.waits_long => Class::WaitsLong,
             Some(standing) => Class::Of(standing),
         }

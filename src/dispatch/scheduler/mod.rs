@@ -130,8 +130,9 @@ impl Scheduler {
             && let Some((class, id)) = self.pools.take_slot(group)
         {
             let Placed { lane, term, pool, .. } = self.lanes.get_mut(&id).expect("a pool's lane is kept");
-            let shakes_hands =
-                !lane.has_connection && class != Class::Unread && group == WorkerGroup::Answering;
+            let shakes_hands = !lane.has_connection
+                && !matches!(class, Class::Unread { .. })
+                && group == WorkerGroup::Answering;
             effort = effort.saturating_sub(if shakes_hands { HANDSHAKE_COST } else { 1 });
             let ((job, put_off), limits, edit_count) = (lane.start(now), lane.limits, lane.edit_count);
             self.pools.take_extra(class, job.delivery.team, limits.extra_slots);
@@ -154,7 +155,7 @@ impl Scheduler {
     pub fn admit(&mut self, claim: Claim, standing: Standing, limits: Limits, now: Time) -> Option<Claim> {
         if let Some(lane) = self.lane_of(&claim) {
             lane.learn(standing, limits);
-            if lane.can_send(&claim.job, now) && (lane.class(), limits) == (claim.class, claim.limits) {
+            if lane.can_send(&claim.job, now) && (lane.class(now), limits) == (claim.class, claim.limits) {
                 return Some(claim);
             }
         }

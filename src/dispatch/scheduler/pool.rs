@@ -14,7 +14,10 @@ const SLOTS_TO_READ_ROWS: usize = 512;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
     /// The destination's row has not been read. A claim reads it, and goes back to its lane.
-    Unread,
+    /// A new term finds every backlog at once, so those have a line of their own.
+    Unread {
+        is_backlog: bool,
+    },
     Of(Standing),
     /// Whatever its standing, any request may hang for longer than the others have to wait for a slot.
     WaitsLong,
@@ -33,7 +36,7 @@ impl Class {
         match self {
             Self::Of(standing) => standing as usize,
             Self::WaitsLong => Standing::ALL.len(),
-            Self::Unread => SLOTS.len(),
+            Self::Unread { is_backlog } => SLOTS.len() + usize::from(is_backlog),
         }
     }
 
@@ -72,7 +75,8 @@ impl SlotPools {
         let spare = most_requests.clamp(least, wanted) - least;
         let shrunk = |slots| FEWEST_SLOTS + (slots - FEWEST_SLOTS) * spare / (wanted - least);
         let pools = Standing::ALL.map(Class::Of).into_iter().chain([Class::WaitsLong]).zip(SLOTS.map(shrunk));
-        let pools = pools.chain([(Class::Unread, SLOTS_TO_READ_ROWS)]);
+        let pools =
+            pools.chain([false, true].map(|is_backlog| (Class::Unread { is_backlog }, SLOTS_TO_READ_ROWS)));
         let pool = |(class, slots)| SlotPool {
             class,
             slots: FairShare::new(slots),

@@ -528,6 +528,23 @@ fn lanes_that_fail_share_a_refill_with_the_others_and_do_not_stand_before_them()
 }
 
 #[test]
+fn new_work_does_not_wait_for_the_rows_of_ten_thousand_backlogs_to_be_read() {
+    let mut world = World::new(22_000);
+    let backlogs = Vec::from_iter((0..10_000).flat_map(|_| world.team(&[HANGING], Standing::Hanging)));
+    world.publish(&backlogs, 1);
+    world.scheduler.end_term(TERM);
+    world.now = world.now + TIMEOUT;
+    for &(_, delivery) in &world.inbox {
+        let job = Job { delivery, read_at: Instant::now() };
+        world.scheduler.update_lane(TERM, delivery.lane(), world.now, |lane| lane.add(job, &[]));
+    }
+    let healthy = world.team(&[INSTANT], Standing::Prompt);
+    world.publish(&healthy, 1);
+    let claims = world.scheduler.grant(WorkerGroup::Answering, 64, world.now);
+    assert!(claims.iter().any(|claim| healthy.contains(&claim.job.delivery.destination)));
+}
+
+#[test]
 fn a_backlog_is_read_further_ahead_for_as_long_as_each_read_is_used_up() {
     let mut world = World::new(22_000);
     let healthy = world.team(&[INSTANT], Standing::Prompt);
