@@ -35,13 +35,22 @@ pub struct Browser {
     _profile: TempDir,
 }
 
+/// Below those that the kernel hands out. Left to itself, chromedriver takes a free port of IPv6, and exits if a
+/// connection has that port of IPv4.
+fn port_for_a_driver() -> u16 {
+    let mut ports = std::iter::repeat_with(|| rand::random_range(16_000..32_000));
+    ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
 impl Browser {
     pub async fn start(app: &App, language: &str) -> Self {
         let profile = TempDir::new().unwrap();
-        let mut driver =
-            Process::spawn(Command::new("chromedriver").arg("--port=0").env("TMPDIR", profile.path()));
-        let port = driver.line_after("started successfully on port ").await;
-        let client = Client::new(format!("127.0.0.1:{}", port.trim_end_matches('.')).parse().unwrap());
+        let port = port_for_a_driver();
+        let mut driver = Process::spawn(
+            Command::new("chromedriver").arg(format!("--port={port}")).env("TMPDIR", profile.path()),
+        );
+        driver.line_after("started successfully on port ").await;
+        let client = Client::new(([127, 0, 0, 1], port).into());
         // Chromium refuses to run as root with its sandbox.
         let as_root = rustix::process::geteuid().is_root().then_some("--no-sandbox");
         let flags: Vec<_> = FLAGS.into_iter().chain(as_root).collect();
