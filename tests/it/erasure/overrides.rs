@@ -67,10 +67,11 @@ async fn what_a_team_keeps_for_longer_is_not_read_in_every_round(engine: Engine)
     for _ in 0..15 {
         long.publish_many(1000).await;
     }
-    until("their filing", async || sql.count("outhook.inbox").await == 0).await;
     // The first jump begins a round, after which 15,000 kept rows put the next off by 150 s.
     for jump in [HOUR, 61 * SECOND] {
         usual.publish("order.paid", json!({})).await;
+        // A round passes over what is not filed yet.
+        until("their filing", async || sql.count("outhook.inbox").await == 0).await;
         app.advance(jump);
         until_it_has(&app, &usual, 0).await;
         app.api.patch(&freed.path(""), json!({"retain_for": null})).await.expect(200);
