@@ -218,7 +218,7 @@ pub(super) async fn version(db: &Db, tx: &mut Tx) -> Result<usize> {
     if !has_table(db, tx, "migrations").await? {
         return copy::refuse_unfinished(tx).await.map(|()| 0);
     }
-    let newest = "SELECT version, compatible_from FROM outhook.migrations ORDER BY version DESC LIMIT 1";
+    let newest = "SELECT max(version), max(compatible_from) FROM outhook.migrations HAVING count(*) > 0";
     match tx.optional::<(usize, usize)>(newest, params![]).await? {
         None => Err(Error::Setup(
             "the schema has no record of its version, as when it was dumped without its rows; \
