@@ -55,15 +55,18 @@ pub fn table<const N: usize>(columns: &Columns<N>, text: &str) -> Result<Table<N
 /// JSON Lines of which some are broken, and stop no other. None unless the first is a whole object.
 pub fn lines<const N: usize>(columns: &Columns<N>, text: &str) -> Option<Result<Table<N>>> {
     let lines = text.lines().filter(|line| !line.trim().is_empty());
-    let lines = Vec::from_iter(lines.map(|line| well_formed(&with_codes_quoted(line)).into_owned()));
-    serde_json::from_str::<Object>(lines.first()?).ok()?;
-    Some(rows(columns, lines.iter().map(String::as_str)))
+    let mut lines = lines.map(|line| well_formed(&with_codes_quoted(line)).into_owned()).peekable();
+    serde_json::from_str::<Object>(lines.peek()?).ok()?;
+    Some(rows(columns, lines))
 }
 
-fn rows<'a, const N: usize>(columns: &Columns<N>, items: impl Iterator<Item = &'a str>) -> Result<Table<N>> {
+fn rows<const N: usize, T: AsRef<str>>(
+    columns: &Columns<N>,
+    items: impl Iterator<Item = T>,
+) -> Result<Table<N>> {
     let (mut named, mut ignored) = ([false; N], BTreeSet::new());
-    let row = |(number, item)| {
-        let values = values_of(columns, item, &mut named, &mut ignored);
+    let row = |(number, item): (usize, T)| {
+        let values = values_of(columns, item.as_ref(), &mut named, &mut ignored);
         Row { number, values: values.map_err(|error| error.to_string()) }
     };
     let rows: Vec<_> = (1..).zip(items).map(row).collect();
