@@ -59,7 +59,8 @@ async fn an_alert_stays_raised_after_its_event_is_deleted(engine: Engine) {
     team.use_compute("a", 7000).await;
     assert_eq!(team.alerts(&app).await.len(), 1);
 
-    app.advance(30 * DAY + HOUR);
+    app.api.patch(&team.path(""), json!({"retain_for": "1d"})).await.expect(200);
+    app.advance(2 * DAY);
     let events = team.path("/events");
     until("retention to delete the alert", async || app.api.list(&events).await.is_empty()).await;
     team.use_compute("a", 7000).await;

@@ -12,11 +12,12 @@ use crate::harness::*;
 const ALERT: &str = "billing.spend.threshold_reached";
 
 /// Starts a server at noon on 1 January of a coming year that has no 29 February, far from any period's end.
+/// Events are kept for years, so that no alert vanishes while it is read after a move to the next month.
 async fn start_in_january(site: Site) -> (App, i16) {
     let this_year = jiff::tz::Offset::UTC.to_datetime(site.now()).year();
     let year = (this_year + 1..).find(|year| year % 4 != 0).unwrap();
     site.advance_to(format!("{year}-01-01T12:00:00Z").parse().unwrap());
-    (site.start().await, year)
+    (site.with("RETAIN_FOR", "3650d").start().await, year)
 }
 
 /// A team billed in USD, with a budget of 10000 and a monthly credit of 2000.
