@@ -231,3 +231,15 @@ pub(super) async fn version(db: &Db, tx: &mut Tx) -> Result<usize> {
         Some((version, _)) => Ok(version),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_table_is_made_by_the_newest_migration() {
+        let Migration { sqlite, postgres, .. } = MIGRATIONS.last().unwrap();
+        assert!(sqlite.concat().contains(&format!("CREATE TABLE outhook_{NEWEST_TABLE} (")));
+        assert!(postgres.concat().contains(&format!("CREATE TABLE outhook.{NEWEST_TABLE} (")));
+    }
+}

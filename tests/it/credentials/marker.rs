@@ -1,5 +1,5 @@
 //! One marker goes into every kind of credential, and the receivers echo all that they get.
-use super::{all_rows, assert_nowhere};
+use super::assert_nowhere;
 use crate::console::guest::Guest;
 use crate::harness::certificates::Identity;
 use crate::harness::*;
@@ -107,7 +107,7 @@ async fn no_credential_is_stored_logged_or_shown_to_a_member(engine: Engine) {
     seen += &json!(app.api.list("/v1/audit").await).to_string();
     seen.extend(app.receiver.requests("/operator").into_iter().map(|request| request.body));
     until("spans", async || collector.items("span", "outhook attempt").len() > hooks.len()).await;
-    seen.extend([collector.process.stdout(), app.server.logs(), all_rows(&app).await]);
+    seen.extend([collector.process.stdout(), app.server.logs(), app.sql().await.all_rows().await]);
 
     let (basic, key) = (BASE64_STANDARD.encode(format!("shop:{}", marked("password"))), client.key_pem());
     let link_token = link.split_once("token=").unwrap().1;

@@ -1,5 +1,5 @@
 //! `OUTHOOK_ENCRYPT_PAYLOADS`.
-use super::{all_rows, assert_nowhere};
+use super::assert_nowhere;
 use crate::harness::*;
 use std::path::Path;
 
@@ -166,7 +166,7 @@ async fn a_sql_publish_is_encrypted_when_it_is_filed(engine: Engine) {
     app.restart().await;
     until("their filing", async || sql.backlog().await == 0).await;
     assert_eq!(sql.rows(view).await.concat(), ["NULL"; 4]);
-    assert_nowhere(&all_rows(&app).await, &[CARD]);
+    assert_nowhere(&app.sql().await.all_rows().await, &[CARD]);
     assert_eq!(app.receiver.first("/hook").await.json()["data"]["card"], CARD);
 
     // A filter reads what is encrypted.
@@ -211,7 +211,7 @@ async fn stored_rows_follow_the_setting_both_ways(engine: Engine) {
     assert_eq!(sql.count("outhook.teams WHERE payload_key IS NOT NULL").await, 0);
 
     switch(&mut app, "true").await;
-    assert_nowhere(&all_rows(&app).await, &[CARD]);
+    assert_nowhere(&app.sql().await.all_rows().await, &[CARD]);
     assert_eq!(sql.count(&format!("{ENCRYPTED} AND type = 'order.paid'")).await, 351);
     assert_eq!(
         sql.count("outhook.transformed_requests WHERE coalesce(sealed_url, sealed_body) IS NOT NULL").await,

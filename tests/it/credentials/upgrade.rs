@@ -1,5 +1,5 @@
 //! What version 2 kept in the clear is gone before the first request is served.
-use super::{all_rows, assert_nowhere};
+use super::assert_nowhere;
 use crate::fixtures;
 use crate::harness::*;
 
@@ -21,7 +21,7 @@ async fn the_upgrade_seals_scripts_and_conceals_queries(engine: Engine) {
         if engine == Engine::Sqlite { "CAST('body-key' AS BLOB)" } else { "'body-key'" }
     ))
     .await;
-    let before = all_rows(&site).await;
+    let before = site.sql().await.all_rows().await;
     for table in ["audit", "events"] {
         assert!(before.lines().any(|row| row.contains(&format!("{table}: ")) && row.contains("url-key")));
     }
@@ -32,7 +32,7 @@ async fn the_upgrade_seals_scripts_and_conceals_queries(engine: Engine) {
 
     let app = site.start().await;
     let keys = ["url-key", "off-key", "body-key", "function handler"];
-    assert_nowhere(&all_rows(&app).await, &keys);
+    assert_nowhere(&app.sql().await.all_rows().await, &keys);
     if engine == Engine::Sqlite {
         // Closing these files here would drop the locks of this process's own connection.
         let files = ["outhook.db", "outhook.db-wal"].map(|name| app.path(name));

@@ -12,18 +12,14 @@ const CARD: &str = "card-4242";
 
 /// The tables that have `text` in some row, as text or as bytes.
 async fn tables_with(site: &Site, text: &str) -> Vec<String> {
-    let tables = match site.engine {
-        Engine::Sqlite => "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB 'outhook_*'",
-        Engine::Postgres => "SELECT 'outhook.' || tablename FROM pg_tables WHERE schemaname = 'outhook'",
-    };
     let (sql, bytes, mut found) = (site.sql().await, hex::encode(text), Vec::new());
-    for table in sql.rows(tables).await.concat() {
+    for table in sql.tables().await {
         let cells = sql.rows(&format!("SELECT * FROM {table}")).await.concat();
         if cells.iter().any(|cell| cell.contains(text) || cell.contains(&bytes)) {
             found.push(table["outhook.".len()..].to_owned());
         }
     }
-    sorted(found)
+    found
 }
 
 async fn assert_gone(site: &Site) {

@@ -111,6 +111,28 @@ impl Sql {
         self.rows(&format!("SELECT count(*) FROM {from}")).await[0][0].parse().unwrap()
     }
 
+    /// Outhook's tables, sorted, under names that a query can use.
+    pub async fn tables(&self) -> Vec<String> {
+        let tables = match self {
+            Self::Sqlite(_) => {
+                "SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB 'outhook_*'"
+            }
+            Self::Postgres(_) => "SELECT 'outhook.' || tablename FROM pg_tables WHERE schemaname = 'outhook'",
+        };
+        super::sorted(self.rows(tables).await.concat())
+    }
+
+    /// Every row of those tables, with bytes in hexadecimal.
+    pub async fn all_rows(&self) -> String {
+        let mut rows = String::new();
+        for table in self.tables().await {
+            for row in self.rows(&format!("SELECT * FROM {table}")).await {
+                rows += &format!("{table}: {}\n", row.join(" "));
+            }
+        }
+        rows
+    }
+
     /// Entries of the inbox and deliveries in the queue, in one snapshot. With none, nothing is pending.
     pub async fn backlog(&self) -> usize {
         self.count("(SELECT 1 FROM outhook.inbox UNION ALL SELECT 1 FROM outhook.queue) AS backlog").await

@@ -292,9 +292,17 @@ async fn a_dump_of_the_schema_alone_is_served_and_not_held(engine: Engine) {
     let site = Site::new(engine).await;
     site.run(&["migrate"]).await.success();
     let sql = site.sql().await;
-    for table in ["migrations", "installation", "teams"] {
-        sql.execute(&format!("DELETE FROM outhook.{table}")).await;
+    if engine == Engine::Sqlite {
+        // It dates the usage that a migration found, and there is none.
+        sql.execute("UPDATE outhook.installation SET usage_dated_at = 0").await;
     }
+    let (migrated, tables) = (sql.all_rows().await, sql.tables().await);
+    let emptying: String = tables.iter().map(|table| format!("DELETE FROM {table};")).collect();
+    sql.execute(&emptying).await;
+    site.run(&["migrate"]).await.success();
+    assert_eq!(sql.all_rows().await, migrated, "bring FIRST_ROWS up to date");
+
+    sql.execute(&emptying).await;
     let app = site.start().await;
     assert!(!is_held(&app).await);
     app.catch_up().await;
