@@ -50,6 +50,7 @@ pub struct Case {
     pub unreported: u64,
     pub reported_at: Option<Time>,
     pub failing_since: Option<Time>,
+    pub disabled: bool,
     pub disabled_reason: Option<String>,
     /// Something other than a notice has failed. Until then the team hears nothing, so notices cannot loop.
     pub concerns_team: bool,
@@ -97,6 +98,8 @@ impl Case {
             (AlertKind::Failing, None, None) => (None, Next::Close),
             (AlertKind::Failing, None, Some(_)) => (Some(Report::Recovered {}), Next::Close),
             (AlertKind::Failing, Some(_), Some(_)) => (None, Next::Rest),
+            // Nothing is being tried. Enabling it starts the run of failures afresh, and asks for a review.
+            (AlertKind::Failing, Some(_), None) if self.disabled => (None, Next::Rest),
             (AlertKind::Failing, Some(since), None) if now < since + failing_after => {
                 (None, Next::ReviewAt(since + failing_after))
             }
@@ -140,6 +143,7 @@ mod tests {
             unreported: 7,
             reported_at: None,
             failing_since: Some(Time::EPOCH),
+            disabled: false,
             disabled_reason: None,
             concerns_team: true,
             team_was_told: false,

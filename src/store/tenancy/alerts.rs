@@ -36,6 +36,10 @@ pub(in crate::store) const CONCERN_TEAM: &str =
     "UPDATE outhook.troubles SET concerns_team = TRUE, review_at = $2
     WHERE destination_id = $1 AND kind != 'failed' AND NOT concerns_team";
 
+/// Takes a failing destination that is being enabled, and the time.
+pub(super) const REVIEW_FAILING: &str =
+    "UPDATE outhook.troubles SET review_at = $2 WHERE destination_id = $1 AND kind = 'failing'";
+
 impl Store {
     /// Reviews up to `limit` cases and returns how many. `tell` makes each report's event, which commits with it.
     pub async fn review_alerts(
@@ -57,7 +61,7 @@ impl Store {
             "SELECT team.id, team.name, team.external_id, d.id, d.name, d.external_id,
                  CASE WHEN t.mismatched_at > coalesce(t.reported_at, 0) THEN t.mismatch
                      ELSE (SELECT error FROM outhook.latest_attempts WHERE destination_id = d.id) END, d.channels,
-                 t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled_reason,
+                 t.kind, t.unreported, t.reported_at, d.failing_since, d.disabled, d.disabled_reason,
                  t.concerns_team, t.team_was_told, d.*
              FROM outhook.troubles AS t JOIN outhook.teams AS team ON team.id = t.team_id
              JOIN (SELECT {COLUMNS} FROM outhook.destinations) AS d ON d.id = t.destination_id
@@ -149,6 +153,7 @@ from_row!(Case {
     unreported,
     reported_at,
     failing_since,
+    disabled,
     disabled_reason,
     concerns_team,
     team_was_told
