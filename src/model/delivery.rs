@@ -70,6 +70,9 @@ pub struct Delivery {
     /// Its event's.
     #[serde(skip)]
     pub dedupe_key: Option<String>,
+    /// The operator cancelled it in bulk, so its team cannot send it again.
+    #[serde(skip)]
+    pub is_withdrawn: bool,
     /// Only while pending: what its expiry counts from.
     #[serde(skip)]
     pub started_at: Option<Time>,

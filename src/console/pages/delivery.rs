@@ -41,8 +41,19 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
         (card(language, "card-attempts", timeline))
         (event::payload_card(&visit, &event.event))
     };
-    let actions =
-        html! { @if visit.may(Need::Send) && destination.is_some() { (buttons(&visit, &delivery)) } };
+    // A payload that is withheld is empty too.
+    let is_erased = visit.may(Need::OpenPayloads) && event.event.is_erased();
+    let actions = html! {
+        @if visit.may(Need::Send) && destination.is_some() {
+            @if is_erased {
+                p.muted { (visit.text("invalid-payload-erased")) }
+            } @else if delivery.is_withdrawn && !visit.may(Need::CancelMany) {
+                p.muted { (visit.text("invalid-withdrawn")) }
+            } @else {
+                (buttons(&visit, &delivery))
+            }
+        }
+    };
     Ok(layout::detail_page(&visit, Tab::DELIVERIES, &delivery.event_type, actions, content))
 }
 

@@ -147,7 +147,7 @@ impl Store {
                     (SELECT 'cancelled' FROM outhook.cancelled_deliveries WHERE id = d.id), 'delivered'
                 ) END,
                 (SELECT count(*) FROM outhook.attempts WHERE delivery_id = d.id), a.started_at, a.status,
-                a.error_code, d.failure, q.id IS NOT NULL, coalesce(q.started_at, 0), coalesce(q.due_at, 0), {},
+                a.error_code, d.is_withdrawn, d.failure, q.id IS NOT NULL, coalesce(q.started_at, 0), coalesce(q.due_at, 0), {},
                 a.id, a.error, a.encrypted_error
             FROM outhook.deliveries AS d
             JOIN outhook.events AS e ON e.id = d.event_id
@@ -170,7 +170,7 @@ impl Tx {
     /// The same for those that are not filed, and so have no attempts.
     async fn describe_unfiled(&mut self, pending: &[Pending], now: Time) -> Result<Vec<Delivery>> {
         let sql = format!(
-            "SELECT $1, e.id, e.type, e.dedupe_key, $4, $3, 'pending', 0, NULL, NULL, NULL, NULL, TRUE, $4, $5, {}
+            "SELECT $1, e.id, e.type, e.dedupe_key, $4, $3, 'pending', 0, NULL, NULL, NULL, FALSE, NULL, TRUE, $4, $5, {}
              FROM outhook.events AS e LEFT JOIN outhook.destinations AS w ON w.id = $3 WHERE e.id = $2",
             holds()
         );
@@ -192,7 +192,7 @@ fn holds() -> String {
 
 from_row!(Delivery {
     id, event_id, event_type, dedupe_key, created_at, webhook_id, status,
-    attempts, last_attempt_at, last_status, last_error_code;
+    attempts, last_attempt_at, last_status, last_error_code, is_withdrawn;
     last_error: None, next_attempt_at: None, waiting_for: None, started_at: None, error_before: None
 });
 from_row!(Wait { started_at, due_at, disabled, held_until, rate_limited, pulled });

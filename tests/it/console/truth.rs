@@ -68,6 +68,30 @@ async fn what_is_sent_to_a_stopped_destination_is_said_to_wait() {
     );
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn what_cannot_be_sent_again_offers_no_retry_and_says_why() {
+    let app = Site::new(Engine::Sqlite).await.with("SVIX_API", "true").start().await;
+    let (team, mut owner) = acme(&app).await;
+    team.webhook_with("/orders", json!({"disabled": true})).await;
+    let mut operator = Guest::with_token(&app, OPERATOR_TOKEN).await;
+    let page_of =
+        async |event: &str| delivery_page(&team, &team.deliveries(&format!("event_id={event}")).await[0]);
+
+    let withdrawn = page_of(&team.publish("bad", json!({})).await).await;
+    assert_contains(&owner.read(&withdrawn).await, "/retry");
+    app.api.post("/v1/deliveries/cancel", json!({"since": (app.now() - HOUR).to_string()})).await.expect(200);
+    let shown = owner.read(&withdrawn).await;
+    assert_lacks(&shown, "/retry");
+    assert_contains(&shown, "only the operator can send it again");
+    assert_contains(&operator.read(&withdrawn).await, "/retry");
+
+    let erased = team.publish("private", json!({})).await;
+    app.api.delete(&format!("/api/v1/app/{}/msg/{erased}/content", team.id)).await.expect(204);
+    let shown = operator.read(&page_of(&erased).await).await;
+    assert_lacks(&shown, "/retry");
+    assert_contains(&shown, "so it cannot be sent again");
+}
+
 async fn an_outage_shows_while_all_is_pending_and_after_it_expired(engine: Engine) {
     let site = Site::new(engine).await.with("RETRY_BASE", "50m").with("EXPIRE_AFTER", "1h");
     let app = site.start().await;
