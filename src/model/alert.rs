@@ -98,8 +98,8 @@ impl Case {
             (AlertKind::Failing, None, None) => (None, Next::Close),
             (AlertKind::Failing, None, Some(_)) => (Some(Report::Recovered {}), Next::Close),
             (AlertKind::Failing, Some(_), Some(_)) => (None, Next::Rest),
-            // Nothing is being tried. Enabling it starts the run of failures afresh, and asks for a review.
-            (AlertKind::Failing, Some(_), None) if self.disabled => (None, Next::Rest),
+            // Nothing is being tried. Its first failure after it is enabled opens a new case.
+            (AlertKind::Failing, Some(_), None) if self.disabled => (None, Next::Close),
             (AlertKind::Failing, Some(since), None) if now < since + failing_after => {
                 (None, Next::ReviewAt(since + failing_after))
             }

@@ -41,7 +41,7 @@ pub async fn show(visit: TeamVisit) -> Result<Markup, Problem> {
         (card(language, "card-attempts", timeline))
         (event::payload_card(&visit, &event.event))
     };
-    // A payload that is withheld is empty too.
+    // A withheld payload is empty too, so only someone who may open it can tell that it was erased.
     let is_erased = visit.may(Need::OpenPayloads) && event.event.is_erased();
     let actions = html! {
         @if visit.may(Need::Send) && destination.is_some() {

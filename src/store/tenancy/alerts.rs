@@ -36,9 +36,9 @@ pub(in crate::store) const CONCERN_TEAM: &str =
     "UPDATE outhook.troubles SET concerns_team = TRUE, review_at = $2
     WHERE destination_id = $1 AND kind != 'failed' AND NOT concerns_team";
 
-/// Takes a failing destination that is being enabled, and the time.
-pub(super) const REVIEW_FAILING: &str =
-    "UPDATE outhook.troubles SET review_at = $2 WHERE destination_id = $1 AND kind = 'failing'";
+/// Takes a failing destination that is being enabled. One that was reported stays so, until its recovery is.
+pub(super) const FORGET_UNREPORTED_FAILURES: &str = "UPDATE outhook.destinations SET failing_since = NULL
+    WHERE id = $1 AND (SELECT reported_at FROM outhook.troubles WHERE destination_id = $1 AND kind = 'failing') IS NULL";
 
 impl Store {
     /// Reviews up to `limit` cases and returns how many. `tell` makes each report's event, which commits with it.

@@ -1,5 +1,5 @@
 //! Creating, reading, changing and deleting destinations.
-use super::alerts::REVIEW_FAILING;
+use super::alerts::FORGET_UNREPORTED_FAILURES;
 use super::destination_row::{COLUMNS, Sealed, WRITTEN, placeholders, store_alike, values};
 use crate::model::audit::{Actor, Audited, Snapshot, Subject};
 use crate::model::destination::Destination;
@@ -166,7 +166,8 @@ impl Tx {
         self.execute_each(&write, changes.iter().map(set).collect()).await?;
         let (enabled, _) =
             differing(|before, after| before.disabled && !after.disabled && after.failing_since.is_some());
-        self.execute_each(REVIEW_FAILING, enabled.iter().map(|it| params![it.id, now]).collect()).await?;
+        self.execute_each(FORGET_UNREPORTED_FAILURES, enabled.iter().map(|it| params![it.id]).collect())
+            .await?;
         self.leave_notes(changes.iter().map(|(before, _)| (before.team_id, before.id)).collect()).await
     }
 

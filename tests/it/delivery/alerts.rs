@@ -10,7 +10,7 @@ on_both_engines!(
     what_an_old_url_answers_does_not_stop_the_new_one,
     an_outcome_marks_only_the_url_that_it_went_to,
     the_operator_may_disable_on_410,
-    a_disabled_destination_is_failing_only_once_it_is_enabled_again,
+    a_disabled_destination_is_failing_only_once_it_fails_again,
     the_operator_may_disable_after_unbroken_failure,
 );
 
@@ -182,22 +182,23 @@ async fn the_operator_may_disable_on_410(engine: Engine) {
     team.delivery_with(&id, "status", "delivered").await;
 }
 
-async fn a_disabled_destination_is_failing_only_once_it_is_enabled_again(engine: Engine) {
+async fn a_disabled_destination_is_failing_only_once_it_fails_again(engine: Engine) {
     let (app, team) = watched(Site::new(engine).await.with("DISABLE_ON_GONE", "true")).await;
     let hook = team.webhook("/hook").await;
     app.receiver.answer_in_turn("/hook", [Answer::status(410), Answer::status(500)]);
-    let id = team.publish("ping", json!({})).await;
+    let delivery = team.delivery_with(&team.publish("ping", json!({})).await, "attempts", 1).await;
     hear(&app, "outhook.destination.disabled", &team, &hook).await;
-    assert_eq!(reports_up_to_a_real_outage(&app, "other").await, 2);
+    assert_eq!(reports_up_to_a_real_outage(&app, "first").await, 2);
 
-    let enabled_at = app.now();
+    let cancel = team.path(&format!("/deliveries/{}/cancel", text(&delivery["id"])));
+    app.api.post(&cancel, json!({})).await.expect(200);
     app.api.patch(&hook.path, json!({"disabled": false})).await.expect(200);
-    team.delivery_with(&id, "last_status", 500).await;
+    assert_eq!(reports_up_to_a_real_outage(&app, "second").await, 3);
+
+    team.delivery_with(&team.publish("ping", json!({})).await, "last_status", 500).await;
     app.advance(6 * MINUTE);
-    let reports = app.receiver.wait_for("/operator", 3).await;
-    let (event_type, data) = (&reports[2].json()["type"], &reports[2].json()["data"]);
-    assert_eq!((event_type, &data["webhook_id"]), (&json!("outhook.destination.failing"), &json!(hook.id)));
-    assert!(time(&data["since"]) > enabled_at - SECOND, "{data}");
+    let is_reported = |report: &Value| report["webhook_id"] == hook.id;
+    until("its report", async || heard(&app, "outhook.destination.failing").iter().any(is_reported)).await;
 }
 
 async fn the_operator_may_disable_after_unbroken_failure(engine: Engine) {
