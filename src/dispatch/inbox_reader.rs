@@ -60,16 +60,21 @@ pub fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entr
             leadership.dispatcher.health.note_publish(subject, event.created_at(), accepted_at);
         }
     }
-    let deliveries: Vec<_> = events.into_iter().flat_map(Entry::deliveries).collect();
+    let deliveries =
+        Vec::from_iter(events.iter().flat_map(|entry| entry.deliveries().map(|it| (it, entry.is_direct))));
     leadership.schedule(|scheduler, term, now| {
         for note in notes {
             note.recipients
                 .iter()
                 .for_each(|to| scheduler.update_lane(term, (note.team, *to), now, Lane::note_edit));
         }
-        for delivery in deliveries {
-            scheduler
-                .update_lane(term, delivery.lane(), now, |lane| lane.add(Job { delivery, read_at }, &[]));
+        for (delivery, is_direct) in deliveries {
+            scheduler.update_lane(term, delivery.lane(), now, |lane| {
+                lane.add(Job { delivery, read_at }, &[]);
+                if is_direct {
+                    lane.hurry(now);
+                }
+            });
         }
     });
 }

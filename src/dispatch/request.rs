@@ -15,7 +15,7 @@ use crate::store::tenancy::recipients::Recipient;
 use crate::telemetry::{TracedAttempt, TracedEvent};
 use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 /// How long a destination rests after a try that Outhook itself could not make.
@@ -34,7 +34,7 @@ pub fn start(dispatcher: &Dispatcher, mut claim: Claim, recipient: Arc<Recipient
         Ok(at_hand) => at_hand,
         Err(unloaded) => return end_unloaded(&leadership, claim, unloaded),
     };
-    if leadership.unfiled().is_behind(claim.job.delivery.team) {
+    if !leadership.unfiled().admit_request(claim.job.delivery.team, Instant::now()) {
         return dispatcher.schedule(|scheduler, now| scheduler.pause(claim, now + SHORT_PAUSE, now));
     }
     let mut tracked = leadership.requests.token();

@@ -38,6 +38,8 @@ pub enum Scenario {
     HangingBacklog,
     /// Beside 10,000 hanging destinations, also after a kill; and the wait of one that was never tried
     ManyHanging,
+    /// Beside one event for each of 100,000 teams that answer at once
+    Broadcast,
     /// Beside six teams of 10 destinations that answer after 8 s
     SlowTeams,
     /// With 50 KiB events, beside a destination that takes 1 MB ones in 8 s
@@ -119,6 +121,7 @@ impl Scenario {
             Self::HangingFlood => isolation::flood(stand, NEVER).await,
             Self::HangingBacklog => isolation::hanging_backlog(stand).await,
             Self::ManyHanging => isolation::many_hanging(stand).await,
+            Self::Broadcast => isolation::broadcast(stand).await,
             Self::SlowTeams => isolation::slow_teams(stand).await,
             Self::LargeEvents => isolation::large_events(stand).await,
             Self::LargeHanging => isolation::large_hanging(stand).await,

@@ -89,6 +89,7 @@ pub struct Lane {
     /// Since 1970, and finer than a [`Time`].
     next_start: Duration,
     last_used: Time,
+    pub(super) hurried_until: Time,
 }
 
 impl Lane {
@@ -98,6 +99,11 @@ impl Lane {
             self.chains.begin(&job, successors, &mut self.taken);
             self.waiting[source(&job)].push_back(job);
         }
+    }
+
+    /// It has new work that is no part of a broadcast, and is not to stand in line behind one.
+    pub fn hurry(&mut self, now: Time) {
+        self.hurried_until = now + BACKLOG_AFTER;
     }
 
     pub(super) fn put_back(&mut self, job: Job) {

@@ -265,6 +265,9 @@ impl Scheduler {
         }
         let was_in = std::mem::replace(pool, lane.wanted_pool(now));
         self.pools.move_lane(*team, id, was_in, *pool);
+        if let Some(class) = pool.filter(|_| now < lane.hurried_until) {
+            self.pools.hurry(class, *team);
+        }
         if lane.asks_for_refill(now) {
             self.to_refill.entry(*term).or_default()[usize::from(lane.is_in_doubt())].push_back(id);
             self.wants_a_read = true;

@@ -10,6 +10,9 @@ const SLOTS: [usize; 5] = [4096, 2048, 10240, 2048, 2048];
 const FEWEST_SLOTS: usize = 16;
 /// These hold no file, and last for one read.
 const SLOTS_TO_READ_ROWS: usize = 512;
+/// The places in [`SlotPool::lines`].
+const EVERYONE: usize = 0;
+const HURRIED: usize = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
@@ -59,14 +62,16 @@ struct SlotPool {
     class: Class,
     slots: FairShare<TeamId>,
     waiting: HashMap<TeamId, Waiting>,
-    /// A team that the rule refuses leaves this line until one of its requests ends.
-    line: VecDeque<TeamId>,
+    /// A hurried team stands in both, and they take turns: one turn among many thousands is too little for it.
+    /// A team that the rule refuses leaves the line until one of its requests ends.
+    lines: [VecDeque<TeamId>; 2],
+    turn: usize,
 }
 
 #[derive(Default)]
 struct Waiting {
     lanes: VecDeque<DestinationId>,
-    is_in_line: bool,
+    is_in_line: [bool; 2],
 }
 
 impl SlotPools {
@@ -81,7 +86,8 @@ impl SlotPools {
             class,
             slots: FairShare::new(slots),
             waiting: HashMap::new(),
-            line: VecDeque::new(),
+            lines: Default::default(),
+            turn: EVERYONE,
         };
         Self { all: pools.map(pool).collect(), turns: [0; 2] }
     }
@@ -95,8 +101,12 @@ impl SlotPools {
         }
         if let Some(pool) = to.map(|class| &mut self.all[class.index()]) {
             pool.waiting.entry(team).or_default().lanes.push_back(lane);
-            pool.line_up(team);
+            pool.line_up(team, EVERYONE);
         }
+    }
+
+    pub fn hurry(&mut self, class: Class, team: TeamId) {
+        self.all[class.index()].line_up(team, HURRIED);
     }
 
     /// Pools take turns, as do the teams in a pool and the lanes of a team. The lane leaves its pool.
@@ -117,13 +127,12 @@ impl SlotPools {
     pub fn give_back(&mut self, class: Class, team: TeamId, extra: usize) {
         let pool = &mut self.all[class.index()];
         pool.slots.give_back(team, 1 + pool.shrunk(extra));
-        pool.line_up(team);
+        pool.line_up(team, EVERYONE);
     }
 
     pub fn has_takers(&self, group: WorkerGroup) -> bool {
-        self.all
-            .iter()
-            .any(|pool| !pool.line.is_empty() && pool.slots.free() > 0 && pool.class.group() == group)
+        let is_awaited = |pool: &SlotPool| pool.lines.iter().any(|line| !line.is_empty());
+        self.all.iter().any(|pool| is_awaited(pool) && pool.slots.free() > 0 && pool.class.group() == group)
     }
 }
 
@@ -141,31 +150,33 @@ impl SlotPool {
 
     fn take_slot(&mut self) -> Option<(Class, DestinationId)> {
         while self.slots.free() > 0 {
-            let team = self.line.pop_front()?;
+            if !self.lines[1 - self.turn].is_empty() {
+                self.turn = 1 - self.turn;
+            }
+            let team = self.lines[self.turn].pop_front()?;
             let waiting = self.waiting.get_mut(&team).expect("a team in line is kept");
-            waiting.is_in_line = false;
+            waiting.is_in_line[self.turn] = false;
             if waiting.lanes.is_empty() {
-                self.waiting.remove(&team);
+                self.line_up(team, EVERYONE);
             } else if self.slots.admits(&team)
                 && self.slots.free() > kept_from(self.slots.held_by(&team), self.slots.capacity())
             {
                 let lane = waiting.lanes.pop_front()?;
                 self.slots.take(team, 1);
-                self.line_up(team);
+                self.line_up(team, EVERYONE);
                 return Some((self.class, lane));
             }
         }
         None
     }
 
-    fn line_up(&mut self, team: TeamId) {
-        match self.waiting.get_mut(&team).filter(|waiting| !waiting.is_in_line) {
-            Some(waiting) if waiting.lanes.is_empty() => drop(self.waiting.remove(&team)),
-            Some(waiting) => {
-                waiting.is_in_line = true;
-                self.line.push_back(team);
-            }
-            None => {}
+    /// A team with no lane here is forgotten instead, once it stands in neither line.
+    fn line_up(&mut self, team: TeamId, line: usize) {
+        let Some(waiting) = self.waiting.get_mut(&team) else { return };
+        if !waiting.lanes.is_empty() && !std::mem::replace(&mut waiting.is_in_line[line], true) {
+            self.lines[line].push_back(team);
+        } else if waiting.lanes.is_empty() && waiting.is_in_line == [false; 2] {
+            self.waiting.remove(&team);
         }
     }
 }

@@ -128,7 +128,13 @@ impl World {
             let filed_at = now + refused_for + if keys.is_some() { Duration::ZERO } else { FILED_AFTER };
             self.inbox.push((filed_at, Pending { order_key, ..delivery }));
             let job = Job { delivery, read_at: Instant::now() };
-            self.scheduler.update_lane(TERM, delivery.lane(), now, |lane| lane.add(job, &[]));
+            self.scheduler.update_lane(TERM, delivery.lane(), now, |lane| {
+                lane.add(job, &[]);
+                // Several events at once stand for a direct publish, and one for each team for a broadcast.
+                if events > 1 {
+                    lane.hurry(now);
+                }
+            });
         }
     }
 
@@ -542,6 +548,30 @@ fn new_work_does_not_wait_for_the_rows_of_ten_thousand_backlogs_to_be_read() {
     world.publish(&healthy, 1);
     let claims = world.scheduler.grant(WorkerGroup::Answering, 64, world.now);
     assert!(claims.iter().any(|claim| healthy.contains(&claim.job.delivery.destination)));
+}
+
+#[test]
+fn a_direct_publish_passes_a_broadcast_to_teams_of_its_standing_and_does_not_stop_it() {
+    let mut world = World::new(22_000);
+    let everyone = Vec::from_iter((0..10_000).flat_map(|_| world.team(&[INSTANT], Standing::Prompt)));
+    let steady = world.team(&[INSTANT], Standing::Prompt);
+    world.publish(&everyone, 1);
+    let learn = |lane: &mut Lane| lane.learn(Standing::Prompt, NO_LIMITS);
+    for (_, delivery) in &world.inbox {
+        world.scheduler.update_lane(TERM, delivery.lane(), world.now, learn);
+    }
+    world.publish(&steady, 20);
+
+    let mut sent = Vec::new();
+    while sent.len() < 100 {
+        let claim = world.scheduler.grant(WorkerGroup::Answering, 1, world.now).remove(0);
+        if let Some(claim) = world.scheduler.admit(claim, Standing::Prompt, NO_LIMITS, world.now) {
+            sent.push(claim.job.delivery.destination);
+            world.scheduler.finish(claim, None, world.now);
+        }
+    }
+    assert_eq!(sent.iter().filter(|to| steady.contains(to)).count(), 20);
+    assert!(sent[..10].iter().any(|to| !steady.contains(to)));
 }
 
 #[test]

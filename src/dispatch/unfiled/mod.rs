@@ -10,21 +10,26 @@ use crate::model::id::{DestinationId, EventId, TeamId};
 use crate::store::TeamKey;
 use crate::store::inbox::{Arrival, Entry, EntryKind, Listed, Ticket};
 use crate::store::queue::{Effects, Outcome};
+use next_write::Line;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::{Duration, Instant};
 
 /// Entries and their deliveries, counted together.
 const CAPACITY: usize = 49_152;
+/// A broadcast can fill that with one entry for each team. This much more is kept for direct publishes.
+const RESERVE: usize = 8192;
 /// Writing a delivery that goes through the queue costs this many times as much as one that does not.
 const QUEUE_COST: usize = 2;
 /// A crash repeats what is unrecorded, so a team whose outcomes have waited this long starts no request.
 const LONGEST_UNRECORDED: Duration = Duration::from_secs(2);
+/// A team that still sends while an outcome has waited this long is recorded sooner, before it has to be stopped.
+const LAGGING_AFTER: Duration = Duration::from_millis(500);
 /// A handover that is older may be of an entry that was listed, sent and forgotten meanwhile.
 const OLDEST_HANDOVER: Duration = Duration::from_secs(1);
 
 pub struct Unfiled {
     teams: HashMap<TeamKey, BTreeMap<Ticket, UnfiledEntry>>,
-    room: FairShare<TeamKey>,
+    rooms: Rooms,
     /// Of deliveries whose entry is filed.
     outcomes: HashMap<TeamKey, VecDeque<Outcome>>,
     /// When each outcome came that is here or being written, oldest first.
@@ -37,10 +42,28 @@ pub struct Unfiled {
     set_aside: HashSet<Ticket>,
     /// The events of entries that are being settled, unless one of their deliveries has come through the queue.
     unsent: HashSet<EventId>,
-    /// What each team has spent of the writes. It is kept between them, as more teams may wait than one has room for.
-    spent: HashMap<TeamKey, usize>,
-    /// What the teams that wait have spent. One that had nothing to write begins there, and so gains nothing by resting.
-    level: usize,
+    /// Teams that have wanted to send since the last write, and are on their way to being stopped.
+    lagging: HashSet<TeamKey>,
+    /// One for the teams that are in no hurry, and one for those whose next delivery waits on a write.
+    lines: [Line; 2],
+}
+
+struct Rooms {
+    main: FairShare<TeamKey>,
+    reserve: FairShare<TeamKey>,
+}
+
+impl Rooms {
+    fn of(&mut self, held: &UnfiledEntry) -> &mut FairShare<TeamKey> {
+        if held.way_in == WayIn::HandedOverToReserve { &mut self.reserve } else { &mut self.main }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum WayIn {
+    Listed,
+    HandedOver,
+    HandedOverToReserve,
 }
 
 struct UnfiledEntry {
@@ -50,7 +73,7 @@ struct UnfiledEntry {
     /// Its recipients, and until then its candidates.
     deliveries: usize,
     since: Instant,
-    was_listed: bool,
+    way_in: WayIn,
     outcomes: Vec<Outcome>,
     turn: Turn,
 }
@@ -100,15 +123,15 @@ impl Unfiled {
     pub fn new() -> Self {
         Self {
             teams: HashMap::new(),
-            room: FairShare::new(CAPACITY),
+            rooms: Rooms { main: FairShare::new(CAPACITY), reserve: FairShare::new(RESERVE) },
             outcomes: HashMap::new(),
             unrecorded: HashMap::new(),
             effects: BTreeMap::new(),
             forgotten: HashMap::new(),
             set_aside: HashSet::new(),
             unsent: HashSet::new(),
-            spent: HashMap::new(),
-            level: 0,
+            lagging: HashSet::new(),
+            lines: Default::default(),
         }
     }
 
@@ -117,17 +140,24 @@ impl Unfiled {
         let key = entry.key();
         let may_be_filed = now - began_at > OLDEST_HANDOVER
             || self.forgotten.get(&key).is_some_and(|read| began_at <= *read);
-        !may_be_filed && self.room.admits(&key) && self.hold(entry, false, now)
+        let way_in = if self.rooms.main.admits(&key) {
+            WayIn::HandedOver
+        } else if entry.is_direct() && self.rooms.reserve.admits(&key) {
+            WayIn::HandedOverToReserve
+        } else {
+            return false;
+        };
+        !may_be_filed && self.hold(entry, way_in, now)
     }
 
     /// A team's lowest ticket is taken even beyond its share, since nothing of that team is filed before it.
     pub fn take_listed(&mut self, entry: &Arrival, now: Instant) -> bool {
         let lowest_held = self.teams.get(&entry.key()).and_then(|held| held.keys().next());
         let is_lowest = lowest_held.is_none_or(|held| entry.ticket() < *held);
-        (is_lowest || self.room.admits(&entry.key())) && self.hold(entry, true, now)
+        (is_lowest || self.rooms.main.admits(&entry.key())) && self.hold(entry, WayIn::Listed, now)
     }
 
-    fn hold(&mut self, entry: &Arrival, was_listed: bool, since: Instant) -> bool {
+    fn hold(&mut self, entry: &Arrival, way_in: WayIn, since: Instant) -> bool {
         let team = self.teams.entry(entry.key()).or_default();
         let is_new = !team.contains_key(&entry.ticket());
         if is_new {
@@ -136,12 +166,12 @@ impl Unfiled {
                 entry: entry.settled().cloned(),
                 deliveries: entry.destinations().count(),
                 since,
-                was_listed,
+                way_in,
                 outcomes: Vec::new(),
                 turn: Turn::NotYet,
             };
             self.unsent.extend(entry.event_id().filter(|_| held.entry.is_none()));
-            self.room.take(entry.key(), held.weight());
+            self.rooms.of(&held).take(entry.key(), held.weight());
             team.insert(entry.ticket(), held);
         }
         is_new
@@ -149,7 +179,7 @@ impl Unfiled {
 
     /// Has it filed at once, whatever the team's share. Returns whether it was not held yet.
     pub fn take_awaited(&mut self, entry: &Arrival, now: Instant) -> bool {
-        let is_new = !self.set_aside.contains(&entry.ticket()) && self.hold(entry, true, now);
+        let is_new = !self.set_aside.contains(&entry.ticket()) && self.hold(entry, WayIn::Listed, now);
         if let Some(held) = self.teams.get_mut(&entry.key()).and_then(|held| held.get_mut(&entry.ticket())) {
             held.turn = Turn::Awaited;
         }
@@ -161,9 +191,9 @@ impl Unfiled {
         let Some(held) = self.teams.get_mut(&entry.key()).and_then(|held| held.get_mut(&entry.ticket)) else {
             return false;
         };
-        self.room.give_back(entry.key(), held.weight());
+        self.rooms.of(held).give_back(entry.key(), held.weight());
         (held.entry, held.deliveries) = (Some(entry.clone()), entry.recipients.len());
-        self.room.take(entry.key(), held.weight());
+        self.rooms.of(held).take(entry.key(), held.weight());
         entry.event_id.is_some_and(|event| self.unsent.remove(&event))
     }
 
@@ -194,9 +224,9 @@ impl Unfiled {
         let mut missing = Vec::new();
         for Listed { team, tickets } in &listing.teams {
             let first = tickets.iter().find(|ticket| !self.set_aside.contains(ticket));
-            if self.room.admits(team) || first.is_some_and(|first| self.lacks(team, first)) {
+            if self.rooms.main.admits(team) || first.is_some_and(|first| self.lacks(team, first)) {
                 let lacked = tickets.iter().filter(|ticket| self.lacks(team, ticket));
-                let ranked = (self.room.held_by(team)..).zip(lacked.take(limit + 1));
+                let ranked = (self.rooms.main.held_by(team)..).zip(lacked.take(limit + 1));
                 missing.extend(ranked.map(|(rank, ticket)| (rank, *ticket, *team)));
             }
         }
@@ -216,7 +246,7 @@ impl Unfiled {
             let is_cut = tickets.len() == listing.most_tickets;
             let past_the_last = tickets.last().filter(|_| is_cut).map(|last| last + 1);
             let turns_end = tickets.iter().copied().find(|ticket| self.lacks(team, ticket)).or(past_the_last);
-            let is_crowded = is_cut || !self.room.admits(team);
+            let is_crowded = is_cut || !self.rooms.main.admits(team);
             ends.insert(*team, (turns_end, tickets.get(tickets.len() / 2).copied().filter(|_| is_crowded)));
         }
         let ((after, through), mut crowded) = (listing.range, HashSet::new());
@@ -224,8 +254,9 @@ impl Unfiled {
         for (team, entries) in self.teams.iter_mut().filter(|(team, _)| is_covered(**team)) {
             let (turns_end, in_the_way_through) = ends.get(team).copied().unwrap_or_default();
             // One that was handed over since may have lower tickets before it that the listing could not see.
-            let was_there =
-                |(_, held): &(_, &mut UnfiledEntry)| held.was_listed || held.since < listing.began_at;
+            let was_there = |(_, held): &(_, &mut UnfiledEntry)| {
+                held.way_in == WayIn::Listed || held.since < listing.began_at
+            };
             // Filing early does nothing for a team that waits for a filter, and costs the others.
             let mut can_move = true;
             for (ticket, held) in entries.range_mut(..turns_end.unwrap_or(Ticket::MAX)).take_while(was_there)
@@ -280,10 +311,13 @@ impl Unfiled {
         }
     }
 
-    /// Whether the team's outcomes come faster than they are written.
-    pub fn is_behind(&self, team: TeamId) -> bool {
-        let oldest = self.unrecorded.get(&TeamKey::of(team)).and_then(VecDeque::front);
-        oldest.is_some_and(|since| since.elapsed() > LONGEST_UNRECORDED)
+    /// Notes a team whose outcomes come faster than they are written, and in the end refuses it.
+    pub fn admit_request(&mut self, team: TeamId, now: Instant) -> bool {
+        let key = TeamKey::of(team);
+        let oldest = self.unrecorded.get(&key).and_then(VecDeque::front);
+        let lag = oldest.map_or(Duration::ZERO, |since| now - *since);
+        self.lagging.extend((lag > LAGGING_AFTER).then_some(key));
+        lag <= LONGEST_UNRECORDED
     }
 
     /// Whether something waits that may hold up a delivery until it is written.
@@ -302,6 +336,7 @@ mod tests {
     use crate::model::id::Id;
     use crate::model::time::Time;
     use crate::store::queue::{Fate, Pending};
+    use std::ops::Range;
 
     fn entry(team: TeamId, ticket: Ticket, recipients: usize) -> Arrival {
         Entry {
@@ -313,6 +348,7 @@ mod tests {
             recipients: vec![DestinationId::new(Time::EPOCH); recipients],
             from_sql: false,
             traceparent: None,
+            is_direct: false,
             mismatch: None,
         }
         .into()
@@ -345,7 +381,7 @@ mod tests {
         }
         assert_eq!(HashSet::from_iter(filed(&mut unfiled)), HashSet::from([1, 4]));
         assert!(unfiled.note_settled(&settled));
-        assert_eq!((filed(&mut unfiled), unfiled.room.free()), (vec![2, 3], CAPACITY));
+        assert_eq!((filed(&mut unfiled), unfiled.rooms.main.free()), (vec![2, 3], CAPACITY));
     }
 
     #[test]
@@ -368,6 +404,28 @@ mod tests {
     }
 
     #[test]
+    fn a_broadcast_and_a_flood_leave_room_for_another_team() {
+        let (mut unfiled, now, [flooding, steady]) = (Unfiled::new(), Instant::now(), teams());
+        let mut taken = |tickets: Range<Ticket>, team: &dyn Fn() -> TeamId, is_direct| {
+            let wide = |ticket| Entry { is_direct, ..entry(team(), ticket, 99).settled().cloned().unwrap() };
+            tickets.filter(|ticket| unfiled.take_handover(&wide(*ticket).into(), now, now)).count()
+        };
+        assert_eq!(taken(0..1000, &|| teams::<1>()[0], false), CAPACITY.div_ceil(100));
+        assert_eq!(taken(1000..2000, &|| flooding, true), RESERVE.div_ceil(200));
+        assert_eq!(taken(2000..3000, &|| steady, true), RESERVE.div_ceil(400));
+
+        let listing = Listing {
+            began_at: now + OLDEST_HANDOVER,
+            teams: Vec::new(),
+            range: (None, None),
+            most_tickets: 16,
+        };
+        unfiled.mark_fileable(&listing);
+        unfiled.take_batch(usize::MAX, false, now);
+        assert_eq!((unfiled.rooms.main.free(), unfiled.rooms.reserve.free()), (CAPACITY, RESERVE));
+    }
+
+    #[test]
     fn more_teams_than_a_write_has_room_for_take_turns_and_a_light_one_is_in_each() {
         let (mut unfiled, now, [light, crowd @ ..]) = (Unfiled::new(), Instant::now(), teams::<151>());
         for (ticket, team) in (0..).zip(crowd.iter().flat_map(|team| [*team; 20])) {
@@ -387,14 +445,86 @@ mod tests {
     fn teams_that_fail_leave_a_healthy_one_several_times_an_even_share() {
         let (mut unfiled, now, [healthy, failing @ ..]) = (Unfiled::new(), Instant::now(), teams::<151>());
         for team in failing {
-            let queued = entry(team, 0, 1).settled().unwrap().deliveries().next().unwrap();
-            let outcome = Outcome { delivery: queued, attempt: None, fate: Fate::RetryAt(Time::MAX) };
+            // An ordered destination's new event puts them in the same line.
+            unfiled.take_awaited(&entry(team, 100, 1), now);
+            let outcome = of_the_queue(team, Fate::RetryAt(Time::MAX));
             (0..20).for_each(|_| unfiled.add_outcome(outcome.clone(), Effects::default()));
         }
         for ticket in 0..8 {
             unfiled.take_awaited(&entry(healthy, ticket, 1), now);
         }
-        assert_eq!(filed(&mut unfiled).len(), 8);
+        assert_eq!(filed(&mut unfiled).into_iter().filter(|ticket| *ticket < 8).count(), 8);
+    }
+
+    fn deliver(unfiled: &mut Unfiled, team: TeamId, ticket: Ticket) {
+        let arrival = entry(team, ticket, 1);
+        unfiled.take_listed(&arrival, Instant::now());
+        let delivery = arrival.settled().unwrap().deliveries().next().unwrap();
+        unfiled.add_outcome(Outcome { delivery, attempt: None, fate: Fate::Delivered }, Effects::default());
+    }
+
+    fn of_the_queue(team: TeamId, fate: Fate) -> Outcome {
+        let delivery = entry(team, 0, 1).settled().unwrap().deliveries().next().unwrap();
+        Outcome { delivery: Pending { ticket: None, ..delivery }, attempt: None, fate }
+    }
+
+    /// A thousand teams each whose one delivery hangs, was delivered, or has failed while they go on trying.
+    fn add_a_crowd(unfiled: &mut Unfiled, now: Instant) {
+        for ticket in 0..1000 {
+            let [hanging, answering, failing] = teams();
+            unfiled.take_listed(&entry(hanging, ticket, 1), now);
+            deliver(unfiled, answering, 1000 + ticket);
+            unfiled.add_outcome(of_the_queue(failing, Fate::RetryAt(Time::MAX)), Effects::default());
+            unfiled.admit_request(failing, Instant::now() + LONGEST_UNRECORDED);
+        }
+        let listing = Listing { began_at: now, teams: Vec::new(), range: (None, None), most_tickets: 16 };
+        unfiled.mark_fileable(&listing);
+    }
+
+    #[test]
+    fn a_team_that_lags_behind_a_crowd_is_recorded_before_it_is_stopped() {
+        let (mut unfiled, [steady]) = (Unfiled::new(), teams());
+        for tickets in Vec::from_iter(10_000..10_500).chunks(100) {
+            add_a_crowd(&mut unfiled, Instant::now());
+            tickets.iter().for_each(|ticket| deliver(&mut unfiled, steady, *ticket));
+            unfiled.admit_request(steady, Instant::now() + 2 * LAGGING_AFTER);
+            assert_eq!(Vec::from_iter(filed(&mut unfiled).into_iter().filter(|it| *it >= 10_000)), tickets);
+        }
+    }
+
+    #[test]
+    fn what_an_ordered_destination_waits_for_passes_a_crowd() {
+        let (mut unfiled, now, [publishing, draining]) = (Unfiled::new(), Instant::now(), teams());
+        add_a_crowd(&mut unfiled, now);
+        for ticket in 10_000..10_020 {
+            unfiled.take_awaited(&entry(publishing, ticket, 1), now);
+            let mut head = of_the_queue(draining, Fate::Delivered);
+            head.delivery.order_key = Some(ticket);
+            unfiled.add_outcome(head, Effects::default());
+        }
+        let (batch, ..) = unfiled.take_batch(512, false, now);
+        assert_eq!(batch.entries.iter().filter(|entry| entry.team == publishing).count(), 20);
+        assert_eq!(batch.outcomes.iter().filter(|outcome| outcome.delivery.team == draining).count(), 20);
+    }
+
+    #[test]
+    fn a_flood_that_lags_takes_half_of_a_write_from_a_crowd_and_no_more() {
+        let (mut unfiled, [flooding]) = (Unfiled::new(), teams());
+        add_a_crowd(&mut unfiled, Instant::now());
+        (10_000..15_000).for_each(|ticket| deliver(&mut unfiled, flooding, ticket));
+        assert!(!unfiled.admit_request(flooding, Instant::now() + 2 * LONGEST_UNRECORDED));
+        assert_eq!(filed(&mut unfiled).into_iter().filter(|ticket| *ticket >= 10_000).count(), 256);
+    }
+
+    #[test]
+    fn failures_are_charged_between_the_lines_too() {
+        let (mut unfiled, now, [ordered, failing]) = (Unfiled::new(), Instant::now(), teams());
+        for ticket in 0..1000 {
+            unfiled.take_awaited(&entry(ordered, ticket, 1), now);
+            unfiled.add_outcome(of_the_queue(failing, Fate::RetryAt(Time::MAX)), Effects::default());
+        }
+        let (batch, ..) = unfiled.take_batch(512, false, now);
+        assert_eq!((batch.entries.len(), batch.outcomes.len()), (229, 27));
     }
 
     #[test]

@@ -63,6 +63,10 @@ impl Arrival {
         self.entry.bytes
     }
 
+    pub fn is_direct(&self) -> bool {
+        self.entry.is_direct
+    }
+
     /// Its recipients, and then its candidates.
     pub fn destinations(&self) -> impl Iterator<Item = DestinationId> {
         self.entry.recipients.iter().copied().chain(self.candidates.iter().map(|one| one.destination))

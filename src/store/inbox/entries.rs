@@ -26,6 +26,8 @@ pub struct Entry {
     /// No process of Outhook saw it published, so the leader reports that, under `traceparent`.
     pub from_sql: bool,
     pub traceparent: Option<TraceParent>,
+    /// It was handed over by a request for its team alone, and so is no part of a broadcast. Not stored.
+    pub is_direct: bool,
     /// Why its deliveries fail as it is filed, if its event does not match its schema.
     pub mismatch: Option<Arc<str>>,
 }
@@ -55,6 +57,7 @@ impl Entry {
             recipients: Vec::new(),
             from_sql: false,
             traceparent: None,
+            is_direct: false,
             mismatch: None,
         }
     }
@@ -179,4 +182,7 @@ impl Tx {
 }
 
 from_row!(Listed { team, tickets });
-from_row!(Entry { ticket, team, event_id, bytes, accepted_at, recipients, from_sql, traceparent; mismatch: None });
+from_row!(Entry {
+    ticket, team, event_id, bytes, accepted_at, recipients, from_sql, traceparent;
+    is_direct: false, mismatch: None
+});

@@ -4,10 +4,11 @@
 use super::{Handover, Publication, Request};
 use crate::clock;
 use crate::model::fair_share::{Budget, Share};
-use crate::model::id::TeamRef;
+use crate::model::id::{EventId, TeamRef};
 use crate::store::contention::Contention;
 use crate::store::db::{Db, Tx, params};
 use crate::store::{Error, Result, Store};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -147,15 +148,30 @@ impl Shared {
     async fn commit(&self, turn: Result<Tx>, group: &[Waiting]) -> Result<Vec<Publication>> {
         let requests: Vec<_> = group.iter().map(|one| one.request.clone()).collect();
         let (now, began_at) = (clock::now(), Instant::now());
-        let (publications, accepted) = match turn? {
+        let (publications, mut accepted) = match turn? {
             // One statement is a transaction by itself.
             mut alone @ Tx::Postgres(_) => alone.accept(requests, now).await?,
             writer => writer.transact(async move |tx: &mut Tx| tx.accept(requests, now).await).await?,
         };
+        let broadcast = broadcast_events(group, &publications);
+        accepted.iter_mut().for_each(|one| one.arrival.entry.is_direct = !broadcast.contains(&one.event.id));
         // Nobody listens in a process that does not lead.
         let _ = self.handovers.send(Handover { began_at, accepted }.into());
         Ok(publications)
     }
+}
+
+/// Those that came in a batch for several teams.
+fn broadcast_events(group: &[Waiting], publications: &[Publication]) -> HashSet<EventId> {
+    let mut events = HashSet::new();
+    for (one, publication) in group.iter().zip(publications) {
+        if let Publication::Stored(receipts) = publication
+            && one.request.events.windows(2).any(|pair| pair[0].0 != pair[1].0)
+        {
+            events.extend(receipts.iter().map(|receipt| receipt.id));
+        }
+    }
+    events
 }
 
 /// Takes what is already waiting, and never waits for more.

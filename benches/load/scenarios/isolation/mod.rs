@@ -77,6 +77,26 @@ pub async fn many_hanging(stand: &Stand<'_>) -> Result<()> {
     stand.report("The same after a kill, from when the next process leads", service)
 }
 
+/// The healthy teams are watched from its first batch.
+pub async fn broadcast(stand: &Stand<'_>) -> Result<()> {
+    let database = stand.database().await?;
+    let everyone = seed::teams(stand, &database, stand.scaled(100_000), Duration::ZERO).await?;
+    let Node { api, .. } = &stand.serve(&database).await?;
+    let healthy = Healthy::webhooks(api).await?;
+    for standing in ["were never tried", "have answered"] {
+        let (service, sent) = tokio::try_join!(
+            healthy.watch(api, stand.scaled_seconds(SECONDS)),
+            Run::in_batches(api, &everyone, everyone.len())
+        )?;
+        let Measure { delivered, seconds, .. } = sent.arrival_within(12 * REQUEST_TIMEOUT).await;
+        stand.report(
+            format!("Beside one event for each of {} teams that {standing}", everyone.len()),
+            format!("{service}; {delivered} of those arrived in {seconds:.1} s"),
+        )?;
+    }
+    Ok(())
+}
+
 async fn watch_with_untried(
     stand: &Stand<'_>,
     node: &Node,
