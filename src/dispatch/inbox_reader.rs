@@ -72,7 +72,7 @@ pub fn offer<'a>(leadership: &Leadership, entries: impl Iterator<Item = &'a Entr
             scheduler.update_lane(term, delivery.lane(), now, |lane| {
                 lane.add(Job { delivery, read_at }, &[]);
                 if is_direct {
-                    lane.hurry(now);
+                    lane.hurry();
                 }
             });
         }

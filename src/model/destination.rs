@@ -305,7 +305,8 @@ impl Destination {
         Ok(())
     }
 
-    /// A person's choice. Enabling starts a run of failures afresh, or its length would disable it again at once.
+    /// A person's choice. Enabling starts a run of failures afresh, or its length would disable it again at once;
+    /// the store drops one that was never reported.
     /// One that is disabled already stays as it is, since callers send back what they have read.
     pub fn set_disabled(&mut self, disabled: bool, through: Option<DisabledThrough>, now: Time) {
         if self.disabled != disabled {

@@ -89,7 +89,7 @@ pub struct Lane {
     /// Since 1970, and finer than a [`Time`].
     next_start: Duration,
     last_used: Time,
-    pub(super) hurried_until: Time,
+    pub(super) is_hurried: bool,
 }
 
 impl Lane {
@@ -101,9 +101,9 @@ impl Lane {
         }
     }
 
-    /// It has new work that is no part of a broadcast, and is not to stand in line behind one.
-    pub fn hurry(&mut self, now: Time) {
-        self.hurried_until = now + BACKLOG_AFTER;
+    /// It has new work that is no part of a broadcast, and is not to stand behind one until it is empty.
+    pub fn hurry(&mut self) {
+        self.is_hurried = true;
     }
 
     pub(super) fn put_back(&mut self, job: Job) {

@@ -265,7 +265,8 @@ impl Scheduler {
         }
         let was_in = std::mem::replace(pool, lane.wanted_pool(now));
         self.pools.move_lane(*team, id, was_in, *pool);
-        if let Some(class) = pool.filter(|_| now < lane.hurried_until) {
+        lane.is_hurried &= !lane.is_empty();
+        if let Some(class) = pool.filter(|_| lane.is_hurried) {
             self.pools.hurry(class, *team);
         }
         if lane.asks_for_refill(now) {

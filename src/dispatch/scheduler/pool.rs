@@ -72,6 +72,8 @@ struct SlotPool {
 struct Waiting {
     lanes: VecDeque<DestinationId>,
     is_in_line: [bool; 2],
+    /// Until all of these lanes have had a turn, since the hurried one may be the last.
+    is_hurried: bool,
 }
 
 impl SlotPools {
@@ -101,12 +103,14 @@ impl SlotPools {
         }
         if let Some(pool) = to.map(|class| &mut self.all[class.index()]) {
             pool.waiting.entry(team).or_default().lanes.push_back(lane);
-            pool.line_up(team, EVERYONE);
+            pool.line_up(team);
         }
     }
 
     pub fn hurry(&mut self, class: Class, team: TeamId) {
-        self.all[class.index()].line_up(team, HURRIED);
+        let pool = &mut self.all[class.index()];
+        pool.waiting.entry(team).or_default().is_hurried = true;
+        pool.line_up(team);
     }
 
     /// Pools take turns, as do the teams in a pool and the lanes of a team. The lane leaves its pool.
@@ -127,7 +131,7 @@ impl SlotPools {
     pub fn give_back(&mut self, class: Class, team: TeamId, extra: usize) {
         let pool = &mut self.all[class.index()];
         pool.slots.give_back(team, 1 + pool.shrunk(extra));
-        pool.line_up(team, EVERYONE);
+        pool.line_up(team);
     }
 
     pub fn has_takers(&self, group: WorkerGroup) -> bool {
@@ -157,13 +161,13 @@ impl SlotPool {
             let waiting = self.waiting.get_mut(&team).expect("a team in line is kept");
             waiting.is_in_line[self.turn] = false;
             if waiting.lanes.is_empty() {
-                self.line_up(team, EVERYONE);
+                self.line_up(team);
             } else if self.slots.admits(&team)
                 && self.slots.free() > kept_from(self.slots.held_by(&team), self.slots.capacity())
             {
                 let lane = waiting.lanes.pop_front()?;
                 self.slots.take(team, 1);
-                self.line_up(team, EVERYONE);
+                self.line_up(team);
                 return Some((self.class, lane));
             }
         }
@@ -171,11 +175,16 @@ impl SlotPool {
     }
 
     /// A team with no lane here is forgotten instead, once it stands in neither line.
-    fn line_up(&mut self, team: TeamId, line: usize) {
+    fn line_up(&mut self, team: TeamId) {
         let Some(waiting) = self.waiting.get_mut(&team) else { return };
-        if !waiting.lanes.is_empty() && !std::mem::replace(&mut waiting.is_in_line[line], true) {
-            self.lines[line].push_back(team);
-        } else if waiting.lanes.is_empty() && waiting.is_in_line == [false; 2] {
+        let has_lanes = !waiting.lanes.is_empty();
+        waiting.is_hurried &= has_lanes;
+        for (line, belongs) in [(EVERYONE, has_lanes), (HURRIED, waiting.is_hurried)] {
+            if belongs && !std::mem::replace(&mut waiting.is_in_line[line], true) {
+                self.lines[line].push_back(team);
+            }
+        }
+        if waiting.is_in_line == [false; 2] {
             self.waiting.remove(&team);
         }
     }

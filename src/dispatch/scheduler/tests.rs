@@ -132,7 +132,7 @@ impl World {
                 lane.add(job, &[]);
                 // Several events at once stand for a direct publish, and one for each team for a broadcast.
                 if events > 1 {
-                    lane.hurry(now);
+                    lane.hurry();
                 }
             });
         }
@@ -554,13 +554,14 @@ fn new_work_does_not_wait_for_the_rows_of_ten_thousand_backlogs_to_be_read() {
 fn a_direct_publish_passes_a_broadcast_to_teams_of_its_standing_and_does_not_stop_it() {
     let mut world = World::new(22_000);
     let everyone = Vec::from_iter((0..10_000).flat_map(|_| world.team(&[INSTANT], Standing::Prompt)));
-    let steady = world.team(&[INSTANT], Standing::Prompt);
+    let steady = world.team(&[INSTANT; 3], Standing::Prompt);
     world.publish(&everyone, 1);
     let learn = |lane: &mut Lane| lane.learn(Standing::Prompt, NO_LIMITS);
     for (_, delivery) in &world.inbox {
         world.scheduler.update_lane(TERM, delivery.lane(), world.now, learn);
     }
-    world.publish(&steady, 20);
+    world.publish(&steady, 10);
+    world.now = world.now + TIMEOUT;
 
     let mut sent = Vec::new();
     while sent.len() < 100 {
@@ -570,7 +571,7 @@ fn a_direct_publish_passes_a_broadcast_to_teams_of_its_standing_and_does_not_sto
             world.scheduler.finish(claim, None, world.now);
         }
     }
-    assert_eq!(sent.iter().filter(|to| steady.contains(to)).count(), 20);
+    assert_eq!(sent.iter().filter(|to| steady.contains(to)).count(), 30);
     assert!(sent[..10].iter().any(|to| !steady.contains(to)));
 }
 
